@@ -1,0 +1,34 @@
+# The first Python 3.11 or later on the PATH; override with `make PYTHON=/path/to/python`.
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+BIN := .venv/bin
+# A strict editable install links each file, so it is redone when a folder gains or loses one.
+FOLDERS := $(shell find helpers ipc sandbox supervisor worker -type d ! -name __pycache__ ! -name bin)
+
+.PHONY: demo test lint test-install clean
+
+demo: .venv/installed
+	$(BIN)/ramet demo
+
+test: .venv/installed
+	$(BIN)/pytest -n 3 $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-install:
+	PYTHON=$(PYTHON) tests/install.sh
+
+clean:
+	rm -rf .venv build dist helpers/bin *.egg-info
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "Ramet needs Python 3.11 or later. Install it, or set PYTHON=." >&2; exit 2; }
+	$(PYTHON) -m venv .venv
+
+.venv/installed: $(BIN)/pip pyproject.toml setup.py $(FOLDERS)
+	$(BIN)/pip install --quiet --editable '.[dev]' --config-settings editable_mode=strict
+	@touch $@

@@ -1,0 +1,9 @@
+"""Programs that ship inside the wheel."""
+
+from pathlib import Path
+
+
+def bundled_bubblewrap() -> Path | None:
+    """The bubblewrap that the build copied in, if it found one."""
+    program = Path(__file__).resolve().parent / "bin" / "bwrap"
+    return program if program.is_file() else None

@@ -1,0 +1,93 @@
+"""What the supervisor may ask of a worker, and what a worker may answer.
+
+These are named tuples because `dataclasses` would add megabytes to each of a thousand workers.
+"""
+
+from typing import NamedTuple
+
+# Past this many bytes of a command's output, only its tail is still streamed.
+STREAM_LIMIT = 1 << 20
+
+
+class Checkout(NamedTuple):
+    """Fill the empty worktree with `commit`."""
+
+    commit: str
+
+
+class Sync(NamedTuple):
+    """Move the worktree and HEAD from `old`, which was just saved, to `new`."""
+
+    old: str
+    new: str
+
+
+class Snapshot(NamedTuple):
+    """Commit the worktree as a descendant of `base`, and send the new objects."""
+
+    base: str
+    message: str
+    advance: bool  # HEAD moves to the snapshot, so that later work builds on it
+    final: bool  # background processes are ended first
+
+
+class RunCommand(NamedTuple):
+    command: str
+    env: dict[str, str]
+    stream: bool
+
+
+class RunTool(NamedTuple):
+    """One call that the supervisor has permitted and logged."""
+
+    name: str
+    arguments: dict[str, object]
+
+
+class Interrupt(NamedTuple):
+    """Stop the running command. It has no answer, and an idle worker ignores it."""
+
+
+class Done(NamedTuple):
+    pass
+
+
+class Failed(NamedTuple):
+    reason: str
+
+
+class Output(NamedTuple):
+    text: str
+
+
+class Exited(NamedTuple):
+    code: int
+    output: str
+
+
+class ToolResult(NamedTuple):
+    output: str
+    failed: bool
+
+
+class PackChunk(NamedTuple):
+    base64: str
+
+
+class Saved(NamedTuple):
+    commit: str
+    extras: dict[str, str]  # stashes, side branches and abandoned commits: description to object id
+    refusal: str | None  # why this work must not be merged
+
+
+Request = Checkout | Sync | Snapshot | RunCommand | RunTool | Interrupt
+Reply = Done | Failed | Output | Exited | ToolResult | PackChunk | Saved
+
+# The replies that each request allows, besides Failed. Anything else ends the child.
+ALLOWED: dict[type, tuple[type, ...]] = {
+    Checkout: (Done,),
+    Sync: (Done,),
+    Snapshot: (PackChunk, Saved),
+    RunCommand: (Output, Exited),
+    RunTool: (ToolResult,),
+}

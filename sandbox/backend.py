@@ -1,0 +1,30 @@
+"""What the two ways of confining a process have in common."""
+
+from typing import Protocol
+
+import psutil
+
+from ramet.sandbox.policy import Spec
+
+
+class SandboxError(Exception):
+    """No sandbox could be started. The text says why, and how to fix it if that is known."""
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def mounts(self) -> bool:
+        """Whether a folder can appear at another path."""
+
+    @property
+    def overlay(self) -> bool:
+        """Whether a mount can be copy-on-write."""
+
+    def command(self, spec: Spec, info_fd: int) -> list[str]:
+        """The command line. With `mounts`, it writes `{"child-pid": N}` to `info_fd` and closes it."""
+
+    def kill(self, root: psutil.Process) -> list[psutil.Process]:
+        """Kill the sandbox whose first process is `root`. Once the returned processes are gone, all are."""

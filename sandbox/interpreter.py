@@ -1,0 +1,31 @@
+"""Reaching Ramet's own Python from inside a sandbox."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ramet.sandbox.backend import Backend
+from ramet.sandbox.policy import FIXED, Mount, shared_folders, within
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    argv: tuple[str, ...]
+    mounts: tuple[Mount, ...]
+
+
+def interpreter(backend: Backend, hidden: Iterable[Path] = (), replaced: Iterable[Path] = ()) -> Interpreter:
+    """The real interpreter behind any virtualenv, isolated from the environment and from site packages.
+
+    `hidden` folders are masked in the sandbox, and `replaced` ones have a worktree mounted over them.
+    """
+    program = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+    prefix = Path(sys.base_prefix).resolve()
+    mounts: tuple[Mount, ...] = ()
+    if backend.mounts and within(prefix, replaced) and program.is_relative_to(prefix):
+        mounts = (Mount(prefix, FIXED / "python"),)
+        program = FIXED / "python" / program.relative_to(prefix)
+    elif within(prefix, [*shared_folders(), *hidden]):
+        mounts = (Mount(prefix, prefix),)
+    return Interpreter((str(program), "-I", "-S", "-B", "-X", "utf8"), mounts)

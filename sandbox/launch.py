@@ -1,0 +1,103 @@
+"""The launch seam: a spec goes in, and a byte stream and a kill come out."""
+
+import json
+import os
+import subprocess
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, suppress
+
+import psutil
+import trio
+
+from ramet.sandbox.backend import Backend, SandboxError
+from ramet.sandbox.policy import Spec
+
+_START_SECONDS = 60
+
+
+class Sandboxed:
+    """A running sandbox. `stream` is its first process's standard input and output."""
+
+    def __init__(self, backend: Backend, launcher: subprocess.Popen[bytes], stream: trio.abc.Stream, errors: int) -> None:
+        self.stream = stream
+        self._backend = backend
+        self._launcher = launcher
+        self._errors = errors
+        self._root: psutil.Process | None = psutil.Process(launcher.pid)
+
+    @property
+    def pid(self) -> int:
+        return self._launcher.pid
+
+    async def kill(self) -> None:
+        """Returns when every process of the sandbox is gone. Cancellation does not cut it short."""
+        with trio.CancelScope(shield=True):
+            dying = self._backend.kill(self._root) if self._root else []
+            pause = 0.001
+            while self._launcher.poll() is None or any(map(_alive, dying)):
+                await trio.sleep(pause)
+                pause = min(pause * 2, 0.05)
+            self._root = None
+
+    def complaint(self) -> str:
+        """What it has written to standard error."""
+        try:
+            return os.read(self._errors, 8192).decode(errors="replace").strip()
+        except BlockingIOError:
+            return ""
+
+    async def _find_root(self, info: trio.lowlevel.FdStream) -> None:
+        """Killing bubblewrap itself while it starts can leave the sandbox alive, so learn the sandbox's own PID 1."""
+        report = b""
+        with trio.move_on_after(_START_SECONDS, shield=True):
+            async for data in info:
+                report += data
+        with suppress(ValueError, KeyError, psutil.NoSuchProcess):
+            root = psutil.Process(json.loads(report)["child-pid"])
+            if root.ppid() == self.pid:
+                self._root = root
+
+
+@asynccontextmanager
+async def launch(backend: Backend, spec: Spec) -> AsyncIterator[Sandboxed]:
+    """Start `spec`. However the block is left, the sandbox's processes are gone afterwards."""
+    await trio.lowlevel.checkpoint()
+    (their_in, feed), (out, their_out), (errors, their_errors), (info, their_info) = (os.pipe() for _ in range(4))
+    os.set_blocking(errors, False)
+    stream = trio.StapledStream(trio.lowlevel.FdStream(feed), trio.lowlevel.FdStream(out))
+    try:
+        with closing(trio.lowlevel.FdStream(info)) as info_stream:
+            try:
+                # Started on Trio's own thread: --die-with-parent follows the thread, and pool threads retire when idle.
+                # A session of its own keeps the terminal's Ctrl-C away.
+                launcher = subprocess.Popen(
+                    backend.command(spec, their_info),
+                    stdin=their_in,
+                    stdout=their_out,
+                    stderr=their_errors,
+                    pass_fds=[their_info] if backend.mounts else [],
+                    cwd="/" if backend.mounts else spec.cwd,
+                    env=spec.env,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise SandboxError(f"{backend.name} could not be started: {error}") from error
+            finally:
+                for fd in (their_in, their_out, their_errors, their_info):
+                    os.close(fd)
+            sandboxed = Sandboxed(backend, launcher, stream, errors)
+            await sandboxed._find_root(info_stream)
+        try:
+            yield sandboxed
+        finally:
+            await sandboxed.kill()
+    finally:
+        os.close(errors)
+        await trio.aclose_forcefully(stream)
+
+
+def _alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

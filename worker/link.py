@@ -1,0 +1,46 @@
+"""The worker's end of the pipes."""
+
+import os
+
+from ramet.ipc.frames import Decoder, encode
+from ramet.ipc.messages import Interrupt, Reply, Request
+from ramet.worker.processes import CHUNK, Processes
+
+
+class Link:
+    """Raises SystemExit at end of input: the supervisor is gone, and the worker must not outlive it."""
+
+    def __init__(self, processes: Processes) -> None:
+        self._processes = processes
+        self._decoder = Decoder[Request](Request)
+        # The copies are closed on exec, so no command inherits the pipes.
+        self.fd, self._out = os.dup(0), os.dup(1)
+        null = os.open(os.devnull, os.O_RDWR)
+        os.dup2(null, 0)
+        os.dup2(null, 1)
+        os.close(null)
+
+    def send(self, reply: Reply) -> None:
+        data = memoryview(encode(reply))
+        try:
+            while data:
+                data = data[os.write(self._out, data) :]
+        except BrokenPipeError:
+            raise SystemExit from None
+
+    def receive(self) -> Request:
+        while (request := self._decoder.next()) is None:
+            if self._processes.pump([self.fd]):
+                self.read()
+        return request
+
+    def read(self) -> None:
+        """Take in the bytes that are ready."""
+        data = os.read(self.fd, CHUNK)
+        if not data:
+            raise SystemExit
+        self._decoder.feed(data)
+
+    def interrupted(self) -> bool:
+        """Whether an interrupt has arrived. Nothing else is sent while a request is open."""
+        return isinstance(self._decoder.next(), Interrupt)

@@ -1,0 +1,64 @@
+"""The worker's loop: take one request that the supervisor has permitted and logged, carry it out, answer."""
+
+import os
+from typing import assert_never
+
+from ramet.ipc import messages as m
+from ramet.worker.git import Git, GitError
+from ramet.worker.link import Link
+from ramet.worker.processes import Processes
+from ramet.worker.shell import Shell
+from ramet.worker.snapshot import snapshot
+from ramet.worker.tools import Tools
+
+
+class Worker:
+    def __init__(self, processes: Processes, git_folder: str, inherited_refs: str) -> None:
+        self._processes = processes
+        self._link = Link(processes)
+        self._git = Git(processes, git_folder, f"{git_folder}/index")
+        self._inherited_refs = inherited_refs
+        self._shell = Shell(processes, self._link)
+        self._tools = Tools(self._shell)
+
+    def serve(self) -> None:
+        while True:
+            try:
+                reply = self._answer(self._link.receive())
+            except (GitError, OSError, ValueError) as error:
+                reply = m.Failed(str(error))
+            if reply is not None:
+                self._link.send(reply)
+
+    def _answer(self, request: m.Request) -> m.Reply | None:
+        match request:
+            case m.RunTool():
+                return self._tools.run(request)
+            case m.RunCommand(command, env, stream):
+                finished = self._shell.run(["bash", "-c", command], env, stream=stream)
+                return m.Exited(finished.code, finished.output)
+            case m.Snapshot():
+                if request.final:
+                    self._processes.kill_all()
+                return snapshot(self._git, self._link, request, self._inherited_refs)
+            case m.Checkout(commit):
+                self._git.text("read-tree", "--reset", "-u", commit)
+                return m.Done()
+            case m.Sync(old, new):
+                self._git.run("update-index", "-q", "--refresh")
+                self._git.text("read-tree", "-m", "-u", old, new)
+                self._git.text("update-ref", "--no-deref", "HEAD", new)
+                return m.Done()
+            case m.Interrupt():
+                return None
+            case _:
+                assert_never(request)
+
+
+def main(git_folder: str, inherited_refs: str) -> None:
+    os.umask(0o022)
+    processes = Processes()
+    try:
+        Worker(processes, git_folder, inherited_refs).serve()
+    finally:
+        processes.kill_all()

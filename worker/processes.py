@@ -1,0 +1,97 @@
+"""Starting, waiting for and ending the worker's processes.
+
+Under bubblewrap the worker is PID 1, which `pkill python` inside the sandbox cannot end. In return it must reap orphans,
+so every wait goes through `pump`, and `subprocess`, which reaps on its own, is not used.
+"""
+
+import os
+import select
+import signal
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+CHUNK = 1 << 16
+_MAX_STRAY_PIPES = 64
+
+
+class Processes:
+    def __init__(self) -> None:
+        self._exits: dict[int, int | None] = {}
+        self._groups: list[int] = []
+        self._stray_pipes: list[int] = []
+        self._wakeup, notify = os.pipe()
+        os.set_blocking(notify, False)
+        signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    def spawn(self, argv: Sequence[str], env: Mapping[str, str], fds: Mapping[int, int]) -> int:
+        """Start `argv` in a process group of its own. `fds` maps its descriptors to ours."""
+        pid = os.posix_spawnp(
+            argv[0],
+            list(argv),
+            {**os.environ, **env},
+            file_actions=[(os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in fds.items()],
+            setpgroup=0,
+            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+        )
+        self._exits[pid] = None
+        self._groups = [*filter(_signal_group, self._groups), pid]
+        return pid
+
+    def exit_code(self, pid: int) -> int | None:
+        """The code once `pid` has ended, given out once. Death by a signal is 128 plus its number, as in a shell."""
+        return None if self._exits[pid] is None else self._exits.pop(pid)
+
+    def wait(self, pid: int) -> int:
+        while (code := self.exit_code(pid)) is None:
+            self.pump([])
+        return code
+
+    def pump(self, readers: Sequence[int], writers: Sequence[int] = (), timeout: float | None = None) -> list[int]:
+        """Sleep until a descriptor is ready, a process ends or the time is up. Returns the ready descriptors."""
+        readable, writable, _ = select.select([*readers, self._wakeup, *self._stray_pipes], writers, [], timeout)
+        if self._wakeup in readable:
+            os.read(self._wakeup, CHUNK)
+            self._reap()
+        for fd in set(readable).intersection(self._stray_pipes):
+            if not os.read(fd, CHUNK):
+                self._stray_pipes.remove(fd)
+                os.close(fd)
+        return [fd for fd in readable if fd in readers] + writable
+
+    def discard_output(self, fd: int) -> None:
+        """Keep emptying a pipe that a daemon still holds, so that writing to it neither blocks nor kills the daemon."""
+        self._stray_pipes.append(fd)
+        if len(self._stray_pipes) > _MAX_STRAY_PIPES:
+            os.close(self._stray_pipes.pop(0))
+
+    def kill_group(self, pid: int) -> None:
+        _signal_group(pid, signal.SIGKILL)
+
+    def kill_all(self) -> None:
+        """End everything that the worker started."""
+        if os.getpid() != 1:
+            for group in self._groups:
+                self.kill_group(group)
+            return
+        # As PID 1 of a namespace, "every process" means those of this sandbox and no others.
+        with suppress(ProcessLookupError, ChildProcessError):
+            os.kill(-1, signal.SIGKILL)
+            while True:
+                os.wait()
+
+    def _reap(self) -> None:
+        with suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                pid, code = ended[0], os.waitstatus_to_exitcode(ended[1])
+                if pid in self._exits:
+                    self._exits[pid] = code if code >= 0 else 128 - code
+
+
+def _signal_group(group: int, number: int = 0) -> bool:
+    try:
+        os.killpg(group, number)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True

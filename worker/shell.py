@@ -1,0 +1,95 @@
+"""Running a command so that its output, its time and its daemons cannot hold the worker."""
+
+import codecs
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from ramet.ipc.messages import STREAM_LIMIT, Output
+from ramet.worker.clip import Clip, gap
+from ramet.worker.link import Link
+from ramet.worker.processes import CHUNK, Processes
+
+# A pipe holds at most 1 MiB, so whatever follows this many reads was written by a daemon, after the command ended.
+_FINAL_READS = 16
+
+
+class Finished(NamedTuple):
+    code: int
+    output: str
+    stopped: str | None  # why the worker ended it
+
+
+class Shell:
+    def __init__(self, processes: Processes, link: Link) -> None:
+        self._processes = processes
+        self._link = link
+
+    def run(
+        self, argv: Sequence[str], env: Mapping[str, str], *, timeout: float | None = None, stream: bool = False
+    ) -> Finished:
+        reader, writer = os.pipe()
+        try:
+            pid = self._processes.spawn(argv, env, {1: writer, 2: writer})
+        except (OSError, ValueError):
+            os.close(reader)
+            raise
+        finally:
+            os.close(writer)
+        output = _Streamed(self._link) if stream else Clip()
+        code, stopped = self._follow(pid, reader, output.add, timeout)
+        for _ in range(_FINAL_READS):
+            if not self._processes.pump([reader], timeout=0) or not (data := os.read(reader, CHUNK)):
+                break
+            output.add(data)
+        self._processes.discard_output(reader)
+        if isinstance(output, _Streamed):
+            output.flush()
+        return Finished(code, output.text(), stopped)
+
+    def _follow(
+        self, pid: int, reader: int, add: Callable[[bytes], None], timeout: float | None
+    ) -> tuple[int, str | None]:
+        started = time.monotonic()
+        watched = [self._link.fd, reader]
+        while (code := self._processes.exit_code(pid)) is None:
+            left = None if timeout is None else started + timeout - time.monotonic()
+            if self._link.interrupted():
+                return self._stop(pid), "interrupted by a message"
+            if left is not None and left <= 0:
+                return self._stop(pid), f"timed out after {timeout:g} s"
+            for fd in self._processes.pump(watched, timeout=left):
+                if fd != reader:
+                    self._link.read()
+                elif data := os.read(reader, CHUNK):
+                    add(data)
+                else:
+                    watched.remove(reader)
+        return code, None
+
+    def _stop(self, pid: int) -> int:
+        self._processes.kill_group(pid)
+        return self._processes.wait(pid)
+
+
+class _Streamed(Clip):
+    """Also sends the output as it comes, up to the limit, and then its tail."""
+
+    def __init__(self, link: Link) -> None:
+        super().__init__()
+        self._link = link
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def add(self, data: bytes) -> None:
+        self._send(data[: max(STREAM_LIMIT - self.total, 0)])
+        super().add(data)
+
+    def flush(self) -> None:
+        if (unsent := self.total - STREAM_LIMIT) > 0:
+            tail = self.tail[-unsent:]
+            self._send(gap(unsent - len(tail)) + tail)
+
+    def _send(self, data: bytes) -> None:
+        if text := self._decoder.decode(data):
+            self._link.send(Output(text))

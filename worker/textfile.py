@@ -1,0 +1,76 @@
+"""Files as text that converts back to exactly the bytes it came from."""
+
+import codecs
+import os
+import re
+import stat
+from contextlib import suppress
+from typing import NamedTuple
+
+MAX_BYTES = 32 << 20
+_MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
+
+
+class ToolError(Exception):
+    """A call that cannot be carried out. The text goes to the model, so it says what to do instead."""
+
+
+class TextFile(NamedTuple):
+    text: str
+    encoding: str = "utf-8"
+    mark: bytes = b""
+
+    def to_bytes(self) -> bytes:
+        return self.mark + self.text.encode(self.encoding, "surrogateescape")
+
+
+def load(path: str) -> TextFile:
+    status = os.stat(path)
+    if stat.S_ISDIR(status.st_mode):
+        raise ToolError(f"{path} is a directory. List it with the shell.")
+    if not stat.S_ISREG(status.st_mode):
+        raise ToolError(f"{path} is not a regular file.")
+    if status.st_size > MAX_BYTES:
+        raise ToolError(f"{path} has {status.st_size} bytes, and the limit is {MAX_BYTES}. Use the shell.")
+    with open(path, "rb") as file:
+        data = file.read()
+    with suppress(UnicodeError):
+        decoded = _decode(data)
+        if "\0" not in decoded.text and decoded.to_bytes() == data:
+            return decoded
+    raise ToolError(f"{path} is a binary file. Use the shell.")
+
+
+def _decode(data: bytes) -> TextFile:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return TextFile(data[len(mark) :].decode(encoding, "surrogateescape"), encoding, mark)
+    text = data.decode("utf-8", "surrogateescape")
+    # High bytes of which none forms a UTF-8 character are a legacy encoding, not damage.
+    if not text.isascii() and not re.search("[^\0-\x7f\udc80-\udcff]", text):
+        return TextFile(data.decode("cp1252", "surrogateescape"), "cp1252")
+    return TextFile(text)
+
+
+def store(path: str, data: bytes) -> None:
+    """Replace the content in one step. The mode stays, and a symlink stays a symlink."""
+    target = os.path.realpath(path)
+    mode = None
+    if os.path.exists(target):
+        if not os.path.isfile(target):
+            raise ToolError(f"{path} is not a regular file.")
+        # A rename would get round the file's own permissions.
+        os.close(os.open(target, os.O_WRONLY))
+        mode = stat.S_IMODE(os.stat(target).st_mode)
+    folder = os.path.dirname(target)
+    os.makedirs(folder, exist_ok=True)
+    draft = os.path.join(folder, f".ramet-{os.urandom(6).hex()}")
+    try:
+        with open(draft, "xb") as file:
+            file.write(data)
+        if mode is not None:
+            os.chmod(draft, mode)
+        os.replace(draft, target)
+    finally:
+        with suppress(OSError):
+            os.unlink(draft)

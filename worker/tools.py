@@ -1,0 +1,103 @@
+"""The built-in agent's shell and file tools. The sandbox confines all of them alike."""
+
+import errno
+import os
+from collections.abc import Callable
+
+from ramet.ipc.messages import RunTool, ToolResult
+from ramet.worker import edit, textfile
+from ramet.worker.clip import KEEP, clipped
+from ramet.worker.shell import Shell
+from ramet.worker.textfile import TextFile, ToolError
+
+_SEARCH_SECONDS = 60
+
+
+class Tools:
+    def __init__(self, shell: Shell) -> None:
+        self._shell = shell
+        self._table: dict[str, Callable[..., str]] = {
+            "shell": self.shell,
+            "search": self.search,
+            "read_file": read_file,
+            "write_file": write_file,
+            "edit_file": edit_file,
+        }
+
+    def run(self, call: RunTool) -> ToolResult:
+        try:
+            return ToolResult(_valid(self._table[call.name](**call.arguments)), failed=False)
+        except (ToolError, ValueError) as error:
+            return ToolResult(_valid(str(error)), failed=True)
+        except OSError as error:
+            hint = " Only the worktree and the temp folder are writable." if error.errno == errno.EROFS else ""
+            return ToolResult(_valid(f"{call.arguments.get('path', call.name)}: {error.strerror}.{hint}"), failed=True)
+
+    def shell(self, command: str, timeout: float) -> str:
+        finished = self._shell.run(["bash", "-c", command], {}, timeout=timeout)
+        if finished.stopped or finished.code:
+            ending = finished.stopped or f"exit code {finished.code}"
+            raise ToolError(f"{finished.output.rstrip()}\n[{ending}]".lstrip("\n"))
+        return finished.output or "[no output]"
+
+    def search(self, pattern: str, path: str) -> str:
+        os.stat(path)
+        grep = ["git", "--literal-pathspecs", "-c", "core.quotePath=false", "grep", "--untracked", "-n", "-I"]
+        for syntax in ("--perl-regexp", "--extended-regexp"):
+            finished = self._shell.run([*grep, syntax, "-e", pattern, "--", path], {}, timeout=_SEARCH_SECONDS)
+            if "USE_LIBPCRE" not in finished.output or finished.code == 0:
+                break
+        if finished.stopped or finished.code > 1:
+            raise ToolError(f"The search failed: {finished.stopped or finished.output}")
+        return finished.output or "No matches."
+
+
+def read_file(path: str, offset: int, limit: int) -> str:
+    lines = edit.split_lines(textfile.load(path).text)
+    if not lines:
+        return "[empty file]"
+    if offset > len(lines):
+        raise ToolError(f"{path} has {len(lines)} lines, so offset {offset} is past its end.")
+    shown: list[str] = []
+    room = 2 * KEEP
+    for line in edit.numbered(lines[offset - 1 : offset - 1 + limit], offset):
+        room -= len(line) + 1
+        if room < 0 and shown:
+            break
+        shown.append(clipped(line))
+    if (following := offset + len(shown)) <= len(lines):
+        shown.append(f"[{len(lines)} lines in all; continue with offset={following}]")
+    return "\n".join(shown)
+
+
+def write_file(path: str, content: str) -> str:
+    try:
+        before = textfile.load(path)
+    except (FileNotFoundError, ToolError):
+        before = TextFile("")
+    text = edit.with_endings(content, before.text, edit.ending_near(before.text, len(before.text)))
+    try:
+        data = before._replace(text=text.removeprefix("\ufeff") if before.mark else text).to_bytes()
+        note = ""
+    except UnicodeEncodeError:
+        data = text.encode(errors="replace")
+        note = f" It is now UTF-8, since {before.encoding} cannot hold the new text."
+    textfile.store(path, data)
+    return f"Wrote {len(data)} bytes to {path}.{note}"
+
+
+def edit_file(path: str, old: str, new: str) -> str:
+    before = textfile.load(path)
+    try:
+        text, line = edit.replace_once(before.text, old, new)
+        textfile.store(path, before._replace(text=text).to_bytes())
+    except UnicodeEncodeError as error:
+        missing = error.object[error.start]
+        raise ToolError(f"{path} is unchanged: its encoding, {before.encoding}, has no {missing!r}.") from None
+    except ToolError as error:
+        raise ToolError(clipped(f"{path} is unchanged: {error}")) from None
+    return f"Edited {path} at line {line}."
+
+
+def _valid(text: str) -> str:
+    return text.encode(errors="replace").decode()
