@@ -30,5 +30,5 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: $(BIN)/pip pyproject.toml setup.py $(FOLDERS)
-	$(BIN)/pip install --quiet --editable '.[dev]' --config-settings editable_mode=strict
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]' --config-settings editable_mode=strict
 	@touch $@

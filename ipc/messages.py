@@ -35,6 +35,7 @@ class RunCommand(NamedTuple):
     command: str
     env: dict[str, str]
     stream: bool
+    timeout: float | None
 
 
 class RunTool(NamedTuple):
@@ -63,6 +64,7 @@ class Output(NamedTuple):
 class Exited(NamedTuple):
     code: int
     output: str
+    timed_out: bool
 
 
 class ToolResult(NamedTuple):

@@ -11,7 +11,15 @@ import psutil
 from ramet.helpers import bundled_bubblewrap
 from ramet.sandbox.policy import Access, Mount, Spec, shared_folders, within
 
-_ISOLATION = ("--unshare-all", "--unshare-user", "--new-session", "--die-with-parent", "--cap-drop", "ALL", "--as-pid-1")
+_ISOLATION = (
+    "--unshare-all",
+    "--unshare-user",
+    "--new-session",
+    "--die-with-parent",
+    "--cap-drop",
+    "ALL",
+    "--as-pid-1",
+)
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,17 @@ class Interpreter:
     mounts: tuple[Mount, ...]
 
 
+def real_program() -> Path:
+    """The interpreter behind any virtualenv."""
+    return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+
+
 def interpreter(backend: Backend, hidden: Iterable[Path] = (), replaced: Iterable[Path] = ()) -> Interpreter:
-    """The real interpreter behind any virtualenv, isolated from the environment and from site packages.
+    """The real interpreter, isolated from the environment and from site packages.
 
     `hidden` folders are masked in the sandbox, and `replaced` ones have a worktree mounted over them.
     """
-    program = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+    program = real_program()
     prefix = Path(sys.base_prefix).resolve()
     mounts: tuple[Mount, ...] = ()
     if backend.mounts and within(prefix, replaced) and program.is_relative_to(prefix):

@@ -18,7 +18,9 @@ _START_SECONDS = 60
 class Sandboxed:
     """A running sandbox. `stream` is its first process's standard input and output."""
 
-    def __init__(self, backend: Backend, launcher: subprocess.Popen[bytes], stream: trio.abc.Stream, errors: int) -> None:
+    def __init__(
+        self, backend: Backend, launcher: subprocess.Popen[bytes], stream: trio.abc.Stream, errors: int
+    ) -> None:
         self.stream = stream
         self._backend = backend
         self._launcher = launcher

@@ -55,7 +55,10 @@ async def find_backend(scratch: Path) -> Backend:
 
 async def trial(backend: Backend, scratch: Path) -> str | None:
     """What is wrong with `backend`, or None."""
-    with tempfile.TemporaryDirectory(prefix="probe-", dir=scratch) as name, socket.create_server(("127.0.0.1", 0)) as bait:
+    with (
+        tempfile.TemporaryDirectory(prefix="probe-", dir=scratch) as name,
+        socket.create_server(("127.0.0.1", 0)) as bait,
+    ):
         folder = Path(name).resolve()
         spec = _spec(backend, folder, bait.getsockname()[1])
         verdict = b""

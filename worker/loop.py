@@ -34,9 +34,9 @@ class Worker:
         match request:
             case m.RunTool():
                 return self._tools.run(request)
-            case m.RunCommand(command, env, stream):
-                finished = self._shell.run(["bash", "-c", command], env, stream=stream)
-                return m.Exited(finished.code, finished.output)
+            case m.RunCommand(command, env, stream, timeout):
+                finished = self._shell.run(["bash", "-c", command], env, timeout=timeout, stream=stream)
+                return m.Exited(finished.code, finished.output, timed_out=finished.stopped is not None)
             case m.Snapshot():
                 if request.final:
                     self._processes.kill_all()

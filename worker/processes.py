@@ -1,7 +1,7 @@
 """Starting, waiting for and ending the worker's processes.
 
-Under bubblewrap the worker is PID 1, which `pkill python` inside the sandbox cannot end. In return it must reap orphans,
-so every wait goes through `pump`, and `subprocess`, which reaps on its own, is not used.
+Under bubblewrap the worker is PID 1, which `pkill python` inside the sandbox cannot end. In return it must reap
+orphans, so every wait goes through `pump`, and `subprocess`, which reaps on its own, is not used.
 """
 
 import os

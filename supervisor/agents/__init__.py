@@ -1,0 +1,1 @@
+"""The built-in agent's side in the supervisor: its prompt, tools and steps."""

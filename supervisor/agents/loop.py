@@ -1,0 +1,125 @@
+"""The built-in agent's steps. The next one follows from the conversation alone, so it can be taken up from the log."""
+
+from collections.abc import Awaitable, Callable
+
+import msgspec
+import trio
+
+from ramet.ipc import messages as m
+from ramet.supervisor.agents import tools
+from ramet.supervisor.agents.authorize import Denied, authorize
+from ramet.supervisor.agents.family import Family
+from ramet.supervisor.agents.prompt import system_prompt
+from ramet.supervisor.concurrency import background
+from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log import transcript as t
+from ramet.supervisor.models.endpoint import resolve
+from ramet.supervisor.scheduling.run import Run
+from ramet.supervisor.text import one_line
+
+# How long a worker may take beyond the tool's own timeout.
+_GRACE = 120
+_SENDERS = {"user": "Message from the user", "parent": "Message from your parent agent", "ramet": "Notice from Ramet"}
+
+
+class Agent:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._task = run.attempt.task
+        self._settings = run.journal.state.settings
+        self._transcript = run.transcript
+        self._conversation = run.transcript.conversation
+        self._family = Family(run)
+        self._endpoint = resolve(self._task.spec.model or self._settings.model, self._settings.base_url)
+        self._may_spawn = self._task.depth < self._settings.max_depth
+        self._tools = tools.WORKER_TOOLS + (tools.FAMILY_TOOLS if self._may_spawn else ())
+
+    async def work(self) -> str:
+        """Returns the final reply, in the same instant in which the inbox was last found empty."""
+        self._begin()
+        while True:
+            while self._conversation.unanswered:
+                self._transcript.append(await self._answer(self._conversation.unanswered[0]))
+            self._read_inbox()
+            last = self._conversation.turns[-1]
+            if not isinstance(last, t.ModelReplied):
+                await self._ask_model()
+            elif last.stop == "refused":
+                raise TaskFailure(f"the model refused: {one_line(last.text, 300)}")
+            elif last.stop == "cut_off":
+                self._transcript.append(t.UserSaid("Your reply was cut off. Continue, in smaller steps."))
+            elif news := await self._family.before_finishing():
+                self._transcript.append(news)
+            elif not self._run.unread:
+                return last.text
+
+    def _begin(self) -> None:
+        if self._conversation.start is None:
+            system = system_prompt(
+                lead=self._task.lead,
+                may_spawn=self._may_spawn,
+                check=self._settings.check,
+                dependencies=self._run.services.site.dependencies,
+            )
+            schemas = tuple(map(tools.schema, self._tools))
+            self._transcript.append(
+                t.AgentStarted(
+                    self._endpoint.api, self._endpoint.model, self._settings.max_reply_tokens, system, schemas
+                )
+            )
+        if not self._conversation.turns:
+            self._transcript.append(t.UserSaid(self._task.spec.objective))
+
+    def _read_inbox(self) -> None:
+        for message in self._run.unread:
+            text = f"[{_SENDERS[message.sender]}]\n{message.text}"
+            self._transcript.append(t.UserSaid(text, inbox=self._conversation.inbox + 1))
+
+    async def _ask_model(self) -> None:
+        limit = self._settings.max_steps
+        if sum(isinstance(turn, t.ModelReplied) for turn in self._conversation.turns) >= limit:
+            raise TaskFailure(f"it did not finish in {limit} model calls. The setting max_steps allows more.")
+        self._run.step = "the model"
+
+        with trio.CancelScope() as call:
+
+            async def abandon() -> None:
+                call.cancel()
+
+            async with background(self._on_interrupt, abandon):
+                reply = await self._run.services.models.ask(self._endpoint, self._transcript)
+                self._run.journal.append(e.TokensUsed(self._run.attempt.number, reply.usage))
+        if not isinstance(self._conversation.turns[-1], t.ModelReplied):
+            self._transcript.append(t.ModelFailed("interrupted by a message"))
+
+    async def _answer(self, call: t.ToolCall) -> t.ToolFinished:
+        try:
+            if self._interrupted():
+                raise Denied("Not run: a message interrupted you. Read it first.")
+            tool = authorize(call, self._tools)
+            await self._transcript.record(t.ToolStarted(call.id))
+            self._run.step = describe(tool)
+            if isinstance(tool, tools.FAMILY_TOOLS):
+                report = await self._family.use(tool)
+                return t.ToolFinished(call.id, report.text, reported=report.reported)
+        except Denied as denial:
+            return t.ToolFinished(call.id, str(denial), failed=True)
+
+        worker = self._run.workspace.worker
+        request = m.RunTool(tool.name, msgspec.structs.asdict(tool))
+        async with background(self._on_interrupt, worker.interrupt):
+            result = await worker.ask(request, m.ToolResult, within=getattr(tool, "timeout", 0) + _GRACE)
+        return t.ToolFinished(call.id, result.output, result.failed)
+
+    def _interrupted(self) -> bool:
+        return any(message.interrupt for message in self._run.unread)
+
+    async def _on_interrupt(self, stop: Callable[[], Awaitable[None]]) -> None:
+        await self._run.journal.until(self._interrupted, self._task)
+        await stop()
+
+
+def describe(tool: tools.Tool) -> str:
+    subject = msgspec.structs.astuple(tool)[:1]
+    return one_line(f"{tool.name}: {subject[0]}" if subject and isinstance(subject[0], str) else tool.name)

@@ -1,0 +1,112 @@
+"""Commands that look at a session, live or ended."""
+
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from ramet.supervisor.cli.options import chosen_session, current_repository, json_option, print_json, session_option
+from ramet.supervisor.text import one_line
+
+
+@click.command()
+@session_option
+@json_option
+def ps(session: str | None, as_json: bool) -> None:
+    """List a session's tasks and what each is waiting on."""
+    from ramet.supervisor.ui.ps import print_report, report
+
+    state, found = report(chosen_session(session))
+    print_json(found) if as_json else print_report(state, found)
+
+
+@click.command()
+@click.argument("task", metavar="ID")
+@click.option("--follow", "-f", is_flag=True, help="Keep printing until the task ends.")
+@session_option
+@json_option
+def logs(task: str, follow: bool, session: str | None, as_json: bool) -> None:
+    """Print a task's conversation or output."""
+    from ramet.supervisor.ui.logs import log_text
+
+    for piece in log_text(chosen_session(session), task, keep_up=follow, as_json=as_json):
+        print(piece, end="", flush=True)
+
+
+@click.command()
+@click.argument("task", metavar="[ID]", required=False)
+@click.option("--stat", is_flag=True, help="Only list the changed files.")
+@session_option
+@json_option
+def diff(task: str | None, stat: bool, session: str | None, as_json: bool) -> None:
+    """Show a task's edits so far, or all that has been merged."""
+    from ramet.supervisor.git.repository import Repository
+    from ramet.supervisor.ui import diff as view
+
+    folder = chosen_session(session)
+    repo = Repository(Path(folder.read().start.repository))
+    old, new = view.ends(folder, task)
+    if as_json:
+        patch = view.patch(repo, old, new, stat=stat).decode(errors="replace")
+        print_json(
+            {
+                "session": folder.id,
+                "id": task,
+                "base": old,
+                "commit": new,
+                "files": repo.changed_files(old, new),
+                "patch": patch,
+            }
+        )
+    elif sys.stdout.isatty():
+        view.print_coloured(view.patch(repo, old, new, stat=stat))
+    else:
+        sys.stdout.buffer.write(view.patch(repo, old, new, stat=stat, exact=True))
+
+
+@click.command()
+@json_option
+def sessions(as_json: bool) -> None:
+    """List this repository's sessions, newest first."""
+    from rich.text import Text
+
+    from ramet.supervisor.log.records import LogError
+    from ramet.supervisor.log.store import list_sessions
+    from ramet.supervisor.ui import look, rows
+
+    found = []
+    table = look.table("SESSION", "STARTED", "STATUS", "TASKS", "TITLE")
+    for folder in reversed(list_sessions(current_repository().common)):
+        started = time.localtime(folder.started())
+        row = {
+            "session": folder.id,
+            "started": time.strftime("%Y-%m-%dT%H:%M:%S%z", started),
+            "status": "unreadable",
+            "tasks": 0,
+            "title": "",
+            "branch": None,
+        }
+        with suppress(LogError):
+            live, state = folder.is_live(), folder.read()
+            row |= {
+                "status": rows.status(state, live),
+                "tasks": len(state.tasks),
+                "title": state.start.title,
+                "branch": state.start.branch,
+            }
+        found.append(row)
+        table.add_row(
+            folder.id,
+            time.strftime("%Y-%m-%d %H:%M", started),
+            str(row["status"]),
+            str(row["tasks"]),
+            Text(one_line(str(row["title"]))),
+        )
+    if as_json:
+        print_json({"sessions": found})
+    elif found:
+        look.show(look.console(), table)
+    else:
+        print("This repository has no session yet.", file=sys.stderr)

@@ -1,0 +1,58 @@
+"""The `ramet` command."""
+
+import io
+import os
+import sys
+
+import click
+
+from ramet.supervisor.cli import deliver, inspect, launch, setup, steer
+from ramet.supervisor.errors import Exit, RametError
+from ramet.supervisor.text import plain
+
+_COMMANDS = (
+    *(launch.run, launch.batch),
+    *(inspect.ps, inspect.logs, inspect.diff, inspect.sessions),
+    *(steer.send, steer.cancel, steer.spawn, steer.wait),
+    *(deliver.apply, deliver.branch),
+    *(setup.doctor, setup.demo),
+)
+
+
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_InOrder, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="ramet", message="ramet %(version)s")
+def ramet() -> None:
+    """Run many coding agents on one git repository at once, each in a sandboxed worktree, and merge their work.
+
+    New here? Try `ramet demo`.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        code = ramet(prog_name="ramet", standalone_mode=False) or Exit.OK
+    except RametError as error:
+        print(f"ramet: {plain(str(error))}", file=sys.stderr)
+        code = error.exit
+    except click.ClickException as error:
+        error.show()
+        code = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        code = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = Exit.INCOMPLETE
+    except OSError as error:
+        print(f"ramet: {plain(str(error))}", file=sys.stderr)
+        code = Exit.INCOMPLETE
+    sys.exit(code)

@@ -1,0 +1,43 @@
+"""Commands for getting started."""
+
+import dataclasses
+from pathlib import Path
+
+import click
+
+from ramet.supervisor.cli.options import json_option, model_options, print_json
+from ramet.supervisor.text import plain
+
+
+@click.command()
+@model_options
+@json_option
+def doctor(as_json: bool, **flags: object) -> int:
+    """Check git, the sandbox and the model, and say how to fix each fault.
+
+    If a model is configured, this sends it one request of a few tokens.
+    """
+    from ramet.supervisor.session.doctor import examine
+
+    findings = examine(flags)
+    code = next((int(finding.exit) for finding in findings if finding.exit), 0)
+    if as_json:
+        print_json({"ok": not code, "checks": [dataclasses.asdict(finding) for finding in findings]})
+    else:
+        for finding in findings:
+            print(f"{finding.status:<5} {finding.name:<11}" + plain(finding.detail).replace("\n", "\n" + " " * 17))
+    return code
+
+
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path), required=False)
+@model_options
+@json_option
+def demo(folder: Path | None, as_json: bool, **flags: object) -> int:
+    """Make a small game in a new repository, and build six features at once.
+
+    FOLDER must be new or empty. Default: a new one in the temp folder.
+    """
+    from ramet.supervisor.demo.run import run_demo
+
+    return run_demo(folder, flags, as_json)

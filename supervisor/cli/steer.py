@@ -1,0 +1,94 @@
+"""Commands that steer a live session from another terminal."""
+
+import sys
+
+import click
+
+from ramet.supervisor.cli.options import chosen_session, json_option, print_json, session_option
+from ramet.supervisor.errors import Exit
+from ramet.supervisor.text import one_line, plain
+
+
+@click.command()
+@click.argument("task", metavar="ID")
+@click.argument("text")
+@click.option("--interrupt", is_flag=True, help="Stop its current command or reply, so that it reads this now.")
+@session_option
+@json_option
+def send(task: str, text: str, interrupt: bool, session: str | None, as_json: bool) -> None:
+    """Send an agent a message, which it reads before its next step."""
+    from ramet.supervisor.control import client, protocol
+
+    folder = chosen_session(session)
+    client.call(folder, protocol.Send(task, text, interrupt))
+    print_json({"session": folder.id, "id": task}) if as_json else print(f"Sent to {plain(task)}.", file=sys.stderr)
+
+
+@click.command()
+@click.argument("tasks", metavar="ID...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Cancel every task. The session then exits 1.")
+@session_option
+@json_option
+def cancel(tasks: tuple[str, ...], everything: bool, session: str | None, as_json: bool) -> int:
+    """Kill tasks and their children. Their work is saved, but not merged."""
+    from ramet.supervisor.control import client, protocol
+
+    if bool(tasks) == everything:
+        raise click.UsageError("Name the tasks to cancel, or pass --all.")
+    folder = chosen_session(session)
+    cancelled = client.call(folder, protocol.Cancel(tasks or None))
+    too_late = [task for task in tasks if task not in cancelled]
+    if as_json:
+        print_json({"session": folder.id, "cancelled": cancelled, "already_ended": too_late})
+    else:
+        print("".join(f"{plain(task)}: cancelled\n" for task in cancelled), end="")
+    for task in too_late:
+        print(f'ramet: "{plain(task)}" had already ended, so it was not cancelled.', file=sys.stderr)
+    return Exit.INCOMPLETE if too_late else Exit.OK
+
+
+@click.command()
+@click.argument("prompt", required=False)
+@click.option("--command", metavar="CMD", help="Run a shell command instead of an agent.")
+@click.option("--id", metavar="ID", help="The new task's name. Default: made from its text.")
+@click.option("--model", metavar="NAME", help="Default: the session's.")
+@click.option("--timeout", metavar="DURATION", help="Default: the session's.")
+@session_option
+@json_option
+def spawn(session: str | None, as_json: bool, **fields: object) -> None:
+    """Add a task to a running session, and print its id."""
+    from ramet.supervisor.control import client, protocol
+
+    if bool(fields["prompt"]) == bool(fields["command"]):
+        raise click.UsageError("Give a PROMPT for an agent, or --command CMD.")
+    folder = chosen_session(session)
+    task = client.call(folder, protocol.Spawn({key: value for key, value in fields.items() if value}))
+    print_json({"session": folder.id, "id": task}) if as_json else print(plain(task))
+
+
+@click.command()
+@click.argument("tasks", metavar="[ID...]", nargs=-1)
+@session_option
+@json_option
+def wait(tasks: tuple[str, ...], session: str | None, as_json: bool) -> int:
+    """Wait for tasks to end, or for the whole session.
+
+    Exits 0 if they landed or were cancelled by name. Without ids, it exits as the session does.
+    """
+    from ramet.supervisor.log.follow import follow
+    from ramet.supervisor.ui import rows
+
+    for state, _ in follow(chosen_session(session)):
+        named = [state.task(name) for name in tasks]
+        if named and all(task.ending for task in named):
+            break
+    found = [rows.task_row(state, task, live=False) for task in named or state.tasks.values()]
+    code = state.exit
+    if named and all(task.ending for task in named):
+        code = Exit.OK if all(task.ok for task in named) else Exit.INCOMPLETE
+    if as_json:
+        print_json({"session": state.id, "ok": code == Exit.OK, "tasks": found})
+    else:
+        for row in found:
+            print(one_line(f"{row['id']}: {row['state']}" + (f" ({row['reason']})" if row["reason"] else ""), 400))
+    return code

@@ -1,0 +1,1 @@
+"""The socket through which other terminals steer a session."""

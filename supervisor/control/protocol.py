@@ -1,0 +1,71 @@
+"""One JSON line from the client, and one back."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+MAX_REQUEST = 4 << 20
+
+
+class _Request(Struct, frozen=True, tag=True):
+    pass
+
+
+class Send(_Request, frozen=True):
+    task: str
+    text: str
+    interrupt: bool
+
+
+class Cancel(_Request, frozen=True):
+    tasks: tuple[str, ...] | None  # None for all
+
+
+class Spawn(_Request, frozen=True):
+    table: dict[str, Any]  # as in a task file
+
+
+class Peek(_Request, frozen=True):
+    """Snapshot a running child without disturbing it."""
+
+    task: str
+
+
+class Status(_Request, frozen=True):
+    pass
+
+
+Request = Send | Cancel | Spawn | Peek | Status
+
+
+class Activity(Struct, frozen=True):
+    """What the log does not hold, because it changes by the moment."""
+
+    step: str | None
+    pids: tuple[int, ...]
+
+
+class Response(Struct, frozen=True):
+    value: Any = None
+    error: str | None = None
+    exit: int = 0
+
+
+def to_line(message: Request | Response) -> bytes:
+    return json.dumps(msgspec.to_builtins(message)).encode() + b"\n"
+
+
+@contextmanager
+def address(path: Path) -> Iterator[str]:
+    """A socket's address holds about a hundred bytes, so a longer path is used from inside its folder."""
+    if len(os.fsencode(path)) < 100:
+        yield str(path)
+    else:
+        with chdir(path.parent):
+            yield path.name

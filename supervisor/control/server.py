@@ -1,0 +1,108 @@
+"""The supervisor's side of the control socket."""
+
+import json
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import assert_never
+
+import msgspec
+import trio
+
+from ramet.supervisor.control import protocol as p
+from ramet.supervisor.errors import BadInput, Exit, RametError
+from ramet.supervisor.log.model import Task
+from ramet.supervisor.models.endpoint import resolve
+from ramet.supervisor.scheduling.attempt import describe
+from ramet.supervisor.scheduling.scheduler import Scheduler
+from ramet.supervisor.settings.taskfile import parse_task
+
+_PATIENCE = 10
+
+
+@contextmanager
+def listening(path: Path) -> Iterator[socket.socket]:
+    """The session's folder admits its owner only, and no sandbox shows it."""
+    path.unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX) as listener:
+        with p.address(path) as address:
+            listener.bind(address)
+        path.chmod(0o600)
+        listener.listen(128)
+        try:
+            yield listener
+        finally:
+            path.unlink(missing_ok=True)
+
+
+class Server:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._state = scheduler.services.journal.state
+
+    async def serve(self, listener: socket.socket) -> None:
+        await trio.serve_listeners(
+            self._connection, [trio.SocketListener(trio.socket.from_stdlib_socket(listener.dup()))]
+        )
+
+    async def _connection(self, stream: trio.SocketStream) -> None:
+        with suppress(trio.BrokenResourceError):
+            line = bytearray()
+            with trio.move_on_after(_PATIENCE):
+                while not line.endswith(b"\n") and len(line) <= p.MAX_REQUEST and (data := await stream.receive_some()):
+                    line += data
+            # A request may be what ends the session, and is still owed its answer.
+            with trio.move_on_after(_PATIENCE * 30, shield=True):
+                response = await self._respond(bytes(line))
+                with trio.move_on_after(_PATIENCE):
+                    await stream.send_all(p.to_line(response))
+
+    async def _respond(self, line: bytes) -> p.Response:
+        try:
+            request = msgspec.convert(json.loads(line), p.Request)
+        except (ValueError, RecursionError, msgspec.ValidationError) as error:
+            return p.Response(error=f"The session does not understand this request ({error}).", exit=Exit.BAD_INPUT)
+        try:
+            return p.Response(await self._carry_out(request))
+        except Exception as error:
+            return p.Response(
+                error=describe(error), exit=error.exit if isinstance(error, RametError) else Exit.INCOMPLETE
+            )
+
+    async def _carry_out(self, request: p.Request) -> object:
+        match request:
+            case p.Status():
+                return {task.id: self._activity(task) for task in self._state.tasks.values() if not task.ending}
+            case p.Send():
+                if not request.text.strip():
+                    raise BadInput("The message is empty. Give some text.")
+                await self._scheduler.send(
+                    self._state.task(request.task), request.text, sender="user", interrupt=request.interrupt
+                )
+                return None
+            case p.Cancel():
+                named = request.tasks is not None
+                tasks = [self._state.task(name) for name in request.tasks or self._state.tasks]
+                return [task.id for task in await self._scheduler.cancel_for_user(tasks, by_name=named)]
+            case p.Spawn():
+                spec = parse_task(request.table, "The new task", self._state.tasks)
+                if spec.prompt:
+                    resolve(spec.model or self._state.settings.model, self._state.settings.base_url)
+                await self._scheduler.add(spec)
+                return spec.id
+            case p.Peek():
+                return await self._peek(self._state.task(request.task))
+            case _:
+                assert_never(request)
+
+    def _activity(self, task: Task) -> p.Activity:
+        pids = tuple(run.workspace.pid for run in self._scheduler.runs(task) if run.workspace.pid)
+        return p.Activity(self._scheduler.step(task), pids)
+
+    async def _peek(self, task: Task) -> str | None:
+        """None if the log has all that there is to see."""
+        for run in self._scheduler.runs(task):
+            if run.attempt is task.attempt and (saved := await run.workspace.peek(run.snapshot_request())):
+                return saved.commit
+        return None

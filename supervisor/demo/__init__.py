@@ -1,0 +1,1 @@
+"""A small game, and a batch that builds six features of it at once."""

@@ -1,0 +1,11 @@
+"""The caves, in the order in which they are played."""
+
+CAVES = [
+    """
+    ###########
+    #@..*#...*#
+    #.##.#.##.#
+    #*.......>#
+    ###########
+    """,
+]

@@ -1,0 +1,80 @@
+"""`ramet demo`."""
+
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+import tomli_w
+
+from ramet.sandbox.interpreter import real_program
+from ramet.supervisor.demo.features import task_tables
+from ramet.supervisor.errors import BadInput
+from ramet.supervisor.git.command import Git
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.events import TaskAdded
+from ramet.supervisor.models.endpoint import resolve
+from ramet.supervisor.session import prepare, supervisor
+from ramet.supervisor.settings.load import load_settings
+from ramet.supervisor.settings.taskfile import read_task_file
+
+_FILES = Path(__file__).parent / "files"
+
+
+def run_demo(wanted: Path | None, flags: Mapping[str, object], as_json: bool) -> int:
+    def say(text: str) -> None:
+        print(text, file=sys.stderr if as_json else sys.stdout, flush=True)
+
+    Git(Path(__file__).parent).version()
+    own = load_settings(None, flags)
+    if own.model:
+        resolve(own.model, own.base_url)
+    python = "python3" if shutil.which("python3") else shlex.quote(str(real_program()))
+    repo = _make_repository(_new_folder(wanted), python, agents=bool(own.model))
+    say(f"Made Glowworm, a small game, in {repo.root}")
+    if own.model:
+        say(f"Six agents on {own.model} now each build one feature, with the game's tests as the check.")
+    else:
+        say("No model is configured, so no agent runs: the six features are command tasks that each apply a patch.")
+        say("The sandboxes, worktrees, merges and checks are real. Pass --model to have agents do the work.")
+
+    contents = read_task_file(repo.root / "tasks.toml")
+    settings = msgspec.structs.replace(load_settings(None, flags, contents.settings), base=None, apply=False)
+    plan = prepare.plan(repo, settings, "demo", [TaskAdded(spec) for spec in contents.tasks])
+    session = supervisor.start(repo, plan, as_json)
+
+    ramet = "ramet" if shutil.which("ramet") else shlex.quote(str(Path(sys.argv[0]).absolute()))
+    say(f"\nTry it there:\n  cd {shlex.quote(str(repo.root))}")
+    for command in ("ps", "logs gates", "diff", "apply"):
+        say(f"  {ramet} {command}")
+    say(f"  {python} glowworm.py")
+    return session.exit
+
+
+def _new_folder(wanted: Path | None) -> Path:
+    if wanted is None:
+        return Path(tempfile.mkdtemp(prefix="ramet-demo-"))
+    if wanted.exists() and (not wanted.is_dir() or any(wanted.iterdir())):
+        raise BadInput(f"{wanted} is in use. Name a new or empty folder.")
+    wanted.mkdir(parents=True, exist_ok=True)
+    return wanted.absolute()
+
+
+def _make_repository(folder: Path, python: str, *, agents: bool) -> Repository:
+    for source in _FILES.glob("game/*.*"):
+        shutil.copyfile(source, folder / source.name)
+    if not agents:
+        shutil.copytree(_FILES / "patches", folder / ".demo")
+    (folder / ".gitignore").write_text("__pycache__/\n")
+    (folder / "tasks.toml").write_text(
+        tomli_w.dumps({"check": f"{python} -m unittest"})
+        + "".join(f"\n[[task]]\n{tomli_w.dumps(table)}" for table in task_tables(agents=agents))
+    )
+    Git(folder)("init", "--quiet", "--initial-branch=main", "--template=")
+    repo = Repository(folder)
+    repo.git("add", "--all", "--force")
+    repo.swap_ref("HEAD", None, repo.commit(repo.git("write-tree").text, [], "Add Glowworm"))
+    return repo

@@ -1,0 +1,97 @@
+"""Running git, with everything that could prompt, sign, page or start a background job turned off."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from ramet.supervisor.errors import BadInput, RametError
+
+MINIMUM = (2, 38)
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "commit.gpgSign=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "i18n.commitEncoding=UTF-8",
+    # A worktree is removed as soon as its work is saved, so the objects and the ref must be on disk by then.
+    "core.fsync=objects,reference",
+    "core.fsyncMethod=batch",
+)
+# Without optional locks, `git status` does not rewrite the user's index.
+_ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+# Set when Ramet is started from a git hook or alias. They would redirect every command.
+_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE")
+
+
+class GitError(RametError):
+    pass
+
+
+@dataclass(frozen=True)
+class Answer:
+    code: int
+    out: bytes
+    errors: str
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.out).removesuffix("\n")
+
+    @property
+    def fields(self) -> list[str]:
+        """The entries of a listing made with -z."""
+        return os.fsdecode(self.out).split("\0")[:-1]
+
+
+class Git:
+    """Calls block. Under Trio, make them in a thread."""
+
+    def __init__(self, folder: Path) -> None:
+        if shutil.which("git") is None:
+            raise BadInput("git is not on the PATH. Install git 2.38 or later.")
+        for name in _INHERITED:
+            os.environ.pop(name, None)
+        # GitPython runs git when imported, which is why the check above comes first.
+        from git.cmd import Git as Wrapper
+
+        self._wrapper: Any = Wrapper(folder)
+
+    def __call__(
+        self, *args: str, stdin: bytes | BinaryIO | None = None, env: Mapping[str, str] = {}, check: bool = True
+    ) -> Answer:
+        with ExitStack() as stack:
+            if isinstance(stdin, bytes):
+                data, stdin = stdin, cast(BinaryIO, stack.enter_context(tempfile.TemporaryFile()))
+                stdin.write(data)
+                stdin.seek(0)
+            answer = Answer(
+                *self._wrapper.execute(
+                    ["git", "--no-pager", *(word for setting in _SETTINGS for word in ("-c", setting)), *args],
+                    istream=stdin,
+                    env={**_ENVIRONMENT, **env},
+                    with_extended_output=True,
+                    with_exceptions=False,
+                    stdout_as_string=False,
+                    strip_newline_in_stdout=False,
+                    start_new_session=True,  # Ctrl-C must not kill git in the middle of saving work
+                )
+            )
+        if check and answer.code:
+            raise GitError(f"git {args[0]} failed: {answer.errors.strip() or answer.text}")
+        return answer
+
+    def version(self) -> str:
+        """Refuses a git that is too old."""
+        banner = self("version").text
+        found = re.search(r"(\d+)\.(\d+)\S*", banner)
+        if not found or (int(found[1]), int(found[2])) < MINIMUM:
+            raise BadInput(f"Ramet needs git 2.38 or later, for `git merge-tree`, and found {banner}. Upgrade git.")
+        return found[0]

@@ -1,0 +1,107 @@
+"""The user's repository. Nothing here touches its files, index or config."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
+
+from ramet.supervisor.errors import BadInput
+from ramet.supervisor.git.command import Git, GitError
+from ramet.supervisor.text import encodable
+
+# Git's own threshold between storing a pack and storing its objects one by one.
+_UNPACK_LIMIT = 100
+
+
+@dataclass(frozen=True)
+class Merged:
+    tree: str  # with conflict markers, if there are conflicts
+    conflicts: tuple[str, ...]
+    clean: bool
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    email: str
+
+
+class Repository:
+    def __init__(self, inside: Path) -> None:
+        found = Git(inside)("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir", check=False)
+        if found.code and "not a git repository" in found.errors:
+            raise BadInput(f"{inside} is not in a git repository. Go to one, or run `git init` and commit.")
+        if found.code or found.text.count("\n") != 1:
+            Git(inside).version()
+            raise BadInput(f"Cannot use the repository at {inside}: {found.errors.removeprefix('fatal: ')}")
+        self.root, self.common = (Path(line).resolve() for line in found.text.split("\n"))
+        self.git = Git(self.root)
+
+    @cached_property
+    def identity(self) -> Identity:
+        """The user's, if git has one configured."""
+        ident = self.git("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT", check=False).text
+        found = re.match(r"(.+) <(.*)>", ident)
+        return Identity(found[1], found[2]) if found else Identity("Ramet", "ramet@localhost")
+
+    @cached_property
+    def config(self) -> dict[str, str]:
+        entries = (entry.partition("\n") for entry in self.git("config", "--list", "-z").fields)
+        return {key: value if separator else "true" for key, separator, value in entries}
+
+    def resolve(self, revision: str) -> str | None:
+        found = self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", check=False)
+        return None if found.code else found.text
+
+    def tree(self, commit: str) -> str:
+        return self.git("rev-parse", "--verify", f"{commit}^{{tree}}").text
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return older == newer or self.git("merge-base", "--is-ancestor", older, newer, check=False).code == 0
+
+    def changed_files(self, old: str, new: str) -> list[str]:
+        return self.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new).fields
+
+    def merge(self, ours: str, theirs: str) -> Merged:
+        answer = self.git("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs, check=False)
+        if answer.code not in (0, 1) or not answer.fields:
+            raise GitError(f"git merge-tree failed: {answer.errors}")
+        tree, *conflicts = answer.fields
+        return Merged(tree, tuple(filter(None, conflicts)), clean=answer.code == 0)
+
+    def commit(self, tree: str, parents: list[str], message: str) -> str:
+        who = self.identity
+        env = {
+            f"GIT_{role}_{part}": value
+            for role in ("AUTHOR", "COMMITTER")
+            for part, value in (("NAME", who.name), ("EMAIL", who.email))
+        }
+        links = [word for parent in parents for word in ("-p", parent)]
+        return self.git("commit-tree", "--no-gpg-sign", *links, "-m", encodable(message), tree, env=env).text
+
+    def set_refs(self, refs: dict[str, str]) -> None:
+        self.git("update-ref", "--stdin", stdin="".join(f"update {ref} {new}\n" for ref, new in refs.items()).encode())
+
+    def swap_ref(self, ref: str, old: str | None, new: str) -> None:
+        """Fails unless `ref` is at `old`, or is absent if that is None."""
+        self.git("update-ref", "-m", "ramet", ref, new, old or "")
+
+    def checked_out_at(self, branch: str) -> str | None:
+        # Git can trip over a worktree that goes away while it lists them.
+        for last_try in (False, False, True):
+            answer = self.git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}", check=last_try)
+            if not answer.code:
+                break
+        return answer.text.strip("\n") or None
+
+    def import_pack(self, pack: BinaryIO) -> None:
+        """Take in objects from a child. `--strict` refuses broken links and paths such as `.git`."""
+        pack.flush()
+        objects = int.from_bytes(os.pread(pack.fileno(), 4, 8))
+        os.lseek(pack.fileno(), 0, os.SEEK_SET)
+        if objects >= _UNPACK_LIMIT:
+            self.git("index-pack", "--strict", "--stdin", stdin=pack)
+        elif objects:
+            self.git("unpack-objects", "--strict", "-q", stdin=pack)

@@ -1,0 +1,1 @@
+"""The event log, and the state that is folded from it."""

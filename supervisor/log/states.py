@@ -1,0 +1,41 @@
+"""The states of tasks and attempts, and the one table of legal moves between them."""
+
+from enum import StrEnum
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    IDLE = "idle"
+    PAUSED = "paused"
+    REVIEW = "review"
+    MERGING = "merging"
+    MERGED = "merged"
+    UNCHANGED = "unchanged"
+    CONFLICT = "conflict"
+    REJECTED = "rejected"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    DISCARDED = "discarded"
+    SKIPPED = "skipped"
+
+
+S = State
+LANDED = frozenset({S.MERGED, S.UNCHANGED})
+NOT_LANDED = frozenset({S.CONFLICT, S.REJECTED, S.FAILED})
+FINAL = LANDED | NOT_LANDED | {S.CANCELLED, S.DISCARDED, S.SKIPPED}
+
+# For an attempt, which is made `running` when its task gets a slot.
+TRANSITIONS: dict[State, frozenset[State]] = {
+    S.RUNNING: frozenset({S.WAITING, S.IDLE, S.MERGING, S.PAUSED, S.FAILED, S.CANCELLED}),
+    S.WAITING: frozenset({S.RUNNING, S.PAUSED, S.FAILED, S.CANCELLED}),
+    S.IDLE: frozenset({S.RUNNING, S.PAUSED, S.FAILED, S.CANCELLED}),
+    S.PAUSED: frozenset({S.RUNNING, S.FAILED, S.CANCELLED}),
+    S.MERGING: LANDED | NOT_LANDED | {S.REVIEW, S.CANCELLED},
+    S.REVIEW: frozenset({S.MERGING, S.DISCARDED, S.CANCELLED}),
+}
+
+
+class IllegalTransition(Exception):
+    """The supervisor's own mistake, or a log that no supervisor wrote."""

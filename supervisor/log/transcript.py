@@ -1,0 +1,105 @@
+"""The records of an attempt's own file, and the conversation that is folded from them."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ramet.supervisor.log.events import Record, Usage
+
+Stop = Literal["end", "cut_off", "refused"]
+
+
+class ToolSchema(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class ToolCall(Struct, frozen=True):
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, which need not be JSON
+
+
+class AgentStarted(Record, frozen=True):
+    api: str
+    model: str
+    max_reply_tokens: int
+    system: str
+    tools: tuple[ToolSchema, ...]
+
+
+class UserSaid(Record, frozen=True):
+    text: str
+    inbox: int = 0  # how many of the task's messages have now been read
+    reported: tuple[str, ...] = ()  # children whose endings this tells of
+
+
+class ModelCalled(Record, frozen=True):
+    sha256: str  # of the request
+
+
+class ModelReplied(Record, frozen=True):
+    text: str
+    calls: tuple[ToolCall, ...]
+    stop: Stop
+    usage: Usage
+    blocks: tuple[dict[str, Any], ...] = ()  # the provider's own form, where it must be passed back intact
+
+
+class ModelFailed(Record, frozen=True):
+    reason: str
+
+
+class ToolStarted(Record, frozen=True):
+    call: str
+
+
+class ToolFinished(Record, frozen=True):
+    call: str
+    output: str
+    failed: bool = False
+    reported: tuple[str, ...] = ()
+
+
+class CommandStarted(Record, frozen=True):
+    command: str
+
+
+class CommandPrinted(Record, frozen=True):
+    text: str
+
+
+class CommandExited(Record, frozen=True):
+    code: int
+
+
+Turn = UserSaid | ModelReplied | ToolFinished
+Step = Turn | AgentStarted | ModelCalled | ModelFailed | ToolStarted | CommandStarted | CommandPrinted | CommandExited
+
+
+@dataclass
+class Conversation:
+    """All that a model request is built from."""
+
+    start: AgentStarted | None = None
+    turns: list[Turn] = field(default_factory=list)
+    unanswered: list[ToolCall] = field(default_factory=list)
+    inbox: int = 0
+    reported: set[str] = field(default_factory=set)
+
+    def apply(self, step: Step) -> None:
+        match step:
+            case AgentStarted():
+                self.start = step
+            case UserSaid():
+                self.inbox = max(self.inbox, step.inbox)
+                self.reported.update(step.reported)
+            case ModelReplied():
+                self.unanswered = list(step.calls)
+            case ToolFinished():
+                del self.unanswered[0]
+                self.reported.update(step.reported)
+        if isinstance(step, Turn):
+            self.turns.append(step)

@@ -1,0 +1,1 @@
+"""From saved work to the user's branch."""

@@ -1,0 +1,72 @@
+"""`ramet apply`: the only code that changes the user's checkout."""
+
+from dataclasses import dataclass
+
+from ramet.supervisor.errors import RametError
+from ramet.supervisor.git.checkout import dependency_folders, working_tree
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.text import listing
+
+
+@dataclass(frozen=True)
+class Applied:
+    session: str
+    commit: str  # the result
+    target: str  # the user's branch, "HEAD" if it is detached, or "working files"
+    files: tuple[str, ...]
+
+
+def apply_result(repo: Repository, session: Session) -> Applied:
+    """Either the whole result is applied and the user's own changes stay, or nothing changes."""
+    result = session.result
+    if result is None:
+        line = session.line_ref(e.ROOT)
+        raise RametError(f"Session {session.id} has no result on which the check passed. What it merged is at {line}.")
+    if repo.resolve(result) is None:
+        raise RametError(f"The result of session {session.id}, {result}, is no longer in this repository.")
+    if session.start.dirty:
+        return Applied(session.id, result, "working files", _write_files(repo, session, result))
+    target = repo.git("symbolic-ref", "--quiet", "--short", "HEAD", check=False).text or "HEAD"
+    head = repo.resolve("HEAD")
+    if head and repo.is_ancestor(result, head):
+        return Applied(session.id, result, target, ())
+    if not head or not repo.is_ancestor(head, result):
+        raise RametError(
+            f"{target} has commits that the result lacks, and the two have not been checked together. "
+            f"Nothing was changed. To merge them yourself: git merge {session.start.branch}"
+        )
+    merge = (
+        "merge",
+        "--ff-only",
+        "--no-autostash",
+        "--no-overwrite-ignore",
+        "--no-verify-signatures",
+        "--no-squash",
+        "--quiet",
+    )
+    answer = repo.git(*merge, result, check=False)
+    if answer.code:
+        raise RametError(
+            f"Nothing was changed. Git says:\n{answer.errors}\nDeal with that, then run `ramet apply` again."
+        )
+    return Applied(session.id, result, target, tuple(repo.changed_files(head, result)))
+
+
+def _write_files(repo: Repository, session: Session, result: str) -> tuple[str, ...]:
+    """The base holds the user's uncommitted work, so only the session's own changes go in, and stay uncommitted."""
+    with working_tree(repo, dependency_folders(repo, session.settings.dependencies)) as (now, scratch_index):
+        merged = repo.merge(repo.commit(now, [session.start.base], "Working files"), result)
+        if not merged.clean:
+            raise RametError(
+                "Nothing was changed: your edits since the session began conflict with it in "
+                f"{listing(merged.conflicts)}. "
+                "Undo those, or take what you need from `ramet diff`."
+            )
+        # `read-tree` would write over an ignored file without a word.
+        added = repo.git("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", now, merged.tree).fields
+        if taken := [path for path in added if (repo.root / path).is_file() or (repo.root / path).is_symlink()]:
+            raise RametError(f"Nothing was changed: the result would overwrite {listing(taken)}. Move that away first.")
+        repo.git("read-tree", "-m", "-u", now, merged.tree, env=scratch_index)
+    return tuple(repo.changed_files(now, merged.tree))

@@ -1,0 +1,26 @@
+"""The messages of the commits that Ramet writes."""
+
+from ramet.supervisor.log.model import Attempt, Session
+from ramet.supervisor.text import one_line, plain
+
+
+def work_message(session: Session, attempt: Attempt) -> str:
+    """For the changes that a child left uncommitted."""
+    spec = attempt.task.spec
+    objective = plain(spec.objective).strip()
+    subject = one_line(f"Run {objective}" if spec.command else objective, 72)
+    return _message(session, attempt, subject, "" if subject.endswith(objective) else objective[:4000])
+
+
+def merge_message(session: Session, attempt: Attempt) -> str:
+    spec = attempt.task.spec
+    return _message(session, attempt, one_line(f"Merge task {spec.id}", 72), one_line(spec.objective, 300))
+
+
+def exchange_message(session: Session, attempt: Attempt) -> str:
+    return _message(session, attempt, one_line(f"Combine {attempt.task.id} with its children's work", 72), "")
+
+
+def _message(session: Session, attempt: Attempt, subject: str, body: str) -> str:
+    trailers = f"Ramet-Session: {session.id}\nRamet-Task: {attempt.task.id}\n"
+    return "\n\n".join(filter(None, [subject, body, trailers]))

@@ -1,0 +1,241 @@
+"""A line's merge queue: stack the waiting work on the tip, check the stack once, and bisect it if it is red."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+import trio
+from trio.to_thread import run_sync
+
+from ramet.supervisor.git.command import GitError
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.log.model import Attempt, Task
+from ramet.supervisor.log.states import State
+from ramet.supervisor.merge.bisect import good_prefix
+from ramet.supervisor.merge.checks import Checks, Result
+from ramet.supervisor.merge.history import merge_message
+from ramet.supervisor.merge.lines import Lines
+from ramet.supervisor.merge.verdict import Refusal
+from ramet.supervisor.text import listing, tail
+from ramet.supervisor.worktrees.site import Site
+
+_MAX_BATCH = 256
+# A steady trickle of finished work delays a check by at most this many merge windows.
+_MAX_WINDOWS = 15
+
+
+@dataclass(eq=False)
+class _Entry:
+    attempt: Attempt
+    refusal: Refusal | None = None
+    done: trio.Event = field(default_factory=trio.Event)
+
+
+@dataclass(frozen=True)
+class _Layer:
+    entry: _Entry
+    commit: str  # the tip, with this entry and all before it merged in
+
+
+class Queue:
+    def __init__(self, line: int, queues: "Queues") -> None:
+        self.busy = False
+        self.checking: list[_Layer] = []
+        self._line = line
+        self._queues = queues
+        self._journal = queues.journal
+        self._state = queues.journal.state
+        self._repo = queues.site.repo
+        self._waiting: list[_Entry] = []
+        self._round = trio.CancelScope()
+
+    async def submit(self, attempt: Attempt) -> Refusal | None:
+        """None once it is merged. Cancellation withdraws it, unless the line already holds it."""
+        entry = _Entry(attempt)
+        self._waiting.append(entry)
+        self.serve()
+        try:
+            await entry.done.wait()
+        finally:
+            if attempt.landed:
+                with trio.CancelScope(shield=True):
+                    await entry.done.wait()
+            elif entry in self._waiting:
+                self._waiting.remove(entry)
+                if any(layer.entry is entry for layer in self.checking):
+                    self._round.cancel()
+        return entry.refusal
+
+    def serve(self) -> None:
+        if not self.busy:
+            self.busy = True
+            self._queues.start_soon(self._serve)
+        self._journal.wake(None)
+
+    async def _serve(self) -> None:
+        try:
+            if self._line == e.ROOT:
+                await self._judge_base()
+            while self._waiting:
+                await self._gather()
+                with trio.CancelScope() as self._round:
+                    await self._land_batch()
+                self.checking = []
+        finally:
+            self.busy = False
+            self._journal.wake(None)
+
+    async def _judge_base(self) -> None:
+        if e.ROOT not in self._state.lines:
+            await self._queues.lines.move(e.ROOT, self._state.start.base, None)
+        if self._state.lines[e.ROOT].green is None and not (result := await self._judge_tip(self._tip)).passed:
+            self._journal.append(
+                e.Noticed(
+                    "The check already fails on the base, so no task is blamed for it. Work is merged onto "
+                    f"{self._state.line_ref(e.ROOT)}, "
+                    f"and the branch is made once the check passes there.\n{tail(result.output)}"
+                )
+            )
+
+    async def _judge_tip(self, tip: str) -> Result:
+        check = self._state.settings.check
+        result = await self._queues.checks.confirmed(check, tip, None) if check else Result(True, "")
+        if self._tip == tip:
+            await self._queues.lines.move(self._line, tip, result.passed)
+        return result
+
+    @property
+    def _tip(self) -> str:
+        return self._state.lines[self._line].tip
+
+    async def _gather(self) -> None:
+        """A check is dear, so wait while more work keeps arriving for it."""
+        if not self._state.settings.check:
+            return
+        window = self._state.settings.merge_window
+        siblings = [task for task in self._state.tasks.values() if task.line == self._line and not task.settled]
+
+        def arrived() -> int:
+            return len(self._waiting)
+
+        def more_to_come() -> bool:
+            here = {entry.attempt.task for entry in self._waiting}
+            return any(
+                task not in here and task.state in (State.QUEUED, State.RUNNING, State.MERGING) for task in siblings
+            )
+
+        with trio.move_on_after(window * _MAX_WINDOWS):
+            while more_to_come() and 0 < (before := arrived()) < _MAX_BATCH:
+                with trio.move_on_after(window) as quiet:
+                    await self._journal.until(lambda: arrived() != before or not more_to_come())
+                if quiet.cancelled_caught:
+                    return
+
+    async def _land_batch(self) -> None:
+        tip = self._tip
+        stack = self.checking = await self._stack(tip)
+        check, checks = self._state.settings.check, self._queues.checks
+        if not stack or not check:
+            await self._publish(tip, stack, green=True)
+            return
+        since = tip if self._state.lines[self._line].green else None
+
+        async def passes(length: int) -> bool:
+            return (await checks.once(check, stack[length - 1].commit, since)).passed
+
+        if await passes(len(stack)):
+            await self._publish(tip, stack, green=True)
+            return
+        if self._state.lines[self._line].green is None:
+            await self._judge_tip(tip)
+        if not self._state.lines[self._line].green:
+            await self._publish(tip, stack, green=(await checks.confirmed(check, stack[-1].commit, None)).passed)
+            return
+        good = await good_prefix(len(stack), passes)
+        suspect = stack[good]
+        result = await checks.confirmed(check, suspect.commit, since)
+        if result.passed:
+            await self._publish(tip, stack[: good + 1], green=True)
+        elif await self._publish(tip, stack[:good], green=True):
+            self._refuse(
+                suspect.entry, Refusal(State.REJECTED, "the check fails with its work merged in", result.output)
+            )
+
+    async def _stack(self, tip: str) -> list[_Layer]:
+        """What collides only with others in the stack waits for the next round, since they may yet be rejected."""
+        stack: list[_Layer] = []
+        for entry in self._waiting[:_MAX_BATCH]:
+            if not self._wanted(entry):
+                continue
+            top, work = stack[-1].commit if stack else tip, entry.attempt.tip
+            try:
+                merged = await run_sync(self._repo.merge, top, work)
+                if merged.clean:
+                    message = merge_message(self._state, entry.attempt)
+                    stack.append(_Layer(entry, await run_sync(self._repo.commit, merged.tree, [top, work], message)))
+                elif not stack or not (merged := await run_sync(self._repo.merge, tip, work)).clean:
+                    self._refuse(
+                        entry, Refusal(State.CONFLICT, f"it conflicts with merged work in {listing(merged.conflicts)}")
+                    )
+            except GitError as error:
+                self._refuse(entry, Refusal(State.FAILED, str(error)))
+        return stack
+
+    def _wanted(self, entry: _Entry) -> bool:
+        return entry in self._waiting and not entry.attempt.task.cancel
+
+    async def _publish(self, tip: str, layers: list[_Layer], *, green: bool) -> bool:
+        """False if the round is out of date: a parent has moved the line, or an entry was withdrawn."""
+        await trio.lowlevel.checkpoint()
+        if self._tip != tip or not all(self._wanted(layer.entry) for layer in layers):
+            return False
+        if layers:
+            try:
+                await self._queues.lines.move(
+                    self._line, layers[-1].commit, green, [layer.entry.attempt for layer in layers]
+                )
+            finally:
+                for layer in layers:
+                    self._answer(layer.entry)
+        return True
+
+    def _refuse(self, entry: _Entry, refusal: Refusal) -> None:
+        entry.refusal = refusal
+        self._answer(entry)
+
+    def _answer(self, entry: _Entry) -> None:
+        if entry in self._waiting:
+            self._waiting.remove(entry)
+        entry.done.set()
+
+
+class Queues:
+    def __init__(
+        self, journal: Journal, site: Site, checks: Checks, start_soon: Callable[[Callable[[], Awaitable[None]]], None]
+    ) -> None:
+        self.journal = journal
+        self.site = site
+        self.checks = checks
+        self.start_soon = start_soon
+        self.lines = Lines(journal, site.repo)
+        self._queues: dict[int, Queue] = {}
+
+    def __getitem__(self, line: int) -> Queue:
+        if line not in self._queues:
+            self._queues[line] = Queue(line, self)
+        return self._queues[line]
+
+    @property
+    def busy(self) -> bool:
+        return any(queue.busy for queue in self._queues.values())
+
+    def open(self) -> None:
+        """Check the base while the first children work."""
+        self[e.ROOT].serve()
+
+    def step(self, task: Task) -> str:
+        return (
+            "the check"
+            if any(layer.entry.attempt.task is task for layer in self[task.line].checking)
+            else "the merge queue"
+        )

@@ -1,0 +1,1 @@
+"""Model calls. Keys stay in this package."""

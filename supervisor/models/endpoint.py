@@ -1,0 +1,43 @@
+"""From a model's name to the API that serves it."""
+
+import os
+from dataclasses import dataclass
+from typing import Literal
+
+from ramet.supervisor.errors import BadInput
+
+_CHOICES = (
+    "  --model anthropic/NAME        with ANTHROPIC_API_KEY set\n"
+    "  --model openai/NAME           with OPENAI_API_KEY set\n"
+    "  --model NAME --base-url URL   for any Chat Completions server, with RAMET_API_KEY if it needs one"
+)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    api: Literal["messages", "chat"]
+    model: str
+    key_variable: str
+    base_url: str | None = None  # None is the vendor's own, which its SDK lets a variable override
+
+    @property
+    def key(self) -> str:
+        return os.environ.get(self.key_variable, "").strip()
+
+
+def resolve(model: str | None, base_url: str | None) -> Endpoint:
+    """With a base URL the name is passed on whole, and no vendor's key is used."""
+    if model is None:
+        raise BadInput(f"No model is configured. Set RAMET_MODEL, or pass one of:\n{_CHOICES}")
+    vendor, _, name = model.partition("/")
+    if base_url:
+        return Endpoint("chat", model, "RAMET_API_KEY", base_url)
+    if vendor == "anthropic" and name:
+        endpoint = Endpoint("messages", name, "ANTHROPIC_API_KEY")
+    elif vendor == "openai" and name:
+        endpoint = Endpoint("chat", name, "OPENAI_API_KEY")
+    else:
+        raise BadInput(f'Cannot tell who serves the model "{model}". Use one of:\n{_CHOICES}')
+    if not endpoint.key:
+        raise BadInput(f"The model {model} needs a key. Set {endpoint.key_variable}.")
+    return endpoint

@@ -1,0 +1,83 @@
+"""The one way to a model: each try is logged first, and what may pass is tried again."""
+
+import hashlib
+import random
+
+import trio
+
+from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.log.transcript import ModelCalled, ModelFailed, ModelReplied
+from ramet.supervisor.log.transcript_file import Transcript
+from ramet.supervisor.models.endpoint import Endpoint
+from ramet.supervisor.models.wire import Client, ModelError
+
+_TRIES = 6
+# A provider that is only busy is waited for much longer than one that is failing.
+_TRIES_WHEN_LIMITED = 100
+_LONGEST_PAUSE = 120
+
+
+class Gateway:
+    def __init__(self, stall: float) -> None:
+        self._stall = stall
+        self._clients: dict[Endpoint, Client] = {}
+        self._connecting = trio.Lock()
+
+    async def ask(self, endpoint: Endpoint, transcript: Transcript) -> ModelReplied:
+        """The next reply in the transcript's conversation, which is recorded there."""
+        client = await self.client(endpoint)
+        request = client.request(transcript.conversation)
+        failures = limited = 0
+        while True:
+            await transcript.record(ModelCalled(hashlib.sha256(request).hexdigest()))
+            try:
+                reply = await client.reply(request)
+            except ModelError as error:
+                reason = explain(error, endpoint)
+                transcript.append(ModelFailed(reason))
+                limited += error.status == 429
+                failures += error.status != 429
+                if not error.transient or failures >= _TRIES or limited >= _TRIES_WHEN_LIMITED:
+                    raise TaskFailure(f"the model call failed: {reason}") from error
+                pause = 0.25 * 2 ** min(failures + limited, 7) if error.retry_after is None else error.retry_after
+                await trio.sleep(min(pause, _LONGEST_PAUSE) * random.uniform(1, 1.5))
+            else:
+                transcript.append(reply)
+                return reply
+
+    async def client(self, endpoint: Endpoint) -> Client:
+        async with self._connecting:
+            if endpoint not in self._clients:
+                # An SDK takes about a second to import.
+                self._clients[endpoint] = await trio.to_thread.run_sync(
+                    _connect, endpoint, self._stall, abandon_on_cancel=True
+                )
+        return self._clients[endpoint]
+
+    async def aclose(self) -> None:
+        for client in self._clients.values():
+            await client.aclose()
+
+
+def explain(error: ModelError, endpoint: Endpoint) -> str:
+    """Some servers quote the key that they refuse."""
+    reason = str(error).replace(endpoint.key, "[key]") if len(endpoint.key) >= 8 else str(error)
+    if error.status in (401, 403):
+        return f"{reason.rstrip('.')}. Check {endpoint.key_variable}."
+    if error.status == 404:
+        return f"{reason.rstrip('.')}. Check the model's name{' and the base URL' if endpoint.base_url else ''}."
+    return (
+        f"{reason.rstrip('.')}. Is a server running at {endpoint.base_url}?"
+        if error.status is None and endpoint.base_url
+        else reason
+    )
+
+
+def _connect(endpoint: Endpoint, stall: float) -> Client:
+    if endpoint.api == "messages":
+        from ramet.supervisor.models.messages import MessagesClient
+
+        return MessagesClient(endpoint, stall)
+    from ramet.supervisor.models.chat import ChatClient
+
+    return ChatClient(endpoint, stall)

@@ -1,0 +1,78 @@
+"""`ramet doctor`: each thing that a session needs, tried for real."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import trio
+
+from ramet.supervisor.errors import BadInput, RametError
+from ramet.supervisor.git.command import Git
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.transcript import AgentStarted, Conversation, UserSaid
+from ramet.supervisor.models.endpoint import Endpoint, resolve
+from ramet.supervisor.models.gateway import Gateway, explain
+from ramet.supervisor.models.wire import ModelError
+from ramet.supervisor.session.prepare import base_commit, prove_sandbox
+from ramet.supervisor.settings.load import load_settings
+from ramet.supervisor.settings.schema import Settings
+
+_MODEL_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    status: str  # "ok", "note" or "fault"
+    detail: str
+    exit: int = 0
+
+
+def examine(flags: Mapping[str, object]) -> list[Finding]:
+    findings = [_try("git", lambda: Git(Path.cwd()).version())]
+    root = None
+    if not findings[0].exit:
+        try:
+            repo = Repository(Path.cwd())
+            root = repo.root
+            findings.append(_try("repository", lambda: f"{root} at {base_commit(repo, Settings())[:12]}"))
+        except BadInput as error:
+            findings.append(Finding("repository", "note", str(error)))
+    findings.append(_try("sandbox", _sandbox))
+    try:
+        settings = load_settings(root, flags)
+        endpoint = resolve(settings.model, settings.base_url) if settings.model else None
+    except BadInput as error:
+        return [*findings, Finding("model", "fault", str(error), error.exit)]
+    if endpoint:
+        return [*findings, _try("model", lambda: trio.run(_greet, endpoint))]
+    advice = _try("model", lambda: str(resolve(None, None))).detail
+    return [*findings, Finding("model", "note", f"Command tasks need none. {advice}")]
+
+
+def _try(name: str, trial: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, "ok", trial())
+    except RametError as error:
+        return Finding(name, "fault", str(error), int(error.exit))
+
+
+def _sandbox() -> str:
+    backend = trio.run(prove_sandbox)
+    return (
+        f"{backend.name} passed the live probe; "
+        f"dependency folders are {'copy-on-write' if backend.overlay else 'read-only'}"
+    )
+
+
+async def _greet(endpoint: Endpoint) -> str:
+    gateway = Gateway(_MODEL_SECONDS)
+    try:
+        client = await gateway.client(endpoint)
+        start = AgentStarted(endpoint.api, endpoint.model, 16, "Answer in one word.", ())
+        await client.reply(client.request(Conversation(start, [UserSaid("Say OK.")])))
+    except ModelError as error:
+        raise BadInput(f"{endpoint.model}: {explain(error, endpoint)}") from None
+    finally:
+        await gateway.aclose()
+    return f"{endpoint.model} answered"

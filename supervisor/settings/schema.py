@@ -1,0 +1,51 @@
+"""The settings of a session, and the description of a task. docs/settings.md and docs/tasks.md explain each field."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from ramet.supervisor.settings.values import Command, Count, Flag, Name, Names, Positive, Seconds, Text
+
+# A user name or password in the address would be written to the log.
+Url = Annotated[
+    str,
+    Meta(
+        pattern=r"^https?://[^\s/@]+(/\S*)?\Z",
+        description="an address such as http://localhost:8080/v1, with no password in it (set RAMET_API_KEY)",
+    ),
+]
+WorktreeMode = Annotated[Literal["auto", "checkout"], Meta(description='"auto" or "checkout"')]
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    jobs: Positive = 16
+    check: Command | None = None
+    branch: Name | None = None
+    base: Name | None = None
+    dirty: Flag = False
+    apply: Flag = False
+    timeout: Seconds = 7200.0
+    check_timeout: Seconds = 1800.0
+    check_retries: Count = 1
+    merge_window: Seconds = 2.0
+    worktrees: WorktreeMode = "auto"
+    dependencies: Names = (".venv", "venv", "node_modules")
+    model: Name | None = None
+    base_url: Url | None = None
+    model_timeout: Seconds = 300.0
+    max_reply_tokens: Positive = 32_000
+    max_steps: Positive = 250
+    max_depth: Count = 2
+    max_children: Count = 256
+
+
+class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: Name
+    prompt: Text | None = None
+    command: Command | None = None
+    model: Name | None = None
+    timeout: Seconds | None = None
+
+    @property
+    def objective(self) -> str:
+        return self.prompt or self.command or ""

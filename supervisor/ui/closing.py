@@ -1,0 +1,120 @@
+"""What a person reads when a session ends."""
+
+import textwrap
+
+from rich.console import Console
+from rich.text import Text
+
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session, Task
+from ramet.supervisor.log.states import LANDED, NOT_LANDED
+from ramet.supervisor.merge.apply import Applied
+from ramet.supervisor.text import argument, count, one_line, plain, span, tail
+from ramet.supervisor.ui import look, rows
+
+_MAX_ROWS = 40
+_MAX_DETAILS = 10
+
+
+def print_closing(console: Console, session: Session, applied: Applied | None) -> None:
+    def say(text: str = "", style: str = "") -> None:
+        console.print(Text(plain(text), style), soft_wrap=True)
+
+    tasks = list(look.in_tree_order(session))
+    shown = tasks if len(tasks) <= _MAX_ROWS else [task for task in tasks if task.state not in LANDED][:_MAX_ROWS]
+    if shown:
+        say()
+        _print_table(console, session, shown)
+    if len(shown) < len(tasks):
+        say(f"`ramet ps` lists the other {len(tasks) - len(shown)}.", "dim")
+    for task in tasks:
+        if task.lead and task.attempt and task.attempt.result:
+            say(f"\n{_quoted(task.attempt.result)}")
+    for details in list(filter(None, (_details(session, task) for task in tasks)))[:_MAX_DETAILS]:
+        say(f"\n{details}")
+
+    used = session.usage
+    tokens = f", {used.input_tokens:,} tokens in and {used.output_tokens:,} out" if used.input_tokens else ""
+    say(
+        f"\n{look.tally(rows.shown_state(task, False) for task in tasks)} in "
+        f"{span(session.updated - session.started)}{tokens}.",
+        "bold",
+    )
+    for problem in filter(None, [session.stop.reason if session.stop else None, rows.undelivered(session)]):
+        say(problem[0].upper() + problem[1:].rstrip(".") + ".", "yellow")
+    if _has_result(session) and session.delivered:
+        checked = "The check passed on it." if session.settings.check else "No check was configured, so it is untested."
+        say(f"The result is on {session.start.branch}. {checked}")
+    if applied:
+        say(describe_applied(applied))
+    say(f"Next: {next_command(session, applied)}", "bold")
+
+
+def describe_applied(applied: Applied) -> str:
+    if not applied.files:
+        return f"Nothing to apply: all of session {applied.session} is in your {_place(applied)}."
+    return f"Applied to your {_place(applied)}: {count(len(applied.files), 'file')} changed."
+
+
+def next_command(session: Session, applied: Applied | None) -> str:
+    which = f"--session {session.id}"
+    if applied:
+        return "git diff" if session.start.dirty else f"git log --first-parent {session.start.base[:12]}.."
+    if _has_result(session):
+        return f"ramet apply {which}"
+    if trouble := next((task for task in session.tasks.values() if task.state in NOT_LANDED), None):
+        return f"ramet logs {which} {argument(trouble.id)}"
+    root = session.lines.get(e.ROOT)
+    return f"ramet diff {which}" if root and root.tip != session.start.base else f"ramet ps {which}"
+
+
+def _place(applied: Applied) -> str:
+    return applied.target if applied.target in ("working files", "HEAD") else f"branch {applied.target}"
+
+
+def _has_result(session: Session) -> bool:
+    return session.result not in (None, session.start.base)
+
+
+def _print_table(console: Console, session: Session, tasks: list[Task]) -> None:
+    table = look.table("TASK", "STATE", "TIME", "NOTE")
+    for task in tasks:
+        seconds = task.seconds(session.updated)
+        result = task.attempt.result if task.attempt and not task.lead else None
+        note = (
+            rows.shown_reason(session, task, False)
+            or (tail(result, 1) if result and task.spec.command else result)
+            or ""
+        )
+        time = span(seconds) if seconds is not None else ""
+        table.add_row(
+            look.name_cell(task),
+            look.state_cell(rows.shown_state(task, False)),
+            time,
+            Text(one_line(note.split("\n")[0].rstrip(":"), 200)),
+        )
+    look.show(console, table)
+
+
+def _details(session: Session, task: Task) -> str | None:
+    """For work that the user may want to recover."""
+    attempt = task.attempt
+    if attempt is None or (task.state in LANDED and not attempt.extras):
+        return None
+    lines = []
+    reason = rows.shown_reason(session, task, False) or ""
+    if task.state in NOT_LANDED or attempt.kept:
+        lines.append(reason.split("\n")[0])
+        lines += reason.split("\n")[1:][-12:]
+    if task.state not in LANDED and attempt.commit and attempt.commit != attempt.start:
+        lines.append(f"Its work is saved at {session.attempt_ref(attempt)}.")
+        lines.append(f"To finish by hand: ramet branch --session {session.id} {argument(task.id)}")
+    lines += [
+        f"Its {name} is saved at {session.extra_ref(attempt, tip)}." for tip, name in list(attempt.extras.items())[:5]
+    ]
+    return f"{task.id}:\n{_quoted(chr(10).join(lines))}" if lines else None
+
+
+def _quoted(text: str) -> str:
+    """Marked in the margin, so that no line of it can pass for Ramet's own or for a CI command."""
+    return textwrap.indent(plain(text).strip(), "  | ", lambda _: True)

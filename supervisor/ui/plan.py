@@ -1,0 +1,32 @@
+"""`ramet batch --dry-run`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from rich.text import Text
+
+from ramet.supervisor.settings.schema import Settings, TaskSpec
+from ramet.supervisor.text import count, one_line
+from ramet.supervisor.ui import look
+
+
+def describe(base: str, settings: Settings, tasks: Sequence[TaskSpec]) -> dict[str, Any]:
+    return {
+        "type": "plan",
+        "base": base,
+        "settings": msgspec.to_builtins(settings),
+        "tasks": msgspec.to_builtins(tasks),
+    }
+
+
+def print_plan(plan: dict[str, Any]) -> None:
+    console, settings = look.console(), plan["settings"]
+    table = look.table("TASK", "KIND", "WHAT")
+    for task in plan["tasks"]:
+        kind = "command" if "command" in task else "prompt"
+        table.add_row(Text(one_line(task["id"])), kind, Text(one_line(task[kind], 500)))
+    look.show(console, table)
+    check = f"checked by: {one_line(settings['check'])}" if settings["check"] else "with no check"
+    tasks = count(len(plan["tasks"]), "task")
+    console.print(f"\n{tasks} from {plan['base'][:12]}, up to {settings['jobs']} at once, {check}", soft_wrap=True)

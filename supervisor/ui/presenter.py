@@ -1,0 +1,136 @@
+"""A running session's output: progress on standard error, and data on standard output."""
+
+import json
+import os
+import queue
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import trio
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session, Task
+from ramet.supervisor.log.states import FINAL, State
+from ramet.supervisor.merge.apply import Applied
+from ramet.supervisor.text import count, one_line, plain, span
+from ramet.supervisor.ui import look, rows
+from ramet.supervisor.ui.closing import print_closing
+
+_FRAME_SECONDS = 0.2
+
+
+class Presenter:
+    """A thread does the writing, so a stalled or closed terminal or pipe never holds up the session."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+        self._errors = look.console(stderr=True)
+        self._output = look.console()
+        for console in (self._errors, self._output):
+            console.on_broken_pipe = _hang_up  # type: ignore[method-assign]
+        self._live = Live(
+            console=self._errors, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
+        )
+        # JSON lines on the same screen would tear a live table.
+        self._animated = self._errors.is_interactive and not (as_json and sys.stdout.isatty())
+        self._session: Session | None = None
+        self._shown: dict[Task, State] = {}
+        self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._write, daemon=True)
+
+    def begin(self, session: Session, events: Sequence[e.Event]) -> None:
+        self._session = session
+        self._thread.start()
+        self._emit({"type": "session_started", "session": session.id})
+        tasks = count(sum(not task.ending for task in session.tasks.values()), "task")
+        self.say(f"Session {session.id}: {tasks} from {session.start.base[:12]}, merging into {session.start.branch}")
+        for event in events:
+            self.event(event, None)
+        if self._animated:
+            self._jobs.put(self._live.start)
+
+    def event(self, event: e.Event, task: Task | None) -> None:
+        assert self._session
+        if isinstance(event, e.Noticed):
+            self._emit({"type": "notice", "text": event.text})
+            self.say(event.text.replace("\n", "\n  | "), "yellow")
+        elif task and task.state is not self._shown.get(task, State.QUEUED):
+            self._shown[task] = task.state
+            parent = task.parent.id if task.parent else None
+            self._emit(
+                {"type": "task", "id": task.id, "parent": parent, "state": task.state.value, "reason": task.reason}
+            )
+            if not self._animated:
+                reason = f" ({one_line(task.reason.splitlines()[0].rstrip(':'), 200)})" if task.reason else ""
+                self.say(f"[{span(time.time() - self._session.started):>6}] {task.id}: {task.state}{reason}")
+
+    def say(self, text: str, style: str = "") -> None:
+        self._jobs.put(lambda: self._errors.print(Text(plain(text), style), soft_wrap=True))
+
+    async def animate(self, step: Callable[[Task], str | None]) -> None:
+        while self._animated:
+            if self._jobs.empty():
+                self._draw(self._frame(step))
+            await trio.sleep(_FRAME_SECONDS)
+
+    def end(self, session: Session, applied: Applied | None) -> None:
+        """Blocks until everything is written."""
+        if self._session is None:
+            self.begin(session, ())
+        self._jobs.put(self._live.stop)
+        self._emit(rows.summary(session))
+        self._jobs.put(lambda: print_closing(self._errors if self._as_json else self._output, session, applied))
+        self._jobs.put(None)
+        self._thread.join()
+
+    def _draw(self, frame: RenderableType) -> None:
+        self._jobs.put(lambda: self._live.update(frame, refresh=True))
+
+    def _frame(self, step: Callable[[Task], str | None]) -> RenderableType:
+        assert self._session
+        now = time.time()
+        tasks = list(look.in_tree_order(self._session))
+        room = max(self._errors.height - 5, 3)
+        chosen = set(sorted(tasks, key=lambda task: (task.state in FINAL) * 2 + (task.state is State.QUEUED))[:room])
+        table = look.table("TASK", "STATE", "TIME", "WAITING ON")
+        for task in filter(chosen.__contains__, tasks):
+            seconds = task.seconds(now)
+            note = (None if task.ending else step(task)) or task.reason or ""
+            table.add_row(
+                look.name_cell(task),
+                look.state_cell(task.state),
+                span(int(seconds)) if seconds else "",
+                Text(one_line(note, 200), "dim"),
+            )
+        footer = (
+            f"{look.tally(task.state for task in tasks)} after {span(int(now - self._session.started))}. "
+            "Ctrl-C saves all work and stops."
+        )
+        return Group(table, Text(footer, "bold"))
+
+    def _emit(self, record: dict[str, object]) -> None:
+        if self._as_json:
+            line = json.dumps(record)
+            self._jobs.put(lambda: print(line, flush=True))
+
+    def _write(self) -> None:
+        while job := self._jobs.get():
+            with suppress(OSError):
+                job()
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except OSError:
+                # Or Python would try again as it exits, and change the exit code.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _hang_up() -> None:
+    """Rich would exit the program."""
+    raise BrokenPipeError

@@ -1,0 +1,93 @@
+"""`ramet ps`: the log's state, with what the supervisor and the process table add to it."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import psutil
+from rich.text import Text
+
+from ramet.supervisor.control import protocol
+from ramet.supervisor.control.client import NotRunning, call
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import State
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.text import one_line, span
+from ramet.supervisor.ui import look, rows
+
+
+def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
+    live = folder.is_live()
+    session = folder.read()
+    activities: dict[str, protocol.Activity] = {}
+    if live:
+        with suppress(NotRunning):
+            activities = msgspec.convert(call(folder, protocol.Status(), timeout=5), dict[str, protocol.Activity])
+    children = _children_by_parent() if activities else {}
+    now = time.time() if live else session.updated
+    tasks = []
+    for task in session.tasks.values():
+        activity = activities.get(task.id, protocol.Activity(None, ()))
+        cpu, memory = _measure(activity.pids, children) if activity.pids else (None, None)
+        seconds = task.seconds(now)
+        tasks.append(
+            rows.task_row(session, task, live)
+            | {
+                "waiting_on": activity.step or None,
+                "seconds": None if seconds is None else round(seconds, 3),
+                "pid": activity.pids[0] if activity.pids else None,
+                "cpu_seconds": cpu,
+                "memory_bytes": memory,
+            }
+        )
+    return session, {
+        "session": session.id,
+        "status": rows.status(session, live),
+        "branch": session.start.branch,
+        "commit": session.branch_commit,
+        "tasks": tasks,
+        "usage": rows.usage(session.usage),
+    }
+
+
+def print_report(session: Session, found: dict[str, Any]) -> None:
+    by_id = {row["id"]: row for row in found["tasks"]}
+    table = look.table(
+        "TASK", "STATE", "TIME", "CPU", "MEMORY", "WAITING ON" if found["status"] == "running" else "NOTE"
+    )
+    for task in look.in_tree_order(session):
+        row = by_id[task.id]
+        table.add_row(
+            look.name_cell(task),
+            look.state_cell(State(row["state"])),
+            *("" if row[key] is None else span(row[key]) for key in ("seconds", "cpu_seconds")),
+            "" if row["memory_bytes"] is None else f"{row['memory_bytes'] / 2**20:.0f} MiB",
+            Text(one_line(row["waiting_on"] or row["reason"] or "", 200)),
+        )
+    console = look.console()
+    states = look.tally(State(row["state"]) for row in found["tasks"])
+    console.print(Text(f"Session {session.id} ({found['status']}): {states}", "bold"), soft_wrap=True)
+    look.show(console, table)
+
+
+def _children_by_parent() -> dict[int, list[int]]:
+    """One pass over the process table, where `Process.children` would make one for each child."""
+    children = defaultdict(list)
+    for process in psutil.process_iter(["ppid"]):
+        children[process.info["ppid"]].append(process.pid)
+    return children
+
+
+def _measure(roots: Iterable[int], children: dict[int, list[int]]) -> tuple[float, int]:
+    """CPU seconds so far, ended commands included, and resident bytes now."""
+    cpu, memory, pids = 0.0, 0, list(roots)
+    for pid in pids:
+        pids += children.get(pid, ())
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            cpu += sum(process.cpu_times()[:4])
+            memory += process.memory_info().rss
+    return round(cpu, 2), memory

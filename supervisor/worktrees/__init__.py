@@ -1,0 +1,1 @@
+"""Workspaces: a worktree, its private git directory, and the sandboxed worker inside."""

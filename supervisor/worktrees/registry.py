@@ -1,0 +1,51 @@
+"""Making a child's worktree known to `git worktree list`.
+
+`git worktree add` races with itself and slows as worktrees multiply, so the files that gitrepository-layout(5)
+describes are written directly.
+"""
+
+import shutil
+import threading
+from pathlib import Path
+
+from ramet.supervisor.git.repository import Repository
+
+_LOCK_REASON = "in use by Ramet"
+_one_at_a_time = threading.Lock()
+
+
+def register(repo: Repository, name: str, tree: Path, commit: str) -> None:
+    """Create `tree`, empty, as a locked worktree detached at `commit`."""
+    admin = repo.common / "worktrees" / name
+    if repo.config.get("extensions.refstorage", "files") != "files":
+        # With reftable HEAD is no plain file. Git names the entry after the folder.
+        with _one_at_a_time:
+            folder = tree.with_name(name)
+            repo.git(
+                "worktree", "add", "--no-checkout", "--detach", "--lock", "--reason", _LOCK_REASON, str(folder), commit
+            )
+            folder.rename(tree)
+            (admin / "gitdir").write_bytes(bytes(tree / ".git") + b"\n")
+    else:
+        # Other git commands list the entries at any moment, so each appears and goes in one step.
+        draft = _aside(repo, name)
+        draft.mkdir()
+        (draft / "locked").write_text(f"{_LOCK_REASON}\n")
+        (draft / "HEAD").write_text(f"{commit}\n")
+        (draft / "commondir").write_text("../..\n")
+        (draft / "gitdir").write_bytes(bytes(tree / ".git") + b"\n")
+        tree.mkdir()
+        admin.parent.mkdir(exist_ok=True)
+        draft.rename(admin)
+    (tree / ".git").write_bytes(b"gitdir: " + bytes(admin) + b"\n")
+
+
+def unregister(repo: Repository, name: str) -> None:
+    admin, aside = repo.common / "worktrees" / name, _aside(repo, name)
+    shutil.rmtree(aside, ignore_errors=True)
+    if admin.exists():
+        shutil.rmtree(admin.rename(aside))
+
+
+def _aside(repo: Repository, name: str) -> Path:
+    return repo.common / f"{name}.tmp"

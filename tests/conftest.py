@@ -1,0 +1,42 @@
+import sys
+
+import pytest
+
+from ramet.supervisor.worktrees.workspace import remove_tree
+from support.project import Project
+from support.standin import KEY, StandIn
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("linux") and sys.platform != "linux":
+        pytest.skip("needs mounts or a PID namespace")
+
+
+@pytest.fixture
+def empty(tmp_path):
+    """A project whose folder is not yet a repository."""
+    made = Project(tmp_path)
+    yield made
+    made.close()
+    remove_tree(made.state)
+
+
+@pytest.fixture
+def project(empty):
+    empty.init()
+    return empty
+
+
+@pytest.fixture
+def standin():
+    server = StandIn()
+    yield server
+    server.close()
+    assert server.invalid == []
+
+
+@pytest.fixture
+def model(standin, empty):
+    """The stand-in, configured as the project's model."""
+    empty.env |= {"RAMET_MODEL": "stand-in", "RAMET_BASE_URL": f"{standin.url}/v1", "RAMET_API_KEY": KEY}
+    return standin

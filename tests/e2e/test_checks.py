@@ -1,0 +1,90 @@
+"""The check, and what it sees."""
+
+import pytest
+
+from support.project import marker, processes_with
+
+
+def test_the_check_gates_each_merge(project):
+    done = project.batch({"good": "touch good", "bad": "touch bad"}, "--check", "! ls bad")
+    assert (done.code, done.states) == (1, {"good": "merged", "bad": "rejected"})
+    assert done.json["verified"]
+    assert done.tasks["bad"]["reason"].endswith(":\nbad")
+    assert project.files(done.json["branch"]) == {"good"}
+    assert "bad" in project.files(done.tasks["bad"]["ref"])
+
+
+def test_two_changes_that_pass_alone_do_not_both_land(project):
+    project.commit({"lib.py": "def old(): pass\n"})
+    tasks = {"rename": "echo 'def new(): pass' > lib.py", "call": "echo 'from lib import old' > use.py"}
+    done = project.batch(tasks, check='for f in *.py; do python3 "$f" || exit; done')
+    assert sorted(done.states.values()) == ["merged", "rejected"]
+
+
+def test_a_red_base_blames_no_child_and_makes_no_branch(project):
+    done = project.batch({"a": "touch a"}, check="echo the base is broken; false")
+    assert (done.code, done.states) == (1, {"a": "merged"})
+    assert (done.json["commit"], done.json["verified"]) == (None, False)
+    assert "already fails on the base" in done.err
+    assert "| the base is broken" in done.err
+    line = done.json["reason"].split()[-1]
+    assert project.files(line) == {"a"}
+    assert project.git("branch", "--list", "ramet/*") == ""
+    assert project.ramet("apply").code == 1
+
+
+def test_a_red_line_stays_green_once_it_is_mended(project):
+    running = project.start_batch(
+        {"mend": "touch mended", "break": "hold break; touch broken"}, check="ls mended && ! ls broken"
+    )
+    running.reach("mend", "merged")
+    project.release("break")
+    done = running.finish()
+    assert done.states == {"mend": "merged", "break": "rejected"}
+    assert project.git("reflog", "--format=%H", done.json["branch"]).split() == [done.json["commit"]]
+
+
+def test_a_check_that_hangs_is_killed(project):
+    word = marker()
+    done = project.batch(
+        {"a": "touch a"}, check=f"if [ -e a ]; then sleep {word}; fi", check_timeout=3, check_retries=0
+    )
+    assert done.states == {"a": "rejected"}
+    assert "timed out" in done.tasks["a"]["reason"]
+    assert processes_with(word) == []
+
+
+def test_what_a_check_writes_goes_nowhere(project):
+    done = project.batch({"a": "touch a"}, check="test ! -e litter && touch litter")
+    assert done.code == 0
+    assert project.files(done.json["branch"]) == {"a"}
+
+
+def test_dependency_folders_are_there_and_stay_out_of_commits(project):
+    project.commit({"web/app.js": "", ".gitignore": ""})
+    project.write({".venv/bin/tool": "#!/bin/sh\necho from the venv\n", "web/node_modules/pad/index.js": "pad"})
+    (project.root / ".venv/bin/tool").chmod(0o755)
+    before = project.fingerprint()
+    uses_both = "tool && cat web/node_modules/pad/index.js"
+    done = project.batch(
+        {"a": f"{uses_both} && touch a; (echo junk > .venv/bin/tool) 2>/dev/null; true"}, check=uses_both
+    )
+    assert (done.code, done.tasks["a"]["result"]) == (0, "from the venv\npad")
+    assert project.files(done.json["branch"]) == {"web/app.js", "a"}
+    assert project.fingerprint() == before
+
+
+@pytest.mark.linux
+def test_an_editable_install_leads_to_the_childs_code(project):
+    project.commit({"src/shop/__init__.py": "PRICE = 1\n"})
+    project.write({".venv/site/shop.pth": f"{project.root}/src\n"})
+    check = "python3 -c \"import site; site.addsitedir('.venv/site'); import shop; assert shop.PRICE == 1\""
+    done = project.batch({"break": "echo 'PRICE = 2' > src/shop/__init__.py", "fine": "touch fine"}, check=check)
+    assert done.states == {"break": "rejected", "fine": "merged"}
+
+
+def test_new_conflict_markers_never_land_and_old_ones_are_no_obstacle(project):
+    project.commit({"fixture": "<<<<<<< ours\n=======\n>>>>>>> theirs\n"})
+    done = project.batch({"new": "cp fixture copy", "old": "git mv fixture moved; echo more >> moved"})
+    assert done.states == {"new": "conflict", "old": "merged"}
+    assert "conflict markers in copy" in done.tasks["new"]["reason"]
