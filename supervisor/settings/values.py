@@ -32,11 +32,13 @@ Seconds = Annotated[float, Meta(gt=0, le=1e9, description=_DURATION)]
 
 def parse_duration(text: str) -> float | None:
     """A bare number is seconds."""
-    part = r"\s*(\d+(?:\.\d+)?)\s*(ms|sec|s|min|m|h|d|$)"
+    part = r"\s*(\d+(?:\.\d+)?)\s*(ms|sec|s|min|m|h|d)"
     text = text.strip().lower()
+    if re.fullmatch(r"[\d.]+", text):
+        text += "s"
     if not re.fullmatch(f"(?:{part})+", text):
         return None
-    return sum(float(number) * _UNITS[unit or "s"] for number, unit in re.findall(part, text))
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, text))
 
 
 def convert(table: Mapping[str, object], record: type[msgspec.Struct], where: str) -> dict[str, Any]:

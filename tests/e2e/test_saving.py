@@ -49,7 +49,7 @@ def test_stashes_side_branches_and_abandoned_commits_get_refs(project):
 
 
 def test_children_do_not_share_a_stash(project):
-    tasks = {n: f"touch {n}; git stash -qu; hold {n}; git stash list | wc -l; git stash pop -q" for n in "ab"}
+    tasks = {n: f"touch {n}; git stash -qu; hold {n}; git stash list | wc -l; git stash pop >/dev/null" for n in "ab"}
     running = project.start_batch(tasks)
     running.prints("holding a")
     running.prints("holding b")

@@ -202,7 +202,8 @@ def _read_chat(body, headers):
 
 
 def _read_messages(body, headers):
-    require(headers.get("x-api-key") and headers.get("anthropic-version"), "key and version headers are required")
+    require(headers.get("x-api-key") or headers.get("authorization"), "a key is required")
+    require(headers.get("anthropic-version"), "a version is required")
     require(set(body) <= {"model", "stream", "max_tokens", "system", "messages", "tools"}, "unknown parameter")
     require(body.get("max_tokens", 0) > 0, "max_tokens is required")
     require(json.dumps(body).count('"cache_control": {') <= 4, "at most four cache marks")

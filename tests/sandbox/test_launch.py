@@ -1,0 +1,77 @@
+import dataclasses
+import subprocess
+
+import psutil
+import pytest
+import trio
+
+from ramet.sandbox import bubblewrap
+from ramet.sandbox.launch import launch
+from ramet.sandbox.policy import Access, Mount, Spec, environment
+from ramet.sandbox.probe import find_backend, trial
+from ramet.sandbox.seatbelt import Seatbelt
+from support.project import alive, marker, processes_with, until
+
+
+@pytest.fixture
+async def backend(tmp_path):
+    return await find_backend(tmp_path)
+
+
+def spec(folder, *argv):
+    return Spec(argv, folder, environment(folder), (Mount(folder, folder, Access.WRITE),))
+
+
+async def test_a_sandbox_killed_in_its_first_moments_is_gone(backend, tmp_path):
+    word = marker()
+    for delay in range(60):
+        with trio.move_on_after(delay / 5000):
+            async with launch(backend, spec(tmp_path, "sleep", word)):
+                await trio.sleep_forever()
+    assert processes_with(word) == []
+
+
+@dataclasses.dataclass(frozen=True)
+class Weakened(bubblewrap.Bubblewrap):
+    swap: tuple = ()
+
+    def command(self, spec, info_fd):
+        old, new = self.swap
+        return [word for arg in super().command(spec, info_fd) for word in (new if arg == old else [arg])]
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize(
+    ("swap", "fault"),
+    [
+        (("--unshare-all", ["--unshare-all", "--share-net"]), "it can reach the host's network"),
+        (("--ro-bind", ["--bind"]), "it can write outside its folder"),
+        (("--bind", ["--ro-bind"]), "it cannot write in its own folder"),
+        (("--new-session", ["--no-such-flag"]), "Unknown option"),
+    ],
+)
+async def test_the_probe_notices_a_weakened_sandbox(backend, tmp_path, swap, fault):
+    assert fault in await trial(Weakened(backend.program, overlay=False, swap=swap), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("complaint", "fix"),
+    [
+        ("bwrap: setting up uid map: Permission denied", "apparmor_parser"),
+        ("bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted", "apparmor_parser"),
+        ("bwrap: Can't mount proc on /newroot/proc: Operation not permitted", "systempaths=unconfined"),
+        ("bubblewrap was not found.", "apt-get install bubblewrap"),
+    ],
+)
+def test_each_known_failure_has_its_own_fix(complaint, fix):
+    assert fix in bubblewrap.fix_for(complaint)
+
+
+def test_the_kill_for_macos_finds_orphans_and_other_process_groups():
+    word = marker()
+    root = subprocess.Popen(["bash", "-c", f"set -m; (sleep {word} &); sleep {word} & wait"], start_new_session=True)
+    sleepers = until(lambda: len(found := processes_with(word)) == 2 and found)
+    killed = Seatbelt().kill(psutil.Process(root.pid))
+    root.wait()
+    assert set(sleepers) <= set(killed)
+    until(lambda: not any(map(alive, sleepers)))

@@ -1,0 +1,139 @@
+"""Both APIs, through their real SDKs, against the stand-in."""
+
+import hashlib
+import json
+import os
+import threading
+from collections.abc import Iterator
+
+import pydantic
+import pytest
+import trio
+from anthropic.types.message_create_params import MessageCreateParamsStreaming
+from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+
+from ramet.supervisor.agents import tools
+from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.log import transcript as t
+from ramet.supervisor.log.events import Usage
+from ramet.supervisor.log.records import Reader
+from ramet.supervisor.log.transcript_file import Transcript
+from ramet.supervisor.models.endpoint import resolve
+from ramet.supervisor.models.gateway import Gateway
+from support.standin import KEY, Refuse, Reply
+
+SCHEMAS = tuple(map(tools.schema, tools.WORKER_TOOLS + tools.FAMILY_TOOLS))
+
+
+class Talk:
+    def __init__(self, gateway, endpoint, path):
+        self.gateway, self.endpoint, self.path = gateway, endpoint, path
+        self.transcript = Transcript(path)
+        self.transcript.append(t.AgentStarted(endpoint.api, endpoint.model, 100, "System.", SCHEMAS))
+        self.transcript.append(t.UserSaid("Hi \udcff"))
+
+    async def ask(self):
+        return await self.gateway.ask(self.endpoint, self.transcript)
+
+    def logged(self, kind):
+        return [entry.event for entry in Reader(self.path, t.Step).new_entries() if isinstance(entry.event, kind)]
+
+
+@pytest.fixture
+def keys(standin, monkeypatch):
+    addresses = {"OPENAI_BASE_URL": f"{standin.url}/v1", "ANTHROPIC_BASE_URL": standin.url}
+    monkeypatch.setattr(os, "environ", {**addresses, "OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY})
+
+
+@pytest.fixture(params=["openai", "anthropic"])
+async def talk(request, keys, tmp_path):
+    gateway = Gateway(stall=2)
+    yield Talk(gateway, resolve(f"{request.param}/m", None), tmp_path / "log")
+    await gateway.aclose()
+
+
+def drained(value):
+    """Pydantic checks an Iterable only as it is read."""
+    if isinstance(value, dict):
+        return {key: drained(item) for key, item in value.items()}
+    return [drained(item) for item in value] if isinstance(value, list | Iterator) else value
+
+
+async def test_a_streamed_reply_goes_back_in_the_shape_of_the_sdks_types(talk, standin):
+    asked = [("shell", {"command": "é"}), ("subagent_status", {}), ("shell", '{"command": "cut')]
+    standin.script("Hi", Reply("On it.", asked, thinking="Hmm."), Reply(""), "Bye.")
+    reply = await talk.ask()
+    assert (reply.text, reply.stop, reply.usage) == ("On it.", "end", Usage(100, 10, 40, 0))
+    assert [call.name for call in reply.calls] == [name for name, _ in asked]
+    assert [json.loads(call.arguments) for call in reply.calls[:2]] == [{"command": "é"}, {}]
+    for call in reply.calls:
+        talk.transcript.append(t.ToolFinished(call.id, "out", failed=True))
+    talk.transcript.append(t.UserSaid("More."))
+    await talk.ask()
+    talk.transcript.append(t.UserSaid("Say something."))
+    assert (await talk.ask()).text == "Bye."
+
+    body = standin.requests[-1].body
+    shape = MessageCreateParamsStreaming if talk.endpoint.api == "messages" else CompletionCreateParamsStreaming
+    adapter = pydantic.TypeAdapter(shape)
+    assert drained(adapter.validate_python(body)) == body
+    assert ("Hmm." in json.dumps(body)) == (talk.endpoint.api == "messages")
+    assert [hashlib.sha256(r.raw).hexdigest() for r in standin.requests] == [
+        c.sha256 for c in talk.logged(t.ModelCalled)
+    ]
+
+
+@pytest.mark.parametrize("stop", ["cut_off", "refused"])
+async def test_the_reason_for_stopping_is_kept(talk, standin, stop):
+    standin.script("Hi", Reply("Well", stop=stop))
+    assert (await talk.ask()).stop == stop
+
+
+async def test_stalls_drops_and_overload_are_tried_again(talk, standin):
+    now = {"retry-after": "0"}
+    answers = iter([Reply("x", breaks="stall"), Reply("x", breaks="drop"), Refuse(529, headers=now), "At last."])
+    standin.script("Hi", lambda _: next(answers, "At last."))
+    assert (await talk.ask()).text == "At last."
+    assert len(talk.logged(t.ModelFailed)) >= 3
+
+
+async def test_a_refused_key_fails_at_once_and_is_not_logged(talk, standin):
+    standin.script("Hi", Refuse(401, f"{KEY} is wrong"))
+    with pytest.raises(TaskFailure, match=r"HTTP 401: \[key\] is wrong. Check \w+_API_KEY"):
+        await talk.ask()
+    assert len(standin.requests) == 1
+    assert KEY not in talk.path.read_text()
+
+
+async def test_twenty_agents_get_through_a_provider_that_admits_two(talk, standin, tmp_path):
+    admitted, turned_away = threading.Semaphore(2), threading.Event()
+
+    def answer(_):
+        if not admitted.acquire(blocking=False):
+            turned_away.set()
+            return Refuse(429, headers={"retry-after": "0.2"})
+        turned_away.wait(60)
+        admitted.release()
+        return "Served."
+
+    standin.script("Hi", answer)
+    talks = [Talk(talk.gateway, talk.endpoint, tmp_path / str(number)) for number in range(20)]
+    async with trio.open_nursery() as nursery:
+        for each in talks:
+            nursery.start_soon(each.ask)
+    assert [each.transcript.conversation.turns[-1].text for each in talks] == ["Served."] * 20
+
+
+@pytest.mark.parametrize("own_key", ["", "own-key"])
+async def test_a_compatible_server_never_gets_a_vendors_credentials(keys, standin, tmp_path, own_key):
+    os.environ |= {"RAMET_API_KEY": own_key, "OPENAI_ORG_ID": KEY, "OPENAI_CUSTOM_HEADERS": f"X-Secret: {KEY}"}
+    standin.script("Hi", "Hello.")
+    talk = Talk(Gateway(stall=60), resolve("openai/m", f"{standin.url}/v1"), tmp_path / "log")
+    await talk.ask()
+    await talk.gateway.aclose()
+    (request,) = standin.requests
+    assert (request.body["model"], request.headers.get("authorization", "")) == (
+        "openai/m",
+        own_key and "Bearer own-key",
+    )
+    assert KEY not in str(request.headers)

@@ -1,0 +1,115 @@
+"""One workspace contract, under each way of confining it."""
+
+import dataclasses
+import os
+
+import psutil
+import pytest
+
+from ramet.ipc import messages as m
+from ramet.sandbox.probe import find_backend
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.worktrees.site import Site
+from ramet.supervisor.worktrees.workspace import Workspace
+
+
+class WithoutMounts:
+    """Bubblewrap held to what Seatbelt can do, so that the macOS layout is exercised on Linux."""
+
+    name, mounts, overlay = "bubblewrap without mounts", False, False
+
+    def __init__(self, real):
+        self._real = dataclasses.replace(real, overlay=False)
+
+    def command(self, spec, info_fd):
+        assert all(mount.source == mount.target for mount in spec.mounts)
+        command = self._real.command(spec, info_fd)
+        del command[command.index("--info-fd") : command.index("--info-fd") + 2]
+        return [word for word in command if word != "--as-pid-1"]
+
+    def kill(self, root):
+        family = [*root.children(recursive=True), root] if root.is_running() else []
+        for process in family:
+            self._real.kill(process)
+        return family
+
+
+@pytest.fixture(
+    params=[
+        "native",
+        pytest.param("no-overlay", marks=pytest.mark.linux),
+        pytest.param("no-mounts", marks=pytest.mark.linux),
+    ]
+)
+async def space(request, project, monkeypatch):
+    monkeypatch.setattr(os, "environ", project.env)
+    backend = await find_backend(project.top)
+    if request.param != "native":
+        backend = (
+            WithoutMounts(backend) if request.param == "no-mounts" else dataclasses.replace(backend, overlay=False)
+        )
+    project.write({".venv/lib": "installed"})
+    site = Site(Repository(project.root), backend, SessionFolder(project.state / "s"), [".venv"])
+    site.prepare()
+    made = Workspace(site, "1")
+    await made.create(project.git("rev-parse", "HEAD"))
+    yield made
+    await made.destroy()
+    assert len(project.git("worktree", "list").splitlines()) == 1
+
+
+async def run(space, command):
+    exited = await space.worker.ask(m.RunCommand(command, {}, False, None), m.Exited)
+    assert exited.code == 0, exited.output
+    return exited.output
+
+
+def request(base, *, advance=False):
+    return m.Snapshot(base, "Saved", advance, final=False)
+
+
+async def test_a_new_workspace_is_clean_and_sees_its_dependencies(space, project):
+    base = project.git("rev-parse", "HEAD")
+    assert (
+        await run(space, "git status --porcelain; cat .venv/lib; (echo x > .venv/lib) 2>/dev/null; true") == "installed"
+    )
+    assert await space.snapshot(request(base)) == m.Saved(base, {}, None)
+    assert (project.root / ".venv/lib").read_text() == "installed"
+
+
+async def test_snapshot_sync_and_a_snapshot_after_the_kill(space, project):
+    await run(space, "echo 1 > mine")
+    first = (await space.snapshot(request(project.git("rev-parse", "HEAD"), advance=True))).commit
+    project.git("checkout", "-q", first)
+    newer = project.commit({"theirs": "2"})
+    await space.sync(first, newer)
+    assert await run(space, "git status --porcelain; git rev-parse HEAD; cat theirs; touch last") == f"{newer}\n2"
+
+    family = psutil.Process(space.pid).children(recursive=True)
+    await space.stop()
+    assert not [process for process in family if process.is_running() and process.status() != psutil.STATUS_ZOMBIE]
+    assert project.files((await space.snapshot(request(newer))).commit) == {"mine", "theirs", "last"}
+
+
+async def test_a_peek_leaves_the_child_as_it_was(space, project):
+    await run(space, "touch draft")
+    peeked = await space.peek(request(project.git("rev-parse", "HEAD")))
+    assert project.files(peeked.commit) == {"draft"}
+    assert await run(space, "git status --porcelain") == "?? draft\n"
+
+
+async def test_the_shell_and_search_tools(space):
+    async def use(name, **arguments):
+        return await space.worker.ask(m.RunTool(name, arguments), m.ToolResult)
+
+    assert await use("shell", command="echo Hello | tee new x.log; exit 3", timeout=60) == (
+        "Hello\n[exit code 3]",
+        True,
+    )
+    assert await use("shell", command="sleep 600", timeout=0.1) == ("[timed out after 0.1 s]", True)
+    assert await use("search", pattern="[hH]ello", path=".") == ("README.md:1:hello\nnew:1:Hello\n", False)
+    assert await use("search", pattern="--absent", path="new") == ("No matches.", False)
+    assert (await use("search", pattern="(", path=".")).failed
+    assert await use("read_file", path="absent", offset=1, limit=1) == ("absent: No such file or directory.", True)
+    assert (await use("shell", command="a\0b", timeout=1)).failed
