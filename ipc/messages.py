@@ -10,7 +10,7 @@ STREAM_LIMIT = 1 << 20
 
 
 class Checkout(NamedTuple):
-    """Fill the empty worktree with `commit`."""
+    """Make the worktree and HEAD match `commit`, whatever they hold now."""
 
     commit: str
 
@@ -45,6 +45,21 @@ class RunTool(NamedTuple):
     arguments: dict[str, object]
 
 
+class Foresee(NamedTuple):
+    """Without changing the file, give its fingerprint now and the one that this edit would leave."""
+
+    path: str
+    old: str
+    new: str
+
+
+class Watch(NamedTuple):
+    """From now on, report which paths differ from `base`. `crowd` is the number of workers that share the machine."""
+
+    base: str
+    crowd: int
+
+
 class Interrupt(NamedTuple):
     """Stop the running command. It has no answer, and an idle worker ignores it."""
 
@@ -72,6 +87,15 @@ class ToolResult(NamedTuple):
     failed: bool
 
 
+class Foreseen(NamedTuple):
+    now: str | None  # None if the file cannot be read
+    after: str | None  # None if the edit would fail
+
+
+class Touched(NamedTuple):
+    paths: list[str]
+
+
 class PackChunk(NamedTuple):
     base64: str
 
@@ -82,14 +106,16 @@ class Saved(NamedTuple):
     refusal: str | None  # why this work must not be merged
 
 
-Request = Checkout | Sync | Snapshot | RunCommand | RunTool | Interrupt
-Reply = Done | Failed | Output | Exited | ToolResult | PackChunk | Saved
+Request = Checkout | Sync | Snapshot | RunCommand | RunTool | Foresee | Watch | Interrupt
+Reply = Done | Failed | Output | Exited | ToolResult | Foreseen | Touched | PackChunk | Saved
 
 # The replies that each request allows, besides Failed. Anything else ends the child.
 ALLOWED: dict[type, tuple[type, ...]] = {
     Checkout: (Done,),
     Sync: (Done,),
     Snapshot: (PackChunk, Saved),
-    RunCommand: (Output, Exited),
-    RunTool: (ToolResult,),
+    RunCommand: (Output, Touched, Exited),
+    RunTool: (Touched, ToolResult),
+    Foresee: (Foreseen,),
+    Watch: (Done,),
 }

@@ -1,5 +1,6 @@
 """Exit codes, and the errors that users are meant to read."""
 
+from collections.abc import Callable
 from enum import IntEnum
 
 
@@ -27,3 +28,16 @@ class NoSandbox(RametError):
 
 class TaskFailure(Exception):
     """Ends one attempt as `failed`. The text is its reason."""
+
+
+class Unavailable(TaskFailure):
+    """Something outside the task is down or used up. The attempt is paused, for `resume` to continue."""
+
+    def __init__(self, reason: str, over: Callable[[], bool]) -> None:
+        super().__init__(reason)
+        self.over = over  # whether it is known to be back
+
+
+def disk_is_full(error: Exception) -> bool:
+    """Git and the worker report it only in words."""
+    return any(words in str(error) for words in ("No space left on device", "Disk quota exceeded"))

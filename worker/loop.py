@@ -9,7 +9,8 @@ from ramet.worker.link import Link
 from ramet.worker.processes import Processes
 from ramet.worker.shell import Shell
 from ramet.worker.snapshot import snapshot
-from ramet.worker.tools import Tools
+from ramet.worker.tools import Tools, foresee
+from ramet.worker.watch import Watcher
 
 
 class Worker:
@@ -18,7 +19,8 @@ class Worker:
         self._link = Link(processes)
         self._git = Git(processes, git_folder, f"{git_folder}/index")
         self._inherited_refs = inherited_refs
-        self._shell = Shell(processes, self._link)
+        self._watcher = Watcher(self._git, self._link)
+        self._shell = Shell(processes, self._link, self._watcher.look_if_due)
         self._tools = Tools(self._shell)
 
     def serve(self) -> None:
@@ -33,7 +35,15 @@ class Worker:
     def _answer(self, request: m.Request) -> m.Reply | None:
         match request:
             case m.RunTool():
-                return self._tools.run(request)
+                result = self._tools.run(request)
+                if request.name not in ("read_file", "search"):
+                    self._watcher.look()
+                return result
+            case m.Foresee():
+                return foresee(request)
+            case m.Watch():
+                self._watcher.begin(request)
+                return m.Done()
             case m.RunCommand(command, env, stream, timeout):
                 finished = self._shell.run(["bash", "-c", command], env, timeout=timeout, stream=stream)
                 return m.Exited(finished.code, finished.output, timed_out=finished.stopped is not None)
@@ -43,16 +53,22 @@ class Worker:
                 return snapshot(self._git, self._link, request, self._inherited_refs)
             case m.Checkout(commit):
                 self._git.text("read-tree", "--reset", "-u", commit)
+                self._move_head(commit)
                 return m.Done()
             case m.Sync(old, new):
                 self._git.run("update-index", "-q", "--refresh")
                 self._git.text("read-tree", "-m", "-u", old, new)
-                self._git.text("update-ref", "--no-deref", "HEAD", new)
+                self._move_head(new)
                 return m.Done()
             case m.Interrupt():
                 return None
             case _:
                 assert_never(request)
+
+    def _move_head(self, commit: str) -> None:
+        with open(f"{self._git.folder}/HEAD") as head:
+            if head.read().strip() != commit:
+                self._git.text("update-ref", "--no-deref", "HEAD", commit)
 
 
 def main(git_folder: str, inherited_refs: str) -> None:

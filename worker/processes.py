@@ -9,6 +9,7 @@ import select
 import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any, cast
 
 CHUNK = 1 << 16
 _MAX_STRAY_PIPES = 64
@@ -32,7 +33,8 @@ class Processes:
             list(argv),
             {**os.environ, **env},
             file_actions=[(os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in fds.items()],
-            setpgroup=0,
+            # On macOS the supervisor finds a sandbox's processes by their session, so they must stay in it.
+            **cast(dict[str, Any], {"setsid": True} if os.getpid() == 1 else {"setpgroup": 0}),
             setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
         )
         self._exits[pid] = None
@@ -66,14 +68,21 @@ class Processes:
         if len(self._stray_pipes) > _MAX_STRAY_PIPES:
             os.close(self._stray_pipes.pop(0))
 
-    def kill_group(self, pid: int) -> None:
+    def kill_command(self, pid: int) -> None:
+        """End `pid` and what it started, also in other process groups, as under `timeout`."""
+        killed: set[int] = set()
+        while os.getpid() == 1 and (fresh := _started_by(pid) - killed):
+            for member in fresh:
+                with suppress(ProcessLookupError):
+                    os.kill(member, signal.SIGKILL)
+            killed |= fresh
         _signal_group(pid, signal.SIGKILL)
 
     def kill_all(self) -> None:
         """End everything that the worker started."""
         if os.getpid() != 1:
             for group in self._groups:
-                self.kill_group(group)
+                self.kill_command(group)
             return
         # As PID 1 of a namespace, "every process" means those of this sandbox and no others.
         with suppress(ProcessLookupError, ChildProcessError):
@@ -95,3 +104,17 @@ def _signal_group(group: int, number: int = 0) -> bool:
     except (ProcessLookupError, PermissionError):
         return False
     return True
+
+
+def _started_by(leader: int) -> set[int]:
+    """The members of the leader's session, and their descendants."""
+    parents, found = {}, set()
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{name}/stat", "rb") as status:
+            _, parent, _, session = status.read().rpartition(b")")[2].split()[:4]
+            parents[int(name)] = int(parent)
+            if int(session) == leader:
+                found.add(int(name))
+    while more := {pid for pid, parent in parents.items() if parent in found} - found:
+        found |= more
+    return found

@@ -13,6 +13,7 @@ from ramet.worker.processes import CHUNK, Processes
 
 # A pipe holds at most 1 MiB, so whatever follows this many reads was written by a daemon, after the command ended.
 _FINAL_READS = 16
+_TICK = 1.0
 
 
 class Finished(NamedTuple):
@@ -22,7 +23,9 @@ class Finished(NamedTuple):
 
 
 class Shell:
-    def __init__(self, processes: Processes, link: Link) -> None:
+    def __init__(self, processes: Processes, link: Link, meanwhile: Callable[[], None]) -> None:
+        """`meanwhile` is called at least once a second while a command runs."""
+        self._meanwhile = meanwhile
         self._processes = processes
         self._link = link
 
@@ -51,25 +54,29 @@ class Shell:
     def _follow(
         self, pid: int, reader: int, add: Callable[[bytes], None], timeout: float | None
     ) -> tuple[int, str | None]:
-        started = time.monotonic()
+        left, last = timeout or float("inf"), time.monotonic()
         watched = [self._link.fd, reader]
         while (code := self._processes.exit_code(pid)) is None:
-            left = None if timeout is None else started + timeout - time.monotonic()
             if self._link.interrupted():
                 return self._stop(pid), "interrupted by a message"
-            if left is not None and left <= 0:
+            if left <= 0:
                 return self._stop(pid), f"timed out after {timeout:g} s"
-            for fd in self._processes.pump(watched, timeout=left):
+            ready = self._processes.pump(watched, timeout=min(left, _TICK))
+            # A turn that took much longer than a tick was spent suspended, which counts against no timeout.
+            left -= min((now := time.monotonic()) - last, 2 * _TICK)
+            last = now
+            for fd in ready:
                 if fd != reader:
                     self._link.read()
                 elif data := os.read(reader, CHUNK):
                     add(data)
                 else:
                     watched.remove(reader)
+            self._meanwhile()
         return code, None
 
     def _stop(self, pid: int) -> int:
-        self._processes.kill_group(pid)
+        self._processes.kill_command(pid)
         return self._processes.wait(pid)
 
 

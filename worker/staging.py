@@ -34,11 +34,33 @@ def stage_all(git: Git, base: str) -> list[str]:
     filled = [path for info, path in entries if info[2:8] == _GITLINK and os.path.isdir(path) and os.listdir(path)]
     _update(git, "--force-remove", filled)
 
+    untouched = _only_renormalised(git, entries)
     if not _add(git):
         _make_readable(".")
         if not _add(git):
             git.text("add", "--all")
+    if untouched:
+        git.text("update-index", "-z", "--index-info", stdin=os.fsencode("".join(untouched)))
     return [path for path in filled if git.text("ls-tree", base, "--", path).startswith(_GITLINK)]
+
+
+def _only_renormalised(git: Git, entries: list[list[str]]) -> list[str]:
+    """Index entries of files that are as they were checked out, but whose line endings `add` would convert."""
+    if not any(path.endswith(".gitattributes") for _, path in entries):
+        return []
+    dirty = set(git.paths("diff-files", "-z", "--name-only", "--diff-filter=M"))
+    suspects = [
+        (info.split(), path)
+        for info, path in entries
+        if path in dirty and path.isprintable() and path[0] != '"' and info[2:5] == "100" and os.access(path, os.R_OK)
+    ]
+    listed = os.fsencode("".join(f"{path}\n" for _, path in suspects))
+    hashes = git.text("hash-object", "--no-filters", "--stdin-paths", stdin=listed).split()
+    return [
+        f"{mode} {blob}\t{path}\0"
+        for ((_, mode, blob, stage), path), actual in zip(suspects, hashes, strict=True)
+        if actual == blob and stage == "0" and (mode == "100755") == bool(os.stat(path).st_mode & stat.S_IXUSR)
+    ]
 
 
 def _update(git: Git, flag: str, paths: list[str]) -> None:

@@ -64,7 +64,7 @@ def store(path: str, data: bytes) -> None:
         mode = stat.S_IMODE(os.stat(target).st_mode)
     folder = os.path.dirname(target)
     os.makedirs(folder, exist_ok=True)
-    draft = os.path.join(folder, f".ramet-{os.urandom(6).hex()}")
+    draft = os.path.join(folder, f".ramet-draft-{os.urandom(6).hex()}")
     try:
         with open(draft, "xb") as file:
             file.write(data)

@@ -1,10 +1,12 @@
 """The built-in agent's shell and file tools. The sandbox confines all of them alike."""
 
+import binascii
 import errno
 import os
 from collections.abc import Callable
+from contextlib import suppress
 
-from ramet.ipc.messages import RunTool, ToolResult
+from ramet.ipc.messages import Foresee, Foreseen, RunTool, ToolResult
 from ramet.worker import edit, textfile
 from ramet.worker.clip import KEEP, clipped
 from ramet.worker.shell import Shell
@@ -20,7 +22,7 @@ class Tools:
             "shell": self.shell,
             "search": self.search,
             "read_file": read_file,
-            "write_file": write_file,
+            "write_file": self.write_file,
             "edit_file": edit_file,
         }
 
@@ -39,6 +41,12 @@ class Tools:
             ending = finished.stopped or f"exit code {finished.code}"
             raise ToolError(f"{finished.output.rstrip()}\n[{ending}]".lstrip("\n"))
         return finished.output or "[no output]"
+
+    def write_file(self, path: str, content: str) -> str:
+        report = write_file(path, content)
+        if self._shell.run(["git", "check-ignore", "--quiet", "--", path], {}).code == 0:
+            report += " Git ignores this path, so it will not be saved or merged unless you `git add --force` it."
+        return report
 
     def search(self, pattern: str, path: str) -> str:
         os.stat(path)
@@ -87,16 +95,34 @@ def write_file(path: str, content: str) -> str:
 
 
 def edit_file(path: str, old: str, new: str) -> str:
-    before = textfile.load(path)
+    data, line = _edited(textfile.load(path), path, old, new)
+    textfile.store(path, data)
+    return f"Edited {path} at line {line}."
+
+
+def foresee(request: Foresee) -> Foreseen:
+    now = after = None
+    with suppress(ToolError, OSError, ValueError):
+        before = textfile.load(request.path)
+        now = _fingerprint(before.to_bytes())
+        after = _fingerprint(_edited(before, *request)[0])
+    return Foreseen(now, after)
+
+
+def _edited(before: TextFile, path: str, old: str, new: str) -> tuple[bytes, int]:
     try:
         text, line = edit.replace_once(before.text, old, new)
-        textfile.store(path, before._replace(text=text).to_bytes())
+        return before._replace(text=text).to_bytes(), line
     except UnicodeEncodeError as error:
         missing = error.object[error.start]
         raise ToolError(f"{path} is unchanged: its encoding, {before.encoding}, has no {missing!r}.") from None
     except ToolError as error:
         raise ToolError(clipped(f"{path} is unchanged: {error}")) from None
-    return f"Edited {path} at line {line}."
+
+
+def _fingerprint(data: bytes) -> str:
+    # It only has to tell two known versions apart, and `hashlib` would load OpenSSL into every worker.
+    return f"{len(data)}:{binascii.crc32(data):08x}"
 
 
 def _valid(text: str) -> str:

@@ -9,14 +9,15 @@ from trio.to_thread import run_sync
 from ramet.supervisor.agents import tools
 from ramet.supervisor.agents.authorize import Denied
 from ramet.supervisor.errors import RametError
-from ramet.supervisor.log.model import Task
+from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import State
+from ramet.supervisor.log.task import Task
 from ramet.supervisor.log.transcript import UserSaid
 from ramet.supervisor.merge import exchange
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.settings.taskfile import default_id, unused
-from ramet.supervisor.text import count, listing, one_line
+from ramet.supervisor.text import count, listing, one_line, tail
 
 # Characters of children's reports in one answer, shared between them.
 _REPORT_ROOM = 24_000
@@ -50,10 +51,8 @@ class Family:
 
     async def before_finishing(self) -> UserSaid | None:
         """Wait for all children and take in their work. Returns what the agent must hear before it may finish."""
-        if not self._children:
-            return None
         heard = self._run.transcript.conversation.reported
-        unheard = [child for child in self._children if child.id not in heard]
+        unheard = [child for child in self._children if _ending_key(child) not in heard]
         if not unheard:
             return None
         report = await self._wait(unheard, float("inf"))
@@ -72,7 +71,14 @@ class Family:
             raise Denied(f'"{one_line(name)}" is not a child of yours. Your children: {yours}.')
         return child
 
+    @property
+    def _call(self) -> str:
+        """Names the tool call that is under way, the same before and after a crash."""
+        return f"{self._run.line}:{len(self._run.transcript.conversation.turns)}"
+
     async def _spawn(self, tool: tools.Spawn) -> str:
+        if earlier := next((child for child in self._children if child.added.call == self._call), None):
+            return f'Started "{earlier.id}".'
         self._require_room()
         if conflicts := await exchange.give(self._run):
             raise Denied(
@@ -81,9 +87,9 @@ class Family:
             )
         self._require_room()
         name = unused(one_line(tool.id) or default_id(tool.objective), self._state.tasks)
-        await self._scheduler.add(
-            TaskSpec(id=name, prompt=tool.objective, model=self._task.spec.model), line=self._run.line
-        )
+        spec = TaskSpec(id=name, prompt=tool.objective, model=self._task.spec.model_in(self._run.attempt.lane))
+        await trio.lowlevel.checkpoint_if_cancelled()
+        await self._scheduler.commit([e.TaskAdded(spec, self._run.line, call=self._call)])
         return f'Started "{name}".'
 
     def _require_room(self) -> None:
@@ -96,10 +102,11 @@ class Family:
     async def _steer(self, child: Task, tool: tools.SendMessage | tools.Cancel) -> Report:
         try:
             if isinstance(tool, tools.SendMessage):
-                await self._scheduler.send(child, tool.text, sender="parent", interrupt=tool.interrupt)
+                if not any(message.call == self._call for message in child.messages):
+                    await self._scheduler.send(e.MessageSent(child.id, "parent", tool.text, tool.interrupt, self._call))
                 return Report(f'Sent to "{child.id}".')
             await self._scheduler.dismiss(child)
-            return Report(self._headline(child), (child.id,))
+            return Report(self._headline(child), (_ending_key(child),))
         except RametError as error:
             raise Denied(str(error)) from None
 
@@ -113,11 +120,9 @@ class Family:
             )
 
         if not over() and timeout:
-            async with self._run.waiting(children):
-                with trio.move_on_after(timeout):
-                    await self._run.journal.until(over, self._task)
+            await self._run.wait_for(children, over, timeout)
         # Listed before the line is taken in, so that whatever is reported as merged is in the files.
-        ended = tuple(child.id for child in children if child.ending)
+        ended = tuple(_ending_key(child) for child in children if child.ending)
         room = max(_REPORT_ROOM // len(children), 200)
         parts = [self._outcome(child, room) for child in children]
         received = await exchange.receive(self._run)
@@ -129,14 +134,26 @@ class Family:
             parts.append(
                 f"It collides with your own edits. Resolve the conflicts in: {listing(received.conflicts, 30)}."
             )
-        return Report("\n\n".join(parts), ended)
+        return Report("\n\n".join([*parts, *self._red_line()]), ended)
+
+    def _red_line(self) -> list[str]:
+        line = self._state.lines.get(self._run.line)
+        check = self._state.settings.check
+        if not check or not line or line.green is not False:
+            return []
+        runs = (run for run in reversed(self._state.checks.values()) if run.started.commit == line.tip)
+        output = next((run.finished.output for run in runs if run.finished and run.started.command == check), "")
+        return [
+            "The check already failed on the files that you gave your children, so their work was merged without it. "
+            f"It still fails, and nothing of yours lands until it passes.\n{tail(output, 40)}".rstrip()
+        ]
 
     async def _read_result(self, child: Task) -> str:
         parts = [self._outcome(child, _REPORT_ROOM)]
         if (attempt := child.attempt) and attempt.commit:
-            changed = await run_sync(self._run.services.site.repo.changed_files, attempt.start, attempt.commit)
+            changed = await run_sync(self._run.services.site.repo.changed_files, attempt.base, attempt.commit)
             parts.append(
-                f"Its work is {attempt.start}..{attempt.commit}, and changes: {listing(changed, 100) or 'nothing'}."
+                f"Its work is {attempt.base}..{attempt.commit}, and changes: {listing(changed, 100) or 'nothing'}."
             )
         return "\n\n".join(parts)
 
@@ -152,3 +169,8 @@ class Family:
         if len(text) > room:
             text = f"{text[:room]}... [subagent_read_result has the rest]"
         return f'"{child.id}": {child.state}\n{text}'.rstrip()
+
+
+def _ending_key(child: Task) -> str:
+    """A child that is reopened ends again, and its parent must hear of that too."""
+    return f"{child.id}#{child.reopenings}" if child.reopenings else child.id

@@ -9,7 +9,7 @@ from ramet.ipc import messages as m
 from ramet.supervisor.agents import tools
 from ramet.supervisor.agents.authorize import Denied, authorize
 from ramet.supervisor.agents.family import Family
-from ramet.supervisor.agents.prompt import system_prompt
+from ramet.supervisor.agents.prompt import first_message, system_prompt
 from ramet.supervisor.concurrency import background
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.log import events as e
@@ -21,6 +21,14 @@ from ramet.supervisor.text import one_line
 # How long a worker may take beyond the tool's own timeout.
 _GRACE = 120
 _SENDERS = {"user": "Message from the user", "parent": "Message from your parent agent", "ramet": "Notice from Ramet"}
+_UNKNOWN_OUTCOME = (
+    "This command was interrupted, and its outcome is unknown: it may have done none, part or all of its work. It was "
+    "not run again. Look at the files before you repeat it."
+)
+_RESTORED = (
+    "The session was stopped and resumed. Your files are as you left them, now committed. Background processes, "
+    "stashes and files that git ignores are gone."
+)
 
 
 class Agent:
@@ -31,7 +39,9 @@ class Agent:
         self._transcript = run.transcript
         self._conversation = run.transcript.conversation
         self._family = Family(run)
-        self._endpoint = resolve(self._task.spec.model or self._settings.model, self._settings.base_url)
+        self._endpoint = resolve(
+            self._task.spec.model_in(run.attempt.lane) or self._settings.model, self._settings.base_url
+        )
         self._may_spawn = self._task.depth < self._settings.max_depth
         self._tools = tools.WORKER_TOOLS + (tools.FAMILY_TOOLS if self._may_spawn else ())
 
@@ -41,6 +51,7 @@ class Agent:
         while True:
             while self._conversation.unanswered:
                 self._transcript.append(await self._answer(self._conversation.unanswered[0]))
+            self._read_brief()
             self._read_inbox()
             last = self._conversation.turns[-1]
             if not isinstance(last, t.ModelReplied):
@@ -55,7 +66,8 @@ class Agent:
                 return last.text
 
     def _begin(self) -> None:
-        if self._conversation.start is None:
+        start, endpoint = self._conversation.start, self._endpoint
+        if start is None or (start.api, start.model) != (endpoint.api, endpoint.model):
             system = system_prompt(
                 lead=self._task.lead,
                 may_spawn=self._may_spawn,
@@ -64,12 +76,18 @@ class Agent:
             )
             schemas = tuple(map(tools.schema, self._tools))
             self._transcript.append(
-                t.AgentStarted(
-                    self._endpoint.api, self._endpoint.model, self._settings.max_reply_tokens, system, schemas
-                )
+                t.AgentStarted(endpoint.api, endpoint.model, self._settings.max_reply_tokens, system, schemas)
             )
         if not self._conversation.turns:
-            self._transcript.append(t.UserSaid(self._task.spec.objective))
+            self._transcript.append(t.UserSaid(first_message(self._task, self._run.needs)))
+
+    def _unbriefed(self) -> bool:
+        return bool(self._run.attempt.brief) and self._conversation.briefed != self._run.attempt.number
+
+    def _read_brief(self) -> None:
+        attempt = self._run.attempt
+        if self._unbriefed():
+            self._transcript.append(t.UserSaid(f"[{_SENDERS['ramet']}]\n{attempt.brief}", briefed=attempt.number))
 
     def _read_inbox(self) -> None:
         for message in self._run.unread:
@@ -78,9 +96,12 @@ class Agent:
 
     async def _ask_model(self) -> None:
         limit = self._settings.max_steps
-        if sum(isinstance(turn, t.ModelReplied) for turn in self._conversation.turns) >= limit:
+        if self._run.attempt.replies >= limit:
             raise TaskFailure(f"it did not finish in {limit} model calls. The setting max_steps allows more.")
         self._run.step = "the model"
+        if self._run.restored:
+            self._run.restored = False
+            self._transcript.append(t.UserSaid(f"[{_SENDERS['ramet']}]\n{_RESTORED}"))
 
         with trio.CancelScope() as call:
 
@@ -94,23 +115,37 @@ class Agent:
             self._transcript.append(t.ModelFailed("interrupted by a message"))
 
     async def _answer(self, call: t.ToolCall) -> t.ToolFinished:
+        """If the call was under way when its worker or supervisor died, only what is safe to repeat is repeated."""
+        begun = self._conversation.under_way
         try:
-            if self._interrupted():
+            if self._interrupted() and not begun:
                 raise Denied("Not run: a message interrupted you. Read it first.")
+            if self._unbriefed() and not begun:
+                raise Denied("Not run: you were stopped first.")
             tool = authorize(call, self._tools)
-            await self._transcript.record(t.ToolStarted(call.id))
+            if begun and isinstance(tool, tools.Shell):
+                raise Denied(_UNKNOWN_OUTCOME)
             self._run.step = describe(tool)
+            outcome = None
+            if isinstance(tool, tools.EditFile):
+                request = m.Foresee(tool.path, tool.old, tool.new)
+                now, outcome = await self._run.workspace.worker.ask(request, m.Foreseen, within=_GRACE)
+                if isinstance(begun, t.ToolStarted) and now and now == begun.outcome:
+                    return t.ToolFinished(call.id, f"Edited {tool.path}.")
+            await self._transcript.record(t.ToolStarted(call.id, outcome))
             if isinstance(tool, tools.FAMILY_TOOLS):
                 report = await self._family.use(tool)
                 return t.ToolFinished(call.id, report.text, reported=report.reported)
         except Denied as denial:
             return t.ToolFinished(call.id, str(denial), failed=True)
+        result = await self._in_worker(tool)
+        return t.ToolFinished(call.id, result.output, result.failed)
 
+    async def _in_worker(self, tool: tools.Tool) -> m.ToolResult:
         worker = self._run.workspace.worker
         request = m.RunTool(tool.name, msgspec.structs.asdict(tool))
         async with background(self._on_interrupt, worker.interrupt):
-            result = await worker.ask(request, m.ToolResult, within=getattr(tool, "timeout", 0) + _GRACE)
-        return t.ToolFinished(call.id, result.output, result.failed)
+            return await worker.ask(request, m.ToolResult, within=getattr(tool, "timeout", 0) + _GRACE)
 
     def _interrupted(self) -> bool:
         return any(message.interrupt for message in self._run.unread)

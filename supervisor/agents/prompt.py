@@ -1,6 +1,11 @@
-"""The built-in agent's system prompt. It names no task, so that siblings share it byte for byte."""
+"""What the built-in agent is told. The system prompt names no task, so that siblings share it byte for byte."""
 
 from collections.abc import Sequence
+
+from ramet.supervisor.log.task import Task
+from ramet.supervisor.scheduling.run import NEEDS_FILE
+
+_NEEDS_ROOM = 40_000
 
 _WORKING = """\
 You are a coding agent in Ramet. Carry out the objective in the first message, in the git repository that is your \
@@ -54,7 +59,7 @@ combined work."""
 def system_prompt(*, lead: bool, may_spawn: bool, check: str | None, dependencies: Sequence[str]) -> str:
     facts = []
     if check:
-        facts.append(f"- Work is merged only if this command passes on the result: {check}")
+        facts.append(f"- Your work lands only if this command passes on the result: {check}")
     if dependencies:
         facts.append(f"- The project's dependencies are installed in: {', '.join(dependencies[:10])}")
     sections = [_WORKING]
@@ -63,3 +68,18 @@ def system_prompt(*, lead: bool, may_spawn: bool, check: str | None, dependencie
     if facts:
         sections.append("\n".join(["# This project", *facts]))
     return "\n\n".join(sections)
+
+
+def first_message(task: Task, needs: Sequence[Task]) -> str:
+    """The objective, and what is particular to this task."""
+    parts = [task.spec.objective]
+    if task.spec.check:
+        parts.append(f"This command must pass on your work: {task.spec.check}")
+    if needs:
+        parts.append("These tasks came before yours. Their work is in your files, and these are their results.")
+        room = max(_NEEDS_ROOM // len(needs), 100)
+        for need in needs[: _NEEDS_ROOM // 100]:
+            result = (need.attempt and need.attempt.result) or "(none)"
+            parts.append(f"## {need.id}\n{result[:room]}{'...' * (len(result) > room)}")
+        parts.append(f"$TMPDIR/{NEEDS_FILE} has all of them in full.")
+    return "\n\n".join(parts)

@@ -2,12 +2,21 @@
 
 import dataclasses
 import re
+import sys
 
 import click
 
-from ramet.supervisor.cli.options import chosen_session, current_repository, json_option, print_json, session_option
+from ramet.supervisor.cli.options import (
+    attempt_option,
+    chosen_session,
+    current_repository,
+    json_option,
+    print_json,
+    session_option,
+)
 from ramet.supervisor.errors import BadInput, RametError
-from ramet.supervisor.text import plain
+from ramet.supervisor.log.states import State
+from ramet.supervisor.text import count, plain
 
 
 @click.command()
@@ -15,29 +24,49 @@ from ramet.supervisor.text import plain
 @json_option
 def apply(session: str | None, as_json: bool) -> None:
     """Bring a session's result into your current branch."""
-    from ramet.supervisor.merge.apply import apply_result
+    from ramet.supervisor.control.protocol import Sync
+    from ramet.supervisor.merge.apply import apply_result, moved_head
+    from ramet.supervisor.session.errands import carry_out
     from ramet.supervisor.ui.closing import describe_applied
 
-    repo = current_repository()
-    applied = apply_result(repo, chosen_session(session).read())
+    repo, folder = current_repository(), chosen_session(session)
+    state = folder.read()
+    if head := moved_head(repo, state):
+        print("Your branch has moved, so it is synced into the result first.", file=sys.stderr)
+        state, synced = carry_out(repo, folder, Sync(head))
+        for task in synced:
+            if task.state is not State.MERGED:
+                raise RametError(
+                    f"Nothing was changed: your branch could not be synced ({task.state}), because {task.reason}\n"
+                    f"To finish by hand: git merge {state.start.branch}"
+                )
+    applied = apply_result(repo, state)
+    if state.unfinished:
+        left = count(len(state.unfinished), "task")
+        print(f"This is only part of the result: session {state.id} has {left} unfinished.", file=sys.stderr)
     print_json(dataclasses.asdict(applied)) if as_json else print(plain(describe_applied(applied)))
 
 
 @click.command()
 @click.argument("task", metavar="ID")
 @click.argument("name", required=False)
+@attempt_option
 @session_option
 @json_option
-def branch(task: str, name: str | None, session: str | None, as_json: bool) -> None:
+def branch(task: str, name: str | None, attempt: int | None, session: str | None, as_json: bool) -> None:
     """Make an ordinary branch of a task's saved work, and print its name."""
-    repo = current_repository()
-    state = chosen_session(session).read()
-    attempt = state.task(task).attempt
-    if attempt is None or attempt.commit is None:
-        raise RametError(f'"{task}" has no saved work. If it is still running, `ramet diff` shows its edits.')
-    name = name or f"ramet/{state.id}-{re.sub(r'[^A-Za-z0-9_]+', '-', task).strip('-')[:80] or attempt.number}"
-    if repo.resolve(f"refs/heads/{name}") != attempt.commit:
-        made = repo.git("branch", "--no-track", "--", name, attempt.commit, check=False)
+    from ramet.supervisor.ui.rows import UNSAVED
+
+    repo, folder = current_repository(), chosen_session(session)
+    state = folder.read()
+    work = state.task(task).attempt_in(attempt)
+    if work is None or work.commit is None:
+        later = "`ramet diff` shows a running task's edits" if folder.is_live() or state.stop else UNSAVED
+        raise RametError(f'"{task}" has no saved work: {later}.')
+    label = re.sub(r"[^A-Za-z0-9_]+", "-", f"{task} {attempt or ''}").strip("-")[:80] or work.number
+    name = name or f"ramet/{state.id}-{label}"
+    if repo.resolve(f"refs/heads/{name}") != work.commit:
+        made = repo.git("branch", "--no-track", "--", name, work.commit, check=False)
         if made.code:
             raise BadInput(f"{made.errors.removeprefix('fatal: ')}. Give another NAME.")
-    print_json({"session": state.id, "id": task, "branch": name, "commit": attempt.commit}) if as_json else print(name)
+    print_json({"session": state.id, "id": task, "branch": name, "commit": work.commit}) if as_json else print(name)

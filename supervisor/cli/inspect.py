@@ -3,11 +3,18 @@
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import click
 
-from ramet.supervisor.cli.options import chosen_session, current_repository, json_option, print_json, session_option
+from ramet.supervisor.cli.options import (
+    attempt_option,
+    chosen_session,
+    current_repository,
+    json_option,
+    print_json,
+    repository_of,
+    session_option,
+)
 from ramet.supervisor.text import one_line
 
 
@@ -25,29 +32,30 @@ def ps(session: str | None, as_json: bool) -> None:
 @click.command()
 @click.argument("task", metavar="ID")
 @click.option("--follow", "-f", is_flag=True, help="Keep printing until the task ends.")
+@attempt_option
 @session_option
 @json_option
-def logs(task: str, follow: bool, session: str | None, as_json: bool) -> None:
+def logs(task: str, follow: bool, attempt: int | None, session: str | None, as_json: bool) -> None:
     """Print a task's conversation or output."""
     from ramet.supervisor.ui.logs import log_text
 
-    for piece in log_text(chosen_session(session), task, keep_up=follow, as_json=as_json):
+    for piece in log_text(chosen_session(session), task, attempt, keep_up=follow, as_json=as_json):
         print(piece, end="", flush=True)
 
 
 @click.command()
 @click.argument("task", metavar="[ID]", required=False)
 @click.option("--stat", is_flag=True, help="Only list the changed files.")
+@attempt_option
 @session_option
 @json_option
-def diff(task: str | None, stat: bool, session: str | None, as_json: bool) -> None:
+def diff(task: str | None, stat: bool, attempt: int | None, session: str | None, as_json: bool) -> None:
     """Show a task's edits so far, or all that has been merged."""
-    from ramet.supervisor.git.repository import Repository
     from ramet.supervisor.ui import diff as view
 
     folder = chosen_session(session)
-    repo = Repository(Path(folder.read().start.repository))
-    old, new = view.ends(folder, task)
+    repo = repository_of(folder)
+    old, new = view.ends(folder, task, attempt)
     if as_json:
         patch = view.patch(repo, old, new, stat=stat).decode(errors="replace")
         print_json(

@@ -5,7 +5,16 @@ from pathlib import Path
 
 import click
 
-from ramet.supervisor.cli.options import current_repository, json_option, print_json, setting_options
+from ramet.supervisor.cli.options import (
+    chosen_session,
+    current_repository,
+    json_option,
+    limit_options,
+    print_json,
+    repository_of,
+    session_option,
+    setting_options,
+)
 from ramet.supervisor.errors import BadInput
 
 
@@ -23,6 +32,7 @@ def run(objective: str, as_json: bool, **flags: object) -> int:
     from ramet.supervisor.settings.load import load_settings
     from ramet.supervisor.settings.schema import TaskSpec
     from ramet.supervisor.text import one_line
+    from ramet.supervisor.ui.presenter import Presenter
 
     repo = current_repository()
     settings = load_settings(repo.root, flags)
@@ -31,7 +41,8 @@ def run(objective: str, as_json: bool, **flags: object) -> int:
     if not objective.strip():
         raise BadInput('The objective is empty. Say what to do: ramet run "Add type hints to every module"')
     lead = TaskAdded(TaskSpec(id="lead", prompt=objective), lead=True)
-    return supervisor.start(repo, prepare.plan(repo, settings, one_line(objective), [lead]), as_json).exit
+    plan = prepare.plan(repo, settings, prepare.origin(repo, settings), one_line(objective), [lead])
+    return supervisor.start(repo, plan, Presenter(as_json)).exit
 
 
 @click.command()
@@ -40,19 +51,53 @@ def run(objective: str, as_json: bool, **flags: object) -> int:
 @setting_options
 @json_option
 def batch(file: Path, dry_run: bool, as_json: bool, **flags: object) -> int:
-    """Run the tasks in a TOML file."""
-    from ramet.supervisor.log.events import TaskAdded
+    """Run the tasks in a TOML file, or a workflow saved in .ramet/workflows."""
     from ramet.supervisor.session import prepare, supervisor
     from ramet.supervisor.settings.load import load_settings
-    from ramet.supervisor.settings.taskfile import read_task_file
+    from ramet.supervisor.settings.taskfile import locate, read_task_file
     from ramet.supervisor.ui import plan
+    from ramet.supervisor.ui.presenter import Presenter
 
     repo = current_repository()
-    contents = read_task_file(file)
+    contents = read_task_file(locate(file, repo.root))
     settings = load_settings(repo.root, flags, contents.settings)
+    origin = prepare.origin(repo, settings)
+    tasks = prepare.tasks_of(repo, origin, contents)
     if dry_run:
-        described = plan.describe(prepare.base_commit(repo, settings), settings, contents.tasks)
+        described = plan.describe(origin.base, settings, [task.spec for task in tasks])
         print_json(described) if as_json else plan.print_plan(described)
         return 0
-    tasks = [TaskAdded(spec) for spec in contents.tasks]
-    return supervisor.start(repo, prepare.plan(repo, settings, file.name, tasks), as_json).exit
+    return supervisor.start(
+        repo, prepare.plan(repo, settings, origin, contents.path.name, tasks), Presenter(as_json)
+    ).exit
+
+
+@click.command()
+@click.option("--retry", is_flag=True, help="Also give tasks that did not land another go.")
+@click.option("--max-steps", metavar="N", help="Model calls allowed to each attempt.")
+@limit_options
+@session_option
+@json_option
+def resume(retry: bool, session: str | None, as_json: bool, **flags: object) -> int:
+    """Continue a crashed, interrupted or paused session.
+
+    It keeps its settings, apart from those given here.
+    """
+    import msgspec
+
+    from ramet.supervisor.log.events import SessionResumed
+    from ramet.supervisor.log.model import Session
+    from ramet.supervisor.scheduling import decisions
+    from ramet.supervisor.session import prepare, supervisor
+    from ramet.supervisor.settings.load import from_flags
+    from ramet.supervisor.ui.presenter import Presenter
+
+    def errand(state: Session) -> supervisor.Errand:
+        settings = msgspec.structs.replace(state.settings, **from_flags(flags))
+        reopened = decisions.retry(state) if retry else []
+        tasks = [*state.unfinished, *(state.tasks[event.task] for event in reopened)]
+        prepare.require_models(settings, [task.spec for task in tasks if task.needs_a_model])
+        return supervisor.Errand(reopened, resumed=SessionResumed(settings, retry))
+
+    folder = chosen_session(session)
+    return supervisor.reopen(repository_of(folder), folder, errand, Presenter(as_json)).exit

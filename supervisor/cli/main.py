@@ -6,15 +6,16 @@ import sys
 
 import click
 
-from ramet.supervisor.cli import deliver, inspect, launch, setup, steer
+from ramet.supervisor.cli import deliver, inspect, launch, records, review, setup, steer
 from ramet.supervisor.errors import Exit, RametError
 from ramet.supervisor.text import plain
 
 _COMMANDS = (
-    *(launch.run, launch.batch),
+    *(launch.run, launch.batch, launch.resume),
     *(inspect.ps, inspect.logs, inspect.diff, inspect.sessions),
     *(steer.send, steer.cancel, steer.spawn, steer.wait),
-    *(deliver.apply, deliver.branch),
+    *(review.merge, review.discard, review.sync, deliver.apply, deliver.branch),
+    *(records.export, records.replay, records.gc),
     *(setup.doctor, setup.demo),
 )
 

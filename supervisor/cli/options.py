@@ -1,17 +1,20 @@
 """Options and look-ups that several commands share."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from ramet.supervisor.errors import BadInput
+from ramet.supervisor.errors import BadInput, Exit
+from ramet.supervisor.text import one_line, plain
 
 if TYPE_CHECKING:
     from ramet.supervisor.git.repository import Repository
+    from ramet.supervisor.log.model import Session
     from ramet.supervisor.log.store import SessionFolder
+    from ramet.supervisor.log.task import Task
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -19,6 +22,7 @@ json_option = click.option("--json", "as_json", is_flag=True, envvar="RAMET_JSON
 session_option = click.option(
     "--session", metavar="ID", help="A session id, or the start of one. Default: this repository's latest."
 )
+attempt_option = click.option("--attempt", metavar="N", type=click.IntRange(1), help="Which attempt of a race.")
 
 
 def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
@@ -37,20 +41,29 @@ def model_options(command: F) -> F:
     )(command)
 
 
-def setting_options(command: F) -> F:
+def limit_options(command: F) -> F:
     """Values are passed on as text, so that flags, variables and files are checked by the same code."""
     return _together(
         click.option("--jobs", "-j", metavar="N", help="How many children work at once. Default: 16."),
+        click.option(
+            "--timeout", metavar="DURATION", help="Working time allowed to each task, such as 10m. Default: 2h."
+        ),
+        click.option(
+            "--review/--no-review", default=None, help="Hold each child's work for `ramet merge` or `discard`."
+        ),
+        click.option("--apply/--no-apply", default=None, help="If everything succeeds, run `ramet apply`."),
+        model_options,
+    )(command)
+
+
+def setting_options(command: F) -> F:
+    return _together(
         click.option("--check", metavar="CMD", help="Must pass on the merged result before the branch moves."),
         click.option("--branch", metavar="NAME", help="A new branch for the result. Default: ramet/<session>."),
         click.option("--base", metavar="REV", help="The commit to start from. Default: HEAD."),
         click.option("--dirty/--no-dirty", default=None, help="Start from uncommitted changes too."),
-        click.option("--apply/--no-apply", default=None, help="If everything succeeds, run `ramet apply`."),
-        click.option(
-            "--timeout", metavar="DURATION", help="Working time allowed to each task, such as 10m. Default: 2h."
-        ),
-        model_options,
         click.option("--worktrees", metavar="MODE", help="How worktrees are filled: auto or checkout."),
+        limit_options,
     )(command)
 
 
@@ -78,3 +91,35 @@ def chosen_session(prefix: str | None) -> "SessionFolder":
 
 def print_json(value: object) -> None:
     print(json.dumps(value), flush=True)
+
+
+def repository_of(folder: "SessionFolder") -> "Repository":
+    """The checkout in which the session began, whose dependency folders its children use."""
+    from ramet.supervisor.git.repository import Repository
+
+    root = Path(folder.read().start.repository)
+    if not root.is_dir():
+        raise BadInput(f"Session {folder.id} began in {root}, which no longer exists. Put the checkout back there.")
+    return Repository(root)
+
+
+def report_tasks(session: "Session", tasks: Sequence["Task"], as_json: bool, code: int | None = None) -> int:
+    """Print how `tasks` stand. Returns the exit code, by default the one that they alone deserve."""
+    from ramet.supervisor.ui import rows
+
+    if code is None:
+        landed = all(task.ok and not rows.stranded(task) for task in tasks)
+        code = Exit.OK if landed else Exit.INCOMPLETE
+        if not all(task.ending for task in tasks):
+            code = session.exit if session.stop or not any(rows.hint(session, task) for task in tasks) else Exit.PAUSED
+    found = [rows.task_row(session, task, live=False) for task in tasks]
+    if as_json:
+        print_json({"session": session.id, "ok": code == Exit.OK, "commit": session.branch_commit, "tasks": found})
+        return code
+    for row in found:
+        print(one_line(f"{row['id']}: {row['state']}" + (f" ({row['reason']})" if row["reason"] else ""), 400))
+        if row["hint"]:
+            print(f"  {plain(row['hint'])}")
+    if not found:
+        print("There was nothing to do.")
+    return code

@@ -4,24 +4,31 @@ import sys
 
 import click
 
-from ramet.supervisor.cli.options import chosen_session, json_option, print_json, session_option
-from ramet.supervisor.errors import Exit
-from ramet.supervisor.text import one_line, plain
+from ramet.supervisor.cli.options import chosen_session, json_option, print_json, report_tasks, session_option
+from ramet.supervisor.cli.review import run_decision
+from ramet.supervisor.errors import BadInput, Exit
+from ramet.supervisor.text import plain
 
 
 @click.command()
 @click.argument("task", metavar="ID")
 @click.argument("text")
 @click.option("--interrupt", is_flag=True, help="Stop its current command or reply, so that it reads this now.")
+@click.option("--reopen", is_flag=True, help="Give an agent that has ended a follow-up, and wait for the outcome.")
 @session_option
 @json_option
-def send(task: str, text: str, interrupt: bool, session: str | None, as_json: bool) -> None:
+def send(task: str, text: str, interrupt: bool, reopen: bool, session: str | None, as_json: bool) -> int:
     """Send an agent a message, which it reads before its next step."""
     from ramet.supervisor.control import client, protocol
 
+    if not text.strip():
+        raise BadInput("The message is empty. Give some text.")
     folder = chosen_session(session)
+    if reopen and folder.read().task(task).ending:
+        return run_decision(folder, protocol.Reopen(task, text), as_json)
     client.call(folder, protocol.Send(task, text, interrupt))
     print_json({"session": folder.id, "id": task}) if as_json else print(f"Sent to {plain(task)}.", file=sys.stderr)
+    return Exit.OK
 
 
 @click.command()
@@ -51,6 +58,10 @@ def cancel(tasks: tuple[str, ...], everything: bool, session: str | None, as_jso
 @click.argument("prompt", required=False)
 @click.option("--command", metavar="CMD", help="Run a shell command instead of an agent.")
 @click.option("--id", metavar="ID", help="The new task's name. Default: made from its text.")
+@click.option("--needs", metavar="ID", multiple=True, help="Start after this task has landed, from its work.")
+@click.option("--race", metavar="N", type=int, help="Make this many attempts at once, of which one lands.")
+@click.option("--check", metavar="CMD", help="Must pass on this task's work alone.")
+@click.option("--review", is_flag=True, help="Hold its work for `ramet merge` or `discard`.")
 @click.option("--model", metavar="NAME", help="Default: the session's.")
 @click.option("--timeout", metavar="DURATION", help="Default: the session's.")
 @session_option
@@ -76,19 +87,9 @@ def wait(tasks: tuple[str, ...], session: str | None, as_json: bool) -> int:
     Exits 0 if they landed or were cancelled by name. Without ids, it exits as the session does.
     """
     from ramet.supervisor.log.follow import follow
-    from ramet.supervisor.ui import rows
 
     for state, _ in follow(chosen_session(session)):
         named = [state.task(name) for name in tasks]
         if named and all(task.ending for task in named):
             break
-    found = [rows.task_row(state, task, live=False) for task in named or state.tasks.values()]
-    code = state.exit
-    if named and all(task.ending for task in named):
-        code = Exit.OK if all(task.ok for task in named) else Exit.INCOMPLETE
-    if as_json:
-        print_json({"session": state.id, "ok": code == Exit.OK, "tasks": found})
-    else:
-        for row in found:
-            print(one_line(f"{row['id']}: {row['state']}" + (f" ({row['reason']})" if row["reason"] else ""), 400))
-    return code
+    return report_tasks(state, named or list(state.tasks.values()), as_json, None if named else state.exit)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Struct
@@ -35,13 +35,33 @@ class Peek(_Request, frozen=True):
     """Snapshot a running child without disturbing it."""
 
     task: str
+    attempt: int | None
+
+
+class Merge(_Request, frozen=True):
+    tasks: tuple[str, ...] | None  # None for all
+    attempt: int | None
+
+
+class Discard(_Request, frozen=True):
+    tasks: tuple[str, ...]
+
+
+class Sync(_Request, frozen=True):
+    commit: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]+$")]
+
+
+class Reopen(_Request, frozen=True):
+    task: str
+    text: str
 
 
 class Status(_Request, frozen=True):
     pass
 
 
-Request = Send | Cancel | Spawn | Peek | Status
+Decision = Merge | Discard | Sync | Reopen  # these also work on a session that is not running
+Request = Send | Cancel | Spawn | Peek | Status | Decision
 
 
 class Activity(Struct, frozen=True):

@@ -11,12 +11,16 @@ import msgspec
 import trio
 
 from ramet.supervisor.control import protocol as p
+from ramet.supervisor.control.decide import decide
+from ramet.supervisor.diagnostics import describe
 from ramet.supervisor.errors import BadInput, Exit, RametError
-from ramet.supervisor.log.model import Task
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.models.endpoint import resolve
-from ramet.supervisor.scheduling.attempt import describe
+from ramet.supervisor.scheduling.saving import snapshot_request
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.settings.taskfile import parse_task
+from ramet.supervisor.settings.workflow import expand
 
 _PATIENCE = 10
 
@@ -75,24 +79,21 @@ class Server:
             case p.Status():
                 return {task.id: self._activity(task) for task in self._state.tasks.values() if not task.ending}
             case p.Send():
-                if not request.text.strip():
-                    raise BadInput("The message is empty. Give some text.")
-                await self._scheduler.send(
-                    self._state.task(request.task), request.text, sender="user", interrupt=request.interrupt
-                )
+                message = e.MessageSent(self._state.task(request.task).id, "user", request.text, request.interrupt)
+                await self._scheduler.send(message, reopen=self._state.retrying)
                 return None
             case p.Cancel():
                 named = request.tasks is not None
                 tasks = [self._state.task(name) for name in request.tasks or self._state.tasks]
                 return [task.id for task in await self._scheduler.cancel_for_user(tasks, by_name=named)]
             case p.Spawn():
-                spec = parse_task(request.table, "The new task", self._state.tasks)
-                if spec.prompt:
-                    resolve(spec.model or self._state.settings.model, self._state.settings.base_url)
-                await self._scheduler.add(spec)
-                return spec.id
+                return await self._spawn(request)
             case p.Peek():
-                return await self._peek(self._state.task(request.task))
+                return await self._peek(self._state.task(request.task).attempt_in(request.attempt))
+            case p.Merge() | p.Discard() | p.Sync() | p.Reopen():
+                events, names = decide(self._state, self._scheduler.services.site.repo, request)
+                await self._scheduler.commit(events)
+                return names
             case _:
                 assert_never(request)
 
@@ -100,9 +101,18 @@ class Server:
         pids = tuple(run.workspace.pid for run in self._scheduler.runs(task) if run.workspace.pid)
         return p.Activity(self._scheduler.step(task), pids)
 
-    async def _peek(self, task: Task) -> str | None:
+    async def _spawn(self, request: p.Spawn) -> str:
+        (spec,) = expand([parse_task(request.table, "The new task")], list, self._state.tasks)
+        if spec.prompt:
+            resolve(spec.model or self._state.settings.model, self._state.settings.base_url)
+        if child := next((need for need in spec.needs if self._state.tasks[need].line != e.ROOT), None):
+            raise BadInput(f'"{child}" merges into its parent, not into the result. Name its top-level task instead.')
+        await self._scheduler.commit([e.TaskAdded(spec)])
+        return spec.id
+
+    async def _peek(self, attempt: Attempt | None) -> str | None:
         """None if the log has all that there is to see."""
-        for run in self._scheduler.runs(task):
-            if run.attempt is task.attempt and (saved := await run.workspace.peek(run.snapshot_request())):
+        for run in self._scheduler.runs(attempt.task) if attempt else ():
+            if run.attempt is attempt and (saved := await run.workspace.peek(snapshot_request(self._state, attempt))):
                 return saved.commit
         return None

@@ -13,10 +13,24 @@ FEATURES = {
 }
 
 
+# Both go at the end of README.md, so whichever lands second conflicts.
+LEGEND = {"gates": "- `+` is a gate.", "burrows": "- `o` is a burrow."}
+PLANTED = "ghost"
+_WALK_THROUGH_WALLS = "sed -e 's/self.won or self.blocked(place)/self.won/' rules.py > new && mv new rules.py"
+
+
 def task_tables(*, agents: bool) -> list[dict[str, str]]:
-    return [
-        {"id": name, "prompt": f"{text} Test it in a new file, test_{name}.py, and change no other test."}
-        if agents
-        else {"id": name, "command": f"git apply --verbose .demo/{name}.patch"}
-        for name, text in FEATURES.items()
-    ]
+    tables = []
+    for name, text in FEATURES.items():
+        if agents:
+            legend = f" Add this line at the end of README.md: {LEGEND[name]}" if name in LEGEND else ""
+            tables.append(
+                {
+                    "id": name,
+                    "prompt": f"{text} Test it in a new file, test_{name}.py, and change no other test.{legend}",
+                }
+            )
+        else:
+            legend = f" && echo '{LEGEND[name]}' >> README.md" if name in LEGEND else ""
+            tables.append({"id": name, "command": f"git apply --verbose .demo/{name}.patch{legend}"})
+    return [*tables, {"id": PLANTED, "command": _WALK_THROUGH_WALLS}]

@@ -11,15 +11,16 @@ import msgspec
 import tomli_w
 
 from ramet.sandbox.interpreter import real_program
-from ramet.supervisor.demo.features import task_tables
-from ramet.supervisor.errors import BadInput
+from ramet.supervisor.demo.features import PLANTED, task_tables
+from ramet.supervisor.errors import BadInput, Exit
 from ramet.supervisor.git.command import Git
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.log.events import TaskAdded
+from ramet.supervisor.log.states import State
 from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.session import prepare, supervisor
 from ramet.supervisor.settings.load import load_settings
 from ramet.supervisor.settings.taskfile import read_task_file
+from ramet.supervisor.ui.presenter import Presenter
 
 _FILES = Path(__file__).parent / "files"
 
@@ -40,18 +41,27 @@ def run_demo(wanted: Path | None, flags: Mapping[str, object], as_json: bool) ->
     else:
         say("No model is configured, so no agent runs: the six features are command tasks that each apply a patch.")
         say("The sandboxes, worktrees, merges and checks are real. Pass --model to have agents do the work.")
+    say(f"Two of them add a line at the same place, so one needs a repair. A seventh task, {PLANTED}, breaks the game.")
 
     contents = read_task_file(repo.root / "tasks.toml")
-    settings = msgspec.structs.replace(load_settings(None, flags, contents.settings), base=None, apply=False)
-    plan = prepare.plan(repo, settings, "demo", [TaskAdded(spec) for spec in contents.tasks])
-    session = supervisor.start(repo, plan, as_json)
+    settings = msgspec.structs.replace(
+        load_settings(None, flags, contents.settings), base=None, apply=False, review=False
+    )
+    origin = prepare.origin(repo, settings)
+    plan = prepare.plan(repo, settings, origin, "demo", prepare.tasks_of(repo, origin, contents))
+    session = supervisor.start(repo, plan, Presenter(as_json))
+    as_planned = session.delivered and all(
+        task.state is State.REJECTED if task.id == PLANTED else task.ok for task in session.tasks.values()
+    )
+    if as_planned:
+        say(f"\nAs planned: all six features landed, and the check kept {PLANTED} out.")
 
     ramet = "ramet" if shutil.which("ramet") else shlex.quote(str(Path(sys.argv[0]).absolute()))
     say(f"\nTry it there:\n  cd {shlex.quote(str(repo.root))}")
     for command in ("ps", "logs gates", "diff", "apply"):
         say(f"  {ramet} {command}")
     say(f"  {python} glowworm.py")
-    return session.exit
+    return Exit.OK if as_planned else session.exit
 
 
 def _new_folder(wanted: Path | None) -> Path:

@@ -1,5 +1,6 @@
 """Reading the state of the user's working files."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
@@ -35,3 +36,18 @@ def working_tree(repo: Repository, dependencies: Collection[str]) -> Iterator[tu
         new = [path + b"\0" for path in untracked if not path.endswith(b"/") and not (path + b"/").startswith(left_out)]
         repo.git("update-index", "--add", "-z", "--stdin", stdin=b"".join(new), env=env)
         yield repo.git("write-tree", env=env).text, env
+
+
+def filters(repo: Repository) -> set[str]:
+    """The drivers that the user's git runs on files as it commits them."""
+    return {found[1] for key in repo.config if (found := re.fullmatch(r"filter\.(.+)\.(clean|process)", key))}
+
+
+def filtered(repo: Repository, old: str, new: str) -> list[str]:
+    """The files with new content that a filter should have handled. One that was only moved is as it should be."""
+    drivers = filters(repo)
+    if not drivers:
+        return []
+    written = repo.git("diff-tree", "-r", "-z", "--name-only", "-M100%", "--diff-filter=AM", old, new).out
+    fields = repo.git("check-attr", "-z", "--stdin", "filter", stdin=written).fields
+    return [path for path, value in zip(fields[::3], fields[2::3], strict=True) if value in drivers]

@@ -2,6 +2,8 @@
 
 import os
 import re
+import tempfile
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +22,7 @@ class Merged:
     tree: str  # with conflict markers, if there are conflicts
     conflicts: tuple[str, ...]
     clean: bool
+    explanation: str  # git's own words on the conflicts
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,20 @@ class Repository:
     def tree(self, commit: str) -> str:
         return self.git("rev-parse", "--verify", f"{commit}^{{tree}}").text
 
+    def paths(self, commit: str) -> list[str]:
+        """Its files, and its folders with a final slash."""
+        entries = (entry.split("\t", 1) for entry in self.git("ls-tree", "-r", "-t", "-z", commit).fields)
+        return [path + "/" * (" tree " in info) for info, path in entries]
+
+    def current_branch(self) -> str | None:
+        return self.git("symbolic-ref", "--quiet", "HEAD", check=False).text.removeprefix("refs/heads/") or None
+
+    def refs(self, *prefixes: str) -> dict[str, str]:
+        return dict(
+            line.split()
+            for line in self.git("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).text.splitlines()
+        )
+
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or self.git("merge-base", "--is-ancestor", older, newer, check=False).code == 0
 
@@ -65,11 +82,31 @@ class Repository:
         return self.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new).fields
 
     def merge(self, ours: str, theirs: str) -> Merged:
-        answer = self.git("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs, check=False)
+        answer = self.git("merge-tree", "--write-tree", "-z", "--name-only", "--messages", ours, theirs, check=False)
         if answer.code not in (0, 1) or not answer.fields:
             raise GitError(f"git merge-tree failed: {answer.errors}")
-        tree, *conflicts = answer.fields
-        return Merged(tree, tuple(filter(None, conflicts)), clean=answer.code == 0)
+        tree, *rest = [*answer.fields, ""]
+        conflicts, messages = rest[: rest.index("")], rest[rest.index("") :]
+        explanation = "".join(message for message in messages if re.match(r"CONFLICT \(.*\): ", message))
+        return Merged(tree, tuple(conflicts), answer.code == 0, explanation)
+
+    def with_files(self, tree: str, source: str, paths: Collection[str]) -> str:
+        """`tree`, with these paths as they are in `source`: absent, if they are absent there."""
+        wanted = {os.fsencode(path) for path in paths}
+        listing = self.git("ls-tree", "-r", "-z", source).out.split(b"\0")
+        removals = [b"0 %s\t%s" % (b"0" * len(tree), path) for path in wanted]
+        return self._edit(tree, [*removals, *(entry for entry in listing if entry.partition(b"\t")[2] in wanted)])
+
+    def with_new_file(self, tree: str, path: str, content: bytes) -> str:
+        blob = self.git("hash-object", "-w", "--stdin", stdin=content).text
+        return self._edit(tree, [os.fsencode(f"100644 {blob}\t{path}")])
+
+    def _edit(self, tree: str, entries: list[bytes]) -> str:
+        with tempfile.TemporaryDirectory(prefix="ramet-") as scratch:
+            env = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+            self.git("-c", "core.sparseCheckout=false", "read-tree", tree, env=env)
+            self.git("update-index", "-z", "--index-info", stdin=b"".join(entry + b"\0" for entry in entries), env=env)
+            return self.git("write-tree", env=env).text
 
     def commit(self, tree: str, parents: list[str], message: str) -> str:
         who = self.identity

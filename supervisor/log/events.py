@@ -3,8 +3,9 @@
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ramet.supervisor.log.states import State
+from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 
 FORMAT = 1
@@ -26,20 +27,41 @@ class Usage(Struct, frozen=True):
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    cost_usd: float | None = None  # None if the model's price is not known
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*(getattr(self, name) + getattr(other, name) for name in self.__struct_fields__))
+        counts = (getattr(self, name) + getattr(other, name) for name in self.__struct_fields__[:-1])
+        costs = [usage.cost_usd for usage in (self, other) if usage != Usage()]
+        known = [cost for cost in costs if cost is not None]
+        return replace(Usage(*counts), cost_usd=sum(known) if known and known == costs else None)
+
+
+class TaskAdded(Record, frozen=True):
+    spec: TaskSpec
+    line: int = ROOT
+    lead: bool = False
+    sync: str | None = None  # a commit of the user's, which is this task's work
+    call: str | None = None  # the tool call that asked for it, so that a repeat after a crash adds nothing
 
 
 class SessionStarted(Record, frozen=True):
+    """It holds the first tasks, so that a crash cannot leave a session with only some of them."""
+
     format: int
     session: str
     title: str
     repository: str
+    checkout: str | None  # the user's branch
     base: str
     dirty: bool  # the base is a snapshot of uncommitted changes
     branch: str
     settings: Settings
+    tasks: tuple[TaskAdded, ...]
+
+
+class SessionResumed(Record, frozen=True):
+    settings: Settings
+    retry: bool = False
 
 
 class SandboxProved(Record, frozen=True):
@@ -57,12 +79,6 @@ class Noticed(Record, frozen=True):
     text: str
 
 
-class TaskAdded(Record, frozen=True):
-    spec: TaskSpec
-    line: int = ROOT
-    lead: bool = False
-
-
 class CancelRequested(Record, frozen=True):
     task: str
     reason: str
@@ -72,8 +88,19 @@ class CancelRequested(Record, frozen=True):
 class TaskEnded(Record, frozen=True):
     task: str
     state: State
-    attempt: int | None = None  # the one that speaks for the task
     reason: str | None = None
+
+
+class TaskReopened(Record, frozen=True):
+    task: str
+    line: int  # the root, if its parent has landed meanwhile
+    lanes: tuple[int, ...]
+
+
+class OverlapFound(Record, frozen=True):
+    task: str
+    others: tuple[str, ...]
+    paths: tuple[str, ...]
 
 
 class MessageSent(Record, frozen=True):
@@ -81,12 +108,16 @@ class MessageSent(Record, frozen=True):
     sender: str  # "user", "parent" or "ramet"
     text: str
     interrupt: bool = False
+    call: str | None = None  # as in TaskAdded
 
 
 class AttemptStarted(Record, frozen=True):
     attempt: int
     task: str
+    base: str
     start: str
+    lane: int = 1
+    brief: str | None = None  # what the agent is told about the attempt before
 
 
 class AttemptMoved(Record, frozen=True):
@@ -94,6 +125,8 @@ class AttemptMoved(Record, frozen=True):
     state: State
     reason: str | None = None
     result: str | None = None
+    again: Again | None = None
+    conflicts: tuple[str, ...] = ()
 
 
 class WorkSaved(Record, frozen=True):
@@ -117,6 +150,8 @@ class CheckStarted(Record, frozen=True):
     check: int
     command: str
     commit: str
+    tree: str
+    regenerates: bool = False
 
 
 class CheckFinished(Record, frozen=True):
@@ -140,12 +175,15 @@ class BranchMoved(Record, frozen=True):
 
 Event = (
     SessionStarted
+    | SessionResumed
     | SandboxProved
     | SessionStopped
     | Noticed
     | TaskAdded
     | CancelRequested
     | TaskEnded
+    | TaskReopened
+    | OverlapFound
     | MessageSent
     | AttemptStarted
     | AttemptMoved

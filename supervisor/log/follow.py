@@ -18,7 +18,7 @@ def follow(folder: SessionFolder) -> Iterator[tuple[Session, bool]]:
         # Asked first, so that the last records of a session that is just ending are not missed.
         live = folder.is_live()
         for entry in reader.new_entries():
-            apply(session, entry.event, entry.time)
+            apply(session, entry)
         yield session, live
         if not live:
             return

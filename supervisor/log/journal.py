@@ -6,7 +6,8 @@ import trio
 
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.fold import apply
-from ramet.supervisor.log.model import Session, Task
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.task import Task
 from ramet.supervisor.log.writer import Writer
 
 Listener = Callable[[e.Event, Task | None], None]
@@ -24,12 +25,14 @@ class Journal:
         self.append(event)
         await self.sync()
 
-    def append(self, event: e.Event) -> None:
-        """Log an event that has no effect to wait for, or that a later `sync` covers."""
-        task = apply(self.state, event, self._writer.append(event))
+    def append(self, event: e.Event) -> Task | None:
+        """Log an event that has no effect to wait for, or that a later `sync` covers. Returns its task."""
+        entry = self._writer.append(event)
+        task = apply(self.state, entry)
         for listener in self.listeners:
-            listener(event, task)
+            listener(entry.event, task)
         self.wake(task)
+        return task
 
     async def sync(self) -> None:
         await self._writer.sync()

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from ramet.supervisor.errors import RametError
+from ramet.supervisor.log.blobs import THRESHOLD, Blobs
 from ramet.supervisor.log.events import FORMAT, Record
 
 E = TypeVar("E", covariant=True)
@@ -30,9 +31,18 @@ def fields(entry: Entry[Record]) -> dict[str, Any]:
     return {"seq": entry.seq, "time": entry.time, **msgspec.to_builtins(entry.event)}
 
 
-def encode(entry: Entry[Record]) -> bytes:
+def encode(entry: Entry[Record], blobs: Blobs) -> bytes:
+    record = fields(entry)
+    if len(body := _json(record)) > THRESHOLD:
+        large = {name: data for name, value in record.items() if len(data := _json(value)) > THRESHOLD}
+        if large:
+            body = _json(record | {name: blobs.put(data) for name, data in large.items()} | {"blobs": list(large)})
+    return _seal(body[:-1]) + b"\n"
+
+
+def _json(value: object) -> bytes:
     # The standard encoder, because it can carry the surrogates that stand for undecodable bytes in paths.
-    return _seal(json.dumps(fields(entry), separators=(",", ":")).encode()[:-1]) + b"\n"
+    return json.dumps(value, separators=(",", ":")).encode()
 
 
 def _seal(body: bytes) -> bytes:
@@ -43,23 +53,25 @@ _SEAL_LENGTH = len(_seal(b""))
 
 
 class Reader(Generic[E]):
-    """Reads a log that may still be growing. A last line with no newline is unfinished, and is left unread."""
+    """Reads a log that may still be growing. A last line that is unfinished is left unread."""
 
-    def __init__(self, path: Path, kinds: object) -> None:
-        self._path = path
+    def __init__(self, path: Path, kinds: object, blobs: Blobs) -> None:
+        self.path = path
+        self.blobs = blobs
         self._kinds = kinds
         self.offset = 0
         self.seq = 0
 
     def new_entries(self) -> Iterator[Entry[E]]:
         try:
-            file = self._path.open("rb")
+            file = self.path.open("rb")
         except FileNotFoundError:
             return
         with file:
             file.seek(self.offset)
             for line in file:
-                if not line.endswith(b"\n"):
+                # After a power cut, blocks that never reached the disk read as zeros.
+                if not line.endswith(b"\n") or (b"\0" in line and not file.peek(1).strip(b"\0")):
                     return
                 entry = self._decode(line[:-1])
                 self.offset += len(line)
@@ -67,14 +79,18 @@ class Reader(Generic[E]):
                 yield entry
 
     def _decode(self, line: bytes) -> Entry[E]:
-        where = f"{self._path}: record {self.seq + 1}"
+        where = f"{self.path}: record {self.seq + 1}"
         if line != _seal(line[:-_SEAL_LENGTH]):
             raise LogError(f"{where} is damaged: its checksum does not match. Restore the file from a backup.")
         record = json.loads(line)
         if record["seq"] != self.seq + 1:
             raise LogError(f"{where} is missing: the next has number {record['seq']}. Restore the file from a backup.")
         if record.get("format", FORMAT) > FORMAT:
-            raise LogError(f"{self._path} has format {record['format']}, from a newer Ramet. Upgrade to read it.")
+            raise LogError(f"{self.path} has format {record['format']}, from a newer Ramet. Upgrade to read it.")
+        for name in record.get("blobs", ()):
+            if (data := self.blobs.get(record[name])) is None:
+                raise LogError(f"{where} needs {self.blobs.folder / record[name]}, which is missing or damaged.")
+            record[name] = json.loads(data)
         try:
             return Entry(record["seq"], record["time"], msgspec.convert(record, self._kinds))
         except msgspec.ValidationError as error:

@@ -21,6 +21,18 @@ class State(StrEnum):
     SKIPPED = "skipped"
 
 
+class Again(StrEnum):
+    """Why an attempt is followed by another."""
+
+    FIX = "fix"  # its work failed a gate on its own
+    MERGE = "merge"  # its work conflicts with the line, or is red on it
+    CRASH = "crash"  # its command's worker died
+    RESTART = "restart"  # its command was interrupted with the session
+    REOPENED = "reopened"  # the user asked
+
+
+REPAIRS = (Again.FIX, Again.MERGE)
+
 S = State
 LANDED = frozenset({S.MERGED, S.UNCHANGED})
 NOT_LANDED = frozenset({S.CONFLICT, S.REJECTED, S.FAILED})

@@ -8,12 +8,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.blobs import Blobs
 from ramet.supervisor.log.fold import fold
-from ramet.supervisor.log.model import Attempt, Session
+from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.records import LogError, Reader
+from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.log.transcript import Step
 from ramet.supervisor.text import listing, one_line
 
 
@@ -48,14 +52,21 @@ class SessionFolder:
     def work(self) -> Path:
         return self.path / "work"
 
-    def transcript(self, session: Session, attempt: Attempt) -> Path:
-        """Beneath the parent's, if the task has one."""
-        line = attempt.task.line
-        above = self.path / "agents" if line == e.ROOT else self.transcript(session, session.attempts[line]).parent
-        return above / str(attempt.number) / "transcript.jsonl"
+    @property
+    def blobs(self) -> Blobs:
+        return Blobs(self.path / "blobs")
+
+    def transcript(self, parent: Task | None, line: int, number: int) -> Path:
+        """Where attempt `number` of one of `parent`'s children writes: beneath the parent's own transcript."""
+        owner = next((attempt for attempt in parent.attempts if attempt.number == line), None) if parent else None
+        above = self.transcript(owner.task.parent, owner.line, line).parent if owner else self.path / "agents"
+        return above / str(number) / "transcript.jsonl"
+
+    def transcript_reader(self, attempt: Attempt) -> Reader[Step]:
+        return Reader(self.transcript(attempt.task.parent, attempt.line, attempt.number), Step, self.blobs)
 
     def reader(self) -> Reader[e.Event]:
-        return Reader(self.log, e.Event)
+        return Reader(self.log, e.Event, self.blobs)
 
     def read(self, reader: Reader[e.Event] | None = None) -> Session:
         session = fold((reader or self.reader()).new_entries())
@@ -64,15 +75,19 @@ class SessionFolder:
         return session
 
     def started(self) -> float | None:
-        try:
-            return next((entry.time for entry in self.reader().new_entries()), None)
-        except LogError:
-            return self.log.stat().st_mtime
+        """None until the first record is whole."""
+        with self.log.open("rb") as file:
+            first = file.readline()
+        found = re.search(rb'"time":([0-9]+(\.[0-9]+)?)', first)
+        return None if not first.endswith(b"\n") else float(found[1]) if found else self.log.stat().st_mtime
+
+    def private_file(self, name: str) -> TextIO:
+        return os.fdopen(os.open(self.path / name, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "a")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Be the session's one supervisor. The kernel lets go when the process ends, however it ends."""
-        with (self.path / "lock").open("a") as claim, (self.path / "alive").open("a") as sign:
+        with self.private_file("lock") as claim, self.private_file("alive") as sign:
             try:
                 fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:

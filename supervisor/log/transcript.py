@@ -34,6 +34,7 @@ class UserSaid(Record, frozen=True):
     text: str
     inbox: int = 0  # how many of the task's messages have now been read
     reported: tuple[str, ...] = ()  # children whose endings this tells of
+    briefed: int = 0  # the attempt whose brief this is
 
 
 class ModelCalled(Record, frozen=True):
@@ -54,6 +55,7 @@ class ModelFailed(Record, frozen=True):
 
 class ToolStarted(Record, frozen=True):
     call: str
+    outcome: str | None = None  # for an edit, the fingerprint that the file will have once it is made
 
 
 class ToolFinished(Record, frozen=True):
@@ -73,6 +75,7 @@ class CommandPrinted(Record, frozen=True):
 
 class CommandExited(Record, frozen=True):
     code: int
+    output: str
 
 
 Turn = UserSaid | ModelReplied | ToolFinished
@@ -86,7 +89,10 @@ class Conversation:
     start: AgentStarted | None = None
     turns: list[Turn] = field(default_factory=list)
     unanswered: list[ToolCall] = field(default_factory=list)
+    under_way: ToolStarted | CommandStarted | None = None  # begun, with no recorded end
+    exited: CommandExited | None = None
     inbox: int = 0
+    briefed: int = 0
     reported: set[str] = field(default_factory=set)
 
     def apply(self, step: Step) -> None:
@@ -95,10 +101,16 @@ class Conversation:
                 self.start = step
             case UserSaid():
                 self.inbox = max(self.inbox, step.inbox)
+                self.briefed = max(self.briefed, step.briefed)
                 self.reported.update(step.reported)
             case ModelReplied():
                 self.unanswered = list(step.calls)
+            case ToolStarted() | CommandStarted():
+                self.under_way = step
+            case CommandExited():
+                self.under_way, self.exited = None, step
             case ToolFinished():
+                self.under_way = None
                 del self.unanswered[0]
                 self.reported.update(step.reported)
         if isinstance(step, Turn):

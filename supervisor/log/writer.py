@@ -4,36 +4,45 @@ import fcntl
 import os
 import sys
 import time
-from pathlib import Path
+from typing import TypeVar
 
 import trio
 
+from ramet.supervisor.log.blobs import sync_folder
 from ramet.supervisor.log.events import Record
-from ramet.supervisor.log.records import Entry, LogError, encode
+from ramet.supervisor.log.keys import without_keys
+from ramet.supervisor.log.records import Entry, LogError, Reader, encode
+
+R = TypeVar("R", bound=Record)
 
 
 class Writer:
     """After one failed write or sync every later one fails too, so that no record follows a gap."""
 
-    def __init__(self, path: Path, seq: int = 0) -> None:
-        self._path = path
-        self._seq = self._synced = seq
+    def __init__(self, reader: Reader[Record], threads: trio.CapacityLimiter | None = None) -> None:
+        """Goes on from where `reader` stopped, which must be the end of the whole records."""
+        self._path, self._blobs = reader.path, reader.blobs
+        self._seq = reader.seq
+        self._synced = 0
         self._fault: OSError | None = None
         self._syncing = trio.Lock()
-        # Its own limiter, so that a sync never queues behind git for a thread.
-        self._thread = trio.CapacityLimiter(1)
-        self._new_folders = [] if path.exists() else [path.parent, path.parent.parent]
+        # Not Trio's default limiter, so that a sync never queues behind git for a thread.
+        self._threads = threads or trio.CapacityLimiter(1)
+        self._new_folders = [] if self._path.exists() else [self._path.parent, self._path.parent.parent]
         try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._fd = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+            for folder in reversed(self._path.parents[:2]):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._fd = self._open(self._path.name)
+            if os.fstat(self._fd).st_size > reader.offset:
+                self._set_aside(reader.offset)
         except OSError as error:
             raise self._error(error) from error
 
-    def append(self, event: Record) -> float:
-        """Write without waiting for the disk. Returns the record's time."""
-        entry = Entry(self._seq + 1, round(time.time(), 3), event)
-        data = memoryview(encode(entry))
+    def append(self, event: R) -> Entry[R]:
+        """Write without waiting for the disk. Returns what was written, which is what must be acted on."""
+        entry = Entry(self._seq + 1, round(time.time(), 3), without_keys(event))
         try:
+            data = memoryview(encode(entry, self._blobs))
             while data and not self._fault:
                 data = data[os.write(self._fd, data) :]
         except OSError as error:
@@ -41,7 +50,7 @@ class Writer:
         if self._fault:
             raise self._error(self._fault)
         self._seq = entry.seq
-        return entry.time
+        return entry
 
     async def sync(self) -> None:
         """Returns when all that was appended before the call is on disk."""
@@ -50,7 +59,7 @@ class Writer:
             if self._synced < needed and not self._fault:
                 covered = self._seq
                 try:
-                    await trio.to_thread.run_sync(self._flush, limiter=self._thread)
+                    await trio.to_thread.run_sync(self._flush, limiter=self._threads)
                     self._synced = covered
                 except OSError as error:
                     self._fault = error
@@ -60,17 +69,22 @@ class Writer:
     def close(self) -> None:
         os.close(self._fd)
 
+    def _open(self, name: str) -> int:
+        return os.open(self._path.with_name(name), os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+
+    def _set_aside(self, offset: int) -> None:
+        """Move a torn tail to a file beside the log."""
+        with os.fdopen(self._open(f"{self._path.name}.torn"), "ab") as torn:
+            torn.write(os.pread(self._fd, os.fstat(self._fd).st_size - offset, offset) + b"\n")
+        os.ftruncate(self._fd, offset)
+
     def _flush(self) -> None:
         if sys.platform == "darwin":
             fcntl.fcntl(self._fd, fcntl.F_FULLFSYNC)
         else:
             os.fdatasync(self._fd)
         while self._new_folders:
-            fd = os.open(self._new_folders.pop(), os.O_RDONLY)
-            try:
-                os.fsync(fd)
-            finally:
-                os.close(fd)
+            sync_folder(self._new_folders.pop())
 
     def _error(self, cause: OSError) -> LogError:
-        return LogError(f"Cannot write the log {self._path}: {cause.strerror}. Nothing is done without it.")
+        return LogError(f"Cannot write the log {self._path}: {cause.strerror}. Mend that, then run `ramet resume`.")

@@ -18,6 +18,14 @@ class Applied:
     files: tuple[str, ...]
 
 
+def moved_head(repo: Repository, session: Session) -> str | None:
+    """The user's HEAD, if it has to be synced into the result before that can be applied."""
+    head, tip = repo.resolve("HEAD"), session.lines[e.ROOT].tip if e.ROOT in session.lines else None
+    if session.start.dirty or not head or not tip or repo.is_ancestor(head, tip):
+        return None
+    return None if session.result and repo.is_ancestor(tip, head) else head
+
+
 def apply_result(repo: Repository, session: Session) -> Applied:
     """Either the whole result is applied and the user's own changes stay, or nothing changes."""
     result = session.result
@@ -28,14 +36,13 @@ def apply_result(repo: Repository, session: Session) -> Applied:
         raise RametError(f"The result of session {session.id}, {result}, is no longer in this repository.")
     if session.start.dirty:
         return Applied(session.id, result, "working files", _write_files(repo, session, result))
-    target = repo.git("symbolic-ref", "--quiet", "--short", "HEAD", check=False).text or "HEAD"
-    head = repo.resolve("HEAD")
+    target, head = repo.current_branch() or "HEAD", repo.resolve("HEAD")
     if head and repo.is_ancestor(result, head):
         return Applied(session.id, result, target, ())
     if not head or not repo.is_ancestor(head, result):
         raise RametError(
-            f"{target} has commits that the result lacks, and the two have not been checked together. "
-            f"Nothing was changed. To merge them yourself: git merge {session.start.branch}"
+            f"{target} has commits that the result lacks, and the two have not passed the check together. Nothing was "
+            f"changed. To merge them yourself: git merge {session.start.branch}"
         )
     merge = (
         "merge",

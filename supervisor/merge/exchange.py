@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from trio.to_thread import run_sync
 
-from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.merge.history import exchange_message
+from ramet.supervisor.merge.markers import Combined, combine, files_with_new_markers
 from ramet.supervisor.scheduling.run import Run
+from ramet.supervisor.scheduling.saving import keep
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,12 @@ async def give(run: Run) -> tuple[str, ...]:
     own = await run.checkpoint()
     while True:
         tip = lines.tip(run.line)
-        combined, conflicts = await _combine(run, own, tip) if tip else (own, ())
-        if conflicts or combined == tip:
-            return conflicts
+        combined = await _combine(run, own, tip) if tip else Combined(own)
+        if combined.conflicts or combined.commit == tip:
+            return combined.conflicts
         if lines.tip(run.line) == tip:
             # The parent's work is checked when the parent is merged, and the line when a child would be blamed.
-            await lines.move(run.line, combined, green=None)
+            await lines.move(run.line, combined.commit, green=None)
             return ()
 
 
@@ -34,24 +35,17 @@ async def receive(run: Run) -> Received:
     """Bring the line into the parent's files, with markers where the two conflict."""
     repo = run.services.site.repo
     tip = run.services.queues.lines.tip(run.line)
-    if tip is None or await run_sync(repo.is_ancestor, tip, run.attempt.tip):
+    if tip is None:
         return Received()
     own = await run.checkpoint()
-    combined, conflicts = await _combine(run, own, tip)
-    await run.workspace.sync(own, combined)
-    await run.keep(combined, {})
-    return Received(tuple(await run_sync(repo.changed_files, own, combined)), conflicts)
+    combined = (await _combine(run, own, tip)).commit
+    if combined != own:
+        await run.workspace.sync(own, combined)
+        await keep(run.services, run.attempt, combined)
+    # Looked for afresh, so that those of an earlier wait, or of one that a crash cut short, are not forgotten.
+    conflicts = await run_sync(files_with_new_markers, repo, run.attempt.base, combined)
+    return Received(tuple(await run_sync(repo.changed_files, own, combined)), tuple(conflicts))
 
 
-async def _combine(run: Run, own: str, tip: str) -> tuple[str, tuple[str, ...]]:
+async def _combine(run: Run, own: str, tip: str) -> Combined:
     return await run_sync(combine, run.services.site.repo, own, tip, exchange_message(run.journal.state, run.attempt))
-
-
-def combine(repo: Repository, ours: str, theirs: str, message: str) -> tuple[str, tuple[str, ...]]:
-    """A commit that holds both, and the files in which they conflict."""
-    if repo.is_ancestor(ours, theirs):
-        return theirs, ()
-    if repo.is_ancestor(theirs, ours):
-        return ours, ()
-    merged = repo.merge(ours, theirs)
-    return repo.commit(merged.tree, [ours, theirs], message), merged.conflicts

@@ -1,57 +1,66 @@
 """The list of gates that stands before every merge. Each looks at one attempt's work alone."""
 
-import os
 from collections.abc import Awaitable, Callable
 
 from trio.to_thread import run_sync
 
-from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.log.model import Attempt
-from ramet.supervisor.log.states import State
+from ramet.supervisor.git.checkout import filtered
+from ramet.supervisor.log.states import Again, State
+from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.merge.markers import files_with_new_markers
 from ramet.supervisor.merge.verdict import Refusal
 from ramet.supervisor.scheduling.services import Services
-from ramet.supervisor.text import listing
+from ramet.supervisor.text import listing, one_line
 
 Gate = Callable[[Services, Attempt], Awaitable[Refusal | None]]
 
-_PATHS_PER_CALL = 200
+
+def _own_work(attempt: Attempt) -> tuple[str, str]:
+    """The user's commits, which a sync brings in, are not the task's to answer for."""
+    return attempt.task.added.sync or attempt.base, attempt.tip
 
 
 async def no_new_markers(services: Services, attempt: Attempt) -> Refusal | None:
-    if marked := await run_sync(files_with_new_markers, services.site.repo, attempt.start, attempt.tip):
-        return Refusal(State.CONFLICT, f"it leaves conflict markers in {listing(marked)}")
+    repo = services.site.repo
+    marked = await run_sync(files_with_new_markers, repo, attempt.base, attempt.tip)
+    if marked and (synced := attempt.task.added.sync):
+        marked = sorted(set(marked) & set(await run_sync(files_with_new_markers, repo, synced, attempt.tip)))
+    return (
+        Refusal(State.CONFLICT, f"it leaves conflict markers in {listing(marked)}", again=Again.FIX) if marked else None
+    )
+
+
+async def no_filtered_files(services: Services, attempt: Attempt) -> Refusal | None:
+    """Filters do not run in the sandbox, so a file that git-crypt should encrypt would be committed in the clear."""
+    if paths := await run_sync(filtered, services.site.repo, *_own_work(attempt)):
+        return Refusal(State.FAILED, f"it writes {listing(paths)}, which your git filters must handle and Ramet cannot")
     return None
 
 
-GATES: tuple[Gate, ...] = (no_new_markers,)
+async def own_check(services: Services, attempt: Attempt) -> Refusal | None:
+    if check := attempt.task.spec.check:
+        result = await services.checks.confirmed(check, attempt.tip, attempt.base)
+        if not result.passed:
+            return Refusal(State.REJECTED, f"its own check, `{one_line(check)}`, fails", result.output, Again.FIX)
+    return None
 
 
-def files_with_new_markers(repo: Repository, old: str, new: str) -> list[str]:
-    """Markers that were there before, as in test fixtures, are no obstacle, even if their file has moved."""
-    changed = repo.changed_files(old, new)
-    after = _markers(repo, new, changed)
-    before = {line for _, line in _markers(repo, old, changed)} if after else set()
-    return sorted({path for path, line in after if line not in before})
+async def review(services: Services, attempt: Attempt) -> Refusal | None:
+    """An agent's repair is new work, and is held again. A command that was approved may be run again."""
+    task = attempt.task
+    wanted = services.journal.state.settings.review and not task.lead if task.spec.review is None else task.spec.review
+    approved = any(earlier.approved for earlier in attempt.chain) if task.spec.command else attempt.approved
+    if wanted and not approved and await has_changes(services, attempt):
+        return Refusal(
+            State.REVIEW, "repaired since you approved it" if attempt.previous and attempt.previous.approved else ""
+        )
+    return None
 
 
-def _markers(repo: Repository, commit: str, paths: list[str]) -> list[tuple[str, bytes]]:
-    # A line of equals signs alone is too common, as an underline, to count.
-    grep = (
-        "--literal-pathspecs",
-        "grep",
-        "-z",
-        "-I",
-        "--no-color",
-        "--no-line-number",
-        "--no-column",
-        "-E",
-        "^(<{7}|>{7})( |\r?$)",
+GATES: tuple[Gate, ...] = (no_new_markers, no_filtered_files, own_check, review)
+
+
+async def has_changes(services: Services, attempt: Attempt) -> bool:
+    return attempt.tip != attempt.base and bool(
+        await run_sync(services.site.repo.changed_files, attempt.base, attempt.tip)
     )
-    found = []
-    for first in range(0, len(paths), _PATHS_PER_CALL):
-        answer = repo.git(*grep, commit, "--", *paths[first : first + _PATHS_PER_CALL], check=False)
-        for row in answer.out.split(b"\n"):
-            path, separator, line = row.partition(b"\0")
-            if separator:
-                found.append((os.fsdecode(path).removeprefix(f"{commit}:"), line.rstrip()))
-    return found

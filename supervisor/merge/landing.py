@@ -1,31 +1,49 @@
-"""Taking saved work through the gates and the queue."""
+"""Taking saved work through the gates and the queue, and deciding whether refused work gets a repair."""
 
-from trio.to_thread import run_sync
-
+from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.model import Attempt
-from ramet.supervisor.log.states import State
-from ramet.supervisor.merge.gates import GATES
+from ramet.supervisor.log.states import REPAIRS, Again, State
+from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.merge.gates import GATES, has_changes
 from ramet.supervisor.merge.verdict import Refusal
+from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.scheduling.services import Services
 
 
 async def land(services: Services, attempt: Attempt) -> None:
-    """Takes the attempt from `merging` to a final state."""
+    """Takes the attempt out of `merging`."""
     try:
         refusal = await _try_to_land(services, attempt)
     except GitError as error:
         refusal = Refusal(State.FAILED, str(error))
     if refusal:
-        services.journal.append(e.AttemptMoved(attempt.number, refusal.state, refusal.reason))
+        again = refusal.again if _worth_repairing(services, attempt, refusal) else None
+        services.journal.append(
+            e.AttemptMoved(attempt.number, refusal.state, refusal.reason, None, again, refusal.conflicts)
+        )
 
 
 async def _try_to_land(services: Services, attempt: Attempt) -> Refusal | None:
-    if not attempt.commit or not await run_sync(services.site.repo.changed_files, attempt.start, attempt.commit):
-        services.journal.append(e.AttemptMoved(attempt.number, State.UNCHANGED))
-        return None
     for gate in GATES:
         if refusal := await gate(services, attempt):
             return refusal
-    return await services.queues[attempt.task.line].submit(attempt)
+    # A sync matters for its history, even if it changes no file.
+    if attempt.task.added.sync or await has_changes(services, attempt):
+        return await services.queues[attempt.line].submit(attempt)
+    services.journal.append(e.AttemptMoved(attempt.number, State.UNCHANGED))
+    return None
+
+
+def _worth_repairing(services: Services, attempt: Attempt, refusal: Refusal) -> bool:
+    state, spec = services.journal.state, attempt.task.spec
+    if attempt.spent(*REPAIRS) >= state.settings.repairs:
+        return False
+    if spec.command:
+        # It can only be run again, and on the same commit it would do the same.
+        return refusal.again is Again.MERGE and state.lines[attempt.line].tip != attempt.base
+    try:
+        resolve(spec.model_in(attempt.lane) or state.settings.model, state.settings.base_url)
+    except BadInput:
+        return False  # a sync, in a session that has no model
+    return True

@@ -9,8 +9,8 @@ from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
-from ramet.supervisor.log.model import Attempt
 from ramet.supervisor.log.states import State
+from ramet.supervisor.log.task import Attempt
 
 
 class Lines:
@@ -37,6 +37,11 @@ class Lines:
                     await self._move_branch(new)
             for attempt in attempts:
                 self._journal.append(e.AttemptMoved(attempt.number, State.MERGED))
+
+    async def catch_up(self) -> None:
+        """Move the branch, if an earlier supervisor did not get to."""
+        if result := self._journal.state.result:
+            await self._move_branch(result)
 
     async def _move_branch(self, new: str) -> None:
         state = self._journal.state

@@ -4,20 +4,20 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import trio
-from trio.to_thread import run_sync
 
+from ramet.supervisor.errors import disk_is_full
 from ramet.supervisor.git.command import GitError
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
-from ramet.supervisor.log.model import Attempt, Task
-from ramet.supervisor.log.states import State
+from ramet.supervisor.log.states import Again, State
+from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.bisect import good_prefix
 from ramet.supervisor.merge.checks import Checks, Result
-from ramet.supervisor.merge.history import merge_message
+from ramet.supervisor.merge.layering import merge_onto
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.verdict import Refusal
-from ramet.supervisor.text import listing, tail
-from ramet.supervisor.worktrees.site import Site
+from ramet.supervisor.text import tail
 
 _MAX_BATCH = 256
 # A steady trickle of finished work delays a check by at most this many merge windows.
@@ -37,17 +37,31 @@ class _Layer:
     commit: str  # the tip, with this entry and all before it merged in
 
 
+@dataclass(frozen=True)
+class Surroundings:
+    journal: Journal
+    repo: Repository
+    checks: Checks
+    lines: Lines
+    start_soon: Callable[[Callable[[], Awaitable[None]]], None]
+    is_coming: Callable[[Task], bool]  # whether the task is on its way to a queue, and needs nobody's help to get there
+
+
 class Queue:
-    def __init__(self, line: int, queues: "Queues") -> None:
+    def __init__(self, line: int, around: Surroundings) -> None:
         self.busy = False
-        self.checking: list[_Layer] = []
         self._line = line
-        self._queues = queues
-        self._journal = queues.journal
-        self._state = queues.journal.state
-        self._repo = queues.site.repo
+        self._around = around
+        self._journal = around.journal
+        self._state = around.journal.state
         self._waiting: list[_Entry] = []
+        self._checking: list[_Layer] = []
         self._round = trio.CancelScope()
+
+    def step(self, task: Task) -> str:
+        if any(layer.entry.attempt.task is task for layer in self._checking):
+            return "the check"
+        return "the merge queue" if any(entry.attempt.task is task for entry in self._waiting) else "its own check"
 
     async def submit(self, attempt: Attempt) -> Refusal | None:
         """None once it is merged. Cancellation withdraws it, unless the line already holds it."""
@@ -62,14 +76,14 @@ class Queue:
                     await entry.done.wait()
             elif entry in self._waiting:
                 self._waiting.remove(entry)
-                if any(layer.entry is entry for layer in self.checking):
+                if any(layer.entry is entry for layer in self._checking):
                     self._round.cancel()
         return entry.refusal
 
     def serve(self) -> None:
         if not self.busy:
             self.busy = True
-            self._queues.start_soon(self._serve)
+            self._around.start_soon(self._serve)
         self._journal.wake(None)
 
     async def _serve(self) -> None:
@@ -80,15 +94,18 @@ class Queue:
                 await self._gather()
                 with trio.CancelScope() as self._round:
                     await self._land_batch()
-                self.checking = []
+                self._checking = []
         finally:
             self.busy = False
             self._journal.wake(None)
 
     async def _judge_base(self) -> None:
         if e.ROOT not in self._state.lines:
-            await self._queues.lines.move(e.ROOT, self._state.start.base, None)
-        if self._state.lines[e.ROOT].green is None and not (result := await self._judge_tip(self._tip)).passed:
+            await self._around.lines.move(e.ROOT, self._state.start.base, None)
+        green = self._state.lines[e.ROOT].green
+        if green is False and self._state.retrying and not self._waiting:
+            await self._judge_tip(self._tip)
+        if green is None and not (result := await self._judge_tip(self._tip)).passed:
             self._journal.append(
                 e.Noticed(
                     "The check already fails on the base, so no task is blamed for it. Work is merged onto "
@@ -99,9 +116,9 @@ class Queue:
 
     async def _judge_tip(self, tip: str) -> Result:
         check = self._state.settings.check
-        result = await self._queues.checks.confirmed(check, tip, None) if check else Result(True, "")
+        result = await self._around.checks.confirmed(check, tip, None) if check else Result(True, "")
         if self._tip == tip:
-            await self._queues.lines.move(self._line, tip, result.passed)
+            await self._around.lines.move(self._line, tip, result.passed)
         return result
 
     @property
@@ -120,9 +137,7 @@ class Queue:
 
         def more_to_come() -> bool:
             here = {entry.attempt.task for entry in self._waiting}
-            return any(
-                task not in here and task.state in (State.QUEUED, State.RUNNING, State.MERGING) for task in siblings
-            )
+            return any(task not in here and self._around.is_coming(task) for task in siblings)
 
         with trio.move_on_after(window * _MAX_WINDOWS):
             while more_to_come() and 0 < (before := arrived()) < _MAX_BATCH:
@@ -133,8 +148,8 @@ class Queue:
 
     async def _land_batch(self) -> None:
         tip = self._tip
-        stack = self.checking = await self._stack(tip)
-        check, checks = self._state.settings.check, self._queues.checks
+        stack = self._checking = await self._stack(tip)
+        check, checks = self._state.settings.check, self._around.checks
         if not stack or not check:
             await self._publish(tip, stack, green=True)
             return
@@ -157,32 +172,32 @@ class Queue:
         if result.passed:
             await self._publish(tip, stack[: good + 1], green=True)
         elif await self._publish(tip, stack[:good], green=True):
-            self._refuse(
-                suspect.entry, Refusal(State.REJECTED, "the check fails with its work merged in", result.output)
-            )
+            summary = "the check fails with its work merged in"
+            self._refuse(suspect.entry, Refusal(State.REJECTED, summary, result.output, Again.MERGE))
 
     async def _stack(self, tip: str) -> list[_Layer]:
         """What collides only with others in the stack waits for the next round, since they may yet be rejected."""
         stack: list[_Layer] = []
         for entry in self._waiting[:_MAX_BATCH]:
-            if not self._wanted(entry):
+            if not self._wanted(entry) or any(layer.entry.attempt.task is entry.attempt.task for layer in stack):
                 continue
-            top, work = stack[-1].commit if stack else tip, entry.attempt.tip
-            try:
-                merged = await run_sync(self._repo.merge, top, work)
-                if merged.clean:
-                    message = merge_message(self._state, entry.attempt)
-                    stack.append(_Layer(entry, await run_sync(self._repo.commit, merged.tree, [top, work], message)))
-                elif not stack or not (merged := await run_sync(self._repo.merge, tip, work)).clean:
-                    self._refuse(
-                        entry, Refusal(State.CONFLICT, f"it conflicts with merged work in {listing(merged.conflicts)}")
-                    )
-            except GitError as error:
-                self._refuse(entry, Refusal(State.FAILED, str(error)))
+            merged = await self._merge(stack[-1].commit if stack else tip, entry)
+            if isinstance(merged, str):
+                stack.append(_Layer(entry, merged))
+            elif isinstance(alone := await self._merge(tip, entry) if stack else merged, Refusal):
+                self._refuse(entry, alone)
         return stack
 
+    async def _merge(self, top: str, entry: _Entry) -> str | Refusal:
+        try:
+            return await merge_onto(self._around.repo, self._around.checks, self._state, top, entry.attempt)
+        except GitError as error:
+            if disk_is_full(error):
+                raise
+            return Refusal(State.FAILED, str(error))
+
     def _wanted(self, entry: _Entry) -> bool:
-        return entry in self._waiting and not entry.attempt.task.cancel
+        return entry in self._waiting and not entry.attempt.task.called_off
 
     async def _publish(self, tip: str, layers: list[_Layer], *, green: bool) -> bool:
         """False if the round is out of date: a parent has moved the line, or an entry was withdrawn."""
@@ -191,7 +206,7 @@ class Queue:
             return False
         if layers:
             try:
-                await self._queues.lines.move(
+                await self._around.lines.move(
                     self._line, layers[-1].commit, green, [layer.entry.attempt for layer in layers]
                 )
             finally:
@@ -207,35 +222,3 @@ class Queue:
         if entry in self._waiting:
             self._waiting.remove(entry)
         entry.done.set()
-
-
-class Queues:
-    def __init__(
-        self, journal: Journal, site: Site, checks: Checks, start_soon: Callable[[Callable[[], Awaitable[None]]], None]
-    ) -> None:
-        self.journal = journal
-        self.site = site
-        self.checks = checks
-        self.start_soon = start_soon
-        self.lines = Lines(journal, site.repo)
-        self._queues: dict[int, Queue] = {}
-
-    def __getitem__(self, line: int) -> Queue:
-        if line not in self._queues:
-            self._queues[line] = Queue(line, self)
-        return self._queues[line]
-
-    @property
-    def busy(self) -> bool:
-        return any(queue.busy for queue in self._queues.values())
-
-    def open(self) -> None:
-        """Check the base while the first children work."""
-        self[e.ROOT].serve()
-
-    def step(self, task: Task) -> str:
-        return (
-            "the check"
-            if any(layer.entry.attempt.task is task for layer in self[task.line].checking)
-            else "the merge queue"
-        )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ramet.supervisor.log.states import State
+from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.text import tail
 
 
@@ -11,7 +11,9 @@ class Refusal:
     state: State
     summary: str
     evidence: str = ""
+    again: Again | None = None  # the kind of repair that could help
+    conflicts: tuple[str, ...] = ()
 
     @property
-    def reason(self) -> str:
-        return f"{self.summary}:\n{tail(self.evidence, 40)}" if self.evidence.strip() else self.summary
+    def reason(self) -> str | None:
+        return f"{self.summary}:\n{tail(self.evidence, 100)}" if self.evidence.strip() else self.summary or None

@@ -16,6 +16,26 @@ from ramet.supervisor.models.endpoint import Endpoint
 _STOPS: dict[str, Stop] = {"length": "cut_off", "content_filter": "refused"}
 
 
+def build_request(conversation: Conversation) -> bytes:
+    start = conversation.start
+    assert start
+    body: CompletionCreateParamsStreaming = {
+        "model": start.model,
+        "stream": True,
+        "stream_options": {"include_usage": True},
+        "messages": [{"role": "system", "content": start.system}, *map(_message, conversation.turns)],
+    }
+    if start.tools:
+        body["tools"] = [
+            {
+                "type": "function",
+                "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
+            }
+            for tool in start.tools
+        ]
+    return wire.serialise(body)
+
+
 class ChatClient:
     def __init__(self, endpoint: Endpoint, stall: float) -> None:
         self._sdk = openai.AsyncOpenAI(
@@ -30,25 +50,6 @@ class ChatClient:
             custom = [line.split(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
             self._headers = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *custom], openai.omit)
             self._headers["Authorization"] = f"Bearer {endpoint.key}" if endpoint.key else openai.omit
-
-    def request(self, conversation: Conversation) -> bytes:
-        start = conversation.start
-        assert start
-        body: CompletionCreateParamsStreaming = {
-            "model": start.model,
-            "stream": True,
-            "stream_options": {"include_usage": True},
-            "messages": [{"role": "system", "content": start.system}, *map(_message, conversation.turns)],
-        }
-        if start.tools:
-            body["tools"] = [
-                {
-                    "type": "function",
-                    "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
-                }
-                for tool in start.tools
-            ]
-        return wire.serialise(body)
 
     async def reply(self, request: bytes) -> ModelReplied:
         reply = _Reply()

@@ -4,29 +4,34 @@ import hashlib
 import random
 
 import trio
+from msgspec.structs import replace
 
-from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.errors import TaskFailure, Unavailable
+from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.transcript import ModelCalled, ModelFailed, ModelReplied
 from ramet.supervisor.log.transcript_file import Transcript
 from ramet.supervisor.models.endpoint import Endpoint
-from ramet.supervisor.models.wire import Client, ModelError
+from ramet.supervisor.models.prices import priced
+from ramet.supervisor.models.wire import Client, ModelError, build_request
 
-_TRIES = 6
 # A provider that is only busy is waited for much longer than one that is failing.
 _TRIES_WHEN_LIMITED = 100
 _LONGEST_PAUSE = 120
 
 
 class Gateway:
-    def __init__(self, stall: float) -> None:
+    def __init__(self, stall: float, retries: int) -> None:
         self._stall = stall
+        self._retries = retries
         self._clients: dict[Endpoint, Client] = {}
+        # While one is known to be down, each agent tries it just once, so that a large session pauses quickly.
+        self._down: set[Endpoint] = set()
         self._connecting = trio.Lock()
 
     async def ask(self, endpoint: Endpoint, transcript: Transcript) -> ModelReplied:
         """The next reply in the transcript's conversation, which is recorded there."""
         client = await self.client(endpoint)
-        request = client.request(transcript.conversation)
+        request = build_request(transcript.conversation)
         failures = limited = 0
         while True:
             await transcript.record(ModelCalled(hashlib.sha256(request).hexdigest()))
@@ -37,11 +42,19 @@ class Gateway:
                 transcript.append(ModelFailed(reason))
                 limited += error.status == 429
                 failures += error.status != 429
-                if not error.transient or failures >= _TRIES or limited >= _TRIES_WHEN_LIMITED:
+                if not error.transient and error.status != 402:
                     raise TaskFailure(f"the model call failed: {reason}") from error
+                if not error.transient or failures > self._retries or limited >= _TRIES_WHEN_LIMITED:
+                    self._down.add(endpoint)
+                if endpoint in self._down:
+                    raise Unavailable(
+                        f"its model is not available: {reason}", lambda: endpoint not in self._down
+                    ) from error
                 pause = 0.25 * 2 ** min(failures + limited, 7) if error.retry_after is None else error.retry_after
                 await trio.sleep(min(pause, _LONGEST_PAUSE) * random.uniform(1, 1.5))
             else:
+                self._down.discard(endpoint)
+                reply = replace(reply, usage=priced(reply.usage, endpoint))
                 transcript.append(reply)
                 return reply
 
@@ -74,6 +87,7 @@ def explain(error: ModelError, endpoint: Endpoint) -> str:
 
 
 def _connect(endpoint: Endpoint, stall: float) -> Client:
+    priced(Usage(), endpoint)  # loads the price list
     if endpoint.api == "messages":
         from ramet.supervisor.models.messages import MessagesClient
 

@@ -21,36 +21,37 @@ _STOPS: dict[str, Stop] = {
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
+def build_request(conversation: Conversation) -> bytes:
+    start = conversation.start
+    assert start
+    messages: list[dict[str, Any]] = []
+    for turn in conversation.turns:
+        role = "assistant" if isinstance(turn, ModelReplied) else "user"
+        if not messages or messages[-1]["role"] != role:
+            messages.append({"role": role, "content": []})
+        messages[-1]["content"] += _blocks(turn)
+    # One cache mark ends what siblings share, and one ends what the next request will repeat.
+    messages[-1]["content"][-1]["cache_control"] = {"type": "ephemeral"}
+    body: MessageCreateParamsStreaming = {
+        "model": start.model,
+        "max_tokens": start.max_reply_tokens,
+        "stream": True,
+        "system": [{"type": "text", "text": start.system, "cache_control": {"type": "ephemeral"}}],
+        "messages": cast(list[MessageParam], messages),
+    }
+    if start.tools:
+        body["tools"] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in start.tools
+        ]
+    return wire.serialise(body)
+
+
 class MessagesClient:
     def __init__(self, endpoint: Endpoint, stall: float) -> None:
         self._sdk = anthropic.AsyncAnthropic(
             api_key=endpoint.key, max_retries=0, timeout=anthropic.Timeout(stall, pool=None)
         )
-
-    def request(self, conversation: Conversation) -> bytes:
-        start = conversation.start
-        assert start
-        messages: list[dict[str, Any]] = []
-        for turn in conversation.turns:
-            role = "assistant" if isinstance(turn, ModelReplied) else "user"
-            if not messages or messages[-1]["role"] != role:
-                messages.append({"role": role, "content": []})
-            messages[-1]["content"] += _blocks(turn)
-        # One cache mark ends what siblings share, and one ends what the next request will repeat.
-        messages[-1]["content"][-1]["cache_control"] = {"type": "ephemeral"}
-        body: MessageCreateParamsStreaming = {
-            "model": start.model,
-            "max_tokens": start.max_reply_tokens,
-            "stream": True,
-            "system": [{"type": "text", "text": start.system, "cache_control": {"type": "ephemeral"}}],
-            "messages": cast(list[MessageParam], messages),
-        }
-        if start.tools:
-            body["tools"] = [
-                {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
-                for tool in start.tools
-            ]
-        return wire.serialise(body)
 
     async def reply(self, request: bytes) -> ModelReplied:
         reply = _Reply()
@@ -82,6 +83,12 @@ def _blocks(turn: Turn) -> list[dict[str, Any]]:
         return [{"type": "tool_result", "tool_use_id": turn.call, "content": turn.output, "is_error": turn.failed}]
     # The API refuses blank text and empty messages, although it produces both.
     kept = [dict(block) for block in turn.blocks if block["type"] != "text" or block["text"].strip()]
+    if not turn.blocks:  # it came through another API, before the session was resumed with this model
+        kept = [{"type": "text", "text": turn.text}] if turn.text.strip() else []
+        kept += [
+            {"type": "tool_use", "id": call.id, "name": call.name, "input": wire.json_object(call.arguments) or {}}
+            for call in turn.calls
+        ]
     return kept or [{"type": "text", "text": "(no reply)"}]
 
 

@@ -2,13 +2,18 @@
 
 import json
 import math
+import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from email.utils import parsedate_to_datetime
+from importlib import import_module
 from typing import Protocol
 
 from ramet.supervisor.log.transcript import Conversation, ModelReplied
 from ramet.supervisor.text import encodable, one_line
+
+# How providers say that the account has run dry, whichever status they send it with.
+_SPENT = "insufficient_quota|credit balance is too low|billing_error|reached your specified.{0,30}usage limit"
 
 
 class ModelError(Exception):
@@ -20,13 +25,17 @@ class ModelError(Exception):
 
 
 class Client(Protocol):
-    def request(self, conversation: Conversation) -> bytes:
-        """The exact body to send. It depends on the conversation and on nothing else."""
-
     async def reply(self, request: bytes) -> ModelReplied:
-        """Send it once, and read the whole stream."""
+        """Send the request once, and read the whole stream."""
 
     async def aclose(self) -> None: ...
+
+
+def build_request(conversation: Conversation) -> bytes:
+    """The exact body to send. It depends on the conversation and on nothing else."""
+    assert conversation.start
+    build: Callable[[Conversation], bytes] = import_module(f"{__package__}.{conversation.start.api}").build_request
+    return build(conversation)
 
 
 def serialise(body: Mapping[str, object]) -> bytes:
@@ -45,6 +54,8 @@ def refusal(status: int, headers: Mapping[str, str], body: object) -> ModelError
     """An HTTP error. An error event in a stream that began well comes with status 200."""
     detail = body.get("error", body) if isinstance(body, dict) else body
     message = detail.get("message", detail) if isinstance(detail, dict) else detail
+    if status == 402 or re.search(_SPENT, str(body)):
+        return ModelError(f"HTTP {status}: {one_line(str(message), 400)}", transient=False, status=402)
     transient = status in (200, 408, 409, 429) or status >= 500
     reason = f"HTTP {status}: {one_line(str(message), 400)}"
     return ModelError(reason, transient=transient, status=status, retry_after=_retry_after(headers))

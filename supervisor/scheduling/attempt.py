@@ -1,23 +1,27 @@
 """The life of one worktree: fill it, do the work, kill the child, save what it wrote, remove it."""
 
-import structlog
+from contextlib import suppress
+
 import trio
 
-from ramet.sandbox.backend import SandboxError
 from ramet.supervisor.agents.loop import Agent
-from ramet.supervisor.errors import RametError, TaskFailure
+from ramet.supervisor.diagnostics import describe
+from ramet.supervisor.errors import RametError, TaskFailure, Unavailable, disk_is_full
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.records import LogError
-from ramet.supervisor.log.states import State
-from ramet.supervisor.scheduling.command import CommandFailed, run_command
+from ramet.supervisor.log.states import Again, State
+from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.scheduling.command import CommandFailed, CommandInterrupted, require_clean_start, run_command
 from ramet.supervisor.scheduling.run import Run
+from ramet.supervisor.scheduling.saving import keep, save
+from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.text import span
+from ramet.supervisor.worktrees.channel import WorkerDied
+from ramet.supervisor.worktrees.workspace import Workspace
 
-_log = structlog.get_logger()
 
-
-async def carry_out(run: Run, timeout: float) -> None:
-    """Leaves the attempt `merging` or `failed`; after cancellation, `cancelled` or `paused`.
+async def carry_out(run: Run) -> None:
+    """Leaves the attempt `merging`, `failed` or `paused`; after cancellation, `cancelled` or `paused`.
 
     In every case its processes are dead and its work is saved, or else its worktree is kept.
     """
@@ -25,63 +29,105 @@ async def carry_out(run: Run, timeout: float) -> None:
     failure: Exception | None = None
     try:
         await run.journal.sync()
-        await run.workspace.create(run.attempt.tip)
+        if run.attempt.start != run.attempt.base and not run.attempt.commit:
+            await keep(run.services, run.attempt, run.attempt.start)
         with run.slot.timer:
-            run.slot.start_clock()
-            spec = run.attempt.task.spec
-            result = await (run_command(run, spec.command) if spec.command else Agent(run).work())
-            run.move(State.MERGING, result=result)
+            run.move(State.MERGING, result=await _work(run))
         if run.attempt.state is not State.MERGING:
-            raise TaskFailure(f"timed out after {span(timeout)}")
+            raise TaskFailure(f"timed out after {span(run.slot.timeout)}")
         run.step = "saving its work"
         await run.transcript.sync()
-        refusal = await run.save(final=True)
-        saved = True
-        if refusal:
-            raise TaskFailure(refusal)
+        await run.journal.sync()
+        with suppress(WorkerDied):
+            refusal = await save(run.services, run.attempt, run.workspace, final=True) if run.workspace.filled else None
+            saved = True
+            if refusal:
+                raise TaskFailure(refusal)
     except LogError:
         raise
     except Exception as error:
         failure = error
+        if isinstance(error, Unavailable):
+            run.may_go_on = error.over
     finally:
         with trio.CancelScope(shield=True):
             await run.workspace.stop()
             try:
                 _state_once_dead(run, failure)
             finally:
-                await _clear_away(run, saved)
+                run.step = "saving its work"
+                await clear_away(run.services, run.attempt, run.workspace, saved=saved)
 
 
-def describe(error: Exception) -> str:
-    if isinstance(error, TaskFailure | RametError | SandboxError | OSError):
-        return str(error)
-    _log.error("unexpected error", exc_info=error)
-    return f"a fault in Ramet ({type(error).__name__}: {error}); the session's diagnostics.log has the details"
+async def _work(run: Run) -> str:
+    """An agent whose worker dies gets a new one on the same files. A command must start afresh, as a new attempt."""
+    command = run.attempt.task.spec.command
+    if run.attempt.task.added.sync and not run.attempt.previous:
+        return ""
+    require_clean_start(run)
+    deaths = 0
+    while True:
+        try:
+            await run.enter_workspace()
+            run.slot.start_clock()
+            return await (run_command(run, command) if command else Agent(run).work())
+        except WorkerDied as death:
+            deaths += 1
+            if command or deaths > run.journal.state.settings.restarts:
+                raise
+            run.slot.stop_clock()
+            await run.workspace.stop()
+            await run.journal.record(e.Noticed(f"{run.attempt.task.id} is being restarted, because {death}."))
 
 
 def _state_once_dead(run: Run, failure: Exception | None) -> None:
-    if cancel := run.attempt.task.cancel:
-        run.move(State.CANCELLED, cancel.reason)
+    attempt = run.attempt
+    if reason := attempt.task.called_off:
+        run.move(State.CANCELLED, reason)
+    elif (
+        failure
+        and not isinstance(failure, CommandFailed)
+        and (isinstance(failure, Unavailable) or disk_is_full(failure))
+    ):
+        if attempt.state is not State.MERGING:
+            run.move(State.PAUSED, describe(failure))
     elif failure:
-        run.move(State.FAILED, describe(failure), failure.output if isinstance(failure, CommandFailed) else None)
-    elif run.attempt.state is not State.MERGING:
+        again = Again.RESTART if isinstance(failure, CommandInterrupted) else None
+        if isinstance(failure, WorkerDied) and attempt.task.spec.command:
+            again = Again.CRASH if attempt.spent(Again.CRASH) < run.journal.state.settings.restarts else None
+        output = failure.output if isinstance(failure, CommandFailed) else None
+        run.journal.append(e.AttemptMoved(attempt.number, State.FAILED, describe(failure), output, again))
+    elif attempt.state is not State.MERGING:
         run.move(State.PAUSED, "interrupted")
 
 
-async def _clear_away(run: Run, saved: bool) -> None:
-    run.step = "saving its work"
-    try:
-        # A checkout that never finished holds nothing of the child's, and would read as a mass deletion.
-        if run.workspace.filled and not saved:
-            refusal = await run.save(final=True)
-            if refusal and run.attempt.state is State.MERGING:
-                run.move(State.FAILED, refusal)
-    except Exception as error:
-        await run.journal.record(e.WorktreeKept(run.attempt.number, str(run.workspace.keep()), describe(error)))
-        if run.attempt.state is State.MERGING:
-            run.move(State.FAILED, "its work could not be saved")
-        return
-    try:
-        await run.workspace.destroy()
-    except OSError as error:
-        run.journal.append(e.Noticed(f"The worktree of {run.attempt.task.id} could not be removed: {error}"))
+async def clear_away(
+    services: Services, attempt: Attempt, workspace: Workspace | None = None, *, saved: bool = False
+) -> None:
+    """Save and remove a dead child's worktree, if it has one. This cannot be cancelled."""
+    journal = services.journal
+    if workspace is None:
+        workspace = Workspace(services.site, str(attempt.number))
+        if not workspace.exists or (attempt.kept and attempt.state is not State.MERGING):
+            return
+    with trio.CancelScope(shield=True):
+        try:
+            # A checkout that never finished holds nothing of the child's, and would read as a mass deletion.
+            refusal = await save(services, attempt, workspace, final=True) if workspace.filled and not saved else None
+        except Exception as error:
+            await journal.record(e.WorktreeKept(attempt.number, str(workspace.keep()), describe(error)))
+            if attempt.state is not State.MERGING:
+                return
+            if disk_is_full(error):
+                raise RametError(
+                    f"The disk is full ({describe(error)}). Make room, then run `ramet resume`."
+                ) from error
+            journal.append(e.AttemptMoved(attempt.number, State.FAILED, "its work could not be saved"))
+            return
+        if refusal and attempt.state is State.MERGING:
+            journal.append(e.AttemptMoved(attempt.number, State.FAILED, refusal))
+        await journal.sync()
+        try:
+            await workspace.destroy()
+        except OSError as error:
+            journal.append(e.Noticed(f"The worktree of {attempt.task.id} could not be removed: {error}"))

@@ -3,7 +3,7 @@
 from ramet.ipc import messages as m
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.log import transcript as t
-from ramet.supervisor.scheduling.run import Run
+from ramet.supervisor.scheduling.run import NEEDS_FILE, Run
 from ramet.supervisor.text import one_line
 
 
@@ -14,8 +14,25 @@ class CommandFailed(TaskFailure):
         self.output = output
 
 
+class CommandInterrupted(TaskFailure):
+    pass
+
+
+def require_clean_start(run: Run) -> None:
+    """A command that was cut short may have done half of its work, so only a new attempt may run it again."""
+    if isinstance(run.transcript.conversation.under_way, t.CommandStarted):
+        raise CommandInterrupted("its command was interrupted")
+
+
 async def run_command(run: Run, command: str) -> str:
     """Returns its output."""
+    exited = run.transcript.conversation.exited or await _run(run, command)
+    if exited.code:
+        raise CommandFailed(exited.code, exited.output)
+    return exited.output
+
+
+async def _run(run: Run, command: str) -> t.CommandExited:
     streamed = 0
 
     def log_output(reply: m.Reply) -> None:
@@ -28,9 +45,13 @@ async def run_command(run: Run, command: str) -> str:
 
     await run.transcript.record(t.CommandStarted(command))
     run.step = one_line(f"command: {command}")
-    request = m.RunCommand(command, {"RAMET_TASK": run.attempt.task.id}, stream=True, timeout=None)
+    task = run.attempt.task
+    env = {"RAMET_TASK": task.id}
+    if len(task.lanes) > 1:
+        env["RAMET_ATTEMPT"] = str(run.attempt.lane)
+    if task.spec.needs:
+        env["RAMET_NEEDS"] = str(run.workspace.temp / NEEDS_FILE)
+    request = m.RunCommand(command, env, stream=True, timeout=None)
     exited = await run.workspace.worker.ask(request, m.Exited, meanwhile=log_output)
-    run.transcript.append(t.CommandExited(exited.code))
-    if exited.code:
-        raise CommandFailed(exited.code, exited.output)
-    return exited.output
+    run.transcript.append(step := t.CommandExited(exited.code, exited.output))
+    return step

@@ -1,66 +1,84 @@
-"""Taking one task from `queued` to its end."""
-
-from contextlib import closing
+"""Taking one task to its end: its needs, then its lanes, then its children."""
 
 import trio
 
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.model import Attempt, Task
-from ramet.supervisor.log.states import FINAL, State
-from ramet.supervisor.merge.landing import land
-from ramet.supervisor.scheduling.attempt import carry_out
-from ramet.supervisor.scheduling.run import Run
+from ramet.supervisor.log.states import FINAL, LANDED, State
+from ramet.supervisor.log.task import Task
+from ramet.supervisor.scheduling.attempt import clear_away
+from ramet.supervisor.scheduling.lane import Lane
 from ramet.supervisor.scheduling.services import Services
-from ramet.supervisor.scheduling.slot import Slot
+from ramet.supervisor.scheduling.waits import Waits
 
 
 class Driver:
     def __init__(self, services: Services, task: Task) -> None:
         self.scope = trio.CancelScope()
-        self.runs: list[Run] = []
+        self.lanes: dict[int, Lane] = {}
+        self.waits = Waits(services.journal)
         self._services = services
         self._journal = services.journal
         self._task = task
-        self._start = self._fork_point()
+
+    @property
+    def blocked(self) -> bool:
+        if self._task.called_off:
+            return False
+        return self.waits.blocked or (bool(self.lanes) and all(lane.waits.blocked for lane in self.lanes.values()))
 
     async def drive(self) -> None:
         """Cancelling `scope` ends the task. Cancellation from outside only pauses it."""
-        with self.scope:
-            attempt = await self._work()
-            if attempt.state is State.MERGING:
-                await land(self._services, attempt)
-        await self._end()
-
-    def _fork_point(self) -> str:
-        state = self._journal.state
-        return state.start.base if self._task.line == e.ROOT else state.lines[self._task.line].tip
-
-    async def _work(self) -> Attempt:
-        state = self._journal.state
-        timeout = self._task.spec.timeout or state.settings.timeout
-        slot = Slot(None if self._task.lead else self._services.slots, timeout)
-        await slot.take()
+        task, missing = self._task, None
         try:
-            number = len(state.attempts) + 1
-            self._journal.append(e.AttemptStarted(number, self._task.id, self._start))
-            run = Run(self._services, state.attempts[number], slot)
-            self.runs.append(run)
-            try:
-                with closing(run.transcript):
-                    await carry_out(run, timeout)
-            finally:
-                self.runs.remove(run)
+            with self.scope:
+                if not task.called_off and not (missing := await self._missing_need()):
+                    self.lanes = {number: Lane(self._services, task, number) for number in task.lanes}
+                    async with trio.open_nursery() as nursery:
+                        for number in task.lanes:
+                            nursery.start_soon(self._drive_lane, number)
+            self._close_attempts()
         finally:
-            slot.give_up()
-        return run.attempt
+            # What a dead supervisor left, if this one did not get as far as using it.
+            for attempt in task.attempts:
+                await clear_away(self._services, attempt)
+        await self._end_children(task.children)
+        if missing:
+            await self._journal.record(
+                e.TaskEnded(task.id, State.SKIPPED, f'it needs "{missing.id}", which ended as {missing.state}')
+            )
+        else:
+            await self._journal.record(e.TaskEnded(task.id, task.state, task.reason))
 
-    async def _end(self) -> None:
-        task, attempt = self._task, self._task.attempt
-        if task.cancel and attempt and attempt.state not in FINAL:
-            self._journal.append(e.AttemptMoved(attempt.number, State.CANCELLED, task.cancel.reason))
-        await self._services.scheduler.cancel(task.children, f"its parent, {task.id}, ended", by_name=False)
-        await self._journal.until(lambda: all(child.ending for child in task.children), task)
-        if attempt:
-            await self._journal.record(e.TaskEnded(task.id, attempt.state, attempt.number, attempt.reason))
-        elif task.cancel:
-            await self._journal.record(e.TaskEnded(task.id, State.CANCELLED, reason=task.cancel.reason))
+    async def _missing_need(self) -> Task | None:
+        for name in self._task.spec.needs:
+            need = self._journal.state.tasks[name]
+            await self._wait_for(need)
+            if need.state not in LANDED:
+                return need
+        return None
+
+    async def _wait_for(self, need: Task) -> None:
+        await self.waits.until(f"the task {need.id}", lambda: need.ending, need)
+
+    async def _drive_lane(self, number: int) -> None:
+        try:
+            await self.lanes[number].drive()
+        finally:
+            del self.lanes[number]
+            self._journal.wake(None)
+        if self._task.winner:
+            self.scope.cancel()
+        else:
+            line = self._task.latest[number].own_line
+            await self._end_children([child for child in self._task.children if child.line == line])
+
+    def _close_attempts(self) -> None:
+        for attempt in self._task.latest.values():
+            if attempt.state not in FINAL:
+                passed_over = attempt.state is State.REVIEW and self._task.winner
+                state = State.DISCARDED if passed_over else State.CANCELLED
+                self._journal.append(e.AttemptMoved(attempt.number, state, self._task.called_off))
+
+    async def _end_children(self, children: list[Task]) -> None:
+        children = [child for child in children if child.line != e.ROOT]
+        await self._services.scheduler.end(children, f"its parent, {self._task.id}, ended")

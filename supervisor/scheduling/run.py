@@ -1,85 +1,92 @@
 """An attempt while it has a worktree: what the code that does its work may use."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import trio
-from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.model import Attempt, Task
 from ramet.supervisor.log.states import State
+from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.log.transcript_file import Transcript
-from ramet.supervisor.merge.history import work_message
+from ramet.supervisor.scheduling.saving import save
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.scheduling.slot import Slot
-from ramet.supervisor.text import listing, tail
+from ramet.supervisor.scheduling.waits import Waits
+from ramet.supervisor.text import listing
 from ramet.supervisor.worktrees.workspace import Workspace
+
+NEEDS_FILE = "ramet-needs.json"
 
 
 class Run:
-    def __init__(self, services: Services, attempt: Attempt, slot: Slot) -> None:
+    def __init__(self, services: Services, attempt: Attempt, slot: Slot, waits: Waits) -> None:
         self.services = services
         self.journal = services.journal
         self.attempt = attempt
         self.slot = slot
         self.step = "its checkout"
+        self.restored = False  # it had a worktree before, and this is a new one
+        self.may_go_on: Callable[[], bool] = lambda: False  # once it is paused
         self.workspace = Workspace(services.site, str(attempt.number))
-        self.transcript = Transcript(services.site.session.transcript(self.journal.state, attempt))
+        self.transcript = Transcript.open(services.site.session, attempt)
+        self._waits = waits
 
     @property
     def line(self) -> int:
         """The line into which its children merge."""
-        return self.attempt.number
+        return self.attempt.own_line
 
     @property
     def unread(self) -> list[e.MessageSent]:
         return self.attempt.task.messages[self.transcript.conversation.inbox :]
 
+    @property
+    def needs(self) -> list[Task]:
+        return [self.journal.state.tasks[name] for name in self.attempt.task.spec.needs]
+
     def move(self, state: State, reason: str | None = None, result: str | None = None) -> None:
         self.journal.append(e.AttemptMoved(self.attempt.number, state, reason, result))
 
-    @asynccontextmanager
-    async def waiting(self, children: Sequence[Task]) -> AsyncIterator[None]:
+    async def enter_workspace(self) -> None:
+        """Start a worker: on the files that the attempt left, or else on a checkout of its saved work."""
+        if not await self.workspace.reenter():
+            if self.workspace.filled:
+                await self.checkpoint()
+            self.restored = not self.transcript.fresh
+            results = [
+                {"id": need.id, "state": need.state, "result": need.attempt and need.attempt.result}
+                for need in self.needs
+            ]
+            await self.workspace.create(self.attempt.tip, {NEEDS_FILE: json.dumps(results).encode()} if results else {})
+        if len(self.journal.state.tasks) > 1 and not self.attempt.task.lead:
+            self.workspace.worker.on_touched = partial(self.services.overlaps.report, self.attempt)
+            crowd = min(len(self.journal.state.tasks), self.journal.state.settings.jobs)
+            await self.workspace.worker.ask(m.Watch(self.attempt.base, crowd), m.Done, within=600)
+
+    async def wait_for(self, children: Sequence[Task], over: Callable[[], bool], timeout: float) -> None:
         """Hold no slot meanwhile, or parents could take them all and wait for ever."""
         self.slot.stop_clock()
         self.slot.give_up()
-        self.step = f"its children: {listing([child.id for child in children if not child.ending], 3)}"
         self.move(State.WAITING)
-        yield
+        with trio.move_on_after(timeout):
+            names = listing([child.id for child in children if not child.ending], 3)
+            await self._waits.until(f"its children: {names}", over, self.attempt.task)
         self.step = "a free slot"
         await self.slot.take()
         self.slot.start_clock()
         self.move(State.RUNNING)
         self.step = "its children's work"
 
-    def snapshot_request(self, *, advance: bool = False, final: bool = False) -> m.Snapshot:
-        return m.Snapshot(self.attempt.tip, work_message(self.journal.state, self.attempt), advance, final)
-
-    async def save(self, *, advance: bool = False, final: bool = False) -> str | None:
-        """Put all that the child has written under refs. Returns the reason, if it must not be merged."""
-        saved = await self.workspace.snapshot(self.snapshot_request(advance=advance, final=final))
-        await self.keep(saved.commit, saved.extras)
-        return tail(saved.refusal) if saved.refusal else None
-
     async def checkpoint(self) -> str:
         """Save in the middle of the work. Returns the commit, which is now the child's HEAD."""
-        if refusal := await self.save(advance=True):
+        if refusal := await save(self.services, self.attempt, self.workspace, advance=True):
             raise TaskFailure(refusal)
         return self.attempt.tip
 
-    async def keep(self, commit: str, extras: dict[str, str]) -> None:
-        """Make `commit`, a descendant of the attempt's work so far, its saved work."""
-        extras = {name: tip for name, tip in extras.items() if tip not in self.attempt.extras}
-        if commit == self.attempt.tip and not extras:
-            return
-        state = self.journal.state
-        refs = {state.attempt_ref(self.attempt): commit} | {
-            state.extra_ref(self.attempt, tip): tip for tip in extras.values()
-        }
-        with trio.CancelScope(shield=True):
-            # A ref that only protects objects harms nothing if its record is lost. A record without its ref would lie.
-            await run_sync(self.services.site.repo.set_refs, refs)
-            await self.journal.record(e.WorkSaved(self.attempt.number, commit, extras))
+    def close(self) -> None:
+        self.services.overlaps.forget(self.attempt)
+        self.transcript.close()

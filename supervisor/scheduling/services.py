@@ -1,14 +1,15 @@
 """The parts of a live session, for the code that needs several of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import trio
 
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.merge.checks import Checks
-from ramet.supervisor.merge.queue import Queues
+from ramet.supervisor.merge.queues import Queues
 from ramet.supervisor.models.gateway import Gateway
+from ramet.supervisor.scheduling.overlaps import Overlaps
 from ramet.supervisor.worktrees.site import Site
 
 if TYPE_CHECKING:
@@ -23,4 +24,6 @@ class Services:
     checks: Checks
     queues: Queues
     models: Gateway
+    overlaps: Overlaps
     scheduler: "Scheduler"
+    repairing: set[tuple[int, str]] = field(default_factory=set)  # the lines and paths of conflicts under repair

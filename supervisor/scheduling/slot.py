@@ -9,6 +9,7 @@ class Slot:
     def __init__(self, slots: trio.Semaphore | None, timeout: float) -> None:
         """`slots` is None for a child that takes no slot. Its clock runs all the same."""
         self.timer = trio.CancelScope()
+        self.timeout = timeout
         self._slots = slots
         self._left = timeout
         self._held = False

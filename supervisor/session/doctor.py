@@ -12,7 +12,7 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.transcript import AgentStarted, Conversation, UserSaid
 from ramet.supervisor.models.endpoint import Endpoint, resolve
 from ramet.supervisor.models.gateway import Gateway, explain
-from ramet.supervisor.models.wire import ModelError
+from ramet.supervisor.models.wire import ModelError, build_request
 from ramet.supervisor.session.prepare import base_commit, prove_sandbox
 from ramet.supervisor.settings.load import load_settings
 from ramet.supervisor.settings.schema import Settings
@@ -66,11 +66,11 @@ def _sandbox() -> str:
 
 
 async def _greet(endpoint: Endpoint) -> str:
-    gateway = Gateway(_MODEL_SECONDS)
+    gateway = Gateway(_MODEL_SECONDS, retries=0)
     try:
         client = await gateway.client(endpoint)
         start = AgentStarted(endpoint.api, endpoint.model, 16, "Answer in one word.", ())
-        await client.reply(client.request(Conversation(start, [UserSaid("Say OK.")])))
+        await client.reply(build_request(Conversation(start, [UserSaid("Say OK.")])))
     except ModelError as error:
         raise BadInput(f"{endpoint.model}: {explain(error, endpoint)}") from None
     finally:

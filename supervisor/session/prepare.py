@@ -1,6 +1,7 @@
 """Everything that can be refused before a session exists."""
 
 import secrets
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,9 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import ramet_home
 from ramet.supervisor.models.endpoint import resolve
-from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.settings.schema import Settings, TaskSpec
+from ramet.supervisor.settings.taskfile import TaskFile
+from ramet.supervisor.settings.workflow import expand
 from ramet.supervisor.text import count, listing
 
 
@@ -22,37 +25,70 @@ class Plan:
     """The first records of a new session."""
 
     start: e.SessionStarted
-    events: tuple[e.Event, ...]
+    notices: tuple[e.Noticed, ...]
 
 
-def plan(repo: Repository, settings: Settings, title: str, tasks: Sequence[e.TaskAdded]) -> Plan:
+@dataclass(frozen=True)
+class Origin:
+    """Where a session starts from."""
+
+    base: str
+    dirty: bool
+    notices: tuple[str, ...]
+
+
+def origin(repo: Repository, settings: Settings) -> Origin:
     repo.git.version()
-    if ramet_home().is_relative_to(repo.root):
-        raise BadInput(
-            f"Ramet keeps its state in {ramet_home()}, inside this repository. Set RAMET_HOME to a folder outside it."
-        )
     base = base_commit(repo, settings)
-    for model in {task.spec.model for task in tasks if task.spec.prompt}:
-        resolve(model or settings.model, settings.base_url)
-    session = secrets.token_hex(4)
-    branch = settings.branch or f"ramet/{session}"
-    _require_free(repo, branch)
-
     dependencies = checkout.dependency_folders(repo, settings.dependencies)
     changes = [] if settings.base else checkout.uncommitted(repo, dependencies)
     notices = []
     if changes and settings.dirty:
         with checkout.working_tree(repo, dependencies) as (tree, _):
-            base = repo.commit(tree, [base], f"Uncommitted changes at the start of session {session}")
+            base = repo.commit(tree, [base], "Uncommitted changes at the start of a Ramet session")
     elif changes:
-        notices.append(
-            f"Uncommitted changes to {count(len(changes), 'path')} were left out ({listing(changes, 3)}). "
-            "--dirty includes them."
+        left_out = f"{count(len(changes), 'path')} were left out ({listing(changes, 3)})"
+        notices.append(f"Uncommitted changes to {left_out}. --dirty includes them.")
+    for driver in sorted(checkout.filters(repo)):
+        if paths := repo.git("ls-files", "-z", f":(attr:filter={driver})", check=False).fields:
+            notices.append(
+                f"The git filter {driver} does not run in the sandbox. Children see {listing(paths, 3)} as stored "
+                "(a pointer, or encrypted), and work that writes such a file is not merged."
+            )
+    return Origin(base, bool(changes and settings.dirty), tuple(notices))
+
+
+def tasks_of(repo: Repository, start: Origin, file: TaskFile) -> list[e.TaskAdded]:
+    return [e.TaskAdded(spec) for spec in expand(file.tasks, lambda: repo.paths(start.base))]
+
+
+def plan(repo: Repository, settings: Settings, start: Origin, title: str, tasks: Sequence[e.TaskAdded]) -> Plan:
+    if ramet_home().is_relative_to(repo.root):
+        raise BadInput(
+            f"Ramet keeps its state in {ramet_home()}, inside this repository. Set RAMET_HOME to a folder outside it."
         )
-    start = e.SessionStarted(
-        e.FORMAT, session, title, str(repo.root), base, bool(changes and settings.dirty), branch, settings
+    require_models(settings, [task.spec for task in tasks])
+    session = secrets.token_hex(4)
+    branch = settings.branch or f"ramet/{session}"
+    _require_free(repo, branch)
+    first = e.SessionStarted(
+        e.FORMAT,
+        session,
+        title,
+        str(repo.root),
+        repo.current_branch(),
+        start.base,
+        start.dirty,
+        branch,
+        settings,
+        tuple(tasks),
     )
-    return Plan(start, (*map(e.Noticed, notices), *tasks))
+    return Plan(first, tuple(map(e.Noticed, start.notices)))
+
+
+def require_models(settings: Settings, specs: Sequence[TaskSpec]) -> None:
+    for model in {spec.model_in(lane) for spec in specs if spec.prompt for lane in spec.lanes}:
+        resolve(model or settings.model, settings.base_url)
 
 
 async def prove_sandbox() -> Backend:
@@ -67,6 +103,7 @@ def make_home() -> Path:
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         (home / "sessions").mkdir(mode=0o700, exist_ok=True)
+        tempfile.TemporaryFile(dir=home).close()
     except OSError as error:
         raise BadInput(f"Cannot keep state in {home}: {error.strerror}. Set RAMET_HOME to a writable folder.") from None
     return home
@@ -76,10 +113,22 @@ def base_commit(repo: Repository, settings: Settings) -> str:
     if settings.base and settings.dirty:
         raise BadInput("--dirty starts from your working files, so it cannot go with --base. Drop one.")
     if commit := repo.resolve(settings.base or "HEAD"):
+        _require_whole(repo, commit)
         return commit
     if settings.base:
         raise BadInput(f'--base: "{settings.base}" is not a commit in this repository. Check the name, or fetch it.')
     raise BadInput("This repository has no commits to start from. Make one: git add -A && git commit -m 'First commit'")
+
+
+def _require_whole(repo: Repository, commit: str) -> None:
+    """A partial clone fetches files when they are needed, which a child cannot do."""
+    if any(key.endswith((".promisor", ".partialclone")) for key in repo.config):
+        objects = repo.git("rev-list", "--objects", "--no-object-names", "--missing=print", "--no-walk", commit).out
+        if b"?" in objects:
+            raise BadInput(
+                f"This partial clone lacks some files of {commit[:12]}, and children cannot fetch them. "
+                f"This fetches them: git archive {commit[:12]} > /dev/null"
+            )
 
 
 def _require_free(repo: Repository, branch: str) -> None:
@@ -90,7 +139,7 @@ def _require_free(repo: Repository, branch: str) -> None:
         raise BadInput(
             f'--branch: "{branch}" is checked out at {place}, and Ramet changes no checkout. Name a new branch.'
         )
-    for other in repo.git("for-each-ref", "--format=%(refname)", "refs/heads").text.splitlines():
+    for other in repo.refs("refs/heads"):
         name = other.removeprefix("refs/heads/")
         if other == ref:
             raise BadInput(

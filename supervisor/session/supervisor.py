@@ -1,19 +1,20 @@
-"""A session's supervisor process, from the first record to the summary. It only wires the parts together."""
+"""A session's supervisor process. It only wires the parts together: starting is resuming, from the first record."""
 
 import resource
 import signal
 import socket
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
 
-import structlog
 import trio
 from trio.to_thread import run_sync
 
 from ramet.sandbox.backend import Backend
 from ramet.supervisor.concurrency import background, first_error
 from ramet.supervisor.control.server import Server, listening
-from ramet.supervisor.errors import Exit
+from ramet.supervisor.diagnostics import current_session, describe
+from ramet.supervisor.errors import Exit, RametError
 from ramet.supervisor.git.checkout import dependency_folders
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -23,46 +24,78 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.store import SessionFolder, sessions_of
 from ramet.supervisor.log.writer import Writer
-from ramet.supervisor.merge.apply import apply_result
+from ramet.supervisor.merge.apply import Applied, apply_result, moved_head
 from ramet.supervisor.models.gateway import Gateway
-from ramet.supervisor.scheduling.attempt import describe
+from ramet.supervisor.record.fingerprints import remember_secrets
+from ramet.supervisor.scheduling import decisions
+from ramet.supervisor.scheduling.attempt import clear_away
+from ramet.supervisor.scheduling.clock import WakingClock
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.session.prepare import Plan, prove_sandbox
+from ramet.supervisor.session.recovery import recover
 from ramet.supervisor.ui.presenter import Presenter
 from ramet.supervisor.worktrees.site import Site
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def start(repo: Repository, plan: Plan, as_json: bool) -> Session:
-    """Run a new session to its end."""
+@dataclass(frozen=True)
+class Errand:
+    """What a supervisor is to do once it has the state."""
+
+    events: Sequence[e.Event] = ()
+    only: Sequence[str] | None = None  # carry on just these tasks, and leave the others paused
+    resumed: e.SessionResumed | None = None  # by default, with the settings as they were
+
+
+def start(repo: Repository, plan: Plan, presenter: Presenter) -> Session:
+    """Run a new session until it stops."""
+    folder = SessionFolder(sessions_of(repo.common) / plan.start.session)
+    return _supervise(repo, folder, plan.start, lambda _: Errand(plan.notices), presenter)
+
+
+def reopen(
+    repo: Repository, folder: SessionFolder, decide: Callable[[Session], Errand], presenter: Presenter
+) -> Session:
+    """Run a stored session until it stops again. If `decide` raises, nothing has changed."""
+    return _supervise(repo, folder, None, decide, presenter)
+
+
+def _supervise(
+    repo: Repository,
+    folder: SessionFolder,
+    first: e.SessionStarted | None,
+    decide: Callable[[Session], Errand],
+    presenter: Presenter,
+) -> Session:
+    async def main() -> Session:
+        # A signal that is being ignored, as under nohup, stays ignored.
+        heeded = [n for n in _SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
+        with ExitStack() as stack:
+            signals = stack.enter_context(trio.open_signal_receiver(*heeded))
+            backend = await prove_sandbox()
+            for path in (folder.path.parent, folder.path):
+                path.mkdir(mode=0o700, exist_ok=True)
+            stack.enter_context(folder.locked())
+            listener = stack.enter_context(listening(folder.socket))
+            current_session.set(folder)
+            reader = folder.reader()
+            if first:
+                writer = stack.enter_context(closing(Writer(reader)))
+                state = begin(writer.append(first))
+            else:
+                state = folder.read(reader)
+                writer = stack.enter_context(closing(Writer(reader)))
+            errand = decide(state)
+            remember_secrets(folder)
+            journal = Journal(writer, state)
+            if not first:
+                journal.append(errand.resumed or e.SessionResumed(state.settings))
+            await _Supervisor(repo, folder, journal, backend, presenter).run(errand, not first, listener, signals)
+            return state
+
     _raise_descriptor_limit()
-    return trio.run(_start, repo, plan, Presenter(as_json))
-
-
-async def _start(repo: Repository, plan: Plan, presenter: Presenter) -> Session:
-    # A signal that is being ignored, as under nohup, stays ignored.
-    heeded = [number for number in _SIGNALS if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN]
-    with ExitStack() as stack:
-        signals = stack.enter_context(trio.open_signal_receiver(*heeded))
-        backend = await prove_sandbox()
-        folder = SessionFolder(sessions_of(repo.common) / plan.start.session)
-        folder.path.mkdir(mode=0o700, parents=True)
-        stack.enter_context(folder.locked())
-        listener = stack.enter_context(listening(folder.socket))
-        diagnostics = stack.enter_context((folder.path / "diagnostics.log").open("a"))
-        structlog.configure(
-            processors=[
-                structlog.processors.TimeStamper("iso"),
-                structlog.processors.format_exc_info,
-                structlog.processors.JSONRenderer(),
-            ],
-            logger_factory=structlog.WriteLoggerFactory(diagnostics),
-        )
-        writer = stack.enter_context(closing(Writer(folder.log)))
-        journal = Journal(writer, begin(plan.start, writer.append(plan.start)))
-        await _Supervisor(repo, folder, journal, backend, presenter).run(plan.events, listener, signals)
-        return journal.state
+    return trio.run(main, clock=WakingClock())
 
 
 class _Supervisor:
@@ -77,19 +110,16 @@ class _Supervisor:
         self._presenter = presenter
         self._working = trio.CancelScope()
         self._signal: int | None = None
+        self._applied: Applied | None = None
 
-    async def run(self, events: Sequence[e.Event], listener: socket.socket, signals: AsyncIterator[int]) -> None:
-        fault = applied = None
+    async def run(self, errand: Errand, stored: bool, listener: socket.socket, signals: AsyncIterator[int]) -> None:
+        fault = None
         async with background(self._heed, signals):
             try:
-                for event in (e.SandboxProved(self._backend.name), *events):
-                    self._journal.append(event)
-                await self._journal.sync()
-                self._presenter.begin(self._state, events)
+                await self._journal.record(e.SandboxProved(self._backend.name))
+                self._presenter.begin(self._state)
                 self._journal.listeners.append(self._presenter.event)
-                await self._work(listener)
-                if self._state.settings.apply and self._state.ok and not self._signal:
-                    applied = await run_sync(apply_result, self._repo, self._state)
+                await self._work(errand, stored, listener)
             except Exception as error:
                 cause = first_error(error)
                 assert isinstance(cause, Exception)
@@ -98,24 +128,45 @@ class _Supervisor:
             with suppress(LogError):
                 await self._journal.record(stop)
             self._state.stop = stop
-            await run_sync(self._presenter.end, self._state, applied)
+            await run_sync(self._presenter.end, self._state, self._applied)
 
-    async def _work(self, listener: socket.socket) -> None:
-        dependencies = await run_sync(dependency_folders, self._repo, self._state.settings.dependencies)
+    async def _work(self, errand: Errand, stored: bool, listener: socket.socket) -> None:
+        state = self._state
+        dependencies = await run_sync(dependency_folders, self._repo, state.settings.dependencies)
         site = Site(self._repo, self._backend, self._folder, dependencies)
-        await run_sync(site.prepare)
-        models = Gateway(self._state.settings.model_timeout)
+        models = Gateway(state.settings.model_timeout, state.settings.model_retries)
         scheduler = Scheduler(self._journal, site, models)
         try:
+            await run_sync(site.prepare)
+            if stored:
+                await recover(scheduler.services)
+            for event in errand.events:
+                self._journal.append(event)
+            await self._journal.sync()
             async with (
                 background(Server(scheduler).serve, listener),
                 background(self._presenter.animate, scheduler.step),
             ):
                 with self._working:
-                    await scheduler.run()
+                    await scheduler.run(state.unfinished if errand.only is None else [*map(state.task, errand.only)])
+                    if state.settings.apply and state.ok and errand.only is None:
+                        await self._apply(scheduler)
+            for attempt in state.attempts.values():
+                await clear_away(scheduler.services, attempt)
         finally:
             await models.aclose()
             await run_sync(site.clear)
+
+    async def _apply(self, scheduler: Scheduler) -> None:
+        repo, state = self._repo, self._state
+        if await run_sync(repo.current_branch) != state.start.checkout:
+            raise RametError("You have switched branches since the session began, so --apply did nothing.")
+        head = await run_sync(moved_head, repo, state)
+        if head and (added := await run_sync(decisions.sync, state, repo, head)):
+            await self._journal.record(added)
+            await scheduler.run(state.unfinished)
+        if state.ok:
+            self._applied = await run_sync(apply_result, repo, state)
 
     async def _heed(self, signals: AsyncIterator[int]) -> None:
         async for number in signals:
@@ -126,6 +177,8 @@ class _Supervisor:
     def _verdict(self, fault: str | None) -> e.SessionStopped:
         if self._signal:
             return e.SessionStopped(128 + self._signal, fault or f"interrupted by {signal.Signals(self._signal).name}")
+        if self._state.unfinished and not fault:
+            return e.SessionStopped(int(Exit.PAUSED))
         return e.SessionStopped(int(Exit.OK if self._state.ok and not fault else Exit.INCOMPLETE), fault)
 
 

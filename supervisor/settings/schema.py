@@ -15,6 +15,21 @@ Url = Annotated[
     ),
 ]
 WorktreeMode = Annotated[Literal["auto", "checkout"], Meta(description='"auto" or "checkout"')]
+Race = Annotated[
+    Annotated[int, Meta(ge=1, le=100)] | Annotated[tuple[Name, ...], Meta(min_length=1, max_length=100)],
+    Meta(description="a number of attempts from 1 to 100, or a list of models"),
+]
+Items = Annotated[str | tuple[str | int, ...], Meta(description='a glob such as "src/*/", or a list of texts')]
+
+
+class Generated(Struct, frozen=True, forbid_unknown_fields=True):
+    paths: Annotated[tuple[Name, ...], Meta(min_length=1)]
+    command: Command
+
+
+GeneratedList = Annotated[
+    tuple[Generated, ...], Meta(description='a list of tables such as { paths = ["uv.lock"], command = "uv lock" }')
+]
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -24,15 +39,20 @@ class Settings(Struct, frozen=True, kw_only=True):
     base: Name | None = None
     dirty: Flag = False
     apply: Flag = False
+    review: Flag = False
     timeout: Seconds = 7200.0
     check_timeout: Seconds = 1800.0
     check_retries: Count = 1
     merge_window: Seconds = 2.0
+    repairs: Count = 2
+    restarts: Count = 2
+    generated: GeneratedList = ()
     worktrees: WorktreeMode = "auto"
     dependencies: Names = (".venv", "venv", "node_modules")
     model: Name | None = None
     base_url: Url | None = None
     model_timeout: Seconds = 300.0
+    model_retries: Count = 5
     max_reply_tokens: Positive = 32_000
     max_steps: Positive = 250
     max_depth: Count = 2
@@ -45,7 +65,22 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     command: Command | None = None
     model: Name | None = None
     timeout: Seconds | None = None
+    needs: Names = ()
+    race: Race = 1
+    check: Command | None = None
+    review: Flag | None = None
 
     @property
     def objective(self) -> str:
         return self.prompt or self.command or ""
+
+    @property
+    def lanes(self) -> range:
+        return range(1, (self.race if isinstance(self.race, int) else len(self.race)) + 1)
+
+    def model_in(self, lane: int) -> str | None:
+        return self.model if isinstance(self.race, int) else self.race[lane - 1]
+
+
+class TaskTable(TaskSpec, frozen=True, kw_only=True):
+    for_each: Items | None = None

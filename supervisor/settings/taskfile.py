@@ -1,6 +1,7 @@
 """The task file: settings at the top, then `[[task]]` tables."""
 
 import hashlib
+import os
 import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
@@ -8,18 +9,39 @@ from pathlib import Path
 from typing import Any
 
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.settings.schema import Settings, TaskSpec
+from ramet.supervisor.settings.schema import Settings, TaskTable
 from ramet.supervisor.settings.tomlfile import read_toml
 from ramet.supervisor.settings.values import convert
-from ramet.supervisor.text import encodable, one_line
+from ramet.supervisor.text import did_you_mean, encodable, listing, one_line
 
 _EXAMPLE = 'Start each task with a [[task]] line, then prompt = "..." or command = "...".'
 
 
 @dataclass(frozen=True)
+class Written:
+    """A task as the user wrote it, before `for_each` is expanded."""
+
+    table: TaskTable
+    where: str
+
+
+@dataclass(frozen=True)
 class TaskFile:
+    path: Path
     settings: Mapping[str, Any]
-    tasks: tuple[TaskSpec, ...]
+    tasks: tuple[Written, ...]
+
+
+def locate(name: Path, root: Path) -> Path:
+    """A file, or else the saved workflow of that name."""
+    if len(name.parts) != 1 or (os.path.exists(name) and not os.path.isdir(name)):
+        return name
+    saved = {path.stem: path for path in sorted(root.glob(".ramet/workflows/*.toml"))}
+    stem = name.name.removesuffix(".toml")
+    if saved and stem not in saved:
+        hint = did_you_mean(stem, saved) or f" The workflows are: {listing(list(saved), 20)}."
+        raise BadInput(f"{name}: No such file, and no such workflow in .ramet/workflows.{hint}")
+    return saved.get(stem, name)
 
 
 def read_task_file(path: Path) -> TaskFile:
@@ -28,29 +50,30 @@ def read_task_file(path: Path) -> TaskFile:
     if not tables or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise BadInput(f"{path}: found no [[task]] tables. {_EXAMPLE}")
     settings = convert(document, Settings, str(path))
-    tasks: dict[str, TaskSpec] = {}
-    for number, table in enumerate(tables, 1):
-        label = f'"{one_line(table["id"])}"' if isinstance(table.get("id"), str) else number
-        task = parse_task(table, f"{path}: task {label}", tasks)
-        tasks[task.id] = task
-    return TaskFile(settings, tuple(tasks.values()))
+    labels = (
+        f'"{one_line(table["id"])}"' if isinstance(table.get("id"), str) else number
+        for number, table in enumerate(tables, 1)
+    )
+    return TaskFile(
+        path,
+        settings,
+        tuple(parse_task(table, f"{path}: task {label}") for table, label in zip(tables, labels, strict=True)),
+    )
 
 
-def parse_task(table: Mapping[str, object], where: str, taken: Container[str]) -> TaskSpec:
+def parse_task(table: Mapping[str, object], where: str) -> Written:
     for key in table:
-        if key in Settings.__struct_fields__ and key not in TaskSpec.__struct_fields__:
+        if key in Settings.__struct_fields__ and key not in TaskTable.__struct_fields__:
             raise BadInput(f'{where}: "{key}" is a setting of the whole file. Move it above the first [[task]].')
-    values = convert(table, TaskSpec, where)
-    if ("prompt" in values) == ("command" in values):
-        has = 'both "prompt" and "command"' if "prompt" in values else 'neither "prompt" nor "command"'
+    if isinstance(table.get("needs"), str):
+        table = {**table, "needs": [table["needs"]]}
+    task = TaskTable(**{"id": "", **convert(table, TaskTable, where)})
+    if bool(task.prompt) == bool(task.command):
+        has = 'both "prompt" and "command"' if task.prompt else 'neither "prompt" nor "command"'
         raise BadInput(f"{where} has {has}. Give it exactly one.")
-    if "command" in values and "model" in values:
-        raise BadInput(f'{where} runs a command, so "model" would have no effect. Remove it.')
-    if "id" not in values:
-        values["id"] = unused(default_id(values.get("prompt") or values["command"]), taken)
-    elif values["id"] in taken:
-        raise BadInput(f"{where}: another task has this id. Give each its own.")
-    return TaskSpec(**values)
+    if task.command and (task.model or isinstance(task.race, tuple)):
+        raise BadInput(f"{where} runs a command, so naming a model would have no effect. Remove it.")
+    return Written(task, where)
 
 
 def default_id(objective: str) -> str:

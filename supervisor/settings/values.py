@@ -57,7 +57,7 @@ def convert_value(value: object, kind: Any, subject: str) -> Any:
     given = value
     if isinstance(value, str) and expected == _DURATION:
         value = parse_duration(value) or value
-    elif isinstance(value, str) and kind == Flag:
+    elif isinstance(value, str) and expected == _description(Flag):
         value = {"yes": True, "on": True, "no": False, "off": False}.get(value.lower(), value)
     elif isinstance(value, str) and kind == Names:
         value = [name.strip() for name in value.split(",")]

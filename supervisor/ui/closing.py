@@ -6,8 +6,9 @@ from rich.console import Console
 from rich.text import Text
 
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.model import Session, Task
-from ramet.supervisor.log.states import LANDED, NOT_LANDED
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
+from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import Applied
 from ramet.supervisor.text import argument, count, one_line, plain, span, tail
 from ramet.supervisor.ui import look, rows
@@ -35,6 +36,7 @@ def print_closing(console: Console, session: Session, applied: Applied | None) -
 
     used = session.usage
     tokens = f", {used.input_tokens:,} tokens in and {used.output_tokens:,} out" if used.input_tokens else ""
+    tokens += f", about ${used.cost_usd:.2f}" if used.cost_usd else ""
     say(
         f"\n{look.tally(rows.shown_state(task, False) for task in tasks)} in "
         f"{span(session.updated - session.started)}{tokens}.",
@@ -52,7 +54,7 @@ def print_closing(console: Console, session: Session, applied: Applied | None) -
 
 def describe_applied(applied: Applied) -> str:
     if not applied.files:
-        return f"Nothing to apply: all of session {applied.session} is in your {_place(applied)}."
+        return f"Nothing to apply: all that session {applied.session} has merged is in your {_place(applied)}."
     return f"Applied to your {_place(applied)}: {count(len(applied.files), 'file')} changed."
 
 
@@ -60,6 +62,10 @@ def next_command(session: Session, applied: Applied | None) -> str:
     which = f"--session {session.id}"
     if applied:
         return "git diff" if session.start.dirty else f"git log --first-parent {session.start.base[:12]}.."
+    if held := next((task for task in session.unfinished if task.state is State.REVIEW), None):
+        return f"ramet ps {which}" if len(held.lanes) > 1 else f"ramet diff {which} {argument(held.id)}"
+    if session.unfinished:
+        return f"ramet resume {which}"
     if _has_result(session):
         return f"ramet apply {which}"
     if trouble := next((task for task in session.tasks.values() if task.state in NOT_LANDED), None):
@@ -83,6 +89,7 @@ def _print_table(console: Console, session: Session, tasks: list[Task]) -> None:
         result = task.attempt.result if task.attempt and not task.lead else None
         note = (
             rows.shown_reason(session, task, False)
+            or rows.story(task)
             or (tail(result, 1) if result and task.spec.command else result)
             or ""
         )
@@ -106,9 +113,8 @@ def _details(session: Session, task: Task) -> str | None:
     if task.state in NOT_LANDED or attempt.kept:
         lines.append(reason.split("\n")[0])
         lines += reason.split("\n")[1:][-12:]
-    if task.state not in LANDED and attempt.commit and attempt.commit != attempt.start:
-        lines.append(f"Its work is saved at {session.attempt_ref(attempt)}.")
-        lines.append(f"To finish by hand: ramet branch --session {session.id} {argument(task.id)}")
+    if task.state not in (*LANDED, State.PAUSED) and attempt.commit:
+        lines += filter(None, [f"Its work is saved at {session.attempt_ref(attempt)}.", rows.hint(session, task)])
     lines += [
         f"Its {name} is saved at {session.extra_ref(attempt, tip)}." for tip, name in list(attempt.extras.items())[:5]
     ]

@@ -1,5 +1,6 @@
 """`ramet diff`."""
 
+import sys
 from contextlib import suppress
 
 from rich.text import Text
@@ -8,25 +9,30 @@ from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.states import FINAL
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.text import plain
 from ramet.supervisor.ui import look
+from ramet.supervisor.ui.rows import UNSAVED
 
 _STYLES = (("+++", "bold"), ("---", "bold"), ("diff ", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
 
 
-def ends(folder: SessionFolder, name: str | None) -> tuple[str, str]:
+def ends(folder: SessionFolder, name: str | None, lane: int | None) -> tuple[str, str]:
     """The two commits to compare."""
     peeked = None
     if name:
         with suppress(NotRunning):
-            peeked = call(folder, protocol.Peek(name))
+            peeked = call(folder, protocol.Peek(name, lane))
     session = folder.read()
-    base = session.start.base
     if not name:
-        return base, session.lines[e.ROOT].tip if session.lines else base
-    attempt = session.task(name).attempt
-    return (attempt.start, peeked or attempt.tip) if attempt else (base, base)
+        return session.foundation, session.lines[e.ROOT].tip if session.lines else session.foundation
+    attempt = session.task(name).attempt_in(lane)
+    if attempt is None:
+        return session.start.base, session.start.base
+    if attempt.state not in FINAL and not session.stop and not folder.is_live():
+        print(f"The supervisor died, so this may not be all of its work: {UNSAVED}.", file=sys.stderr)
+    return attempt.base, peeked or attempt.tip
 
 
 def patch(repo: Repository, old: str, new: str, *, stat: bool, exact: bool = False) -> bytes:

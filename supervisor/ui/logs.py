@@ -12,20 +12,21 @@ from ramet.supervisor.text import plain
 from ramet.supervisor.ui import rows
 
 
-def log_text(folder: SessionFolder, name: str, *, keep_up: bool, as_json: bool) -> Iterator[str]:
+def log_text(folder: SessionFolder, name: str, lane: int | None, *, keep_up: bool, as_json: bool) -> Iterator[str]:
     """Pieces to print as they come."""
     readers: dict[int, Reader[t.Step]] = {}
     renderer = _Renderer()
     for session, live in follow(folder):
         task = session.task(name)
-        for attempt in task.attempts:
+        task.attempt_in(lane)
+        for attempt in (attempt for attempt in task.attempts if lane in (None, attempt.lane)):
             if attempt.number not in readers:
-                readers[attempt.number] = Reader(folder.transcript(session, attempt), t.Step)
+                readers[attempt.number] = folder.transcript_reader(attempt)
             for entry in readers[attempt.number].new_entries():
                 if as_json:
                     yield json.dumps({"attempt": attempt.number, **fields(entry)}) + "\n"
                 else:
-                    yield renderer.render(entry, attempt.number if len(task.attempts) > 1 else None)
+                    yield renderer.render(entry, attempt.lane if len(task.lanes) > 1 else None)
         if task.ending or not live or not keep_up:
             if not as_json:
                 reason = rows.shown_reason(session, task, live) or ""
@@ -39,7 +40,7 @@ class _Renderer:
         self._calls: dict[str, t.ToolCall] = {}
 
     def render(self, entry: Entry[t.Step], attempt: int | None) -> str:
-        stamp = time.strftime("%H:%M:%S", time.localtime(entry.time)) + (f" #{attempt}" if attempt else "")
+        stamp = time.strftime("%H:%M:%S", time.localtime(entry.time)) + (f" attempt {attempt}" if attempt else "")
         match step := entry.event:
             case t.UserSaid():
                 return self.block(f"{stamp} user", step.text)

@@ -7,8 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ramet.supervisor.log.model import Session, Task
+from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
+from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import one_line
 
 _COLOURS = {

@@ -7,7 +7,7 @@ import msgspec
 from rich.text import Text
 
 from ramet.supervisor.settings.schema import Settings, TaskSpec
-from ramet.supervisor.text import count, one_line
+from ramet.supervisor.text import count, listing, one_line
 from ramet.supervisor.ui import look
 
 
@@ -22,10 +22,17 @@ def describe(base: str, settings: Settings, tasks: Sequence[TaskSpec]) -> dict[s
 
 def print_plan(plan: dict[str, Any]) -> None:
     console, settings = look.console(), plan["settings"]
-    table = look.table("TASK", "KIND", "WHAT")
+    table = look.table("TASK", "KIND", "NEEDS", "WHAT")
     for task in plan["tasks"]:
         kind = "command" if "command" in task else "prompt"
-        table.add_row(Text(one_line(task["id"])), kind, Text(one_line(task[kind], 500)))
+        race = task.get("race", 1)
+        attempts = len(race) if isinstance(race, list | tuple) else race
+        table.add_row(
+            Text(one_line(task["id"])),
+            kind + f" x{attempts}" * (attempts > 1),
+            Text(one_line(listing(task.get("needs", ()), 3), 40)),
+            Text(one_line(task[kind], 500)),
+        )
     look.show(console, table)
     check = f"checked by: {one_line(settings['check'])}" if settings["check"] else "with no check"
     tasks = count(len(plan["tasks"]), "task")

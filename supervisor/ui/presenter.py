@@ -6,7 +6,7 @@ import queue
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 import trio
@@ -15,21 +15,31 @@ from rich.live import Live
 from rich.text import Text
 
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.model import Session, Task
-from ramet.supervisor.log.states import FINAL, State
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import State
+from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import Applied
 from ramet.supervisor.text import count, one_line, plain, span
 from ramet.supervisor.ui import look, rows
 from ramet.supervisor.ui.closing import print_closing
 
 _FRAME_SECONDS = 0.2
+# Who gets a row when there are more tasks than the screen has rows.
+_URGENCY = {
+    state: rank
+    for rank, state in enumerate(
+        [State.REVIEW, State.WAITING, State.RUNNING, State.PAUSED, State.MERGING, State.QUEUED]
+    )
+}
 
 
 class Presenter:
     """A thread does the writing, so a stalled or closed terminal or pipe never holds up the session."""
 
-    def __init__(self, as_json: bool) -> None:
+    def __init__(self, as_json: bool, *, progress: bool = True, closing: bool = True) -> None:
         self._as_json = as_json
+        self._progress = progress
+        self._closing = closing
         self._errors = look.console(stderr=True)
         self._output = look.console()
         for console in (self._errors, self._output):
@@ -38,20 +48,32 @@ class Presenter:
             console=self._errors, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
         )
         # JSON lines on the same screen would tear a live table.
-        self._animated = self._errors.is_interactive and not (as_json and sys.stdout.isatty())
+        self._animated = closing and self._errors.is_interactive and not (as_json and sys.stdout.isatty())
         self._session: Session | None = None
         self._shown: dict[Task, State] = {}
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._write, daemon=True)
 
-    def begin(self, session: Session, events: Sequence[e.Event]) -> None:
+    @classmethod
+    def progress_only(cls) -> "Presenter":
+        """For a command that prints its own result."""
+        return cls(False, closing=False)
+
+    @classmethod
+    def silent(cls) -> "Presenter":
+        return cls(False, progress=False, closing=False)
+
+    def begin(self, session: Session) -> None:
         self._session = session
+        self._shown = {task: task.state for task in session.tasks.values()}
         self._thread.start()
         self._emit({"type": "session_started", "session": session.id})
-        tasks = count(sum(not task.ending for task in session.tasks.values()), "task")
-        self.say(f"Session {session.id}: {tasks} from {session.start.base[:12]}, merging into {session.start.branch}")
-        for event in events:
-            self.event(event, None)
+        if self._closing:
+            done = len(session.tasks) - len(session.unfinished)
+            tasks = count(len(session.tasks), "task") + (f" ({done} ended)" if done else "")
+            self.say(
+                f"Session {session.id}: {tasks} from {session.start.base[:12]}, merging into {session.start.branch}"
+            )
         if self._animated:
             self._jobs.put(self._live.start)
 
@@ -60,6 +82,10 @@ class Presenter:
         if isinstance(event, e.Noticed):
             self._emit({"type": "notice", "text": event.text})
             self.say(event.text.replace("\n", "\n  | "), "yellow")
+        elif isinstance(event, e.OverlapFound):
+            self._emit({"type": "overlap", "id": event.task, "others": event.others, "paths": event.paths})
+            if not self._animated:
+                self.say(f"{event.task}: {rows.overlap_warning(event)}", "yellow")
         elif task and task.state is not self._shown.get(task, State.QUEUED):
             self._shown[task] = task.state
             parent = task.parent.id if task.parent else None
@@ -71,7 +97,8 @@ class Presenter:
                 self.say(f"[{span(time.time() - self._session.started):>6}] {task.id}: {task.state}{reason}")
 
     def say(self, text: str, style: str = "") -> None:
-        self._jobs.put(lambda: self._errors.print(Text(plain(text), style), soft_wrap=True))
+        if self._progress:
+            self._jobs.put(lambda: self._errors.print(Text(plain(text), style), soft_wrap=True))
 
     async def animate(self, step: Callable[[Task], str | None]) -> None:
         while self._animated:
@@ -82,10 +109,13 @@ class Presenter:
     def end(self, session: Session, applied: Applied | None) -> None:
         """Blocks until everything is written."""
         if self._session is None:
-            self.begin(session, ())
+            self.begin(session)
         self._jobs.put(self._live.stop)
         self._emit(rows.summary(session))
-        self._jobs.put(lambda: print_closing(self._errors if self._as_json else self._output, session, applied))
+        if self._closing:
+            self._jobs.put(lambda: print_closing(self._errors if self._as_json else self._output, session, applied))
+        elif session.stop and session.stop.reason:
+            self.say(session.stop.reason, "yellow")
         self._jobs.put(None)
         self._thread.join()
 
@@ -97,11 +127,13 @@ class Presenter:
         now = time.time()
         tasks = list(look.in_tree_order(self._session))
         room = max(self._errors.height - 5, 3)
-        chosen = set(sorted(tasks, key=lambda task: (task.state in FINAL) * 2 + (task.state is State.QUEUED))[:room])
+        chosen = set(sorted(tasks, key=lambda task: _URGENCY.get(task.state, len(_URGENCY)))[:room])
         table = look.table("TASK", "STATE", "TIME", "WAITING ON")
         for task in filter(chosen.__contains__, tasks):
             seconds = task.seconds(now)
             note = (None if task.ending else step(task)) or task.reason or ""
+            if task.overlaps and task.state is State.RUNNING:
+                note = f"({rows.overlap_warning(task.overlaps[-1])}) {note}"
             table.add_row(
                 look.name_cell(task),
                 look.state_cell(task.state),

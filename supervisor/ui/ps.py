@@ -8,14 +8,17 @@ from typing import Any
 
 import msgspec
 import psutil
+from rich.table import Table
 from rich.text import Text
 
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
+from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.text import one_line, span
+from ramet.supervisor.log.task import Task
+from ramet.supervisor.text import one_line, size, span
 from ramet.supervisor.ui import look, rows
 
 
@@ -41,6 +44,8 @@ def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
                 "pid": activity.pids[0] if activity.pids else None,
                 "cpu_seconds": cpu,
                 "memory_bytes": memory,
+                "overlaps": [{"others": found.others, "paths": found.paths} for found in task.overlaps],
+                "attempts": [rows.attempt_row(session, attempt, live, now) for attempt in task.attempts],
             }
         )
     return session, {
@@ -64,13 +69,40 @@ def print_report(session: Session, found: dict[str, Any]) -> None:
             look.name_cell(task),
             look.state_cell(State(row["state"])),
             *("" if row[key] is None else span(row[key]) for key in ("seconds", "cpu_seconds")),
-            "" if row["memory_bytes"] is None else f"{row['memory_bytes'] / 2**20:.0f} MiB",
-            Text(one_line(row["waiting_on"] or row["reason"] or "", 200)),
+            "" if row["memory_bytes"] is None else size(row["memory_bytes"]),
+            Text(one_line(row["waiting_on"] or row["reason"] or rows.story(task) or "", 200)),
         )
+        if not task.ending:
+            for overlap in task.overlaps[-3:]:
+                table.add_row(
+                    "", "", "", "", "", Text(one_line(f"warning: {rows.overlap_warning(overlap)}", 200), "yellow")
+                )
+        for lane in sorted(task.latest) if len(task.lanes) > 1 else ():
+            _add_lane(table, task, [attempt for attempt in row["attempts"] if attempt["attempt"] == lane])
     console = look.console()
     states = look.tally(State(row["state"]) for row in found["tasks"])
     console.print(Text(f"Session {session.id} ({found['status']}): {states}", "bold"), soft_wrap=True)
     look.show(console, table)
+
+
+def _add_lane(table: Table, task: Task, attempts: list[dict[str, Any]]) -> None:
+    """One line of a race, with what the user needs to compare it with the others."""
+    last = attempts[-1]
+    used = sum((attempt.usage for attempt in task.latest[last["attempt"]].chain), Usage())
+    tokens = f"{used.input_tokens + used.output_tokens:,} tokens" if used.input_tokens else None
+    facts = (last["model"], tokens, None if used.cost_usd is None else f"${used.cost_usd:.3f}", last["reason"])
+    name, seconds = (
+        "  " * (task.depth + 1) + f"attempt {last['attempt']}",
+        sum(attempt["seconds"] for attempt in attempts),
+    )
+    table.add_row(
+        Text(name, "dim"),
+        look.state_cell(State(last["state"])),
+        span(seconds),
+        "",
+        "",
+        Text(one_line(", ".join(filter(None, facts)), 200)),
+    )
 
 
 def _children_by_parent() -> dict[int, list[int]]:

@@ -3,24 +3,29 @@
 from typing import Any
 
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.model import Session, Task
-from ramet.supervisor.log.states import FINAL, State
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import FINAL, LANDED, NOT_LANDED, REPAIRS, State
+from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.text import argument, listing
 
 _NEED_A_SUPERVISOR = (State.RUNNING, State.WAITING, State.IDLE, State.MERGING)
+UNSAVED = "`ramet resume` continues it, and `ramet gc` saves what its worktree holds"
 
 
-def shown_state(task: Task, live: bool) -> State:
+def shown_state(subject: Task | Attempt, live: bool) -> State:
     """Nothing runs without a supervisor, whatever its last record said."""
-    return State.PAUSED if not live and task.state in _NEED_A_SUPERVISOR else task.state
+    return State.PAUSED if not live and subject.state in _NEED_A_SUPERVISOR else subject.state
 
 
 def stranded(task: Task) -> Task | None:
     """The ancestor that did not land, if that keeps this task's merged work out of the result."""
-    above = task.parent
-    while task.state is State.MERGED and above:
-        if above.state in FINAL and above.state not in (State.MERGED, State.UNCHANGED):
+    below = task
+    while task.state is State.MERGED and below.line != e.ROOT and (above := below.parent):
+        if (above.state in FINAL and above.state not in LANDED) or (
+            above.winner and above.winner.own_line != below.line
+        ):
             return above
-        above = above.parent
+        below = above
     return None
 
 
@@ -28,26 +33,86 @@ def shown_reason(session: Session, task: Task, live: bool) -> str | None:
     if task.attempt and (kept := task.attempt.kept):
         return f"{task.reason or 'stopped'}; its worktree was kept at {kept.path}, because saving failed: {kept.reason}"
     if above := stranded(task):
-        return f"merged into {session.line_ref(task.line)}, but not into the result, since {above.id} did not land"
+        return (
+            f"merged into {session.line_ref(task.line)}, but not into the result, "
+            f"since that work of {above.id} did not land"
+        )
     if shown_state(task, live) is not task.state:
-        return "interrupted" if session.stop else "the supervisor died"
+        return "interrupted" if session.stop else f"the supervisor died; {UNSAVED}"
     return task.reason
 
 
+def story(task: Task) -> str | None:
+    """How a task came to land, if not at the first go."""
+    winner = task.winner
+    if winner is None:
+        return None
+    parts = [f"attempt {winner.lane} won"] if len(task.lanes) > 1 else []
+    if winner.previous and winner.previous.again in REPAIRS:
+        conflicts = winner.previous.conflicts
+        cause = (
+            f"a conflict in {listing(conflicts, 3)}"
+            if conflicts
+            else "a failed check"
+            if winner.previous.state is State.REJECTED
+            else "a conflict"
+        )
+        parts.append(f"repaired after {cause}")
+    return ", ".join(parts) or None
+
+
+def hint(session: Session, task: Task) -> str | None:
+    """What the user can do about it."""
+    attempt, which = task.attempt, f"--session {session.id}"
+    if task.state is State.REVIEW:
+        pick = " --attempt N" * (len(task.lanes) > 1)
+        return f"To review: ramet diff {which}{pick} {argument(task.id)}, then ramet merge or ramet discard"
+    if attempt and attempt.commit and task.state in NOT_LANDED:
+        first = f"git merge {session.start.branch}" if task.added.sync else f"ramet apply {which}"
+        return f"To finish by hand: {first}" + (
+            "" if task.added.sync else f", then git merge {session.attempt_ref(attempt)}"
+        )
+    return None
+
+
+def overlap_warning(overlap: e.OverlapFound) -> str:
+    return f"{listing(overlap.others, 3)} also changes {listing(overlap.paths, 3)}"
+
+
 def usage(used: e.Usage) -> dict[str, Any]:
-    return {"input_tokens": used.input_tokens, "output_tokens": used.output_tokens, "cost_usd": None}
+    cost = None if used.cost_usd is None else round(used.cost_usd, 6)
+    return {"input_tokens": used.input_tokens, "output_tokens": used.output_tokens, "cost_usd": cost}
+
+
+def _work(session: Session, attempt: Attempt | None) -> dict[str, Any]:
+    return {
+        "commit": attempt and attempt.commit,
+        "ref": session.attempt_ref(attempt) if attempt and attempt.commit else None,
+    }
+
+
+def attempt_row(session: Session, attempt: Attempt, live: bool, now: float) -> dict[str, Any]:
+    return {
+        "attempt": attempt.lane,
+        "number": attempt.number,
+        "model": attempt.task.spec.prompt and (attempt.task.spec.model_in(attempt.lane) or session.settings.model),
+        "state": shown_state(attempt, live).value,
+        "reason": attempt.reason,
+        **_work(session, attempt),
+        "seconds": round(max((attempt.stopped or now) - attempt.started, 0), 3),
+        "usage": usage(attempt.usage),
+    }
 
 
 def task_row(session: Session, task: Task, live: bool) -> dict[str, Any]:
-    attempt = task.attempt
     return {
         "id": task.id,
         "parent": task.parent.id if task.parent else None,
         "state": shown_state(task, live).value,
-        "commit": attempt.commit if attempt else None,
-        "ref": session.attempt_ref(attempt) if attempt and attempt.commit else None,
-        "result": attempt.result if attempt else None,
+        **_work(session, task.attempt),
+        "result": task.attempt and task.attempt.result,
         "reason": shown_reason(session, task, live),
+        "hint": hint(session, task),
         "usage": usage(task.usage),
     }
 

@@ -15,10 +15,15 @@ from ramet.supervisor.text import span, tail
 R = TypeVar("R", bound=m.Reply)
 
 
+class WorkerDied(TaskFailure):
+    pass
+
+
 class Channel:
     def __init__(self, sandboxed: Sandboxed) -> None:
         self.sandboxed = sandboxed
         self.idle = True  # stays False after a request that was cancelled or broke the protocol
+        self.on_touched: Callable[[list[str]], None] = lambda _: None
         self._decoder = Decoder[m.Reply](m.Reply)
         self._sending = trio.Lock()
 
@@ -37,7 +42,7 @@ class Channel:
             while not isinstance(reply := await self._receive(), answer | m.Failed):
                 if not isinstance(reply, m.ALLOWED[type(request)]):
                     raise TaskFailure(f"its worker broke the protocol: {type(reply).__name__} was not expected")
-                meanwhile(reply)
+                self.on_touched(reply.paths) if isinstance(reply, m.Touched) else meanwhile(reply)
             self.idle = True
             if isinstance(reply, m.Failed):
                 raise TaskFailure(tail(reply.reason))
@@ -59,7 +64,7 @@ class Channel:
                 data = await self.sandboxed.stream.receive_some(1 << 16)
                 if not data:
                     complaint = tail(self.sandboxed.complaint(), 3)
-                    raise TaskFailure("its worker died" + (f": {complaint}" if complaint else ""))
+                    raise WorkerDied("its worker died" + (f": {complaint}" if complaint else ""))
                 self._decoder.feed(data)
         except ProtocolError as error:
             raise TaskFailure(f"its worker broke the protocol: {error}") from None

@@ -29,7 +29,11 @@ def template(repo: Repository, objects: Sequence[Path], dependencies: Sequence[s
     config.append(f"\trepositoryformatversion = {int(bool(hashing))}")
     if hashing:
         config += ["[extensions]", f"\tobjectformat = {hashing}"]
-    ignored = ["__pycache__/", *("/" + re.sub(r"([\\*?\[ ])", r"\\\1", folder) for folder in dependencies)]
+    ignored = [
+        "__pycache__/",
+        ".ramet-draft-*",
+        *("/" + re.sub(r"([\\*?\[ ])", r"\\\1", folder) for folder in dependencies),
+    ]
     files = {
         "config": os.fsencode("\n".join(["[core]", *config, ""])),
         "packed-refs": repo.git(

@@ -4,8 +4,10 @@
 describes are written directly.
 """
 
+import os
 import shutil
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from ramet.supervisor.git.repository import Repository
@@ -29,7 +31,7 @@ def register(repo: Repository, name: str, tree: Path, commit: str) -> None:
     else:
         # Other git commands list the entries at any moment, so each appears and goes in one step.
         draft = _aside(repo, name)
-        draft.mkdir()
+        draft.mkdir(exist_ok=True)
         (draft / "locked").write_text(f"{_LOCK_REASON}\n")
         (draft / "HEAD").write_text(f"{commit}\n")
         (draft / "commondir").write_text("../..\n")
@@ -45,6 +47,15 @@ def unregister(repo: Repository, name: str) -> None:
     shutil.rmtree(aside, ignore_errors=True)
     if admin.exists():
         shutil.rmtree(admin.rename(aside))
+
+
+def forget_missing(repo: Repository) -> None:
+    """Drop Ramet's entries whose folders are gone. They are locked, so `git worktree prune` never would."""
+    for admin in (repo.common / "worktrees").glob("ramet-*"):
+        with suppress(OSError):
+            ours = (admin / "locked").read_text().strip() == _LOCK_REASON
+            if ours and not os.path.exists(os.path.dirname((admin / "gitdir").read_bytes())):
+                unregister(repo, admin.name)
 
 
 def _aside(repo: Repository, name: str) -> Path:

@@ -40,6 +40,7 @@ class Site:
         self._tools = tuple(mount for mount in policy.tool_mounts() if not mount.target.is_relative_to(repo.root))
 
     def prepare(self) -> None:
+        self.session.work.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.folder / "empty").mkdir(parents=True, exist_ok=True)
         compile_worker(self.folder)
         (self.folder / "gitconfig").write_bytes(private_git.global_config(self.repo))
@@ -69,17 +70,30 @@ class Site:
     def temp(self, folder: Path) -> Mount:
         return self._mount(folder / "tmp", Path("/tmp").resolve(), Access.WRITE)
 
-    def spec(self, folder: Path, *, first: bool) -> Spec:
-        """Only the `first` launch mounts inside folders that the child can write: later it may have left symlinks."""
+    def safe_to_reenter(self, folder: Path) -> bool:
+        """Older bubblewraps follow symlinks as they make mount points, and a child may have left one on the way."""
+        mounts = sorted(self.spec(folder, for_work=True).mounts, key=lambda mount: len(mount.target.parts))
+        for number, inner in enumerate(mounts):
+            outer = next(
+                (mount for mount in reversed(mounts[:number]) if inner.target.is_relative_to(mount.target)), None
+            )
+            if outer and outer.access is Access.WRITE:
+                point = outer.source / inner.target.relative_to(outer.target)
+                if os.path.realpath(point) != str(point) or not point.exists():
+                    return False
+        return True
+
+    def spec(self, folder: Path, *, for_work: bool) -> Spec:
+        """A sandbox that is not `for_work` only takes a snapshot, and mounts nothing where the child could write."""
         # At the repository's own path, so that editable installs and build caches lead to the child's code.
         tree = self._mount(folder / "tree", self.repo.root, Access.WRITE)
         git = self._mount(folder / "git", FIXED / "git", Access.WRITE)
         temp = self.temp(folder)
         mounts = [tree, git, self._shared, *self._objects, *self._python.mounts, *self._tools]
-        if first or not self.backend.mounts:
+        if for_work or not self.backend.mounts:
             mounts += [temp, *self._dependency_mounts(folder)]
         if self.backend.mounts:
-            mounts += self._masks(first)
+            mounts += self._masks(for_work)
         env = policy.environment(temp.target)
         extra = [tree.target / name for name in (".venv/bin", "node_modules/.bin") if (self.repo.root / name).is_dir()]
         env["PATH"] = os.pathsep.join([env["PATH"], *map(str, extra)])
@@ -101,11 +115,11 @@ class Site:
             mounts.append(Mount(source, target, layer=folder / "layers" / str(number)))
         return mounts
 
-    def _masks(self, first: bool) -> list[Mount]:
+    def _masks(self, for_work: bool) -> list[Mount]:
         # The borrowed stores name each other by host paths. The private directory lists them all instead.
         masks = [
             Mount(self.folder / "empty", store.target / "info")
             for store in self._objects
             if (store.source / "info" / "alternates").exists()
         ]
-        return [*masks, Mount(self.folder / "gitfile", self.repo.root / ".git")] if first else masks
+        return [*masks, Mount(self.folder / "gitfile", self.repo.root / ".git")] if for_work else masks

@@ -30,13 +30,23 @@ class Workspace:
     """A checkout of real files, and the sandboxed worker that lives in it from `create` until `stop`."""
 
     def __init__(self, site: Site, name: str) -> None:
-        self.filled = False
         self._site = site
         self._name = f"ramet-{site.session.id}-{name}"
         self._folder = site.session.work / name
+        # It exists once the files are all there. While they are being moved to another commit, it names that commit.
+        self._mark = self._folder / "filled"
         self._running = AsyncExitStack()
         self._worker: Channel | None = None
         self._visited = trio.Lock()
+
+    @property
+    def exists(self) -> bool:
+        """A dead supervisor may have left it."""
+        return self._folder.exists()
+
+    @property
+    def filled(self) -> bool:
+        return self._mark.exists()
 
     @property
     def worker(self) -> Channel:
@@ -54,10 +64,31 @@ class Workspace:
 
     async def create(self, commit: str, temp_files: Mapping[str, bytes] = {}) -> None:
         await run_sync(self._lay_out, commit, temp_files)
-        spec = self._site.spec(self._folder, first=True)
+        await self._launch()
+        await self.worker.ask(m.Checkout(commit), m.Done, within=_GIT_SECONDS)
+        self._mark.touch()
+
+    async def reenter(self) -> bool:
+        """Start a new worker on the files that a dead one left. False if that cannot be done safely."""
+        async with self._visited:
+            if not self.filled or not await run_sync(self._site.safe_to_reenter, self._folder):
+                return False
+            await self._launch()
+            await self._mend(self.worker)
+        return True
+
+    async def _launch(self) -> None:
+        spec = self._site.spec(self._folder, for_work=True)
         self._worker = Channel(await self._running.enter_async_context(launch(self._site.backend, spec)))
-        await self._worker.ask(m.Checkout(commit), m.Done, within=_GIT_SECONDS)
-        self.filled = True
+
+    async def _mend(self, worker: Channel) -> None:
+        """Finish what a killed git left half done. Everything was saved just before a sync began."""
+        for lock in (self._folder / "git").glob("*.lock"):
+            with suppress(OSError):
+                lock.unlink()
+        if commit := self._mark.read_text():
+            await worker.ask(m.Checkout(commit), m.Done, within=_GIT_SECONDS)
+            self._mark.write_text("")
 
     async def stop(self) -> None:
         """Returns when every process of the child is gone, and cannot be cancelled."""
@@ -77,19 +108,26 @@ class Workspace:
         async with self._visited, self._site.visits:
             if not self.filled:
                 return None
-            async with launch(self._site.backend, self._site.spec(self._folder, first=False)) as sandboxed:
-                return await self._take(Channel(sandboxed), request)
+            async with launch(self._site.backend, self._site.spec(self._folder, for_work=False)) as sandboxed:
+                visitor = Channel(sandboxed)
+                if self._worker is None:
+                    await self._mend(visitor)
+                return await self._take(visitor, request)
 
     async def sync(self, saved: str, commit: str) -> None:
         """Move the files from `saved`, their latest snapshot, to `commit`."""
-        await self.worker.ask(m.Sync(saved, commit), m.Done, within=_GIT_SECONDS)
+        self._mark.write_text(commit)
+        try:
+            await self.worker.ask(m.Sync(saved, commit), m.Done, within=_GIT_SECONDS)
+        finally:
+            if self.worker.idle:
+                self._mark.write_text("")
 
     async def destroy(self) -> None:
         """Cannot be cancelled."""
         await self.stop()
         with trio.CancelScope(shield=True):
             async with self._visited:
-                self.filled = False
                 await run_sync(self._remove)
 
     def keep(self) -> Path:
@@ -97,6 +135,8 @@ class Workspace:
         return self._folder / "tree"
 
     def _lay_out(self, commit: str, temp_files: Mapping[str, bytes]) -> None:
+        if self.exists:
+            self._remove()
         self._folder.mkdir()
         registry.register(self._site.repo, self._name, self._folder / "tree", commit)
         self._site.furnish(self._folder, commit)
@@ -104,6 +144,7 @@ class Workspace:
             (self._folder / "tmp" / name).write_bytes(content)
 
     def _remove(self) -> None:
+        self._mark.unlink(missing_ok=True)
         registry.unregister(self._site.repo, self._name)
         remove_tree(self._folder)
 

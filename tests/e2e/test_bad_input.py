@@ -97,3 +97,13 @@ def test_doctor_tries_each_part(project, model):
     model.script("Say OK", Refuse(401, "bad key"))
     report = project.ramet("doctor")
     assert (report.code, "bad key. Check RAMET_API_KEY." in report.out) == (2, True)
+
+
+def test_a_partial_clone_without_its_files_is_refused_with_a_fix_that_works(project):
+    project.commit({"deep/file": "x"})
+    project.git("config", "uploadpack.allowFilter", "true")
+    project.git("clone", "-q", "--filter=blob:none", "--sparse", project.root.as_uri(), project.top / "partial")
+    project.root = project.top / "partial"
+    refused(project, project.batch({"a": "touch a"}), "This fetches them: git archive")
+    project.git("archive", "HEAD")
+    assert project.batch({"a": "touch a"}).code == 0

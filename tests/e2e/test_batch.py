@@ -56,7 +56,7 @@ def test_command_and_prompt_tasks_mix(project, model):
 def test_a_conflict_ends_one_task_and_the_rest_land(project, model):
     for name in "xy":
         model.script(name, write("README.md", f"{name}\n"), "Done.")
-    done = project.batch({"x": {"prompt": "x"}, "y": {"prompt": "y"}, "z": "touch z"})
+    done = project.batch({"x": {"prompt": "x"}, "y": {"prompt": "y"}, "z": "touch z"}, repairs=0)
     assert done.code == 1
     assert sorted(done.states.values()) == ["conflict", "merged", "merged"]
     loser = next(row for row in done.tasks.values() if row["state"] == "conflict")

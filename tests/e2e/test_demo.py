@@ -10,6 +10,8 @@ def test_the_demo_builds_a_game_that_can_be_won(empty):
     assert done.code == 0, done
     assert "no agent runs" in done.out
     assert f"cd {empty.root}" in done.out
+    assert "merged" in next(line for line in done.out.splitlines() if "repaired after a conflict in README.md" in line)
+    assert "6 merged, 1 rejected" in done.out
     assert empty.ramet("apply").code == 0
     assert {f"test_{name}.py" for name in FEATURES} <= empty.files("HEAD")
     moves = "ss ww ddd d ss dd ww ddd ss\njwllds w wddd a a s ddd d w d s\n"

@@ -117,6 +117,13 @@ def test_children_are_not_blamed_for_a_line_that_the_lead_made_red(project, mode
     assert project.files(done.json["branch"]) == {"wanted", "x", "y"}
 
 
+def test_a_lead_is_told_that_its_line_is_still_red(project, model):
+    model.script("Lead", calls(write("wip", ""), spawn("kid"), WAIT), shell("rm wip"), "Done.")
+    model.script("kid", write("kid", ""), "Done.")
+    assert run(project, "--check", "! ls wip").code == 0
+    assert model.seen("Lead")[1].news.endswith("nothing of yours lands until it passes.\nwip")
+
+
 @pytest.mark.parametrize(("dismisses", "code", "state"), [(False, 1, "rejected"), (True, 0, "discarded")])
 def test_a_child_that_did_not_land_counts_until_its_parent_dismisses_it(project, model, dismisses, code, state):
     second = call("subagent_cancel", id="kid") if dismisses else shell("true")

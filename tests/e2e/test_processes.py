@@ -83,7 +83,7 @@ def test_a_child_that_crashes_or_hangs_takes_nothing_else_down(project):
         "hang": {"command": "touch h; hold hang", "timeout": 4},
         "fine": "hold fine; touch f",
     }
-    running = project.start_batch(tasks)
+    running = project.start_batch(tasks, restarts=0)
     running.prints("holding crash")
     psutil.Process(project.ramet("ps", "--json").tasks["crash"]["pid"]).kill()
     running.reach("crash", "failed")

@@ -113,3 +113,18 @@ def test_a_commit_that_would_write_into_dot_git_is_not_taken_in(project):
     assert done.states == {"a": "failed"}
     assert "hasDotgit" in done.tasks["a"]["reason"]
     project.git("fsck", "--strict")
+
+
+def test_an_idle_child_does_not_renormalise_line_endings(project):
+    project.commit({"windows.txt": b"a\r\n"})
+    project.commit({".gitattributes": "*.txt text\n"})
+    assert project.batch({"a": "touch windows.txt"}).states == {"a": "unchanged"}
+
+
+def test_a_file_that_a_git_filter_should_have_handled_is_not_merged(project):
+    project.git("config", "filter.secret.clean", "tr a-z n-za-m")
+    project.commit({".gitattributes": "*.sec filter=secret\n", "old.sec": "password"})
+    done = project.batch({"writes": "echo password > new.sec", "moves": "git mv old.sec moved.sec"})
+    assert done.states == {"writes": "failed", "moves": "merged"}
+    assert "new.sec" in done.tasks["writes"]["reason"]
+    assert "The git filter secret does not run in the sandbox" in done.err

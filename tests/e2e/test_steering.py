@@ -1,5 +1,6 @@
 """From a second terminal."""
 
+import sys
 import threading
 
 import pytest
@@ -71,8 +72,16 @@ def test_a_queued_message_lets_the_step_finish(project, model):
 @pytest.mark.parametrize("step", ["command", "model"])
 def test_an_interrupt_stops_the_current_step(project, model, step):
     word = marker()
-    stuck = calls(shell(f"sleep {word}"), write("never", "")) if step == "command" else Reply("...", breaks="stall")
-    model.script("Work", lambda request: "Stopped." if "Stop that." in request.news else stuck)
+    stuck = (
+        calls(
+            shell(f"timeout 999 sleep {word}; true" if sys.platform == "linux" else f"sleep {word}"), write("never", "")
+        )
+        if step == "command"
+        else Reply("...", breaks="stall")
+    )
+    model.script(
+        "Work", lambda request: f"Stopped{processes_with(word) or '.'}" if "Stop that." in request.news else stuck
+    )
     running = project.start_batch({"a": {"prompt": "Work"}})
     until(lambda: processes_with(word) if step == "command" else model.requests)
     project.ramet("send", "a", "Stop that.", "--interrupt")

@@ -15,9 +15,11 @@ from openai.types.chat.completion_create_params import CompletionCreateParamsStr
 from ramet.supervisor.agents import tools
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.log import transcript as t
+from ramet.supervisor.log.blobs import Blobs
 from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.records import Reader
 from ramet.supervisor.log.transcript_file import Transcript
+from ramet.supervisor.log.writer import Writer
 from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.models.gateway import Gateway
 from support.standin import KEY, Refuse, Reply
@@ -28,15 +30,18 @@ SCHEMAS = tuple(map(tools.schema, tools.WORKER_TOOLS + tools.FAMILY_TOOLS))
 class Talk:
     def __init__(self, gateway, endpoint, path):
         self.gateway, self.endpoint, self.path = gateway, endpoint, path
-        self.transcript = Transcript(path)
+        self.transcript = Transcript(Writer(self._reader()), t.Conversation())
         self.transcript.append(t.AgentStarted(endpoint.api, endpoint.model, 100, "System.", SCHEMAS))
         self.transcript.append(t.UserSaid("Hi \udcff"))
+
+    def _reader(self):
+        return Reader(self.path, t.Step, Blobs(self.path.parent / "blobs"))
 
     async def ask(self):
         return await self.gateway.ask(self.endpoint, self.transcript)
 
     def logged(self, kind):
-        return [entry.event for entry in Reader(self.path, t.Step).new_entries() if isinstance(entry.event, kind)]
+        return [entry.event for entry in self._reader().new_entries() if isinstance(entry.event, kind)]
 
 
 @pytest.fixture
@@ -47,7 +52,7 @@ def keys(standin, monkeypatch):
 
 @pytest.fixture(params=["openai", "anthropic"])
 async def talk(request, keys, tmp_path):
-    gateway = Gateway(stall=2)
+    gateway = Gateway(stall=2, retries=5)
     yield Talk(gateway, resolve(f"{request.param}/m", None), tmp_path / "log")
     await gateway.aclose()
 
@@ -128,7 +133,7 @@ async def test_twenty_agents_get_through_a_provider_that_admits_two(talk, standi
 async def test_a_compatible_server_never_gets_a_vendors_credentials(keys, standin, tmp_path, own_key):
     os.environ |= {"RAMET_API_KEY": own_key, "OPENAI_ORG_ID": KEY, "OPENAI_CUSTOM_HEADERS": f"X-Secret: {KEY}"}
     standin.script("Hi", "Hello.")
-    talk = Talk(Gateway(stall=60), resolve("openai/m", f"{standin.url}/v1"), tmp_path / "log")
+    talk = Talk(Gateway(stall=60, retries=0), resolve("openai/m", f"{standin.url}/v1"), tmp_path / "log")
     await talk.ask()
     await talk.gateway.aclose()
     (request,) = standin.requests

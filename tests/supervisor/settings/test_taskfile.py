@@ -1,8 +1,16 @@
+import subprocess
+from types import SimpleNamespace
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.settings.items import in_command
 from ramet.supervisor.settings.taskfile import read_task_file
+from ramet.supervisor.settings.workflow import expand
 
+TREE = ["src/", "src/a/", "src/a/x.py", "src/b c/", "src/b c/y.py", "src/.hidden/", "src/.hidden/z.py", "src/top.py"]
 SAMPLE = (
     'check = "make"\n\n[[task]]\nid = "é"\ncommand = """\none\ntwo"""\ntimeout = "10m"\n\n[[task]]\nprompt = '
     '"Add it."\n'
@@ -13,7 +21,8 @@ SAMPLE = (
 def read(tmp_path):
     def read(content):
         (tmp_path / "tasks.toml").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_task_file(tmp_path / "tasks.toml")
+        contents = read_task_file(tmp_path / "tasks.toml")
+        return SimpleNamespace(settings=contents.settings, tasks=expand(contents.tasks, lambda: TREE))
 
     return read
 
@@ -56,6 +65,18 @@ def test_default_ids_come_from_the_content_and_are_unique(read):
         ("chek = 'x'\n[[task]]\nprompt = 'x'", 'Did you mean "check"?'),
         ('[[task]]\nid = "a\\nb"\ncommand = "x"', '"id" must be one line'),
         ("[[task]]\nid = 'a'\ncommand = 'x'\n" * 2, "another task has this id"),
+        (
+            "[[task]]\nid = 'apis'\nprompt = 'x'\n[[task]]\nid = 'docs'\nprompt = 'x'\nneeds = ['api']",
+            'task "docs" needs "api", which is not defined. Did you mean "apis"?',
+        ),
+        (
+            "[[task]]\nid = 'a'\nprompt = 'x'\nneeds = 'b'\n[[task]]\nid = 'b'\nprompt = 'x'\nneeds = 'a'",
+            "a needs b needs a",
+        ),
+        ("[[task]]\ncommand = 'x'\nrace = 0", '"race" must be a number of attempts'),
+        ("[[task]]\ncommand = 'x'\nfor_each = 'lib/*'", "matches nothing"),
+        ("[[task]]\ncommand = 'echo $(({item}))'\nfor_each = ['a b']", "cannot be kept as text"),
+        ('[[task]]\ncommand = "echo {item}"\nfor_each = ["a\\u0000"]', "is not valid"),
     ],
 )
 def test_a_mistake_is_named_with_its_fix(read, content, message):
@@ -63,3 +84,35 @@ def test_a_mistake_is_named_with_its_fix(read, content, message):
         read(content)
     assert "tasks.toml: " in str(refusal.value)
     assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "found"),
+    [
+        ("src/*/", ["src/a/", "src/b c/"]),
+        ("./src/*", ["src/a", "src/b c", "src/top.py"]),
+        ("**/*.py", ["src/a/x.py", "src/b c/y.py", "src/top.py"]),
+        ("src/.*/*", ["src/.hidden/z.py"]),
+    ],
+)
+def test_a_glob_makes_one_task_for_each_path(read, pattern, found):
+    tasks = read(f"[[task]]\nid = 'fix'\nfor_each = '{pattern}'\nprompt = 'Fix {{item}}.'").tasks
+    assert [(task.id, task.prompt) for task in tasks] == [(f"fix:{path}", f"Fix {path}.") for path in found]
+
+
+def test_needing_an_expanded_task_needs_all_of_it(read):
+    first = "[[task]]\nid = 'part-{item}'\nfor_each = [1, 'b', 'b']\ncommand = 'make {item} ${item}'\n"
+    *parts, last = read(f"{first}[[task]]\ncommand = 'x'\nneeds = ['part-{{item}}']").tasks
+    assert [task.command for task in parts] == ["make 1 ${item}", "make b ${item}", "make b ${item}"]
+    assert last.needs == ("part-1", "part-b", "part-b-2")
+
+
+SPOTS = ["{item}", '"{item}"', "'{item}'", "$'{item}'", '"$(printf %s. {item})"', '"$(cat <<END\n{item}.\nEND\n)"']
+
+
+@settings(deadline=None, max_examples=60)
+@given(st.lists(st.sampled_from([*"'\"`$;\\\n *é!#-", "$(echo x)", "{item}", "END"]), max_size=6).map("".join))
+def test_an_item_stays_text_wherever_it_stands(item):
+    command = in_command("# it's é\nprintf '<%s>' " + " ".join(SPOTS), item, "here")
+    printed = subprocess.run(["bash", "-c", command], capture_output=True, text=True, check=True).stdout
+    assert printed == f"<{item}>" * 4 + f"<{item}.>" * 2

@@ -1,0 +1,74 @@
+"""Commands that decide what goes into the result, in a running session or a stopped one."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from ramet.supervisor.cli.options import (
+    attempt_option,
+    chosen_session,
+    current_repository,
+    json_option,
+    report_tasks,
+    repository_of,
+    session_option,
+)
+from ramet.supervisor.errors import BadInput
+
+if TYPE_CHECKING:
+    from ramet.supervisor.control.protocol import Decision
+    from ramet.supervisor.log.store import SessionFolder
+
+
+def run_decision(folder: "SessionFolder", request: "Decision", as_json: bool) -> int:
+    from ramet.supervisor.session.errands import carry_out
+
+    session, tasks = carry_out(repository_of(folder), folder, request)
+    code = report_tasks(session, tasks, as_json)
+    if not as_json and session.stop:
+        from ramet.supervisor.ui.closing import next_command
+
+        click.echo(f"Next: {next_command(session, None)}", err=True)
+    return code
+
+
+@click.command()
+@click.argument("tasks", metavar="ID...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="All held work, apart from races.")
+@attempt_option
+@session_option
+@json_option
+def merge(tasks: tuple[str, ...], everything: bool, attempt: int | None, session: str | None, as_json: bool) -> int:
+    """Send work that is held for review through the merge queue."""
+    from ramet.supervisor.control.protocol import Merge
+
+    if bool(tasks) == everything:
+        raise click.UsageError("Name the tasks to merge, or pass --all.")
+    if attempt and len(tasks) != 1:
+        raise click.UsageError("--attempt goes with one task.")
+    return run_decision(chosen_session(session), Merge(tasks or None, attempt), as_json)
+
+
+@click.command()
+@click.argument("tasks", metavar="ID...", nargs=-1, required=True)
+@session_option
+@json_option
+def discard(tasks: tuple[str, ...], session: str | None, as_json: bool) -> int:
+    """Drop work that is held or did not land. It stays under its ref."""
+    from ramet.supervisor.control.protocol import Discard
+
+    return run_decision(chosen_session(session), Discard(tasks), as_json)
+
+
+@click.command()
+@click.argument("revision", metavar="[REV]", default="HEAD")
+@session_option
+@json_option
+def sync(revision: str, session: str | None, as_json: bool) -> int:
+    """Bring your branch's new commits into the result, through the queue and the check."""
+    from ramet.supervisor.control.protocol import Sync
+
+    commit = current_repository().resolve(revision)
+    if commit is None:
+        raise BadInput(f'"{revision}" is not a commit in this repository. Check the name, or fetch it.')
+    return run_decision(chosen_session(session), Sync(commit), as_json)

@@ -1,0 +1,27 @@
+"""From a request about stopped work to the events that carry it out."""
+
+from typing import assert_never
+
+from ramet.supervisor.control import protocol as p
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.scheduling import decisions
+
+
+def decide(session: Session, repo: Repository, request: p.Decision) -> tuple[list[e.Event], list[str]]:
+    """The events, and the ids of the tasks concerned."""
+    match request:
+        case p.Merge():
+            decided = decisions.approve(session, request.tasks, request.attempt)
+        case p.Discard():
+            decided = decisions.discard(session, request.tasks)
+        case p.Reopen():
+            task = session.task(request.task)
+            decided = {task: decisions.follow_up(task, request.text)}
+        case p.Sync():
+            added = decisions.sync(session, repo, request.commit)
+            return ([*decisions.superseded_syncs(session), added], [added.spec.id]) if added else ([], [])
+        case _:
+            assert_never(request)
+    return [event for events in decided.values() for event in events], [task.id for task in decided]

@@ -1,0 +1,43 @@
+"""Large values, stored once under their hash."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+THRESHOLD = 4096
+
+
+@dataclass(frozen=True)
+class Blobs:
+    folder: Path
+
+    def put(self, data: bytes) -> str:
+        """On disk when this returns, since the record that names it may reach the disk at any moment."""
+        digest = hashlib.sha256(data).hexdigest()
+        if not (self.folder / digest).exists():
+            self.folder.mkdir(mode=0o700, exist_ok=True)
+            draft = self.folder / "draft"
+            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.rename(self.folder / digest)
+            sync_folder(self.folder)
+        return digest
+
+    def get(self, digest: str) -> bytes | None:
+        """None if it is missing or damaged."""
+        try:
+            data = (self.folder / digest).read_bytes()
+        except FileNotFoundError:
+            return None
+        return data if hashlib.sha256(data).hexdigest() == digest else None
+
+
+def sync_folder(folder: Path) -> None:
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)

@@ -1,0 +1,23 @@
+"""Keeping provider keys out of the log, even when a prompt or a file happens to hold one."""
+
+import json
+import os
+from typing import TypeVar
+
+import msgspec
+
+R = TypeVar("R", bound=msgspec.Struct)
+
+KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "RAMET_API_KEY")
+# Anything shorter is a placeholder for a local server, such as "ollama", and is likely to be an ordinary word too.
+SHORTEST_SECRET = 12
+
+
+def without_keys(record: R) -> R:
+    keys = [key for name in KEY_VARIABLES if len(key := os.environ.get(name, "").strip()) >= SHORTEST_SECRET]
+    if not keys:
+        return record
+    text = cleaned = json.dumps(msgspec.to_builtins(record))
+    for key in keys:
+        cleaned = cleaned.replace(json.dumps(key)[1:-1], "[key]")
+    return record if cleaned == text else msgspec.convert(json.loads(cleaned), type(record))

@@ -1,0 +1,194 @@
+"""A task and its attempts, and how the states of the attempts add up to the task's.
+
+A task has one lane, or several in a race. Each lane is a chain of attempts, in which each mends or repeats the last.
+"""
+
+from dataclasses import dataclass, field
+
+from ramet.supervisor.errors import BadInput
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.states import FINAL, LANDED, REPAIRS, Again, State
+from ramet.supervisor.settings.schema import TaskSpec
+
+# The task is in the first of these states that one of its lanes is in. So `unchanged` wins only if all lanes are.
+_PRECEDENCE = (
+    *(State.MERGED, State.RUNNING, State.WAITING, State.IDLE, State.MERGING, State.PAUSED, State.QUEUED, State.REVIEW),
+    *(State.CANCELLED, State.DISCARDED, State.CONFLICT, State.REJECTED, State.FAILED, State.UNCHANGED),
+)
+
+
+@dataclass(eq=False)
+class Attempt:
+    number: int
+    task: "Task" = field(repr=False)
+    lane: int
+    line: int  # the line into which it merges
+    previous: "Attempt | None" = field(repr=False)
+    base: str  # the line's commit that it builds on
+    start: str  # `base`, with the work of the previous attempt if it carries that on
+    brief: str | None
+    started: float
+    stopped: float | None = None
+    state: State = State.RUNNING
+    reason: str | None = None
+    result: str | None = None
+    again: Again | None = None  # why another attempt follows
+    conflicts: tuple[str, ...] = ()
+    commit: str | None = None  # its saved work
+    extras: dict[str, str] = field(default_factory=dict)  # commit to description
+    kept: e.WorktreeKept | None = None
+    replies: int = 0  # model calls whose usage is counted
+    approved: bool = False
+    landed: bool = False  # a line holds it, or is about to
+    usage: e.Usage = field(default_factory=e.Usage)
+
+    @property
+    def tip(self) -> str:
+        return self.commit or self.start
+
+    @property
+    def chain(self) -> list["Attempt"]:
+        """Its lane up to itself, oldest first."""
+        chain = [self]
+        while chain[-1].previous:
+            chain.append(chain[-1].previous)
+        return chain[::-1]
+
+    @property
+    def own_line(self) -> int:
+        """The line into which its children merge. A lane keeps one line, as it keeps one conversation."""
+        return self.chain[0].number
+
+    def spent(self, *kinds: Again) -> int:
+        """How many further attempts of these kinds the lane has had since the user last reopened it."""
+        count = 0
+        for attempt in self.chain[:-1]:
+            count = 0 if attempt.again is Again.REOPENED else count + (attempt.again in kinds)
+        return count
+
+    @property
+    def speaker(self) -> "Attempt":
+        """Itself, unless it is a repair that broke down: then the work that it was meant to mend says more."""
+        earlier = self.previous
+        while earlier and earlier.state is State.FAILED and earlier.again is not Again.REOPENED:
+            earlier = earlier.previous
+        return earlier if self.state is State.FAILED and earlier and earlier.again in REPAIRS else self
+
+
+@dataclass(eq=False)
+class Task:
+    added: e.TaskAdded
+    line: int
+    parent: "Task | None" = field(repr=False)
+    attempts: list[Attempt] = field(default_factory=list)
+    latest: dict[int, Attempt] = field(default_factory=dict)  # by lane
+    children: list["Task"] = field(default_factory=list)
+    messages: list[e.MessageSent] = field(default_factory=list)
+    overlaps: list[e.OverlapFound] = field(default_factory=list)
+    cancel: e.CancelRequested | None = None
+    ending: e.TaskEnded | None = None  # set once its work is saved too
+    ended: float | None = None
+    reopenings: int = 0
+
+    @property
+    def spec(self) -> TaskSpec:
+        return self.added.spec
+
+    @property
+    def id(self) -> str:
+        return self.spec.id
+
+    @property
+    def lead(self) -> bool:
+        return self.added.lead
+
+    @property
+    def depth(self) -> int:
+        return self.parent.depth + 1 if self.parent else 0
+
+    @property
+    def lanes(self) -> range:
+        return self.spec.lanes
+
+    def lane_state(self, lane: int) -> State:
+        attempt = self.latest.get(lane)
+        if attempt is None or attempt.again:
+            return State.CANCELLED if self.called_off else State.QUEUED
+        return attempt.speaker.state
+
+    @property
+    def winner(self) -> Attempt | None:
+        return next((attempt for attempt in self.latest.values() if attempt.landed and not attempt.again), None)
+
+    @property
+    def called_off(self) -> str | None:
+        """Why no lane may go on."""
+        if winner := self.winner:
+            return f"attempt {winner.lane} won the race"
+        return self.cancel.reason if self.cancel else None
+
+    @property
+    def _leading_lane(self) -> int:
+        return min(self.lanes, key=lambda lane: (_PRECEDENCE.index(self.lane_state(lane)), lane not in self.latest))
+
+    @property
+    def attempt(self) -> Attempt | None:
+        """The attempt that speaks for the task."""
+        attempt = self.latest.get(self._leading_lane)
+        return attempt and attempt.speaker
+
+    def attempt_in(self, lane: int | None) -> Attempt | None:
+        """Look up a lane that a user gave, if any."""
+        if lane is not None and lane not in self.lanes:
+            raise BadInput(f'"{self.id}" has no attempt {lane}. Its last is {len(self.lanes)}.')
+        return self.attempt if lane is None else self.latest.get(lane)
+
+    @property
+    def state(self) -> State:
+        return self.ending.state if self.ending else self.lane_state(self._leading_lane)
+
+    @property
+    def reason(self) -> str | None:
+        if self.ending:
+            return self.ending.reason
+        latest = self.latest.get(self._leading_lane)
+        if self.state is State.CANCELLED or latest is None:
+            return self.called_off
+        if (speaker := latest.speaker) is not latest and not latest.again:
+            return f"{speaker.reason}\nIts repair failed: {latest.reason}"
+        return latest.reason
+
+    @property
+    def usage(self) -> e.Usage:
+        return sum((attempt.usage for attempt in self.attempts), e.Usage())
+
+    @property
+    def settled(self) -> bool:
+        """Whether it is too late to change its outcome."""
+        return self.state in FINAL or self.winner is not None
+
+    @property
+    def unwanted(self) -> bool:
+        """Cancelled or discarded by name, itself or through an ancestor, or part of an attempt that lost a race."""
+        if self.state is State.DISCARDED or (self.state is State.CANCELLED and self.cancel and self.cancel.by_name):
+            return True
+        if self.parent is None or self.line == e.ROOT:
+            return False
+        return self.parent.unwanted or bool(self.parent.winner and self.parent.winner.own_line != self.line)
+
+    @property
+    def ok(self) -> bool:
+        return self.state in LANDED or self.unwanted
+
+    @property
+    def needs_a_model(self) -> bool:
+        """A sync can do without, and so can work that only waits for a decision."""
+        return bool(self.spec.prompt) and not self.added.sync and self.state is not State.REVIEW
+
+    def seconds(self, now: float) -> float | None:
+        """From its first slot to its end."""
+        return max((self.ended or now) - self.attempts[0].started, 0) if self.attempts else None
+
+    def family(self) -> list["Task"]:
+        """The task and all its descendants."""
+        return [self, *(member for child in self.children for member in child.family())]

@@ -1,0 +1,41 @@
+"""A session's merge queues, one for each line."""
+
+from collections.abc import Awaitable, Callable
+
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.log.task import Task
+from ramet.supervisor.merge.checks import Checks
+from ramet.supervisor.merge.lines import Lines
+from ramet.supervisor.merge.queue import Queue, Surroundings
+from ramet.supervisor.worktrees.site import Site
+
+
+class Queues:
+    def __init__(
+        self,
+        journal: Journal,
+        site: Site,
+        checks: Checks,
+        start_soon: Callable[[Callable[[], Awaitable[None]]], None],
+        is_coming: Callable[[Task], bool],
+    ) -> None:
+        self.lines = Lines(journal, site.repo)
+        self._around = Surroundings(journal, site.repo, checks, self.lines, start_soon, is_coming)
+        self._queues: dict[int, Queue] = {}
+
+    def __getitem__(self, line: int) -> Queue:
+        if line not in self._queues:
+            self._queues[line] = Queue(line, self._around)
+        return self._queues[line]
+
+    @property
+    def busy(self) -> bool:
+        return any(queue.busy for queue in self._queues.values())
+
+    def open(self) -> None:
+        """Check the base while the first children work."""
+        self[e.ROOT].serve()
+
+    def step(self, task: Task) -> str:
+        return self[task.line].step(task)

@@ -1,0 +1,64 @@
+"""The commit at which an attempt starts, and what its agent is told about the attempt before."""
+
+from dataclasses import dataclass
+
+from trio.to_thread import run_sync
+
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import NOT_LANDED, Again, State
+from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge import generated
+from ramet.supervisor.merge.history import repair_message
+from ramet.supervisor.merge.markers import combine
+from ramet.supervisor.scheduling.services import Services
+from ramet.supervisor.text import listing
+
+
+@dataclass(frozen=True)
+class Start:
+    base: str
+    commit: str
+    brief: str | None = None
+
+
+async def next_start(services: Services, task: Task, lane: int) -> Start:
+    session, repo = services.journal.state, services.site.repo
+    previous = task.latest.get(lane)
+    tip = services.queues.lines.tip(task.line) or session.start.base
+    if previous is None:
+        if synced := task.added.sync:
+            return Start((await run_sync(repo.git, "merge-base", synced, tip)).text, synced)
+        pinned = task.added.line == e.ROOT and not task.spec.needs
+        return Start(session.start.base, session.start.base) if pinned else Start(tip, tip)
+    if task.spec.command:
+        base = previous.base if previous.again in (Again.CRASH, Again.RESTART) else tip
+        return Start(base, base)
+    if previous.again is Again.FIX:
+        return Start(
+            previous.base,
+            previous.tip,
+            _brief(previous, "Your files are as you left them. Mend that, then finish again."),
+        )
+    return await run_sync(_on_the_tip, repo, session, previous, tip)
+
+
+def _on_the_tip(repo: Repository, session: Session, previous: Attempt, tip: str) -> Start:
+    message = repair_message(session, previous)
+    combined = combine(repo, previous.tip, tip, message, generated.settle(repo, session.settings.generated, tip))
+    parts = ["Your files now hold your work together with all that others have merged."]
+    if combined.conflicts:
+        parts.append(
+            f"Resolve the conflicts in {listing(combined.conflicts, 50)}. Between markers, your side comes first and "
+            "the merged side second. Keep the intent of both, and remove the markers."
+        )
+    if previous.state in NOT_LANDED or combined.conflicts:
+        parts.append("Make the whole work without undoing what the others did, verify it, then finish again.")
+    return Start(tip, combined.commit, _brief(previous, " ".join(parts)))
+
+
+def _brief(previous: Attempt, advice: str) -> str:
+    what = "Your work was not merged" if previous.state is not State.FAILED else "You were stopped"
+    past = f"{what}, because {previous.reason}\n\n" if previous.state in NOT_LANDED else ""
+    return f"{past}{advice} Background processes and files that git ignores are gone."

@@ -1,0 +1,1 @@
+"""Working with a stored session: replay, export, redaction and clean-up."""

@@ -1,0 +1,115 @@
+"""What the user decides about work that has stopped, as events. They serve a live session and a stored one alike."""
+
+from collections.abc import Iterable, Sequence
+
+from ramet.supervisor.errors import BadInput, RametError
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
+from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.settings.schema import TaskSpec
+from ramet.supervisor.settings.taskfile import unused
+from ramet.supervisor.text import argument
+
+_SYNC_OBJECTIVE = (
+    "The user's branch has moved, and is being merged with the result of this session. Make the two work together, "
+    "keeping the intent of both. Change nothing else."
+)
+
+
+def approve(session: Session, names: Sequence[str] | None, lane: int | None) -> dict[Task, list[e.Event]]:
+    """`names` is None for all held work, apart from races in which there is still a choice to make."""
+    tasks = [*map(session.task, names)] if names else [task for task in session.tasks.values() if len(_held(task)) == 1]
+    if not tasks:
+        races = (
+            "" if not any(map(_held, session.tasks.values())) else ", apart from races: `ramet merge ID --attempt N`"
+        )
+        raise RametError(f"No work is held for review{races}.")
+    return {task: [e.AttemptMoved(_pick(task, lane).number, State.MERGING)] for task in tasks}
+
+
+def _held(task: Task) -> list[Attempt]:
+    return [attempt for attempt in task.latest.values() if attempt.state is task.state is State.REVIEW]
+
+
+def _pick(task: Task, lane: int | None) -> Attempt:
+    held = _held(task)
+    if not held:
+        raise RametError(f'"{task.id}" is {task.state}, not held for review.')
+    chosen = held if lane is None else [attempt for attempt in held if attempt is task.attempt_in(lane)]
+    if len(chosen) != 1:
+        lanes = ", ".join(str(lane) for lane in sorted(attempt.lane for attempt in held))
+        raise BadInput(
+            f'"{task.id}" is a race, with attempts {lanes} held. Compare them with `ramet ps` and '
+            f"`ramet diff --attempt N {argument(task.id)}`, then pass --attempt N."
+        )
+    return chosen[0]
+
+
+def discard(session: Session, names: Sequence[str]) -> dict[Task, list[e.Event]]:
+    decided: dict[Task, list[e.Event]] = {}
+    for task in map(session.task, names):
+        if held := _held(task):
+            decided[task] = [
+                e.AttemptMoved(attempt.number, State.DISCARDED, "discarded by the user") for attempt in held
+            ]
+        elif task.ending and task.state in NOT_LANDED:
+            decided[task] = [write_off(task, "discarded by the user")]
+        else:
+            hint = "" if task.settled else " `ramet cancel` stops it."
+            raise RametError(
+                f'"{task.id}" is {task.state}: only work that is held or did not land can be discarded.{hint}'
+            )
+    return decided
+
+
+def write_off(task: Task, how: str) -> e.TaskEnded:
+    return e.TaskEnded(task.id, State.DISCARDED, f"{how} after it ended as {task.state}: {task.reason}")
+
+
+def sync(session: Session, repo: Repository, commit: str) -> e.TaskAdded | None:
+    """None if the root line holds the commit already."""
+    tip = session.lines[e.ROOT].tip if e.ROOT in session.lines else session.start.base
+    if repo.is_ancestor(commit, tip):
+        return None
+    if repo.git("merge-base", commit, tip, check=False).code:
+        raise BadInput(
+            f"{commit[:12]} shares no history with session {session.id}. Check out the branch that it began on."
+        )
+    return e.TaskAdded(TaskSpec(id=unused("sync", session.tasks), prompt=_SYNC_OBJECTIVE, review=False), sync=commit)
+
+
+def superseded_syncs(session: Session) -> list[e.Event]:
+    failed = (task for task in session.tasks.values() if task.added.sync and task.ending and task.state in NOT_LANDED)
+    return [write_off(task, "replaced by a later sync") for task in failed]
+
+
+def retry(session: Session) -> list[e.TaskReopened]:
+    """Another go for every ended task whose work is still wanted and missing."""
+    reopened: dict[Task, e.TaskReopened] = {}
+    for task in session.tasks.values():
+        if task.ending and not task.ok and (line := _open_line(task, reopened)) is not None:
+            reopened[task] = e.TaskReopened(task.id, line, tuple(task.lanes))
+    return list(reopened.values())
+
+
+def follow_up(task: Task, text: str) -> list[e.Event]:
+    if task.spec.command:
+        raise BadInput(f'"{task.id}" runs a command, which cannot read messages. `ramet resume --retry` runs it again.')
+    line = _open_line(task, ())
+    if line is None or not task.ending:
+        raise RametError(f'"{task.id}" cannot be reopened now: it is ending, or its parent is ending or did not land.')
+    lanes = (task.attempt.lane,) if task.attempt else tuple(task.lanes)
+    return [e.MessageSent(task.id, "user", text), e.TaskReopened(task.id, line, lanes)]
+
+
+def _open_line(task: Task, reopened: Iterable[Task]) -> int | None:
+    """Where an ended task could merge now: its parent's line, or the root once its parent's work is all there."""
+    parent = task.parent
+    if task.line == e.ROOT or parent is None:
+        return e.ROOT
+    if parent in reopened or parent.state in (State.RUNNING, State.WAITING, State.PAUSED, State.QUEUED):
+        return task.line
+    landed = parent.state in LANDED and (parent.winner is None or parent.winner.own_line == task.line)
+    return e.ROOT if landed and _open_line(parent, reopened) == e.ROOT else None

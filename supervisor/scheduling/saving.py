@@ -1,0 +1,40 @@
+"""Putting an attempt's work under its refs."""
+
+from collections.abc import Mapping
+
+import trio
+from trio.to_thread import run_sync
+
+from ramet.ipc import messages as m
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.merge.history import work_message
+from ramet.supervisor.scheduling.services import Services
+from ramet.supervisor.text import tail
+from ramet.supervisor.worktrees.workspace import Workspace
+
+
+def snapshot_request(session: Session, attempt: Attempt, *, advance: bool = False, final: bool = False) -> m.Snapshot:
+    return m.Snapshot(attempt.tip, work_message(session, attempt), advance, final)
+
+
+async def save(
+    services: Services, attempt: Attempt, workspace: Workspace, *, advance: bool = False, final: bool = False
+) -> str | None:
+    """Save all that the child has written. Returns the reason, if it must not be merged."""
+    saved = await workspace.snapshot(snapshot_request(services.journal.state, attempt, advance=advance, final=final))
+    extras = {name: tip for name, tip in saved.extras.items() if tip not in attempt.extras}
+    if saved.commit != attempt.tip or extras or attempt.kept:
+        await keep(services, attempt, saved.commit, extras)
+    return tail(saved.refusal) if saved.refusal else None
+
+
+async def keep(services: Services, attempt: Attempt, commit: str, extras: Mapping[str, str] = {}) -> None:
+    """Make `commit`, a descendant of the attempt's work so far, its saved work."""
+    state = services.journal.state
+    refs = {state.attempt_ref(attempt): commit} | {state.extra_ref(attempt, tip): tip for tip in extras.values()}
+    with trio.CancelScope(shield=True):
+        # A ref that only protects objects harms nothing if its record is lost. A record without its ref would lie.
+        await run_sync(services.site.repo.set_refs, refs)
+        await services.journal.record(e.WorkSaved(attempt.number, commit, dict(extras)))

@@ -1,0 +1,47 @@
+"""Having a session carry out a decision, whether or not it is running."""
+
+import time
+from collections.abc import Sequence
+
+from ramet.supervisor.control import protocol
+from ramet.supervisor.control.client import NotRunning, call
+from ramet.supervisor.control.decide import decide
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.follow import follow
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import State
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.log.task import Task
+from ramet.supervisor.session import supervisor
+from ramet.supervisor.ui.presenter import Presenter
+
+_STOPPING_SECONDS = 60
+
+
+def carry_out(repo: Repository, folder: SessionFolder, request: protocol.Decision) -> tuple[Session, list[Task]]:
+    """Returns once the tasks concerned have come to rest. A session that is not running is run for them alone."""
+    deadline = time.monotonic() + _STOPPING_SECONDS
+    while folder.is_live() and time.monotonic() < deadline:
+        try:
+            return _follow(folder, call(folder, request))
+        except NotRunning:
+            time.sleep(0.05)
+    names: list[str] = []
+
+    def errand(session: Session) -> supervisor.Errand:
+        events, names[:] = decide(session, repo, request)
+        return supervisor.Errand(events, only=names)
+
+    # A decision that is wrong or has nothing to do is found before a supervisor starts.
+    session = folder.read()
+    if errand(session).events:
+        session = supervisor.reopen(repo, folder, errand, Presenter.progress_only())
+    return session, [*map(session.task, names)]
+
+
+def _follow(folder: SessionFolder, names: Sequence[str]) -> tuple[Session, list[Task]]:
+    for session, _ in follow(folder):
+        tasks = [*map(session.task, names)]
+        if all(task.ending or task.state is State.REVIEW for task in tasks):
+            break
+    return session, tasks

@@ -1,0 +1,41 @@
+"""Kill the supervisor at every log boundary, resume, and get the same result."""
+
+import itertools
+import os
+import random
+import signal
+
+import pytest
+
+from support import crashes
+from support.project import Project
+
+SEED = int(os.environ.get("SEED", "1"))
+SHARDS = 6
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_a_session_killed_at_any_boundary_resumes_to_the_same_tree(tmp_path, standin, zygote, shard):
+    """Between two records lie the effects of the first. The seed puts the kill before or after them."""
+    for boundary in itertools.count(1 + shard, SHARDS):
+        die_at = random.Random(SEED * 1000 + boundary).choice([(boundary, "after"), (boundary + 1, "before")])
+        print(f"SEED={SEED}, killed at {die_at}")
+        (tmp_path / str(boundary)).mkdir()
+        project = Project(tmp_path / str(boundary))
+        project.init()
+        project.commit(crashes.FILES)
+        project.env |= {"RAMET_MODEL": "m", "RAMET_BASE_URL": f"{standin.url}/v1", "RAMET_CHECK": crashes.CHECK}
+        crashes.script(standin, project)
+
+        first = zygote.ramet(project, "run", "Lead", "--json", die_at=die_at)
+        if first.code != -signal.SIGKILL:
+            crashes.assert_finished_once(project, first, crashes.EXPECTED)
+            assert boundary > 60
+            assert "Resolve the conflicts" in "".join(request.news for request in standin.requests)
+            return
+        crashes.assert_nothing_runs(project)
+        recorded, sent = crashes.answered(project), len(standin.requests)
+        resumed = zygote.ramet(project, "resume", "--json")
+        crashes.assert_not_asked_again(standin.requests[sent:], recorded)
+        crashes.assert_finished_once(project, resumed, crashes.EXPECTED)
