@@ -11,7 +11,7 @@ demo: .venv/installed
 	$(BIN)/ramet demo
 
 test: .venv/installed
-	$(BIN)/pytest -n 3 $(ARGS)
+	$(BIN)/pytest -n 4 $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -5,7 +5,6 @@ import pytest
 from ramet.supervisor.worktrees.workspace import remove_tree
 from support.project import Project
 from support.standin import KEY, StandIn
-from support.zygote import Zygote
 
 
 def pytest_runtest_setup(item):
@@ -41,10 +40,3 @@ def model(standin, empty):
     """The stand-in, configured as the project's model."""
     empty.env |= {"RAMET_MODEL": "stand-in", "RAMET_BASE_URL": f"{standin.url}/v1", "RAMET_API_KEY": KEY}
     return standin
-
-
-@pytest.fixture(scope="session")
-def zygote():
-    made = Zygote()
-    yield made
-    made.close()

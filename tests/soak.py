@@ -1,7 +1,6 @@
 """Kill the supervisor with SIGKILL at random times, resume, and verify every session. Run it with `make soak`."""
 
 import argparse
-import os
 import random
 import signal
 import tempfile
@@ -12,10 +11,9 @@ from ramet.supervisor.worktrees.workspace import remove_tree
 from support import crashes
 from support.project import Project
 from support.standin import StandIn
-from support.zygote import Zygote
 
 
-def one_session(top, zygote, model, chance, longest):
+def one_session(top, model, chance, longest):
     """Returns the number of kills that it took."""
     project = Project(top)
     project.init()
@@ -27,10 +25,10 @@ def one_session(top, zygote, model, chance, longest):
     while True:
         recorded, sent = crashes.answered(project), len(model.requests)
         begun = any(b"\n" in log.read_bytes() for log in project.state.rglob("session.jsonl"))
-        pid = zygote.start(project, *(["resume"] if begun else ["batch", file]), "--json")
+        running = project.start(*(["resume"] if begun else ["batch", file]), "--json")
         time.sleep(chance.uniform(0, longest))
-        os.kill(pid, signal.SIGKILL)
-        outcome = zygote.finish()
+        running.process.kill()
+        outcome = running.finish()
         crashes.assert_nothing_runs(project)
         crashes.assert_not_asked_again(model.requests[sent:], recorded)
         if outcome.code != -signal.SIGKILL:
@@ -48,16 +46,15 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--longest", type=float, default=0.7, help="the most seconds that a supervisor lives")
     options = parser.parse_args()
-    chance, zygote, model = random.Random(options.seed), Zygote(), StandIn()
+    chance, model = random.Random(options.seed), StandIn()
     started, kills, sessions = time.monotonic(), 0, 0
     while kills < options.kills:
         top = Path(tempfile.mkdtemp(prefix="ramet-soak-"))
         print(f"{kills} kills so far; the next session is in {top}, which stays if it fails", flush=True)
-        kills += one_session(top, zygote, model, chance, options.longest)
+        kills += one_session(top, model, chance, options.longest)
         sessions += 1
         remove_tree(top)
     assert model.invalid == []
-    zygote.close()
     print(
         f"{kills} kills over {sessions} sessions in {time.monotonic() - started:.0f} s: nothing lost, "
         "doubled or left running"

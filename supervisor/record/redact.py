@@ -30,7 +30,7 @@ _PATTERNS = [
         rf"{_NAMED}=(?![=$])(?P<secret>{_BARE}++)(?![(\[])",
         rf"(?:{_NAMED}[ \t]*[:=][ \t]*|--[\w-]{{0,20}}(?i:{SECRET_NAME}) "
         rf")(?P<secret>(?={_BARE}*\d){_BARE}{{6,}}+)(?![(\[])",
-        rf"(?m)(?i:passw(?:or)?d|passphrase|secret)[ \t]*:[ \t]+(?P<secret>{_BARE}{{6,}})[ \t]*(?:$|\\n)",
+        rf"(?m)(?i:passw(?:or)?d|passphrase|secret)[ \t]*:[ \t]+(?P<secret>{_BARE}{{6,}})[ \t]*(?:$|\\n|\")",
         _START + r"(?P<secret>(?:sk|rk)[-_](?=[\w-]*\d)[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}"
         r"|xox[a-z]-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|(?:npm|hf)_[A-Za-z0-9]{30,}|pypi-[\w-]{40,}"
         r"|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)",

@@ -148,7 +148,10 @@ class _Supervisor:
                 background(self._presenter.animate, scheduler.step),
             ):
                 with self._working:
-                    await scheduler.run(state.unfinished if errand.only is None else [*map(state.task, errand.only)])
+                    if errand.only is None or errand.only:
+                        await scheduler.run(
+                            state.unfinished if errand.only is None else [*map(state.task, errand.only)]
+                        )
                     if state.settings.apply and state.ok and errand.only is None:
                         await self._apply(scheduler)
             for attempt in state.attempts.values():

@@ -1,16 +1,21 @@
 """The worker's code, as the sandbox gets it."""
 
-import importlib.util
-import py_compile
+import marshal
+from importlib.machinery import SourceFileLoader
+from importlib.util import MAGIC_NUMBER, find_spec
 from pathlib import Path
 
 BOOTSTRAP = "import sys; sys.path.append(sys.argv[1]); from ramet.worker.loop import main; main(*sys.argv[2:])"
+# The rest of a .pyc file's header (PEP 552) describes the source, and there is none beside these.
+_HEADER = MAGIC_NUMBER + bytes(12)
 
 
 def compile_worker(folder: Path) -> None:
     """Compile once for all children. The copy is out of reach of mounts over the repository, and of upgrades."""
     for package in ("ipc", "worker"):
-        spec = importlib.util.find_spec(f"ramet.{package}")
+        spec = find_spec(f"ramet.{package}")
         assert spec and spec.origin
+        (folder / "ramet" / package).mkdir(parents=True, exist_ok=True)
         for source in Path(spec.origin).parent.glob("*.py"):
-            py_compile.compile(str(source), str(folder / "ramet" / package / f"{source.stem}.pyc"), doraise=True)
+            code = SourceFileLoader(source.stem, str(source)).get_code(source.stem)
+            (folder / "ramet" / package / f"{source.stem}.pyc").write_bytes(_HEADER + marshal.dumps(code))

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import trio
 
@@ -57,7 +57,7 @@ class Site:
         """Add what the sandbox needs to a new, registered worktree."""
         private_git.create(folder / "git", self.git_files, commit)
         (folder / "tmp").mkdir()
-        for path in self.dependencies:
+        for path in self._dependencies_with_room(commit):
             place = folder / "tree" / path
             place.parent.mkdir(parents=True, exist_ok=True)
             if self.backend.mounts:
@@ -107,9 +107,21 @@ class Site:
     def _mount(self, source: Path, target: Path, access: Access = Access.READ) -> Mount:
         return Mount(source, target if self.backend.mounts else source, access)
 
+    def _dependencies_with_room(self, commit: str) -> list[str]:
+        """Not those where the commit has a file or a symlink in the way."""
+        spots = {path: {path, *map(str, PurePosixPath(path).parents[:-1])} for path in self.dependencies}
+        if not spots:
+            return []
+        listed = self.repo.git("--literal-pathspecs", "ls-tree", "-z", commit, "--", *set().union(*spots.values()))
+        taken = {entry.partition("\t")[2] for entry in listed.fields if " tree " not in entry.partition("\t")[0]}
+        return [path for path in self.dependencies if not spots[path] & taken]
+
     def _dependency_mounts(self, folder: Path) -> list[Mount]:
         mounts = []
         for number, path in enumerate(self.dependencies):
+            place = folder / "tree" / path
+            if self.backend.mounts and (os.path.realpath(place) != str(place) or not place.is_dir()):
+                continue
             source = (self.repo.root / path).resolve()
             target = self.repo.root / path if self.backend.mounts else source
             mounts.append(Mount(source, target, layer=folder / "layers" / str(number)))

@@ -42,6 +42,7 @@ def test_no_repository_and_no_commits(empty):
 
 
 def test_git_missing_or_too_old(project):
+    project.real = True
     project.program(
         "git",
         f'#!/bin/sh\ncase "$*" in *version) echo git version 2.34.1;; *) exec {shutil.which("git")} "$@";; esac\n',

@@ -9,6 +9,7 @@ from support.standin import write
 
 
 def test_work_lands_on_the_branch_and_the_checkout_is_untouched(project):
+    project.real = True
     project.write({"README.md": "stashed\n"})
     project.git("stash")
     project.write({"staged.txt": "s", "README.md": "unstaged\n", "untracked.txt": "u"})

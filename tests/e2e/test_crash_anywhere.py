@@ -16,7 +16,7 @@ SHARDS = 6
 
 @pytest.mark.linux
 @pytest.mark.parametrize("shard", range(SHARDS))
-def test_a_session_killed_at_any_boundary_resumes_to_the_same_tree(tmp_path, standin, zygote, shard):
+def test_a_session_killed_at_any_boundary_resumes_to_the_same_tree(tmp_path, standin, shard):
     """Between two records lie the effects of the first. The seed puts the kill before or after them."""
     for boundary in itertools.count(1 + shard, SHARDS):
         die_at = random.Random(SEED * 1000 + boundary).choice([(boundary, "after"), (boundary + 1, "before")])
@@ -28,7 +28,7 @@ def test_a_session_killed_at_any_boundary_resumes_to_the_same_tree(tmp_path, sta
         project.env |= {"RAMET_MODEL": "m", "RAMET_BASE_URL": f"{standin.url}/v1", "RAMET_CHECK": crashes.CHECK}
         crashes.script(standin, project)
 
-        first = zygote.ramet(project, "run", "Lead", "--json", die_at=die_at)
+        first = project.ramet("run", "Lead", "--json", die_at=die_at)
         if first.code != -signal.SIGKILL:
             crashes.assert_finished_once(project, first, crashes.EXPECTED)
             assert boundary > 60
@@ -36,6 +36,6 @@ def test_a_session_killed_at_any_boundary_resumes_to_the_same_tree(tmp_path, sta
             return
         crashes.assert_nothing_runs(project)
         recorded, sent = crashes.answered(project), len(standin.requests)
-        resumed = zygote.ramet(project, "resume", "--json")
+        resumed = project.ramet("resume", "--json")
         crashes.assert_not_asked_again(standin.requests[sent:], recorded)
         crashes.assert_finished_once(project, resumed, crashes.EXPECTED)

@@ -6,6 +6,7 @@ from support.standin import write
 
 
 def test_the_demo_builds_a_game_that_can_be_won(empty):
+    empty.real = True
     done = empty.ramet("demo", str(empty.root))
     assert done.code == 0, done
     assert "no agent runs" in done.out

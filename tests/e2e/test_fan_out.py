@@ -20,7 +20,7 @@ def test_a_lead_spawns_six_messages_one_cancels_one_and_five_merge(project, stan
         "openai": {"RAMET_MODEL": "openai/m", "OPENAI_BASE_URL": f"{standin.url}/v1", "OPENAI_API_KEY": KEY},
         "anthropic": {"RAMET_MODEL": "anthropic/m", "ANTHROPIC_BASE_URL": standin.url, "ANTHROPIC_API_KEY": KEY},
     }[api]
-    word = marker()
+    word, project.real = marker(), api == "anthropic"
 
     def steer(_):
         until(lambda: len(processes_with(word)) == 2)

@@ -48,6 +48,7 @@ def test_a_task_can_be_cancelled_while_its_check_runs(project):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_all_work_then_exits(project, number):
+    project.real = True
     running = project.start_batch({"a": "touch a; hold a", "b": "touch b; hold b", "c": "touch c"}, jobs=2)
     running.prints("holding a")
     running.prints("holding b")

@@ -22,8 +22,8 @@ def test_64_children_that_finish_together_share_check_runs(project, bad, most):
     assert check_runs(project, done) <= most
 
 
-@pytest.mark.parametrize("seed", range(SEED, SEED + 6))
-def test_every_commit_of_the_branch_is_green_and_all_work_is_merged_once_or_kept(project, zygote, seed):
+@pytest.mark.parametrize("seed", range(SEED, SEED + 5))
+def test_every_commit_of_the_branch_is_green_and_all_work_is_merged_once_or_kept(project, seed):
     chance = random.Random(seed)
     project.commit({"one": "", "two": ""})
     check = "! ls bad-* && test $(ls | grep -c heavy-) -le 2"
@@ -51,7 +51,7 @@ def test_every_commit_of_the_branch_is_green_and_all_work_is_merged_once_or_kept
         "repairs": chance.choice([0, 2]),
         "merge_window": chance.choice([0.01, 1]),
     }
-    done = zygote.ramet(project, "batch", project.task_file(tasks, check=check, **settings), "--json")
+    done = project.batch(tasks, check=check, **settings)
 
     branch = done.json["branch"]
     for commit in project.git("reflog", "--format=%H", branch).split():

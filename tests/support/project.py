@@ -11,6 +11,8 @@ from pathlib import Path
 import psutil
 import tomli_w
 
+from support.forks import Fork
+
 RAMET = str(Path(sys.executable).with_name("ramet"))
 PATIENCE = 60
 
@@ -67,16 +69,19 @@ class Outcome:
 
 
 class Running:
-    def __init__(self, project, args, through=(), **options):
+    def __init__(self, project, args, *, real=False, through=(), die_at=None, cwd=None, **options):
+        """Unless it is `real` or needs other streams, it is forked. Its standard input is an open, silent pipe."""
         self._project = project
-        name = project.top / f"output-{secrets.token_hex(4)}"
+        name, cwd = project.top / f"output-{secrets.token_hex(4)}", cwd or project.root
         self._out, self._err = name.with_suffix(".out"), name.with_suffix(".err")
         with self._out.open("w") as out, self._err.open("w") as err:
-            # Standard input is an open, silent pipe, so anything that waits on it hangs the test.
-            options = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err, "cwd": project.root, **options}
-            self.process = subprocess.Popen(
-                [*through, RAMET, *args], env=project.env, start_new_session=True, **options
-            )
+            if real or through or options or sys.platform != "linux":
+                options = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err, "cwd": cwd, **options}
+                self.process = subprocess.Popen(
+                    [*through, RAMET, *args], env=project.env, start_new_session=True, **options
+                )
+            else:
+                self.process = Fork(args, project.env, cwd, name, die_at)
 
     @property
     def out(self):
@@ -137,6 +142,7 @@ class Project:
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
         }
+        self.real = False  # start the installed command each time
         self._started = []
 
     def init(self, *options):
@@ -200,7 +206,7 @@ class Project:
         return str(path)
 
     def start(self, *args, **options):
-        self._started.append(Running(self, args, **options))
+        self._started.append(Running(self, args, **{"real": self.real, **options}))
         return self._started[-1]
 
     def ramet(self, *args, **options):
