@@ -11,7 +11,7 @@ demo: .venv/installed
 	$(BIN)/ramet demo
 
 test: .venv/installed
-	$(BIN)/pytest -n 4 $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

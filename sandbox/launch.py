@@ -5,6 +5,7 @@ import os
 import subprocess
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
+from functools import cache
 
 import psutil
 import trio
@@ -71,7 +72,7 @@ async def launch(backend: Backend, spec: Spec) -> AsyncIterator[Sandboxed]:
         with closing(trio.lowlevel.FdStream(info)) as info_stream:
             try:
                 # Started on Trio's own thread: --die-with-parent follows the thread, and pool threads retire when idle.
-                # A session of its own keeps the terminal's Ctrl-C away.
+                # Being outside our process group keeps the terminal's Ctrl-C away.
                 launcher = subprocess.Popen(
                     backend.command(spec, their_info),
                     stdin=their_in,
@@ -80,7 +81,8 @@ async def launch(backend: Backend, spec: Spec) -> AsyncIterator[Sandboxed]:
                     pass_fds=[their_info] if backend.mounts else [],
                     cwd="/" if backend.mounts else spec.cwd,
                     env=spec.env,
-                    start_new_session=True,
+                    start_new_session=not backend.mounts,
+                    process_group=_watchdog().pid if backend.mounts else None,
                 )
             except OSError as error:
                 raise SandboxError(f"{backend.name} could not be started: {error}") from error
@@ -96,6 +98,19 @@ async def launch(backend: Backend, spec: Spec) -> AsyncIterator[Sandboxed]:
     finally:
         os.close(errors)
         await trio.aclose_forcefully(stream)
+
+
+@cache
+def _watchdog() -> subprocess.Popen[bytes]:
+    """Leads the process group of all launchers, and kills that group when this process ends.
+
+    If bubblewrap dies in its first moments, its half-made sandbox waits for it for ever, still in this group.
+    """
+    quiet = subprocess.DEVNULL
+    script = "read -r _; kill -s KILL 0"
+    return subprocess.Popen(
+        ["/bin/sh", "-c", script], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", env={}, process_group=0
+    )
 
 
 def _alive(process: psutil.Process) -> bool:

@@ -16,13 +16,13 @@ CREDENTIALS = (
     ".netrc", ".git-credentials", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".vault-token", ".gem/credentials",
     ".cargo/credentials", ".cargo/credentials.toml", ".m2/settings.xml", ".gradle/gradle.properties",
     ".cache/huggingface/token", ".local/share/keyrings", ".local/share/opencode", ".mozilla",
-    ".claude", ".claude.json", ".codex", ".gemini", ".bash_history", ".zsh_history",
+    ".claude", ".claude.json", ".codex", ".gemini", ".gitconfig", ".bash_history", ".zsh_history",
     "Library/Keychains", "Library/Cookies", "Library/Application Support/Google", "Library/Application Support/Firefox",
 )  # fmt: skip
 # Relative to the configuration folder.
 CONFIG_CREDENTIALS = (
-    "anthropic", "chromium", "gcloud", "gh", "git/credentials", "glab-cli", "google-chrome", "op", "opencode", "ramet",
-    "rclone",
+    "anthropic", "chromium", "gcloud", "gh", "git/config", "git/credentials", "glab-cli", "google-chrome", "op",
+    "opencode", "ramet", "rclone",
 )  # fmt: skip
 
 _PASSED_VARIABLES = frozenset({

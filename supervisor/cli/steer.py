@@ -4,7 +4,14 @@ import sys
 
 import click
 
-from ramet.supervisor.cli.options import chosen_session, json_option, print_json, report_tasks, session_option
+from ramet.supervisor.cli.options import (
+    chosen_session,
+    json_option,
+    print_json,
+    report_tasks,
+    repository_of,
+    session_option,
+)
 from ramet.supervisor.cli.review import run_decision
 from ramet.supervisor.errors import BadInput, Exit
 from ramet.supervisor.text import plain
@@ -43,7 +50,13 @@ def cancel(tasks: tuple[str, ...], everything: bool, session: str | None, as_jso
     if bool(tasks) == everything:
         raise click.UsageError("Name the tasks to cancel, or pass --all.")
     folder = chosen_session(session)
-    cancelled = client.call(folder, protocol.Cancel(tasks or None))
+    request = protocol.Cancel(tasks or None)
+    try:
+        cancelled = client.call(folder, request)
+    except client.NotRunning:
+        from ramet.supervisor.session.errands import carry_out
+
+        cancelled = [task.id for task in carry_out(repository_of(folder), folder, request)[1]]
     too_late = [task for task in tasks if task not in cancelled]
     if as_json:
         print_json({"session": folder.id, "cancelled": cancelled, "already_ended": too_late})

@@ -12,6 +12,8 @@ from ramet.supervisor.scheduling import decisions
 def decide(session: Session, repo: Repository, request: p.Decision) -> tuple[list[e.Event], list[str]]:
     """The events, and the ids of the tasks concerned."""
     match request:
+        case p.Cancel():
+            decided = decisions.cancel_for_user(session, request.tasks)
         case p.Merge():
             decided = decisions.approve(session, request.tasks, request.attempt)
         case p.Discard():

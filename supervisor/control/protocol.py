@@ -60,8 +60,8 @@ class Status(_Request, frozen=True):
     pass
 
 
-Decision = Merge | Discard | Sync | Reopen  # these also work on a session that is not running
-Request = Send | Cancel | Spawn | Peek | Status | Decision
+Decision = Cancel | Merge | Discard | Sync | Reopen  # these also work on a session that is not running
+Request = Send | Spawn | Peek | Status | Decision
 
 
 class Activity(Struct, frozen=True):

@@ -17,6 +17,7 @@ from ramet.supervisor.errors import BadInput, Exit, RametError
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.models.endpoint import resolve
+from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.scheduling.saving import snapshot_request
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.settings.taskfile import parse_task
@@ -83,9 +84,9 @@ class Server:
                 await self._scheduler.send(message, reopen=self._state.retrying)
                 return None
             case p.Cancel():
-                named = request.tasks is not None
-                tasks = [self._state.task(name) for name in request.tasks or self._state.tasks]
-                return [task.id for task in await self._scheduler.cancel_for_user(tasks, by_name=named)]
+                doomed = decisions.cancel_for_user(self._state, request.tasks)
+                await self._scheduler.cancel(doomed)
+                return [task.id for task in doomed]
             case p.Spawn():
                 return await self._spawn(request)
             case p.Peek():

@@ -64,6 +64,37 @@ def discard(session: Session, names: Sequence[str]) -> dict[Task, list[e.Event]]
     return decided
 
 
+def cancel(tasks: Iterable[Task], reason: str, *, by_name: bool) -> dict[Task, list[e.Event]]:
+    """For those that it is not too late for, and their descendants."""
+    chosen = dict.fromkeys(task for task in tasks if not task.settled)
+    return {
+        task: []
+        if task.cancel
+        else [e.CancelRequested(task.id, reason if task in chosen else "its parent was cancelled", by_name)]
+        for top in chosen
+        for task in _subtree(top)
+        if not task.settled
+    }
+
+
+def cancel_for_user(session: Session, names: Sequence[str] | None) -> dict[Task, list[e.Event]]:
+    """`names` is None for all tasks, which leaves their work wanted."""
+    decided = cancel(map(session.task, names or session.tasks), "cancelled by the user", by_name=bool(names))
+    for task, events in decided.items():
+        if events and task.parent not in decided:
+            events += tell_parent(task, f'The user cancelled your child "{task.id}". Its work will not be merged.')
+    return decided
+
+
+def tell_parent(task: Task, text: str) -> list[e.Event]:
+    return [e.MessageSent(task.parent.id, "ramet", text)] if task.parent and not task.parent.settled else []
+
+
+def _subtree(task: Task) -> list[Task]:
+    """A child that was reopened after its parent landed no longer depends on it."""
+    return [task, *(member for child in task.children if child.line != e.ROOT for member in _subtree(child))]
+
+
 def write_off(task: Task, how: str) -> e.TaskEnded:
     return e.TaskEnded(task.id, State.DISCARDED, f"{how} after it ended as {task.state}: {task.reason}")
 

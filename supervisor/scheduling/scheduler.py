@@ -1,6 +1,6 @@
 """The session's tasks: adding, messaging and cancelling them."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 import trio
@@ -72,18 +72,17 @@ class Scheduler:
         else:
             self._journal.append(message)
         if message.sender == "user":
-            self.tell_parent(task, f'The user sent your child "{task.id}" this message: {one_line(message.text, 2000)}')
+            news = f'The user sent your child "{task.id}" this message: {one_line(message.text, 2000)}'
+            for event in decisions.tell_parent(task, news):
+                self._journal.append(event)
         await self._journal.sync()
 
-    async def cancel(self, tasks: Iterable[Task], reason: str, *, by_name: bool) -> list[Task]:
-        """Returns, with those that it was not too late for, once their processes are dead. Saving follows."""
-        chosen = dict.fromkeys(task for task in tasks if not task.settled)
-        doomed = {member: None for task in chosen for member in _subtree(task) if not member.settled}
-        for task in doomed:
-            if not task.cancel:
-                why = reason if task in chosen else "its parent was cancelled"
-                self._journal.append(e.CancelRequested(task.id, why, by_name))
-                self._take_up(task)
+    async def cancel(self, doomed: Mapping[Task, Sequence[e.Event]]) -> None:
+        """Carry out a decision to cancel. Returns once the processes are dead. Saving follows."""
+        for task, events in doomed.items():
+            for event in events:
+                self._journal.append(event)
+            self._take_up(task)
         if doomed:
             try:
                 with trio.CancelScope(shield=True):
@@ -93,17 +92,10 @@ class Scheduler:
                     self._drivers[task].scope.cancel()
         for task in doomed:
             await self._until_dead(task)
-        return list(chosen)
-
-    async def cancel_for_user(self, tasks: list[Task], *, by_name: bool) -> list[Task]:
-        for task in tasks:
-            if not task.settled and not task.cancel and task.parent not in tasks:
-                self.tell_parent(task, f'The user cancelled your child "{task.id}". Its work will not be merged.')
-        return await self.cancel(tasks, "cancelled by the user", by_name=by_name)
 
     async def end(self, tasks: Sequence[Task], reason: str, *, by_name: bool = False) -> None:
         """Cancel, and wait until the work is saved too."""
-        await self.cancel(tasks, reason, by_name=by_name)
+        await self.cancel(decisions.cancel(tasks, reason, by_name=by_name))
         for task in tasks:
             self._take_up(task)
             await self._until_ended(task)
@@ -115,10 +107,6 @@ class Scheduler:
             await self._journal.record(decisions.write_off(child, "dismissed by its parent"))
         elif child.state is State.MERGED:
             raise RametError(f'"{child.id}" is already merged. To undo its work, take it in and revert it.')
-
-    def tell_parent(self, task: Task, text: str) -> None:
-        if task.parent and not task.parent.settled:
-            self._journal.append(e.MessageSent(task.parent.id, "ramet", text))
 
     def runs(self, task: Task) -> list[Run]:
         lanes = self._drivers[task].lanes.values() if task in self._drivers else ()
@@ -167,8 +155,3 @@ class Scheduler:
         """Once the session is stopping, whoever asks is about to be cancelled too."""
         if self._nursery:
             self._nursery.start_soon(job)
-
-
-def _subtree(task: Task) -> list[Task]:
-    """A child that was reopened after its parent landed no longer depends on it."""
-    return [task, *(member for child in task.children if child.line != e.ROOT for member in _subtree(child))]

@@ -34,7 +34,7 @@ def carry_out(repo: Repository, folder: SessionFolder, request: protocol.Decisio
 
     # A decision that is wrong or has nothing to do is found before a supervisor starts.
     session = folder.read()
-    if errand(session).events:
+    if errand(session).only:
         session = supervisor.reopen(repo, folder, errand, Presenter.progress_only())
     return session, [*map(session.task, names)]
 

@@ -1,6 +1,7 @@
 """Reading a TOML file as editors really save it."""
 
 import codecs
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise BadInput(f"{path}: the file is over the limit of {MAX_BYTES >> 20} MiB. Split it.")
     try:
         text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        text = re.sub(r"\r\n?", "\n", text)
+        return tomllib.loads(text)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{path}: line {line} is not valid UTF-8. Save the file as UTF-8.") from None
@@ -33,6 +35,11 @@ def read_toml(path: Path) -> dict[str, Any]:
 def _hint(text: str, complaint: str) -> str:
     if "\0" in text:
         return " Save the file as UTF-8."
+    if text.lstrip().startswith("```"):
+        return " Remove the Markdown fence (```) around it."
+    line = re.search(r"at line (\d+)", complaint)
+    if line and "\xa0" in text.split("\n")[int(line[1]) - 1]:
+        return " The line has a no-break space. Type it again as a plain one."
     if "\\" in complaint or "hex value" in complaint:
         return " Put text that holds backslashes in 'single quotes'."
     if any(quote in text for quote in "\u201c\u201d\u2018\u2019"):

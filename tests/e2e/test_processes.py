@@ -59,7 +59,7 @@ def test_a_signal_saves_all_work_then_exits(project, number):
     assert (done.code, done.json["ok"]) == (128 + number, False), done
     assert done.states == {"a": "paused", "b": "paused", "c": "queued"}
     assert [project.files(done.tasks[name]["ref"]) for name in "ab"] == [{"a"}, {"b"}]
-    assert not any(map(alive, family))
+    until(lambda: not any(map(alive, family)))
     assert len(project.git("worktree", "list").splitlines()) == 1
 
 
@@ -75,7 +75,14 @@ def test_no_child_outlives_a_killed_supervisor(project):
     after = project.ramet("ps", "--json")
     assert (after.json["status"], after.states) == ("crashed", {"a": "paused", "b": "paused"})
     assert project.ramet("wait").code == 1
-    assert "is not running" in project.ramet("cancel", "a").err
+    assert "is not running" in project.ramet("spawn", "--command", "true").err
+    assert project.ramet("cancel", "a").code == 0
+    rows = project.ramet("ps", "--json").tasks
+    assert (rows["a"]["state"], rows["b"]["state"], project.files(rows["a"]["ref"])) == (
+        "cancelled",
+        "paused",
+        {"partial"},
+    )
 
 
 def test_a_child_that_crashes_or_hangs_takes_nothing_else_down(project):

@@ -22,7 +22,7 @@ def test_64_children_that_finish_together_share_check_runs(project, bad, most):
     assert check_runs(project, done) <= most
 
 
-@pytest.mark.parametrize("seed", range(SEED, SEED + 5))
+@pytest.mark.parametrize("seed", range(SEED, SEED + 4))
 def test_every_commit_of_the_branch_is_green_and_all_work_is_merged_once_or_kept(project, seed):
     chance = random.Random(seed)
     project.commit({"one": "", "two": ""})

@@ -1,5 +1,7 @@
 import dataclasses
+import os
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -75,3 +77,37 @@ def test_the_kill_for_macos_finds_orphans_and_other_process_groups():
     root.wait()
     assert set(sleepers) <= set(killed)
     until(lambda: not any(map(alive, sleepers)))
+
+
+KILLED_WHILE_LAUNCHING = """
+import os, pathlib, sys, time, trio
+from ramet.sandbox.bubblewrap import Bubblewrap
+from ramet.sandbox.launch import launch
+from ramet.sandbox.policy import Spec
+
+async def launch_for_ever():
+    while True:
+        spec = Spec(("sh", "-c", "read x", sys.argv[2]), pathlib.Path("/"), os.environ, ())
+        async with launch(Bubblewrap(pathlib.Path(sys.argv[1]), False), spec):
+            pass
+
+for step in range(60):
+    if (pid := os.fork()) == 0:
+        trio.run(launch_for_ever)
+    time.sleep(0.02 + step / 4000)
+    os.kill(pid, 9)
+    os.waitpid(pid, 0)
+"""
+
+
+@pytest.mark.linux
+async def test_a_supervisor_killed_while_it_launches_leaves_nothing(backend):
+    word = marker()
+    subprocess.run(
+        [sys.executable, "-c", KILLED_WHILE_LAUNCHING, backend.program, word], check=True, env={"PATH": os.defpath}
+    )
+    try:
+        until(lambda: not processes_with(word), "the sandboxes to die")
+    finally:
+        for process in processes_with(word):
+            process.kill()

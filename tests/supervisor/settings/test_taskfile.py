@@ -50,6 +50,8 @@ def test_default_ids_come_from_the_content_and_are_unique(read):
     [
         ("", "found no [[task]] tables"),
         ("[task]\ncommand = 'x'", "found no [[task]] tables"),
+        ("```toml\n[[task]]\n```", "Markdown fence"),
+        ("[[task]]\ncommand =\xa0'x'", "no-break space"),
         ("[[task]]\ncommand = x", "line 2"),
         ('[[task]]\ncommand = "C:\\dir"', "single quotes"),
         ("[[task]]\ncommand = \u201cx\u201d", "typographic quotes"),
