@@ -81,11 +81,12 @@ def shared_folders() -> tuple[Path, ...]:
 
 
 def tool_mounts() -> tuple[Mount, ...]:
-    """Folders of the PATH, with their virtualenvs, that hiding the shared folders would take away."""
+    """Folders of the PATH, with their environments, that hiding the shared folders would take away."""
     shared = shared_folders()
     found = set()
     for entry in map(Path, os.get_exec_path()):
-        folder = entry.parent if os.path.exists(entry.parent / "pyvenv.cfg") else entry
+        whole = any(os.path.exists(entry.parent / sign) for sign in ("pyvenv.cfg", "conda-meta"))
+        folder = entry.parent if whole else entry
         if within(folder, shared) and folder not in shared and os.path.isdir(folder):
             found.add(folder)
     return tuple(Mount(folder, folder) for folder in sorted(found))

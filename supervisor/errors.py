@@ -26,6 +26,11 @@ class NoSandbox(RametError):
     exit = Exit.NO_SANDBOX
 
 
+class DiskFull(RametError):
+    def __init__(self) -> None:
+        super().__init__("No space left on device. Make room, then run `ramet resume`.")
+
+
 class TaskFailure(Exception):
     """Ends one attempt as `failed`. The text is its reason."""
 
@@ -38,6 +43,6 @@ class Unavailable(TaskFailure):
         self.over = over  # whether it is known to be back
 
 
-def disk_is_full(error: Exception) -> bool:
+def disk_is_full(error: Exception | str) -> bool:
     """Git and the worker report it only in words."""
     return any(words in str(error) for words in ("No space left on device", "Disk quota exceeded"))

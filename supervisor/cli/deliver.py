@@ -14,7 +14,7 @@ from ramet.supervisor.cli.options import (
     print_json,
     session_option,
 )
-from ramet.supervisor.errors import BadInput, RametError
+from ramet.supervisor.errors import BadInput, Exit, RametError
 from ramet.supervisor.log.states import State
 from ramet.supervisor.text import count, plain
 
@@ -22,19 +22,21 @@ from ramet.supervisor.text import count, plain
 @click.command()
 @session_option
 @json_option
-def apply(session: str | None, as_json: bool) -> None:
+def apply(session: str | None, as_json: bool) -> int:
     """Bring a session's result into your current branch."""
-    from ramet.supervisor.control.protocol import Sync
     from ramet.supervisor.merge.apply import apply_result, moved_head
-    from ramet.supervisor.session.errands import carry_out
+    from ramet.supervisor.session.errands import bring_in
     from ramet.supervisor.ui.closing import describe_applied
 
     repo, folder = current_repository(), chosen_session(session)
     state = folder.read()
     if head := moved_head(repo, state):
         print("Your branch has moved, so it is synced into the result first.", file=sys.stderr)
-        state, synced = carry_out(repo, folder, Sync(head))
+        state, synced = bring_in(repo, folder, head)
         for task in synced:
+            if not task.ending:
+                print("Nothing was changed: the sync has not finished. Run `ramet apply` again.", file=sys.stderr)
+                return state.exit
             if task.state is not State.MERGED:
                 raise RametError(
                     f"Nothing was changed: your branch could not be synced ({task.state}), because {task.reason}\n"
@@ -45,6 +47,7 @@ def apply(session: str | None, as_json: bool) -> None:
         left = count(len(state.unfinished), "task")
         print(f"This is only part of the result: session {state.id} has {left} unfinished.", file=sys.stderr)
     print_json(dataclasses.asdict(applied)) if as_json else print(plain(describe_applied(applied)))
+    return Exit.OK
 
 
 @click.command()

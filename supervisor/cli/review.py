@@ -17,13 +17,18 @@ from ramet.supervisor.errors import BadInput
 
 if TYPE_CHECKING:
     from ramet.supervisor.control.protocol import Decision
+    from ramet.supervisor.log.model import Session
     from ramet.supervisor.log.store import SessionFolder
+    from ramet.supervisor.log.task import Task
 
 
 def run_decision(folder: "SessionFolder", request: "Decision", as_json: bool) -> int:
     from ramet.supervisor.session.errands import carry_out
 
-    session, tasks = carry_out(repository_of(folder), folder, request)
+    return _report(*carry_out(repository_of(folder), folder, request), as_json)
+
+
+def _report(session: "Session", tasks: list["Task"], as_json: bool) -> int:
     code = report_tasks(session, tasks, as_json)
     if not as_json and session.stop:
         from ramet.supervisor.ui.closing import next_command
@@ -66,9 +71,10 @@ def discard(tasks: tuple[str, ...], session: str | None, as_json: bool) -> int:
 @json_option
 def sync(revision: str, session: str | None, as_json: bool) -> int:
     """Bring your branch's new commits into the result, through the queue and the check."""
-    from ramet.supervisor.control.protocol import Sync
+    from ramet.supervisor.session.errands import bring_in
 
     commit = current_repository().resolve(revision)
     if commit is None:
         raise BadInput(f'"{revision}" is not a commit in this repository. Check the name, or fetch it.')
-    return run_decision(chosen_session(session), Sync(commit), as_json)
+    folder = chosen_session(session)
+    return _report(*bring_in(repository_of(folder), folder, commit), as_json)

@@ -22,6 +22,9 @@ def decide(session: Session, repo: Repository, request: p.Decision) -> tuple[lis
             task = session.task(request.task)
             decided = {task: decisions.follow_up(task, request.text)}
         case p.Sync():
+            # One at a time: an unfinished sync is carried on, and the caller then looks again.
+            if under_way := [task.id for task in session.unfinished if task.added.sync]:
+                return [], under_way
             added = decisions.sync(session, repo, request.commit)
             return ([*decisions.superseded_syncs(session), added], [added.spec.id]) if added else ([], [])
         case _:

@@ -1,6 +1,7 @@
 """The records of `session.jsonl`. docs/log.md is their reference."""
 
 import re
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,6 +11,9 @@ from ramet.supervisor.settings.schema import Settings, TaskSpec
 
 FORMAT = 1
 ROOT = 0  # the line into which top-level tasks merge
+
+# A task's own check may run a subset of a suite on a red base, so its verdict never stands in for a merge's.
+Purpose = Literal["merge", "task", "regenerate"]
 
 
 def _tag(name: str) -> str:
@@ -151,7 +155,7 @@ class CheckStarted(Record, frozen=True):
     command: str
     commit: str
     tree: str
-    regenerates: bool = False
+    purpose: Purpose = "merge"
 
 
 class CheckFinished(Record, frozen=True):

@@ -6,7 +6,7 @@ from typing import assert_never
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Check, Line, Session
 from ramet.supervisor.log.records import Entry
-from ramet.supervisor.log.states import FINAL, NOT_LANDED, TRANSITIONS, Again, IllegalTransition, State
+from ramet.supervisor.log.states import FINAL, LANDED, TRANSITIONS, Again, IllegalTransition, State
 from ramet.supervisor.log.task import Attempt, Task
 
 _OfTask = e.CancelRequested | e.MessageSent | e.OverlapFound | e.TaskEnded | e.TaskReopened | e.AttemptStarted
@@ -36,6 +36,8 @@ def begin(entry: Entry[e.Event]) -> Session:
 def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
     """Advance `session` by one event. Returns the task concerned."""
     event, session.updated = entry.event, entry.time
+    if isinstance(event, e.TaskReopened) or (isinstance(event, e.TaskAdded) and event.sync):
+        session.forgiven = len(session.checks)
     if isinstance(event, _OfTask):
         _apply_to_task(session, session.tasks[event.task], event, entry.time)
         return session.tasks[event.task]
@@ -59,6 +61,7 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             session.stop = event
         case e.SessionResumed():
             session.settings, session.retrying, session.stop = event.settings, event.retry, None
+            session.forgiven = len(session.checks) if event.retry else session.forgiven
         case e.Noticed() | e.SandboxProved():
             pass
         case e.SessionStarted():
@@ -87,13 +90,13 @@ def _apply_to_task(session: Session, task: Task, event: _OfTask, time: float) ->
         case e.OverlapFound():
             task.overlaps.append(event)
         case e.TaskEnded():
-            gives_up = task.state in NOT_LANDED and event.state is State.DISCARDED
+            gives_up = task.state not in LANDED and event.state is State.DISCARDED
             if event.state not in FINAL or (task.ending and not gives_up):
                 raise IllegalTransition(f"task {task.id} cannot go from {task.state} to {event.state}")
             task.ending, task.ended = event, task.ended or time
         case e.TaskReopened():
             task.line, task.ending, task.ended, task.cancel = event.line, None, None, None
-            task.reopenings += 1
+            task.reopenings, task.reopened_lanes = task.reopenings + 1, event.lanes
             for lane in task.latest.keys() & event.lanes:
                 task.latest[lane].again = Again.REOPENED
         case e.AttemptStarted():

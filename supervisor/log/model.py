@@ -32,6 +32,7 @@ class Session:
     lines: dict[int, Line] = field(default_factory=dict)
     checks: dict[int, Check] = field(default_factory=dict)
     branch_commit: str | None = None
+    forgiven: int = 0  # checks up to this number failed before the user asked for another try
     retrying: bool = False  # resumed with --retry
     stop: e.SessionStopped | None = None
 
@@ -52,7 +53,7 @@ class Session:
     @property
     def foundation(self) -> str:
         """The latest of the user's commits that the root line is built on."""
-        synced = [task.added.sync for task in self.tasks.values() if task.added.sync and task.winner]
+        synced = [task.added.sync for task in self.tasks.values() if task.added.sync and task.last_landed]
         return synced[-1] if synced else self.start.base
 
     @property

@@ -3,6 +3,7 @@
 A task has one lane, or several in a race. Each lane is a chain of attempts, in which each mends or repeats the last.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ramet.supervisor.errors import BadInput
@@ -89,6 +90,7 @@ class Task:
     ending: e.TaskEnded | None = None  # set once its work is saved too
     ended: float | None = None
     reopenings: int = 0
+    reopened_lanes: tuple[int, ...] = ()
 
     @property
     def spec(self) -> TaskSpec:
@@ -110,11 +112,22 @@ class Task:
     def lanes(self) -> range:
         return self.spec.lanes
 
+    @property
+    def open_lanes(self) -> Sequence[int]:
+        """Those that decide its state."""
+        return self.reopened_lanes or self.lanes
+
     def lane_state(self, lane: int) -> State:
         attempt = self.latest.get(lane)
         if attempt is None or attempt.again:
             return State.CANCELLED if self.called_off else State.QUEUED
-        return attempt.speaker.state
+        # A follow-up that only answers a question takes nothing away from the merge before it.
+        return State.MERGED if attempt.state is State.UNCHANGED and self.last_landed else attempt.speaker.state
+
+    @property
+    def last_landed(self) -> Attempt | None:
+        """Unlike `winner`, it is remembered when the task is reopened."""
+        return next((attempt for attempt in reversed(self.attempts) if attempt.landed), None)
 
     @property
     def winner(self) -> Attempt | None:
@@ -129,7 +142,9 @@ class Task:
 
     @property
     def _leading_lane(self) -> int:
-        return min(self.lanes, key=lambda lane: (_PRECEDENCE.index(self.lane_state(lane)), lane not in self.latest))
+        return min(
+            self.open_lanes, key=lambda lane: (_PRECEDENCE.index(self.lane_state(lane)), lane not in self.latest)
+        )
 
     @property
     def attempt(self) -> Attempt | None:
@@ -174,7 +189,13 @@ class Task:
             return True
         if self.parent is None or self.line == e.ROOT:
             return False
-        return self.parent.unwanted or bool(self.parent.winner and self.parent.winner.own_line != self.line)
+        return self.parent.unwanted or self.lost_with_parent
+
+    @property
+    def lost_with_parent(self) -> bool:
+        """Whether it worked for an attempt that lost a race."""
+        won = self.parent.last_landed if self.parent and self.line != e.ROOT else None
+        return won is not None and won.own_line != self.line
 
     @property
     def ok(self) -> bool:

@@ -19,9 +19,20 @@ class Applied:
 
 
 def moved_head(repo: Repository, session: Session) -> str | None:
-    """The user's HEAD, if it has to be synced into the result before that can be applied."""
+    """The user's HEAD, if it has to be synced into the result before that can be applied.
+
+    Refuses a branch that was reset or rewritten since.
+    """
     head, tip = repo.resolve("HEAD"), session.lines[e.ROOT].tip if e.ROOT in session.lines else None
-    if session.start.dirty or not head or not tip or repo.is_ancestor(head, tip):
+    if session.start.dirty or not head or not tip:
+        return None
+    if not session.settings.base and not repo.is_ancestor(session.foundation, head):
+        raise RametError(
+            f"Nothing was changed. The result is built on {session.foundation[:12]}, which your branch does not hold, "
+            "so applying it would bring that commit in as well. For the session's own changes alone: "
+            f"ramet diff --session {session.id} | git apply --3way. For all of it: git merge {session.start.branch}"
+        )
+    if repo.is_ancestor(head, tip):
         return None
     return None if session.result and repo.is_ancestor(tip, head) else head
 

@@ -1,13 +1,14 @@
 """Running the user's commands on a commit, each in a fresh sandbox: checks, and those that regenerate files."""
 
 import os
+from collections import defaultdict
 from dataclasses import dataclass
 
 import trio
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
-from ramet.supervisor.errors import RametError, TaskFailure, disk_is_full
+from ramet.supervisor.errors import DiskFull, TaskFailure
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -31,55 +32,55 @@ class Checks:
     def __init__(self, journal: Journal, site: Site) -> None:
         self._journal = journal
         self._site = site
-        self._results: dict[tuple[str, str], list[Result]] = {}
         self._at_once = trio.CapacityLimiter(max(os.cpu_count() or 1, 2))
+        self._runs: dict[tuple[str, str, str], list[e.CheckFinished]] = defaultdict(list)
         for check in journal.state.checks.values():
-            # A retry is the user's way of saying that the cause of a failure may be gone.
-            if (
-                check.finished
-                and not check.started.regenerates
-                and (check.finished.passed or not journal.state.retrying)
-            ):
-                result = Result(check.finished.passed, check.finished.output)
-                self._results.setdefault((check.started.command, check.started.tree), []).append(result)
+            if check.finished:
+                self._runs[check.started.purpose, check.started.command, check.started.tree].append(check.finished)
 
     async def once(self, command: str, commit: str, since: str | None) -> Result:
         """The check is told which files changed `since` a commit, if one is given."""
-        return await self._judge(command, commit, since, runs=1)
+        return await self._judge("merge", command, commit, since, retries=0)
 
-    async def confirmed(self, command: str, commit: str, since: str | None) -> Result:
+    async def confirmed(self, command: str, commit: str, since: str | None, purpose: e.Purpose = "merge") -> Result:
         """A failure stands only if it repeats."""
-        return await self._judge(command, commit, since, runs=1 + self._journal.state.settings.check_retries)
+        return await self._judge(purpose, command, commit, since, self._journal.state.settings.check_retries)
 
     async def regenerate(self, command: str, commit: str) -> Result:
-        return await self._run(command, commit, await run_sync(self._site.repo.tree, commit), None, regenerates=True)
+        return await self._run("regenerate", command, commit, await run_sync(self._site.repo.tree, commit), None)
 
-    async def _judge(self, command: str, commit: str, since: str | None, runs: int) -> Result:
+    async def _judge(self, purpose: e.Purpose, command: str, commit: str, since: str | None, retries: int) -> Result:
         tree = await run_sync(self._site.repo.tree, commit)
-        results = self._results.setdefault((command, tree), [])
-        while len(results) < runs and not any(result.passed for result in results):
-            results.append(await self._run(command, commit, tree, since))
-            if results[-1].passed and not results[0].passed:
+        while True:
+            runs = [
+                run
+                for run in self._runs[purpose, command, tree]
+                if run.passed or run.check > self._journal.state.forgiven
+            ]
+            if len(runs) > retries or any(run.passed for run in runs):
+                best = max(runs, key=lambda run: run.passed)
+                return Result(best.passed, best.output)
+            if (await self._run(purpose, command, commit, tree, since)).passed and runs:
                 flaky = f"`{one_line(command)}` is flaky: on {commit[:12]} it failed, then passed. The pass counts."
                 self._journal.append(e.Noticed(flaky))
-        return max(results, key=lambda result: result.passed)
 
-    async def _run(
-        self, command: str, commit: str, tree: str, since: str | None, *, regenerates: bool = False
-    ) -> Result:
+    async def _run(self, purpose: e.Purpose, command: str, commit: str, tree: str, since: str | None) -> Result:
         async with self._at_once:
-            started = e.CheckStarted(len(self._journal.state.checks) + 1, command, commit, tree, regenerates)
+            started = e.CheckStarted(len(self._journal.state.checks) + 1, command, commit, tree, purpose)
             await self._journal.record(started)
             workspace = Workspace(self._site, f"check-{started.check}")
             try:
                 result = await self._run_in(workspace, started, since)
             except (TaskFailure, GitError, OSError) as error:
-                if disk_is_full(error):
-                    raise RametError(f"The disk is full ({error}). Make room, then run `ramet resume`.") from error
                 result = Result(False, f"It could not be run: {error}")
             finally:
+                full = self._site.ran_out_of_space("")
                 await workspace.destroy()
-        await self._journal.record(e.CheckFinished(started.check, result.passed, result.output))
+        if not result.passed and (full or self._site.ran_out_of_space(result.output)):
+            raise DiskFull
+        finished = e.CheckFinished(started.check, result.passed, result.output)
+        self._runs[purpose, command, tree].append(finished)
+        await self._journal.record(finished)
         return result
 
     async def _run_in(self, workspace: Workspace, job: e.CheckStarted, since: str | None) -> Result:
@@ -96,7 +97,7 @@ class Checks:
             return Result(False, f"{exited.output}\n[timed out after {span(timeout)}; check_timeout allows more]")
         if exited.code:
             return Result(False, exited.output or f"[exit code {exited.code}]")
-        if not job.regenerates:
+        if job.purpose != "regenerate":
             return Result(True, exited.output)
         saved = await workspace.snapshot(m.Snapshot(job.commit, "Regenerate", advance=False, final=True))
         return Result(True, exited.output, saved.commit)

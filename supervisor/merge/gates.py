@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from trio.to_thread import run_sync
 
 from ramet.supervisor.git.checkout import filtered
-from ramet.supervisor.log.states import Again, State
+from ramet.supervisor.log.states import REPAIRS, Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.markers import files_with_new_markers
 from ramet.supervisor.merge.verdict import Refusal
@@ -39,7 +39,7 @@ async def no_filtered_files(services: Services, attempt: Attempt) -> Refusal | N
 
 async def own_check(services: Services, attempt: Attempt) -> Refusal | None:
     if check := attempt.task.spec.check:
-        result = await services.checks.confirmed(check, attempt.tip, attempt.base)
+        result = await services.checks.confirmed(check, attempt.tip, attempt.base, "task")
         if not result.passed:
             return Refusal(State.REJECTED, f"its own check, `{one_line(check)}`, fails", result.output, Again.FIX)
     return None
@@ -51,9 +51,8 @@ async def review(services: Services, attempt: Attempt) -> Refusal | None:
     wanted = services.journal.state.settings.review and not task.lead if task.spec.review is None else task.spec.review
     approved = any(earlier.approved for earlier in attempt.chain) if task.spec.command else attempt.approved
     if wanted and not approved and await has_changes(services, attempt):
-        return Refusal(
-            State.REVIEW, "repaired since you approved it" if attempt.previous and attempt.previous.approved else ""
-        )
+        repaired = attempt.previous and attempt.previous.approved and attempt.previous.again in REPAIRS
+        return Refusal(State.REVIEW, "repaired since you approved it" if repaired else "")
     return None
 
 

@@ -17,12 +17,10 @@ from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.log.transcript import CommandPrinted, Step
 from ramet.supervisor.record.fingerprints import Remembered, secrets_in_environment
-from ramet.supervisor.record.redact import redact
+from ramet.supervisor.record.redact import SHORTEST, redact
 from ramet.supervisor.text import encodable
 
 E = TypeVar("E")
-
-_SHORTEST_SECRET = 8
 
 
 class Logged(Struct, Generic[E]):
@@ -109,7 +107,7 @@ def export(folder: SessionFolder, repo: Repository | None, *, redacted: bool) ->
         )
     )
     if redacted:
-        document = redact(document, secrets_in_environment(_SHORTEST_SECRET), Remembered(folder).find)
+        document = redact(document, secrets_in_environment(SHORTEST), Remembered(folder).find)
     return _text(document)
 
 

@@ -8,17 +8,17 @@ from collections.abc import Iterator
 
 from ramet.supervisor.log.keys import SHORTEST_SECRET
 from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.record.patterns import SECRET_NAME
 
-SECRET_NAME = (
-    r"secret|token(?!s|iz)|passw(?:or)?d|passphrase|credential|(?:api|access|private|signing|auth)[_-]?key|[_-]key\b"
-)
 _FILE = "fingerprints"
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])\S")
 
 
 def secrets_in_environment(shortest: int) -> set[str]:
     """A path is where a secret is kept, not a secret."""
-    named = (value.strip() for name, value in os.environ.items() if re.search(SECRET_NAME, name, re.IGNORECASE))
+    named = (
+        value.strip() for name, value in os.environ.items() if re.search(f"{SECRET_NAME}|_key$", name, re.IGNORECASE)
+    )
     return {value for value in named if len(value) >= shortest and not os.path.exists(value)}
 
 

@@ -45,9 +45,11 @@ def _collect(repo: Repository, folder: SessionFolder, policy: Policy) -> Outcome
     if folder.is_live():
         outcome.kept_because = "it is running"
         return outcome
-    young = time.time() - folder.log.stat().st_mtime < policy.older_than
+    active = folder.log.stat().st_mtime
     try:
         session = folder.read()
+        # Not the time of the last record, which may be that of an earlier clean-up.
+        active = max([session.started, *(attempt.stopped or attempt.started for attempt in session.attempts.values())])
         if trees := _worktrees(folder):
             if policy.dry_run:
                 outcome.worktrees, outcome.freed_bytes = trees, _size(folder.work)
@@ -58,7 +60,7 @@ def _collect(repo: Repository, folder: SessionFolder, policy: Policy) -> Outcome
         precious = _precious(repo, folder, session)
     except (RametError, OSError) as error:
         precious = f"it could not be inspected ({error})"
-    if young:
+    if time.time() - active < policy.older_than:
         outcome.kept_because = "it is recent"
     elif precious and not policy.force:
         outcome.kept_because = f"{precious}; --force removes it"

@@ -6,7 +6,7 @@ import trio
 
 from ramet.supervisor.agents.loop import Agent
 from ramet.supervisor.diagnostics import describe
-from ramet.supervisor.errors import RametError, TaskFailure, Unavailable, disk_is_full
+from ramet.supervisor.errors import DiskFull, TaskFailure, Unavailable, disk_is_full
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.states import Again, State
@@ -119,9 +119,7 @@ async def clear_away(
             if attempt.state is not State.MERGING:
                 return
             if disk_is_full(error):
-                raise RametError(
-                    f"The disk is full ({describe(error)}). Make room, then run `ramet resume`."
-                ) from error
+                raise DiskFull from error
             journal.append(e.AttemptMoved(attempt.number, State.FAILED, "its work could not be saved"))
             return
         if refusal and attempt.state is State.MERGING:

@@ -1,7 +1,7 @@
 """The work of a `command` task."""
 
 from ramet.ipc import messages as m
-from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.errors import DiskFull, TaskFailure
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.scheduling.run import NEEDS_FILE, Run
 from ramet.supervisor.text import one_line
@@ -53,5 +53,7 @@ async def _run(run: Run, command: str) -> t.CommandExited:
         env["RAMET_NEEDS"] = str(run.workspace.temp / NEEDS_FILE)
     request = m.RunCommand(command, env, stream=True, timeout=None)
     exited = await run.workspace.worker.ask(request, m.Exited, meanwhile=log_output)
+    if exited.code and run.services.site.ran_out_of_space(exited.output):
+        raise DiskFull  # with no exit on record, `resume` starts it again
     run.transcript.append(step := t.CommandExited(exited.code, exited.output))
     return step

@@ -6,7 +6,7 @@ from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
+from ramet.supervisor.log.states import LANDED, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.settings.taskfile import unused
@@ -54,7 +54,7 @@ def discard(session: Session, names: Sequence[str]) -> dict[Task, list[e.Event]]
             decided[task] = [
                 e.AttemptMoved(attempt.number, State.DISCARDED, "discarded by the user") for attempt in held
             ]
-        elif task.ending and task.state in NOT_LANDED:
+        elif task.ending and task.state not in LANDED:
             decided[task] = [write_off(task, "discarded by the user")]
         else:
             hint = "" if task.settled else " `ramet cancel` stops it."
@@ -112,7 +112,7 @@ def sync(session: Session, repo: Repository, commit: str) -> e.TaskAdded | None:
 
 
 def superseded_syncs(session: Session) -> list[e.Event]:
-    failed = (task for task in session.tasks.values() if task.added.sync and task.ending and task.state in NOT_LANDED)
+    failed = (task for task in session.tasks.values() if task.added.sync and task.ending and not task.ok)
     return [write_off(task, "replaced by a later sync") for task in failed]
 
 
@@ -120,8 +120,11 @@ def retry(session: Session) -> list[e.TaskReopened]:
     """Another go for every ended task whose work is still wanted and missing."""
     reopened: dict[Task, e.TaskReopened] = {}
     for task in session.tasks.values():
-        if task.ending and not task.ok and (line := _open_line(task, reopened)) is not None:
-            reopened[task] = e.TaskReopened(task.id, line, tuple(task.lanes))
+        repairable = session.settings.model or not task.added.sync
+        if task.ending and not task.ok and repairable and (line := _open_line(task, reopened)) is not None:
+            reopened[task] = e.TaskReopened(
+                task.id, line, (task.last_landed.lane,) if task.last_landed else tuple(task.lanes)
+            )
     return list(reopened.values())
 
 
@@ -142,5 +145,5 @@ def _open_line(task: Task, reopened: Iterable[Task]) -> int | None:
         return e.ROOT
     if parent in reopened or parent.state in (State.RUNNING, State.WAITING, State.PAUSED, State.QUEUED):
         return task.line
-    landed = parent.state in LANDED and (parent.winner is None or parent.winner.own_line == task.line)
+    landed = parent.state in LANDED and not task.lost_with_parent
     return e.ROOT if landed and _open_line(parent, reopened) == e.ROOT else None

@@ -32,9 +32,9 @@ class Driver:
         try:
             with self.scope:
                 if not task.called_off and not (missing := await self._missing_need()):
-                    self.lanes = {number: Lane(self._services, task, number) for number in task.lanes}
+                    self.lanes = {number: Lane(self._services, task, number) for number in task.open_lanes}
                     async with trio.open_nursery() as nursery:
-                        for number in task.lanes:
+                        for number in task.open_lanes:
                             nursery.start_soon(self._drive_lane, number)
             self._close_attempts()
         finally:

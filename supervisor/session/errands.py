@@ -39,6 +39,14 @@ def carry_out(repo: Repository, folder: SessionFolder, request: protocol.Decisio
     return session, [*map(session.task, names)]
 
 
+def bring_in(repo: Repository, folder: SessionFolder, commit: str) -> tuple[Session, list[Task]]:
+    """Sync `commit`, after finishing any earlier sync that was interrupted."""
+    while True:
+        session, tasks = carry_out(repo, folder, protocol.Sync(commit))
+        if all(task.added.sync == commit or not task.ending for task in tasks):
+            return session, tasks
+
+
 def _follow(folder: SessionFolder, names: Sequence[str]) -> tuple[Session, list[Task]]:
     for session, _ in follow(folder):
         tasks = [*map(session.task, names)]

@@ -14,7 +14,7 @@ from ramet.sandbox.backend import Backend
 from ramet.supervisor.concurrency import background, first_error
 from ramet.supervisor.control.server import Server, listening
 from ramet.supervisor.diagnostics import current_session, describe
-from ramet.supervisor.errors import Exit, RametError
+from ramet.supervisor.errors import Exit, RametError, disk_is_full
 from ramet.supervisor.git.checkout import dependency_folders
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -180,8 +180,8 @@ class _Supervisor:
     def _verdict(self, fault: str | None) -> e.SessionStopped:
         if self._signal:
             return e.SessionStopped(128 + self._signal, fault or f"interrupted by {signal.Signals(self._signal).name}")
-        if self._state.unfinished and not fault:
-            return e.SessionStopped(int(Exit.PAUSED))
+        if self._state.unfinished and (not fault or disk_is_full(fault)):
+            return e.SessionStopped(int(Exit.PAUSED), fault)
         return e.SessionStopped(int(Exit.OK if self._state.ok and not fault else Exit.INCOMPLETE), fault)
 
 

@@ -21,9 +21,7 @@ def stranded(task: Task) -> Task | None:
     """The ancestor that did not land, if that keeps this task's merged work out of the result."""
     below = task
     while task.state is State.MERGED and below.line != e.ROOT and (above := below.parent):
-        if (above.state in FINAL and above.state not in LANDED) or (
-            above.winner and above.winner.own_line != below.line
-        ):
+        if (above.state in FINAL and above.state not in LANDED) or below.lost_with_parent:
             return above
         below = above
     return None
@@ -39,6 +37,8 @@ def shown_reason(session: Session, task: Task, live: bool) -> str | None:
         )
     if shown_state(task, live) is not task.state:
         return "interrupted" if session.stop else f"the supervisor died; {UNSAVED}"
+    if task.last_landed and task.state in FINAL - LANDED:
+        return f"its earlier work landed, and its follow-up did not: {task.reason}"
     return task.reason
 
 
@@ -109,7 +109,7 @@ def task_row(session: Session, task: Task, live: bool) -> dict[str, Any]:
         "id": task.id,
         "parent": task.parent.id if task.parent else None,
         "state": shown_state(task, live).value,
-        **_work(session, task.attempt),
+        **_work(session, task.last_landed if task.state is State.MERGED else task.attempt),
         "result": task.attempt and task.attempt.result,
         "reason": shown_reason(session, task, live),
         "hint": hint(session, task),

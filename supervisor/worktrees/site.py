@@ -12,6 +12,7 @@ from ramet.sandbox import policy
 from ramet.sandbox.backend import Backend
 from ramet.sandbox.interpreter import interpreter
 from ramet.sandbox.policy import FIXED, Access, Mount, Spec
+from ramet.supervisor.errors import disk_is_full
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import SessionFolder, ramet_home
 from ramet.supervisor.worktrees import private_git
@@ -66,6 +67,10 @@ class Site:
                 place.symlink_to(self.repo.root / path)
         if not self.backend.mounts:
             (folder / "tree" / ".git").write_bytes(b"gitdir: " + bytes(folder / "git") + b"\n")
+
+    def ran_out_of_space(self, output: str) -> bool:
+        """Whether a command that failed with this output should be excused."""
+        return shutil.disk_usage(self.session.path).free < (1 << 30 if disk_is_full(output) else 1 << 18)
 
     def temp(self, folder: Path) -> Mount:
         return self._mount(folder / "tmp", Path("/tmp").resolve(), Access.WRITE)

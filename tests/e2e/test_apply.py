@@ -73,3 +73,14 @@ def test_branch_makes_an_ordinary_branch_of_unmerged_work(project):
     assert project.files(project.ramet("branch", "src/odd name").out.strip()) == {"half"}
     assert project.ramet("branch", "src/odd name", "main").code == 2
     assert "no saved work" in project.ramet("branch", "idle").err
+
+
+def test_apply_does_not_bring_back_a_commit_that_the_user_dropped(project):
+    project.commit({"oops": ""})
+    project.batch({"a": "touch a"})
+    project.git("reset", "-q", "--hard", "HEAD~")
+    refused = project.ramet("apply")
+    assert (refused.code, project.files("HEAD"), "git apply --3way" in refused.err) == (1, set(), True)
+    (project.top / "patch").write_text(project.ramet("diff").out)
+    project.git("apply", "--3way", project.top / "patch")
+    assert project.git("status", "--porcelain") == "A  a"

@@ -97,3 +97,10 @@ def test_the_history_has_one_merge_for_each_task_and_keeps_its_own_commits(proje
     merges = project.git("log", "--first-parent", form, f"main..{done.json['branch']}").splitlines()
     assert sorted(merges) == [f"Merge task {name}|{done.json['session']}|{name}" for name in ("own", "plain")]
     assert "My words" in project.git("log", "--format=%s", done.json["branch"])
+
+
+def test_a_tasks_own_pass_of_a_subset_does_not_make_a_red_line_green(project):
+    project.commit({"old": "broken"})
+    check = '! grep broken $(cat "${RAMET_CHANGED_FILES:-/dev/null}" | grep . || ls)'
+    done = project.batch({"a": {"command": "touch new", "check": check}}, check=check)
+    assert (done.code, done.states, done.json["commit"]) == (1, {"a": "merged"}, None)

@@ -1,6 +1,8 @@
 """Races, needs, for_each, review and sync."""
 
 import json
+import os
+import signal
 
 from support.project import marker, processes_with, until
 from support.standin import KEY, WAIT, calls, shell, spawn, write
@@ -108,6 +110,7 @@ def test_held_work_pauses_the_session_until_it_is_merged_or_discarded(project):
     assert list(done.states.values()) == ["merged", "discarded", "unchanged", "merged", "skipped"]
     assert project.files(done.json["branch"]) == {"a", "after-a"}
     assert project.files(done.tasks["b"]["ref"]) == {"b"}
+    assert (done.code, project.ramet("discard", "after-b").code, project.ramet("wait").code) == (1, 0, 0)
 
 
 def test_held_work_can_be_merged_in_a_live_session_and_still_faces_the_check(project):
@@ -170,3 +173,41 @@ def test_the_apply_flag_syncs_a_moved_branch_but_does_not_follow_a_switch(projec
         project.git("switch", "-qc", "other") if switches else project.commit({"mine": ""})
         project.release(name)
         assert (running.finish().code, project.files("HEAD")) == (int(switches), {"a", "mine"})
+
+
+def test_a_sync_that_was_rejected_or_interrupted_is_tried_again(project):
+    word = marker()
+    done = project.batch({"a": "touch a"}, check=f"test ! -e mine || {{ installed && hold {word}; }}")
+    project.commit({"mine": ""})
+    assert project.ramet("apply").code == 1
+    project.program("installed", "#!/bin/sh\n")
+    applying = project.start("apply")
+    until(lambda: processes_with(word))
+    os.kill(applying.process.pid, signal.SIGINT)
+    assert applying.finish().code == 130
+    project.release(word)
+    assert (project.ramet("apply").code, project.files("HEAD")) == (0, {"a", "mine"})
+    assert project.ramet("resume", "--json").states == {"a": "merged", "sync": "discarded", "sync-2": "merged"}
+    assert project.git("rev-parse", done.json["branch"]) == project.git("rev-parse", "HEAD")
+
+
+def test_after_a_race_only_the_winner_is_followed_up_or_retried(project, model):
+    names = iter("xy")
+    model.script(
+        "Solve",
+        lambda _: write(next(names), ""),
+        "Done.",
+        "Because.",
+        write("bad", ""),
+        "Done.",
+        shell("rm bad"),
+        "Done.",
+    )
+    first = project.batch({"r": {"prompt": "Solve", "race": 2}}, check="! ls bad", repairs=0)
+    answered = project.ramet("send", "r", "Why?", "--reopen", "--json")
+    assert (answered.code, answered.states, answered.tasks["r"]["result"]) == (0, {"r": "merged"}, "Because.")
+    broken = project.ramet("send", "r", "Break it.", "--reopen", "--json")
+    assert (broken.code, broken.states) == (1, {"r": "rejected"})
+    assert "its earlier work landed" in broken.tasks["r"]["reason"]
+    assert project.ramet("resume", "--retry").code == 0
+    assert project.git("rev-parse", first.json["branch"]) == first.json["commit"]

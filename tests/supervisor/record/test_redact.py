@@ -22,6 +22,23 @@ def cleaned(value):
         'token: str = "<two words>"',
         "{'client_secret': '<abc>', 'user': 'me'}",
         "password: <swordfish>",
+        "X-Api-Key: <abcdefghijklmnop>",
+        "DB_PASS=<opensesame> MYSQL_USER=me",
+        "MYSQL_PWD=<opensesame>",
+        "Server=db;Pwd=<opensesame>;Port=1",
+        "AccountKey=<abcDEF+/ghi==>;Suffix=x",
+        "API_TOKENS=<first,second>",
+        "password = <correcthorse>",
+        'define("DB_PASSWORD", "<opensesame>");',
+        "ENV API_TOKEN <opensesame>",
+        "curl -u admin:<opensesame> host",
+        "machine host login me password <opensesame>",
+        '{"auth": "<dXNlcjpwYXNz>"}',
+        "postgres://u:<Xk3/vQ9zz>@db",
+        "https://<abcdef0123456789abcdef>@host/",
+        "SECRET_KEY=<insecure-a(b19)x9&more>",
+        'Authorization: Digest <username="a", response="6629fae49393>',
+        "STRIPE_KEY=<Zx81kLmn02PqRs93TuVw74>",
         "mysql --password <hunter22> db",
         "postgres://app:<p@ss-w0rd>@db/name",
         "https://host/path?access_token=<abc123>&page=2",
@@ -52,6 +69,9 @@ def test_the_secret_goes_and_its_surroundings_stay(text):
         "The secret is that the bearer of bad news needs a password.",
         "https://host:8080/path and git@host:repo.git",
         "TOKEN=$OTHER",
+        'Column(primary_key=1, sort_key="name")',
+        "PWD=/home/me docker run -u 1000:1000 image",
+        "https://host:8080/users/me@example.com",
         "task-management-for-everyone",
     ],
 )
@@ -60,9 +80,15 @@ def test_ordinary_text_is_left_alone(text):
 
 
 def test_a_secret_found_once_goes_from_every_field():
-    document = {"a": ["PASSWORD=tr0ub4dor"], "tr0ub4dor": {"b": "I typed tr0ub4dor, then known."}, "n": 1}
-    assert redact(document, ["known"], lambda _: ()) == {
+    document = {"a": ["PASSWORD=tr0ub4dor"], "tr0ub4dor": {"b": "I typed tr0ub4dor, then well known."}, "n": 1}
+    assert redact(document, ["well known"], lambda _: ()) == {
         "a": [f"PASSWORD={MASK}"],
         MASK: {"b": f"I typed {MASK}, then {MASK}."},
         "n": 1,
     }
+
+
+def test_tags_and_the_sessions_own_commit_ids():
+    commit, token = "1a" * 20, "2b" * 20
+    document = {"base": commit, "text": f"<password>abc</password> CACHE_KEY={commit} TOKEN={token}"}
+    assert cleaned(document) == {"base": commit, "text": f"<password>{MASK}</password> CACHE_KEY={commit} TOKEN={MASK}"}
