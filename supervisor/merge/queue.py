@@ -30,6 +30,11 @@ class _Entry:
     refusal: Refusal | None = None
     done: trio.Event = field(default_factory=trio.Event)
 
+    @property
+    def was_red(self) -> bool:
+        earlier = self.attempt.previous
+        return earlier is not None and earlier.state is State.REJECTED and earlier.again is Again.MERGE
+
 
 @dataclass(frozen=True)
 class _Layer:
@@ -178,7 +183,9 @@ class Queue:
     async def _stack(self, tip: str) -> list[_Layer]:
         """What collides only with others in the stack waits for the next round, since they may yet be rejected."""
         stack: list[_Layer] = []
-        for entry in self._waiting[:_MAX_BATCH]:
+        # Work that was red before may well be red again, and would put a batch of fresh work through bisection.
+        alike = [entry for entry in self._waiting if entry.was_red == self._waiting[0].was_red]
+        for entry in alike[:_MAX_BATCH]:
             if not self._wanted(entry) or any(layer.entry.attempt.task is entry.attempt.task for layer in stack):
                 continue
             merged = await self._merge(stack[-1].commit if stack else tip, entry)

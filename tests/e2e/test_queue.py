@@ -14,7 +14,7 @@ def check_runs(project, done):
     return len(project.events(done.json["session"], "check_started"))
 
 
-@pytest.mark.parametrize(("bad", "most"), [(None, 4), (37, 16)])
+@pytest.mark.parametrize(("bad", "most"), [(None, 4), (3, 16)])
 def test_64_children_that_finish_together_share_check_runs(project, bad, most):
     tasks = {f"t{n}": f"touch {'bad' if n == bad else n}" for n in range(64)}
     done = project.batch(tasks, check="! ls bad", jobs=64, merge_window="1m")
