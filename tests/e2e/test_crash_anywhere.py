@@ -11,7 +11,7 @@ from support import crashes
 from support.project import Project
 
 SEED = int(os.environ.get("SEED", "1"))
-SHARDS = 6
+SHARDS = 12
 
 
 @pytest.mark.linux
