@@ -9,10 +9,11 @@ import select
 import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, cast
+from typing import NoReturn
 
 CHUNK = 1 << 16
 _MAX_STRAY_PIPES = 64
+_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
 class Processes:
@@ -26,17 +27,19 @@ class Processes:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    def spawn(self, argv: Sequence[str], env: Mapping[str, str], fds: Mapping[int, int]) -> int:
+    def spawn(
+        self, argv: Sequence[str], env: Mapping[str, str], fds: Mapping[int, int], *, own_session: bool = False
+    ) -> int:
         """Start `argv` in a process group of its own. `fds` maps its descriptors to ours."""
-        pid = os.posix_spawnp(
-            argv[0],
-            list(argv),
-            {**os.environ, **env},
-            file_actions=[(os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in fds.items()],
-            # On macOS the supervisor finds a sandbox's processes by their session, so they must stay in it.
-            **cast(dict[str, Any], {"setsid": True} if os.getpid() == 1 else {"setpgroup": 0}),
-            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
-        )
+        env = {**os.environ, **env}
+        # On macOS the supervisor finds a sandbox's processes by their session, so they must stay in it.
+        if own_session and os.getpid() == 1:
+            pid = os.fork() or _exec_in_new_session(argv, env, fds)
+        else:
+            actions = [(os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in fds.items()]
+            pid = os.posix_spawnp(
+                argv[0], list(argv), env, file_actions=actions, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON
+            )
         self._exits[pid] = None
         self._groups = [*filter(_signal_group, self._groups), pid]
         return pid
@@ -98,6 +101,21 @@ class Processes:
                     self._exits[pid] = code if code >= 0 else 128 - code
 
 
+def _exec_in_new_session(argv: Sequence[str], env: Mapping[str, str], fds: Mapping[int, int]) -> NoReturn:
+    """`posix_spawn` cannot do this in Pythons built against an old libc, such as conda's."""
+    try:
+        os.setsid()
+        for theirs, ours in fds.items():
+            os.dup2(ours, theirs)
+        for number in _IGNORED_BY_PYTHON:
+            signal.signal(number, signal.SIG_DFL)
+        os.execvpe(argv[0], list(argv), env)
+    except (OSError, ValueError) as error:
+        os.write(2, f"{argv[0]}: {error}\n".encode(errors="replace"))
+    finally:
+        os._exit(127)
+
+
 def _signal_group(group: int, number: int = 0) -> bool:
     try:
         os.killpg(group, number)
@@ -113,7 +131,7 @@ def _started_by(leader: int) -> set[int]:
         with suppress(OSError), open(f"/proc/{name}/stat", "rb") as status:
             _, parent, _, session = status.read().rpartition(b")")[2].split()[:4]
             parents[int(name)] = int(parent)
-            if int(session) == leader:
+            if leader in (int(session), int(name)):
                 found.add(int(name))
     while more := {pid for pid, parent in parents.items() if parent in found} - found:
         found |= more

@@ -34,7 +34,7 @@ class Shell:
     ) -> Finished:
         reader, writer = os.pipe()
         try:
-            pid = self._processes.spawn(argv, env, {1: writer, 2: writer})
+            pid = self._processes.spawn(argv, env, {1: writer, 2: writer}, own_session=True)
         except (OSError, ValueError):
             os.close(reader)
             raise

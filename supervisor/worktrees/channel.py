@@ -63,7 +63,7 @@ class Channel:
             while (reply := self._decoder.next()) is None:
                 data = await self.sandboxed.stream.receive_some(1 << 16)
                 if not data:
-                    complaint = tail(self.sandboxed.complaint(), 3)
+                    complaint = tail(self.sandboxed.complaint(), 1)
                     raise WorkerDied("its worker died" + (f": {complaint}" if complaint else ""))
                 self._decoder.feed(data)
         except ProtocolError as error:
