@@ -221,14 +221,15 @@ def test_in_a_session_resumed_with_retry_a_plain_send_reopens(project, model):
 @pytest.mark.linux
 @pytest.mark.parametrize("victim", ["command", "check"])
 def test_a_full_disk_blames_nobody(project, victim):
-    """The state is on a small file system, in namespaces of the test's own. It grows between the two runs."""
+    """The state is on a small file system, in namespaces of the test's own. Room is made between the two runs."""
     fill = "head -c 6000000 /dev/zero > $TMPDIR/big"
     tasks = {"a": f"touch a; {fill if victim == 'command' else 'true'}", "b": {"command": "touch b", "needs": ["a"]}}
     file = project.task_file(tasks, check=f"test ! -e a || {fill}" if victim == "check" else "true")
     script = """
-        mkdir "$RAMET_HOME"; mount -t tmpfs -o size=4m none "$RAMET_HOME" || exit 77
+        mkdir "$RAMET_HOME"; mount -t tmpfs -o size=24m none "$RAMET_HOME" || exit 77
+        head -c 21000000 /dev/zero > "$RAMET_HOME/ballast"
         "$0" batch "$1" --json | tail -n 1; echo "${PIPESTATUS[0]}"
-        mount -o remount,size=64m "$RAMET_HOME"; "$0" resume --json | tail -n 1
+        rm "$RAMET_HOME/ballast"; "$0" resume --json | tail -n 1
     """
     outcome = project.ramet(file, through=["unshare", "-rm", "bash", "-c", script])
     if outcome.code == 77 or outcome.err.startswith("unshare:"):
