@@ -1,10 +1,15 @@
 import sys
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from ramet.supervisor.worktrees.workspace import remove_tree
 from support.project import Project
 from support.standin import KEY, StandIn
+
+# A busy machine is no failure.
+settings.register_profile("patient", deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("patient")
 
 
 def pytest_runtest_setup(item):

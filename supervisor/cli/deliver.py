@@ -57,7 +57,7 @@ def apply(session: str | None, as_json: bool) -> int:
 @session_option
 @json_option
 def branch(task: str, name: str | None, attempt: int | None, session: str | None, as_json: bool) -> None:
-    """Make an ordinary branch of a task's saved work, and print its name."""
+    """Make an ordinary branch of a task's saved work."""
     from ramet.supervisor.ui.rows import UNSAVED
 
     repo, folder = current_repository(), chosen_session(session)

@@ -51,7 +51,10 @@ def run(objective: str, as_json: bool, **flags: object) -> int:
 @setting_options
 @json_option
 def batch(file: Path, dry_run: bool, as_json: bool, **flags: object) -> int:
-    """Run the tasks in a TOML file, or a workflow saved in .ramet/workflows."""
+    """Run the tasks in a TOML file.
+
+    FILE may also be the name of a workflow in .ramet/workflows.
+    """
     from ramet.supervisor.session import prepare, supervisor
     from ramet.supervisor.settings.load import load_settings
     from ramet.supervisor.settings.taskfile import locate, read_task_file

@@ -74,7 +74,10 @@ def replay(session: str | None, as_json: bool) -> int:
 @click.option("--session", metavar="ID", help="Only this session.")
 @json_option
 def gc(older_than: str | None, force: bool, dry_run: bool, session: str | None, as_json: bool) -> None:
-    """Save and remove the worktrees of dead sessions, and remove old sessions' logs and refs."""
+    """Remove what dead sessions left.
+
+    Worktrees are saved first. Old logs and refs go only if they hold no unmerged work.
+    """
     from ramet.supervisor.record.gc import Policy, collect
     from ramet.supervisor.settings.values import parse_duration
 

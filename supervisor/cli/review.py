@@ -70,7 +70,7 @@ def discard(tasks: tuple[str, ...], session: str | None, as_json: bool) -> int:
 @session_option
 @json_option
 def sync(revision: str, session: str | None, as_json: bool) -> int:
-    """Bring your branch's new commits into the result, through the queue and the check."""
+    """Bring your new commits into the result, through the check."""
     from ramet.supervisor.session.errands import bring_in
 
     commit = current_repository().resolve(revision)

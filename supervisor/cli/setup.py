@@ -13,7 +13,7 @@ from ramet.supervisor.text import plain
 @model_options
 @json_option
 def doctor(as_json: bool, **flags: object) -> int:
-    """Check git, the sandbox and the model, and say how to fix each fault.
+    """Check git, the sandbox and the model, and print fixes.
 
     If a model is configured, this sends it one request of a few tokens.
     """
@@ -34,7 +34,7 @@ def doctor(as_json: bool, **flags: object) -> int:
 @model_options
 @json_option
 def demo(folder: Path | None, as_json: bool, **flags: object) -> int:
-    """Make a small game in a new repository, and build six features at once.
+    """Build six features of a small game at once.
 
     FOLDER must be new or empty. Default: a new one in the temp folder.
     """

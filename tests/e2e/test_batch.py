@@ -91,7 +91,9 @@ def test_jobs_limits_children_and_they_start_in_order(project):
     running.prints("holding a")
     running.prints("holding b")
     assert project.ramet("ps", "--json").states == {"a": "running", "b": "running", "c": "queued", "d": "queued"}
-    for name in "abcd":
+    project.release("a")
+    running.prints("holding c")
+    for name in "bcd":
         project.release(name)
     assert running.finish().code == 0
     assert [event["task"] for event in project.events(running.session, "attempt_started")] == list("abcd")

@@ -136,7 +136,7 @@ def test_endless_output_is_bounded_and_can_be_cancelled(project):
     assert project.ramet("cancel", "endless").code == 0
     result = running.finish().tasks["flood"]["result"]
     assert (result[:6], result[-5:], len(result) < 40_000) == ("first\n", "last\n", True)
-    assert sum(path.stat().st_size for path in project.state.rglob("*.jsonl")) < 6 << 20
+    assert sum(path.stat().st_size for path in project.state.rglob("*")) < 6 << 20
     assert "bytes omitted" in project.ramet("logs", "flood").out
 
 

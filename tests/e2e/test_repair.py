@@ -132,3 +132,12 @@ def test_siblings_that_change_the_same_file_are_warned_while_they_run(project, m
     project.release(word)
     running.reach("agent", "merged")
     assert "You and command are both changing README.md" in model.requests[-1].news
+
+
+def test_a_retry_takes_up_a_conflict_where_the_repairs_gave_up(project, model):
+    mine = calls(shell("hold late"), write("README.md", "mine\n"))
+    model.script("Edit", mine, "Done.", write("README.md", "both\n"), "Done.")
+    assert loses_to(project, "echo theirs > README.md", {"prompt": "Edit"}, repairs=0).states["late"] == "conflict"
+    done = project.ramet("resume", "--retry", "--json")
+    assert (done.code, project.show(done.json["branch"], "README.md")) == (0, "both")
+    assert "Resolve the conflicts in README.md" in model.requests[2].news

@@ -211,3 +211,14 @@ def test_after_a_race_only_the_winner_is_followed_up_or_retried(project, model):
     assert "its earlier work landed" in broken.tasks["r"]["reason"]
     assert project.ramet("resume", "--retry").code == 0
     assert project.git("rev-parse", first.json["branch"]) == first.json["commit"]
+
+
+def test_cancelling_a_race_ends_every_attempt_and_keeps_each_ones_work(project):
+    word = marker()
+    running = project.start_batch({"r": {"command": f"touch $RAMET_ATTEMPT; sleep {word}", "race": 3}}, jobs=2)
+    until(lambda: len(processes_with(word)) == 2)
+    assert (project.ramet("cancel", "r").code, processes_with(word)) == (0, [])
+    done = running.finish()
+    assert (done.code, done.states) == (0, {"r": "cancelled"})
+    attempts = project.ramet("ps", "--json").tasks["r"]["attempts"]
+    assert [project.files(row["ref"]) for row in attempts] == [{str(row["attempt"])} for row in attempts] != []

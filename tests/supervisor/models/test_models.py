@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import socket
 import threading
 from collections.abc import Iterator
 
@@ -13,7 +14,7 @@ from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 
 from ramet.supervisor.agents import tools
-from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.errors import TaskFailure, Unavailable
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.blobs import Blobs
 from ramet.supervisor.log.events import Usage
@@ -52,7 +53,7 @@ def keys(standin, monkeypatch):
 
 @pytest.fixture(params=["openai", "anthropic"])
 async def talk(request, keys, tmp_path):
-    gateway = Gateway(stall=2, retries=5)
+    gateway = Gateway(stall=60, retries=5)
     yield Talk(gateway, resolve(f"{request.param}/m", None), tmp_path / "log")
     await gateway.aclose()
 
@@ -98,7 +99,9 @@ async def test_stalls_drops_and_overload_are_tried_again(talk, standin):
     now = {"retry-after": "0"}
     answers = iter([Reply("x", breaks="stall"), Reply("x", breaks="drop"), Refuse(529, headers=now), "At last."])
     standin.script("Hi", lambda _: next(answers, "At last."))
+    talk.gateway = Gateway(stall=2, retries=9)
     assert (await talk.ask()).text == "At last."
+    await talk.gateway.aclose()
     assert len(talk.logged(t.ModelFailed)) >= 3
 
 
@@ -142,3 +145,14 @@ async def test_a_compatible_server_never_gets_a_vendors_credentials(keys, standi
         own_key and "Bearer own-key",
     )
     assert KEY not in str(request.headers)
+
+
+async def test_a_provider_that_cannot_be_reached_is_unavailable_rather_than_a_failure(keys, standin, tmp_path):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        endpoint = resolve("m", f"http://127.0.0.1:{silent.getsockname()[1]}/v1")
+        talk = Talk(Gateway(stall=5, retries=1), endpoint, tmp_path / "log")
+        with pytest.raises(Unavailable, match="Is a server running at") as outage:
+            await talk.ask()
+    await talk.gateway.aclose()
+    assert (len(talk.logged(t.ModelCalled)), outage.value.over()) == (2, False)
