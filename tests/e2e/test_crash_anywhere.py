@@ -12,10 +12,12 @@ from support.project import Project
 
 SEED = int(os.environ.get("SEED", "1"))
 SHARDS = 12
+# `make test` takes every fourth boundary, and `make test-crashes` takes them all.
+SHARED_OUT = [pytest.param(n, marks=[pytest.mark.exhaustive] if (n + SEED) % 4 else []) for n in range(SHARDS)]
 
 
 @pytest.mark.linux
-@pytest.mark.parametrize("shard", range(SHARDS))
+@pytest.mark.parametrize("shard", SHARED_OUT)
 def test_a_session_killed_at_any_boundary_resumes_to_the_same_tree(tmp_path, standin, shard):
     """Between two records lie the effects of the first. The seed puts the kill before or after them."""
     for boundary in itertools.count(1 + shard, SHARDS):
