@@ -16,7 +16,7 @@ FEATURES = {
 # Both go at the end of README.md, so whichever lands second conflicts.
 LEGEND = {"gates": "- `+` is a gate.", "burrows": "- `o` is a burrow."}
 PLANTED = "ghost"
-_WALK_THROUGH_WALLS = "sed -e 's/self.won or self.blocked(place)/self.won/' rules.py > new && mv new rules.py"
+_WALK_THROUGH_WALLS = 'code=$(<rules.py); echo "${code/ or self.blocked(place)/}" > rules.py'
 
 
 def task_tables(*, agents: bool) -> list[dict[str, str]]:
