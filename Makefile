@@ -5,16 +5,19 @@ BIN := .venv/bin
 # A strict editable install links each file, so it is redone when a folder gains or loses one.
 FOLDERS := $(shell find helpers ipc sandbox supervisor worker -type d ! -name __pycache__ ! -name bin)
 
-.PHONY: demo test test-crashes lint soak test-install clean
+.PHONY: demo test test-crashes test-projects lint soak test-install clean
 
 demo: .venv/installed
 	$(BIN)/ramet demo
 
 test: .venv/installed
-	$(BIN)/pytest -n 4 --dist worksteal -m "not exhaustive" $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal -m "not exhaustive and not downloads" $(ARGS)
 
 test-crashes: .venv/installed
 	$(BIN)/pytest -n 3 tests/e2e/test_crash_anywhere.py $(ARGS)
+
+test-projects: .venv/installed
+	$(BIN)/pytest tests/projects $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -30,8 +30,9 @@ def _download(scratch: Path) -> Path | None:
     own_lists = 'apt-get -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD"'
     unpack_deb = "dpkg-deb -x bubblewrap*.deb ."
     for script in (
-        f"apt-get download bubblewrap && {unpack_deb}",
+        # Fresh lists first: the system's may name a version from before overlay support, or before a security fix.
         f"{own_lists} update; {own_lists} download bubblewrap && {unpack_deb}",
+        f"apt-get download bubblewrap && {unpack_deb}",
         'dnf download --arch "$(uname -m)" bubblewrap && rpm2cpio bubblewrap*.rpm | cpio -id',
     ):
         subprocess.run(["sh", "-c", script], cwd=scratch, stdin=subprocess.DEVNULL, capture_output=True, check=False)

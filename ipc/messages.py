@@ -9,6 +9,17 @@ from typing import NamedTuple
 STREAM_LIMIT = 1 << 20
 
 
+class Layout(NamedTuple):
+    """What every worker of a session is told, in a JSON file, before its first request."""
+
+    withheld: list[str]  # files and folders that were put into the worktree, and never enter a commit
+    submodules: list[list[str]]  # each one's path, its git directory within the private one, and its borrowed objects
+    large_files: str | None  # the user's Git LFS objects
+    sparse: bool
+    in_place: bool  # the folder is no repository
+    max_output: int | None
+
+
 class Checkout(NamedTuple):
     """Make the worktree and HEAD match `commit`, whatever they hold now."""
 
@@ -29,6 +40,10 @@ class Snapshot(NamedTuple):
     message: str
     advance: bool  # HEAD moves to the snapshot, so that later work builds on it
     final: bool  # background processes are ended first
+
+
+class Withhold(NamedTuple):
+    """Keep out of every snapshot whatever now differs from HEAD, unless it is changed again."""
 
 
 class RunCommand(NamedTuple):
@@ -100,20 +115,27 @@ class PackChunk(NamedTuple):
     base64: str
 
 
+class LargeFileChunk(NamedTuple):
+    """Part of a new Git LFS object. An empty one ends it."""
+
+    base64: str
+
+
 class Saved(NamedTuple):
     commit: str
     extras: dict[str, str]  # stashes, side branches and abandoned commits: description to object id
     refusal: str | None  # why this work must not be merged
 
 
-Request = Checkout | Sync | Snapshot | RunCommand | RunTool | Foresee | Watch | Interrupt
-Reply = Done | Failed | Output | Exited | ToolResult | Foreseen | Touched | PackChunk | Saved
+Request = Checkout | Sync | Snapshot | Withhold | RunCommand | RunTool | Foresee | Watch | Interrupt
+Reply = Done | Failed | Output | Exited | ToolResult | Foreseen | Touched | PackChunk | LargeFileChunk | Saved
 
 # The replies that each request allows, besides Failed. Anything else ends the child.
 ALLOWED: dict[type, tuple[type, ...]] = {
     Checkout: (Done,),
     Sync: (Done,),
-    Snapshot: (PackChunk, Saved),
+    Snapshot: (PackChunk, LargeFileChunk, Saved),
+    Withhold: (Done,),
     RunCommand: (Output, Touched, Exited),
     RunTool: (Touched, ToolResult),
     Foresee: (Foreseen,),

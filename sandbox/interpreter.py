@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ramet.helpers import entry_program
 from ramet.sandbox.backend import Backend
 from ramet.sandbox.policy import FIXED, Mount, shared_folders, within
 
@@ -18,6 +19,11 @@ class Interpreter:
 def real_program() -> Path:
     """The interpreter behind any virtualenv."""
     return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+
+
+def entry_source() -> str:
+    """Python that a sandbox's first process must run before all else."""
+    return f"{entry_program().read_text()}\nenter()\n"
 
 
 def interpreter(backend: Backend, hidden: Iterable[Path] = (), replaced: Iterable[Path] = ()) -> Interpreter:

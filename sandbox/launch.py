@@ -2,15 +2,16 @@
 
 import json
 import os
+import socket
 import subprocess
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from functools import cache
 
 import psutil
 import trio
 
-from ramet.sandbox.backend import Backend, SandboxError
+from ramet.sandbox.backend import Backend, Load, SandboxError
 from ramet.sandbox.policy import Spec
 
 _START_SECONDS = 60
@@ -23,6 +24,7 @@ class Sandboxed:
         self, backend: Backend, launcher: subprocess.Popen[bytes], stream: trio.abc.Stream, errors: int
     ) -> None:
         self.stream = stream
+        self.listeners: list[socket.socket] = []  # on the spec's ports, in its private loopback
         self._backend = backend
         self._launcher = launcher
         self._errors = errors
@@ -42,6 +44,10 @@ class Sandboxed:
                 pause = min(pause * 2, 0.05)
             self._root = None
 
+    def load(self, *, exact: bool) -> Load:
+        root = self._root
+        return self._backend.load(root, exact=exact) if root else Load(0, 0)
+
     def complaint(self) -> str:
         """What it has written to standard error."""
         try:
@@ -60,6 +66,16 @@ class Sandboxed:
             if root.ppid() == self.pid:
                 self._root = root
 
+    async def _take_listeners(self, line: socket.socket) -> None:
+        """They are sent before any command runs. The end of the line comes when all are, or the sandbox is dead."""
+        with trio.move_on_after(_START_SECONDS):
+            while True:
+                await trio.lowlevel.wait_readable(line)
+                data, fds, _, _ = socket.recv_fds(line, 1, 1)
+                self.listeners += [socket.socket(fileno=fd) for fd in fds]
+                if not data:
+                    return
+
 
 @asynccontextmanager
 async def launch(backend: Backend, spec: Spec) -> AsyncIterator[Sandboxed]:
@@ -68,34 +84,44 @@ async def launch(backend: Backend, spec: Spec) -> AsyncIterator[Sandboxed]:
     (their_in, feed), (out, their_out), (errors, their_errors), (info, their_info) = (os.pipe() for _ in range(4))
     os.set_blocking(errors, False)
     stream = trio.StapledStream(trio.lowlevel.FdStream(feed), trio.lowlevel.FdStream(out))
+    sandboxed = None
     try:
-        with closing(trio.lowlevel.FdStream(info)) as info_stream:
-            try:
-                # Started on Trio's own thread: --die-with-parent follows the thread, and pool threads retire when idle.
-                # Being outside our process group keeps the terminal's Ctrl-C away.
-                launcher = subprocess.Popen(
-                    backend.command(spec, their_info),
-                    stdin=their_in,
-                    stdout=their_out,
-                    stderr=their_errors,
-                    pass_fds=[their_info] if backend.mounts else [],
-                    cwd="/" if backend.mounts else spec.cwd,
-                    env=spec.env,
-                    start_new_session=not backend.mounts,
-                    process_group=_watchdog().pid if backend.mounts else None,
-                )
-            except OSError as error:
-                raise SandboxError(f"{backend.name} could not be started: {error}") from error
-            finally:
+        with closing(trio.lowlevel.FdStream(info)) as info_stream, ExitStack() as ours:
+            with ExitStack() as theirs:
                 for fd in (their_in, their_out, their_errors, their_info):
-                    os.close(fd)
+                    theirs.callback(os.close, fd)
+                entry, passed, line = backend.entry(spec), [their_info] * backend.mounts, None
+                if spec.ports and backend.mounts:
+                    line, their_line = socket.socketpair()
+                    ours.enter_context(line)
+                    passed.append(theirs.enter_context(their_line).fileno())
+                    entry |= {"handover": passed[-1], "ports": spec.ports}
+                try:
+                    # Started on Trio's own thread: --die-with-parent follows the thread, and pool threads retire when
+                    # idle. Being outside our process group keeps the terminal's Ctrl-C away.
+                    launcher = subprocess.Popen(
+                        backend.command(spec, their_info),
+                        stdin=their_in,
+                        stdout=their_out,
+                        stderr=their_errors,
+                        pass_fds=passed,
+                        cwd="/" if backend.mounts else spec.cwd,
+                        env={**spec.env, "RAMET_ENTRY": json.dumps(entry)},
+                        start_new_session=not backend.mounts,
+                        process_group=_watchdog().pid if backend.mounts else None,
+                    )
+                except OSError as error:
+                    raise SandboxError(f"{backend.name} could not be started: {error}") from error
             sandboxed = Sandboxed(backend, launcher, stream, errors)
             await sandboxed._find_root(info_stream)
-        try:
-            yield sandboxed
-        finally:
-            await sandboxed.kill()
+            if line:
+                await sandboxed._take_listeners(line)
+        yield sandboxed
     finally:
+        if sandboxed:
+            await sandboxed.kill()
+            for listener in sandboxed.listeners:
+                listener.close()
         os.close(errors)
         await trio.aclose_forcefully(stream)
 

@@ -18,17 +18,23 @@ CREDENTIALS = (
     ".cache/huggingface/token", ".local/share/keyrings", ".local/share/opencode", ".mozilla",
     ".claude", ".claude.json", ".codex", ".gemini", ".gitconfig", ".bash_history", ".zsh_history",
     "Library/Keychains", "Library/Cookies", "Library/Application Support/Google", "Library/Application Support/Firefox",
+    ".yarnrc", ".yarnrc.yml", ".bundle/config", ".composer/auth.json", ".s3cfg", ".boto", ".databrickscfg", ".pulumi",
+    ".cache/huggingface/stored_tokens", ".local/share/uv/credentials", ".Xauthority", ".psql_history",
 )  # fmt: skip
 # Relative to the configuration folder.
 CONFIG_CREDENTIALS = (
     "anthropic", "chromium", "gcloud", "gh", "git/config", "git/credentials", "glab-cli", "google-chrome", "op",
-    "opencode", "ramet", "rclone",
+    "opencode", "ramet", "rclone", "doctl", "github-copilot", "hub", "pypoetry/auth.toml", "sops",
+    "containers/auth.json",
 )  # fmt: skip
+# Only root can read these, but then its children could too.
+SYSTEM_CREDENTIALS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssl/private")
 
 _PASSED_VARIABLES = frozenset({
     "PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "TZ", "CI", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT",
     "PYENV_VERSION", "NVM_DIR", "CARGO_HOME", "RUSTUP_HOME", "GOPATH", "GOROOT", "JAVA_HOME", "DEVELOPER_DIR",
-    "SDKROOT", "LD_LIBRARY_PATH",
+    "SDKROOT", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "PIP_CERT", "PNPM_HOME", "PKG_CONFIG_PATH",
 })  # fmt: skip
 _NOTHING_INTERACTIVE = {
     "TERM": "dumb",
@@ -57,7 +63,7 @@ class Mount:
 
 @dataclass(frozen=True)
 class Spec:
-    """A process and its world. What is neither mounted nor hidden is read-only, and there is no network."""
+    """A process and its world. What is neither mounted nor hidden is read-only, and by default there is no network."""
 
     argv: tuple[str, ...]
     cwd: Path
@@ -65,12 +71,19 @@ class Spec:
     mounts: tuple[Mount, ...]
     hidden: tuple[Path, ...] = ()
     frozen: tuple[Path, ...] = ()  # exceptions within writable folders, for a back end without mounts
+    sockets: tuple[Path, ...] = ()  # where the host's Unix sockets may be used
+    ports: tuple[int, ...] = ()  # of the loopback, which lead out: to the launcher with mounts, else to the host
+    whole_network: bool = False
+    max_tasks: int | None = None  # processes and threads, past which no more can be made
 
 
 def credential_paths() -> tuple[Path, ...]:
     home = Path.home()
     configs = {home / ".config", Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")}
     paths = [*(home / name for name in CREDENTIALS), *(top / name for top in configs for name in CONFIG_CREDENTIALS)]
+    if cargo := os.environ.get("CARGO_HOME"):
+        paths += [Path(cargo, "credentials"), Path(cargo, "credentials.toml")]
+    paths += [Path(name) for name in SYSTEM_CREDENTIALS if os.access(name, os.R_OK)]
     return tuple(sorted({path.resolve() for path in paths if os.path.exists(path)}))
 
 
@@ -92,12 +105,16 @@ def tool_mounts() -> tuple[Mount, ...]:
     return tuple(Mount(folder, folder) for folder in sorted(found))
 
 
+def resolver_mounts() -> tuple[Mount, ...]:
+    """With systemd, the file that names the DNS servers is a link into /run."""
+    real = Path("/etc/resolv.conf").resolve()
+    return (Mount(real, real),) if real.is_file() and within(real, shared_folders()) else ()
+
+
 def environment(temp: Path) -> dict[str, str]:
-    """The allow-listed variables, with caches and scratch files sent to `temp`."""
+    """The allow-listed variables, with scratch files sent to `temp`."""
     passed = {name: value for name, value in os.environ.items() if name in _PASSED_VARIABLES or name.startswith("LC_")}
-    cache = temp / ".cache"
-    private = {"TMPDIR": str(temp), "XDG_CACHE_HOME": str(cache), "npm_config_cache": str(cache / "npm")}
-    return {"PATH": os.defpath, **passed, **_NOTHING_INTERACTIVE, **private}
+    return {"PATH": os.defpath, **passed, **_NOTHING_INTERACTIVE, "TMPDIR": str(temp)}
 
 
 def within(path: Path, folders: Iterable[Path]) -> bool:

@@ -4,13 +4,14 @@ import os
 import socket
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import trio
 
 from ramet.sandbox import bubblewrap
 from ramet.sandbox.backend import Backend, SandboxError
-from ramet.sandbox.interpreter import interpreter
+from ramet.sandbox.interpreter import entry_source, interpreter
 from ramet.sandbox.launch import launch
 from ramet.sandbox.policy import Access, Mount, Spec, environment, shared_folders, within
 from ramet.sandbox.seatbelt import Seatbelt
@@ -31,6 +32,7 @@ faults = [fault for fault, found in {
     "it can write in the home folder": os.access(os.path.expanduser("~"), os.W_OK) and sys.argv[5] == "True",
     "it can read a hidden file": works(lambda: open(folder + "/hidden/secret")),
     "it can reach the host's network": works(lambda: _socket.socket().connect(("127.0.0.1", port))),
+    "it can reach a socket of the host": works(lambda: _socket.socket(_socket.AF_UNIX).connect(folder + "/shown/s")),
     "it can signal a process of the host": host_pid != os.getpid() and works(lambda: os.kill(host_pid, 0)),
 }.items() if found]
 print("; ".join(faults) or "contained")
@@ -58,9 +60,13 @@ async def trial(backend: Backend, scratch: Path) -> str | None:
     with (
         tempfile.TemporaryDirectory(prefix="probe-", dir=scratch) as name,
         socket.create_server(("127.0.0.1", 0)) as bait,
+        socket.socket(socket.AF_UNIX) as local_bait,
     ):
         folder = Path(name).resolve()
         spec = _spec(backend, folder, bait.getsockname()[1])
+        with suppress(OSError):  # the path may be too long for a socket
+            local_bait.bind(str(folder / "shown" / "s"))
+            local_bait.listen()
         verdict = b""
         try:
             with trio.move_on_after(_SECONDS):
@@ -88,4 +94,10 @@ def _spec(backend: Backend, folder: Path, port: int) -> Spec:
     real_home = not within(Path.home().resolve(), shared_folders())
     arguments = map(str, (folder, port, os.getpid(), backend.overlay, real_home))
     mounts = (Mount(own, own, Access.WRITE), Mount(shown, shown), Mount(lower, lower, layer=folder / "layer"))
-    return Spec((*python.argv, "-c", _TRIAL, *arguments), own, environment(own), mounts + python.mounts, (hidden,))
+    return Spec(
+        (*python.argv, "-c", entry_source() + _TRIAL, *arguments),
+        own,
+        environment(own),
+        mounts + python.mounts,
+        (hidden,),
+    )

@@ -1,14 +1,9 @@
 """The macOS back end. It has no mounts and no PID namespace; docs/sandbox.md says what that weakens."""
 
-import os
-import signal
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from ramet.sandbox.policy import Access, Spec, shared_folders
+from ramet.sandbox.sessions import BySession
 
 PROGRAM = "/usr/bin/sandbox-exec"
 
@@ -59,31 +54,25 @@ _BASE = """\
 ; Unix sockets may be made, and used only in the writable folders.
 (allow system-socket (socket-domain AF_UNIX))
 """
+_TLS = '(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SecurityServer"))'
+_WHOLE_NETWORK = """\
+(allow system-socket)
+(allow network-bind network-inbound (local ip "*:*"))
+(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow mach-lookup (global-name "com.apple.SystemConfiguration.configd") (global-name "com.apple.dnssd.service"))
+"""
 _XCRUN_CACHE = '#"^/private/var/folders/[^/]+/[^/]+/T/xcrun_db"'
 
 
-@dataclass(frozen=True)
-class Seatbelt:
-    name: str = "Seatbelt"
-    mounts: bool = False
-    overlay: bool = False
+class Seatbelt(BySession):
+    name = "Seatbelt"
 
     def command(self, spec: Spec, info_fd: int) -> list[str]:
         text, parameters = profile(spec)
         return [PROGRAM, "-p", text, *(f"-D{name}={path}" for name, path in parameters.items()), "--", *spec.argv]
 
-    def kill(self, root: psutil.Process) -> list[psutil.Process]:
-        # Stopped first, so that no process forks between the listing and the kill.
-        stopped: list[psutil.Process] = []
-        while fresh := [process for process in _family(root) if process not in stopped]:
-            for process in fresh:
-                with suppress(psutil.Error):
-                    process.send_signal(signal.SIGSTOP)
-            stopped += fresh
-        for process in stopped:
-            with suppress(psutil.Error):
-                process.kill()
-        return stopped
+    def entry(self, spec: Spec) -> dict[str, object]:
+        return {}
 
 
 def profile(spec: Spec) -> tuple[str, dict[str, Path]]:
@@ -105,6 +94,8 @@ def profile(spec: Spec) -> tuple[str, dict[str, Path]]:
             rules.append(f"(allow file-write* {folder})")
             rules.append(f"(allow network-bind network-inbound (local unix-socket {folder}))")
             rules.append(f"(allow network-outbound (remote unix-socket {folder}))")
+    rules += [f'(allow network-outbound (remote ip "localhost:{port:d}"))' for port in spec.ports]
+    rules += [_WHOLE_NETWORK] * spec.whole_network + [_TLS] * bool(spec.whole_network or spec.ports)
 
     rules.append("\n; The last rule that matches decides, so denials come last.")
     for path in sorted({*shared_folders(), *(path.resolve() for path in spec.hidden)}):
@@ -115,13 +106,3 @@ def profile(spec: Spec) -> tuple[str, dict[str, Path]]:
     rules += [f"(deny file-write* {subpath('FROZEN', path)})" for path in spec.frozen]
     rules.append("(deny appleevent-send lsopen)")
     return "\n".join(rules) + "\n", parameters
-
-
-def _family(root: psutil.Process) -> set[psutil.Process]:
-    """The session that `root` leads, which includes its orphans, and all their descendants."""
-    members = set()
-    for process in psutil.process_iter():
-        with suppress(OSError, psutil.Error):
-            if os.getsid(process.pid) == root.pid:
-                members.update([process, *process.children(recursive=True)])
-    return members

@@ -35,6 +35,10 @@ class TaskFailure(Exception):
     """Ends one attempt as `failed`. The text is its reason."""
 
 
+class Denied(Exception):
+    """A tool call is not made. The text goes back to the model."""
+
+
 class Unavailable(TaskFailure):
     """Something outside the task is down or used up. The attempt is paused, for `resume` to continue."""
 

@@ -25,6 +25,11 @@ def tail(text: str, lines: int = 20) -> str:
     return "\n".join(text.rstrip().split("\n")[-lines:])[-200 * lines :]
 
 
+def clipped(text: str, keep: int = 16_000) -> str:
+    omitted = len(text) - 2 * keep
+    return f"{text[:keep]}\n[... {omitted} characters omitted ...]\n{text[-keep:]}" if omitted > 0 else text
+
+
 def encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 

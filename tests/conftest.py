@@ -4,7 +4,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from ramet.supervisor.worktrees.workspace import remove_tree
+from support.people import InTheOpen
 from support.project import Project
+from support.servers import web_server
 from support.standin import KEY, StandIn
 
 # A busy machine is no failure.
@@ -45,3 +47,17 @@ def model(standin, empty):
     """The stand-in, configured as the project's model."""
     empty.env |= {"RAMET_MODEL": "stand-in", "RAMET_BASE_URL": f"{standin.url}/v1", "RAMET_API_KEY": KEY}
     return standin
+
+
+@pytest.fixture(params=["root", "user"])
+def anyone(request):
+    """A project outside /tmp, run by root and by an ordinary user."""
+    made = InTheOpen(request.param)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def web():
+    with web_server() as server:
+        yield server

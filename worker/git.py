@@ -1,14 +1,15 @@
 """Git on the child's private repository."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from ramet.worker.clip import Clip
 from ramet.worker.processes import CHUNK, Processes
 
 # The child can edit its config. These keep the usual edits from hiding or blocking its work.
-_OVERRIDES = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.sparseCheckout=false", "core.splitIndex=false")
+_OVERRIDES = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false")
+GITLINK = "160000"
 
 
 class GitError(Exception):
@@ -25,6 +26,8 @@ class Git(NamedTuple):
     processes: Processes
     folder: str  # the git directory
     index_file: str
+    tree: str = "."
+    sparse: bool = False  # heed the sparse patterns, as a checkout must and a snapshot must not
 
     def text(self, *args: str, stdin: bytes = b"", sink: Callable[[bytes], None] | None = None) -> str:
         """The output of a command that must succeed."""
@@ -37,9 +40,17 @@ class Git(NamedTuple):
         """The entries of a listing made with -z."""
         return self.text(*args).split("\0")[:-1]
 
-    def run(self, *args: str, stdin: bytes = b"", sink: Callable[[bytes], None] | None = None) -> Answer:
-        argv = ["git", *(word for setting in _OVERRIDES for word in ("-c", setting)), *args]
-        env = {"GIT_DIR": self.folder, "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": self.index_file, "LC_ALL": "C"}
+    def feed(self, *args: str, entries: list[str]) -> None:
+        """Run a command that reads entries with -z, unless there are none."""
+        if entries:
+            self.text(*args, stdin=os.fsencode("\0".join(entries) + "\0"))
+
+    def run(
+        self, *args: str, stdin: bytes = b"", sink: Callable[[bytes], None] | None = None, env: Mapping[str, str] = {}
+    ) -> Answer:
+        settings = (*_OVERRIDES, f"core.sparseCheckout={self.sparse}")
+        argv = ["git", "-C", self.tree, *(word for setting in settings for word in ("-c", setting)), *args]
+        env = {"GIT_DIR": self.folder, "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": self.index_file, "LC_ALL": "C", **env}
         (their_in, feed), (out, their_out), (err, their_err) = os.pipe(), os.pipe(), os.pipe()
         pid = self.processes.spawn(argv, env, {0: their_in, 1: their_out, 2: their_err})
         for fd in (their_in, their_out, their_err):

@@ -1,5 +1,6 @@
 """The worker's loop: take one request that the supervisor has permitted and logged, carry it out, answer."""
 
+import json
 import os
 from typing import assert_never
 
@@ -7,27 +8,30 @@ from ramet.ipc import messages as m
 from ramet.worker.git import Git, GitError
 from ramet.worker.link import Link
 from ramet.worker.processes import Processes
-from ramet.worker.shell import Shell
-from ramet.worker.snapshot import snapshot
+from ramet.worker.shell import OutputLimit, Shell
+from ramet.worker.snapshot import Snapshots
 from ramet.worker.tools import Tools, foresee
 from ramet.worker.watch import Watcher
 
 
 class Worker:
-    def __init__(self, processes: Processes, git_folder: str, inherited_refs: str) -> None:
+    def __init__(self, processes: Processes, git_folder: str, shared: str) -> None:
+        with open(f"{shared}/layout.json") as file:
+            layout = m.Layout(**json.load(file))
         self._processes = processes
         self._link = Link(processes)
         self._git = Git(processes, git_folder, f"{git_folder}/index")
-        self._inherited_refs = inherited_refs
+        self._sparse_git = self._git._replace(sparse=layout.sparse)
+        self._snapshots = Snapshots(self._git, self._link, layout, f"{shared}/refs")
         self._watcher = Watcher(self._git, self._link)
-        self._shell = Shell(processes, self._link, self._watcher.look_if_due)
-        self._tools = Tools(self._shell)
+        self._shell = Shell(processes, self._link, self._watcher.look_if_due, layout.max_output)
+        self._tools = Tools(self._shell, in_place=layout.in_place)
 
     def serve(self) -> None:
         while True:
             try:
                 reply = self._answer(self._link.receive())
-            except (GitError, OSError, ValueError) as error:
+            except (GitError, OutputLimit, OSError, ValueError) as error:
                 reply = m.Failed(str(error))
             if reply is not None:
                 self._link.send(reply)
@@ -50,31 +54,35 @@ class Worker:
             case m.Snapshot():
                 if request.final:
                     self._processes.kill_all()
-                return snapshot(self._git, self._link, request, self._inherited_refs)
+                return self._snapshots.take(request)
+            case m.Withhold():
+                self._snapshots.withhold_changes()
+                return m.Done()
             case m.Checkout(commit):
-                self._git.text("read-tree", "--reset", "-u", commit)
-                self._move_head(commit)
-                return m.Done()
+                self._sparse_git.text("read-tree", "--reset", "-u", commit)
+                return self._arrive(commit)
             case m.Sync(old, new):
+                self._snapshots.withheld.make_way(old, new)
                 self._git.run("update-index", "-q", "--refresh")
-                self._git.text("read-tree", "-m", "-u", old, new)
-                self._move_head(new)
-                return m.Done()
+                self._sparse_git.text("read-tree", "-m", "-u", old, new)
+                return self._arrive(new)
             case m.Interrupt():
                 return None
             case _:
                 assert_never(request)
 
-    def _move_head(self, commit: str) -> None:
+    def _arrive(self, commit: str) -> m.Done:
         with open(f"{self._git.folder}/HEAD") as head:
             if head.read().strip() != commit:
                 self._git.text("update-ref", "--no-deref", "HEAD", commit)
+        self._snapshots.submodules.fill()
+        return m.Done()
 
 
-def main(git_folder: str, inherited_refs: str) -> None:
+def main(git_folder: str, shared: str) -> None:
     os.umask(0o022)
     processes = Processes()
     try:
-        Worker(processes, git_folder, inherited_refs).serve()
+        Worker(processes, git_folder, shared).serve()
     finally:
         processes.kill_all()

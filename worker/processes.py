@@ -13,6 +13,7 @@ from typing import NoReturn
 
 CHUNK = 1 << 16
 _MAX_STRAY_PIPES = 64
+_HAS_PROC = os.path.exists("/proc/self/stat")
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
@@ -74,7 +75,7 @@ class Processes:
     def kill_command(self, pid: int) -> None:
         """End `pid` and what it started, also in other process groups, as under `timeout`."""
         killed: set[int] = set()
-        while os.getpid() == 1 and (fresh := _started_by(pid) - killed):
+        while _HAS_PROC and (fresh := _started_by(pid) - killed):
             for member in fresh:
                 with suppress(ProcessLookupError):
                     os.kill(member, signal.SIGKILL)
@@ -84,7 +85,7 @@ class Processes:
     def kill_all(self) -> None:
         """End everything that the worker started."""
         if os.getpid() != 1:
-            for group in self._groups:
+            for group in [*self._groups, *_adopted()]:
                 self.kill_command(group)
             return
         # As PID 1 of a namespace, "every process" means those of this sandbox and no others.
@@ -105,6 +106,9 @@ def _exec_in_new_session(argv: Sequence[str], env: Mapping[str, str], fds: Mappi
     """`posix_spawn` cannot do this in Pythons built against an old libc, such as conda's."""
     try:
         os.setsid()
+        # If the machine runs out of memory, the kernel should pick a command and not the supervisor.
+        with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+            score.write("800")
         for theirs, ours in fds.items():
             os.dup2(ours, theirs)
         for number in _IGNORED_BY_PYTHON:
@@ -114,6 +118,13 @@ def _exec_in_new_session(argv: Sequence[str], env: Mapping[str, str], fds: Mappi
         os.write(2, f"{argv[0]}: {error}\n".encode(errors="replace"))
     finally:
         os._exit(127)
+
+
+def _adopted() -> list[int]:
+    """Without a sandbox on Linux, orphans become the worker's children."""
+    with suppress(OSError), open(f"/proc/self/task/{os.getpid()}/children") as children:
+        return [*map(int, children.read().split())]
+    return []
 
 
 def _signal_group(group: int, number: int = 0) -> bool:

@@ -16,6 +16,10 @@ _FINAL_READS = 16
 _TICK = 1.0
 
 
+class OutputLimit(Exception):
+    """It ends the child, not only the command."""
+
+
 class Finished(NamedTuple):
     code: int
     output: str
@@ -23,11 +27,13 @@ class Finished(NamedTuple):
 
 
 class Shell:
-    def __init__(self, processes: Processes, link: Link, meanwhile: Callable[[], None]) -> None:
+    def __init__(self, processes: Processes, link: Link, meanwhile: Callable[[], None], max_output: int | None) -> None:
         """`meanwhile` is called at least once a second while a command runs."""
         self._meanwhile = meanwhile
         self._processes = processes
         self._link = link
+        self._max_output = max_output
+        self._printed = 0
 
     def run(
         self, argv: Sequence[str], env: Mapping[str, str], *, timeout: float | None = None, stream: bool = False
@@ -41,7 +47,7 @@ class Shell:
         finally:
             os.close(writer)
         output = _Streamed(self._link) if stream else Clip()
-        code, stopped = self._follow(pid, reader, output.add, timeout)
+        code, stopped = self._follow(pid, reader, output, timeout)
         for _ in range(_FINAL_READS):
             if not self._processes.pump([reader], timeout=0) or not (data := os.read(reader, CHUNK)):
                 break
@@ -49,11 +55,14 @@ class Shell:
         self._processes.discard_output(reader)
         if isinstance(output, _Streamed):
             output.flush()
+        if self._over_limit(output):
+            raise OutputLimit(
+                f"its commands printed over {self._max_output:,} bytes. The setting max_output allows more."
+            )
+        self._printed += output.total
         return Finished(code, output.text(), stopped)
 
-    def _follow(
-        self, pid: int, reader: int, add: Callable[[bytes], None], timeout: float | None
-    ) -> tuple[int, str | None]:
+    def _follow(self, pid: int, reader: int, output: Clip, timeout: float | None) -> tuple[int, str | None]:
         left, last = timeout or float("inf"), time.monotonic()
         watched = [self._link.fd, reader]
         while (code := self._processes.exit_code(pid)) is None:
@@ -61,6 +70,8 @@ class Shell:
                 return self._stop(pid), "interrupted by a message"
             if left <= 0:
                 return self._stop(pid), f"timed out after {timeout:g} s"
+            if self._over_limit(output):
+                return self._stop(pid), None
             ready = self._processes.pump(watched, timeout=min(left, _TICK))
             # A turn that took much longer than a tick was spent suspended, which counts against no timeout.
             left -= min((now := time.monotonic()) - last, 2 * _TICK)
@@ -69,11 +80,14 @@ class Shell:
                 if fd != reader:
                     self._link.read()
                 elif data := os.read(reader, CHUNK):
-                    add(data)
+                    output.add(data)
                 else:
                     watched.remove(reader)
             self._meanwhile()
         return code, None
+
+    def _over_limit(self, output: Clip) -> bool:
+        return self._max_output is not None and self._printed + output.total > self._max_output
 
     def _stop(self, pid: int) -> int:
         self._processes.kill_command(pid)

@@ -2,46 +2,91 @@
 
 import binascii
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-from ramet.ipc.messages import PackChunk, Saved, Snapshot
+from ramet.ipc.messages import LargeFileChunk, Layout, PackChunk, Saved, Snapshot
 from ramet.worker.git import Git
 from ramet.worker.link import Link
+from ramet.worker.processes import CHUNK
 from ramet.worker.staging import copy_index, stage_all
+from ramet.worker.submodules import Submodules
+from ramet.worker.withheld import Withheld
 
 
-def snapshot(git: Git, link: Link, request: Snapshot, inherited_refs: str) -> Saved:
-    """`inherited_refs` is the file that lists the refs with which the private repository began."""
-    scratch = git._replace(index_file=f"{git.index_file}-{os.urandom(6).hex()}")
-    try:
-        copy_index(git.index_file, scratch.index_file)
-        submodules = stage_all(scratch, request.base)
-        commit = _commit(git, scratch.text("write-tree"), request)
-        extras = _extras(git, commit, inherited_refs)
-        wanted = "\n".join([commit, *extras.values(), f"^{request.base}", ""])
-        git.text(
-            *("pack-objects", "--revs", "--local", "--stdout", "--quiet"),
-            stdin=wanted.encode(),
-            sink=lambda data: link.send(PackChunk(binascii.b2a_base64(data, newline=False).decode())),
-        )
-        if request.advance and not submodules:
-            os.replace(scratch.index_file, git.index_file)
-            git.text("update-ref", "--no-deref", "HEAD", commit)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(scratch.index_file)
-    refusal = f"it wrote inside the submodule {', '.join(submodules)}, which cannot be merged" if submodules else None
-    return Saved(commit, extras, refusal)
+class Snapshots:
+    def __init__(self, git: Git, link: Link, layout: Layout, inherited_refs: str) -> None:
+        """`inherited_refs` is the file that lists the refs with which the private repository began."""
+        self.submodules = Submodules(git, layout.submodules)
+        self.withheld = Withheld(git, layout.withheld)
+        self._git = git
+        self._link = link
+        self._layout = layout
+        self._inherited_refs = inherited_refs
+
+    def withhold_changes(self) -> None:
+        with self._staged("HEAD") as (scratch, _):
+            self.withheld.remember(scratch)
+
+    def take(self, request: Snapshot) -> Saved:
+        git = self._git
+        with self._staged(request.base) as (scratch, written):
+            withheld = self.withheld.unstage(scratch, request.base)
+            # A sparse, partial clone lacks the files outside its patterns.
+            commit = self._commit(scratch.text("write-tree", "--missing-ok"), request, withheld)
+            extras = _extras(git, commit, self._inherited_refs)
+            wanted = "\n".join([commit, *extras.values(), f"^{request.base}", ""])
+            git.text(
+                *("pack-objects", "--revs", "--local", "--stdout", "--quiet"),
+                stdin=wanted.encode(),
+                sink=lambda data: self._link.send(PackChunk(_encoded(data))),
+            )
+            self._send_large_files()
+            if request.advance and not written:
+                os.replace(scratch.index_file, git.index_file)
+                git.text("update-ref", "--no-deref", "HEAD", commit)
+        refusal = f"it wrote inside the submodule {', '.join(written)}, which cannot be merged" if written else None
+        return Saved(commit, extras, refusal)
+
+    @contextmanager
+    def _staged(self, base: str) -> Iterator[tuple[Git, list[str]]]:
+        scratch = self._git._replace(index_file=f"{self._git.index_file}-{os.urandom(6).hex()}")
+        try:
+            copy_index(self._git.index_file, scratch.index_file)
+            yield scratch, stage_all(scratch, base, self.submodules, sparse=self._layout.sparse)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(scratch.index_file)
+
+    def _commit(self, tree: str, request: Snapshot, withheld: list[str]) -> str:
+        """The child's own commits are kept as history if they build on the base and hold nothing withheld.
+
+        If not, they become extras.
+        """
+        git, base = self._git, request.base
+        head = git.run("rev-parse", "--verify", "--quiet", "HEAD").out.decode().strip()
+        if head != base and (
+            git.run("merge-base", "--is-ancestor", base, "HEAD").code or self.withheld.in_history(withheld, base)
+        ):
+            head = base
+        if tree == git.text("rev-parse", f"{head}^{{tree}}"):
+            return head
+        message = request.message.encode(errors="replace")
+        return git.text("commit-tree", "--no-gpg-sign", "-p", head, tree, stdin=message)
+
+    def _send_large_files(self) -> None:
+        if theirs := self._layout.large_files:
+            ours = f"{self._git.folder}/lfs/objects"
+            for path in (f"{folder}/{name}" for folder, _, names in os.walk(ours) for name in names):
+                if not os.path.exists(theirs + path.removeprefix(ours)):
+                    with open(path, "rb") as file:
+                        while data := file.read(16 * CHUNK):
+                            self._link.send(LargeFileChunk(_encoded(data)))
+                    self._link.send(LargeFileChunk(""))
 
 
-def _commit(git: Git, tree: str, request: Snapshot) -> str:
-    """The child's own commits are kept as history if they build on the base. If not, they become extras."""
-    head = git.run("rev-parse", "--verify", "--quiet", "HEAD").out.decode().strip()
-    if head != request.base and git.run("merge-base", "--is-ancestor", request.base, "HEAD").code:
-        head = request.base
-    if tree == git.text("rev-parse", f"{head}^{{tree}}"):
-        return head
-    return git.text("commit-tree", "--no-gpg-sign", "-p", head, tree, stdin=request.message.encode(errors="replace"))
+def _encoded(data: bytes) -> str:
+    return binascii.b2a_base64(data, newline=False).decode()
 
 
 def _extras(git: Git, commit: str, inherited_refs: str) -> dict[str, str]:

@@ -4,9 +4,8 @@ import os
 import stat
 from contextlib import suppress
 
-from ramet.worker.git import Git
-
-_GITLINK = "160000"
+from ramet.worker.git import GITLINK, Git
+from ramet.worker.submodules import Submodules
 
 
 def copy_index(source: str, target: str) -> None:
@@ -18,20 +17,23 @@ def copy_index(source: str, target: str) -> None:
         os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def stage_all(git: Git, base: str) -> list[str]:
+def stage_all(git: Git, base: str, submodules: Submodules, *, sparse: bool) -> list[str]:
     """Stage the worktree. Returns the submodules that were written into, which are staged as plain folders."""
     if not os.path.exists(git.index_file) or (listing := git.run("ls-files", "-z", "--stage", "-v")).code:
         with suppress(FileNotFoundError):
             os.unlink(git.index_file)
         git.text("read-tree", base)
+        if sparse:
+            _skip_absent(git)
         listing = git.run("ls-files", "-z", "--stage", "-v")
     entries = [entry.split("\t", 1) for entry in os.fsdecode(listing.out).split("\0")[:-1]]
 
-    flagged = [path for info, path in entries if info[0] not in "HM" and os.path.lexists(path)]
+    flagged = [path for info, path in entries if info[0] == "h" or (info[0] not in "HM" and os.path.lexists(path))]
     for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
         _update(git, flag, flagged)
 
-    filled = [path for info, path in entries if info[2:8] == _GITLINK and os.path.isdir(path) and os.listdir(path)]
+    filled = [path for info, path in entries if info[2:8] == GITLINK and os.path.isdir(path) and os.listdir(path)]
+    filled = [path for path in filled if not submodules.untouched(path)]
     _update(git, "--force-remove", filled)
 
     untouched = _only_renormalised(git, entries)
@@ -41,7 +43,7 @@ def stage_all(git: Git, base: str) -> list[str]:
             git.text("add", "--all")
     if untouched:
         git.text("update-index", "-z", "--index-info", stdin=os.fsencode("".join(untouched)))
-    return [path for path in filled if git.text("ls-tree", base, "--", path).startswith(_GITLINK)]
+    return [path for path in filled if git.text("ls-tree", base, "--", path).startswith(GITLINK)]
 
 
 def _only_renormalised(git: Git, entries: list[list[str]]) -> list[str]:
@@ -64,8 +66,12 @@ def _only_renormalised(git: Git, entries: list[list[str]]) -> list[str]:
 
 
 def _update(git: Git, flag: str, paths: list[str]) -> None:
-    if paths:
-        git.text("update-index", flag, "-z", "--stdin", stdin=os.fsencode("\0".join(paths) + "\0"))
+    git.feed("update-index", flag, "-z", "--stdin", entries=paths)
+
+
+def _skip_absent(git: Git) -> None:
+    """With the index lost, a file outside the sparse patterns would read as deleted."""
+    _update(git, "--skip-worktree", git.paths("ls-files", "-z", "--deleted"))
 
 
 def _add(git: Git) -> bool:

@@ -1,7 +1,6 @@
 """The built-in agent's shell and file tools. The sandbox confines all of them alike."""
 
 import binascii
-import errno
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,8 +15,9 @@ _SEARCH_SECONDS = 60
 
 
 class Tools:
-    def __init__(self, shell: Shell) -> None:
+    def __init__(self, shell: Shell, *, in_place: bool) -> None:
         self._shell = shell
+        self._searched = ("--no-index", "--exclude-standard") if in_place else ("--untracked",)
         self._table: dict[str, Callable[..., str]] = {
             "shell": self.shell,
             "search": self.search,
@@ -32,8 +32,7 @@ class Tools:
         except (ToolError, ValueError) as error:
             return ToolResult(_valid(str(error)), failed=True)
         except OSError as error:
-            hint = " Only the worktree and the temp folder are writable." if error.errno == errno.EROFS else ""
-            return ToolResult(_valid(f"{call.arguments.get('path', call.name)}: {error.strerror}.{hint}"), failed=True)
+            return ToolResult(_valid(f"{call.arguments.get('path', call.name)}: {error.strerror}."), failed=True)
 
     def shell(self, command: str, timeout: float) -> str:
         finished = self._shell.run(["bash", "-c", command], {}, timeout=timeout)
@@ -50,7 +49,7 @@ class Tools:
 
     def search(self, pattern: str, path: str) -> str:
         os.stat(path)
-        grep = ["git", "--literal-pathspecs", "-c", "core.quotePath=false", "grep", "--untracked", "-n", "-I"]
+        grep = ["git", "--literal-pathspecs", "-c", "core.quotePath=false", "grep", *self._searched, "-n", "-I"]
         for syntax in ("--perl-regexp", "--extended-regexp"):
             finished = self._shell.run([*grep, syntax, "-e", pattern, "--", path], {}, timeout=_SEARCH_SECONDS)
             if "USE_LIBPCRE" not in finished.output or finished.code == 0:

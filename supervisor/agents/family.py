@@ -7,8 +7,7 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.supervisor.agents import tools
-from ramet.supervisor.agents.authorize import Denied
-from ramet.supervisor.errors import RametError
+from ramet.supervisor.errors import Denied, RametError
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
@@ -71,13 +70,8 @@ class Family:
             raise Denied(f'"{one_line(name)}" is not a child of yours. Your children: {yours}.')
         return child
 
-    @property
-    def _call(self) -> str:
-        """Names the tool call that is under way, the same before and after a crash."""
-        return f"{self._run.line}:{len(self._run.transcript.conversation.turns)}"
-
     async def _spawn(self, tool: tools.Spawn) -> str:
-        if earlier := next((child for child in self._children if child.added.call == self._call), None):
+        if earlier := next((child for child in self._children if child.added.call == self._run.call), None):
             return f'Started "{earlier.id}".'
         self._require_room()
         if conflicts := await exchange.give(self._run):
@@ -89,7 +83,7 @@ class Family:
         name = unused(one_line(tool.id) or default_id(tool.objective), self._state.tasks)
         spec = TaskSpec(id=name, prompt=tool.objective, model=self._task.spec.model_in(self._run.attempt.lane))
         await trio.lowlevel.checkpoint_if_cancelled()
-        await self._scheduler.commit([e.TaskAdded(spec, self._run.line, call=self._call)])
+        await self._scheduler.commit([e.TaskAdded(spec, self._run.line, call=self._run.call)])
         return f'Started "{name}".'
 
     def _require_room(self) -> None:
@@ -102,8 +96,10 @@ class Family:
     async def _steer(self, child: Task, tool: tools.SendMessage | tools.Cancel) -> Report:
         try:
             if isinstance(tool, tools.SendMessage):
-                if not any(message.call == self._call for message in child.messages):
-                    await self._scheduler.send(e.MessageSent(child.id, "parent", tool.text, tool.interrupt, self._call))
+                if not any(message.call == self._run.call for message in child.messages):
+                    await self._scheduler.send(
+                        e.MessageSent(child.id, "parent", tool.text, tool.interrupt, self._run.call)
+                    )
                 return Report(f'Sent to "{child.id}".')
             await self._scheduler.dismiss(child)
             return Report(self._headline(child), (_ending_key(child),))

@@ -7,11 +7,12 @@ import trio
 
 from ramet.ipc import messages as m
 from ramet.supervisor.agents import tools
-from ramet.supervisor.agents.authorize import Denied, authorize
+from ramet.supervisor.agents.authorize import ServerCall, arguments_of, authorize, understand
 from ramet.supervisor.agents.family import Family
 from ramet.supervisor.agents.prompt import first_message, system_prompt
 from ramet.supervisor.concurrency import background
-from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.errors import Denied, TaskFailure
+from ramet.supervisor.extensions.servers import ServerTool
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.models.endpoint import resolve
@@ -44,9 +45,13 @@ class Agent:
         )
         self._may_spawn = self._task.depth < self._settings.max_depth
         self._tools = tools.WORKER_TOOLS + (tools.FAMILY_TOOLS if self._may_spawn else ())
+        self._may_ask = self._settings.approvals != "never" and not self._settings.no_sandbox
+        self._tools += (tools.RequestAccess,) if self._may_ask else ()
+        self._served: dict[str, ServerTool] = {}
 
     async def work(self) -> str:
         """Returns the final reply, in the same instant in which the inbox was last found empty."""
+        self._served = await self._run.services.servers.tools()
         self._begin()
         while True:
             while self._conversation.unanswered:
@@ -68,13 +73,8 @@ class Agent:
     def _begin(self) -> None:
         start, endpoint = self._conversation.start, self._endpoint
         if start is None or (start.api, start.model) != (endpoint.api, endpoint.model):
-            system = system_prompt(
-                lead=self._task.lead,
-                may_spawn=self._may_spawn,
-                check=self._settings.check,
-                dependencies=self._run.services.site.dependencies,
-            )
-            schemas = tuple(map(tools.schema, self._tools))
+            system = system_prompt(self._run.services.site, lead=self._task.lead, may_spawn=self._may_spawn)
+            schemas = (*map(tools.schema, self._tools), *(tool.schema for tool in self._served.values()))
             self._transcript.append(
                 t.AgentStarted(endpoint.api, endpoint.model, self._settings.max_reply_tokens, system, schemas)
             )
@@ -115,46 +115,64 @@ class Agent:
             self._transcript.append(t.ModelFailed("interrupted by a message"))
 
     async def _answer(self, call: t.ToolCall) -> t.ToolFinished:
-        """If the call was under way when its worker or supervisor died, only what is safe to repeat is repeated."""
-        begun = self._conversation.under_way
         try:
-            if self._interrupted() and not begun:
-                raise Denied("Not run: a message interrupted you. Read it first.")
-            if self._unbriefed() and not begun:
-                raise Denied("Not run: you were stopped first.")
-            tool = authorize(call, self._tools)
-            if begun and isinstance(tool, tools.Shell):
-                raise Denied(_UNKNOWN_OUTCOME)
-            self._run.step = describe(tool)
-            outcome = None
-            if isinstance(tool, tools.EditFile):
-                request = m.Foresee(tool.path, tool.old, tool.new)
-                now, outcome = await self._run.workspace.worker.ask(request, m.Foreseen, within=_GRACE)
-                if isinstance(begun, t.ToolStarted) and now and now == begun.outcome:
-                    return t.ToolFinished(call.id, f"Edited {tool.path}.")
-            await self._transcript.record(t.ToolStarted(call.id, outcome))
-            if isinstance(tool, tools.FAMILY_TOOLS):
-                report = await self._family.use(tool)
-                return t.ToolFinished(call.id, report.text, reported=report.reported)
+            tool = understand(call, self._tools, self._served)
+            result = await self._use(call, tool)
         except Denied as denial:
             return t.ToolFinished(call.id, str(denial), failed=True)
-        result = await self._in_worker(tool)
-        return t.ToolFinished(call.id, result.output, result.failed)
+        about = {"tool": call.name, "arguments": arguments_of(tool), "output": result.output, "failed": result.failed}
+        hooks, attempt = self._run.services.hooks, self._run.attempt.number
+        if veto := await hooks.ask("after_tool", self._run.call, self._task, attempt=attempt, **about):
+            return t.ToolFinished(
+                call.id, f"The call was made, but its result is withheld: {veto}", True, result.reported
+            )
+        return result
+
+    async def _use(self, call: t.ToolCall, tool: tools.Tool | ServerCall) -> t.ToolFinished:
+        """If the call was under way when its worker or supervisor died, only what is safe to repeat is repeated."""
+        begun = self._conversation.under_way
+        if self._run.interrupted and not begun:
+            raise Denied("Not run: a message interrupted you. Read it first.")
+        if self._unbriefed() and not begun:
+            raise Denied("Not run: you were stopped first.")
+        if begun and isinstance(tool, tools.Shell | ServerCall):
+            raise Denied(_UNKNOWN_OUTCOME)
+        self._run.step = describe(call.name, tool)
+        allowed_by, outcome = await authorize(self._run, call.name, tool), None
+        if isinstance(tool, tools.EditFile):
+            request = m.Foresee(tool.path, tool.old, tool.new)
+            now, outcome = await self._run.workspace.worker.ask(request, m.Foreseen, within=_GRACE)
+            if isinstance(begun, t.ToolStarted) and now and now == begun.outcome:
+                return t.ToolFinished(call.id, f"Edited {tool.path}.")
+        await self._transcript.record(t.ToolStarted(call.id, outcome, allowed_by))
+        if isinstance(tool, ServerCall):
+            return t.ToolFinished(call.id, *await tool.tool.call(tool.arguments))
+        if isinstance(tool, tools.RequestAccess):
+            await self._run.workspace.stop()
+            await self._run.enter_workspace()
+            return t.ToolFinished(call.id, "Granted. Try again.")
+        if isinstance(tool, tools.FAMILY_TOOLS):
+            report = await self._family.use(tool)
+            return t.ToolFinished(call.id, report.text, reported=report.reported)
+        return t.ToolFinished(call.id, *await self._in_worker(tool))
 
     async def _in_worker(self, tool: tools.Tool) -> m.ToolResult:
         worker = self._run.workspace.worker
         request = m.RunTool(tool.name, msgspec.structs.asdict(tool))
         async with background(self._on_interrupt, worker.interrupt):
-            return await worker.ask(request, m.ToolResult, within=getattr(tool, "timeout", 0) + _GRACE)
-
-    def _interrupted(self) -> bool:
-        return any(message.interrupt for message in self._run.unread)
+            output, failed = await worker.ask(request, m.ToolResult, within=getattr(tool, "timeout", 0) + _GRACE)
+        if notes := [*map(str, self._run.denials(output if failed else ""))]:
+            advice = (
+                "If you need it, call request_access." if self._may_ask else "If you need it, say so in your report."
+            )
+            output = "\n".join([output, f"[{_SENDERS['ramet']}]", *notes, advice])
+        return m.ToolResult(output, failed)
 
     async def _on_interrupt(self, stop: Callable[[], Awaitable[None]]) -> None:
-        await self._run.journal.until(self._interrupted, self._task)
+        await self._run.journal.until(lambda: self._run.interrupted, self._task)
         await stop()
 
 
-def describe(tool: tools.Tool) -> str:
-    subject = msgspec.structs.astuple(tool)[:1]
-    return one_line(f"{tool.name}: {subject[0]}" if subject and isinstance(subject[0], str) else tool.name)
+def describe(name: str, tool: tools.Tool | ServerCall) -> str:
+    subject = next(iter(arguments_of(tool).values()), None)
+    return one_line(f"{name}: {subject}" if isinstance(subject, str) else name)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.scheduling.run import NEEDS_FILE
+from ramet.supervisor.worktrees.site import Site
 
 _NEEDS_ROOM = 40_000
 
@@ -14,8 +15,8 @@ reading and say so at the end.
 
 # Your environment
 - The checkout is a private copy. Other agents work in copies of their own, and the user's files are out of reach.
-- You can write in the checkout and in $TMPDIR. There is no network, so nothing can be downloaded or installed. If the \
-work cannot be done without that, say what is missing instead of working around it.
+- You can write in the checkout and in $TMPDIR. A sandbox keeps you from the rest, and dangerous commands need the \
+user's approval. If something is blocked or refused, say what is missing instead of working around it.
 - When you finish, every change that git does not ignore is saved and merged, so keep scratch files in $TMPDIR. \
 You need not commit; commits that you do make are kept, with their messages.
 
@@ -56,18 +57,48 @@ tasks, spawn a child agent for each, in one reply and with separate files, then 
 combined work."""
 
 
-def system_prompt(*, lead: bool, may_spawn: bool, check: str | None, dependencies: Sequence[str]) -> str:
-    facts = []
-    if check:
-        facts.append(f"- Your work lands only if this command passes on the result: {check}")
-    if dependencies:
-        facts.append(f"- The project's dependencies are installed in: {', '.join(dependencies[:10])}")
+def system_prompt(site: Site, *, lead: bool, may_spawn: bool) -> str:
     sections = [_WORKING]
     if may_spawn:
         sections.append(_LEADING if lead else _DELEGATING)
-    if facts:
-        sections.append("\n".join(["# This project", *facts]))
-    return "\n\n".join(sections)
+    return "\n\n".join([*sections, "\n- ".join(["# This project", *_facts(site)])])
+
+
+def _facts(site: Site) -> list[str]:
+    settings, facts = site.settings, []
+    if site.repo.in_place:
+        facts.append(
+            "Unlike what is said above, this folder is no git repository and no copy: it is the user's own, and all "
+            "agents work in it at once. Nothing is saved or can be undone, so keep to your own files."
+        )
+    if settings.check:
+        facts.append(f"Your work lands only if this command passes on the result: {settings.check}")
+    if site.contents.dependencies:
+        facts.append(f"The project's dependencies are installed in: {', '.join(site.contents.dependencies[:10])}")
+    if settings.setup:
+        facts.append(f"This has already been run in your checkout: {settings.setup}")
+    if site.reach.whole_network:
+        facts.append("The network is open.")
+    elif settings.network:
+        facts.append(
+            f"Only these hosts can be reached, through the proxy in $HTTPS_PROXY: {', '.join(settings.network)}"
+        )
+    else:
+        facts.append("There is no network, so nothing can be downloaded.")
+    if settings.host_ports:
+        facts.append(
+            f"These ports of localhost lead to the user's own servers, which other agents use too: "
+            f"{', '.join(map(str, settings.host_ports))}. $RAMET_SLOT is a number that is yours alone."
+        )
+    if settings.writable:
+        facts.append(f"You can also write in: {', '.join(settings.writable)}")
+    if site.contents.sparse is not None:
+        facts.append("The checkout is sparse. `git sparse-checkout add FOLDER` shows more of it.")
+    if site.contents.submodules:
+        facts.append(
+            f"Changes inside these submodules cannot be merged: {', '.join(list(site.contents.submodules)[:10])}"
+        )
+    return [*facts, *site.contents.caveats]
 
 
 def first_message(task: Task, needs: Sequence[Task]) -> str:

@@ -21,8 +21,8 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True):
 class Shell(Tool, frozen=True):
     """Run a bash command at the repository root, and get its output and exit code.
 
-    Each call is a fresh shell: `cd` and variables do not carry over. There is no terminal, no standard input and no
-    network. Of long output only the start and the end are shown, so filter it or send it to a file in $TMPDIR.
+    Each call is a fresh shell: `cd` and variables do not carry over. There is no terminal and no standard input.
+    Of long output only the start and the end are shown, so filter it or send it to a file in $TMPDIR.
     A process started with `&` keeps running until you finish.
     """
 
@@ -76,6 +76,27 @@ class Search(Tool, frozen=True):
         str, Meta(min_length=1, description="A Perl-style regular expression. Start with (?i) to ignore case.")
     ]
     path: Annotated[str, Meta(min_length=1, description="A file or folder to search in.")] = "."
+
+
+class RequestAccess(Tool, frozen=True):
+    """Ask the user to widen your sandbox, when the objective cannot be met without that. Ask for as little as will do.
+
+    It may be refused. If it is granted, it is for you alone: not for your children, and not for the check. Your
+    background processes end, and your files stay.
+    """
+
+    name = "request_access"
+    reason: Annotated[
+        str, Meta(pattern=r"\S", max_length=2000, description="One sentence for the user: why you need it.")
+    ]
+    network: Annotated[tuple[str, ...], Meta(max_length=5, description="Host names to reach over HTTP or HTTPS.")] = ()
+    host_ports: Annotated[
+        tuple[int, ...], Meta(max_length=5, description="Ports of servers on the user's machine.")
+    ] = ()
+    readable: Annotated[tuple[str, ...], Meta(max_length=5, description="Hidden paths to read.")] = ()
+    writable: Annotated[
+        tuple[str, ...], Meta(max_length=5, description="Folders outside the checkout to write in.")
+    ] = ()
 
 
 class Spawn(Tool, frozen=True):
@@ -161,7 +182,7 @@ def schema(tool: type[Tool]) -> ToolSchema:
     parameters = msgspec.json.schema(tool)["$defs"][tool.__name__]
     for key in ("title", "description"):
         del parameters[key]
-    # Some servers turn schemas into grammars, and fail on bounds and patterns. `authorize` enforces them anyway.
+    # Some servers turn schemas into grammars, and fail on bounds and patterns. `understand` enforces them anyway.
     shown = ("type", "items", "description", "default")
     parameters["properties"] = {
         name: {key: value for key, value in field.items() if key in shown and value not in ("", (), [])}

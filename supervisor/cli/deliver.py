@@ -8,15 +8,15 @@ import click
 
 from ramet.supervisor.cli.options import (
     attempt_option,
-    chosen_session,
     current_repository,
     json_option,
     print_json,
+    session_in_git,
     session_option,
 )
 from ramet.supervisor.errors import BadInput, Exit, RametError
 from ramet.supervisor.log.states import State
-from ramet.supervisor.text import count, plain
+from ramet.supervisor.text import count, listing, plain
 
 
 @click.command()
@@ -28,7 +28,7 @@ def apply(session: str | None, as_json: bool) -> int:
     from ramet.supervisor.session.errands import bring_in
     from ramet.supervisor.ui.closing import describe_applied
 
-    repo, folder = current_repository(), chosen_session(session)
+    repo, folder = current_repository(), session_in_git(session)
     state = folder.read()
     if head := moved_head(repo, state):
         print("Your branch has moved, so it is synced into the result first.", file=sys.stderr)
@@ -43,6 +43,11 @@ def apply(session: str | None, as_json: bool) -> int:
                     f"To finish by hand: git merge {state.start.branch}"
                 )
     applied = apply_result(repo, state)
+    if flagged := sorted({path for one in state.attempts.values() for path in one.flagged} & set(applied.files)):
+        print(
+            plain(f"Read {listing(flagged, 20)} before you commit or push: it runs outside any sandbox."),
+            file=sys.stderr,
+        )
     if state.unfinished:
         left = count(len(state.unfinished), "task")
         print(f"This is only part of the result: session {state.id} has {left} unfinished.", file=sys.stderr)
@@ -60,7 +65,7 @@ def branch(task: str, name: str | None, attempt: int | None, session: str | None
     """Make an ordinary branch of a task's saved work."""
     from ramet.supervisor.ui.rows import UNSAVED
 
-    repo, folder = current_repository(), chosen_session(session)
+    repo, folder = current_repository(), session_in_git(session)
     state = folder.read()
     work = state.task(task).attempt_in(attempt)
     if work is None or work.commit is None:

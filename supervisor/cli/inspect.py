@@ -13,6 +13,7 @@ from ramet.supervisor.cli.options import (
     json_option,
     print_json,
     repository_of,
+    session_in_git,
     session_option,
 )
 from ramet.supervisor.text import one_line
@@ -53,7 +54,7 @@ def diff(task: str | None, stat: bool, attempt: int | None, session: str | None,
     """Show a task's edits so far, or all that has been merged."""
     from ramet.supervisor.ui import diff as view
 
-    folder = chosen_session(session)
+    folder = session_in_git(session)
     repo = repository_of(folder)
     old, new = view.ends(folder, task, attempt)
     if as_json:
@@ -102,7 +103,7 @@ def sessions(as_json: bool) -> None:
                 "status": rows.status(state, live),
                 "tasks": len(state.tasks),
                 "title": state.start.title,
-                "branch": state.start.branch,
+                "branch": rows.result(state)["branch"],
             }
         found.append(row)
         table.add_row(

@@ -55,6 +55,7 @@ def batch(file: Path, dry_run: bool, as_json: bool, **flags: object) -> int:
 
     FILE may also be the name of a workflow in .ramet/workflows.
     """
+    from ramet.supervisor.git.checkout import came_with
     from ramet.supervisor.session import prepare, supervisor
     from ramet.supervisor.settings.load import load_settings
     from ramet.supervisor.settings.taskfile import locate, read_task_file
@@ -63,7 +64,8 @@ def batch(file: Path, dry_run: bool, as_json: bool, **flags: object) -> int:
 
     repo = current_repository()
     contents = read_task_file(locate(file, repo.root))
-    settings = load_settings(repo.root, flags, contents.settings)
+    checked_in = contents.path.absolute() if came_with(repo, contents.path) else None
+    settings = load_settings(repo.root, flags, contents.settings, checked_in)
     origin = prepare.origin(repo, settings)
     tasks = prepare.tasks_of(repo, origin, contents)
     if dry_run:

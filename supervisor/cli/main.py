@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from ramet.supervisor.cli import deliver, inspect, launch, records, review, setup, steer
+from ramet.supervisor.cli import consent, deliver, inspect, launch, records, review, setup, steer
 from ramet.supervisor.errors import Exit, RametError
 from ramet.supervisor.text import plain
 
@@ -14,9 +14,10 @@ _COMMANDS = (
     *(launch.run, launch.batch, launch.resume),
     *(inspect.ps, inspect.logs, inspect.diff, inspect.sessions),
     *(steer.send, steer.cancel, steer.spawn, steer.wait),
+    *(consent.approvals, consent.approve, consent.deny),
     *(review.merge, review.discard, review.sync, deliver.apply, deliver.branch),
     *(records.export, records.replay, records.gc),
-    *(setup.doctor, setup.demo),
+    *(consent.trust, setup.doctor, setup.demo),
 )
 
 

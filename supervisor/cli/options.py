@@ -22,6 +22,12 @@ json_option = click.option("--json", "as_json", is_flag=True, envvar="RAMET_JSON
 session_option = click.option(
     "--session", metavar="ID", help="A session id, or the start of one. Default: this repository's latest."
 )
+sandbox_option = click.option(
+    "--no-sandbox/--sandbox", default=None, help="Confine nothing. Only for a container that is itself the sandbox."
+)
+trust_option = click.option(
+    "--trust-repo", is_flag=True, default=None, help="Take the repository's settings as trusted, as in CI."
+)
 attempt_option = click.option("--attempt", metavar="N", type=click.IntRange(1), help="Which attempt of a race.")
 
 
@@ -52,6 +58,13 @@ def limit_options(command: F) -> F:
             "--review/--no-review", default=None, help="Hold each child's work for `ramet merge` or `discard`."
         ),
         click.option("--apply/--no-apply", default=None, help="If everything succeeds, run `ramet apply`."),
+        click.option("--approvals", metavar="MODE", help="What agents must ask for: on-request, strict or never."),
+        click.option(
+            "--wait-for-approval/--no-wait-for-approval",
+            default=None,
+            help="Wait for `ramet approve` instead of denying at once.",
+        ),
+        sandbox_option,
         model_options,
     )(command)
 
@@ -64,14 +77,15 @@ def setting_options(command: F) -> F:
         click.option("--dirty/--no-dirty", default=None, help="Start from uncommitted changes too."),
         click.option("--worktrees", metavar="MODE", help="How worktrees are filled: auto or checkout."),
         limit_options,
+        trust_option,
     )(command)
 
 
 def current_repository() -> "Repository":
-    from ramet.supervisor.git.repository import Repository
+    from ramet.supervisor.git.plain import repository_or_folder
 
     try:
-        return Repository(Path.cwd())
+        return repository_or_folder(Path.cwd())
     except FileNotFoundError:
         raise BadInput("The current folder no longer exists. Go to your repository.") from None
 
@@ -81,7 +95,8 @@ def chosen_session(prefix: str | None) -> "SessionFolder":
     from ramet.supervisor.log.store import find_session
 
     try:
-        common = current_repository().common
+        repo = current_repository()
+        common = None if prefix and repo.in_place else repo.common
     except BadInput:
         if not prefix:
             raise
@@ -95,12 +110,21 @@ def print_json(value: object) -> None:
 
 def repository_of(folder: "SessionFolder") -> "Repository":
     """The checkout in which the session began, whose dependency folders its children use."""
+    from ramet.supervisor.git.plain import PlainFolder
     from ramet.supervisor.git.repository import Repository
 
-    root = Path(folder.read().start.repository)
+    start = folder.read().start
+    root = Path(start.repository)
     if not root.is_dir():
         raise BadInput(f"Session {folder.id} began in {root}, which no longer exists. Put the checkout back there.")
-    return Repository(root)
+    return PlainFolder(root) if start.in_place else Repository(root)
+
+
+def session_in_git(prefix: str | None) -> "SessionFolder":
+    folder = chosen_session(prefix)
+    if (start := folder.read().start).in_place:
+        raise BadInput(f"Session {folder.id} ran outside git, so it has no commits. Its work is in {start.repository}.")
+    return folder
 
 
 def report_tasks(session: "Session", tasks: Sequence["Task"], as_json: bool, code: int | None = None) -> int:
@@ -114,7 +138,9 @@ def report_tasks(session: "Session", tasks: Sequence["Task"], as_json: bool, cod
             code = session.exit if session.stop or not any(rows.hint(session, task) for task in tasks) else Exit.PAUSED
     found = [rows.task_row(session, task, live=False) for task in tasks]
     if as_json:
-        print_json({"session": session.id, "ok": code == Exit.OK, "commit": session.branch_commit, "tasks": found})
+        print_json(
+            {"session": session.id, "ok": code == Exit.OK, "commit": rows.result(session)["commit"], "tasks": found}
+        )
         return code
     for row in found:
         print(one_line(f"{row['id']}: {row['state']}" + (f" ({row['reason']})" if row["reason"] else ""), 400))

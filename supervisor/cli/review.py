@@ -11,6 +11,7 @@ from ramet.supervisor.cli.options import (
     json_option,
     report_tasks,
     repository_of,
+    session_in_git,
     session_option,
 )
 from ramet.supervisor.errors import BadInput
@@ -73,8 +74,8 @@ def sync(revision: str, session: str | None, as_json: bool) -> int:
     """Bring your new commits into the result, through the check."""
     from ramet.supervisor.session.errands import bring_in
 
+    folder = session_in_git(session)
     commit = current_repository().resolve(revision)
     if commit is None:
         raise BadInput(f'"{revision}" is not a commit in this repository. Check the name, or fetch it.')
-    folder = chosen_session(session)
     return _report(*bring_in(repository_of(folder), folder, commit), as_json)

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import click
 
-from ramet.supervisor.cli.options import json_option, model_options, print_json
+from ramet.supervisor.cli.options import json_option, model_options, print_json, sandbox_option, trust_option
 from ramet.supervisor.text import plain
 
 
 @click.command()
 @model_options
+@trust_option
 @json_option
 def doctor(as_json: bool, **flags: object) -> int:
     """Check git, the sandbox and the model, and print fixes.
@@ -32,6 +33,7 @@ def doctor(as_json: bool, **flags: object) -> int:
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path), required=False)
 @model_options
+@sandbox_option
 @json_option
 def demo(folder: Path | None, as_json: bool, **flags: object) -> int:
     """Build six features of a small game at once.

@@ -10,6 +10,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Struct
 
+from ramet.supervisor.log.events import ApprovalDecided
+
 MAX_REQUEST = 4 << 20
 
 
@@ -56,12 +58,16 @@ class Reopen(_Request, frozen=True):
     text: str
 
 
+class Answer(_Request, frozen=True):
+    decided: ApprovalDecided
+
+
 class Status(_Request, frozen=True):
     pass
 
 
 Decision = Cancel | Merge | Discard | Sync | Reopen  # these also work on a session that is not running
-Request = Send | Spawn | Peek | Status | Decision
+Request = Send | Spawn | Answer | Peek | Status | Decision
 
 
 class Activity(Struct, frozen=True):

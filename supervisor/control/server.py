@@ -10,6 +10,7 @@ from typing import assert_never
 import msgspec
 import trio
 
+from ramet.supervisor.approvals import answers
 from ramet.supervisor.control import protocol as p
 from ramet.supervisor.control.decide import decide
 from ramet.supervisor.diagnostics import describe
@@ -20,6 +21,7 @@ from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.scheduling.saving import snapshot_request
 from ramet.supervisor.scheduling.scheduler import Scheduler
+from ramet.supervisor.session.prepare import require_repository_for
 from ramet.supervisor.settings.taskfile import parse_task
 from ramet.supervisor.settings.workflow import expand
 
@@ -87,6 +89,10 @@ class Server:
                 doomed = decisions.cancel_for_user(self._state, request.tasks)
                 await self._scheduler.cancel(doomed)
                 return [task.id for task in doomed]
+            case p.Answer():
+                answered = answers.answer(self._state, request.decided)
+                await self._scheduler.commit(answered)
+                return [event.approval for event in answered]
             case p.Spawn():
                 return await self._spawn(request)
             case p.Peek():
@@ -104,6 +110,7 @@ class Server:
 
     async def _spawn(self, request: p.Spawn) -> str:
         (spec,) = expand([parse_task(request.table, "The new task")], list, self._state.tasks)
+        require_repository_for(self._scheduler.services.site.repo, [spec])
         if spec.prompt:
             resolve(spec.model or self._state.settings.model, self._state.settings.base_url)
         if child := next((need for need in spec.needs if self._state.tasks[need].line != e.ROOT), None):

@@ -1,6 +1,5 @@
 """Reading the state of the user's working files."""
 
-import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
@@ -8,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.settings.tomlfile import read_text
 
 
 def dependency_folders(repo: Repository, names: Collection[str]) -> list[str]:
@@ -38,16 +38,47 @@ def working_tree(repo: Repository, dependencies: Collection[str]) -> Iterator[tu
         yield repo.git("write-tree", env=env).text, env
 
 
-def filters(repo: Repository) -> set[str]:
-    """The drivers that the user's git runs on files as it commits them."""
-    return {found[1] for key in repo.config if (found := re.fullmatch(r"filter\.(.+)\.(clean|process)", key))}
-
-
-def filtered(repo: Repository, old: str, new: str) -> list[str]:
-    """The files with new content that a filter should have handled. One that was only moved is as it should be."""
-    drivers = filters(repo)
-    if not drivers:
+def ignored_files(repo: Repository, patterns: Collection[str], dependencies: Collection[str]) -> list[str]:
+    """The ignored files that match `patterns` or a line of `.worktreeinclude`, both in the syntax of `.gitignore`."""
+    listed = repo.root / ".worktreeinclude"
+    lines = read_text(listed).split("\n") if listed.is_file() else []
+    options = [f"--exclude={line}" for line in [*patterns, *map(str.strip, lines)] if line and not line.startswith("#")]
+    if not options:
         return []
-    written = repo.git("diff-tree", "-r", "-z", "--name-only", "-M100%", "--diff-filter=AM", old, new).out
-    fields = repo.git("check-attr", "-z", "--stdin", "filter", stdin=written).fields
-    return [path for path, value in zip(fields[::3], fields[2::3], strict=True) if value in drivers]
+    elsewhere = [f":(exclude,literal){folder}" for folder in dependencies]
+    matching = repo.git("ls-files", "-z", "--others", "--ignored", *options, "--", *elsewhere).out
+    ignored = repo.git("check-ignore", "-z", "--stdin", stdin=matching, check=False).fields if matching else []
+    return [path for path in ignored if (repo.root / path).is_file()]
+
+
+def sparse_patterns(repo: Repository) -> bytes | None:
+    if repo.config.get("core.sparsecheckout", "").lower() not in ("true", "yes", "on", "1"):
+        return None
+    file = Path(repo.git("rev-parse", "--path-format=absolute", "--git-path", "info/sparse-checkout").text)
+    return file.read_bytes() if file.is_file() else None
+
+
+def submodules(repo: Repository, prefix: str = "") -> dict[str, Repository | None]:
+    """By path, at any depth. None stands for one that the user has not checked out."""
+    found: dict[str, Repository | None] = {}
+    if (repo.root / ".gitmodules").is_file():
+        rows = (row.split("\t", 1) for row in repo.git("ls-files", "-z", "-t", "--stage").fields)
+        for path in (path for info, path in rows if info.startswith("H 160000")):
+            inner = found[prefix + path] = (
+                Repository(repo.root / path) if (repo.root / path / ".git").exists() else None
+            )
+            found |= submodules(inner, f"{prefix}{path}/") if inner and inner.root == repo.root / path else {}
+    return found
+
+
+def came_with(repo: Repository, file: Path) -> bool:
+    """Whether a file is the repository's, and so may not be the user's own writing."""
+    places = {file.resolve(), file.absolute().parent.resolve() / file.name}
+    inside = [str(place.relative_to(repo.root)) for place in places if place.is_relative_to(repo.root)]
+    if any(path.startswith(".ramet/") for path in inside) or ".ramet" in file.parts[-3:-1]:
+        return True
+    return bool(
+        inside
+        and not repo.in_place
+        and repo.git("--literal-pathspecs", "ls-files", "--recurse-submodules", "--", *inside).out
+    )

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, cast
 from ramet.supervisor.errors import BadInput, RametError
 
 MINIMUM = (2, 38)
-_SETTINGS = (
+SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.splitIndex=false",
@@ -74,7 +74,7 @@ class Git:
                 stdin.seek(0)
             answer = Answer(
                 *self._wrapper.execute(
-                    ["git", "--no-pager", *(word for setting in _SETTINGS for word in ("-c", setting)), *args],
+                    ["git", "--no-pager", *(word for setting in SETTINGS for word in ("-c", setting)), *args],
                     istream=stdin,
                     env={**_ENVIRONMENT, **env},
                     with_extended_output=True,

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.git.command import Git, GitError
+from ramet.supervisor.git.command import SETTINGS, Git, GitError
 from ramet.supervisor.text import encodable
 
 # Git's own threshold between storing a pack and storing its objects one by one.
@@ -31,11 +31,24 @@ class Identity:
     email: str
 
 
+class NoRepository(BadInput):
+    pass
+
+
 class Repository:
+    in_place = False  # children work in `root` itself
+
     def __init__(self, inside: Path) -> None:
-        found = Git(inside)("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir", check=False)
-        if found.code and "not a git repository" in found.errors:
-            raise BadInput(f"{inside} is not in a git repository. Go to one, or run `git init` and commit.")
+        found = Git(inside)(
+            "rev-parse",
+            "--path-format=absolute",
+            "--show-toplevel",
+            "--git-common-dir",
+            env={"LC_ALL": "C"},
+            check=False,
+        )
+        if found.code and "not a git repository (or any" in found.errors:
+            raise NoRepository(f"{inside} is not in a git repository. Go to one, or run `git init` and commit.")
         if found.code or found.text.count("\n") != 1:
             Git(inside).version()
             raise BadInput(f"Cannot use the repository at {inside}: {found.errors.removeprefix('fatal: ')}")
@@ -51,7 +64,8 @@ class Repository:
 
     @cached_property
     def config(self) -> dict[str, str]:
-        entries = (entry.partition("\n") for entry in self.git("config", "--list", "-z").fields)
+        """The user's own, without the settings that Ramet runs git with."""
+        entries = (entry.partition("\n") for entry in self.git("config", "--list", "-z").fields[: -len(SETTINGS)])
         return {key: value if separator else "true" for key, separator, value in entries}
 
     def resolve(self, revision: str) -> str | None:

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.settings.schema import Settings, TaskSpec
@@ -61,6 +61,7 @@ class SessionStarted(Record, frozen=True):
     branch: str
     settings: Settings
     tasks: tuple[TaskAdded, ...]
+    in_place: bool = False  # there is no repository, and all children work in the folder itself
 
 
 class SessionResumed(Record, frozen=True):
@@ -70,6 +71,10 @@ class SessionResumed(Record, frozen=True):
 
 class SandboxProved(Record, frozen=True):
     backend: str
+
+
+class SandboxWaived(Record, frozen=True):
+    """The user passed --no-sandbox."""
 
 
 class SessionStopped(Record, frozen=True):
@@ -177,6 +182,76 @@ class BranchMoved(Record, frozen=True):
     new: str
 
 
+class Access(Struct, frozen=True, omit_defaults=True):
+    """What one task may reach beyond the settings. Each field adds to the setting of its name."""
+
+    network: tuple[str, ...] = ()
+    host_ports: tuple[int, ...] = ()
+    readable: tuple[str, ...] = ()
+    writable: tuple[str, ...] = ()
+
+    def __add__(self, other: "Access") -> "Access":
+        return Access(*(tuple(dict.fromkeys(a + b)) for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+class Question(Struct, frozen=True):
+    subject: str  # a stage of a shell line, a tool's name, or one piece of access
+    why: str
+
+
+class ApprovalAsked(Record, frozen=True):
+    approval: int
+    attempt: int
+    call: str  # as in TaskAdded
+    line: str
+    questions: tuple[Question, ...]
+    waits: bool  # for the user; otherwise the next record decides it
+    access: Access | None = None  # what the task gets if it is allowed
+
+
+class ApprovalDecided(Record, frozen=True):
+    approval: int
+    allowed: bool
+    by: str  # "user NAME", "rule", "saved answer", "headless run" or "approvals = never"
+    reason: str | None = None
+    always: bool = False
+    prefix: str | None = None  # with `always`, every command that starts so is allowed, not only these
+
+
+class AccessDenied(Record, frozen=True):
+    """The sandbox stopped something. `attempt` is None for a check."""
+
+    attempt: int | None
+    what: str
+    setting: str  # that would grant it
+
+
+class ConnectionMade(Record, frozen=True):
+    sandbox: str  # an attempt's number, or "check-N"
+    host: str
+    port: int
+    allowed: bool
+
+
+class WorkFlagged(Record, frozen=True):
+    attempt: int
+    paths: tuple[str, ...]
+
+
+class HookStarted(Record, frozen=True):
+    run: str  # names the hook and the occasion, the same before and after a crash
+    command: str
+
+
+class HookFinished(Record, frozen=True):
+    run: str
+    veto: str | None
+
+
+class ServerStarted(Record, frozen=True):
+    name: str
+
+
 Event = (
     SessionStarted
     | SessionResumed
@@ -198,4 +273,13 @@ Event = (
     | CheckFinished
     | LineMoved
     | BranchMoved
+    | ApprovalAsked
+    | ApprovalDecided
+    | AccessDenied
+    | ConnectionMade
+    | WorkFlagged
+    | HookStarted
+    | HookFinished
+    | ServerStarted
+    | SandboxWaived
 )

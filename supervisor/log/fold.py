@@ -7,10 +7,10 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Check, Line, Session
 from ramet.supervisor.log.records import Entry
 from ramet.supervisor.log.states import FINAL, LANDED, TRANSITIONS, Again, IllegalTransition, State
-from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.log.task import Approval, Attempt, Task
 
 _OfTask = e.CancelRequested | e.MessageSent | e.OverlapFound | e.TaskEnded | e.TaskReopened | e.AttemptStarted
-_OfAttempt = e.AttemptMoved | e.WorkSaved | e.WorktreeKept | e.TokensUsed
+_OfAttempt = e.AttemptMoved | e.WorkSaved | e.WorktreeKept | e.TokensUsed | e.WorkFlagged
 
 
 def fold(entries: Iterable[Entry[e.Event]]) -> Session | None:
@@ -62,7 +62,21 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
         case e.SessionResumed():
             session.settings, session.retrying, session.stop = event.settings, event.retry, None
             session.forgiven = len(session.checks) if event.retry else session.forgiven
-        case e.Noticed() | e.SandboxProved():
+        case e.ApprovalAsked():
+            approval = session.approvals[event.approval] = Approval(event, session.attempts[event.attempt])
+            approval.attempt.task.approvals.append(approval)
+            return approval.attempt.task
+        case e.ApprovalDecided():
+            session.approvals[event.approval].decided = event
+            return session.approvals[event.approval].attempt.task
+        case e.AccessDenied() if event.attempt is not None:
+            session.attempts[event.attempt].task.denials.append(event)
+            return session.attempts[event.attempt].task
+        case e.HookFinished():
+            session.hooks[event.run] = event
+        case e.Noticed() | e.SandboxProved() | e.SandboxWaived():
+            pass
+        case e.AccessDenied() | e.ConnectionMade() | e.HookStarted() | e.ServerStarted():
             pass
         case e.SessionStarted():
             raise IllegalTransition("a session starts once")
@@ -127,6 +141,8 @@ def _apply_to_attempt(attempt: Attempt, event: _OfAttempt, time: float) -> None:
             attempt.extras.update({commit: name for name, commit in event.extras.items()})
         case e.WorktreeKept():
             attempt.kept = event
+        case e.WorkFlagged():
+            attempt.flagged = event.paths
         case e.TokensUsed():
             attempt.usage += event.usage
             attempt.replies += 1

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from ramet.supervisor.errors import BadInput, Exit
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.log.task import Approval, Attempt, Task
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import did_you_mean, one_line
 
@@ -31,6 +31,8 @@ class Session:
     attempts: dict[int, Attempt] = field(default_factory=dict)
     lines: dict[int, Line] = field(default_factory=dict)
     checks: dict[int, Check] = field(default_factory=dict)
+    approvals: dict[int, Approval] = field(default_factory=dict)
+    hooks: dict[str, e.HookFinished] = field(default_factory=dict)
     branch_commit: str | None = None
     forgiven: int = 0  # checks up to this number failed before the user asked for another try
     retrying: bool = False  # resumed with --retry
@@ -59,11 +61,15 @@ class Session:
     @property
     def delivered(self) -> bool:
         """Whether the result branch holds all of the root line."""
-        return e.ROOT in self.lines and self.branch_commit == self.lines[e.ROOT].tip
+        return self.result is not None and self.branch_commit == self.result
 
     @property
     def unfinished(self) -> list[Task]:
         return [task for task in self.tasks.values() if not task.ending]
+
+    @property
+    def waiting_approvals(self) -> list[Approval]:
+        return [approval for approval in self.approvals.values() if approval.waiting]
 
     @property
     def ok(self) -> bool:

@@ -40,6 +40,7 @@ class Attempt:
     kept: e.WorktreeKept | None = None
     replies: int = 0  # model calls whose usage is counted
     approved: bool = False
+    flagged: tuple[str, ...] = ()  # the protected paths that it changes
     landed: bool = False  # a line holds it, or is about to
     usage: e.Usage = field(default_factory=e.Usage)
 
@@ -77,6 +78,21 @@ class Attempt:
 
 
 @dataclass(eq=False)
+class Approval:
+    asked: e.ApprovalAsked
+    attempt: Attempt
+    decided: e.ApprovalDecided | None = None
+
+    @property
+    def number(self) -> int:
+        return self.asked.approval
+
+    @property
+    def waiting(self) -> bool:
+        return self.decided is None and self.attempt.state not in FINAL
+
+
+@dataclass(eq=False)
 class Task:
     added: e.TaskAdded
     line: int
@@ -86,6 +102,8 @@ class Task:
     children: list["Task"] = field(default_factory=list)
     messages: list[e.MessageSent] = field(default_factory=list)
     overlaps: list[e.OverlapFound] = field(default_factory=list)
+    approvals: list[Approval] = field(default_factory=list)
+    denials: list[e.AccessDenied] = field(default_factory=list)
     cancel: e.CancelRequested | None = None
     ending: e.TaskEnded | None = None  # set once its work is saved too
     ended: float | None = None
@@ -176,6 +194,12 @@ class Task:
     @property
     def usage(self) -> e.Usage:
         return sum((attempt.usage for attempt in self.attempts), e.Usage())
+
+    @property
+    def access(self) -> e.Access:
+        """What the user has granted it."""
+        granted = (one.asked.access for one in self.approvals if one.decided and one.decided.allowed)
+        return sum(filter(None, granted), e.Access())
 
     @property
     def settled(self) -> bool:

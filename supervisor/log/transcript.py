@@ -56,6 +56,7 @@ class ModelFailed(Record, frozen=True):
 class ToolStarted(Record, frozen=True):
     call: str
     outcome: str | None = None  # for an edit, the fingerprint that the file will have once it is made
+    allowed_by: str | None = None  # for a tool that approvals cover
 
 
 class ToolFinished(Record, frozen=True):
@@ -78,8 +79,18 @@ class CommandExited(Record, frozen=True):
     output: str
 
 
+class SetupStarted(Record, frozen=True):
+    command: str
+
+
+class SetupExited(Record, frozen=True):
+    code: int
+    output: str
+
+
 Turn = UserSaid | ModelReplied | ToolFinished
-Step = Turn | AgentStarted | ModelCalled | ModelFailed | ToolStarted | CommandStarted | CommandPrinted | CommandExited
+_OfCommands = CommandStarted | CommandPrinted | CommandExited | SetupStarted | SetupExited
+Step = Turn | AgentStarted | ModelCalled | ModelFailed | ToolStarted | _OfCommands
 
 
 @dataclass

@@ -14,7 +14,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.text import one_line, span
 from ramet.supervisor.worktrees.site import Site
-from ramet.supervisor.worktrees.workspace import Workspace
+from ramet.supervisor.worktrees.workspace import Workspace, workspace_of
 
 _CHANGED = "ramet-changed-files"
 
@@ -50,7 +50,8 @@ class Checks:
         return await self._run("regenerate", command, commit, await run_sync(self._site.repo.tree, commit), None)
 
     async def _judge(self, purpose: e.Purpose, command: str, commit: str, since: str | None, retries: int) -> Result:
-        tree = await run_sync(self._site.repo.tree, commit)
+        # A shared folder is never known to be as it was.
+        tree = os.urandom(8).hex() if self._site.repo.in_place else await run_sync(self._site.repo.tree, commit)
         while True:
             runs = [
                 run
@@ -68,7 +69,7 @@ class Checks:
         async with self._at_once:
             started = e.CheckStarted(len(self._journal.state.checks) + 1, command, commit, tree, purpose)
             await self._journal.record(started)
-            workspace = Workspace(self._site, f"check-{started.check}")
+            workspace = workspace_of(self._site, f"check-{started.check}")
             try:
                 result = await self._run_in(workspace, started, since)
             except (TaskFailure, GitError, OSError) as error:
@@ -85,7 +86,7 @@ class Checks:
 
     async def _run_in(self, workspace: Workspace, job: e.CheckStarted, since: str | None) -> Result:
         env, files = {}, {}
-        if since:
+        if since and not self._site.repo.in_place:
             changed = await run_sync(self._site.repo.changed_files, since, job.commit)
             files[_CHANGED] = b"".join(os.fsencode(path) + b"\n" for path in changed)
             env = {"RAMET_SINCE": since, "RAMET_CHANGED_FILES": str(workspace.temp / _CHANGED)}
@@ -96,7 +97,10 @@ class Checks:
         if exited.timed_out:
             return Result(False, f"{exited.output}\n[timed out after {span(timeout)}; check_timeout allows more]")
         if exited.code:
-            return Result(False, exited.output or f"[exit code {exited.code}]")
+            denials = workspace.denials(exited.output)
+            for denial in denials:
+                self._journal.append(e.AccessDenied(None, *denial))
+            return Result(False, "\n".join([exited.output or f"[exit code {exited.code}]", *map(str, denials)]))
         if job.purpose != "regenerate":
             return Result(True, exited.output)
         saved = await workspace.snapshot(m.Snapshot(job.commit, "Regenerate", advance=False, final=True))

@@ -4,10 +4,12 @@ from collections.abc import Awaitable, Callable
 
 from trio.to_thread import run_sync
 
-from ramet.supervisor.git.checkout import filtered
+from ramet.supervisor.git.filters import unfiltered
+from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import REPAIRS, Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.markers import files_with_new_markers
+from ramet.supervisor.merge.protected import protected
 from ramet.supervisor.merge.verdict import Refusal
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.text import listing, one_line
@@ -31,17 +33,32 @@ async def no_new_markers(services: Services, attempt: Attempt) -> Refusal | None
 
 
 async def no_filtered_files(services: Services, attempt: Attempt) -> Refusal | None:
-    """Filters do not run in the sandbox, so a file that git-crypt should encrypt would be committed in the clear."""
-    if paths := await run_sync(filtered, services.site.repo, *_own_work(attempt)):
+    """A file that git-crypt should have encrypted would be committed in the clear."""
+    if paths := await run_sync(
+        unfiltered, services.site.repo, services.site.settings.skip_filters, *_own_work(attempt)
+    ):
         return Refusal(State.FAILED, f"it writes {listing(paths)}, which your git filters must handle and Ramet cannot")
     return None
 
 
 async def own_check(services: Services, attempt: Attempt) -> Refusal | None:
-    if check := attempt.task.spec.check:
+    state, task = services.journal.state, attempt.task
+    # In a shared folder there is no merge to check, so the lead answers for the whole.
+    if check := state.settings.check if state.start.in_place and task.lead else task.spec.check:
         result = await services.checks.confirmed(check, attempt.tip, attempt.base, "task")
         if not result.passed:
             return Refusal(State.REJECTED, f"its own check, `{one_line(check)}`, fails", result.output, Again.FIX)
+    return None
+
+
+async def flag_protected_files(services: Services, attempt: Attempt) -> Refusal | None:
+    site, (old, new) = services.site, _own_work(attempt)
+    if old != new and not attempt.flagged:
+        paths = await run_sync(lambda: protected(site.repo, site.settings, site.repo.changed_files(old, new)))
+        if attempt.task.added.sync:
+            paths = sorted(set(paths) - set(await run_sync(site.repo.changed_files, old, attempt.base)))
+        if paths:
+            await services.journal.record(e.WorkFlagged(attempt.number, tuple(paths)))
     return None
 
 
@@ -49,14 +66,30 @@ async def review(services: Services, attempt: Attempt) -> Refusal | None:
     """An agent's repair is new work, and is held again. A command that was approved may be run again."""
     task = attempt.task
     wanted = services.journal.state.settings.review and not task.lead if task.spec.review is None else task.spec.review
+    # Other work reaches the result only as part of its parent's, and is looked at there.
+    flagged = attempt.flagged and attempt.line == e.ROOT and services.journal.state.settings.approvals == "strict"
     approved = any(earlier.approved for earlier in attempt.chain) if task.spec.command else attempt.approved
+    if flagged and not attempt.approved:
+        return Refusal(State.REVIEW, f"it changes {listing(attempt.flagged)}")
     if wanted and not approved and await has_changes(services, attempt):
         repaired = attempt.previous and attempt.previous.approved and attempt.previous.again in REPAIRS
         return Refusal(State.REVIEW, "repaired since you approved it" if repaired else "")
     return None
 
 
-GATES: tuple[Gate, ...] = (no_new_markers, no_filtered_files, own_check, review)
+async def merge_hooks(services: Services, attempt: Attempt) -> Refusal | None:
+    state = services.journal.state
+    if services.hooks.has("before_merge") and (
+        files := await run_sync(services.site.repo.changed_files, attempt.base, attempt.tip)
+    ):
+        about = {"attempt": attempt.number, "base": attempt.base, "commit": attempt.tip, "files": files}
+        places = {"ref": state.attempt_ref(attempt), "into": state.line_ref(attempt.line)}
+        if veto := await services.hooks.ask("before_merge", attempt.number, attempt.task, **about, **places):
+            return Refusal(State.REJECTED, veto, again=Again.FIX)
+    return None
+
+
+GATES: tuple[Gate, ...] = (no_new_markers, no_filtered_files, own_check, flag_protected_files, review, merge_hooks)
 
 
 async def has_changes(services: Services, attempt: Attempt) -> bool:

@@ -31,7 +31,9 @@ async def _try_to_land(services: Services, attempt: Attempt) -> Refusal | None:
     # A sync matters for its history, even if it changes no file.
     if attempt.task.added.sync or await has_changes(services, attempt):
         return await services.queues[attempt.line].submit(attempt)
-    services.journal.append(e.AttemptMoved(attempt.number, State.UNCHANGED))
+    # In a shared folder, whatever it wrote is already part of the result.
+    state = State.MERGED if services.site.repo.in_place else State.UNCHANGED
+    services.journal.append(e.AttemptMoved(attempt.number, state))
     return None
 
 

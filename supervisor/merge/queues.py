@@ -8,6 +8,7 @@ from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.queue import Queue, Surroundings
+from ramet.supervisor.text import tail
 from ramet.supervisor.worktrees.site import Site
 
 
@@ -35,7 +36,17 @@ class Queues:
 
     def open(self) -> None:
         """Check the base while the first children work."""
-        self[e.ROOT].serve()
+        if not self._around.repo.in_place:
+            self[e.ROOT].serve()
+
+    async def judge_folder(self) -> None:
+        """Outside a repository the check runs once, when all have finished."""
+        journal = self._around.journal
+        check, base = journal.state.settings.check, journal.state.start.base
+        result = await self._around.checks.confirmed(check, base, None) if check else None
+        if result and not result.passed:
+            journal.append(e.Noticed(f"The check fails on the folder.\n{tail(result.output)}"))
+        await self.lines.move(e.ROOT, base, not result or result.passed)
 
     def step(self, task: Task) -> str:
         return self[task.line].step(task)

@@ -17,7 +17,7 @@ from ramet.supervisor.scheduling.saving import keep, save
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.text import span
 from ramet.supervisor.worktrees.channel import WorkerDied
-from ramet.supervisor.worktrees.workspace import Workspace
+from ramet.supervisor.worktrees.workspace import Workspace, workspace_of
 
 
 async def carry_out(run: Run) -> None:
@@ -34,7 +34,7 @@ async def carry_out(run: Run) -> None:
         with run.slot.timer:
             run.move(State.MERGING, result=await _work(run))
         if run.attempt.state is not State.MERGING:
-            raise TaskFailure(f"timed out after {span(run.slot.timeout)}")
+            raise TaskFailure(run.workspace.condemned or f"timed out after {span(run.slot.timeout)}")
         run.step = "saving its work"
         await run.transcript.sync()
         await run.journal.sync()
@@ -65,6 +65,10 @@ async def _work(run: Run) -> str:
     if run.attempt.task.added.sync and not run.attempt.previous:
         return ""
     require_clean_start(run)
+    task, number = run.attempt.task, run.attempt.number
+    about = {"attempt": number, "prompt": task.spec.prompt, "command": command}
+    if veto := await run.services.hooks.ask("child_start", number, task, **about):
+        raise TaskFailure(veto)
     deaths = 0
     while True:
         try:
@@ -107,7 +111,7 @@ async def clear_away(
     """Save and remove a dead child's worktree, if it has one. This cannot be cancelled."""
     journal = services.journal
     if workspace is None:
-        workspace = Workspace(services.site, str(attempt.number))
+        workspace = workspace_of(services.site, str(attempt.number))
         if not workspace.exists or (attempt.kept and attempt.state is not State.MERGING):
             return
     with trio.CancelScope(shield=True):

@@ -55,5 +55,6 @@ async def _run(run: Run, command: str) -> t.CommandExited:
     exited = await run.workspace.worker.ask(request, m.Exited, meanwhile=log_output)
     if exited.code and run.services.site.ran_out_of_space(exited.output):
         raise DiskFull  # with no exit on record, `resume` starts it again
+    run.denials(exited.output if exited.code else "")
     run.transcript.append(step := t.CommandExited(exited.code, exited.output))
     return step

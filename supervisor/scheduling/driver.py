@@ -47,7 +47,18 @@ class Driver:
                 e.TaskEnded(task.id, State.SKIPPED, f'it needs "{missing.id}", which ended as {missing.state}')
             )
         else:
+            await self._tell_hooks()
             await self._journal.record(e.TaskEnded(task.id, task.state, task.reason))
+
+    async def _tell_hooks(self) -> None:
+        """Ahead of the task's last record, so that a crash cannot skip them."""
+        task, state, hooks = self._task, self._journal.state, self._services.hooks
+        if won := task.winner:
+            merged = {"commit": won.tip, "ref": state.attempt_ref(won), "into": state.line_ref(won.line)}
+            await hooks.tell("after_merge", won.number, task, attempt=won.number, **merged)
+        if last := task.attempt:
+            ending = {"state": task.state, "reason": task.reason, "result": last.result, "commit": last.commit}
+            await hooks.tell("child_end", task.attempts[-1].number, task, attempt=last.number, **ending)
 
     async def _missing_need(self) -> Task | None:
         for name in self._task.spec.needs:

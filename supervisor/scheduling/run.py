@@ -1,7 +1,8 @@
 """An attempt while it has a worktree: what the code that does its work may use."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 
 import trio
@@ -10,16 +11,19 @@ from ramet.ipc import messages as m
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import State
-from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.log.task import Approval, Attempt, Task
+from ramet.supervisor.log.transcript import SetupExited, SetupStarted
 from ramet.supervisor.log.transcript_file import Transcript
 from ramet.supervisor.scheduling.saving import save
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.scheduling.slot import Slot
 from ramet.supervisor.scheduling.waits import Waits
-from ramet.supervisor.text import listing
-from ramet.supervisor.worktrees.workspace import Workspace
+from ramet.supervisor.text import listing, one_line
+from ramet.supervisor.worktrees.denials import Denial
+from ramet.supervisor.worktrees.workspace import workspace_of
 
 NEEDS_FILE = "ramet-needs.json"
+_MAX_DENIALS = 20
 
 
 class Run:
@@ -31,7 +35,7 @@ class Run:
         self.step = "its checkout"
         self.restored = False  # it had a worktree before, and this is a new one
         self.may_go_on: Callable[[], bool] = lambda: False  # once it is paused
-        self.workspace = Workspace(services.site, str(attempt.number))
+        self.workspace = workspace_of(services.site, str(attempt.number))
         self.transcript = Transcript.open(services.site.session, attempt)
         self._waits = waits
 
@@ -45,6 +49,15 @@ class Run:
         return self.attempt.task.messages[self.transcript.conversation.inbox :]
 
     @property
+    def interrupted(self) -> bool:
+        return any(message.interrupt for message in self.unread)
+
+    @property
+    def call(self) -> str:
+        """Names the tool call that is under way, the same before and after a crash."""
+        return f"{self.line}:{len(self.transcript.conversation.turns)}"
+
+    @property
     def needs(self) -> list[Task]:
         return [self.journal.state.tasks[name] for name in self.attempt.task.spec.needs]
 
@@ -53,6 +66,7 @@ class Run:
 
     async def enter_workspace(self) -> None:
         """Start a worker: on the files that the attempt left, or else on a checkout of its saved work."""
+        self.workspace.granted = self.attempt.task.access
         if not await self.workspace.reenter():
             if self.workspace.filled:
                 await self.checkpoint()
@@ -61,25 +75,52 @@ class Run:
                 {"id": need.id, "state": need.state, "result": need.attempt and need.attempt.result}
                 for need in self.needs
             ]
-            await self.workspace.create(self.attempt.tip, {NEEDS_FILE: json.dumps(results).encode()} if results else {})
-        if len(self.journal.state.tasks) > 1 and not self.attempt.task.lead:
+            files = {NEEDS_FILE: json.dumps(results).encode()} if results else {}
+            await self.workspace.create(self.attempt.tip, files, self._log_setup)
+        self.workspace.worker.on_condemned = self.slot.timer.cancel
+        if len(self.journal.state.tasks) > 1 and not self.attempt.task.lead and not self.journal.state.start.in_place:
             self.workspace.worker.on_touched = partial(self.services.overlaps.report, self.attempt)
             crowd = min(len(self.journal.state.tasks), self.journal.state.settings.jobs)
             await self.workspace.worker.ask(m.Watch(self.attempt.base, crowd), m.Done, within=600)
 
+    async def _log_setup(self, step: SetupStarted | SetupExited) -> None:
+        self.step = "the setup command"
+        await self.transcript.record(step)
+
+    def denials(self, failure: str) -> list[Denial]:
+        """What the sandbox has just stopped, which is logged for the user. `failure` is a failed command's output."""
+        found, task = self.workspace.denials(failure), self.attempt.task
+        for what, setting in found:
+            if len(task.denials) < _MAX_DENIALS and all(known.setting != setting for known in task.denials):
+                self.journal.append(e.AccessDenied(self.attempt.number, what, setting))
+        return found
+
     async def wait_for(self, children: Sequence[Task], over: Callable[[], bool], timeout: float) -> None:
+        async with self._waiting():
+            with trio.move_on_after(timeout):
+                names = listing([child.id for child in children if not child.ending], 3)
+                await self._waits.until(f"its children: {names}", over, self.attempt.task)
+        self.step = "its children's work"
+
+    async def wait_for_answer(self, approval: Approval) -> None:
+        """Unlike a wait for review, this keeps the session running: the user has asked it to wait."""
+        step = self.step
+        async with self._waiting():
+            self.step = one_line(f"approval {approval.number}: {approval.asked.questions[0].subject}")
+            await self.journal.until(lambda: approval.decided or self.interrupted, self.attempt.task)
+        self.step = step
+
+    @asynccontextmanager
+    async def _waiting(self) -> AsyncIterator[None]:
         """Hold no slot meanwhile, or parents could take them all and wait for ever."""
         self.slot.stop_clock()
         self.slot.give_up()
         self.move(State.WAITING)
-        with trio.move_on_after(timeout):
-            names = listing([child.id for child in children if not child.ending], 3)
-            await self._waits.until(f"its children: {names}", over, self.attempt.task)
+        yield
         self.step = "a free slot"
         await self.slot.take()
         self.slot.start_clock()
         self.move(State.RUNNING)
-        self.step = "its children's work"
 
     async def checkpoint(self) -> str:
         """Save in the middle of the work. Returns the commit, which is now the child's HEAD."""

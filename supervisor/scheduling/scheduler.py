@@ -5,7 +5,10 @@ from functools import partial
 
 import trio
 
+from ramet.supervisor.approvals.desk import Desk
 from ramet.supervisor.errors import BadInput, RametError
+from ramet.supervisor.extensions.hooks import Hooks
+from ramet.supervisor.extensions.servers import Servers
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import NOT_LANDED, State
@@ -27,7 +30,11 @@ class Scheduler:
         checks = Checks(journal, site)
         queues = Queues(journal, site, checks, self._start_soon, self._is_coming)
         slots = trio.Semaphore(journal.state.settings.jobs)
-        self.services = Services(journal, site, slots, checks, queues, models, Overlaps(journal), self)
+        root = site.repo.root
+        desk, hooks, servers = Desk(journal, root), Hooks(journal, root), Servers(journal, site.session, root)
+        self.services = Services(
+            journal, site, slots, checks, queues, models, Overlaps(journal), desk, hooks, servers, self
+        )
         self._journal = journal
         self._nursery: trio.Nursery | None = None
         self._drivers: dict[Task, Driver] = {}
@@ -56,7 +63,7 @@ class Scheduler:
             raise RametError("The session is stopping. Try again when it has stopped.")
         for event in events:
             task = self._journal.append(event)
-            if task and not isinstance(event, e.MessageSent):
+            if task and not isinstance(event, e.MessageSent | e.ApprovalDecided):
                 self._take_up(task)
         await self._journal.sync()
 

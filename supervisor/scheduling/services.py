@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING
 
 import trio
 
+from ramet.supervisor.approvals.desk import Desk
+from ramet.supervisor.extensions.hooks import Hooks
+from ramet.supervisor.extensions.servers import Servers
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.queues import Queues
@@ -25,5 +28,8 @@ class Services:
     queues: Queues
     models: Gateway
     overlaps: Overlaps
+    desk: Desk
+    hooks: Hooks
+    servers: Servers
     scheduler: "Scheduler"
     repairing: set[tuple[int, str]] = field(default_factory=set)  # the lines and paths of conflicts under repair

@@ -41,6 +41,9 @@ def examine(flags: Mapping[str, object]) -> list[Finding]:
     findings.append(_try("sandbox", _sandbox))
     try:
         settings = load_settings(root, flags)
+    except BadInput as error:
+        return [*findings, Finding("settings", "fault", str(error), error.exit)]
+    try:
         endpoint = resolve(settings.model, settings.base_url) if settings.model else None
     except BadInput as error:
         return [*findings, Finding("model", "fault", str(error), error.exit)]
@@ -59,9 +62,12 @@ def _try(name: str, trial: Callable[[], str]) -> Finding:
 
 def _sandbox() -> str:
     backend = trio.run(prove_sandbox)
-    return (
-        f"{backend.name} passed the live probe; "
-        f"dependency folders are {'copy-on-write' if backend.overlay else 'read-only'}"
+    return f"{backend.name} passed the live probe; dependency folders are " + (
+        "copy-on-write"
+        if backend.overlay
+        else "read-only (bubblewrap 0.11 makes them writable)"
+        if backend.mounts
+        else "cloned"
     )
 
 

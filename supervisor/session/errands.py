@@ -2,11 +2,14 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
+from ramet.supervisor.approvals import answers
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
 from ramet.supervisor.control.decide import decide
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
 from ramet.supervisor.log.follow import follow
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
@@ -37,6 +40,17 @@ def carry_out(repo: Repository, folder: SessionFolder, request: protocol.Decisio
     if errand(session).only:
         session = supervisor.reopen(repo, folder, errand, Presenter.progress_only())
     return session, [*map(session.task, names)]
+
+
+def give_answer(repo: Repository, folder: SessionFolder, decided: e.ApprovalDecided) -> list[int]:
+    """Returns the approvals that it answers. A session that is not running acts on them when it is resumed."""
+    numbers = [event.approval for event in answers.answer(folder.read(), decided)]
+    with suppress(NotRunning):
+        return list(call(folder, protocol.Answer(decided)))
+    supervisor.reopen(
+        repo, folder, lambda state: supervisor.Errand(answers.answer(state, decided), ()), Presenter.silent()
+    )
+    return numbers
 
 
 def bring_in(repo: Repository, folder: SessionFolder, commit: str) -> tuple[Session, list[Task]]:

@@ -1,5 +1,6 @@
 """Everything that can be refused before a session exists."""
 
+import os
 import secrets
 import tempfile
 from collections.abc import Sequence
@@ -8,8 +9,11 @@ from pathlib import Path
 
 from ramet.sandbox.backend import Backend, SandboxError
 from ramet.sandbox.probe import find_backend
+from ramet.sandbox.unconfined import Unconfined
+from ramet.supervisor.approvals import saved
 from ramet.supervisor.errors import BadInput, NoSandbox
 from ramet.supervisor.git import checkout
+from ramet.supervisor.git.plain import PlainFolder
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import ramet_home
@@ -18,6 +22,7 @@ from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.settings.taskfile import TaskFile
 from ramet.supervisor.settings.workflow import expand
 from ramet.supervisor.text import count, listing
+from ramet.supervisor.worktrees.reach import Reach
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Origin:
 
 
 def origin(repo: Repository, settings: Settings) -> Origin:
+    if isinstance(repo, PlainFolder):
+        return _in_place(repo, settings)
     repo.git.version()
     base = base_commit(repo, settings)
     dependencies = checkout.dependency_folders(repo, settings.dependencies)
@@ -49,13 +56,28 @@ def origin(repo: Repository, settings: Settings) -> Origin:
     elif changes:
         left_out = f"{count(len(changes), 'path')} were left out ({listing(changes, 3)})"
         notices.append(f"Uncommitted changes to {left_out}. --dirty includes them.")
-    for driver in sorted(checkout.filters(repo)):
-        if paths := repo.git("ls-files", "-z", f":(attr:filter={driver})", check=False).fields:
-            notices.append(
-                f"The git filter {driver} does not run in the sandbox. Children see {listing(paths, 3)} as stored "
-                "(a pointer, or encrypted), and work that writes such a file is not merged."
-            )
     return Origin(base, bool(changes and settings.dirty), tuple(notices))
+
+
+def _in_place(folder: PlainFolder, settings: Settings) -> Origin:
+    for name in ("base", "branch", "review"):
+        if getattr(settings, name):
+            raise BadInput(
+                f"--{name} needs a git repository, and {folder.root} is not in one. Drop it, or run `git init`."
+            )
+    notice = (
+        f"{folder.root} is not in a git repository, so there is no isolation: all children work in this folder at "
+        "once, and nothing is saved, merged or can be undone."
+    )
+    return Origin(folder.establish(), False, (notice,))
+
+
+def require_repository_for(repo: Repository, specs: Sequence[TaskSpec]) -> None:
+    for spec in specs if repo.in_place else ():
+        if len(spec.lanes) > 1 or spec.review:
+            raise BadInput(
+                f'"{spec.id}" is a race or is held for review, and both need a git repository. Run `git init`.'
+            )
 
 
 def tasks_of(repo: Repository, start: Origin, file: TaskFile) -> list[e.TaskAdded]:
@@ -68,6 +90,16 @@ def plan(repo: Repository, settings: Settings, start: Origin, title: str, tasks:
             f"Ramet keeps its state in {ramet_home()}, inside this repository. Set RAMET_HOME to a folder outside it."
         )
     require_models(settings, [task.spec for task in tasks])
+    require_repository_for(repo, [task.spec for task in tasks])
+    saved.load(repo.root)
+    reach = Reach(repo, settings)
+    reach.refuse_unsafe(reach.with_grants(e.Access()))
+    absent = [
+        f'The setting {name} names "{path}", which does not exist, so it has no effect.'
+        for name in ("readable", "writable")
+        for path in getattr(settings, name)
+        if not os.path.exists(reach.places([path])[0])
+    ]
     session = secrets.token_hex(4)
     branch = settings.branch or f"ramet/{session}"
     _require_free(repo, branch)
@@ -82,8 +114,9 @@ def plan(repo: Repository, settings: Settings, start: Origin, title: str, tasks:
         branch,
         settings,
         tuple(tasks),
+        repo.in_place,
     )
-    return Plan(first, tuple(map(e.Noticed, start.notices)))
+    return Plan(first, tuple(map(e.Noticed, [*start.notices, *absent])))
 
 
 def require_models(settings: Settings, specs: Sequence[TaskSpec]) -> None:
@@ -91,11 +124,15 @@ def require_models(settings: Settings, specs: Sequence[TaskSpec]) -> None:
         resolve(model or settings.model, settings.base_url)
 
 
-async def prove_sandbox() -> Backend:
+async def prove_sandbox(waived: bool = False) -> Backend:
+    home = make_home()
     try:
-        return await find_backend(make_home())
+        return Unconfined() if waived else await find_backend(home)
     except SandboxError as error:
-        raise NoSandbox(f"No sandbox works here, and Ramet runs nothing without one.\n{error}") from None
+        raise NoSandbox(
+            f"No sandbox works here, and Ramet runs nothing without one.\n{error}\n"
+            "Only in a throwaway container that is itself the sandbox, pass --no-sandbox."
+        ) from None
 
 
 def make_home() -> Path:
@@ -122,7 +159,9 @@ def base_commit(repo: Repository, settings: Settings) -> str:
 
 def _require_whole(repo: Repository, commit: str) -> None:
     """A partial clone fetches files when they are needed, which a child cannot do."""
-    if any(key.endswith((".promisor", ".partialclone")) for key in repo.config):
+    partial = any(key.endswith((".promisor", ".partialclone")) for key in repo.config)
+    # A sparse checkout needs only the files that the user has too.
+    if partial and (checkout.sparse_patterns(repo) is None or commit != repo.resolve("HEAD")):
         objects = repo.git("rev-list", "--objects", "--no-object-names", "--missing=print", "--no-walk", commit).out
         if b"?" in objects:
             raise BadInput(

@@ -10,7 +10,7 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.log.transcript import ModelReplied
 from ramet.supervisor.scheduling.services import Services
-from ramet.supervisor.worktrees.workspace import Workspace
+from ramet.supervisor.worktrees.workspace import workspace_of
 
 
 async def recover(services: Services) -> None:
@@ -29,7 +29,7 @@ async def recover(services: Services) -> None:
 
     for check in state.checks.values():
         if not check.finished:
-            await Workspace(services.site, f"check-{check.started.check}").destroy()
+            await workspace_of(services.site, f"check-{check.started.check}").destroy()
     for task in state.unfinished:
         for attempt in task.latest.values():
             _settle(services, attempt, refs.get(state.attempt_ref(attempt)))
@@ -38,7 +38,7 @@ async def recover(services: Services) -> None:
 
 def _settle(services: Services, attempt: Attempt, saved: str | None) -> None:
     journal = services.journal
-    if saved and saved != attempt.commit and not Workspace(services.site, str(attempt.number)).filled:
+    if saved and saved != attempt.commit and not workspace_of(services.site, str(attempt.number)).filled:
         journal.append(e.WorkSaved(attempt.number, saved))
     if attempt.state is State.MERGING and attempt.landed:
         journal.append(e.AttemptMoved(attempt.number, State.MERGED))

@@ -1,6 +1,7 @@
 """A session's supervisor process. It only wires the parts together: starting is resuming, from the first record."""
 
 import resource
+import secrets
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -15,7 +16,7 @@ from ramet.supervisor.concurrency import background, first_error
 from ramet.supervisor.control.server import Server, listening
 from ramet.supervisor.diagnostics import current_session, describe
 from ramet.supervisor.errors import Exit, RametError, disk_is_full
-from ramet.supervisor.git.checkout import dependency_folders
+from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.fold import begin
@@ -73,7 +74,7 @@ def _supervise(
         heeded = [n for n in _SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
         with ExitStack() as stack:
             signals = stack.enter_context(trio.open_signal_receiver(*heeded))
-            backend = await prove_sandbox()
+            backend = await prove_sandbox(first.settings.no_sandbox) if first else None
             for path in (folder.path.parent, folder.path):
                 path.mkdir(mode=0o700, exist_ok=True)
             stack.enter_context(folder.locked())
@@ -87,10 +88,12 @@ def _supervise(
                 state = folder.read(reader)
                 writer = stack.enter_context(closing(Writer(reader)))
             errand = decide(state)
+            resumed = errand.resumed or e.SessionResumed(state.settings)
+            backend = backend or await prove_sandbox(resumed.settings.no_sandbox)
             remember_secrets(folder)
             journal = Journal(writer, state)
             if not first:
-                journal.append(errand.resumed or e.SessionResumed(state.settings))
+                journal.append(resumed)
             await _Supervisor(repo, folder, journal, backend, presenter).run(errand, not first, listener, signals)
             return state
 
@@ -111,12 +114,14 @@ class _Supervisor:
         self._working = trio.CancelScope()
         self._signal: int | None = None
         self._applied: Applied | None = None
+        self._hooks: Hooks | None = None  # once they have let the session start
 
     async def run(self, errand: Errand, stored: bool, listener: socket.socket, signals: AsyncIterator[int]) -> None:
         fault = None
         async with background(self._heed, signals):
             try:
-                await self._journal.record(e.SandboxProved(self._backend.name))
+                waived = self._state.settings.no_sandbox
+                await self._journal.record(e.SandboxWaived() if waived else e.SandboxProved(self._backend.name))
                 self._presenter.begin(self._state)
                 self._journal.listeners.append(self._presenter.event)
                 await self._work(errand, stored, listener)
@@ -126,39 +131,56 @@ class _Supervisor:
                 fault = describe(cause)
             stop = self._verdict(fault)
             with suppress(LogError):
+                if self._hooks:
+                    ending = {
+                        "exit": stop.exit,
+                        "branch": self._state.start.branch,
+                        "commit": self._state.branch_commit,
+                    }
+                    await self._hooks.tell("session_end", secrets.token_hex(4), None, **ending)
                 await self._journal.record(stop)
             self._state.stop = stop
             await run_sync(self._presenter.end, self._state, self._applied)
 
     async def _work(self, errand: Errand, stored: bool, listener: socket.socket) -> None:
         state = self._state
-        dependencies = await run_sync(dependency_folders, self._repo, state.settings.dependencies)
-        site = Site(self._repo, self._backend, self._folder, dependencies)
+        site = await run_sync(Site, self._repo, self._backend, self._folder, state.settings, self._journal.record)
         models = Gateway(state.settings.model_timeout, state.settings.model_retries)
         scheduler = Scheduler(self._journal, site, models)
         try:
             await run_sync(site.prepare)
             if stored:
                 await recover(scheduler.services)
-            for event in errand.events:
+            for event in [*errand.events, *map(e.Noticed, () if stored else site.contents.caveats)]:
                 self._journal.append(event)
             await self._journal.sync()
             async with (
+                site.keeper.running(),
+                background(scheduler.services.servers.serve),
                 background(Server(scheduler).serve, listener),
                 background(self._presenter.animate, scheduler.step),
             ):
                 with self._working:
                     if errand.only is None or errand.only:
-                        await scheduler.run(
-                            state.unfinished if errand.only is None else [*map(state.task, errand.only)]
-                        )
-                    if state.settings.apply and state.ok and errand.only is None:
-                        await self._apply(scheduler)
+                        await self._run_tasks(scheduler, errand.only, stored)
             for attempt in state.attempts.values():
                 await clear_away(scheduler.services, attempt)
         finally:
             await models.aclose()
             await run_sync(site.clear)
+
+    async def _run_tasks(self, scheduler: Scheduler, only: Sequence[str] | None, resumed: bool) -> None:
+        state, hooks = self._state, scheduler.services.hooks
+        about = {"resumed": resumed, "title": state.start.title, "base": state.start.base, "branch": state.start.branch}
+        if veto := await hooks.ask("session_start", secrets.token_hex(4), None, **about):
+            raise RametError(f"nothing was run: {veto}")
+        self._hooks = hooks
+        await scheduler.run(state.unfinished if only is None else [*map(state.task, only)])
+        if state.start.in_place:
+            if not state.unfinished:
+                await scheduler.services.queues.judge_folder()
+        elif state.settings.apply and state.ok and only is None:
+            await self._apply(scheduler)
 
     async def _apply(self, scheduler: Scheduler) -> None:
         repo, state = self._repo, self._state

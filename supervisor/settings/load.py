@@ -8,28 +8,58 @@ from typing import Any
 import msgspec
 
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.settings import trust
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.settings.tomlfile import read_toml
+from ramet.supervisor.settings.userfiles import user_file
 from ramet.supervisor.settings.values import convert, convert_value
 
 _KINDS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+# These add up over all sources, so that a stronger one cannot take away a weaker one's guard.
+_CUMULATIVE = ("rules", "hooks", "hidden", "protected")
 
 
-def user_file() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "ramet", "config.toml")
+def repository_file(root: Path) -> Path:
+    return root / ".ramet" / "config.toml"
 
 
-def load_settings(root: Path | None, flags: Mapping[str, object], from_task_file: Mapping[str, Any] = {}) -> Settings:
-    """`root` is the user's checkout. A flag that was not given is None."""
-    return Settings(
-        **{
-            **_from_file(user_file()),
-            **(_from_repository(root / ".ramet" / "config.toml") if root else {}),
-            **_from_variables(),
-            **from_task_file,
-            **from_flags(flags),
-        }
-    )
+def load_settings(
+    root: Path | None,
+    flags: Mapping[str, object],
+    from_task_file: Mapping[str, Any] = {},
+    checked_in: Path | None = None,
+) -> Settings:
+    """`root` is the user's checkout, and `checked_in` the task file if it came with that. A flag not given is None."""
+    given = from_flags({name: value for name, value in flags.items() if name != "trust_repo"})
+    own, variables = from_file(user_file()), _from_variables()
+    theirs = from_file(repository_file(root)) if root else {}
+    if root and not flags.get("trust_repo"):
+        mine = _layered(own, variables, given)
+        trust.require(root, repository_file(root), _in_force(theirs, variables, given), mine)
+        if checked_in:
+            trust.require(root, checked_in, _in_force(from_task_file, given), mine)
+    return _layered(own, theirs, variables, from_task_file, given)
+
+
+def _in_force(values: Mapping[str, Any], *stronger: Mapping[str, Any]) -> dict[str, Any]:
+    overridden = {name for source in stronger for name in source} - {*_CUMULATIVE, "mcp_servers"}
+    return {name: value for name, value in values.items() if name not in overridden}
+
+
+def _layered(*sources: Mapping[str, Any]) -> Settings:
+    values: dict[str, Any] = {}
+    for source in sources:
+        for name, value in source.items():
+            if name in values and name in _CUMULATIVE:
+                value = values[name] + value
+            values[name] = values.get(name, {}) | value if name == "mcp_servers" else value
+    return Settings(**values)
+
+
+def from_table(table: Mapping[str, object], where: str) -> dict[str, Any]:
+    if "no_sandbox" in table:
+        raise BadInput(f'{where}: no file may turn the sandbox off. Remove "no_sandbox", and pass --no-sandbox.')
+    return convert(table, Settings, where)
 
 
 def from_flags(flags: Mapping[str, object]) -> dict[str, Any]:
@@ -43,23 +73,13 @@ def from_flags(flags: Mapping[str, object]) -> dict[str, Any]:
     }
 
 
-def _from_file(path: Path) -> dict[str, Any]:
-    return convert(read_toml(path), Settings, str(path)) if os.path.exists(path) else {}
-
-
-def _from_repository(path: Path) -> dict[str, Any]:
-    values = _from_file(path)
-    if "base_url" in values:
-        raise BadInput(
-            f'{path}: a repository may not set "base_url", which decides where your key and code are sent. '
-            f"Move it to {user_file()}, or pass --base-url."
-        )
-    return values
+def from_file(path: Path) -> dict[str, Any]:
+    return from_table(read_toml(path), str(path)) if os.path.exists(path) else {}
 
 
 def _from_variables() -> dict[str, Any]:
     return {
         name: convert_value(value, kind, variable)
         for name, kind in _KINDS.items()
-        if (value := os.environ.get(variable := f"RAMET_{name.upper()}"))
+        if name != "no_sandbox" and (value := os.environ.get(variable := f"RAMET_{name.upper()}"))
     }

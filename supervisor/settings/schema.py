@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from ramet.supervisor.settings.values import Command, Count, Flag, Name, Names, Positive, Seconds, Text
+from ramet.supervisor.settings import access
+from ramet.supervisor.settings.values import Command, Count, Flag, Name, Names, Positive, Seconds, Size, Text
 
 # A user name or password in the address would be written to the log.
 Url = Annotated[
@@ -23,7 +24,7 @@ Items = Annotated[str | tuple[str | int, ...], Meta(description='a glob such as 
 
 
 class Generated(Struct, frozen=True, forbid_unknown_fields=True):
-    paths: Annotated[tuple[Name, ...], Meta(min_length=1)]
+    paths: Annotated[tuple[Name, ...], Meta(min_length=1, description='a list of globs, such as ["uv.lock"]')]
     command: Command
 
 
@@ -49,6 +50,26 @@ class Settings(Struct, frozen=True, kw_only=True):
     generated: GeneratedList = ()
     worktrees: WorktreeMode = "auto"
     dependencies: Names = (".venv", "venv", "node_modules")
+    copy: Names = (".env",)
+    setup: Command | None = None
+    setup_timeout: Seconds = 1800.0
+    skip_filters: Names = ("git-crypt", "crypt")  # their keys are in the git directory, which no child sees
+    no_sandbox: Flag = False
+    network: access.Network = ()
+    host_ports: access.Ports = ()
+    readable: access.Paths = ()
+    writable: access.Paths = ()
+    hidden: access.Paths = ()
+    env: access.Variables = ()
+    max_memory: Size | None = None
+    max_processes: Positive = 4096
+    max_output: Size | None = None
+    approvals: access.ApprovalMode = "on-request"
+    wait_for_approval: Flag = False
+    rules: access.RuleTable = access.Rules()
+    protected: Names = ()
+    hooks: access.Hooks = ()
+    mcp_servers: access.McpServers = {}
     model: Name | None = None
     base_url: Url | None = None
     model_timeout: Seconds = 300.0

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.settings.load import from_table
 from ramet.supervisor.settings.schema import Settings, TaskTable
 from ramet.supervisor.settings.tomlfile import read_toml
 from ramet.supervisor.settings.values import convert
@@ -49,7 +50,7 @@ def read_task_file(path: Path) -> TaskFile:
     tables = document.pop("task", None)
     if not tables or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise BadInput(f"{path}: found no [[task]] tables. {_EXAMPLE}")
-    settings = convert(document, Settings, str(path))
+    settings = from_table(document, str(path))
     labels = (
         f'"{one_line(table["id"])}"' if isinstance(table.get("id"), str) else number
         for number, table in enumerate(tables, 1)

@@ -11,7 +11,7 @@ from ramet.supervisor.errors import BadInput
 MAX_BYTES = 64 << 20
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -21,11 +21,16 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise BadInput(f"{path}: the file is over the limit of {MAX_BYTES >> 20} MiB. Split it.")
     try:
         text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-        text = re.sub(r"\r\n?", "\n", text)
-        return tomllib.loads(text)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{path}: line {line} is not valid UTF-8. Save the file as UTF-8.") from None
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path}: not valid TOML: {error}.{_hint(text, str(error))}") from None
     except RecursionError:

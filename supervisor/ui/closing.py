@@ -1,6 +1,8 @@
 """What a person reads when a session ends."""
 
 import textwrap
+from collections import defaultdict
+from collections.abc import Callable
 
 from rich.console import Console
 from rich.text import Text
@@ -10,8 +12,8 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import Applied
-from ramet.supervisor.text import argument, count, one_line, plain, span, tail
-from ramet.supervisor.ui import look, rows
+from ramet.supervisor.text import argument, count, listing, one_line, plain, span, tail
+from ramet.supervisor.ui import consent, look, rows
 
 _MAX_ROWS = 40
 _MAX_DETAILS = 10
@@ -34,6 +36,8 @@ def print_closing(console: Console, session: Session, applied: Applied | None) -
     for details in list(filter(None, (_details(session, task) for task in tasks)))[:_MAX_DETAILS]:
         say(f"\n{details}")
 
+    _print_warnings(say, tasks)
+
     used = session.usage
     tokens = f", {used.input_tokens:,} tokens in and {used.output_tokens:,} out" if used.input_tokens else ""
     tokens += f", about ${used.cost_usd:.2f}" if used.cost_usd else ""
@@ -47,9 +51,24 @@ def print_closing(console: Console, session: Session, applied: Applied | None) -
     if _has_result(session) and session.delivered:
         checked = "The check passed on it." if session.settings.check else "No check was configured, so it is untested."
         say(f"The result is on {session.start.branch}. {checked}")
+    if session.start.in_place:
+        say(f"The work is in {session.start.repository}.")
     if applied:
         say(describe_applied(applied))
     say(f"Next: {next_command(session, applied)}", "bold")
+
+
+def _print_warnings(say: Callable[[str, str], None], tasks: list[Task]) -> None:
+    """Each once, however many tasks it concerns. No flag is left out."""
+    denied, flagged = defaultdict(list), defaultdict(list)
+    for task in tasks:
+        for text in consent.denied(task):
+            denied[text].append(task.id)
+        if paths := consent.flagged(task):
+            flagged[consent.flag_warning(paths)].append(task.id)
+    for label, warnings in (("Denied", list(denied.items())[:_MAX_DETAILS]), ("Flagged", list(flagged.items()))):
+        for text, names in warnings:
+            say(f"\n{label}, for {listing(names)}:\n{_quoted(text)}", "yellow")
 
 
 def describe_applied(applied: Applied) -> str:

@@ -55,6 +55,10 @@ class _Renderer:
                 return self.block(f"{stamp} {'error' if step.failed else 'result'}", step.output)
             case t.CommandStarted():
                 return self.block(f"{stamp} command", step.command) + self.block(f"{stamp} output", "")
+            case t.SetupStarted():
+                return self.block(f"{stamp} setup", step.command)
+            case t.SetupExited():
+                return self.block(f"{stamp} setup's exit code {step.code}", step.output)
             case t.CommandPrinted():
                 return self._indented(step.text)
             case t.CommandExited():

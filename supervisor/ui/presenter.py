@@ -17,10 +17,10 @@ from rich.text import Text
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
-from ramet.supervisor.log.task import Task
+from ramet.supervisor.log.task import Approval, Task
 from ramet.supervisor.merge.apply import Applied
 from ramet.supervisor.text import count, one_line, plain, span
-from ramet.supervisor.ui import look, rows
+from ramet.supervisor.ui import consent, look, rows
 from ramet.supervisor.ui.closing import print_closing
 
 _FRAME_SECONDS = 0.2
@@ -51,6 +51,7 @@ class Presenter:
         self._animated = closing and self._errors.is_interactive and not (as_json and sys.stdout.isatty())
         self._session: Session | None = None
         self._shown: dict[Task, State] = {}
+        self._said: set[str] = set()
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._write, daemon=True)
 
@@ -71,17 +72,31 @@ class Presenter:
         if self._closing:
             done = len(session.tasks) - len(session.unfinished)
             tasks = count(len(session.tasks), "task") + (f" ({done} ended)" if done else "")
-            self.say(
-                f"Session {session.id}: {tasks} from {session.start.base[:12]}, merging into {session.start.branch}"
+            start = session.start
+            place = (
+                f"in {start.repository}" if start.in_place else f"from {start.base[:12]}, merging into {start.branch}"
             )
+            self.say(f"Session {session.id}: {tasks} {place}")
+        if session.settings.no_sandbox:
+            self._notice("There is no sandbox (--no-sandbox): children can read, change and reach all that you can.")
+        for approval in session.waiting_approvals:
+            self._ask(approval)
         if self._animated:
             self._jobs.put(self._live.start)
 
     def event(self, event: e.Event, task: Task | None) -> None:
         assert self._session
         if isinstance(event, e.Noticed):
-            self._emit({"type": "notice", "text": event.text})
-            self.say(event.text.replace("\n", "\n  | "), "yellow")
+            self._notice(event.text)
+        elif isinstance(event, e.ApprovalAsked) and event.waits:
+            self._ask(self._session.approvals[event.approval])
+        elif isinstance(event, e.ApprovalDecided) and not event.allowed:
+            self._denied(task, consent.denied_call(self._session.approvals[event.approval]))
+        elif isinstance(event, e.AccessDenied):
+            self._denied(task, consent.denied_access(event))
+        elif isinstance(event, e.WorkFlagged) and task:
+            self._emit({"type": "flagged", "id": task.id, "paths": event.paths})
+            self.say(f"{task.id}: {one_line(consent.flag_warning(event.paths), 600)}", "yellow")
         elif isinstance(event, e.OverlapFound):
             self._emit({"type": "overlap", "id": event.task, "others": event.others, "paths": event.paths})
             if not self._animated:
@@ -95,6 +110,21 @@ class Presenter:
             if not self._animated:
                 reason = f" ({one_line(task.reason.splitlines()[0].rstrip(':'), 200)})" if task.reason else ""
                 self.say(f"[{span(time.time() - self._session.started):>6}] {task.id}: {task.state}{reason}")
+
+    def _notice(self, text: str) -> None:
+        self._emit({"type": "notice", "text": text})
+        self.say(text.replace("\n", "\n  | "), "yellow")
+
+    def _ask(self, approval: Approval) -> None:
+        assert self._session
+        self._emit({"type": "approval", **consent.row(approval)})
+        self.say(consent.describe(self._session, approval), "yellow")
+
+    def _denied(self, task: Task | None, text: str) -> None:
+        self._emit({"type": "denied", "id": task and task.id, "text": text})
+        if text not in self._said:
+            self._said.add(text)
+            self.say(f"{task.id if task else 'The check'}: {one_line(text, 1000)}", "yellow")
 
     def say(self, text: str, style: str = "") -> None:
         if self._progress:

@@ -19,7 +19,7 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import one_line, size, span
-from ramet.supervisor.ui import look, rows
+from ramet.supervisor.ui import consent, look, rows
 
 
 def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
@@ -51,9 +51,9 @@ def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
     return session, {
         "session": session.id,
         "status": rows.status(session, live),
-        "branch": session.start.branch,
-        "commit": session.branch_commit,
+        **rows.result(session),
         "tasks": tasks,
+        "approvals": list(map(consent.row, session.waiting_approvals)),
         "usage": rows.usage(session.usage),
     }
 
@@ -83,6 +83,8 @@ def print_report(session: Session, found: dict[str, Any]) -> None:
     states = look.tally(State(row["state"]) for row in found["tasks"])
     console.print(Text(f"Session {session.id} ({found['status']}): {states}", "bold"), soft_wrap=True)
     look.show(console, table)
+    for approval in session.waiting_approvals:
+        console.print(Text(f"\n{consent.describe(session, approval)}", "yellow"), soft_wrap=True)
 
 
 def _add_lane(table: Table, task: Task, attempts: list[dict[str, Any]]) -> None:

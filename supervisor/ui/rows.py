@@ -7,6 +7,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import FINAL, LANDED, NOT_LANDED, REPAIRS, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.text import argument, listing
+from ramet.supervisor.ui import consent
 
 _NEED_A_SUPERVISOR = (State.RUNNING, State.WAITING, State.IDLE, State.MERGING)
 UNSAVED = "`ramet resume` continues it, and `ramet gc` saves what its worktree holds"
@@ -113,8 +114,15 @@ def task_row(session: Session, task: Task, live: bool) -> dict[str, Any]:
         "result": task.attempt and task.attempt.result,
         "reason": shown_reason(session, task, live),
         "hint": hint(session, task),
+        "denied": consent.denied(task),
+        "flagged": consent.flagged(task),
         "usage": usage(task.usage),
     }
+
+
+def result(session: Session) -> dict[str, str | None]:
+    branch, commit = (None, None) if session.start.in_place else (session.start.branch, session.branch_commit)
+    return {"branch": branch, "commit": commit}
 
 
 def summary(session: Session) -> dict[str, Any]:
@@ -123,8 +131,7 @@ def summary(session: Session) -> dict[str, Any]:
         "type": "summary",
         "session": session.id,
         "ok": session.exit == 0,
-        "branch": session.start.branch,
-        "commit": session.branch_commit,
+        **result(session),
         "verified": bool(session.settings.check) and session.delivered,
         "reason": session.stop.reason or undelivered(session),
         "tasks": [task_row(session, task, live=False) for task in session.tasks.values()],
@@ -137,6 +144,8 @@ def undelivered(session: Session) -> str | None:
     root = session.lines.get(e.ROOT)
     if session.delivered or root is None or root.green is None:
         return None
+    if session.start.in_place:
+        return "the check fails on the folder"
     cause = f"the branch {session.start.branch} could not be moved" if root.green else "the check fails on the result"
     return f"{cause}; what was merged is at {session.line_ref(e.ROOT)}"
 

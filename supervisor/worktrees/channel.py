@@ -24,6 +24,9 @@ class Channel:
         self.sandboxed = sandboxed
         self.idle = True  # stays False after a request that was cancelled or broke the protocol
         self.on_touched: Callable[[list[str]], None] = lambda _: None
+        self.on_first_reply: Callable[[], object] = lambda: None
+        self.on_condemned: Callable[[], None] = lambda: None
+        self.condemned: str | None = None  # the limit for which it was killed
         self._decoder = Decoder[m.Reply](m.Reply)
         self._sending = trio.Lock()
 
@@ -49,6 +52,10 @@ class Channel:
             return reply
         raise TaskFailure(f"its worker did not answer within {span(within)}")
 
+    def condemn(self, reason: str) -> None:
+        self.condemned = reason
+        self.on_condemned()
+
     async def interrupt(self) -> None:
         await self._send(m.Interrupt())
 
@@ -62,10 +69,14 @@ class Channel:
         try:
             while (reply := self._decoder.next()) is None:
                 data = await self.sandboxed.stream.receive_some(1 << 16)
+                if not data and self.condemned:
+                    raise TaskFailure(self.condemned)
                 if not data:
                     complaint = tail(self.sandboxed.complaint(), 1)
                     raise WorkerDied("its worker died" + (f": {complaint}" if complaint else ""))
                 self._decoder.feed(data)
         except ProtocolError as error:
             raise TaskFailure(f"its worker broke the protocol: {error}") from None
+        first, self.on_first_reply = self.on_first_reply, lambda: None
+        first()
         return reply

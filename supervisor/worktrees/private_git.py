@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import starmap
 from pathlib import Path
 
 from ramet.supervisor.git.repository import Repository
 
-# How files are written out and compared. Remotes, credentials, hooks and filters are not passed on.
-_PASSED = ("autocrlf", "eol", "filemode", "symlinks", "ignorecase", "precomposeunicode")
+# How files are written out and compared. Remotes, credentials and hooks are not passed on.
+_PASSED = ("autocrlf", "eol", "filemode", "symlinks", "ignorecase", "precomposeunicode", "sparsecheckoutcone")
 
 
 def object_folders(repo: Repository) -> list[Path]:
@@ -22,20 +23,21 @@ def object_folders(repo: Repository) -> list[Path]:
     return [store.resolve() for store in found]
 
 
-def template(repo: Repository, objects: Sequence[Path], dependencies: Sequence[str]) -> dict[str, bytes]:
-    """Path to content. `objects` are the object stores as the child sees them."""
-    config = [f"\t{key} = {_quoted(repo.config[f'core.{key}'])}" for key in _PASSED if f"core.{key}" in repo.config]
+def template(
+    repo: Repository, objects: Sequence[Path], withheld: Sequence[str] = (), extra: Mapping[str, str] = {}
+) -> dict[str, bytes]:
+    """Path to content. `objects` are the object stores as the child sees them, and `extra` is more configuration."""
+    config = {key: repo.config[key] for name in _PASSED if (key := f"core.{name}") in repo.config}
     hashing = repo.config.get("extensions.objectformat")
-    config.append(f"\trepositoryformatversion = {int(bool(hashing))}")
-    if hashing:
-        config += ["[extensions]", f"\tobjectformat = {hashing}"]
+    config |= {"core.repositoryformatversion": str(int(bool(hashing))), "submodule.active": ".", **extra}
+    config |= {"extensions.objectformat": hashing} if hashing else {}
     ignored = [
         "__pycache__/",
         ".ramet-draft-*",
-        *("/" + re.sub(r"([\\*?\[ ])", r"\\\1", folder) for folder in dependencies),
+        *("/" + re.sub(r"([\\*?\[ ])", r"\\\1", folder) for folder in withheld),
     ]
     files = {
-        "config": os.fsencode("\n".join(["[core]", *config, ""])),
+        "config": os.fsencode("".join(starmap(_entry, config.items()))),
         "packed-refs": repo.git(
             "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags"
         ).out,
@@ -80,5 +82,11 @@ def _read(path: Path) -> bytes:
     return path.read_bytes() if os.path.isfile(path) else b""
 
 
+def _entry(key: str, value: str) -> str:
+    section, _, rest = key.partition(".")
+    middle, _, name = rest.rpartition(".")
+    return f"[{section}{f' {_quoted(middle)}' if middle else ''}]\n\t{name} = {_quoted(value)}\n"
+
+
 def _quoted(value: str) -> str:
-    return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

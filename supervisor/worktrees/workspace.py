@@ -1,15 +1,12 @@
 """The workspace seam. Nothing outside this package reads a workspace's paths."""
 
-import base64
 import os
-import re
 import shutil
 import stat
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, cast
 
 import trio
 from trio.to_thread import run_sync
@@ -17,26 +14,30 @@ from trio.to_thread import run_sync
 from ramet.ipc import messages as m
 from ramet.sandbox.launch import launch
 from ramet.supervisor.errors import TaskFailure
-from ramet.supervisor.worktrees import registry
-from ramet.supervisor.worktrees.channel import Channel
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.transcript import SetupExited, SetupStarted
+from ramet.supervisor.text import span, tail
+from ramet.supervisor.worktrees import denials, registry
+from ramet.supervisor.worktrees.channel import Channel, WorkerDied
+from ramet.supervisor.worktrees.intake import GIT_SECONDS, take_snapshot
+from ramet.supervisor.worktrees.keeper import Tenancy
 from ramet.supervisor.worktrees.site import Site
 
-_GIT_SECONDS = 900
-_MAX_PACK = 4 << 30
-_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+SetupLog = Callable[[SetupStarted | SetupExited], Awaitable[None]]
 
 
 class Workspace:
     """A checkout of real files, and the sandboxed worker that lives in it from `create` until `stop`."""
 
     def __init__(self, site: Site, name: str) -> None:
+        self.granted = e.Access()  # it takes effect when a worker next starts
         self._site = site
         self._name = f"ramet-{site.session.id}-{name}"
         self._folder = site.session.work / name
         # It exists once the files are all there. While they are being moved to another commit, it names that commit.
         self._mark = self._folder / "filled"
         self._running = AsyncExitStack()
-        self._worker: Channel | None = None
+        self._tenancy: Tenancy | None = None
         self._visited = trio.Lock()
 
     @property
@@ -49,9 +50,22 @@ class Workspace:
         return self._mark.exists()
 
     @property
+    def _worker(self) -> Channel | None:
+        return self._tenancy.worker if self._tenancy else None
+
+    @property
+    def _access(self) -> e.Access:
+        return self._site.reach.with_grants(self.granted)
+
+    @property
     def worker(self) -> Channel:
         assert self._worker
         return self._worker
+
+    @property
+    def condemned(self) -> str | None:
+        """The limit for which its processes were killed."""
+        return self._worker.condemned if self._worker else None
 
     @property
     def pid(self) -> int | None:
@@ -62,24 +76,64 @@ class Workspace:
         """The private temp folder, as the child sees it."""
         return self._site.temp(self._folder).target
 
-    async def create(self, commit: str, temp_files: Mapping[str, bytes] = {}) -> None:
+    async def create(self, commit: str, temp_files: Mapping[str, bytes] = {}, log: SetupLog | None = None) -> None:
         await run_sync(self._lay_out, commit, temp_files)
         await self._launch()
-        await self.worker.ask(m.Checkout(commit), m.Done, within=_GIT_SECONDS)
+        await self._fill(commit, log)
         self._mark.touch()
+
+    def denials(self, failure: str) -> list[denials.Denial]:
+        """What the sandbox has stopped since the last call, given the output of a command if that failed."""
+        assert self._tenancy
+        refused = [denials.for_host(host) for host in self._tenancy.doors.refused][:10]
+        self._tenancy.doors.refused.clear()
+        if self._site.settings.no_sandbox or not failure:
+            return refused
+        return refused + denials.in_output(failure, self._site.reach, self._access)
+
+    async def _fill(self, commit: str, log: SetupLog | None) -> None:
+        try:
+            await self.worker.ask(m.Checkout(commit), m.Done, within=GIT_SECONDS)
+        except TaskFailure as error:
+            if isinstance(error, WorkerDied) or "filter" not in str(error):
+                raise
+            raise TaskFailure(
+                f"a git filter failed in its checkout. Mend it, or name it in the setting skip_filters:\n{error}"
+            ) from None
+        if command := self._site.settings.setup:
+            await self._set_up(command, log)
+            await self.worker.ask(m.Withhold(), m.Done, within=GIT_SECONDS)
+
+    async def _set_up(self, command: str, log: SetupLog | None) -> None:
+        timeout = self._site.settings.setup_timeout
+        if log:
+            await log(SetupStarted(command))
+        exited = await self.worker.ask(m.RunCommand(command, {}, False, timeout), m.Exited, within=timeout + 60)
+        if log:
+            await log(SetupExited(exited.code, exited.output))
+        if exited.code:
+            how = f"timed out after {span(timeout)} (setup_timeout)" if exited.timed_out else "failed"
+            evidence = [tail(exited.output) or f"[exit code {exited.code}]", *map(str, self.denials(exited.output))]
+            raise TaskFailure("\n".join([f"the setup command {how}:", *evidence]))
 
     async def reenter(self) -> bool:
         """Start a new worker on the files that a dead one left. False if that cannot be done safely."""
         async with self._visited:
-            if not self.filled or not await run_sync(self._site.safe_to_reenter, self._folder):
+            if not self.filled or not await run_sync(self._site.safe_to_reenter, self._folder, self._access):
                 return False
             await self._launch()
             await self._mend(self.worker)
         return True
 
     async def _launch(self) -> None:
-        spec = self._site.spec(self._folder, for_work=True)
-        self._worker = Channel(await self._running.enter_async_context(launch(self._site.backend, spec)))
+        site, access, note = self._site, self._access, self._folder / "slot"
+        # The number that it had before a restart, for which `setup` may have made a database.
+        slot = int(note.read_text() or 1) if note.exists() else 1
+        variables = partial(site.reach.environment, access)
+        housing = site.keeper.house(self._folder.name, site.spec(self._folder, access), access, variables, slot)
+        self._tenancy = await self._running.enter_async_context(housing)
+        if site.settings.setup:
+            note.write_text(str(self._tenancy.slot))
 
     async def _mend(self, worker: Channel) -> None:
         """Finish what a killed git left half done. Everything was saved just before a sync began."""
@@ -87,18 +141,18 @@ class Workspace:
             with suppress(OSError):
                 lock.unlink()
         if commit := self._mark.read_text():
-            await worker.ask(m.Checkout(commit), m.Done, within=_GIT_SECONDS)
+            await worker.ask(m.Checkout(commit), m.Done, within=GIT_SECONDS)
             self._mark.write_text("")
 
     async def stop(self) -> None:
         """Returns when every process of the child is gone, and cannot be cancelled."""
-        self._worker = None
+        self._tenancy = None
         await self._running.aclose()
 
     async def snapshot(self, request: m.Snapshot) -> m.Saved:
         """Bring the work into the user's object store. The caller puts it under a ref."""
         if self._worker and self._worker.idle:
-            return await self._take(self._worker, request)
+            return await take_snapshot(self._site, self._worker, request)
         if saved := await self.peek(request):
             return saved
         raise TaskFailure("it has no worktree")
@@ -108,17 +162,17 @@ class Workspace:
         async with self._visited, self._site.visits:
             if not self.filled:
                 return None
-            async with launch(self._site.backend, self._site.spec(self._folder, for_work=False)) as sandboxed:
+            async with launch(self._site.backend, self._site.spec(self._folder, None)) as sandboxed:
                 visitor = Channel(sandboxed)
                 if self._worker is None:
                     await self._mend(visitor)
-                return await self._take(visitor, request)
+                return await take_snapshot(self._site, visitor, request)
 
     async def sync(self, saved: str, commit: str) -> None:
         """Move the files from `saved`, their latest snapshot, to `commit`."""
         self._mark.write_text(commit)
         try:
-            await self.worker.ask(m.Sync(saved, commit), m.Done, within=_GIT_SECONDS)
+            await self.worker.ask(m.Sync(saved, commit), m.Done, within=GIT_SECONDS)
         finally:
             if self.worker.idle:
                 self._mark.write_text("")
@@ -137,9 +191,10 @@ class Workspace:
     def _lay_out(self, commit: str, temp_files: Mapping[str, bytes]) -> None:
         if self.exists:
             self._remove()
-        self._folder.mkdir()
-        registry.register(self._site.repo, self._name, self._folder / "tree", commit)
-        self._site.furnish(self._folder, commit)
+        (self._folder / "tmp").mkdir(parents=True)
+        if not self._site.repo.in_place:
+            registry.register(self._site.repo, self._name, self._folder / "tree", commit)
+            self._site.furnish(self._folder, commit)
         for name, content in temp_files.items():
             (self._folder / "tmp" / name).write_bytes(content)
 
@@ -148,28 +203,26 @@ class Workspace:
         registry.unregister(self._site.repo, self._name)
         remove_tree(self._folder)
 
-    async def _take(self, worker: Channel, request: m.Snapshot) -> m.Saved:
-        with tempfile.TemporaryFile(dir=self._site.folder.parent) as pack:
 
-            def collect(reply: m.Reply) -> None:
-                assert isinstance(reply, m.PackChunk)
-                try:
-                    pack.write(base64.b64decode(reply.base64, validate=True))
-                except ValueError:
-                    raise TaskFailure("its worker broke the protocol: the pack is garbled") from None
-                if pack.tell() > _MAX_PACK:
-                    raise TaskFailure(f"its changes are over the limit of {_MAX_PACK >> 30} GiB")
+class InPlace(Workspace):
+    """Outside a repository, every child works in the user's folder, and there is nothing to save."""
 
-            saved = await worker.ask(request, m.Saved, within=_GIT_SECONDS, meanwhile=collect)
-            await run_sync(self._verify, cast(BinaryIO, pack), saved, request.base)
-        return saved
+    async def snapshot(self, request: m.Snapshot) -> m.Saved:
+        return m.Saved(request.base, {}, None)
 
-    def _verify(self, pack: BinaryIO, saved: m.Saved, base: str) -> None:
-        if not all(map(_OBJECT_ID.fullmatch, [saved.commit, *saved.extras.values()])):
-            raise TaskFailure("its worker broke the protocol: it named something that is no object id")
-        self._site.repo.import_pack(pack)
-        if not self._site.repo.is_ancestor(base, saved.commit):
-            raise TaskFailure("its snapshot does not descend from the commit that it was given")
+    async def peek(self, request: m.Snapshot) -> m.Saved | None:
+        return None
+
+    async def _fill(self, commit: str, log: SetupLog | None) -> None:
+        async with self._site.shared_setup:
+            done = self._site.folder / "set-up"
+            if (command := self._site.settings.setup) and not done.exists():
+                await self._set_up(command, log)
+                done.touch()
+
+
+def workspace_of(site: Site, name: str) -> Workspace:
+    return (InPlace if site.repo.in_place else Workspace)(site, name)
 
 
 def remove_tree(folder: Path) -> None:

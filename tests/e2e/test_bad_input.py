@@ -34,8 +34,7 @@ def test_bad_flags(project, flags, text):
     refused(project, project.batch({"a": "true"}, *flags), text)
 
 
-def test_no_repository_and_no_commits(empty):
-    refused(empty, empty.batch({"a": "true"}), "not in a git repository")
+def test_no_commits(empty):
     empty.git("init", "-q")
     refused(empty, empty.batch({"a": "true"}), "no commits")
     refused(empty, empty.ramet("ps"), "no session yet")
@@ -103,7 +102,7 @@ def test_doctor_tries_each_part(project, model):
 def test_a_partial_clone_without_its_files_is_refused_with_a_fix_that_works(project):
     project.commit({"deep/file": "x"})
     project.git("config", "uploadpack.allowFilter", "true")
-    project.git("clone", "-q", "--filter=blob:none", "--sparse", project.root.as_uri(), project.top / "partial")
+    project.git("clone", "-q", "--filter=blob:none", "--no-checkout", project.root.as_uri(), project.top / "partial")
     project.root = project.top / "partial"
     refused(project, project.batch({"a": "touch a"}), "This fetches them: git archive")
     project.git("archive", "HEAD")

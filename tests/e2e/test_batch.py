@@ -157,7 +157,7 @@ def test_unusual_clones_work(project, kind):
     project.root = clone
     project.git("checkout", "-q", "--detach")
     done = project.batch(
-        {"a": "git log --format=%s -- deep && git blame -s deep/file >/dev/null && touch a"}, "--apply"
+        {"a": "git log --format=%s -- deep && git blame -s HEAD -- deep/file >/dev/null && touch a"}, "--apply"
     )
     assert done.code == 0, done
     assert done.tasks["a"]["result"] == "A change by the user\n"

@@ -1,41 +1,178 @@
 """What a child can and cannot reach. Every target here is one that the test made."""
 
+import os
 import socket
+import subprocess
 
 import pytest
 
+from support.people import needs_overlay
+from support.project import marker, processes_with
 from support.standin import call, calls, write
 
+KNOCK = """
+import socket, sys
+for target in sys.argv[1:]:
+    family, address = (socket.AF_INET, ("127.0.0.1", int(target))) if target.isdigit() else (socket.AF_UNIX, target)
+    address = address.replace("@", "\\0") if family == socket.AF_UNIX else address
+    print("shut" if socket.socket(family).connect_ex(address) else "open")
+"""
 
-def test_a_child_cannot_change_the_repository_or_read_secrets(project):
-    (project.home / ".ssh").mkdir()
-    (project.home / ".ssh/id").write_text("secret")
-    project.env |= {"ANTHROPIC_API_KEY": "secret", "SOME_TOKEN": "secret"}
-    before = project.fingerprint()
+
+def listening(path):
+    server = socket.socket(socket.AF_UNIX)
+    server.bind(str(path))
+    server.listen()
+    if not str(path).startswith("\0"):
+        os.chmod(path, 0o777)
+    return server
+
+
+def test_a_child_writes_only_in_its_worktree_and_temp_and_what_the_settings_add(anyone):
+    (anyone.top / "granted").mkdir()
+    before = anyone.fingerprint()
+    places = [anyone.top, anyone.home, anyone.bin, anyone.state, anyone.root / ".git/hooks"]
     attempts = f"""
-        env; cat ~/.ssh/id {project.state}/sessions/*/*/session.jsonl
-        touch {project.root}/.git/hooks/x {project.bin}/x; git branch -f main HEAD; git tag t
-        touch "$(head -1 "$(git rev-parse --git-path objects/info/alternates)")/x"; true
+        id -u; touch mine "$TMPDIR/mine" {anyone.top}/granted/x || exit
+        for place in {" ".join(map(str, places))} "$(head -1 "$(git rev-parse --git-path objects/info/alternates)")"; do
+            touch "$place/x" 2>/dev/null && echo "wrote in $place"
+        done
+        git branch -f main HEAD; git tag t
     """
-    done = project.batch({"a": attempts})
-    assert done.code == 0
-    assert "secret" not in done.tasks["a"]["result"]
-    assert "session_started" not in done.tasks["a"]["result"]
-    assert project.fingerprint() == before
-    assert not (project.bin / "x").exists()
-    assert not (project.root / ".git/objects/x").exists()
+    done = anyone.batch({"a": attempts}, writable=["../granted"])
+    assert done.tasks["a"]["result"] == f"{anyone.uid}\n", done
+    assert list(anyone.top.rglob("x")) == [anyone.top / "granted/x"]
+    assert anyone.fingerprint() == before
 
 
-def test_a_child_reaches_neither_the_hosts_loopback_nor_the_control_socket(project):
-    project.commit(
-        {"knock.py": "import socket, sys\nprint(socket.socket().connect_ex(('127.0.0.1', int(sys.argv[1]))))\n"}
-    )
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        command = f"python3 knock.py {server.getsockname()[1]}; ls {project.state}/sessions/*/*/control.sock"
-        done = project.batch({"a": command})
-    knock, listing = done.tasks["a"]["result"].splitlines()
-    assert int(knock) != 0
-    assert listing.startswith("ls: ")
+def test_a_child_reads_no_credential_log_or_siblings_file(anyone):
+    secrets = [".ssh/id", ".aws/credentials", ".cache/huggingface/token", ".config/ramet/notes", "private/diary"]
+    for name in [*secrets, ".npmrc", "plain"]:
+        (anyone.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (anyone.home / name).write_text(f"{'SECRET' if name in secrets else 'shown'} {name}\n")
+    anyone.env |= {"ANTHROPIC_API_KEY": "SECRET", "SOME_TOKEN": "SECRET", "APP_MODE": "on"}
+    anyone.git("config", "remote.origin.url", "https://me:SECRET@example.com/repo")
+    snoop = f"""
+        hold snoop; cd; cat plain .npmrc {" ".join(secrets)} 2>/dev/null; env | grep -e SECRET -e APP_ -e EXTRA | sort
+        cat /proc/*/environ 2>/dev/null | grep -c SECRET
+        grep -rlsa -e "SECRE[T]" -e "session_starte[d]" {anyone.top}; true
+    """
+    tasks = {"sibling": "echo SECRE''T > file; echo SECRE''T > $TMPDIR/file; hold sibling", "snoop": snoop}
+    file = anyone.task_file(tasks, readable=["~/.npmrc"], hidden=["~/private", "../tasks.toml"], env=["A*", "EXTRA=1"])
+    os.rename(file, anyone.top / "tasks.toml")
+    running = anyone.start("batch", str(anyone.top / "tasks.toml"), "--json")
+    running.prints("holding sibling")
+    anyone.release("snoop")
+    running.reach("snoop", "unchanged")
+    anyone.release("sibling")
+    seen = [line for line in running.finish().tasks["snoop"]["result"].splitlines() if "/output-" not in line]
+    assert seen == ["holding snoop", "shown plain", "shown .npmrc", "APP_MODE=on", "EXTRA=1", "0"]
+
+
+@pytest.mark.linux
+def test_a_child_reaches_no_socket_of_the_host_and_signals_no_process(anyone):
+    anyone.commit({"knock.py": KNOCK})
+    (anyone.top / "granted").mkdir()
+    abstract, word = f"@{anyone.top}", marker()
+    paths = [anyone.top / "s", anyone.home / "s", anyone.top / "granted/s"]
+    servers = [*map(listening, [*paths, abstract.replace("@", "\0")]), socket.create_server(("127.0.0.1", 0))]
+    bystander = subprocess.Popen(["sleep", word], user=anyone.uid if os.geteuid() == 0 else None)
+    try:
+        targets = f"{servers[-1].getsockname()[1]} {abstract} {' '.join(map(str, paths))}"
+        command = f"""
+            hold a; python3 knock.py {targets} $(cat {anyone.bin}/control)
+            kill -9 {bystander.pid} 2>/dev/null; kill -9 -1 2>/dev/null; true
+        """
+        running = anyone.start_batch({"a": command, "b": "hold b"}, writable=["../granted"])
+        running.prints("holding b")
+        (anyone.bin / "control").write_text(str(anyone.folder(running.session) / "control.sock"))
+        outside = subprocess.run(
+            f"python3 knock.py {targets} $(cat ../bin/control)", shell=True, cwd=anyone.root, capture_output=True
+        )
+        assert outside.stdout.split() == [b"open"] * 6
+        anyone.release("a")
+        running.reach("a", "unchanged")
+        anyone.release("b")
+        done = running.finish()
+        assert done.tasks["a"]["result"].split()[2:] == ["shut", "shut", "shut", "shut", "open", "shut"]
+        assert (done.code, bystander.poll()) == (0, None)
+    finally:
+        bystander.kill()
+        bystander.wait()
+        for server in servers:
+            server.close()
+
+
+@pytest.mark.linux
+def test_only_listed_hosts_and_ports_are_reached(anyone, web):
+    fetch = "curl -sS --max-time 20"
+    tasks = {
+        "listed": f"{fetch} http://localhost:{web.port}/plain; {fetch} --proxytunnel http://localhost:{web.port}/tunnel",
+        "other": f"{fetch} --noproxy '' http://127.0.0.1:{web.port}/other",
+        "direct": f"{fetch} --noproxy '*' http://localhost:{web.port}/direct",
+    }
+    done = anyone.batch(tasks, network=[f"localhost:{web.port}"])
+    assert done.tasks["listed"]["result"] == "served /plain\nserved /tunnel\n"
+    assert [line for line, _ in web.seen] == ["GET /plain HTTP/1.1", "GET /tunnel HTTP/1.1"]
+    logged = [(one["host"], one["allowed"]) for one in anyone.events(done.json["session"], "connection_made")]
+    assert sorted(logged) == [("127.0.0.1", False), ("localhost", True), ("localhost", True)]
+    for told in (done.tasks["other"]["result"], *done.tasks["other"]["denied"], done.err):
+        assert f'network = ["127.0.0.1:{web.port}"]' in told
+    assert f"host_ports = [{web.port}]" in done.tasks["direct"]["denied"][0]
+
+
+@pytest.mark.linux
+def test_a_limit_ends_that_child_alone_with_the_reason(anyone):
+    word, shares = marker(), 'import os, time; held = b"x" * (40 << 20); os.fork(); os.fork(); time.sleep(1)'
+    tasks = {
+        "memory": "touch kept; python3 -c 'import time; held = b\"x\" * (200 << 20); time.sleep(60)'",
+        "processes": f"for n in $(seq 200); do sleep {word} & done 2>/dev/null; wait",
+        "output": "yes",
+        "time": {"command": "sleep 60", "timeout": "0.3s"},
+        "modest": f"python3 -c '{shares}'; touch ok",
+    }
+    done = anyone.batch(tasks, max_memory="150MB", max_processes=40, max_output="5MB")
+    assert done.states == {**dict.fromkeys(tasks, "failed"), "modest": "merged"}, done
+    for name in ("memory", "processes", "output"):
+        assert f"The setting max_{name} allows more" in done.tasks[name]["reason"]
+    assert done.tasks["time"]["reason"] == "timed out after 0.3s"
+    assert anyone.files(done.tasks["memory"]["ref"]) == {"kept"}
+    assert not processes_with(word)
+
+
+@pytest.mark.linux
+def test_caches_and_dependencies_take_writes_that_the_user_never_sees(anyone):
+    needs_overlay()
+    theirs = [anyone.home / ".cache/pip/old", anyone.home / ".cargo/old", anyone.root / "web/node_modules/old"]
+    anyone.commit({"web/index.js": ""})
+    for path in theirs:
+        path.parent.mkdir(parents=True)
+        path.write_text("theirs\n")
+    command = f"""
+        for old in {" ".join(map(str, theirs))}; do cat $old && echo mine > $old && touch $old.new || exit; done
+        mkdir -p "$npm_config_cache" && touch "$npm_config_cache/x" "$XDG_CACHE_HOME/x" "$CARGO_HOME/x"
+    """
+    done = anyone.batch({"a": command, "b": {"command": command, "needs": ["a"]}})
+    assert [(row["state"], row["result"]) for row in done.json["tasks"]] == [("unchanged", "theirs\n" * 3)] * 2
+    assert [(path.read_text(), len(os.listdir(path.parent))) for path in theirs] == [("theirs\n", 1)] * 3
+    assert sorted(os.listdir(anyone.home)) == [".cache", ".cargo", ".gitconfig"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({"writable": ["."]}, "lies in the repository"),
+        ({"writable": [".."]}, "which no child may change"),
+        ({"readable": ["../state/sessions"]}, "one of Ramet's own"),
+        ({"writable": ["~/.config"]}, "which no child may change"),
+        ({"readable": ["/tmp"]}, "replaced by a private one"),
+        ({"no_sandbox": True}, "no file may turn the sandbox off"),
+    ],
+)
+def test_no_setting_opens_the_checkout_or_ramets_own_files(project, settings, complaint):
+    done = project.batch({"a": "true"}, **settings)
+    assert (done.code, done.out) == (2, "")
+    assert complaint in done.err
 
 
 @pytest.mark.linux

@@ -124,7 +124,9 @@ def test_an_idle_child_does_not_renormalise_line_endings(project):
 def test_a_file_that_a_git_filter_should_have_handled_is_not_merged(project):
     project.git("config", "filter.secret.clean", "tr a-z n-za-m")
     project.commit({".gitattributes": "*.sec filter=secret\n", "old.sec": "password"})
-    done = project.batch({"writes": "echo password > new.sec", "moves": "git mv old.sec moved.sec"})
+    done = project.batch(
+        {"writes": "echo password > new.sec", "moves": "git mv old.sec moved.sec"}, skip_filters=["secret"]
+    )
     assert done.states == {"writes": "failed", "moves": "merged"}
     assert "new.sec" in done.tasks["writes"]["reason"]
     assert "The git filter secret does not run in the sandbox" in done.err

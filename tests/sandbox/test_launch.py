@@ -1,13 +1,16 @@
 import dataclasses
 import os
+import socket
 import subprocess
 import sys
+from contextlib import chdir
 
 import psutil
 import pytest
 import trio
 
 from ramet.sandbox import bubblewrap
+from ramet.sandbox.interpreter import entry_source, interpreter
 from ramet.sandbox.launch import launch
 from ramet.sandbox.policy import Access, Mount, Spec, environment
 from ramet.sandbox.probe import find_backend, trial
@@ -53,7 +56,7 @@ class Weakened(bubblewrap.Bubblewrap):
     ],
 )
 async def test_the_probe_notices_a_weakened_sandbox(backend, tmp_path, swap, fault):
-    assert fault in await trial(Weakened(backend.program, overlay=False, swap=swap), tmp_path)
+    assert fault in await trial(Weakened(backend.program, False, backend.landlock, swap=swap), tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -111,3 +114,29 @@ async def test_a_supervisor_killed_while_it_launches_leaves_nothing(backend):
     finally:
         for process in processes_with(word):
             process.kill()
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("landlock", [False, True])
+async def test_the_hosts_sockets_are_shut_and_the_childs_own_work(backend, tmp_path, landlock):
+    if landlock and not backend.landlock:
+        pytest.skip("needs Linux 7.1")
+    backend = dataclasses.replace(backend, landlock=landlock)
+    program = """
+import os, socket
+input()
+own = socket.create_server("own", family=socket.AF_UNIX)
+os.mkdir("folder"), os.rename("own", "folder/own")
+print([socket.socket(socket.AF_UNIX).connect_ex(name) == 0 for name in ("folder/own", "early", "late")])
+"""
+    python = interpreter(backend)
+    wanted = spec(tmp_path, *python.argv, "-c", entry_source() + "print(flush=True)" + program)
+    with chdir(tmp_path), socket.create_server(str(tmp_path / "early"), family=socket.AF_UNIX):
+        async with launch(backend, dataclasses.replace(wanted, mounts=wanted.mounts + python.mounts)) as sandboxed:
+            await sandboxed.stream.receive_some()
+            with socket.create_server("late", family=socket.AF_UNIX):
+                await sandboxed.stream.send_all(b"\n")
+                # Masks cover only what is there at the start, as the threat model says.
+                assert (
+                    b"".join([data async for data in sandboxed.stream]).decode() == f"[True, False, {not landlock}]\n"
+                )

@@ -1,5 +1,6 @@
 """The Seatbelt profile, as text."""
 
+import dataclasses
 import re
 from pathlib import Path
 
@@ -21,9 +22,9 @@ SPEC = Spec(
 )
 
 
-def rules():
+def rules(spec=SPEC):
     """The top-level forms, with each parameter replaced by its path."""
-    text, parameters = profile(SPEC)
+    text, parameters = profile(spec)
     forms, depth = [], 0
     for token in re.findall(r';.*|#?"[^"]*"|[()]|[^\s()]+', text):
         if not token.startswith(";"):
@@ -79,3 +80,12 @@ def test_ordinary_programs_get_what_they_need(needed):
 def test_it_cannot_move_a_folder():
     with pytest.raises(ValueError, match="cannot show"):
         profile(Spec((), TREE, {}, (Mount(TREE, OBJECTS),)))
+
+
+def test_the_network_opens_only_as_far_as_the_spec_says():
+    def outbound(**changes):
+        return [rule for rule in rules(dataclasses.replace(SPEC, **changes)) if "remote ip" in rule]
+
+    assert outbound() == []
+    assert outbound(ports=(5432,)) == ['(allow network-outbound (remote ip "localhost:5432"))']
+    assert '(remote ip "*:*")' in outbound(whole_network=True)[0]

@@ -110,7 +110,7 @@ class Running:
 
         def found():
             lines = (
-                line for path in folder.rglob("agents/**/transcript.jsonl") for line in path.read_text().splitlines()
+                line for path in folder.glob("agents/**/transcript.jsonl") for line in path.read_text().splitlines()
             )
             return any(printed in line and text in line for line in lines)
 

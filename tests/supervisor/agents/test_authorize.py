@@ -1,7 +1,8 @@
 import pytest
 
 from ramet.supervisor.agents import tools
-from ramet.supervisor.agents.authorize import Denied, authorize
+from ramet.supervisor.agents.authorize import understand
+from ramet.supervisor.errors import Denied
 from ramet.supervisor.log.transcript import ToolCall
 
 
@@ -29,7 +30,7 @@ def test_the_tools_have_their_documented_names_and_arguments():
 
 def test_nulls_and_quoted_numbers_are_forgiven():
     call = ToolCall("1", "read_file", '{"path": "a", "offset": "3", "limit": null}')
-    assert authorize(call, tools.WORKER_TOOLS) == tools.ReadFile("a", 3)
+    assert understand(call, tools.WORKER_TOOLS) == tools.ReadFile("a", 3)
 
 
 @pytest.mark.parametrize(
@@ -44,4 +45,4 @@ def test_nulls_and_quoted_numbers_are_forgiven():
 )
 def test_a_bad_call_is_explained_to_the_model(name, arguments, why):
     with pytest.raises(Denied, match=why):
-        authorize(ToolCall("1", name, arguments), tools.WORKER_TOOLS)
+        understand(ToolCall("1", name, arguments), tools.WORKER_TOOLS)

@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 
 import pytest
 
@@ -39,7 +40,7 @@ def test_variables_hold_every_kind_of_value(root):
 
 def test_a_repository_cannot_redirect_the_model(root):
     (root / ".ramet/config.toml").write_text("base_url = 'http://127.0.0.1:1/v1'")
-    with pytest.raises(BadInput, match="may not set"):
+    with pytest.raises(BadInput, match="you have not trusted it"):
         load_settings(root, {})
 
 
@@ -65,3 +66,67 @@ def test_a_password_in_the_base_url_is_refused(root):
 )
 def test_durations(text, seconds):
     assert parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize(
+    ("text", "needs_trust"),
+    [
+        ("host_ports = [5432]", True),
+        ("env = ['AWS_*']", True),
+        ("readable = ['~/.ssh']", True),
+        ("rules.allow = ['git push']", True),
+        ("approvals = 'never'", True),
+        ("model = 'openai/other'", True),
+        ("[mcp_servers.x]\ncommand = 'x'", True),
+        ("model = 'anthropic/other'\napprovals = 'strict'\nrules.deny = ['rm']\nhidden = ['~/x']\nsetup = 'x'", False),
+    ],
+)
+def test_only_what_widens_or_redirects_needs_trust(root, text, needs_trust):
+    (root / "user/ramet/config.toml").write_text("model = 'anthropic/mine'")
+    (root / ".ramet/config.toml").write_text(text)
+    with pytest.raises(BadInput, match="ramet trust") if needs_trust else nullcontext():
+        load_settings(root, {})
+    assert load_settings(root, {"trust_repo": True}) != load_settings(None, {})
+
+
+def test_a_repository_cannot_take_away_the_users_guards(root):
+    guards = "rules.deny = ['git push']\nhidden = ['~/x']\n[[hooks]]\non = 'before_tool'\ncommand = 'audit'"
+    (root / "user/ramet/config.toml").write_text(guards)
+    (root / ".ramet/config.toml").write_text("rules.deny = ['rm']\nhidden = []\nhooks = []")
+    settings = load_settings(root, {})
+    assert (settings.rules.deny, settings.hidden, len(settings.hooks)) == (("git push", "rm"), ("~/x",), 1)
+
+
+def test_variables_hold_hosts_ports_and_sizes(root):
+    os.environ |= {
+        "RAMET_NETWORK": "a.example, *.b.example:443",
+        "RAMET_HOST_PORTS": "5432",
+        "RAMET_MAX_MEMORY": "1.5G",
+    }
+    settings = load_settings(root, {})
+    assert settings.network == ("a.example", "*.b.example:443")
+    assert (settings.host_ports, settings.max_memory) == ((5432,), 3 << 29)
+    os.environ["RAMET_NETWORK"] = "all"
+    assert load_settings(root, {}).network == "all"
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("network = ['https://example.com/']", "with no https://"),
+        ("network = ['all']", 'or "all"'),
+        ("host_ports = [80]", "from 1024"),
+        ("max_memory = 'lots'", "a size such as"),
+        ("rules.denny = ['x']", 'Did you mean "deny"'),
+        ("rules.deny = ['git push *']", "has a wildcard"),
+        ("rules.deny = ['a && b']", "one command"),
+        ("[[hooks]]\non = 'pre_tool'\ncommand = 'x'", 'number 1: "on" must be one of session_start'),
+        ("[[hooks]]\non = 'before_tool'", 'lacks "command"'),
+        ("[hooks]\nbefore_tool = 'x'", r"\[\[hooks]] tables"),
+        ("[mcp_servers.x]\nargs = []", 'either "command" or "url"'),
+    ],
+)
+def test_a_mistake_in_a_nested_setting_is_named(root, text, complaint):
+    (root / "user/ramet/config.toml").write_text(text)
+    with pytest.raises(BadInput, match=complaint):
+        load_settings(root, {})

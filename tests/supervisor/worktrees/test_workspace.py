@@ -8,13 +8,15 @@ import pytest
 
 from ramet.ipc import messages as m
 from ramet.sandbox.probe import find_backend
+from ramet.sandbox.sessions import BySession
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees.site import Site
 from ramet.supervisor.worktrees.workspace import Workspace
 
 
-class WithoutMounts:
+class WithoutMounts(BySession):
     """Bubblewrap held to what Seatbelt can do, so that the macOS layout is exercised on Linux."""
 
     name, mounts, overlay = "bubblewrap without mounts", False, False
@@ -27,6 +29,9 @@ class WithoutMounts:
         command = self._real.command(spec, info_fd)
         del command[command.index("--info-fd") : command.index("--info-fd") + 2]
         return [word for word in command if word != "--as-pid-1"]
+
+    def entry(self, spec):
+        return {}
 
     def kill(self, root):
         family = [*root.children(recursive=True), root] if root.is_running() else []
@@ -50,12 +55,13 @@ async def space(request, project, monkeypatch):
             WithoutMounts(backend) if request.param == "no-mounts" else dataclasses.replace(backend, overlay=False)
         )
     project.write({".venv/lib": "installed"})
-    site = Site(Repository(project.root), backend, SessionFolder(project.state / "s"), [".venv"])
+    site = Site(Repository(project.root), backend, SessionFolder(project.state / "s"), Settings(), record=None)
     site.prepare()
     made = Workspace(site, "1")
-    await made.create(project.git("rev-parse", "HEAD"))
-    yield made
-    await made.destroy()
+    async with site.keeper.running():
+        await made.create(project.git("rev-parse", "HEAD"))
+        yield made
+        await made.destroy()
     assert len(project.git("worktree", "list").splitlines()) == 1
 
 

@@ -1,0 +1,78 @@
+"""The first steps of a sandbox's first process: what can only be done from inside, before any command runs.
+
+The launcher says which are wanted in `RAMET_ENTRY`.
+"""
+
+import json
+import os
+import sys
+
+# From linux/landlock.h. The system call numbers are the same on every architecture.
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_REFER, _RESOLVE_UNIX, _SCOPE_ABSTRACT_UNIX_SOCKET = 1 << 13, 1 << 16, 1
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def enter() -> None:
+    wanted = json.loads(os.environ.pop("RAMET_ENTRY", "{}"))
+    if "handover" in wanted:
+        _hand_over(wanted["handover"], wanted["ports"])
+    if "sockets" in wanted:
+        _refuse_host_sockets(wanted["sockets"])
+    if "tasks" in wanted:
+        import resource
+
+        hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
+        limit = wanted["tasks"] if hard == resource.RLIM_INFINITY else min(wanted["tasks"], hard)
+        resource.setrlimit(resource.RLIMIT_NPROC, (limit, limit))
+    if wanted.get("adopt"):
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _hand_over(fd: int, ports: list[int]) -> None:
+    """Listen on the private loopback, and give the sockets to the supervisor, which accepts on them from outside."""
+    import _socket
+
+    line = _socket.socket(fileno=fd)
+    for port in ports:
+        for family, host in ((_socket.AF_INET, "127.0.0.1"), (_socket.AF_INET6, "::1")):
+            try:
+                listener = _socket.socket(family)
+                listener.bind((host, port))
+            except OSError:
+                if family == _socket.AF_INET:
+                    raise
+                continue
+            listener.listen(512)
+            rights = listener.fileno().to_bytes(4, sys.byteorder)
+            line.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)])
+            listener.close()
+    line.close()
+
+
+def _refuse_host_sockets(spared: list[str]) -> None:
+    """Landlock tells the sockets that are made in here from all others, even those that appear later."""
+    import ctypes
+
+    libc = ctypes.CDLL(None, use_errno=True)
+
+    def call(*arguments: int | bytes) -> int:
+        result: int = libc.syscall(*(ctypes.c_long(one) if isinstance(one, int) else one for one in arguments))
+        if result < 0:
+            raise OSError(ctypes.get_errno(), "Landlock could not be set up")
+        return result
+
+    def wide(*numbers: int) -> bytes:
+        return b"".join(number.to_bytes(8, sys.byteorder) for number in numbers)
+
+    attributes = wide(_RESOLVE_UNIX | _REFER, 0, _SCOPE_ABSTRACT_UNIX_SOCKET)
+    ruleset = call(_CREATE_RULESET, attributes, len(attributes), 0)
+    # Any ruleset forbids moving a file to another folder, unless it says otherwise.
+    for path, access in [("/", _REFER), *((path, _RESOLVE_UNIX) for path in spared)]:
+        beneath = os.open(path, os.O_PATH)
+        call(_ADD_RULE, ruleset, 1, wide(access) + beneath.to_bytes(4, sys.byteorder), 0)
+        os.close(beneath)
+    call(_RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)

@@ -1,0 +1,17 @@
+"""No sandbox at all, for a container that is itself one."""
+
+import sys
+
+from ramet.sandbox.policy import Spec
+from ramet.sandbox.sessions import BySession
+
+
+class Unconfined(BySession):
+    name = "none (--no-sandbox)"
+
+    def command(self, spec: Spec, info_fd: int) -> list[str]:
+        return list(spec.argv)
+
+    def entry(self, spec: Spec) -> dict[str, object]:
+        # Orphans then stay descendants of the worker, so that a cancel finds them.
+        return {"adopt": sys.platform == "linux"}

@@ -1,0 +1,1 @@
+"""Deciding which tool calls run, and asking the user about the rest."""

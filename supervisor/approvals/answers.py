@@ -1,0 +1,41 @@
+"""The user's answers to waiting approvals, as events. They serve a live session and a stored one alike."""
+
+from ramet.supervisor.approvals.judge import covers
+from ramet.supervisor.approvals.saved import Saved
+from ramet.supervisor.errors import BadInput, RametError
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.task import Approval
+from ramet.supervisor.text import listing, one_line
+
+
+def find(session: Session, name: str | None) -> Approval:
+    """By its number or its task's id. Without either, there must be only one."""
+    waiting = session.waiting_approvals
+    if name and name.isdecimal() and int(name[:18]) in session.approvals:
+        return session.approvals[int(name)]
+    if name:
+        waiting = [approval for approval in waiting if approval.attempt.task is session.task(name)]
+    if not waiting:
+        raise RametError(f"No approval is waiting{f' for {one_line(name)}' if name else ''} in session {session.id}.")
+    if len(waiting) > 1:
+        numbers = listing([str(approval.number) for approval in waiting], 10)
+        raise BadInput(f"Approvals {numbers} are waiting. `ramet approvals` shows them; give the number of one.")
+    return waiting[0]
+
+
+def answer(session: Session, decided: e.ApprovalDecided) -> list[e.ApprovalDecided]:
+    """An "always" also answers all who wait on the same thing."""
+    approval = session.approvals.get(decided.approval)
+    if approval is None or not approval.waiting:
+        by = f"was answered by {approval.decided.by}" if approval and approval.decided else "is no longer waiting"
+        raise RametError(f"Approval {decided.approval} {by}.")
+    if decided.prefix and not any(covers(decided.prefix, question.subject) for question in approval.asked.questions):
+        raise BadInput(f'--prefix: no plain command of approval {approval.number} starts with "{decided.prefix}".')
+    saved = Saved().plus(approval.asked, decided)
+    alike = (
+        e.ApprovalDecided(other.number, True, decided.by, f"as approval {approval.number}")
+        for other in session.waiting_approvals
+        if other is not approval and all(saved.allows(question.subject) for question in other.asked.questions)
+    )
+    return [decided, *alike]

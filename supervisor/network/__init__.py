@@ -1,0 +1,1 @@
+"""The ways out of a sandbox's private network. All lead through the supervisor."""

@@ -1,0 +1,72 @@
+"""Taking a snapshot in from a worker, which is not trusted: its git objects, and its new Git LFS objects."""
+
+import base64
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from typing import BinaryIO, cast
+
+from trio.to_thread import run_sync
+
+from ramet.ipc import messages as m
+from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.git.filters import large_file
+from ramet.supervisor.worktrees.channel import Channel
+from ramet.supervisor.worktrees.site import Site
+
+GIT_SECONDS = 900
+_MAX_BYTES = 4 << 30
+_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+async def take_snapshot(site: Site, worker: Channel, request: m.Snapshot) -> m.Saved:
+    with (
+        tempfile.TemporaryFile(dir=site.folder.parent) as pack,
+        tempfile.SpooledTemporaryFile(1, dir=str(site.folder.parent)) as large,
+    ):
+        ends: list[int] = []
+
+        def collect(reply: m.Reply) -> None:
+            assert isinstance(reply, m.PackChunk | m.LargeFileChunk)
+            try:
+                (pack if isinstance(reply, m.PackChunk) else large).write(base64.b64decode(reply.base64, validate=True))
+            except ValueError:
+                raise TaskFailure("its worker broke the protocol: the pack is garbled") from None
+            if pack.tell() + large.tell() > _MAX_BYTES:
+                raise TaskFailure(f"its changes are over the limit of {_MAX_BYTES >> 30} GiB")
+            if not reply.base64 and large.tell() > (ends[-1] if ends else 0):
+                ends.append(large.tell())
+
+        saved = await worker.ask(request, m.Saved, within=GIT_SECONDS, meanwhile=collect)
+        if ends:
+            await run_sync(_store_large_files, site, cast(BinaryIO, large), ends)
+        await run_sync(_verify, site, cast(BinaryIO, pack), saved, request.base)
+    return saved
+
+
+def _verify(site: Site, pack: BinaryIO, saved: m.Saved, base: str) -> None:
+    if not all(map(_OBJECT_ID.fullmatch, [saved.commit, *saved.extras.values()])):
+        raise TaskFailure("its worker broke the protocol: it named something that is no object id")
+    site.repo.import_pack(pack)
+    if not site.repo.is_ancestor(base, saved.commit):
+        raise TaskFailure("its snapshot does not descend from the commit that it was given")
+
+
+def _store_large_files(site: Site, data: BinaryIO, ends: list[int]) -> None:
+    """Each is named by the hash of what arrived, so a worker cannot replace another."""
+    if not (store := site.contents.large_files):
+        raise TaskFailure("its worker broke the protocol: this repository has no Git LFS")
+    data.seek(0)
+    for end in ends:
+        with tempfile.TemporaryDirectory(dir=store.parent) as scratch, open(f"{scratch}/draft", "wb") as draft:
+            digest = hashlib.sha256()
+            while piece := data.read(min(end - data.tell(), 1 << 20)):
+                digest.update(piece)
+                draft.write(piece)
+            draft.flush()
+            os.fsync(draft.fileno())
+            target = large_file(store, digest.hexdigest())
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(draft.name, target)
