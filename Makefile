@@ -5,7 +5,7 @@ BIN := .venv/bin
 # A strict editable install links each file, so it is redone when a folder gains or loses one.
 FOLDERS := $(shell find helpers ipc sandbox supervisor worker -type d ! -name __pycache__ ! -name bin)
 
-.PHONY: demo test test-crashes test-projects lint soak test-install clean
+.PHONY: demo test test-crashes test-projects test-agents lint soak test-install clean
 
 demo: .venv/installed
 	$(BIN)/ramet demo
@@ -18,6 +18,10 @@ test-crashes: .venv/installed
 
 test-projects: .venv/installed
 	$(BIN)/pytest tests/projects $(ARGS)
+
+test-agents: .venv/installed
+	$(BIN)/python tests/agents/install.py
+	$(BIN)/pytest -n 2 tests/agents $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -63,4 +63,5 @@ def _fits(value: object, annotation: Any) -> bool:
         return isinstance(value, dict) and all(_fits(item, get_args(annotation)[1]) for item in value.values())
     if get_origin(annotation) is list:
         return isinstance(value, list) and all(_fits(item, get_args(annotation)[0]) for item in value)
-    return isinstance(value, annotation)
+    # As in a type annotation, a whole number will do for a float.
+    return isinstance(value, annotation) or (type(value) is int and isinstance(0.0, annotation))

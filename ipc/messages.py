@@ -75,8 +75,27 @@ class Watch(NamedTuple):
     crowd: int
 
 
+class StartProgram(NamedTuple):
+    """Write `files`, then start another vendor's agent, which keeps running between requests."""
+
+    argv: list[str]
+    env: dict[str, str]
+    files: dict[str, str]
+
+
+class Talk(NamedTuple):
+    """Send `text` to the program, and wait until it prints something or ends."""
+
+    text: str
+    close: bool  # its standard input, once all is sent
+
+
+class StopProgram(NamedTuple):
+    patience: float  # seconds in which it may end by itself
+
+
 class Interrupt(NamedTuple):
-    """Stop the running command. It has no answer, and an idle worker ignores it."""
+    """Stop the running command, or stop waiting for the program. It has no answer, and an idle worker ignores it."""
 
 
 class Done(NamedTuple):
@@ -107,6 +126,12 @@ class Foreseen(NamedTuple):
     after: str | None  # None if the edit would fail
 
 
+class Heard(NamedTuple):
+    text: str
+    code: int | None  # set once it has ended and all is heard
+    errors: str  # then, its standard error
+
+
 class Touched(NamedTuple):
     paths: list[str]
 
@@ -127,8 +152,9 @@ class Saved(NamedTuple):
     refusal: str | None  # why this work must not be merged
 
 
-Request = Checkout | Sync | Snapshot | Withhold | RunCommand | RunTool | Foresee | Watch | Interrupt
-Reply = Done | Failed | Output | Exited | ToolResult | Foreseen | Touched | PackChunk | LargeFileChunk | Saved
+_OfPrograms = StartProgram | Talk | StopProgram
+Request = Checkout | Sync | Snapshot | Withhold | RunCommand | RunTool | Foresee | Watch | _OfPrograms | Interrupt
+Reply = Done | Failed | Output | Exited | ToolResult | Foreseen | Heard | Touched | PackChunk | LargeFileChunk | Saved
 
 # The replies that each request allows, besides Failed. Anything else ends the child.
 ALLOWED: dict[type, tuple[type, ...]] = {
@@ -140,4 +166,7 @@ ALLOWED: dict[type, tuple[type, ...]] = {
     RunTool: (Touched, ToolResult),
     Foresee: (Foreseen,),
     Watch: (Done,),
+    StartProgram: (Done,),
+    Talk: (Touched, Heard),
+    StopProgram: (Done,),
 }

@@ -83,6 +83,9 @@ def credential_paths() -> tuple[Path, ...]:
     paths = [*(home / name for name in CREDENTIALS), *(top / name for top in configs for name in CONFIG_CREDENTIALS)]
     if cargo := os.environ.get("CARGO_HOME"):
         paths += [Path(cargo, "credentials"), Path(cargo, "credentials.toml")]
+    paths += [Path(os.environ[name]) for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME") if os.environ.get(name)]
+    for name, folder in (("GEMINI_CLI_HOME", ".gemini"), ("XDG_DATA_HOME", "opencode")):
+        paths += [Path(os.environ[name], folder)] if os.environ.get(name) else []
     paths += [Path(name) for name in SYSTEM_CREDENTIALS if os.access(name, os.R_OK)]
     return tuple(sorted({path.resolve() for path in paths if os.path.exists(path)}))
 

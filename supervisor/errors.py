@@ -15,7 +15,7 @@ class Exit(IntEnum):
 class RametError(Exception):
     """Names the thing, the cause and the fix."""
 
-    exit = Exit.INCOMPLETE
+    exit: int = Exit.INCOMPLETE
 
 
 class BadInput(RametError):
@@ -24,6 +24,14 @@ class BadInput(RametError):
 
 class NoSandbox(RametError):
     exit = Exit.NO_SANDBOX
+
+
+class Stopped(RametError):
+    """A supervisor stopped before it had done what was asked. It carries that one's exit code."""
+
+    def __init__(self, text: str, code: int) -> None:
+        super().__init__(text)
+        self.exit = code
 
 
 class DiskFull(RametError):

@@ -8,6 +8,7 @@ from support.people import InTheOpen
 from support.project import Project
 from support.servers import web_server
 from support.standin import KEY, StandIn
+from support.vendors import Vendors
 
 # A busy machine is no failure.
 settings.register_profile("patient", deadline=None, suppress_health_check=[HealthCheck.too_slow])
@@ -61,3 +62,13 @@ def anyone(request):
 def web():
     with web_server() as server:
         yield server
+
+
+@pytest.fixture
+def vendors(empty):
+    """The stand-in, as each vendor's API, with a key for each."""
+    server = Vendors()
+    empty.env |= server.environment
+    yield server
+    server.close()
+    assert server.invalid == []

@@ -8,6 +8,7 @@ from ramet.ipc import messages as m
 from ramet.worker.git import Git, GitError
 from ramet.worker.link import Link
 from ramet.worker.processes import Processes
+from ramet.worker.program import Program
 from ramet.worker.shell import OutputLimit, Shell
 from ramet.worker.snapshot import Snapshots
 from ramet.worker.tools import Tools, foresee
@@ -26,6 +27,7 @@ class Worker:
         self._watcher = Watcher(self._git, self._link)
         self._shell = Shell(processes, self._link, self._watcher.look_if_due, layout.max_output)
         self._tools = Tools(self._shell, in_place=layout.in_place)
+        self._program: Program | None = None
 
     def serve(self) -> None:
         while True:
@@ -66,6 +68,16 @@ class Worker:
                 self._git.run("update-index", "-q", "--refresh")
                 self._sparse_git.text("read-tree", "-m", "-u", old, new)
                 return self._arrive(new)
+            case m.StartProgram():
+                self._program = Program(self._processes, self._link, request, self._watcher.look_if_due)
+                return m.Done()
+            case m.Talk():
+                return self._program.talk(request) if self._program else m.Failed("no program is running")
+            case m.StopProgram(patience):
+                if self._program:
+                    self._program.stop(patience)
+                self._program = None
+                return m.Done()
             case m.Interrupt():
                 return None
             case _:

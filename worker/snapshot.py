@@ -25,6 +25,7 @@ class Snapshots:
         self._inherited_refs = inherited_refs
 
     def withhold_changes(self) -> None:
+        self.submodules.withhold_changes()
         with self._staged("HEAD") as (scratch, _):
             self.withheld.remember(scratch)
 

@@ -43,7 +43,12 @@ def stage_all(git: Git, base: str, submodules: Submodules, *, sparse: bool) -> l
             git.text("add", "--all")
     if untouched:
         git.text("update-index", "-z", "--index-info", stdin=os.fsencode("".join(untouched)))
-    return [path for path in filled if git.text("ls-tree", base, "--", path).startswith(GITLINK)]
+    declared = git.run("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$").out if filled else b""
+    return [
+        path
+        for path in filled
+        if os.fsencode(f"\n{path}\0") in declared or git.text("ls-tree", base, "--", path).startswith(GITLINK)
+    ]
 
 
 def _only_renormalised(git: Git, entries: list[list[str]]) -> list[str]:

@@ -20,26 +20,26 @@ class Withheld:
         """`staged` has an index of the worktree as `setup` left it."""
         changes = _changes(staged, "HEAD")
         with open(self._record, "w") as record:
-            json.dump({path: new for path, (_, new) in changes.items()}, record)
+            json.dump({path: f"{new} {_written(path)}" for path, (_, new) in changes.items()}, record)
         # So that the child's own `git status` and `git add -A` pass over them.
-        added = [path for path, (old, _) in changes.items() if old.startswith("0")]
-        with open(f"{self._git.folder}/info/exclude", "ab") as exclude:
-            exclude.writelines(os.fsencode(f"/{_escaped(path)}\n") for path in added if "\n" not in path)
-        self._git.feed("update-index", "--assume-unchanged", "-z", "--stdin", entries=sorted(changes.keys() - added))
+        ignore(self._git, [path for path, (old, _) in changes.items() if old.startswith("0")])
 
     def unstage(self, staged: Git, base: str) -> list[str]:
         """Put them back as they are in `base`. Returns the paths that no commit may touch."""
         by_setup = self._by_setup()
         if not by_setup and not self._always:
             return []
-        # A file that `setup` made is ignored by now, but if the child has changed it, that is work.
+        # A file that `setup` made is ignored by now, but if the child has written it, that is work.
         present = [path for path in by_setup if os.path.islink(path) or not os.path.isdir(path)]
         staged.feed("update-index", "--add", "--remove", "-z", "--stdin", entries=present)
         inside = tuple(f"{path}/" for path in self._always)
+        # One that is gone may have moved with its folder, out of reach of the rule that ignored it.
+        moved = {os.path.basename(path) for path in self._always if not os.path.lexists(path)}
         undone = {
             path: old
             for path, (old, new) in _changes(staged, base).items()
-            if by_setup.get(path) == new or (old.startswith("0") and f"{path}/".startswith(inside))
+            if by_setup.get(path) == f"{new} {_written(path)}"
+            or (old.startswith("0") and (f"{path}/".startswith(inside) or moved.intersection(path.split("/"))))
         }
         staged.feed("update-index", "-z", "--index-info", entries=[f"{old}\t{path}" for path, old in undone.items()])
         return [*self._always, *undone]
@@ -63,6 +63,16 @@ class Withheld:
                 return dict(json.load(record))
         except (OSError, ValueError, TypeError):
             return {}
+
+
+def ignore(git: Git, paths: list[str]) -> None:
+    with open(f"{git.folder}/info/exclude", "ab") as exclude:
+        exclude.writelines(os.fsencode(f"/{_escaped(path)}\n") for path in paths if "\n" not in path)
+
+
+def _written(path: str) -> int:
+    """A file that the child writes is its work, even if it writes what `setup` did."""
+    return os.lstat(path).st_mtime_ns if os.path.lexists(path) else 0
 
 
 def _changes(staged: Git, commit: str) -> dict[str, tuple[str, str]]:

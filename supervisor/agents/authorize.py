@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 from trio.to_thread import run_sync
@@ -19,7 +19,7 @@ from ramet.supervisor.models.wire import json_object
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.settings.values import convert
-from ramet.supervisor.text import one_line
+from ramet.supervisor.text import encodable, one_line
 
 _MAX_ARGUMENTS = 1 << 20
 
@@ -36,12 +36,12 @@ async def authorize(run: Run, name: str, call: Tool | ServerCall) -> str | None:
     about = {"attempt": attempt.number, "tool": name, "arguments": arguments_of(call)}
     if veto := await services.hooks.ask("before_tool", run.call, attempt.task, **about):
         raise Denied(f"Not run: {veto}")
-    access = None
+    access, policy = None, replace(services.desk.policy, worktree=str(run.workspace.root))
     if isinstance(call, tools.Shell):
-        line, findings = call.command, await run_sync(judge_line, call.command, services.desk.policy)
+        line, findings = call.command, await run_sync(judge_line, call.command, policy)
     elif isinstance(call, ServerCall):
         danger = "its server calls it destructive" if call.tool.destructive else None
-        line, findings = f"{name} {json.dumps(call.arguments)}", [judge_name(name, services.desk.policy, danger=danger)]
+        line, findings = f"{name} {json.dumps(call.arguments)}", [judge_name(name, policy, danger=danger)]
     elif isinstance(call, tools.RequestAccess):
         line, access = f"{name}: {call.reason}", _wanted(run, call)
         pieces = (
@@ -89,6 +89,8 @@ def understand(
     arguments = json_object(call.arguments)
     if arguments is None:
         raise Denied("The arguments are not a complete JSON object. If your reply was cut off, do it in smaller parts.")
+    if tool in (None, tools.RequestAccess) and (text := json.dumps(arguments, ensure_ascii=False)) != encodable(text):
+        raise Denied("The arguments hold half of a surrogate pair, which is no character.")
     if tool is None:
         return ServerCall(served[call.name], arguments)
     try:

@@ -1,6 +1,6 @@
 """The subagent tools: what a parent can do with its own children, and with no others."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import trio
@@ -14,6 +14,7 @@ from ramet.supervisor.log.task import Task
 from ramet.supervisor.log.transcript import UserSaid
 from ramet.supervisor.merge import exchange
 from ramet.supervisor.scheduling.run import Run
+from ramet.supervisor.settings.choice import choose
 from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.settings.taskfile import default_id, unused
 from ramet.supervisor.text import count, listing, one_line, tail
@@ -28,8 +29,17 @@ class Report:
     reported: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Patience:
+    """How long the caller of a tool will wait for its result."""
+
+    seconds: float = float("inf")
+    lost: Callable[[], bool] = lambda: False
+
+
 class Family:
     def __init__(self, run: Run) -> None:
+        self.patience = Patience()
         self._run = run
         self._task = run.attempt.task
         self._state = run.journal.state
@@ -46,7 +56,10 @@ class Family:
             case tools.SendMessage() | tools.Cancel():
                 return await self._steer(self._child(tool.id), tool)
             case _:
-                return Report("\n".join(map(self._headline, self._children)) or "You have no children.")
+                return Report("\n".join(self.headlines()) or "You have no children.")
+
+    def headlines(self) -> list[str]:
+        return [*map(self._headline, self._children)]
 
     async def before_finishing(self) -> UserSaid | None:
         """Wait for all children and take in their work. Returns what the agent must hear before it may finish."""
@@ -81,7 +94,9 @@ class Family:
             )
         self._require_room()
         name = unused(one_line(tool.id) or default_id(tool.objective), self._state.tasks)
-        spec = TaskSpec(id=name, prompt=tool.objective, model=self._task.spec.model_in(self._run.attempt.lane))
+        own = choose(self._state.settings, self._task.spec, self._run.attempt.lane)
+        agent = own.agent if own.agent != choose(self._state.settings).agent else None
+        spec = TaskSpec(id=name, prompt=tool.objective, agent=agent, model=own.model if own.meant else None)
         await trio.lowlevel.checkpoint_if_cancelled()
         await self._scheduler.commit([e.TaskAdded(spec, self._run.line, call=self._run.call)])
         return f'Started "{name}".'
@@ -111,12 +126,14 @@ class Family:
             return Report("You have no children.")
 
         def over() -> bool:
-            return all(child.ending for child in children) or any(
-                message.sender != "ramet" for message in self._run.unread
+            return (
+                self.patience.lost()
+                or all(child.ending for child in children)
+                or any(message.sender != "ramet" for message in self._run.unread)
             )
 
         if not over() and timeout:
-            await self._run.wait_for(children, over, timeout)
+            await self._run.wait_for(children, over, min(timeout, self.patience.seconds))
         # Listed before the line is taken in, so that whatever is reported as merged is in the files.
         ended = tuple(_ending_key(child) for child in children if child.ending)
         room = max(_REPORT_ROOM // len(children), 200)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from ramet.supervisor.log.task import Task
+from ramet.supervisor.log.transcript import Conversation, ToolFinished, UserSaid
 from ramet.supervisor.scheduling.run import NEEDS_FILE
+from ramet.supervisor.text import clipped
 from ramet.supervisor.worktrees.site import Site
 
 _NEEDS_ROOM = 40_000
@@ -57,8 +59,39 @@ tasks, spawn a child agent for each, in one reply and with separate files, then 
 combined work."""
 
 
-def system_prompt(site: Site, *, lead: bool, may_spawn: bool) -> str:
-    sections = [_WORKING]
+_AS_A_GUEST = """\
+You are one of several agents that Ramet runs on this repository at once. Nobody is there to answer questions: where \
+the objective is unclear, take the most reasonable reading and say so at the end.
+- Your checkout is a private copy in a sandbox. If something is blocked, say what is missing instead of working \
+around it.
+- When you finish, every change that git does not ignore is saved and merged, so keep scratch files in $TMPDIR. You \
+need not commit, and must not push or make branches or worktrees.
+- Change what the objective needs and no more, and never weaken a test to make it pass.
+- Your last reply is your report: what you changed, how you verified it, and what is undone or doubtful."""
+_THROUGH_MCP = (
+    "The subagent tools are those of the MCP server ramet. Use them, and no subagents of your own. If you end your "
+    "reply while children work, you are called again when they have ended."
+)
+
+
+def for_guest(site: Site, *, lead: bool, may_spawn: bool) -> str:
+    """Another vendor's agent has a system prompt of its own, so this only says what is different here."""
+    return system_prompt(
+        site, lead=lead, may_spawn=may_spawn, opening=f"{_AS_A_GUEST}\n- {_THROUGH_MCP}" if may_spawn else _AS_A_GUEST
+    )
+
+
+def recap(conversation: Conversation) -> list[str]:
+    """For an agent that starts a conversation: all that it has been told, and what it has said if it had one before."""
+    return [
+        turn.text if isinstance(turn, UserSaid) else f"[You replied]\n{clipped(turn.text, 1000)}"
+        for turn in conversation.turns
+        if not isinstance(turn, ToolFinished) and turn.text
+    ]
+
+
+def system_prompt(site: Site, *, lead: bool, may_spawn: bool, opening: str = _WORKING) -> str:
+    sections = [opening]
     if may_spawn:
         sections.append(_LEADING if lead else _DELEGATING)
     return "\n\n".join([*sections, "\n- ".join(["# This project", *_facts(site)])])

@@ -179,7 +179,7 @@ FAMILY_TOOLS: tuple[type[Tool], ...] = (Spawn, Status, SendMessage, Cancel, Wait
 
 
 def schema(tool: type[Tool]) -> ToolSchema:
-    parameters = msgspec.json.schema(tool)["$defs"][tool.__name__]
+    (parameters,) = msgspec.json.schema(tool)["$defs"].values()
     for key in ("title", "description"):
         del parameters[key]
     # Some servers turn schemas into grammars, and fail on bounds and patterns. `understand` enforces them anyway.

@@ -12,8 +12,15 @@ from ramet.supervisor.text import listing, one_line
 def find(session: Session, name: str | None) -> Approval:
     """By its number or its task's id. Without either, there must be only one."""
     waiting = session.waiting_approvals
-    if name and name.isdecimal() and int(name[:18]) in session.approvals:
-        return session.approvals[int(name)]
+    digits = (name or "").removeprefix("#")
+    if digits.isdecimal() and (numbered := session.approvals.get(int(digits[:18]))):
+        others = [str(one.number) for one in waiting if one.attempt.task.id == name and one is not numbered]
+        if others:
+            raise BadInput(
+                f"{name} is an approval's number, and the id of the task that waits in {others[0]}. "
+                f"Give '#{name}' or '#{others[0]}'."
+            )
+        return numbered
     if name:
         waiting = [approval for approval in waiting if approval.attempt.task is session.task(name)]
     if not waiting:

@@ -29,7 +29,7 @@ _INTERPRETERS = (*SHELLS, "fish", "node", "perl", "ruby", "php", "eval", "source
 _HARMLESS_DEVICE = re.compile(r"/dev/(null|zero|stdout|stderr|tty|fd/.*|shm/.*)")
 
 
-def danger_of(stage: Stage) -> str | None:
+def danger_of(stage: Stage, worktree: str = "") -> str | None:
     """Why the stage is dangerous, if it is."""
     texts = [word.text for word in stage.argv[1:]]
     if stage.forks_itself:
@@ -37,7 +37,7 @@ def danger_of(stage: Stage) -> str | None:
     if _runs_download(stage):
         return "it runs downloaded code"
     if stage.program == "rm":
-        return _removal(stage.argv[1:])
+        return _removal(stage.argv[1:], worktree)
     if stage.program.partition(".")[0] == "mkfs":
         return "it formats a disk"
     if stage.program == "dd":
@@ -88,26 +88,28 @@ def _downloads(stage: Stage, depth: int) -> bool:
     return wrapped is not None and any(_downloads(inner, depth - 1) for inner in wrapped.stages)
 
 
-def _removal(words: tuple[Word, ...]) -> str | None:
+def _removal(words: tuple[Word, ...], worktree: str) -> str | None:
     texts = [word.text for word in words]
     end = texts.index("--") if "--" in texts else len(texts)
     if not any(re.match(r"-[a-zA-Z]*[rR]|--r", text) for text in texts[:end]):
         return None
     # What xargs appends is not written on the line, and is nearly always a search's result.
     targets = [w for at, w in enumerate(words) if (at > end or not w.text.startswith("-")) and w is not ANYTHING]
-    return next(filter(None, map(_loss, targets)), None)
+    return next(filter(None, (_loss(target, worktree) for target in targets)), None)
 
 
-def _loss(word: Word) -> str | None:
+def _loss(word: Word, worktree: str) -> str | None:
     text = word.text
     if not word.literal:
         text = re.sub(r"^\$(TMPDIR\b|\{TMPDIR(:?[-?][^}]*)?\})", "/tmp/dir", text)
         text = re.sub(r"^\$(PWD\b|\{PWD\}|\(pwd\))", ".", text)
-        if text.startswith("~"):
+        if re.match(r"~|\$(HOME\b|\{HOME\})", text):
             return "it deletes files in the home directory"
-        if text.startswith("$"):
-            return "it deletes a path that is not known until it runs"
+        if re.fullmatch(r"\$[^/]+/\*?", text):
+            return "it deletes everything if its variable is empty"
     path = posixpath.normpath(text or "x")
+    if worktree and f"{path}/".startswith(f"{worktree}/"):
+        path = posixpath.relpath(path, worktree)
     if path.startswith("/"):
         return None if path.startswith("/tmp/") else "it deletes files outside the worktree"
     if re.fullmatch(r"\.\.(/\.\.)*(/\*)?|\." if word.literal else r"\.\.(/\.\.)*(/\*)?|\.|\.?\*+|\.\[.*", path):

@@ -31,6 +31,7 @@ class Policy:
     allow: tuple[str, ...] = ()
     ask: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
+    worktree: str = ""  # its absolute path
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def _judge(stage: Stage, policy: Policy, place: _Place, budget: Iterator[int]) -
     subject = place.subject or _subject(stage, wraps=wrapped is not None)
     if wrapped and (place.depth >= _MAX_WRAPPERS_DEEP or next(budget, None) is None):
         stage, wrapped = Stage(unparsed=subject), None
-    danger, own = danger_of(stage), _allowing(stage, policy)
+    danger, own = danger_of(stage, policy.worktree), _allowing(stage, policy)
     steered = policy.mode == "strict" and any(map(steers, stage.assignments))
     # A rule for a wrapper alone, such as "uv run", does not vouch for a dangerous command that it does not name.
     inherited = [rule for rule in place.allowed if not danger or stage.program in " ".join(shlex.split(rule)).split()]

@@ -8,11 +8,12 @@ import shlex
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from ramet.supervisor import bash
 from ramet.supervisor.approvals.rules import Word, read_word
 from ramet.supervisor.approvals.spelling import MAX_DEPTH, Speller, TooComplex
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Node
 
 _MAX_PARSES = 6
 # Spellings that the parser gets wrong. It sees a stand-in of the same length, and words are cut from the real text.
@@ -79,14 +80,6 @@ def find_stages(line: str) -> list[Stage]:
     return [*walk.stages, Stage(unparsed=clean)] if doubt else walk.stages
 
 
-@functools.cache
-def _parser() -> Parser:
-    import tree_sitter
-    import tree_sitter_bash
-
-    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
-
-
 class _Walk:
     def __init__(self, text: bytes) -> None:
         masked = text
@@ -95,7 +88,7 @@ class _Walk:
         self._text, patched = text, bytearray(masked)
         # After a pipeline of three, the parser can run on past the end of a line. A `;` there stops it.
         for _ in range(_MAX_PARSES):
-            root = _parser().parse(bytes(patched)).root_node
+            root = bash.parse(bytes(patched))
             self.stages: list[Stage] = []
             self._overruns: list[int] = []
             self.doubt = root.has_error

@@ -109,7 +109,8 @@ def _login() -> str:
 def trust(file: Path | None, yes: bool, revoke: bool, as_json: bool) -> int:
     """Show, then trust, the repository's settings that run programs, widen the sandbox or redirect the model.
 
-    FILE is a task file or a workflow. Default: .ramet/config.toml. Any change to it takes the trust away.
+    FILE is a task file, a workflow, or a hook's script that has changed under a session. Default: .ramet/config.toml.
+    Any change to it takes the trust away.
     """
     import tomli_w
 
@@ -124,9 +125,15 @@ def trust(file: Path | None, yes: bool, revoke: bool, as_json: bool) -> int:
         return Exit.OK
     if not path.is_file():
         raise BadInput(f"{path}: No such file, so there is nothing to trust.")
-    values = load.from_file(path) if path == load.repository_file(root) else taskfile.read_task_file(path).settings
-    content, powers = store.digest(root, path, values), store.powers(values, load.load_settings(None, {}))
-    scripts = store.scripts(root, values)
+    if path.suffix != ".toml":
+        store.remember(path, store.file_hash(path))
+        print_json({"file": str(path), "trusted": True}) if as_json else print("Trusted, for sessions that have begun.")
+        return Exit.OK
+    contents = None if path == load.repository_file(root) else taskfile.read_task_file(path)
+    values = contents.settings if contents else load.from_file(path)
+    tasks = [task.table for task in contents.tasks] if contents else []
+    content, powers = store.digest(root, path, values), store.powers(values, load.load_settings(None, {}), tasks)
+    scripts = list(store.scripts(root, values))
     if not as_json:
         print(plain(f"{path} asks for:\n\n{tomli_w.dumps(powers)}" if powers else f"{path} needs no trust today."))
         if {"hooks", "mcp_servers"} & powers.keys():

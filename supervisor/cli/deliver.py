@@ -3,6 +3,7 @@
 import dataclasses
 import re
 import sys
+from functools import partial
 
 import click
 
@@ -15,7 +16,6 @@ from ramet.supervisor.cli.options import (
     session_option,
 )
 from ramet.supervisor.errors import BadInput, Exit, RametError
-from ramet.supervisor.log.states import State
 from ramet.supervisor.text import count, listing, plain
 
 
@@ -24,25 +24,10 @@ from ramet.supervisor.text import count, listing, plain
 @json_option
 def apply(session: str | None, as_json: bool) -> int:
     """Bring a session's result into your current branch."""
-    from ramet.supervisor.merge.apply import apply_result, moved_head
-    from ramet.supervisor.session.errands import bring_in
+    from ramet.supervisor.session.errands import sync_and_apply
     from ramet.supervisor.ui.closing import describe_applied
 
-    repo, folder = current_repository(), session_in_git(session)
-    state = folder.read()
-    if head := moved_head(repo, state):
-        print("Your branch has moved, so it is synced into the result first.", file=sys.stderr)
-        state, synced = bring_in(repo, folder, head)
-        for task in synced:
-            if not task.ending:
-                print("Nothing was changed: the sync has not finished. Run `ramet apply` again.", file=sys.stderr)
-                return state.exit
-            if task.state is not State.MERGED:
-                raise RametError(
-                    f"Nothing was changed: your branch could not be synced ({task.state}), because {task.reason}\n"
-                    f"To finish by hand: git merge {state.start.branch}"
-                )
-    applied = apply_result(repo, state)
+    state, applied = sync_and_apply(current_repository(), session_in_git(session), partial(print, file=sys.stderr))
     if flagged := sorted({path for one in state.attempts.values() for path in one.flagged} & set(applied.files)):
         print(
             plain(f"Read {listing(flagged, 20)} before you commit or push: it runs outside any sandbox."),

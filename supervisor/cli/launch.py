@@ -65,7 +65,7 @@ def batch(file: Path, dry_run: bool, as_json: bool, **flags: object) -> int:
     repo = current_repository()
     contents = read_task_file(locate(file, repo.root))
     checked_in = contents.path.absolute() if came_with(repo, contents.path) else None
-    settings = load_settings(repo.root, flags, contents.settings, checked_in)
+    settings = load_settings(repo.root, flags, contents.settings, checked_in, [task.table for task in contents.tasks])
     origin = prepare.origin(repo, settings)
     tasks = prepare.tasks_of(repo, origin, contents)
     if dry_run:
@@ -90,10 +90,11 @@ def resume(retry: bool, session: str | None, as_json: bool, **flags: object) -> 
     """
     import msgspec
 
+    from ramet.supervisor.agents import hiring
     from ramet.supervisor.log.events import SessionResumed
     from ramet.supervisor.log.model import Session
     from ramet.supervisor.scheduling import decisions
-    from ramet.supervisor.session import prepare, supervisor
+    from ramet.supervisor.session import supervisor
     from ramet.supervisor.settings.load import from_flags
     from ramet.supervisor.ui.presenter import Presenter
 
@@ -101,7 +102,7 @@ def resume(retry: bool, session: str | None, as_json: bool, **flags: object) -> 
         settings = msgspec.structs.replace(state.settings, **from_flags(flags))
         reopened = decisions.retry(state) if retry else []
         tasks = [*state.unfinished, *(state.tasks[event.task] for event in reopened)]
-        prepare.require_models(settings, [task.spec for task in tasks if task.needs_a_model])
+        hiring.require(settings, [task.spec for task in tasks if task.needs_a_model])
         return supervisor.Errand(reopened, resumed=SessionResumed(settings, retry))
 
     folder = chosen_session(session)

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from ramet.supervisor.cli import consent, deliver, inspect, launch, records, review, setup, steer
+from ramet.supervisor.cli import consent, deliver, inspect, launch, records, review, serving, setup, steer
 from ramet.supervisor.errors import Exit, RametError
 from ramet.supervisor.text import plain
 
@@ -17,6 +17,7 @@ _COMMANDS = (
     *(consent.approvals, consent.approve, consent.deny),
     *(review.merge, review.discard, review.sync, deliver.apply, deliver.branch),
     *(records.export, records.replay, records.gc),
+    *(serving.mcp, serving.serve),
     *(consent.trust, setup.doctor, setup.demo),
 )
 

@@ -11,6 +11,7 @@ from ramet.supervisor.errors import BadInput, Exit
 from ramet.supervisor.text import one_line, plain
 
 if TYPE_CHECKING:
+    from ramet.supervisor.client.blocking import BlockingClient
     from ramet.supervisor.git.repository import Repository
     from ramet.supervisor.log.model import Session
     from ramet.supervisor.log.store import SessionFolder
@@ -38,6 +39,11 @@ def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
         return command
 
     return decorate
+
+
+agent_option = click.option(
+    "--agent", metavar="NAME", help="claude, codex, gemini, opencode, or one from the settings. Default: built in."
+)
 
 
 def model_options(command: F) -> F:
@@ -76,6 +82,7 @@ def setting_options(command: F) -> F:
         click.option("--base", metavar="REV", help="The commit to start from. Default: HEAD."),
         click.option("--dirty/--no-dirty", default=None, help="Start from uncommitted changes too."),
         click.option("--worktrees", metavar="MODE", help="How worktrees are filled: auto or checkout."),
+        agent_option,
         limit_options,
         trust_option,
     )(command)
@@ -84,24 +91,20 @@ def setting_options(command: F) -> F:
 def current_repository() -> "Repository":
     from ramet.supervisor.git.plain import repository_or_folder
 
+    return repository_or_folder(current_folder())
+
+
+def current_folder() -> Path:
     try:
-        return repository_or_folder(Path.cwd())
+        return Path.cwd()
     except FileNotFoundError:
         raise BadInput("The current folder no longer exists. Go to your repository.") from None
 
 
 def chosen_session(prefix: str | None) -> "SessionFolder":
-    """Given an id, this also works outside the repository."""
-    from ramet.supervisor.log.store import find_session
+    from ramet.supervisor.client.finding import locate
 
-    try:
-        repo = current_repository()
-        common = None if prefix and repo.in_place else repo.common
-    except BadInput:
-        if not prefix:
-            raise
-        common = None
-    return find_session(common, prefix)
+    return locate(current_folder(), prefix)
 
 
 def print_json(value: object) -> None:
@@ -109,15 +112,15 @@ def print_json(value: object) -> None:
 
 
 def repository_of(folder: "SessionFolder") -> "Repository":
-    """The checkout in which the session began, whose dependency folders its children use."""
-    from ramet.supervisor.git.plain import PlainFolder
-    from ramet.supervisor.git.repository import Repository
+    from ramet.supervisor.client.finding import home_of
 
-    start = folder.read().start
-    root = Path(start.repository)
-    if not root.is_dir():
-        raise BadInput(f"Session {folder.id} began in {root}, which no longer exists. Put the checkout back there.")
-    return PlainFolder(root) if start.in_place else Repository(root)
+    return home_of(folder)
+
+
+def chosen_client(prefix: str | None) -> "BlockingClient":
+    from ramet.supervisor.client.blocking import BlockingClient
+
+    return BlockingClient.attach(prefix, current_folder())
 
 
 def session_in_git(prefix: str | None) -> "SessionFolder":

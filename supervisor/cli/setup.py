@@ -5,16 +5,24 @@ from pathlib import Path
 
 import click
 
-from ramet.supervisor.cli.options import json_option, model_options, print_json, sandbox_option, trust_option
+from ramet.supervisor.cli.options import (
+    agent_option,
+    json_option,
+    model_options,
+    print_json,
+    sandbox_option,
+    trust_option,
+)
 from ramet.supervisor.text import plain
 
 
 @click.command()
+@agent_option
 @model_options
 @trust_option
 @json_option
 def doctor(as_json: bool, **flags: object) -> int:
-    """Check git, the sandbox and the model, and print fixes.
+    """Check git, the sandbox, the model and other agents, and print fixes.
 
     If a model is configured, this sends it one request of a few tokens.
     """
@@ -32,6 +40,7 @@ def doctor(as_json: bool, **flags: object) -> int:
 
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path), required=False)
+@agent_option
 @model_options
 @sandbox_option
 @json_option

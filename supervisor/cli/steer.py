@@ -1,19 +1,20 @@
 """Commands that steer a live session from another terminal."""
 
 import sys
+from typing import Any
 
 import click
 
 from ramet.supervisor.cli.options import (
+    chosen_client,
     chosen_session,
     json_option,
     print_json,
     report_tasks,
-    repository_of,
     session_option,
 )
 from ramet.supervisor.cli.review import run_decision
-from ramet.supervisor.errors import BadInput, Exit
+from ramet.supervisor.errors import Exit
 from ramet.supervisor.text import plain
 
 
@@ -26,15 +27,13 @@ from ramet.supervisor.text import plain
 @json_option
 def send(task: str, text: str, interrupt: bool, reopen: bool, session: str | None, as_json: bool) -> int:
     """Send an agent a message, which it reads before its next step."""
-    from ramet.supervisor.control import client, protocol
+    from ramet.supervisor.control import protocol
 
-    if not text.strip():
-        raise BadInput("The message is empty. Give some text.")
-    folder = chosen_session(session)
-    if reopen and folder.read().task(task).ending:
+    client = chosen_client(session)
+    if reopen and text.strip() and (folder := chosen_session(client.id)).read().task(task).ending:
         return run_decision(folder, protocol.Reopen(task, text), as_json)
-    client.call(folder, protocol.Send(task, text, interrupt))
-    print_json({"session": folder.id, "id": task}) if as_json else print(f"Sent to {plain(task)}.", file=sys.stderr)
+    client.send(task, text, interrupt=interrupt)
+    print_json({"session": client.id, "id": task}) if as_json else print(f"Sent to {plain(task)}.", file=sys.stderr)
     return Exit.OK
 
 
@@ -45,21 +44,13 @@ def send(task: str, text: str, interrupt: bool, reopen: bool, session: str | Non
 @json_option
 def cancel(tasks: tuple[str, ...], everything: bool, session: str | None, as_json: bool) -> int:
     """Kill tasks and their children. Their work is saved, but not merged."""
-    from ramet.supervisor.control import client, protocol
-
     if bool(tasks) == everything:
         raise click.UsageError("Name the tasks to cancel, or pass --all.")
-    folder = chosen_session(session)
-    request = protocol.Cancel(tasks or None)
-    try:
-        cancelled = client.call(folder, request)
-    except client.NotRunning:
-        from ramet.supervisor.session.errands import carry_out
-
-        cancelled = [task.id for task in carry_out(repository_of(folder), folder, request)[1]]
+    client = chosen_client(session)
+    cancelled = client.cancel(*tasks, everything=everything)
     too_late = [task for task in tasks if task not in cancelled]
     if as_json:
-        print_json({"session": folder.id, "cancelled": cancelled, "already_ended": too_late})
+        print_json({"session": client.id, "cancelled": cancelled, "already_ended": too_late})
     else:
         print("".join(f"{plain(task)}: cancelled\n" for task in cancelled), end="")
     for task in too_late:
@@ -75,19 +66,19 @@ def cancel(tasks: tuple[str, ...], everything: bool, session: str | None, as_jso
 @click.option("--race", metavar="N", type=int, help="Make this many attempts at once, of which one lands.")
 @click.option("--check", metavar="CMD", help="Must pass on this task's work alone.")
 @click.option("--review", is_flag=True, help="Hold its work for `ramet merge` or `discard`.")
+@click.option("--on-tip", is_flag=True, help="Start from all that is merged so far, and not from the base.")
+@click.option("--agent", metavar="NAME", help="Default: the session's.")
 @click.option("--model", metavar="NAME", help="Default: the session's.")
 @click.option("--timeout", metavar="DURATION", help="Default: the session's.")
 @session_option
 @json_option
-def spawn(session: str | None, as_json: bool, **fields: object) -> None:
+def spawn(session: str | None, as_json: bool, **fields: Any) -> None:
     """Add a task to a running session, and print its id."""
-    from ramet.supervisor.control import client, protocol
-
     if bool(fields["prompt"]) == bool(fields["command"]):
         raise click.UsageError("Give a PROMPT for an agent, or --command CMD.")
-    folder = chosen_session(session)
-    task = client.call(folder, protocol.Spawn({key: value for key, value in fields.items() if value}))
-    print_json({"session": folder.id, "id": task}) if as_json else print(plain(task))
+    client = chosen_client(session)
+    task = client.spawn(**{key: value for key, value in fields.items() if value})
+    print_json({"session": client.id, "id": task}) if as_json else print(plain(task))
 
 
 @click.command()

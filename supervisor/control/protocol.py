@@ -31,6 +31,7 @@ class Cancel(_Request, frozen=True):
 
 class Spawn(_Request, frozen=True):
     table: dict[str, Any]  # as in a task file
+    on_tip: bool = False
 
 
 class Peek(_Request, frozen=True):

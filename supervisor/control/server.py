@@ -10,6 +10,7 @@ from typing import assert_never
 import msgspec
 import trio
 
+from ramet.supervisor.agents import hiring
 from ramet.supervisor.approvals import answers
 from ramet.supervisor.control import protocol as p
 from ramet.supervisor.control.decide import decide
@@ -17,7 +18,6 @@ from ramet.supervisor.diagnostics import describe
 from ramet.supervisor.errors import BadInput, Exit, RametError
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.task import Attempt, Task
-from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.scheduling.saving import snapshot_request
 from ramet.supervisor.scheduling.scheduler import Scheduler
@@ -71,6 +71,8 @@ class Server:
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
             return p.Response(error=f"The session does not understand this request ({error}).", exit=Exit.BAD_INPUT)
         try:
+            if not isinstance(request, p.Status):
+                await self._scheduler.begun.wait()
             return p.Response(await self._carry_out(request))
         except Exception as error:
             return p.Response(
@@ -111,11 +113,10 @@ class Server:
     async def _spawn(self, request: p.Spawn) -> str:
         (spec,) = expand([parse_task(request.table, "The new task")], list, self._state.tasks)
         require_repository_for(self._scheduler.services.site.repo, [spec])
-        if spec.prompt:
-            resolve(spec.model or self._state.settings.model, self._state.settings.base_url)
+        notices = [text for text in hiring.require(self._state.settings, [spec]) if text not in self._state.notices]
         if child := next((need for need in spec.needs if self._state.tasks[need].line != e.ROOT), None):
             raise BadInput(f'"{child}" merges into its parent, not into the result. Name its top-level task instead.')
-        await self._scheduler.commit([e.TaskAdded(spec)])
+        await self._scheduler.commit([*map(e.Noticed, notices), e.TaskAdded(spec, on_tip=request.on_tip)])
         return spec.id
 
     async def _peek(self, attempt: Attempt | None) -> str | None:

@@ -11,14 +11,15 @@ import msgspec
 import tomli_w
 
 from ramet.sandbox.interpreter import real_program
+from ramet.supervisor.agents import hiring
 from ramet.supervisor.demo.features import PLANTED, task_tables
 from ramet.supervisor.errors import BadInput, Exit
 from ramet.supervisor.git.command import Git
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.states import State
-from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.session import prepare, supervisor
 from ramet.supervisor.settings.load import load_settings
+from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.settings.taskfile import read_task_file
 from ramet.supervisor.ui.presenter import Presenter
 
@@ -31,16 +32,17 @@ def run_demo(wanted: Path | None, flags: Mapping[str, object], as_json: bool) ->
 
     Git(Path(__file__).parent).version()
     own = load_settings(None, flags)
-    if own.model:
-        resolve(own.model, own.base_url)
+    worker = own.agent or own.model
+    if worker:
+        hiring.require(own, [TaskSpec(id="demo", prompt="demo")])
     python = "python3" if shutil.which("python3") else shlex.quote(str(real_program()))
-    repo = _make_repository(_new_folder(wanted), python, agents=bool(own.model))
+    repo = _make_repository(_new_folder(wanted), python, agents=bool(worker))
     say(f"Made Glowworm, a small game, in {repo.root}")
-    if own.model:
-        say(f"Six agents on {own.model} now each build one feature, with the game's tests as the check.")
+    if worker:
+        say(f"Six agents on {worker} now each build one feature, with the game's tests as the check.")
     else:
         say("No model is configured, so no agent runs: the six features are command tasks that each apply a patch.")
-        say("The sandboxes, worktrees, merges and checks are real. Pass --model to have agents do the work.")
+        say("The sandboxes, worktrees, merges and checks are real. Pass --model or --agent to have agents do the work.")
     say(f"Two of them add a line at the same place, so one needs a repair. A seventh task, {PLANTED}, breaks the game.")
 
     contents = read_task_file(repo.root / "tasks.toml")

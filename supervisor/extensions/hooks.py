@@ -15,6 +15,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.settings.access import Hook, Moment
+from ramet.supervisor.settings.trust import changed_script
 from ramet.supervisor.text import one_line, span, tail
 
 # Descriptor $1 is a lifeline: if it closes without a word, as when the supervisor is killed, the hook is killed too.
@@ -54,6 +55,8 @@ class Hooks:
 
     async def _run(self, hook: Hook, message: Mapping[str, object]) -> str | None:
         name = f"the {hook.on} hook `{one_line(hook.command, 60)}`"
+        if changed := changed_script(self._root, self._journal.state.start.scripts):
+            return f"{name} was not run: {changed}"
         # Files, not pipes, so that neither a hook that reads nothing nor a daemon that it leaves can block.
         with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as printed:
             given.write(json.dumps(message).encode() + b"\n")

@@ -6,7 +6,7 @@ import logging
 import os
 import re
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.transcript import ToolSchema
 from ramet.supervisor.settings.access import McpServer
+from ramet.supervisor.settings.trust import changed_script
 from ramet.supervisor.text import clipped, one_line, span, tail
 from ramet.supervisor.worktrees.reach import chosen_variables
 
@@ -27,6 +28,16 @@ if TYPE_CHECKING:
 
 _START_SECONDS = 60
 _MAX_PAGES = 100
+_CONNECTION_CLOSED = -32000
+
+
+@dataclass
+class _Link:
+    """To one server, which may be started again."""
+
+    client: "mcp.Client | None" = None
+    settled: trio.Event = field(default_factory=trio.Event)  # it has started, or has failed to
+    broken: trio.Event = field(default_factory=trio.Event)
 
 
 @dataclass(frozen=True)
@@ -34,15 +45,21 @@ class ServerTool:
     schema: ToolSchema
     destructive: bool  # by its server's own word
     original: str
-    client: "mcp.Client"
+    link: _Link
     timeout: float
 
     async def call(self, arguments: dict[str, object]) -> tuple[str, bool]:
         """Its output, and whether it failed."""
         with trio.move_on_after(self.timeout):
+            await self.link.settled.wait()
+            if not (client := self.link.client):
+                return "Its MCP server is not running.", True
             try:
-                result = await self.client.call_tool(self.original, arguments)
+                result = await client.call_tool(self.original, arguments)
             except Exception as error:
+                if getattr(error, "code", _CONNECTION_CLOSED) == _CONNECTION_CLOSED and self.link.client is client:
+                    self.link.broken.set()
+                    self.link.client, self.link.settled = None, trio.Event()
                 return f"Its MCP server failed: {_words(error)}", True
             parts = [
                 getattr(block, "text", None) or getattr(getattr(block, "resource", None), "text", f"[{block.type}]")
@@ -82,22 +99,41 @@ class Servers:
                     nursery.start_soon(self._keep, name, server)
 
     async def _keep(self, name: str, server: McpServer) -> None:
-        await self._journal.record(e.ServerStarted(name))
-        fault = f"it did not answer in {_START_SECONDS} s"
-        try:
-            with trio.move_on_after(_START_SECONDS) as starting:
-                async with AsyncExitStack() as stack:
-                    self._tools[name] = await _list_tools(name, server, await self._connect(name, server, stack))
-                    starting.deadline = float("inf")
-                    self._ready[name].set()
-                    await trio.sleep_forever()
-        except Exception as error:
-            fault = _words(error)
-        if name not in self._tools:
+        link = _Link()
+        for again in reversed(range(self._journal.state.settings.restarts + 1)):
+            await self._journal.record(e.ServerStarted(name))
+            fault = await self._run_once(name, server, link)
+            if fault is None:
+                fate = "is being started again" if again else "stays off"
+                self._journal.append(e.Noticed(f'The MCP server "{name}" has died, and {fate}.'))
+                continue
             log = self._folder.path / f"mcp-{name}.log"
             printed = tail(log.read_text(errors="replace"), 5) if log.exists() else ""
             self._faults.append(f'the MCP server "{name}" could not be started: {fault}\n{printed}'.rstrip())
-            self._ready[name].set()
+            break
+        link.settled.set()
+        self._ready[name].set()
+
+    async def _run_once(self, name: str, server: McpServer, link: _Link) -> str | None:
+        """Until a call finds it dead. Returns why it did not start, if it did not."""
+        if changed := changed_script(self._root, self._journal.state.start.scripts):
+            return changed
+        link.broken = trio.Event()
+        try:
+            with trio.move_on_after(_START_SECONDS) as starting:
+                async with AsyncExitStack() as stack:
+                    client = await self._connect(name, server, stack)
+                    self._tools[name] = await _list_tools(name, server, client, link)
+                    link.client, starting.deadline = client, float("inf")
+                    link.settled.set()
+                    self._ready[name].set()
+                    await link.broken.wait()
+        except Exception as error:
+            if link.client:
+                link.client, link.settled = None, trio.Event()
+            elif not link.broken.is_set():
+                return _words(error)
+        return f"it did not answer in {_START_SECONDS} s" if starting.cancelled_caught else None
 
     async def _connect(self, name: str, server: McpServer, stack: AsyncExitStack) -> "mcp.Client":
         import httpx2
@@ -118,7 +154,7 @@ class Servers:
         return await stack.enter_async_context(mcp.Client(transport))
 
 
-async def _list_tools(name: str, server: McpServer, client: "mcp.Client") -> list[ServerTool]:
+async def _list_tools(name: str, server: McpServer, client: "mcp.Client", link: _Link) -> list[ServerTool]:
     found: dict[str, ServerTool] = {}
     cursor = None
     for _ in range(_MAX_PAGES):
@@ -131,7 +167,7 @@ async def _list_tools(name: str, server: McpServer, client: "mcp.Client") -> lis
             destructive = bool(
                 tool.annotations and tool.annotations.destructive_hint and not tool.annotations.read_only_hint
             )
-            found[shown] = ServerTool(schema, destructive, tool.name, client, server.timeout)
+            found[shown] = ServerTool(schema, destructive, tool.name, link, server.timeout)
         if not (cursor := page.next_cursor):
             break
     return list(found.values())

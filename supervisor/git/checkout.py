@@ -1,5 +1,6 @@
 """Reading the state of the user's working files."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
@@ -12,8 +13,19 @@ from ramet.supervisor.settings.tomlfile import read_text
 
 def dependency_folders(repo: Repository, names: Collection[str]) -> list[str]:
     """Untracked folders with one of these names, at any depth, relative to the root."""
-    untracked = (entry.rstrip("/") for entry in repo.git("ls-files", "-z", "--others", "--directory").fields)
-    return [path for path in untracked if PurePosixPath(path).name in names and (repo.root / path).is_dir()]
+    untracked = [entry.rstrip("/") for entry in repo.git("ls-files", "-z", "--others", "--directory").fields]
+    found = [path for path in untracked if PurePosixPath(path).name in names and (repo.root / path).is_dir()]
+    # Git stops at a folder that is new as a whole, and with --dirty that is part of the project.
+    if others := [os.fsencode(path) + b"\0" for path in untracked if path not in found and (repo.root / path).is_dir()]:
+        new = repo.git(
+            "check-ignore", "-z", "--stdin", "--non-matching", "-v", stdin=b"".join(others), check=False
+        ).fields
+        for top in (path for pattern, path in zip(new[2::4], new[3::4], strict=True) if pattern[:1] in ("", "!")):
+            for parent, folders, files in os.walk(repo.root / top):
+                folders[:] = [] if ".git" in (*folders, *files) else folders
+                found += [os.path.relpath(f"{parent}/{name}", repo.root) for name in folders if name in names]
+                folders[:] = [name for name in folders if name not in names]
+    return found
 
 
 def uncommitted(repo: Repository, dependencies: Collection[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
@@ -65,9 +66,17 @@ def unfiltered(repo: Repository, by_setting: Collection[str], old: str, new: str
     names = skipped(repo, by_setting)
     if not names:
         return []
-    written = repo.git("diff-tree", "-r", "-z", "--name-only", "-M100%", "--diff-filter=AM", old, new).out
+    # In any of its commits, and by the attributes as the work leaves them as well as by the user's.
+    steps = f"{new} {old}\n".encode() + repo.git("rev-list", "--no-merges", f"{old}..{new}").out
+    compare = ("diff-tree", "--stdin", "--no-commit-id", "-r", "-z", "--name-only", "-M100%", "--diff-filter=AM")
+    written = repo.git(*compare, stdin=steps).out
     fields = repo.git("check-attr", "-z", "--stdin", "filter", stdin=written).fields
-    return [path for path, value in zip(fields[::3], fields[2::3], strict=True) if value in names]
+    if b".gitattributes\0" in written:
+        with tempfile.TemporaryDirectory(prefix="ramet-") as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            repo.git("-c", "core.sparseCheckout=false", "read-tree", new, env=env)
+            fields += repo.git("check-attr", "--cached", "-z", "--stdin", "filter", stdin=written, env=env).fields
+    return sorted({path for path, value in zip(fields[::3], fields[2::3], strict=True) if value in names})
 
 
 def _pointers(repo: Repository) -> list[str]:

@@ -46,6 +46,7 @@ class TaskAdded(Record, frozen=True):
     lead: bool = False
     sync: str | None = None  # a commit of the user's, which is this task's work
     call: str | None = None  # the tool call that asked for it, so that a repeat after a crash adds nothing
+    on_tip: bool = False  # it starts from all that is merged, and not from the base
 
 
 class SessionStarted(Record, frozen=True):
@@ -62,6 +63,7 @@ class SessionStarted(Record, frozen=True):
     settings: Settings
     tasks: tuple[TaskAdded, ...]
     in_place: bool = False  # there is no repository, and all children work in the folder itself
+    scripts: dict[str, str] = {}  # the hashes of the repository's files that hooks and servers name
 
 
 class SessionResumed(Record, frozen=True):

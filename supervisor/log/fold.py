@@ -74,7 +74,9 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             return session.attempts[event.attempt].task
         case e.HookFinished():
             session.hooks[event.run] = event
-        case e.Noticed() | e.SandboxProved() | e.SandboxWaived():
+        case e.Noticed():
+            session.notices.append(event.text)
+        case e.SandboxProved() | e.SandboxWaived():
             pass
         case e.AccessDenied() | e.ConnectionMade() | e.HookStarted() | e.ServerStarted():
             pass

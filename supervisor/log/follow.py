@@ -7,7 +7,7 @@ from ramet.supervisor.log.fold import apply
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.store import SessionFolder
 
-_POLL_SECONDS = 0.05
+POLL_SECONDS = 0.05
 
 
 def follow(folder: SessionFolder) -> Iterator[tuple[Session, bool]]:
@@ -22,4 +22,4 @@ def follow(folder: SessionFolder) -> Iterator[tuple[Session, bool]]:
         yield session, live
         if not live:
             return
-        time.sleep(_POLL_SECONDS)
+        time.sleep(POLL_SECONDS)

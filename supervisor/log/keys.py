@@ -8,13 +8,18 @@ import msgspec
 
 R = TypeVar("R", bound=msgspec.Struct)
 
-KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "RAMET_API_KEY")
+KEY_VARIABLES = (
+    *("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "RAMET_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY", "CODEX_API_KEY"),
+    *("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_ACCESS_TOKEN"),
+)
 # Anything shorter is a placeholder for a local server, such as "ollama", and is likely to be an ordinary word too.
 SHORTEST_SECRET = 12
+logins: set[str] = set()  # tokens that this process has read from other agents' files
 
 
 def without_keys(record: R) -> R:
-    keys = [key for name in KEY_VARIABLES if len(key := os.environ.get(name, "").strip()) >= SHORTEST_SECRET]
+    known = (*(os.environ.get(name, "").strip() for name in KEY_VARIABLES), *logins)
+    keys = [key for key in known if len(key) >= SHORTEST_SECRET]
     if not keys:
         return record
     text = cleaned = json.dumps(msgspec.to_builtins(record))

@@ -33,6 +33,7 @@ class Session:
     checks: dict[int, Check] = field(default_factory=dict)
     approvals: dict[int, Approval] = field(default_factory=dict)
     hooks: dict[str, e.HookFinished] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
     branch_commit: str | None = None
     forgiven: int = 0  # checks up to this number failed before the user asked for another try
     retrying: bool = False  # resumed with --retry

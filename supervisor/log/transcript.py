@@ -35,6 +35,7 @@ class UserSaid(Record, frozen=True):
     inbox: int = 0  # how many of the task's messages have now been read
     reported: tuple[str, ...] = ()  # children whose endings this tells of
     briefed: int = 0  # the attempt whose brief this is
+    told: bool = False  # another vendor's agent got it with a tool's result, and not as its next prompt
 
 
 class ModelCalled(Record, frozen=True):
@@ -88,9 +89,62 @@ class SetupExited(Record, frozen=True):
     output: str
 
 
+class GuestStarted(Record, frozen=True):
+    """Another vendor's agent. Its replies and tool calls are logged as it reports them."""
+
+    agent: str
+    model: str | None
+    through: str  # the variable or file whose key or login it uses
+
+
+class ThreadOpened(Record, frozen=True):
+    thread: str | None  # its own id for the conversation. None if it has lost that
+
+
+class TurnStarted(Record, frozen=True):
+    pass
+
+
+class TurnEnded(Record, frozen=True):
+    reply: str
+
+
+class ModelRelayed(Record, frozen=True):
+    """A call that it makes through the gateway."""
+
+    model: str
+    sha256: str
+
+
 Turn = UserSaid | ModelReplied | ToolFinished
 _OfCommands = CommandStarted | CommandPrinted | CommandExited | SetupStarted | SetupExited
-Step = Turn | AgentStarted | ModelCalled | ModelFailed | ToolStarted | _OfCommands
+_OfGuests = GuestStarted | ThreadOpened | TurnStarted | TurnEnded | ModelRelayed
+Step = Turn | AgentStarted | ModelCalled | ModelFailed | ToolStarted | _OfCommands | _OfGuests
+
+
+@dataclass
+class Thread:
+    """How far another vendor's agent has got. It keeps the conversation itself."""
+
+    id: str | None = None
+    untold: list[str] = field(default_factory=list)  # until it shows that it has read them
+    offered: int = 0  # how many of those its current turn began with
+    in_turn: bool = False
+    reply: str = ""
+
+    def apply(self, step: Step) -> None:
+        match step:
+            case UserSaid() if not step.told:
+                self.untold.append(step.text)
+            case ThreadOpened():
+                self.id = step.thread
+            case TurnStarted():
+                self.in_turn, self.offered = True, len(self.untold)
+            case TurnEnded():
+                self.in_turn, self.reply = False, step.reply
+        if isinstance(step, ModelReplied | TurnEnded):
+            del self.untold[: self.offered]
+            self.offered = 0
 
 
 @dataclass
@@ -105,8 +159,10 @@ class Conversation:
     inbox: int = 0
     briefed: int = 0
     reported: set[str] = field(default_factory=set)
+    thread: Thread = field(default_factory=Thread)
 
     def apply(self, step: Step) -> None:
+        self.thread.apply(step)
         match step:
             case AgentStarted():
                 self.start = step
@@ -122,7 +178,7 @@ class Conversation:
                 self.under_way, self.exited = None, step
             case ToolFinished():
                 self.under_way = None
-                del self.unanswered[0]
+                del self.unanswered[:1]
                 self.reported.update(step.reported)
         if isinstance(step, Turn):
             self.turns.append(step)

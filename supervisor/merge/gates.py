@@ -54,7 +54,7 @@ async def own_check(services: Services, attempt: Attempt) -> Refusal | None:
 async def flag_protected_files(services: Services, attempt: Attempt) -> Refusal | None:
     site, (old, new) = services.site, _own_work(attempt)
     if old != new and not attempt.flagged:
-        paths = await run_sync(lambda: protected(site.repo, site.settings, site.repo.changed_files(old, new)))
+        paths = await run_sync(lambda: protected(site.repo, services.journal.state, site.repo.changed_files(old, new)))
         if attempt.task.added.sync:
             paths = sorted(set(paths) - set(await run_sync(site.repo.changed_files, old, attempt.base)))
         if paths:

@@ -1,13 +1,12 @@
 """Taking saved work through the gates and the queue, and deciding whether refused work gets a repair."""
 
-from ramet.supervisor.errors import BadInput
+from ramet.supervisor.agents.hiring import can_work
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import REPAIRS, Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.gates import GATES, has_changes
 from ramet.supervisor.merge.verdict import Refusal
-from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.scheduling.services import Services
 
 
@@ -44,8 +43,4 @@ def _worth_repairing(services: Services, attempt: Attempt, refusal: Refusal) -> 
     if spec.command:
         # It can only be run again, and on the same commit it would do the same.
         return refusal.again is Again.MERGE and state.lines[attempt.line].tip != attempt.base
-    try:
-        resolve(spec.model_in(attempt.lane) or state.settings.model, state.settings.base_url)
-    except BadInput:
-        return False  # a sync, in a session that has no model
-    return True
+    return can_work(state.settings, spec)  # a sync cannot, in a session that has no model

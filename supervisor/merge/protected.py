@@ -1,27 +1,41 @@
 """Files whose content runs outside any sandbox once it is merged: Ramet's settings, CI workflows and git hooks."""
 
+import glob
 import os
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.settings import trust
-from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.log.model import Session
 
-_ALWAYS = (
-    ".ramet", ".worktreeinclude",
+_FOR_CI = (
     ".github/workflows", ".github/actions", ".gitlab-ci.yml", ".gitlab/ci", ".circleci", ".buildkite", ".ci",
     ".forgejo/workflows", ".gitea/workflows", ".woodpecker*", ".drone.yml", ".travis.yml", "Jenkinsfile",
     "azure-pipelines.yml", "bitbucket-pipelines.yml",
-    ".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.y*ml", ".lefthook*",
 )  # fmt: skip
+_FOR_GIT = (".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.y*ml", ".lefthook*")
 
 
-def protected(repo: Repository, settings: Settings, paths: Iterable[str]) -> list[str]:
+def protected(repo: Repository, session: Session, paths: Iterable[str]) -> list[str]:
+    others = (".ramet", ".worktreeinclude", *_FOR_CI, *session.settings.protected)
+    return _matching([*others, *_run_here(repo, session)], paths)
+
+
+def armed_by_applying(repo: Repository, session: Session) -> list[str]:
+    """Flagged files that would run on this machine, unasked, once they are in the checkout."""
+    flagged = {path for attempt in session.attempts.values() if attempt.landed for path in attempt.flagged}
+    return _matching(_run_here(repo, session), sorted(flagged))
+
+
+def _run_here(repo: Repository, session: Session) -> list[str]:
+    return [*_FOR_GIT, *map(glob.escape, [*session.start.scripts, *_hook_files(repo)])]
+
+
+def _matching(names: Iterable[str], paths: Iterable[str]) -> list[str]:
     """Case is ignored, as some file systems do. A link in the place of a protected file's folder counts too."""
-    named = trust.scripts(repo.root, {"hooks": settings.hooks, "mcp_servers": settings.mcp_servers})
-    patterns = [name.strip("/").lower() for name in (*_ALWAYS, *settings.protected, *named, *_hook_files(repo))]
+    patterns = {os.path.normpath(name).strip("/").lower() for name in names}
+    patterns |= {pattern.replace("**/", "") for pattern in patterns}
     return [path for path in paths if any(_concerns(pattern, path.lower()) for pattern in patterns)]
 
 

@@ -30,7 +30,7 @@ async def next_start(services: Services, task: Task, lane: int) -> Start:
     if previous is None:
         if synced := task.added.sync:
             return Start((await run_sync(repo.git, "merge-base", synced, tip)).text, synced)
-        pinned = task.added.line == e.ROOT and not task.spec.needs
+        pinned = task.added.line == e.ROOT and not task.spec.needs and not task.added.on_tip
         return Start(session.start.base, session.start.base) if pinned else Start(tip, tip)
     if task.spec.command:
         base = previous.base if previous.again in (Again.CRASH, Again.RESTART) else tip

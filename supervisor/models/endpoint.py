@@ -9,7 +9,8 @@ from ramet.supervisor.errors import BadInput
 _CHOICES = (
     "  --model anthropic/NAME        with ANTHROPIC_API_KEY set\n"
     "  --model openai/NAME           with OPENAI_API_KEY set\n"
-    "  --model NAME --base-url URL   for any Chat Completions server, with RAMET_API_KEY if it needs one"
+    "  --model NAME --base-url URL   for any Chat Completions server, with RAMET_API_KEY if it needs one\n"
+    "  --agent NAME                  for claude, codex, gemini or opencode, with that program's own key or login"
 )
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+from typing import TYPE_CHECKING
 
 import trio
 from msgspec.structs import replace
@@ -13,6 +14,9 @@ from ramet.supervisor.log.transcript_file import Transcript
 from ramet.supervisor.models.endpoint import Endpoint
 from ramet.supervisor.models.prices import priced
 from ramet.supervisor.models.wire import Client, ModelError, build_request
+
+if TYPE_CHECKING:
+    import httpx2
 
 # A provider that is only busy is waited for much longer than one that is failing.
 _TRIES_WHEN_LIMITED = 100
@@ -27,6 +31,7 @@ class Gateway:
         # While one is known to be down, each agent tries it just once, so that a large session pauses quickly.
         self._down: set[Endpoint] = set()
         self._connecting = trio.Lock()
+        self._http: httpx2.AsyncClient | None = None
 
     async def ask(self, endpoint: Endpoint, transcript: Transcript) -> ModelReplied:
         """The next reply in the transcript's conversation, which is recorded there."""
@@ -67,7 +72,17 @@ class Gateway:
                 )
         return self._clients[endpoint]
 
+    def http(self) -> "httpx2.AsyncClient":
+        """For passing on the calls of other vendors' agents."""
+        import httpx2
+
+        limits, timeout = httpx2.Limits(max_connections=None), httpx2.Timeout(self._stall, connect=30)
+        self._http = self._http or httpx2.AsyncClient(timeout=timeout, limits=limits)
+        return self._http
+
     async def aclose(self) -> None:
+        if self._http:
+            await self._http.aclose()
         for client in self._clients.values():
             await client.aclose()
 

@@ -8,8 +8,14 @@ from ramet.supervisor.models.endpoint import Endpoint
 
 def priced(usage: Usage, endpoint: Endpoint) -> Usage:
     """The cost stays None for a model that is not listed, and for any server but a vendor's own."""
-    if endpoint.base_url:
-        return usage
+    return (
+        usage
+        if endpoint.base_url
+        else at_list_price(usage, "anthropic" if endpoint.api == "messages" else "openai", endpoint.model)
+    )
+
+
+def at_list_price(usage: Usage, vendor: str, model: str) -> Usage:
     import genai_prices
 
     counts = genai_prices.Usage(
@@ -18,10 +24,7 @@ def priced(usage: Usage, endpoint: Endpoint) -> Usage:
         cache_read_tokens=usage.cache_read_tokens,
         cache_write_tokens=usage.cache_write_tokens,
     )
-    vendor = "anthropic" if endpoint.api == "messages" else "openai"
     try:
-        return replace(
-            usage, cost_usd=float(genai_prices.calc_price(counts, endpoint.model, provider_id=vendor).total_price)
-        )
+        return replace(usage, cost_usd=float(genai_prices.calc_price(counts, model, provider_id=vendor).total_price))
     except (LookupError, ValueError):
         return usage

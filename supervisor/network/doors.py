@@ -1,7 +1,7 @@
 """One sandbox's ways out: the proxy to its hosts, and the forwarded ports of the user's loopback."""
 
 import socket
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 
 import trio
@@ -14,19 +14,24 @@ _MAX_LOGGED_REFUSALS = 1000
 _OPENING_SECONDS = 60
 _GONE = (trio.BrokenResourceError, trio.ClosedResourceError, OSError)
 
+Service = Callable[[trio.SocketStream], Awaitable[None]]  # the supervisor itself serves the connection
+
 
 class Doors:
-    def __init__(self, name: str, access: e.Access, record: Callable[[e.Event], Awaitable[None]]) -> None:
+    def __init__(
+        self, name: str, access: e.Access, services: Mapping[int, Service], record: Callable[[e.Event], Awaitable[None]]
+    ) -> None:
         self.refused: dict[str, None] = {}  # hosts, until someone has told of them
         self._name = name
         self._access = access
+        self._services = services
         self._record = record
         self._room = trio.Semaphore(_MAX_OPEN)
         self._forwarded: set[int] = set()
         self._refusals = 0
 
     async def serve(self, listeners: Sequence[socket.socket]) -> None:
-        """Until it is cancelled. It owns the listeners, and one on none of the forwarded ports is the proxy's."""
+        """Until it is cancelled. It owns the listeners, and one on no forwarded or served port is the proxy's."""
         taken = [trio.socket.from_stdlib_socket(listener) for listener in listeners]
         try:
             async with trio.open_nursery() as nursery:
@@ -49,6 +54,10 @@ class Doors:
     async def _carry(self, client: trio.SocketStream, port: int) -> None:
         try:
             async with client:
+                if port in self._services:
+                    with suppress(*_GONE):
+                        await self._services[port](client)
+                    return
                 server = None
                 with trio.move_on_after(_OPENING_SECONDS), suppress(*_GONE):
                     server = await (self._forward(port) if port in self._access.host_ports else self._proxy(client))
@@ -60,8 +69,8 @@ class Doors:
             self._room.release()
 
     async def _forward(self, port: int) -> trio.SocketStream:
-        # A test suite may open thousands, so only the first is logged.
-        if port not in self._forwarded:
+        # A test suite may open thousands, so only the first is logged, unless `network` lists it.
+        if port not in self._forwarded or any(hosts.split(entry)[1] == port for entry in self._access.network):
             await self._record(e.ConnectionMade(self._name, "localhost", port, True))
             self._forwarded.add(port)
         return await trio.open_tcp_stream("localhost", port)
@@ -69,7 +78,8 @@ class Doors:
     async def _proxy(self, client: trio.SocketStream) -> trio.SocketStream | None:
         try:
             wish = await proxy.read_wish(client)
-            if not hosts.opens(self._access.network, wish.host, wish.port):
+            forwarded = wish.host in hosts.LOOPBACK_NAMES and wish.port in self._access.host_ports
+            if not forwarded and not hosts.opens(self._access.network, wish.host, wish.port):
                 raise await self._refusal(wish)
             await self._record(e.ConnectionMade(self._name, wish.host, wish.port, True))
             server, owed = await proxy.connect(wish)

@@ -1,6 +1,7 @@
 """`ramet export`: a whole session as one JSON document. Its schema is made from the types here."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Any, Generic, Literal, TypeVar
 
@@ -107,8 +108,19 @@ def export(folder: SessionFolder, repo: Repository | None, *, redacted: bool) ->
         )
     )
     if redacted:
+        for settings in filter(None, (logged["event"].get("settings") for logged in document["events"])):
+            _hide_variables(settings)
         document = redact(document, secrets_in_environment(SHORTEST), Remembered(folder).find)
     return _text(document)
+
+
+def _hide_variables(settings: dict[str, Any]) -> None:
+    """Whatever they are called, values that the settings give to variables are likely to be secret."""
+    for table in (settings, *settings["mcp_servers"].values(), *settings["agents"].values()):
+        if isinstance(env := table.get("env"), dict):
+            table["env"] = dict.fromkeys(env, "[redacted]")
+        elif env:
+            table["env"] = [re.sub("(?s)=.*", "=[redacted]", entry) for entry in env]
 
 
 def _attempt(folder: SessionFolder, repo: Repository | None, attempt: Attempt) -> ExportedAttempt:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import trio
 
-from ramet.supervisor.agents.loop import Agent
+from ramet.supervisor.agents.hiring import hire
 from ramet.supervisor.diagnostics import describe
 from ramet.supervisor.errors import DiskFull, TaskFailure, Unavailable, disk_is_full
 from ramet.supervisor.log import events as e
@@ -69,12 +69,13 @@ async def _work(run: Run) -> str:
     about = {"attempt": number, "prompt": task.spec.prompt, "command": command}
     if veto := await run.services.hooks.ask("child_start", number, task, **about):
         raise TaskFailure(veto)
+    agent = None if command else await hire(run)
     deaths = 0
     while True:
         try:
             await run.enter_workspace()
             run.slot.start_clock()
-            return await (run_command(run, command) if command else Agent(run).work())
+            return await (agent.work() if agent else run_command(run, command or ""))
         except WorkerDied as death:
             deaths += 1
             if command or deaths > run.journal.state.settings.restarts:

@@ -120,7 +120,7 @@ def retry(session: Session) -> list[e.TaskReopened]:
     """Another go for every ended task whose work is still wanted and missing."""
     reopened: dict[Task, e.TaskReopened] = {}
     for task in session.tasks.values():
-        repairable = session.settings.model or not task.added.sync
+        repairable = session.settings.model or session.settings.agent or not task.added.sync
         if task.ending and not task.ok and repairable and (line := _open_line(task, reopened)) is not None:
             reopened[task] = e.TaskReopened(
                 task.id, line, (task.last_landed.lane,) if task.last_landed else tuple(task.lanes)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 
 import trio
@@ -20,7 +20,7 @@ from ramet.supervisor.scheduling.slot import Slot
 from ramet.supervisor.scheduling.waits import Waits
 from ramet.supervisor.text import listing, one_line
 from ramet.supervisor.worktrees.denials import Denial
-from ramet.supervisor.worktrees.workspace import workspace_of
+from ramet.supervisor.worktrees.workspace import SetupFailed, workspace_of
 
 NEEDS_FILE = "ramet-needs.json"
 _MAX_DENIALS = 20
@@ -34,9 +34,11 @@ class Run:
         self.slot = slot
         self.step = "its checkout"
         self.restored = False  # it had a worktree before, and this is a new one
+        self.setup_failure: str | None = None
         self.may_go_on: Callable[[], bool] = lambda: False  # once it is paused
         self.workspace = workspace_of(services.site, str(attempt.number))
         self.transcript = Transcript.open(services.site.session, attempt)
+        self.on_close = ExitStack()
         self._waits = waits
 
     @property
@@ -76,7 +78,13 @@ class Run:
                 for need in self.needs
             ]
             files = {NEEDS_FILE: json.dumps(results).encode()} if results else {}
-            await self.workspace.create(self.attempt.tip, files, self._log_setup)
+            try:
+                await self.workspace.create(self.attempt.tip, files, self._log_setup)
+            except SetupFailed as failure:
+                # On an agent's own work, that may be the very thing that it is to mend.
+                if self.attempt.task.spec.command or self.attempt.tip == self.attempt.base:
+                    raise
+                self.setup_failure = str(failure)
         self.workspace.worker.on_condemned = self.slot.timer.cancel
         if len(self.journal.state.tasks) > 1 and not self.attempt.task.lead and not self.journal.state.start.in_place:
             self.workspace.worker.on_touched = partial(self.services.overlaps.report, self.attempt)
@@ -131,3 +139,4 @@ class Run:
     def close(self) -> None:
         self.services.overlaps.forget(self.attempt)
         self.transcript.close()
+        self.on_close.close()

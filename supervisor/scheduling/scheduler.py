@@ -35,6 +35,8 @@ class Scheduler:
         self.services = Services(
             journal, site, slots, checks, queues, models, Overlaps(journal), desk, hooks, servers, self
         )
+        self.begun = trio.Event()
+        self.held_open = False  # a client may add more tasks, so it does not stop when it has none
         self._journal = journal
         self._nursery: trio.Nursery | None = None
         self._drivers: dict[Task, Driver] = {}
@@ -52,6 +54,7 @@ class Scheduler:
                 for task in list(self._drivers):
                     self._start_soon(partial(self._drive, task))
                     await trio.lowlevel.checkpoint()  # so that they line up for slots in order
+                self.begun.set()
                 await self._journal.until(self._at_rest)
             finally:
                 self._nursery = None
@@ -134,7 +137,8 @@ class Scheduler:
         return "a free slot" if task.state in (State.QUEUED, State.PAUSED) else None
 
     def _at_rest(self) -> bool:
-        return not self.services.queues.busy and all(driver.blocked for driver in self._drivers.values())
+        idle = not self.held_open and not self.services.queues.busy
+        return idle and all(driver.blocked for driver in self._drivers.values())
 
     def _is_coming(self, task: Task) -> bool:
         return task in self._drivers and not self._drivers[task].blocked and not task.settled

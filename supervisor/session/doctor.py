@@ -1,6 +1,7 @@
 """`ramet doctor`: each thing that a session needs, tried for real."""
 
-from collections.abc import Callable, Mapping
+import shutil
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,11 +10,13 @@ import trio
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.git.command import Git
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.guests.arrangement import arrange
 from ramet.supervisor.log.transcript import AgentStarted, Conversation, UserSaid
 from ramet.supervisor.models.endpoint import Endpoint, resolve
 from ramet.supervisor.models.gateway import Gateway, explain
 from ramet.supervisor.models.wire import ModelError, build_request
 from ramet.supervisor.session.prepare import base_commit, prove_sandbox
+from ramet.supervisor.settings.choice import BUILT_IN, Choice, agent_names, choose
 from ramet.supervisor.settings.load import load_settings
 from ramet.supervisor.settings.schema import Settings
 
@@ -37,20 +40,35 @@ def examine(flags: Mapping[str, object]) -> list[Finding]:
             root = repo.root
             findings.append(_try("repository", lambda: f"{root} at {base_commit(repo, Settings())[:12]}"))
         except BadInput as error:
-            findings.append(Finding("repository", "note", str(error)))
+            findings.append(Finding("repository", "note", f"{error} Without one, children share this folder."))
     findings.append(_try("sandbox", _sandbox))
     try:
         settings = load_settings(root, flags)
     except BadInput as error:
         return [*findings, Finding("settings", "fault", str(error), error.exit)]
-    try:
-        endpoint = resolve(settings.model, settings.base_url) if settings.model else None
-    except BadInput as error:
-        return [*findings, Finding("model", "fault", str(error), error.exit)]
-    if endpoint:
-        return [*findings, _try("model", lambda: trio.run(_greet, endpoint))]
+    return [*findings, _model(settings), *_agents(settings)]
+
+
+def _model(settings: Settings) -> Finding:
+    if choose(settings).is_guest:
+        return Finding("model", "note", f"It is called by {settings.agent}, and was not tried.")
+    if settings.model:
+        return _try("model", lambda: trio.run(_greet, resolve(settings.model, settings.base_url)))
     advice = _try("model", lambda: str(resolve(None, None))).detail
-    return [*findings, Finding("model", "note", f"Command tasks need none. {advice}")]
+    return Finding("model", "note", f"Command tasks need none. {advice}")
+
+
+def _agents(settings: Settings) -> Iterator[Finding]:
+    """The one that is chosen, and all that are installed. Only the first can be a fault."""
+    for name in dict.fromkeys([*agent_names(settings), choose(settings).agent]):
+        chosen = name == settings.agent
+        if name != BUILT_IN and (chosen or name in settings.agents or shutil.which(name)):
+            try:
+                found = arrange(settings, Choice(name, settings.model, False))
+            except BadInput as error:
+                yield Finding(name, "fault" if chosen else "note", str(error), error.exit * chosen)
+            else:
+                yield Finding(name, "ok", f"{found}. {getattr(found.access, 'advice', None) or ''}".rstrip())
 
 
 def _try(name: str, trial: Callable[[], str]) -> Finding:

@@ -1,13 +1,14 @@
 """Having a session carry out a decision, whether or not it is running."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ramet.supervisor.approvals import answers
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
 from ramet.supervisor.control.decide import decide
+from ramet.supervisor.errors import RametError, Stopped
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.follow import follow
@@ -15,6 +16,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
+from ramet.supervisor.merge.apply import Applied, apply_result, moved_head
 from ramet.supervisor.session import supervisor
 from ramet.supervisor.ui.presenter import Presenter
 
@@ -59,6 +61,22 @@ def bring_in(repo: Repository, folder: SessionFolder, commit: str) -> tuple[Sess
         session, tasks = carry_out(repo, folder, protocol.Sync(commit))
         if all(task.added.sync == commit or not task.ending for task in tasks):
             return session, tasks
+
+
+def sync_and_apply(repo: Repository, folder: SessionFolder, say: Callable[[str], object]) -> tuple[Session, Applied]:
+    state = folder.read()
+    if head := moved_head(repo, state):
+        say("Your branch has moved, so it is synced into the result first.")
+        state, synced = bring_in(repo, folder, head)
+        for task in synced:
+            if not task.ending:
+                raise Stopped("Nothing was changed: the sync has not finished. Run `ramet apply` again.", state.exit)
+            if task.state is not State.MERGED:
+                raise RametError(
+                    f"Nothing was changed: your branch could not be synced ({task.state}), because {task.reason}\n"
+                    f"To finish by hand: git merge {state.start.branch}"
+                )
+    return state, apply_result(repo, state)
 
 
 def _follow(folder: SessionFolder, names: Sequence[str]) -> tuple[Session, list[Task]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from ramet.sandbox.backend import Backend, SandboxError
 from ramet.sandbox.probe import find_backend
 from ramet.sandbox.unconfined import Unconfined
+from ramet.supervisor.agents import hiring
 from ramet.supervisor.approvals import saved
 from ramet.supervisor.errors import BadInput, NoSandbox
 from ramet.supervisor.git import checkout
@@ -17,7 +18,7 @@ from ramet.supervisor.git.plain import PlainFolder
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import ramet_home
-from ramet.supervisor.models.endpoint import resolve
+from ramet.supervisor.settings import trust
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.settings.taskfile import TaskFile
 from ramet.supervisor.settings.workflow import expand
@@ -89,11 +90,11 @@ def plan(repo: Repository, settings: Settings, start: Origin, title: str, tasks:
         raise BadInput(
             f"Ramet keeps its state in {ramet_home()}, inside this repository. Set RAMET_HOME to a folder outside it."
         )
-    require_models(settings, [task.spec for task in tasks])
+    about_agents = hiring.require(settings, [task.spec for task in tasks])
     require_repository_for(repo, [task.spec for task in tasks])
     saved.load(repo.root)
     reach = Reach(repo, settings)
-    reach.refuse_unsafe(reach.with_grants(e.Access()))
+    reach.refuse_unsafe(e.Access(readable=settings.readable, writable=settings.writable))
     absent = [
         f'The setting {name} names "{path}", which does not exist, so it has no effect.'
         for name in ("readable", "writable")
@@ -115,13 +116,9 @@ def plan(repo: Repository, settings: Settings, start: Origin, title: str, tasks:
         settings,
         tuple(tasks),
         repo.in_place,
+        trust.scripts(repo.root, {"hooks": settings.hooks, "mcp_servers": settings.mcp_servers}),
     )
-    return Plan(first, tuple(map(e.Noticed, [*start.notices, *absent])))
-
-
-def require_models(settings: Settings, specs: Sequence[TaskSpec]) -> None:
-    for model in {spec.model_in(lane) for spec in specs if spec.prompt for lane in spec.lanes}:
-        resolve(model or settings.model, settings.base_url)
+    return Plan(first, tuple(map(e.Noticed, [*start.notices, *absent, *about_agents])))
 
 
 async def prove_sandbox(waived: bool = False) -> Backend:

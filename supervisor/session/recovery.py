@@ -10,6 +10,7 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.log.transcript import ModelReplied
 from ramet.supervisor.scheduling.services import Services
+from ramet.supervisor.settings.choice import choose
 from ramet.supervisor.worktrees.workspace import workspace_of
 
 
@@ -44,7 +45,8 @@ def _settle(services: Services, attempt: Attempt, saved: str | None) -> None:
         journal.append(e.AttemptMoved(attempt.number, State.MERGED))
     elif attempt.state in (State.RUNNING, State.WAITING):
         steps = (entry.event for entry in services.site.session.transcript_reader(attempt).new_entries())
-        for reply in [step for step in steps if isinstance(step, ModelReplied)][attempt.replies :]:
+        guest = choose(journal.state.settings, attempt.task.spec, attempt.lane).is_guest
+        for reply in [step for step in steps if isinstance(step, ModelReplied) and not guest][attempt.replies :]:
             journal.append(e.TokensUsed(attempt.number, reply.usage))
         journal.append(e.AttemptMoved(attempt.number, State.PAUSED, "the supervisor died"))
 

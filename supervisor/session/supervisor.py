@@ -1,9 +1,11 @@
 """A session's supervisor process. It only wires the parts together: starting is resuming, from the first record."""
 
+import os
 import resource
 import secrets
 import signal
 import socket
+import threading
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
@@ -26,6 +28,7 @@ from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.store import SessionFolder, sessions_of
 from ramet.supervisor.log.writer import Writer
 from ramet.supervisor.merge.apply import Applied, apply_result, moved_head
+from ramet.supervisor.merge.protected import armed_by_applying
 from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.record.fingerprints import remember_secrets
 from ramet.supervisor.scheduling import decisions
@@ -34,6 +37,7 @@ from ramet.supervisor.scheduling.clock import WakingClock
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.session.prepare import Plan, prove_sandbox
 from ramet.supervisor.session.recovery import recover
+from ramet.supervisor.text import listing
 from ramet.supervisor.ui.presenter import Presenter
 from ramet.supervisor.worktrees.site import Site
 
@@ -47,12 +51,13 @@ class Errand:
     events: Sequence[e.Event] = ()
     only: Sequence[str] | None = None  # carry on just these tasks, and leave the others paused
     resumed: e.SessionResumed | None = None  # by default, with the settings as they were
+    lifeline: int | None = None  # a client's pipe. A byte on it means that no more tasks will come
 
 
-def start(repo: Repository, plan: Plan, presenter: Presenter) -> Session:
+def start(repo: Repository, plan: Plan, presenter: Presenter, lifeline: int | None = None) -> Session:
     """Run a new session until it stops."""
     folder = SessionFolder(sessions_of(repo.common) / plan.start.session)
-    return _supervise(repo, folder, plan.start, lambda _: Errand(plan.notices), presenter)
+    return _supervise(repo, folder, plan.start, lambda _: Errand(plan.notices, lifeline=lifeline), presenter)
 
 
 def reopen(
@@ -73,7 +78,10 @@ def _supervise(
         # A signal that is being ignored, as under nohup, stays ignored.
         heeded = [n for n in _SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
         with ExitStack() as stack:
-            signals = stack.enter_context(trio.open_signal_receiver(*heeded))
+            if threading.current_thread() is threading.main_thread():
+                signals = stack.enter_context(trio.open_signal_receiver(*heeded))
+            else:
+                signals = trio.open_memory_channel[int](0)[1]  # no other thread is sent any
             backend = await prove_sandbox(first.settings.no_sandbox) if first else None
             for path in (folder.path.parent, folder.path):
                 path.mkdir(mode=0o700, exist_ok=True)
@@ -147,6 +155,7 @@ class _Supervisor:
         site = await run_sync(Site, self._repo, self._backend, self._folder, state.settings, self._journal.record)
         models = Gateway(state.settings.model_timeout, state.settings.model_retries)
         scheduler = Scheduler(self._journal, site, models)
+        scheduler.held_open = errand.lifeline is not None
         try:
             await run_sync(site.prepare)
             if stored:
@@ -156,11 +165,13 @@ class _Supervisor:
             await self._journal.sync()
             async with (
                 site.keeper.running(),
+                background(self._hold_open, scheduler, errand.lifeline),
                 background(scheduler.services.servers.serve),
                 background(Server(scheduler).serve, listener),
                 background(self._presenter.animate, scheduler.step),
             ):
-                with self._working:
+                with self._working, ExitStack() as stack:
+                    stack.callback(scheduler.begun.set)
                     if errand.only is None or errand.only:
                         await self._run_tasks(scheduler, errand.only, stored)
             for attempt in state.attempts.values():
@@ -186,12 +197,31 @@ class _Supervisor:
         repo, state = self._repo, self._state
         if await run_sync(repo.current_branch) != state.start.checkout:
             raise RametError("You have switched branches since the session began, so --apply did nothing.")
+        if armed := await run_sync(armed_by_applying, repo, state):
+            raise RametError(
+                f"--apply did nothing, since {listing(armed)} would run as a hook. Read it, then run `ramet apply`."
+            )
         head = await run_sync(moved_head, repo, state)
         if head and (added := await run_sync(decisions.sync, state, repo, head)):
             await self._journal.record(added)
             await scheduler.run(state.unfinished)
         if state.ok:
             self._applied = await run_sync(apply_result, repo, state)
+
+    async def _hold_open(self, scheduler: Scheduler, lifeline: int | None) -> None:
+        """If the client goes away with work unfinished, that is saved as after SIGHUP."""
+        if lifeline is None:
+            return
+        async with trio.lowlevel.FdStream(os.dup(lifeline)) as client:
+            while True:
+                gone = not await client.receive_some()
+                scheduler.held_open = False
+                self._journal.wake(None)
+                if gone:
+                    break
+        if self._state.unfinished:
+            self._signal = self._signal or signal.SIGHUP
+            self._working.cancel()
 
     async def _heed(self, signals: AsyncIterator[int]) -> None:
         async for number in signals:

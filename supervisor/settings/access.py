@@ -54,7 +54,11 @@ def check_rule(rule: str) -> None:
         raise ValueError(f"the rule `{rule}` cannot be split into words: {error}.") from None
     if not words or {"|", "||", "&&", ";"} & set(words):
         raise ValueError(f"the rule `{rule}` must be the start of one command. Give each command a rule of its own.")
-    if words[-1] == "*" or rule.endswith((":*", "*)")):
+    if words[0] in ("read_file", "write_file", "edit_file", "search"):
+        raise ValueError(f"the rule `{rule}` names a file tool, which rules do not cover. A before_tool hook does.")
+    if words[0].startswith("mcp__") and words[0].count("__") < 2:
+        raise ValueError(f"the rule `{rule}` names a server. Name each tool, as mcp__SERVER__TOOL.")
+    if rule.endswith(("*", "*)")):
         raise ValueError(f"the rule `{rule}` has a wildcard. Write only the first words: any others may follow.")
 
 
@@ -95,9 +99,25 @@ class McpServer(Struct, frozen=True, omit_defaults=True):
             raise ValueError('give it either "command" or "url".')
 
 
+class AgentTable(Struct, frozen=True, omit_defaults=True):
+    command: Command | None = None
+    args: Annotated[tuple[_Value, ...], Meta(description='texts in brackets, such as ["acp"]')] = ()
+    env: Variables = ()
+    api: (
+        Annotated[Literal["anthropic", "openai", "google"], Meta(description='"anthropic", "openai" or "google"')]
+        | None
+    ) = None
+    login: Annotated[
+        tuple[Annotated[str, Meta(pattern=r"^~/(?!.*\.\.)[^\0]+\Z")], ...],
+        Meta(description='a list of files in your home, such as ["~/.tool/auth.json"]'),
+    ] = ()
+    network: Annotated[tuple[Host, ...], Meta(description='a list of hosts, such as ["api.example.com"]')] = ()
+
+
 RuleTable = Annotated[Rules, Meta(description='a table such as { allow = ["pytest"], deny = ["git push"] }')]
 Hooks = Annotated[tuple[Hook, ...], Meta(description='[[hooks]] tables, each with "on" and "command"')]
 _ServerName = Annotated[
     str, Meta(pattern=r"^[A-Za-z0-9_-]{1,24}\Z", description="up to 24 letters, digits, hyphens and underscores")
 ]
 McpServers = Annotated[dict[_ServerName, McpServer], Meta(description="[mcp_servers.NAME] tables")]
+Agents = Annotated[dict[_ServerName, AgentTable], Meta(description="[agents.NAME] tables")]

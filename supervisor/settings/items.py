@@ -3,6 +3,7 @@
 import re
 import shlex
 
+from ramet.supervisor import bash
 from ramet.supervisor.errors import BadInput
 
 # `${item}` is the shell's own variable.
@@ -30,11 +31,7 @@ def in_command(command: str, item: str, where: str) -> str:
 
 def _references(command: str, where: str) -> list[str]:
     """For each placeholder, the way to refer to the variable at that spot."""
-    import tree_sitter
-    import tree_sitter_bash
-
-    parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
-    root = parser.parse(in_text(command, _STAND_IN.decode()).encode()).root_node
+    root = bash.parse(in_text(command, _STAND_IN.decode()).encode())
     references = []
     for found in PLACEHOLDER.finditer(command):
         start = len(command[: found.start()].encode())

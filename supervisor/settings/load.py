@@ -1,7 +1,7 @@
 """Layering the sources of settings."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +9,16 @@ import msgspec
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings import trust
-from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.settings.tomlfile import read_toml
 from ramet.supervisor.settings.userfiles import user_file
 from ramet.supervisor.settings.values import convert, convert_value
+from ramet.supervisor.text import did_you_mean
 
 _KINDS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 # These add up over all sources, so that a stronger one cannot take away a weaker one's guard.
 _CUMULATIVE = ("rules", "hooks", "hidden", "protected")
+_BY_NAME = ("mcp_servers", "agents")
 
 
 def repository_file(root: Path) -> Path:
@@ -28,6 +30,7 @@ def load_settings(
     flags: Mapping[str, object],
     from_task_file: Mapping[str, Any] = {},
     checked_in: Path | None = None,
+    tasks: Sequence[TaskSpec] = (),
 ) -> Settings:
     """`root` is the user's checkout, and `checked_in` the task file if it came with that. A flag not given is None."""
     given = from_flags({name: value for name, value in flags.items() if name != "trust_repo"})
@@ -35,14 +38,15 @@ def load_settings(
     theirs = from_file(repository_file(root)) if root else {}
     if root and not flags.get("trust_repo"):
         mine = _layered(own, variables, given)
-        trust.require(root, repository_file(root), _in_force(theirs, variables, given), mine)
+        trust.require(root, repository_file(root), theirs, trust.powers(_in_force(theirs, variables, given), mine))
         if checked_in:
-            trust.require(root, checked_in, _in_force(from_task_file, given), mine)
+            mine = _layered(own, theirs, variables, given)
+            trust.require(root, checked_in, from_task_file, trust.powers(_in_force(from_task_file, given), mine, tasks))
     return _layered(own, theirs, variables, from_task_file, given)
 
 
 def _in_force(values: Mapping[str, Any], *stronger: Mapping[str, Any]) -> dict[str, Any]:
-    overridden = {name for source in stronger for name in source} - {*_CUMULATIVE, "mcp_servers"}
+    overridden = {name for source in stronger for name in source} - {*_CUMULATIVE, *_BY_NAME}
     return {name: value for name, value in values.items() if name not in overridden}
 
 
@@ -52,7 +56,7 @@ def _layered(*sources: Mapping[str, Any]) -> Settings:
         for name, value in source.items():
             if name in values and name in _CUMULATIVE:
                 value = values[name] + value
-            values[name] = values.get(name, {}) | value if name == "mcp_servers" else value
+            values[name] = values.get(name, {}) | value if name in _BY_NAME else value
     return Settings(**values)
 
 
@@ -64,6 +68,8 @@ def from_table(table: Mapping[str, object], where: str) -> dict[str, Any]:
 
 def from_flags(flags: Mapping[str, object]) -> dict[str, Any]:
     """An empty flag, such as `--check ""`, restores the default."""
+    if unknown := next((name for name in flags if name not in _KINDS), None):
+        raise BadInput(f'There is no setting "{unknown}".{did_you_mean(unknown, _KINDS)}')
     return {
         name: getattr(Settings(), name)
         if value == ""

@@ -18,7 +18,7 @@ Url = Annotated[
 WorktreeMode = Annotated[Literal["auto", "checkout"], Meta(description='"auto" or "checkout"')]
 Race = Annotated[
     Annotated[int, Meta(ge=1, le=100)] | Annotated[tuple[Name, ...], Meta(min_length=1, max_length=100)],
-    Meta(description="a number of attempts from 1 to 100, or a list of models"),
+    Meta(description="a number of attempts from 1 to 100, or a list of agents or models"),
 ]
 Items = Annotated[str | tuple[str | int, ...], Meta(description='a glob such as "src/*/", or a list of texts')]
 
@@ -70,6 +70,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     protected: Names = ()
     hooks: access.Hooks = ()
     mcp_servers: access.McpServers = {}
+    agent: Name | None = None
+    agents: access.Agents = {}
     model: Name | None = None
     base_url: Url | None = None
     model_timeout: Seconds = 300.0
@@ -84,6 +86,7 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: Name
     prompt: Text | None = None
     command: Command | None = None
+    agent: Name | None = None
     model: Name | None = None
     timeout: Seconds | None = None
     needs: Names = ()
@@ -98,9 +101,6 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def lanes(self) -> range:
         return range(1, (self.race if isinstance(self.race, int) else len(self.race)) + 1)
-
-    def model_in(self, lane: int) -> str | None:
-        return self.model if isinstance(self.race, int) else self.race[lane - 1]
 
 
 class TaskTable(TaskSpec, frozen=True, kw_only=True):

@@ -72,8 +72,8 @@ def parse_task(table: Mapping[str, object], where: str) -> Written:
     if bool(task.prompt) == bool(task.command):
         has = 'both "prompt" and "command"' if task.prompt else 'neither "prompt" nor "command"'
         raise BadInput(f"{where} has {has}. Give it exactly one.")
-    if task.command and (task.model or isinstance(task.race, tuple)):
-        raise BadInput(f"{where} runs a command, so naming a model would have no effect. Remove it.")
+    if task.command and (task.model or task.agent or isinstance(task.race, tuple)):
+        raise BadInput(f"{where} runs a command, so naming an agent or a model would have no effect. Remove it.")
     return Written(task, where)
 
 

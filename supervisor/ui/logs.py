@@ -45,11 +45,11 @@ class _Renderer:
             case t.UserSaid():
                 return self.block(f"{stamp} user", step.text)
             case t.ModelReplied():
-                self._calls = {call.id: call for call in step.calls}
+                self._calls |= {call.id: call for call in step.calls}
                 return self.block(f"{stamp} agent", step.text) if step.text.strip() else ""
             case t.ModelFailed():
                 return self.block(f"{stamp} the model call failed", step.reason)
-            case t.ToolStarted() if call := self._calls.get(step.call):
+            case t.ToolStarted() if call := self._calls.pop(step.call, None):
                 return self.block(f"{stamp} {call.name}", call.arguments)
             case t.ToolFinished():
                 return self.block(f"{stamp} {'error' if step.failed else 'result'}", step.output)

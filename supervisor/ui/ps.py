@@ -18,6 +18,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
+from ramet.supervisor.settings.choice import BUILT_IN
 from ramet.supervisor.text import one_line, size, span
 from ramet.supervisor.ui import consent, look, rows
 
@@ -92,7 +93,13 @@ def _add_lane(table: Table, task: Task, attempts: list[dict[str, Any]]) -> None:
     last = attempts[-1]
     used = sum((attempt.usage for attempt in task.latest[last["attempt"]].chain), Usage())
     tokens = f"{used.input_tokens + used.output_tokens:,} tokens" if used.input_tokens else None
-    facts = (last["model"], tokens, None if used.cost_usd is None else f"${used.cost_usd:.3f}", last["reason"])
+    facts = (
+        last["agent"] != BUILT_IN and last["agent"],
+        last["model"],
+        tokens,
+        None if used.cost_usd is None else f"${used.cost_usd:.3f}",
+        last["reason"],
+    )
     name, seconds = (
         "  " * (task.depth + 1) + f"attempt {last['attempt']}",
         sum(attempt["seconds"] for attempt in attempts),

@@ -6,6 +6,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import FINAL, LANDED, NOT_LANDED, REPAIRS, State
 from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.settings.choice import choose
 from ramet.supervisor.text import argument, listing
 from ramet.supervisor.ui import consent
 
@@ -93,10 +94,12 @@ def _work(session: Session, attempt: Attempt | None) -> dict[str, Any]:
 
 
 def attempt_row(session: Session, attempt: Attempt, live: bool, now: float) -> dict[str, Any]:
+    choice = choose(session.settings, attempt.task.spec, attempt.lane)
     return {
         "attempt": attempt.lane,
         "number": attempt.number,
-        "model": attempt.task.spec.prompt and (attempt.task.spec.model_in(attempt.lane) or session.settings.model),
+        "agent": attempt.task.spec.prompt and choice.agent,
+        "model": attempt.task.spec.prompt and (choice.model if choice.meant or not choice.is_guest else None),
         "state": shown_state(attempt, live).value,
         "reason": attempt.reason,
         **_work(session, attempt),

@@ -25,14 +25,18 @@ class Borrowing:
 
         self._modules: dict[str, dict[str, bytes]] = {}
         submodules = []
-        for number, (path, inner) in enumerate(contents.submodules.items()):
+        folders: dict[str, str] = {}
+        for path, inner in contents.submodules.items():
+            # Where git itself would put it, which `git mv` counts on.
+            above = max((other for other in folders if path.startswith(f"{other}/")), key=len, default=None)
+            folders[path] = f"{folders[above]}/modules{path.removeprefix(above)}" if above else f"modules/{path}"
             stores = self._borrow(inner)
-            self._modules[f"modules/{number}"] = private_git.template(inner, stores)
-            submodules.append([path, f"modules/{number}", *map(str, stores)])
+            inside = [name.removeprefix(f"{path}/") for name in withheld if name.startswith(f"{path}/")]
+            self._modules[folders[path]] = private_git.template(inner, stores, inside)
+            submodules.append([path, folders[path], *map(str, stores)])
 
         large_files = None
         if contents.large_files:
-            contents.large_files.mkdir(parents=True, exist_ok=True)
             # Git LFS looks for objects in `lfs` beside each store that a repository borrows from.
             large_files = str(self._show(contents.large_files, FIXED / "objects" / "lfs" / "objects"))
         sparse = contents.sparse is not None

@@ -48,7 +48,7 @@ class Contents:
         if not spots:
             return self.copies
         listed = self.repo.git("--literal-pathspecs", "ls-tree", "-z", commit, "--", *set().union(*spots.values()))
-        taken = {entry.partition("\t")[2] for entry in listed.fields if " tree " not in entry.partition("\t")[0]}
+        taken = {entry.partition("\t")[2] for entry in listed.fields if " blob " in entry.partition("\t")[0]}
         return [*(path for path in self.dependencies if not spots[path] & taken), *self.copies]
 
 
@@ -56,8 +56,16 @@ def survey(repo: Repository, settings: Settings, *, mounts: bool) -> Contents:
     if repo.in_place:
         return Contents(repo)
     dependencies = checkout.dependency_folders(repo, settings.dependencies)
+    copies = checkout.ignored_files(repo, settings.copy, dependencies)
     submodules = checkout.submodules(repo)
     caveats = filters.caveats(repo, settings.skip_filters)
+    for path, inner in submodules.items():
+        if inner:
+            its_own = checkout.dependency_folders(inner, settings.dependencies)
+            copies += [f"{path}/{name}" for name in checkout.ignored_files(inner, settings.copy, its_own)]
+            dependencies += [f"{path}/{name}" for name in its_own]
+            if filters.uses_large_files(inner):
+                caveats.append(f"The Git LFS files of the submodule {path} are pointers, without their content.")
     if absent := [path for path, inner in submodules.items() if inner is None]:
         caveats.append(
             f"These submodules are empty: {listing(absent, 3)}. "
@@ -72,10 +80,10 @@ def survey(repo: Repository, settings: Settings, *, mounts: bool) -> Contents:
     return Contents(
         repo,
         dependencies,
-        checkout.ignored_files(repo, settings.copy, dependencies),
+        copies,
         {path: inner for path, inner in submodules.items() if inner},
         checkout.sparse_patterns(repo),
-        filters.large_file_store(repo) if with_lfs and filters.uses_large_files(repo) else None,
+        filters.large_file_store(repo) if with_lfs else None,
         caveats,
     )
 

@@ -4,24 +4,27 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ramet.supervisor.errors import BadInput
 from ramet.supervisor.log import events as e
 from ramet.supervisor.text import one_line
 from ramet.supervisor.worktrees.reach import Reach
 
 _MOST = 5
 _NO_NETWORK = re.compile(
-    r"(?i)could(?: not|n't) resolve|temporary failure (?:in name resolution|resolving)|EAI_AGAIN|ENOTFOUND|ENETUNREACH"
-    r"|network is unreachable|nodename nor servname|failed to lookup address|name or service not known|dial tcp: lookup"
+    r"(?i)could(?: not|n't) resolve host|temporary failure (?:in name resolution|resolving)|network is unreachable"
+    r"|getaddrinfo E[A-Z_]+|connect ENETUNREACH|nodename nor servname|failed to lookup address|dial tcp: lookup"
+    r"|name or service not known"
 )
 _HOST = re.compile(
     r"(?i)(?:resolve host(?:name)?:? '?|EAI_AGAIN |ENOTFOUND |host='|tcp: lookup |https?://)((?:[\w-]{1,63}\.){1,9}[a-z]{2,20})\b"
 )
 _REFUSED = re.compile(r"(?i)connection refused|ECONNREFUSED|failed to connect|could(?: not|n't) connect|\.s\.PGSQL\.")
 _PORT = re.compile(r"(?:port[ =]'?|(?:localhost|127\.0\.0\.1|::1\]?):|\.s\.PGSQL\.)(\d{4,5})\b")
-_READ_ONLY = re.compile(r"(?im)^(.{0,500}(?:read-only file system|EROFS).{0,500})$")
+_READ_ONLY = re.compile(r"(?im)^(.{0,500}(?:read-only file system|\bEROFS\b).{0,500})$")
 _PATH = re.compile(r"""(?<![\w.])/[^\s'"`:,\u2018\u2019]+""")
 
 
@@ -54,12 +57,22 @@ def _find(output: str, reach: Reach, access: e.Access) -> Iterator[Denial]:
     for line in _READ_ONLY.findall(output):
         # The last path is the target where a line names two, as that of `cp` does.
         for path in map(Path, _PATH.findall(line)[-1:]):
-            folder = next(place for place in (path, *path.parents) if os.path.exists(place))
-            shown = one_line(str(folder if folder.parent != folder and folder != Path.home() else path), 200)
-            yield Denial(f"a write to {one_line(str(path), 200)}", f"writable = [{json.dumps(shown)}]")
+            yield from _for_write(path, reach)
     for path in reach.credentials:
         if str(path) in output and path not in reach.places(access.readable):
             yield Denial(f"the hidden {path}", f"readable = [{json.dumps(str(path))}]")
+
+
+def _for_write(path: Path, reach: Reach) -> Iterator[Denial]:
+    """The nearest folder that exists, or else the path itself, if a setting could open either."""
+    for place in (next(place for place in (path, *path.parents) if os.path.exists(place)), path):
+        with suppress(BadInput, ValueError):
+            reach.refuse_unsafe(e.Access(writable=(str(place),)))
+            first = "" if os.path.exists(place) else ", once that exists"
+            yield Denial(
+                f"a write to {one_line(str(path), 200)}", f"writable = [{json.dumps(one_line(str(place), 200))}]{first}"
+            )
+            return
 
 
 def _served_ports() -> set[int]:

@@ -58,6 +58,7 @@ def _store_large_files(site: Site, data: BinaryIO, ends: list[int]) -> None:
     """Each is named by the hash of what arrived, so a worker cannot replace another."""
     if not (store := site.contents.large_files):
         raise TaskFailure("its worker broke the protocol: this repository has no Git LFS")
+    store.mkdir(parents=True, exist_ok=True)
     data.seek(0)
     for end in ends:
         with tempfile.TemporaryDirectory(dir=store.parent) as scratch, open(f"{scratch}/draft", "wb") as draft:

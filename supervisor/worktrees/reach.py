@@ -1,5 +1,6 @@
 """What the settings and a task's grants add to its sandbox: paths, variables and network."""
 
+import glob
 import os
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
@@ -25,18 +26,41 @@ class Reach:
         self._repo = repo
         self._settings = settings
         self.whole_network = settings.network == "all" or settings.no_sandbox
-        self.credentials = (*policy.credential_paths(), *self.places(settings.hidden))
+        self.credentials = (*policy.credential_paths(), *self._expanded(settings.hidden))
         self._own = (ramet_home(), user_file().parent.resolve())
         self.hidden = (*self.credentials, *self._own, repo.common)
+        # Resolved once, before any child could put a link in their way.
+        readable, writable = (self._steady(names) for names in (settings.readable, settings.writable))
+        hosts_listed = () if isinstance(settings.network, str) else settings.network
+        self._usual = e.Access(hosts_listed, settings.host_ports, readable, writable)
 
     def with_grants(self, granted: e.Access) -> e.Access:
-        settings = self._settings
-        listed = () if isinstance(settings.network, str) else settings.network
-        access = e.Access(listed, settings.host_ports, settings.readable, settings.writable) + granted
-        return e.Access((), (), access.readable, access.writable) if self.whole_network else access
+        access = self._usual + granted
+        if self.whole_network:
+            return e.Access((), (), access.readable, access.writable)
+        # Forwarded, since sending the loopback through the proxy would cut a child off from its own servers.
+        local = [port for name, port in map(hosts.split, access.network) if name in hosts.LOOPBACK_NAMES and port]
+        return access + e.Access(host_ports=tuple(port for port in local if 1024 <= port < 1 << 16))
 
     def places(self, names: Iterable[str]) -> list[Path]:
         return [(self._repo.root / os.path.expanduser(name)).resolve() for name in names]
+
+    def _expanded(self, patterns: Iterable[str]) -> list[Path]:
+        found = (
+            glob.glob(str(place), recursive=True, include_hidden=True) or [str(place)]
+            for place in self.places(patterns)
+        )
+        return [Path(path).resolve() for paths in found for path in paths]
+
+    def _steady(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Not those that are reached through a writable folder, where a child decides what they lead to."""
+        open_folders = self.places(self._settings.writable)
+        written = (self._repo.root / os.path.expanduser(name) for name in names)
+        return tuple(
+            str(path.resolve())
+            for path in written
+            if not any(within(above.resolve(), open_folders) for above in path.parents)
+        )
 
     def refuse_unsafe(self, access: e.Access) -> None:
         """No setting or answer can open Ramet's own files, or let a child write to the user's checkout."""
@@ -60,26 +84,31 @@ class Reach:
                 raise BadInput(f'hidden: "{name}" lies in the repository, whose committed files every child gets.')
 
     def mounts(self, access: e.Access) -> list[Mount]:
-        unseen = (*self.hidden, *policy.shared_folders())
-        writable = self.writable(access)
-        readable = [path for path in self.places(access.readable) if within(path, unseen) and os.path.exists(path)]
+        unseen, writable = (*self.hidden, *policy.shared_folders()), self.writable(access)
+        readable = [path for path in _unmoved(access.readable) if within(path, unseen) and not within(path, writable)]
         return [
-            *(Mount(path, path) for path in readable if path not in writable),
+            *(Mount(path, path) for path in readable),
             *(Mount(path, path, Access.WRITE) for path in writable),
             *(policy.resolver_mounts() if self.whole_network else ()),
         ]
 
     def writable(self, access: e.Access) -> tuple[Path, ...]:
-        return tuple(filter(os.path.exists, self.places(access.writable)))
+        paths = _unmoved(access.writable)
+        return tuple(path for path in paths if not any(other in path.parents for other in paths))
 
-    def environment(self, access: e.Access, proxy_port: int | None) -> dict[str, str]:
+    def environment(self, access: e.Access, ports: Mapping[str, int]) -> dict[str, str]:
         env = chosen_variables(_ALL_PROXY_VARIABLES if self.whole_network else ())
-        if proxy_port:
-            listed = {hosts.split(entry)[0] for entry in access.network}
-            own = ",".join(name for name in hosts.LOOPBACK_NAMES if name not in listed)
+        if proxy_port := ports.get("proxy"):
+            listed = {name for name, port in map(hosts.split, access.network) if port not in access.host_ports}
+            served = (f"127.0.0.1:{port}" for port in ports.values() if "127.0.0.1" in listed)
+            own = ",".join([*(name for name in hosts.LOOPBACK_NAMES if name not in listed), *served])
             env |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{proxy_port}")
             env |= {"no_proxy": own, "NO_PROXY": own, "NODE_USE_ENV_PROXY": "1"}
         return env | chosen_variables(self._settings.env)
+
+
+def _unmoved(resolved: Iterable[str]) -> list[Path]:
+    return [Path(name) for name in resolved if os.path.exists(name) and os.path.realpath(name) == name]
 
 
 def chosen_variables(wanted: Iterable[str] | Mapping[str, str]) -> dict[str, str]:

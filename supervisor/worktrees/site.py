@@ -83,8 +83,16 @@ class Site:
         """Whether a command that failed with this output should be excused."""
         return shutil.disk_usage(self.session.path).free < (1 << 30 if disk_is_full(output) else 1 << 18)
 
+    def tree(self, folder: Path) -> Mount:
+        """At the repository's own path, so that editable installs and build caches lead to the child's code."""
+        return self._mount(self.repo.root if self.repo.in_place else folder / "tree", self.repo.root, Access.WRITE)
+
     def temp(self, folder: Path) -> Mount:
         return self._mount(folder / "tmp", Path("/tmp").resolve(), Access.WRITE)
+
+    def home(self, line: int) -> Mount:
+        """Where another vendor's agent keeps its settings and its conversation, from one attempt to the next."""
+        return self._mount(self.session.path / "homes" / str(line), FIXED / "home", Access.WRITE)
 
     def safe_to_reenter(self, folder: Path, access: e.Access) -> bool:
         """Older bubblewraps follow symlinks as they make mount points, and a child may have left one on the way."""
@@ -107,8 +115,7 @@ class Site:
     def spec(self, folder: Path, access: e.Access | None) -> Spec:
         """A sandbox without `access` only takes a snapshot, and mounts nothing where the child could write."""
         root, temp = self.repo.root, self.temp(folder)
-        # At the repository's own path, so that editable installs and build caches lead to the child's code.
-        tree = self._mount(root if self.repo.in_place else folder / "tree", root, Access.WRITE)
+        tree = self.tree(folder)
         git = self._mount(folder / "git", FIXED / "git", Access.WRITE)
         mounts = [tree, self._shared, *self._python.mounts, *self._tools]
         # Without mounts the user's own git follows `.git` to the private directory, and must find no command there.
@@ -117,7 +124,8 @@ class Site:
             frozen = [root / ".ramet"]
             mounts += [Mount(path, path) for path in frozen if path.is_dir() and not path.is_symlink()]
         else:
-            mounts += [git, *self._borrowing.mounts]
+            # The store of Git LFS exists only once it has an object.
+            mounts += [git, *(mount for mount in self._borrowing.mounts if mount.source.exists())]
         if access or not self.backend.mounts:
             mounts += [temp]
         if access:

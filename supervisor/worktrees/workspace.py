@@ -5,6 +5,7 @@ import shutil
 import stat
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,9 +14,11 @@ from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
 from ramet.sandbox.launch import launch
+from ramet.sandbox.policy import Mount
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.transcript import SetupExited, SetupStarted
+from ramet.supervisor.network.doors import Service
 from ramet.supervisor.text import span, tail
 from ramet.supervisor.worktrees import denials, registry
 from ramet.supervisor.worktrees.channel import Channel, WorkerDied
@@ -26,11 +29,25 @@ from ramet.supervisor.worktrees.site import Site
 SetupLog = Callable[[SetupStarted | SetupExited], Awaitable[None]]
 
 
+class SetupFailed(TaskFailure):
+    pass
+
+
+@dataclass(frozen=True)
+class Annex:
+    """What another vendor's agent needs in its sandbox."""
+
+    access: e.Access = field(default_factory=e.Access)
+    mounts: tuple[Mount, ...] = ()
+    services: Mapping[str, Service] = field(default_factory=dict)
+
+
 class Workspace:
     """A checkout of real files, and the sandboxed worker that lives in it from `create` until `stop`."""
 
     def __init__(self, site: Site, name: str) -> None:
-        self.granted = e.Access()  # it takes effect when a worker next starts
+        # Both take effect when a worker next starts.
+        self.granted, self.annex = e.Access(), Annex()
         self._site = site
         self._name = f"ramet-{site.session.id}-{name}"
         self._folder = site.session.work / name
@@ -55,7 +72,7 @@ class Workspace:
 
     @property
     def _access(self) -> e.Access:
-        return self._site.reach.with_grants(self.granted)
+        return self._site.reach.with_grants(self.granted + self.annex.access)
 
     @property
     def worker(self) -> Channel:
@@ -68,6 +85,16 @@ class Workspace:
         return self._worker.condemned if self._worker else None
 
     @property
+    def ports(self) -> Mapping[str, int]:
+        """Where the child finds the services of its annex."""
+        return self._tenancy.ports if self._tenancy else {}
+
+    @property
+    def root(self) -> Path:
+        """The worktree, as the child sees it."""
+        return self._site.tree(self._folder).target
+
+    @property
     def pid(self) -> int | None:
         return self._worker.sandboxed.pid if self._worker else None
 
@@ -77,10 +104,13 @@ class Workspace:
         return self._site.temp(self._folder).target
 
     async def create(self, commit: str, temp_files: Mapping[str, bytes] = {}, log: SetupLog | None = None) -> None:
+        """After SetupFailed it can still be used."""
         await run_sync(self._lay_out, commit, temp_files)
         await self._launch()
-        await self._fill(commit, log)
+        failure = await self._fill(commit, log)
         self._mark.touch()
+        if failure:
+            raise SetupFailed(failure)
 
     def denials(self, failure: str) -> list[denials.Denial]:
         """What the sandbox has stopped since the last call, given the output of a command if that failed."""
@@ -91,7 +121,7 @@ class Workspace:
             return refused
         return refused + denials.in_output(failure, self._site.reach, self._access)
 
-    async def _fill(self, commit: str, log: SetupLog | None) -> None:
+    async def _fill(self, commit: str, log: SetupLog | None) -> str | None:
         try:
             await self.worker.ask(m.Checkout(commit), m.Done, within=GIT_SECONDS)
         except TaskFailure as error:
@@ -100,11 +130,13 @@ class Workspace:
             raise TaskFailure(
                 f"a git filter failed in its checkout. Mend it, or name it in the setting skip_filters:\n{error}"
             ) from None
-        if command := self._site.settings.setup:
-            await self._set_up(command, log)
-            await self.worker.ask(m.Withhold(), m.Done, within=GIT_SECONDS)
+        if not (command := self._site.settings.setup):
+            return None
+        failure = await self._set_up(command, log)
+        await self.worker.ask(m.Withhold(), m.Done, within=GIT_SECONDS)
+        return failure
 
-    async def _set_up(self, command: str, log: SetupLog | None) -> None:
+    async def _set_up(self, command: str, log: SetupLog | None) -> str | None:
         timeout = self._site.settings.setup_timeout
         if log:
             await log(SetupStarted(command))
@@ -114,26 +146,32 @@ class Workspace:
         if exited.code:
             how = f"timed out after {span(timeout)} (setup_timeout)" if exited.timed_out else "failed"
             evidence = [tail(exited.output) or f"[exit code {exited.code}]", *map(str, self.denials(exited.output))]
-            raise TaskFailure("\n".join([f"the setup command {how}:", *evidence]))
+            return "\n".join([f"the setup command {how}:", *evidence])
+        return None
 
     async def reenter(self) -> bool:
         """Start a new worker on the files that a dead one left. False if that cannot be done safely."""
         async with self._visited:
             if not self.filled or not await run_sync(self._site.safe_to_reenter, self._folder, self._access):
                 return False
-            await self._launch()
+            if not await self._launch():
+                await self.stop()
+                return False
             await self._mend(self.worker)
         return True
 
-    async def _launch(self) -> None:
+    async def _launch(self) -> bool:
+        """False if it has lost the slot number for which `setup` may have made a database."""
         site, access, note = self._site, self._access, self._folder / "slot"
-        # The number that it had before a restart, for which `setup` may have made a database.
         slot = int(note.read_text() or 1) if note.exists() else 1
         variables = partial(site.reach.environment, access)
-        housing = site.keeper.house(self._folder.name, site.spec(self._folder, access), access, variables, slot)
+        spec = site.spec(self._folder, access)
+        spec = replace(spec, mounts=spec.mounts + self.annex.mounts)
+        housing = site.keeper.house(self._folder.name, spec, access, self.annex.services, variables, slot)
         self._tenancy = await self._running.enter_async_context(housing)
         if site.settings.setup:
             note.write_text(str(self._tenancy.slot))
+        return not site.settings.setup or self._tenancy.slot == slot
 
     async def _mend(self, worker: Channel) -> None:
         """Finish what a killed git left half done. Everything was saved just before a sync began."""
@@ -213,12 +251,14 @@ class InPlace(Workspace):
     async def peek(self, request: m.Snapshot) -> m.Saved | None:
         return None
 
-    async def _fill(self, commit: str, log: SetupLog | None) -> None:
+    async def _fill(self, commit: str, log: SetupLog | None) -> str | None:
         async with self._site.shared_setup:
             done = self._site.folder / "set-up"
             if (command := self._site.settings.setup) and not done.exists():
-                await self._set_up(command, log)
+                if failure := await self._set_up(command, log):
+                    return failure
                 done.touch()
+        return None
 
 
 def workspace_of(site: Site, name: str) -> Workspace:

@@ -106,7 +106,8 @@ def test_work_that_changes_what_runs_outside_is_flagged_before_it_lands(project)
         "more": "deploy/x",
     }
     tasks = {name: f"mkdir -p $(dirname {path}); touch {path}" for name, path in (paths | {"plain": "tools/x"}).items()}
-    done = project.batch(tasks, protected=["deploy/"])
+    done = project.batch(tasks, "--apply", protected=["./deploy/"])
+    assert (done.code, "--apply did nothing, since tools/hooks/pre-push" in done.err) == (1, True)
     assert {name: row["flagged"] for name, row in done.tasks.items()} == {
         "plain": [],
         **{n: [p] for n, p in paths.items()},

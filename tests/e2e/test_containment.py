@@ -58,7 +58,7 @@ def test_a_child_reads_no_credential_log_or_siblings_file(anyone):
         grep -rlsa -e "SECRE[T]" -e "session_starte[d]" {anyone.top}; true
     """
     tasks = {"sibling": "echo SECRE''T > file; echo SECRE''T > $TMPDIR/file; hold sibling", "snoop": snoop}
-    file = anyone.task_file(tasks, readable=["~/.npmrc"], hidden=["~/private", "../tasks.toml"], env=["A*", "EXTRA=1"])
+    file = anyone.task_file(tasks, readable=["~/.npmrc"], hidden=["~/priv*", "../tasks.toml"], env=["A*", "EXTRA=1"])
     os.rename(file, anyone.top / "tasks.toml")
     running = anyone.start("batch", str(anyone.top / "tasks.toml"), "--json")
     running.prints("holding sibling")
@@ -108,17 +108,29 @@ def test_only_listed_hosts_and_ports_are_reached(anyone, web):
     fetch = "curl -sS --max-time 20"
     tasks = {
         "listed": f"{fetch} http://localhost:{web.port}/plain; {fetch} --proxytunnel http://localhost:{web.port}/tunnel",
-        "other": f"{fetch} --noproxy '' http://127.0.0.1:{web.port}/other",
+        "other": f"{fetch} http://other.invalid/",
         "direct": f"{fetch} --noproxy '*' http://localhost:{web.port}/direct",
     }
-    done = anyone.batch(tasks, network=[f"localhost:{web.port}"])
+    done = anyone.batch(tasks, network=["localhost"])
     assert done.tasks["listed"]["result"] == "served /plain\nserved /tunnel\n"
     assert [line for line, _ in web.seen] == ["GET /plain HTTP/1.1", "GET /tunnel HTTP/1.1"]
     logged = [(one["host"], one["allowed"]) for one in anyone.events(done.json["session"], "connection_made")]
-    assert sorted(logged) == [("127.0.0.1", False), ("localhost", True), ("localhost", True)]
+    assert sorted(logged) == [("localhost", True), ("localhost", True), ("other.invalid", False)]
     for told in (done.tasks["other"]["result"], *done.tasks["other"]["denied"], done.err):
-        assert f'network = ["127.0.0.1:{web.port}"]' in told
+        assert 'network = ["other.invalid"]' in told
     assert f"host_ports = [{web.port}]" in done.tasks["direct"]["denied"][0]
+
+
+def test_a_link_in_a_writable_folder_opens_nothing_more(anyone):
+    for folder in ("out/a/sub", "home/.ssh"):
+        (anyone.top / folder).mkdir(parents=True)
+    (anyone.home / ".ssh/id").write_text("SECRET")
+    swap = f"cd {anyone.top}/out; mv a b; mkdir a; ln -s ~/.ssh a/sub"
+    use = "cat ~/.ssh/id 2>&1; touch ~/.ssh/new 2>&1; true"
+    places = {"writable": ["../out", "../out/a/sub"], "readable": ["../out/a/sub"]}
+    for tasks in ({"swap": swap, "use": {"command": use, "needs": ["swap"]}}, {"use": use}):
+        assert "SECRET" not in anyone.batch(tasks, **places).tasks["use"]["result"]
+    assert ((anyone.top / "out/a/sub").is_symlink(), os.listdir(anyone.home / ".ssh")) == (True, ["id"])
 
 
 @pytest.mark.linux

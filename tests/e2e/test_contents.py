@@ -28,17 +28,45 @@ def test_setup_runs_before_children_and_checks_and_only_later_changes_are_work(p
     project.commit({"lock": "old\n", "stale": ""})
     setup = "echo built > built; echo made > made; echo new > lock; rm stale"
     tasks = {
-        "idle": "cat built lock; git status --short",
-        "commits": "touch mine; git add -A; git commit -qm Mine",
+        "idle": "cat built lock; git status --short; git commit -qam Careless",
+        "commits": "touch mine; git add mine; git commit -qm Mine",
         "edits": "echo more >> made; echo more >> lock",
     }
     done = project.batch(tasks, setup=setup, check="test -e built")
     assert done.states == {"idle": "unchanged", "commits": "merged", "edits": "merged"}, done
-    assert done.tasks["idle"]["result"] == "built\nnew\n"
+    assert done.tasks["idle"]["result"] == "built\nnew\n M lock\n D stale\n"
     assert project.files(done.json["commit"]) == {"lock", "stale", "mine", "made"}
     assert project.show(done.json["commit"], "lock") == "new\nmore"
     assert project.git("log", "-1", "--format=%s", done.tasks["commits"]["ref"]) == "Mine"
     assert "echo built" in project.ramet("logs", "idle").out
+    same = project.batch({"a": "sleep 0.02; echo new > lock"}, setup=setup)
+    assert project.show(same.json["commit"], "lock") == "new"
+
+
+def test_what_was_put_in_stays_out_when_its_folder_moves_or_is_new(project):
+    project.commit({".gitignore": "/a/.env\n/a/node_modules\n", "a/main": ""})
+    project.write({"a/.env": "secret", "a/node_modules/x": "", "new/app": "", "new/node_modules/y": "y"})
+    done = project.batch({"a": "cat new/node_modules/y; git mv a b"}, "--dirty")
+    assert (done.tasks["a"]["result"], project.files(done.json["commit"])) == ("y", {"b/main", "new/app"})
+
+
+def test_an_agent_gets_to_repair_work_that_breaks_setup(project, model):
+    project.commit({"code.sh": "true"})
+    model.script("Work", write("code.sh", "false"), "Done.", write("code.sh", "true # mended"), "Done.")
+    done = project.batch({"a": {"prompt": "Work"}}, setup="sh code.sh", check="true")
+    assert done.states == {"a": "merged"}
+    assert "On your files as they are, the setup command failed" in model.requests[2].news
+
+
+def test_setup_runs_again_if_a_crash_has_cost_the_child_its_slot(project, model):
+    model.script("Work", shell("touch mine; hold a"), shell("ls mine $TMPDIR/db$RAMET_SLOT"), "Done.")
+    crashing = project.start_batch({"a": {"prompt": "Work"}}, setup="touch $TMPDIR/db$RAMET_SLOT")
+    until(lambda: list(project.state.glob("sessions/*/*/work/1/tree/mine")))
+    crashing.process.kill()
+    crashing.finish()
+    project.start_batch({"b": "hold b"}).prints("holding b")
+    assert project.ramet("resume", "--session", crashing.session).code == 0
+    assert "db2\nmine" in model.requests[-1].news
 
 
 def test_a_parent_takes_in_a_change_to_a_file_that_setup_wrote(project, model):
@@ -99,6 +127,26 @@ def test_submodules_are_filled_and_no_edit_in_one_is_dropped(nested):
     assert {path: held for path, held in nested.fingerprint().items() if "worktrees" not in path.parts} == before
 
 
+def test_a_submodule_can_be_moved_built_in_and_have_dependencies(nested):
+    nested.write({"vendor/lib/node_modules/x": "dependency\n"})
+    tasks = {
+        "idle": "cat vendor/lib/node_modules/x",
+        "moves": "git mv vendor third",
+        "abandons": "cd vendor/lib; git commit -q --allow-empty -m Inside; git checkout -q HEAD~",
+    }
+    done = nested.batch(tasks, setup="cd vendor/lib; touch built.o; echo patched >> code")
+    assert done.states == {"idle": "unchanged", "moves": "merged", "abandons": "failed"}, done
+    assert done.tasks["idle"]["result"] == "dependency\n"
+    assert nested.git("ls-tree", done.json["commit"], "third/lib").startswith("160000")
+
+
+def test_the_first_large_file_of_a_repository_is_stored(project):
+    needs("git-lfs")
+    project.git("lfs", "install", "--skip-repo")
+    assert project.batch({"a": "git lfs track '*.bin'; echo first > a.bin"}, "--apply").code == 0
+    assert (project.root / "a.bin").read_text() == "first\n"
+
+
 def test_a_submodule_that_is_not_checked_out_is_named(nested):
     nested.git("submodule", "deinit", "-q", "--force", "--all")
     done = nested.batch({"a": "ls vendor/lib"})
@@ -149,6 +197,7 @@ def test_large_files_have_their_content_and_new_ones_are_stored(large):
 def test_the_user_and_the_agent_are_told_of_large_files_that_are_pointers(large, model):
     digest = large.show("HEAD", "gone.bin").split("sha256:")[1][:64]
     next(large.root.glob(f".git/lfs/objects/*/*/{digest}")).unlink()
+    large.write({"gone.bin": large.show("HEAD", "gone.bin") + "\n"})
     model.script("Look", shell("cat model.bin gone.bin"), "Done.")
     done = large.batch({"a": {"prompt": "Look"}})
     assert done.states == {"a": "unchanged"}, done

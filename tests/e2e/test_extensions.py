@@ -91,13 +91,17 @@ def test_an_mcp_server_gives_agents_its_tools(project, model):
         call("mcp__n__notes_add"),
         call("mcp__n__wipe"),
         call("mcp__n__crash"),
+        call("mcp__n__notes_add", text="\ud800"),
+        call("mcp__n__notes_add", text="again"),
     ]
     model.script("Work", *steps, "Done.")
     server = {"command": sys.executable, "args": [SERVER], "env": {"NOTES": str(notes)}}
     done = project.batch({"a": {"prompt": "Work"}}, mcp_servers={"n": server})
     news = [request.news for request in model.requests[1:]]
-    assert (done.code, news[0], notes.read_text()) == (0, "noted hi", "hi\n"), done
-    assert [text[:7] for text in news[1:]] == ["Error: "] * 3
+    assert (done.code, news[0], notes.read_text()) == (0, "noted hi", "hi\nagain\n"), done
+    assert [text[:7] for text in news[1:]] == ["Error: "] * 4 + ["noted a"]
+    assert '"n" has died, and is being started again' in done.err
+    assert str(notes) not in project.ramet("export", "--redacted").out
     assert "its server calls it destructive" in news[2]
     assert project.ramet("replay").code == 0
 
@@ -128,7 +132,7 @@ def test_an_mcp_server_over_http_and_one_that_does_not_start(project, model):
 
 
 def test_a_repositorys_hooks_run_only_while_that_exact_content_is_trusted(project):
-    config = '[[hooks]]\non = "session_start"\ncommand = "sh ./hook.sh"\n'
+    config = '[[hooks]]\non = "session_start"\ncommand = "sh $PWD/hook.sh | tee ran.log"\n'
     project.commit({".ramet/config.toml": config, "hook.sh": "echo ran >> ../ran"})
 
     def runs(*flags):
@@ -139,8 +143,8 @@ def test_a_repositorys_hooks_run_only_while_that_exact_content_is_trusted(projec
 
     assert (runs(), runs("--trust-repo"), runs()) == (False, True, False)
     for change in ({"hook.sh": "echo other >> ../ran"}, {".ramet/config.toml": f"{config}timeout = 9"}):
-        assert "sh ./hook.sh" in project.ramet("trust").out
-        assert runs()
+        assert "Read these too: hook.sh\n" in project.ramet("trust").out
+        assert (runs(), runs()) == (True, True)
         project.commit(change)
         assert not runs()
     project.ramet("trust")
@@ -166,3 +170,23 @@ def test_settings_are_never_read_from_a_childs_tree(project):
     )
     assert (done.code, project.ramet("resume").code, (project.top / "ran").exists()) == (0, 0, False)
     assert project.batch({"a": "true"}).code == 2
+
+
+def test_a_script_that_changes_under_a_session_does_not_run_until_it_is_trusted(project):
+    project.commit({"tools/hook.sh": "true"})
+    held = project.batch({"a": "touch a"}, "--review", hooks=hooks(session_start="cd tools && sh hook.sh"))
+    project.commit({"tools/hook.sh": "touch ../../ran"})
+    assert (held.code, "has changed since" in project.ramet("resume").out, (project.top / "ran").exists()) == (
+        4,
+        True,
+        False,
+    )
+    assert (project.ramet("trust", "tools/hook.sh").code, project.ramet("merge", "a").code) == (0, 0)
+    assert (project.top / "ran").exists()
+
+
+@pytest.mark.parametrize("text", ['model = "openai/other"', 'race = ["claude"]', "review = false"])
+def test_a_tracked_task_cannot_redirect_itself_or_skip_review(project, text):
+    project.env |= {"RAMET_MODEL": "anthropic/mine", "RAMET_REVIEW": "1"}
+    project.commit({"tasks.toml": f'[[task]]\nprompt = "Work"\n{text}'})
+    assert "you have not trusted it" in project.ramet("batch", "tasks.toml", "--dry-run").err

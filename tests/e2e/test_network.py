@@ -61,6 +61,20 @@ def test_the_users_own_proxy_is_used_and_its_password_stays_outside(project):
     assert {headers["Proxy-Authorization"] for _, headers in theirs.seen} == {"Basic bWU6aHVudGVyMg=="}
 
 
+def test_a_listed_port_of_the_loopback_leaves_the_childs_own_servers_alone(project, web):
+    own = "python3 -m http.server -b 127.0.0.1 8123 2>/dev/null >&2 & "
+    own += "until curl -fs 127.0.0.1:8123/README.md; do sleep .1; done"
+    command = f"curl -sS 127.0.0.1:{web.port}/a 127.0.0.1:{web.port}/b; {own}"
+    done = project.batch({"a": command}, network=[f"127.0.0.1:{web.port}"], timeout=30)
+    assert done.tasks["a"]["result"] == "served /a\nserved /b\nhello\n"
+    assert len(project.events(done.json["session"], "connection_made")) == 2
+
+
+def test_ordinary_errors_are_not_taken_for_denials(project):
+    said = "ModuleNotFoundError: numberOfSteps at /src/a.js. Could not resolve dependency, see https://a.invalid"
+    assert project.batch({"a": f"echo '{said}'; false"}).tasks["a"]["denied"] == []
+
+
 def test_all_opens_everything(project, web):
     done = project.batch({"a": f"curl -sS http://127.0.0.1:{web.port}/x"}, network="all")
     assert done.tasks["a"]["result"] == "served /x\n"

@@ -130,3 +130,8 @@ def test_a_file_that_a_git_filter_should_have_handled_is_not_merged(project):
     assert done.states == {"writes": "failed", "moves": "merged"}
     assert "new.sec" in done.tasks["writes"]["reason"]
     assert "The git filter secret does not run in the sandbox" in done.err
+    sly = {
+        "declares": "echo '*.key filter=secret' >> .gitattributes; echo password > a.key",
+        "removes": "echo password > a.sec; git add -A; git commit -qm Add; git rm -q a.sec; touch other",
+    }
+    assert project.batch(sly, skip_filters=["secret"]).states == dict.fromkeys(sly, "failed")

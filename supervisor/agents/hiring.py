@@ -1,0 +1,67 @@
+"""From a task's choice of agent to one that can work, or to the reason why there can be none."""
+
+import importlib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from trio.to_thread import run_sync
+
+from ramet.supervisor.errors import BadInput, Unavailable
+from ramet.supervisor.guests.arrangement import arrange
+from ramet.supervisor.models.endpoint import resolve
+from ramet.supervisor.settings.choice import Choice, choose
+from ramet.supervisor.settings.schema import Settings, TaskSpec
+
+if TYPE_CHECKING:
+    from ramet.supervisor.agents.agent import Agent
+    from ramet.supervisor.scheduling.run import Run
+
+
+def require(settings: Settings, specs: Iterable[TaskSpec]) -> list[str]:
+    """Refuses an agent that is missing, or has no model or login. Returns what the user should know of the others."""
+    choices = {choose(settings, spec, lane): None for spec in specs if spec.prompt for lane in spec.lanes}
+    return list({notice: None for choice in choices for notice in _require(settings, choice)})
+
+
+def can_work(settings: Settings, spec: TaskSpec) -> bool:
+    try:
+        require(settings, [spec])
+    except BadInput:
+        return False
+    return True
+
+
+def _require(settings: Settings, choice: Choice) -> list[str]:
+    if not choice.is_guest:
+        resolve(choice.model, settings.base_url)
+        return []
+    notices = [f"{arrange(settings, choice)}."]
+    if settings.approvals == "strict":
+        raise BadInput(
+            f"{choice.agent} runs its own tools, which Ramet cannot approve. "
+            "Drop approvals = strict, or use the built-in agent."
+        )
+    if settings.rules.ask or settings.rules.deny or any(hook.on.endswith("_tool") for hook in settings.hooks):
+        notices.append(
+            f"Your rules and tool hooks do not apply to the tools of {choice.agent} itself. The sandbox does."
+        )
+    return notices
+
+
+async def hire(run: "Run") -> "Agent":
+    """Before the worker starts, since an agent may need more in its sandbox."""
+    from ramet.supervisor.agents.loop import BuiltIn
+
+    settings = run.journal.state.settings
+    choice = choose(settings, run.attempt.task.spec, run.attempt.lane)
+    if not choice.is_guest:
+        return BuiltIn(run, choice)
+    # The MCP SDK and the price list take over a second to load.
+    for module in ("ramet.supervisor.guests.guest", "genai_prices.data"):
+        await run_sync(importlib.import_module, module)
+    from ramet.supervisor.guests.guest import Guest
+
+    try:
+        return Guest(run, arrange(settings, choice))
+    except BadInput as error:
+        raise Unavailable(str(error), lambda: False) from None

@@ -1,0 +1,102 @@
+"""The client for Trio and asyncio. Each method does what `BlockingClient`'s does, and the waits can be cancelled."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from functools import partial
+from typing import Self, TypeVar
+
+import anyio
+import anyio.from_thread
+import anyio.to_thread
+
+from ramet.supervisor.client.blocking import BlockingClient
+from ramet.supervisor.client.views import Event, Summary, TaskStatus
+from ramet.supervisor.log.follow import POLL_SECONDS
+
+T = TypeVar("T")
+
+
+class Client:
+    def __init__(self, blocking: BlockingClient) -> None:
+        self._blocking = blocking
+        blocking._still_wanted = anyio.from_thread.check_cancelled
+
+    @classmethod
+    async def start(cls, repository: str | os.PathLike[str] = ".", /, **settings: object) -> Self:
+        return cls(await _in_thread(partial(BlockingClient.start, repository, **settings)))
+
+    @classmethod
+    async def attach(cls, session: str | None = None, repository: str | os.PathLike[str] = ".") -> Self:
+        return cls(await _in_thread(partial(BlockingClient.attach, session, repository)))
+
+    @property
+    def id(self) -> str:
+        return self._blocking.id
+
+    async def spawn(
+        self,
+        prompt: str | None = None,
+        *,
+        command: str | None = None,
+        id: str | None = None,
+        agent: str | None = None,
+        model: str | None = None,
+        needs: Sequence[str] = (),
+        race: int | Sequence[str] | None = None,
+        check: str | None = None,
+        review: bool | None = None,
+        timeout: float | str | None = None,
+        on_tip: bool = False,
+    ) -> str:
+        spawn = partial(self._blocking.spawn, prompt, command=command, id=id, agent=agent, model=model, needs=needs)
+        return await _in_thread(partial(spawn, race=race, check=check, review=review, timeout=timeout, on_tip=on_tip))
+
+    async def send(self, id: str, text: str, *, interrupt: bool = False) -> None:
+        await _in_thread(partial(self._blocking.send, id, text, interrupt=interrupt))
+
+    async def cancel(self, *ids: str, everything: bool = False) -> list[str]:
+        return await _in_thread(partial(self._blocking.cancel, *ids, everything=everything))
+
+    async def merge(self, *ids: str, attempt: int | None = None) -> list[TaskStatus]:
+        return await _in_thread(partial(self._blocking.merge, *ids, attempt=attempt))
+
+    async def discard(self, *ids: str) -> list[TaskStatus]:
+        return await _in_thread(partial(self._blocking.discard, *ids))
+
+    async def wait(self, *ids: str, timeout: float | None = None) -> list[TaskStatus]:
+        return await _in_thread(partial(self._blocking.wait, *ids, timeout=timeout))
+
+    async def tasks(self) -> list[TaskStatus]:
+        return await _in_thread(self._blocking.tasks)
+
+    async def diff(self, id: str | None = None) -> str:
+        return await _in_thread(partial(self._blocking.diff, id))
+
+    async def events(self) -> AsyncIterator[Event]:
+        batches = self._blocking._batches()
+        while (batch := await _in_thread(partial(next, batches, None))) is not None:
+            for event in batch:
+                yield event
+            await anyio.sleep(0 if batch else POLL_SECONDS)
+
+    async def finish(self) -> Summary:
+        return await _in_thread(self._blocking.finish)
+
+    async def stop(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await _in_thread(self._blocking.stop)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            if kind is None:
+                await _in_thread(partial(self._blocking.__exit__, None))
+        finally:
+            await self.stop()
+
+
+async def _in_thread(job: Callable[[], T]) -> T:
+    # A limiter of its own, so that many waits do not hold up a cancel.
+    return await anyio.to_thread.run_sync(job, limiter=anyio.CapacityLimiter(1))

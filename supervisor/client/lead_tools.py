@@ -1,0 +1,62 @@
+"""The tools of `ramet mcp`, where they differ from those of an agent that Ramet runs."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from ramet.supervisor.agents import tools
+from ramet.supervisor.agents.tools import ChildId, Tool
+
+INSTRUCTIONS = """\
+Ramet runs child agents on this git repository at the same time, each in a sandboxed copy, and merges their work onto \
+a result branch through the project's check. When a job splits into distinct tasks, spawn a child for each, with \
+separate files, then call subagent_wait. Read the result with subagent_diff, and bring it into the user's checkout \
+with subagent_apply. Children see only what is committed."""
+
+
+class Spawn(tools.Spawn, frozen=True):
+    """Start a child agent on one task, and return at once with its id. Make several calls in one reply to fan out.
+
+    The child starts from the user's last commit and all that other children have merged. It sees no uncommitted
+    changes and none of your conversation, and cannot ask you anything. Its work is checked and merged onto a result
+    branch, and not into your files.
+    """
+
+    agent: Annotated[
+        str, Meta(description="claude, codex, gemini, opencode or ramet. Leave it out for the usual one.")
+    ] = ""
+
+
+class Wait(tools.Wait, frozen=True):
+    """Wait until children have ended or need a decision, and get each one's state and report.
+
+    If some are still working when the time is up, call it again.
+    """
+
+    timeout: Annotated[float, Meta(ge=0, le=86_400, description="Seconds to wait at most.")] = 50
+
+
+class Diff(Tool, frozen=True):
+    """Show a child's edits so far as a patch, or all that children have merged."""
+
+    name = "subagent_diff"
+    id: Annotated[str, Meta(description="Leave it out for all merged work.")] = ""
+
+
+class Merge(Tool, frozen=True):
+    """Send work whose state is `review` through the check and onto the result branch. Other work needs no call."""
+
+    name = "subagent_merge"
+    ids: Annotated[tuple[ChildId, ...], Meta(description="Leave it out for all that is held.")] = ()
+
+
+class Apply(Tool, frozen=True):
+    """Bring the result branch into the user's current branch and files. Uncommitted changes are kept."""
+
+    name = "subagent_apply"
+
+
+TOOLS: tuple[type[Tool], ...] = (
+    *(Spawn, tools.Status, tools.SendMessage, tools.Cancel, Wait, tools.ReadResult),
+    *(Diff, Merge, Apply),
+)

@@ -1,0 +1,93 @@
+"""From the name of an agent to its program, and to the key or login that it will use. Nothing is run."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from ramet.supervisor.errors import BadInput
+from ramet.supervisor.guests import routes
+from ramet.supervisor.guests.claude import Claude
+from ramet.supervisor.guests.codex import Codex
+from ramet.supervisor.guests.custom import Custom
+from ramet.supervisor.guests.gemini import Gemini
+from ramet.supervisor.guests.kit import Kit, Login
+from ramet.supervisor.guests.opencode import Opencode
+from ramet.supervisor.guests.routes import Route
+from ramet.supervisor.settings.access import AgentTable
+from ramet.supervisor.settings.choice import Choice, agent_names
+from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.text import did_you_mean
+
+KITS: dict[str, Kit] = {"claude": Claude(), "codex": Codex(), "gemini": Gemini(), "opencode": Opencode()}
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    name: str
+    kit: Kit
+    table: AgentTable
+    program: Path
+    model: str | None
+    named: str | None  # the same, as the user wrote it
+    access: Route | Login
+
+    @property
+    def installation(self) -> list[Path]:
+        """The folders that it runs from, which may lie in a hidden one."""
+        real = self.program.resolve()
+        packages = [above for above in real.parents if above.name == "node_modules"]
+        return [self.program.parent.resolve(), packages[-1] if packages else real.parent]
+
+    def __str__(self) -> str:
+        if isinstance(self.access, Login):
+            hosts = ", ".join(entry.removesuffix(":443") for entry in (*self.access.hosts, *self.table.network))
+            login = f"the login in {self.access.source}, which its commands can read"
+            return f"{self.name} gets {login}, and reaches {hosts or 'no host'}"
+        place = self.access.url if self.access.own_server else f"the key in {self.access.source}"
+        return f"{self.name} uses {place} through Ramet's gateway"
+
+
+def arrange(settings: Settings, choice: Choice) -> Arrangement:
+    name = choice.agent
+    if name not in KITS and name not in settings.agents:
+        hint = did_you_mean(name, agent_names(settings)) or f" The agents are: {', '.join(agent_names(settings))}."
+        raise BadInput(f'There is no agent "{name}".{hint} An [agents.NAME] table in the settings adds another.')
+    table = settings.agents.get(name, AgentTable())
+    kit = KITS.get(name) or Custom(table)
+    if not (program := shutil.which(os.path.expanduser(table.command or name))):
+        fix = f"Install it: npm install -g {kit.package}" if kit.package else "Check its `command`."
+        raise BadInput(f'The agent {name} needs the program "{table.command or name}", which was not found. {fix}')
+    access, model = _access(settings, choice, kit)
+    return Arrangement(name, kit, table, Path(program).absolute(), model, model and choice.model, access)
+
+
+def _access(settings: Settings, choice: Choice, kit: Kit) -> tuple[Route | Login, str | None]:
+    """A key comes before the user's own server, and that before a login."""
+    any_vendor = len(kit.apis) > 1
+    if settings.base_url and any_vendor and choice.model:
+        return routes.to_server(routes.OPENAI, settings.base_url), choice.model
+    vendor, slash, bare = (choice.model or "").partition("/")
+    apis = [api for api in kit.apis if api.name == vendor]
+    if apis and slash:
+        model: str | None = bare
+    elif choice.meant or (
+        choice.agent == settings.agent and not settings.base_url and (any_vendor or vendor not in routes.APIS)
+    ):
+        if kit.apis and not settings.base_url and choice.model and (not slash if any_vendor else vendor in routes.APIS):
+            needs = "PROVIDER/NAME" if any_vendor else f"a model of {kit.apis[0].name}"
+            raise BadInput(f'The agent {choice.agent} cannot use the model "{choice.model}". It needs {needs}.')
+        model, apis = choice.model, [] if any_vendor and choice.model else list(kit.apis)
+    else:
+        model, apis = None, list(kit.apis)  # the session's model is for another agent
+
+    if route := next(filter(None, map(routes.to_vendor, apis)), None):
+        return route, model
+    if settings.base_url and kit.apis and not any_vendor:
+        return routes.to_server(kit.apis[0], settings.base_url), choice.model
+    if found := kit.login(choice.model if model else None):
+        return found, choice.model if model and any_vendor and isinstance(found, Login) else model
+    keys = " or ".join(api.key_variables[0] for api in apis)
+    raise BadInput(
+        f"The agent {choice.agent} is not logged in. {f'Set {keys}, or' if keys else 'To log in,'} {kit.sign_in}."
+    )

@@ -1,0 +1,26 @@
+"""Installs the latest of the four agents into build/agents. Their own install scripts run in a sandbox."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from ramet.sandbox.bubblewrap import candidates
+from ramet.supervisor.guests.arrangement import KITS
+
+folder = Path(__file__).resolve().parents[2] / "build" / "agents"
+folder.mkdir(parents=True, exist_ok=True)
+packages = [f"{kit.package}@latest" for kit in KITS.values()]
+subprocess.run(["npm", "install", "--ignore-scripts", "--prefix", folder, *packages], check=True)
+
+node = Path(shutil.which("node")).resolve().parents[1]
+sandbox = [candidates()[0].program, "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev"]
+sandbox += ["--proc", "/proc", "--tmpfs", "/tmp", "--tmpfs", "/run", "--tmpfs", Path.home()]
+sandbox += ["--ro-bind", node, node, "--bind", folder, folder, "--chdir", folder]
+env = {"HOME": "/tmp", "PATH": f"{node / 'bin'}:{os.defpath}"}
+for kit in KITS.values():
+    subprocess.run(
+        [*sandbox, "npm", "--prefix", f"node_modules/{kit.package}", "run", "--if-present", "postinstall"],
+        env=env,
+        check=True,
+    )

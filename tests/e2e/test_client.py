@@ -1,0 +1,117 @@
+"""The Python API, and `ramet mcp`, which is built on it."""
+
+import asyncio
+import os
+import subprocess
+import sys
+
+import mcp
+import pytest
+import trio
+
+from ramet.supervisor import BadInput, BlockingClient, Client, State
+from support.project import RAMET, marker, processes_with, until
+from support.standin import shell, write
+
+
+@pytest.fixture
+def here(project, model, monkeypatch):
+    for name in list(os.environ):
+        monkeypatch.delenv(name)
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    return project
+
+
+def test_a_script_starts_spawns_messages_cancels_and_waits(here, model):
+    model.script("Work", shell("hold a"), lambda request: write("a", request.news[-3:]), "Done.")
+    with BlockingClient.start(here.root, check="true", jobs=4) as session:
+        assert session.spawn("Work", id="a") == "a"
+        slow, held = session.spawn(command="hold never"), session.spawn(command="touch held", review=True)
+        after = session.spawn(command="touch after", needs=[held])
+        until(lambda: model.requests)
+        session.send("a", "abc")
+        here.release("a")
+        assert session.cancel(slow) == [slow]
+        assert [task.state for task in session.wait()] == [State.MERGED, State.CANCELLED, State.REVIEW, State.QUEUED]
+        assert "+abc" in session.diff("a")
+        assert [task.state for task in session.merge(held) + session.wait(after)] == [State.MERGED] * 2
+        with pytest.raises(BadInput, match="no task"):
+            session.wait("absent")
+        session.spawn(command="cat a > copy", on_tip=True)
+        summary = session.finish()
+    assert (summary.ok, summary.verified, here.files(summary.commit)) == (True, True, {"a", "held", "after", "copy"})
+    events = list(BlockingClient.attach(repository=here.root).events())
+    assert (events[0].type, events[-1].type, events[-1].fields["exit"]) == ("session_started", "session_stopped", 0)
+    with pytest.raises(BadInput, match='Did you mean "jobs"'):
+        BlockingClient.start(here.root, job=1)
+
+
+def test_the_async_client_streams_under_trio_and_asyncio(here):
+    async def drive():
+        async with await Client.start(here.root) as session:
+            await session.spawn(command="touch a")
+            async for event in session.events():
+                if event.type == "task_ended":
+                    return event.task.state
+        return None
+
+    async def give_up_waiting():
+        with trio.move_on_after(60) as patience:
+            async with await Client.start(here.root) as session:
+                await session.spawn(command="hold never", id="a")
+                patience.deadline = trio.current_time() + 0.2
+                await session.wait()
+        return (await session.tasks())[0].state
+
+    assert (asyncio.run(drive()), trio.run(give_up_waiting)) == (State.MERGED, State.PAUSED)
+
+
+def test_when_a_script_dies_its_work_is_saved_for_resume(here):
+    word = marker()
+    script = "import ramet.supervisor as r; s = r.BlockingClient.start()"
+    script += f"; s.spawn(command='touch a; sleep {word}'); s.wait()"
+    dying = subprocess.Popen([sys.executable, "-c", script], cwd=here.root)
+    until(lambda: processes_with(word))
+    dying.kill()
+    dying.wait()
+    (task,) = until(
+        lambda: (
+            here.ramet("ps", "--json").json["status"] == "interrupted"
+            and BlockingClient.attach(None, here.root).tasks()
+        )
+    )
+    assert (here.files(task.commit), processes_with(word)) == ({"a"}, [])
+
+
+async def test_any_mcp_client_can_be_the_lead(project, model):
+    model.script("First", write("first", "1\n"), "Wrote the first.")
+    model.script("Second", shell("cat first mine > second"), "Wrote the second.")
+    model.script("Idle", shell("hold never"))
+    server = mcp.StdioServerParameters(command=RAMET, args=["mcp", "--review"], env=project.env, cwd=project.root)
+    async with mcp.Client(server) as lead:
+
+        async def use(tool, **arguments):
+            result = await lead.call_tool(f"subagent_{tool}", arguments)
+            return "ERROR " * result.is_error + result.content[0].text
+
+        assert len((await lead.list_tools()).tools) == 9
+        assert await use("status") == "You have no children."
+        for name in ("First", "Idle"):
+            await use("spawn", objective=name, id=name.lower())
+        assert await use("wait", ids=["first"]) == '"first": review\nWrote the first.'
+        assert "+1" in await use("diff", id="first")
+        assert await use("send_message", id="idle", text="Hello") == 'Sent to "idle".'
+        assert (await use("cancel", id="idle")).startswith('"idle": cancelled')
+        assert await use("merge") == '"first": merged'
+        project.commit({"mine": "2\n"})
+        project.write({"draft": ""})
+        assert "uncommitted changes to draft" in await use("spawn", objective="Second", id="second")
+        await use("wait")
+        await use("merge", ids=["second"])
+        assert "Wrote the second." in await use("read_result", id="second")
+        assert (await use("read_result", id="third")).startswith("ERROR ")
+        assert not (project.root / "second").exists()
+        assert "2 files changed" in await use("apply")
+    assert (project.root / "second").read_text() == "1\n2\n"
+    until(lambda: project.ramet("ps", "--json").json["status"] == "succeeded")

@@ -1,0 +1,194 @@
+"""Other agents as children: recordings of the real four, and a small ACP agent. tests/agents runs the real ones."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import tapes
+from support.project import marker, processes_with, until
+from support.standin import KEY, WAIT, Refuse, calls, shell, spawn
+
+pytestmark = pytest.mark.linux
+SUPPORT = Path(tapes.__file__).parent
+AGENTS = ["claude", "codex", "gemini", "opencode"]
+WORK = {"a": {"prompt": "Work"}}
+
+
+def install(project, agent, tape=None):
+    shutil.copy(SUPPORT / "player.py", project.bin)
+    (project.bin / f"{agent}.jsonl").write_text(tape or (tapes.FOLDER / f"{agent}.jsonl").read_text())
+    project.program(agent, f'#!/bin/sh\nexec python3 {project.bin}/player.py {project.bin}/{agent}.jsonl "$@"\n')
+
+
+def given(project, done, task="a"):
+    return json.loads(project.show(done.tasks[task]["ref"], "given.json"))
+
+
+@pytest.fixture(autouse=True)
+def no_agent_of_this_machine(project):
+    for program in ("git", "bash", "sh", "cat", "sleep", "touch", "curl", "kill"):
+        (project.bin / program).symlink_to(shutil.which(program) or "/bin/false")
+    project.env["PATH"] = str(project.bin)
+
+
+@pytest.fixture
+def mine(project, vendors):
+    shutil.copy(SUPPORT / "acp_agent.py", project.bin)
+    (project.home / ".config/ramet").mkdir(parents=True)
+    (project.home / ".config/ramet/config.toml").write_text(
+        f'agent = "mine"\n[agents.mine]\ncommand = "python3"\nargs = ["{project.bin}/acp_agent.py"]\napi = "anthropic"'
+    )
+    return vendors
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_recording_is_logged_like_any_agent_and_the_key_stays_outside(project, vendors, agent):
+    install(project, agent)
+    done = project.batch(WORK, "--agent", agent)
+    assert (done.states, done.tasks["a"]["result"]) == ({"a": "merged"}, "All done."), done
+    tapes.assert_told(project.ramet("logs", "a", "--json").lines, served=False)
+    got = given(project, done)
+    assert (KEY in str(got), "http://127.0.0.1:" in str(got), got["env"]["PWD"]) == (False, True, str(project.root))
+    assert "Work" in got["heard"][-1]
+
+
+def test_with_a_login_a_child_gets_that_one_alone_and_cannot_renew_it(project):
+    logins = {
+        ".claude/.credentials.json": {"claudeAiOauth": {"accessToken": "claude-access", "refreshToken": "REFRESH"}},
+        ".codex/auth.json": {"tokens": {"access_token": "codex-access", "refresh_token": "REFRESH"}},
+        ".gemini/oauth_creds.json": {"access_token": "gemini-access"},
+        ".local/share/opencode/auth.json": {
+            "openai": {"access": "opencode-access", "refresh": "REFRESH"},
+            "x": {"key": "REFRESH"},
+        },
+    }
+    for agent, (name, login) in zip(AGENTS, logins.items(), strict=True):
+        install(project, agent)
+        (project.home / name).parent.mkdir(parents=True)
+        (project.home / name).write_text(json.dumps(login))
+    done = project.batch({agent: {"prompt": "Work", "agent": agent} for agent in AGENTS}, "--review")
+    for agent in AGENTS:
+        got = str(given(project, done, agent))
+        assert ([other for other in AGENTS if f"{other}-access" in got], "REFRESH" in got) == ([agent], False)
+    assert [row["usage"]["input_tokens"] for row in done.json["tasks"]] == [400, 400, 400, 100]
+    assert "claude gets the login in" in done.err
+    assert not [path for path in project.state.rglob("*") if path.is_file() and b"-access" in path.read_bytes()]
+    assert "claude setup-token" in project.ramet("doctor").out
+
+
+@pytest.mark.parametrize(
+    ("said", "code", "state"),
+    [
+        ("You've hit your limit, resets 3pm", 4, "paused"),
+        ("401 OAuth token has expired", 4, "paused"),
+        ("No.", 1, "failed"),
+    ],
+)
+def test_a_subscriptions_limit_pauses(project, said, code, state):
+    opening = (tapes.FOLDER / "claude.jsonl").read_text().splitlines()[0]
+    install(project, "claude", f"{opening}\n{json.dumps({'type': 'result', 'is_error': True, 'result': said})}")
+    project.env["CLAUDE_CODE_OAUTH_TOKEN"] = "a-dummy-token"
+    done = project.batch(WORK, "--agent", "claude")
+    assert (done.code, done.states, said in done.tasks["a"]["reason"]) == (code, {"a": state}, True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (["--agent", "gemini"], "npm install -g @google/gemini-cli"),
+        (["--agent", "codex"], "not logged in. Set OPENAI_API_KEY, or run `codex login`"),
+        (["--agent", "cluade"], 'Did you mean "claude"'),
+        (["--agent", "claude", "--approvals", "strict"], "which Ramet cannot approve"),
+    ],
+)
+def test_an_agent_that_cannot_work_is_reported_before_anything_starts(project, flags, complaint):
+    for agent in ("claude", "codex"):
+        install(project, agent)
+    project.env["ANTHROPIC_API_KEY"] = KEY
+    done = project.batch(WORK, *flags)
+    assert (done.code, done.out, complaint in done.err) == (2, "", True), done
+
+
+def test_each_agent_gets_only_a_model_that_is_meant_for_it(project, vendors):
+    for agent in ("claude", "codex"):
+        install(project, agent)
+    tasks = {"a": {"agent": "claude"}, "b": {"agent": "codex"}, "c": {"race": ["claude:haiku"]}}
+    done = project.batch(
+        {name: {"prompt": "Work", **rest} for name, rest in tasks.items()}, "--review", model="anthropic/big"
+    )
+    assert ["--model=big" in given(project, done)["args"], "--model=haiku" in given(project, done, "c")["args"]] == [
+        True
+    ] * 2
+    assert "big" not in given(project, done, "b")["files"]["config.toml"]
+    wrong = project.batch({"a": {"prompt": "Work", "agent": "codex", "model": "anthropic/big"}})
+    assert (wrong.code, "cannot use the model" in wrong.err) == (2, True)
+
+
+def test_it_leads_through_mcp_and_hears_a_message_while_it_waits(project, mine):
+    mine.script(
+        "Lead",
+        calls(spawn("a", "Write a"), spawn("b", "Write b")),
+        WAIT,
+        "I will be woken.",
+        shell("cat a b > both"),
+        "Led.",
+    )
+    for name in "ab":
+        mine.script(f"Write {name}", shell(f"hold {name}; echo {name} > {name}"), f"Wrote {name}.")
+    running = project.start("run", "Lead", "--json", "--jobs", "1")
+    running.reach("lead", "waiting")
+    assert project.ramet("send", "lead", "Carry on.").code == 0
+    until(lambda: len(mine.seen("Lead")) == 3)
+    for name in "ab":
+        project.release(name)
+    done = running.finish()
+    assert (done.code, project.show(done.json["commit"], "both")) == (0, "a\nb"), done
+    assert ("Carry on." in mine.seen("Lead")[2].news, "Wrote b." in mine.seen("Lead")[3].news) == (True, True)
+    assert done.json["usage"]["input_tokens"] == 100 * len(mine.requests)
+    assert done.json["usage"]["cost_usd"] > 0
+
+
+def test_it_is_interrupted_and_after_a_crash_is_told_all_that_it_cannot_load(project, mine):
+    first, second = marker(), marker()
+    mine.script("Work", lambda request: shell(f"sleep {first}"), shell(f"touch kept; sleep {second}"))
+    running = project.start_batch(WORK)
+    until(lambda: processes_with(first))
+    project.ramet("send", "a", "Change of plan", "--interrupt")
+    until(lambda: processes_with(second))
+    running.process.kill()
+    running.finish()
+    mine.script("Work", "Done.")
+    done = project.ramet("resume", "--json")
+    assert (done.code, project.files(done.json["commit"])) == (0, {"kept"}), done
+    assert all(words in mine.requests[-1].news for words in ("Work", "Change of plan", "stopped in the middle"))
+
+
+def test_the_gateway_passes_on_model_calls_alone_and_only_so_many(project, mine):
+    knock = 'curl -s -o /dev/null -w "%{http_code} " -d {} -H'
+    files = f'{knock} "x-api-key: $ANTHROPIC_API_KEY" $ANTHROPIC_BASE_URL/v1/files'
+    mine.script("Work", shell(f'{files}; {knock} "x-api-key: guess" $ANTHROPIC_BASE_URL/v1/messages'))
+    done = project.batch(WORK, max_steps=3)
+    assert (len(mine.requests), mine.requests[-1].news) == (3, "404 401 ")
+    assert "did not finish in 3 model calls" in done.tasks["a"]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("refusal", "state", "reason"),
+    [
+        (Refuse(400, "Your credit balance is too low"), "paused", "credit balance"),
+        (Refuse(529, "Overloaded"), "paused", "Overloaded"),
+        (Refuse(401, f"{KEY} is wrong"), "failed", "[key] is wrong. Check ANTHROPIC_API_KEY"),
+    ],
+)
+def test_what_the_provider_refuses(project, mine, refusal, state, reason):
+    mine.script("Work", refusal)
+    done = project.batch(WORK)
+    assert (done.states, reason in done.tasks["a"]["reason"]) == ({"a": state}, True), done
+
+
+def test_an_agent_that_keeps_dying_fails_with_its_last_words(project, mine):
+    mine.script("Work", shell("echo out of luck > /proc/$PPID/fd/2; kill -9 $PPID"))
+    done = project.batch(WORK, restarts=1)
+    assert (len(mine.requests), done.tasks["a"]["reason"]) == (2, "mine failed: it exited with code 137: out of luck")
