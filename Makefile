@@ -5,7 +5,7 @@ BIN := .venv/bin
 # A strict editable install links each file, so it is redone when a folder gains or loses one.
 FOLDERS := $(shell find helpers ipc sandbox supervisor worker -type d ! -name __pycache__ ! -name bin)
 
-.PHONY: demo test test-crashes test-projects test-agents lint soak test-install clean
+.PHONY: demo test test-crashes test-projects test-agents lint bench soak test-install clean
 
 demo: .venv/installed
 	$(BIN)/ramet demo
@@ -28,6 +28,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/installed
+	$(BIN)/python tests/bench/run.py $(ARGS)
 
 soak: .venv/installed
 	$(BIN)/python tests/soak.py $(ARGS)

@@ -18,12 +18,14 @@ class Layout(NamedTuple):
     sparse: bool
     in_place: bool  # the folder is no repository
     max_output: int | None
+    layered: bool  # the worktree has overlays in it
 
 
 class Checkout(NamedTuple):
-    """Make the worktree and HEAD match `commit`, whatever they hold now."""
+    """Make the worktree and HEAD match `commit`."""
 
     commit: str
+    holding: str = "anything"  # or "leftovers" of another task, "copies" with new times, or the commit that it holds
 
 
 class Sync(NamedTuple):
@@ -94,6 +96,14 @@ class StopProgram(NamedTuple):
     patience: float  # seconds in which it may end by itself
 
 
+class OpenShell(NamedTuple):
+    """Start a shell for the user on the named pipes `name`.in and .out in the temp folder. It has no answer."""
+
+    name: str
+    command: str | None
+    terminal: list[str] | None  # its type, rows and columns
+
+
 class Interrupt(NamedTuple):
     """Stop the running command, or stop waiting for the program. It has no answer, and an idle worker ignores it."""
 
@@ -153,7 +163,8 @@ class Saved(NamedTuple):
 
 
 _OfPrograms = StartProgram | Talk | StopProgram
-Request = Checkout | Sync | Snapshot | Withhold | RunCommand | RunTool | Foresee | Watch | _OfPrograms | Interrupt
+_AtAnyTime = Interrupt | OpenShell
+Request = Checkout | Sync | Snapshot | Withhold | RunCommand | RunTool | Foresee | Watch | _OfPrograms | _AtAnyTime
 Reply = Done | Failed | Output | Exited | ToolResult | Foreseen | Heard | Touched | PackChunk | LargeFileChunk | Saved
 
 # The replies that each request allows, besides Failed. Anything else ends the child.

@@ -62,10 +62,12 @@ class Bubblewrap:
 
     def _mount(self, mount: Mount) -> list[str | Path]:
         if mount.layer and self.overlay:
-            upper, work = mount.layer / "upper", mount.layer / "work"
-            upper.mkdir(parents=True, exist_ok=True)
-            work.mkdir(exist_ok=True)
+            upper, work = mount.upper or mount.layer / "upper", mount.layer / "work"
+            work.mkdir(parents=True, exist_ok=True)
+            upper.mkdir(exist_ok=True)
             return ["--overlay-src", mount.source, "--overlay", upper, work, mount.target]
+        if mount.upper:
+            return ["--overlay-src", mount.source, "--overlay-src", mount.upper, "--tmp-overlay", mount.target]
         writable = "--dev-bind" if mount.source.is_relative_to("/dev") else "--bind"
         return [writable if mount.access is Access.WRITE else "--ro-bind", mount.source, mount.target]
 

@@ -59,6 +59,7 @@ class Mount:
     target: Path
     access: Access = Access.READ
     layer: Path | None = None  # an empty folder that takes the writes to a READ mount, where there is overlay support
+    upper: Path | None = None  # takes them instead. Without `layer` it is only looked at, and writes are thrown away
 
 
 @dataclass(frozen=True)

@@ -43,10 +43,10 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str:
+def did_you_mean(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """A sentence to append, or nothing if no name is close."""
     by_lower = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), by_lower, 1)
+    close = difflib.get_close_matches(word.lower(), by_lower, 1, likeness)
     return f' Did you mean "{by_lower[close[0]]}"?' if close else ""
 
 

@@ -3,7 +3,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from ramet.supervisor.worktrees.workspace import remove_tree
+from ramet.supervisor.worktrees.disk import remove_tree
 from support.people import InTheOpen
 from support.project import Project
 from support.servers import web_server

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from ramet.worker.clip import Clip
@@ -39,6 +40,13 @@ class Git(NamedTuple):
     def paths(self, *args: str) -> list[str]:
         """The entries of a listing made with -z."""
         return self.text(*args).split("\0")[:-1]
+
+    def head(self) -> str:
+        """Empty if it names no commit. It is usually detached, and then git need not be asked."""
+        with suppress(OSError, ValueError), open(f"{self.folder}/HEAD") as file:
+            if (text := file.read(100).strip()).isalnum():
+                return text
+        return self.run("rev-parse", "--verify", "--quiet", "HEAD").out.decode().strip()
 
     def feed(self, *args: str, entries: list[str]) -> None:
         """Run a command that reads entries with -z, unless there are none."""

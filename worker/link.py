@@ -3,7 +3,7 @@
 import os
 
 from ramet.ipc.frames import Decoder, encode
-from ramet.ipc.messages import Interrupt, Reply, Request
+from ramet.ipc.messages import Interrupt, OpenShell, Reply, Request
 from ramet.worker.processes import CHUNK, Processes
 
 
@@ -29,7 +29,7 @@ class Link:
             raise SystemExit from None
 
     def receive(self) -> Request:
-        while (request := self._decoder.next()) is None:
+        while (request := self._next()) is None:
             if self._processes.pump([self.fd]):
                 self.read()
         return request
@@ -42,5 +42,12 @@ class Link:
         self._decoder.feed(data)
 
     def interrupted(self) -> bool:
-        """Whether an interrupt has arrived. Nothing else is sent while a request is open."""
-        return isinstance(self._decoder.next(), Interrupt)
+        """Whether an interrupt has arrived. No other request is sent while one is open."""
+        return isinstance(self._next(), Interrupt)
+
+    def _next(self) -> Request | None:
+        while isinstance(request := self._decoder.next(), OpenShell):
+            from ramet.worker.user_shell import open_shell
+
+            open_shell(request)
+        return request

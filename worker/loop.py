@@ -5,6 +5,7 @@ import os
 from typing import assert_never
 
 from ramet.ipc import messages as m
+from ramet.worker.changes import Changes
 from ramet.worker.git import Git, GitError
 from ramet.worker.link import Link
 from ramet.worker.processes import Processes
@@ -13,21 +14,26 @@ from ramet.worker.shell import OutputLimit, Shell
 from ramet.worker.snapshot import Snapshots
 from ramet.worker.tools import Tools, foresee
 from ramet.worker.watch import Watcher
+from ramet.worker.withheld import escaped
 
 
 class Worker:
-    def __init__(self, processes: Processes, git_folder: str, shared: str) -> None:
+    def __init__(self, processes: Processes, git_folder: str, shared: str, upper: str) -> None:
+        """`upper` is the upper folder of the worktree's overlay, or empty."""
         with open(f"{shared}/layout.json") as file:
             layout = m.Layout(**json.load(file))
         self._processes = processes
         self._link = Link(processes)
         self._git = Git(processes, git_folder, f"{git_folder}/index")
         self._sparse_git = self._git._replace(sparse=layout.sparse)
-        self._snapshots = Snapshots(self._git, self._link, layout, f"{shared}/refs")
-        self._watcher = Watcher(self._git, self._link)
+        self._withheld = layout.withheld
+        self._changes = Changes(self._git, upper, f"{shared}/base/tree", layout.withheld)
+        self._snapshots = Snapshots(self._git, self._link, layout, self._changes, f"{shared}/refs")
+        self._watcher = Watcher(self._git, self._link, self._changes)
         self._shell = Shell(processes, self._link, self._watcher.look_if_due, layout.max_output)
         self._tools = Tools(self._shell, in_place=layout.in_place)
         self._program: Program | None = None
+        self._needs_renames = bool(upper) or layout.layered
 
     def serve(self) -> None:
         while True:
@@ -39,6 +45,11 @@ class Worker:
                 self._link.send(reply)
 
     def _answer(self, request: m.Request) -> m.Reply | None:
+        if self._needs_renames and isinstance(request, m.RunCommand | m.RunTool | m.StartProgram):
+            from ramet.worker.renames import watch_renames
+
+            watch_renames()
+            self._needs_renames = False
         match request:
             case m.RunTool():
                 result = self._tools.run(request)
@@ -60,13 +71,13 @@ class Worker:
             case m.Withhold():
                 self._snapshots.withhold_changes()
                 return m.Done()
-            case m.Checkout(commit):
-                self._sparse_git.text("read-tree", "--reset", "-u", commit)
-                return self._arrive(commit)
+            case m.Checkout():
+                return self._check_out(*request)
             case m.Sync(old, new):
                 self._snapshots.withheld.make_way(old, new)
                 self._git.run("update-index", "-q", "--refresh")
                 self._sparse_git.text("read-tree", "-m", "-u", old, new)
+                self._changes.vouch_for_index()
                 return self._arrive(new)
             case m.StartProgram():
                 self._program = Program(self._processes, self._link, request, self._watcher.look_if_due)
@@ -78,23 +89,37 @@ class Worker:
                     self._program.stop(patience)
                 self._program = None
                 return m.Done()
-            case m.Interrupt():
+            case m.Interrupt() | m.OpenShell():
                 return None
             case _:
                 assert_never(request)
 
-    def _arrive(self, commit: str) -> m.Done:
+    def _check_out(self, commit: str, holding: str) -> m.Done:
+        git = self._sparse_git
+        if holding == "copies":
+            git.run("update-index", "-q", "--refresh")
+        if holding in ("anything", "leftovers", "copies"):
+            git.text("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit)
+        elif holding != commit:
+            git.text("read-tree", "-m", "-u", holding, commit)
+        if holding == "leftovers":
+            git.text("clean", "-ffdxq", *(f"--exclude=/{escaped(path)}" for path in self._withheld))
+        self._changes.vouch_for_index()
+        return self._arrive(commit, fill=holding != commit)
+
+    def _arrive(self, commit: str, *, fill: bool = True) -> m.Done:
         with open(f"{self._git.folder}/HEAD") as head:
             if head.read().strip() != commit:
                 self._git.text("update-ref", "--no-deref", "HEAD", commit)
-        self._snapshots.submodules.fill()
+        if fill:
+            self._snapshots.submodules.fill()
         return m.Done()
 
 
-def main(git_folder: str, shared: str) -> None:
+def main(git_folder: str, shared: str, upper: str) -> None:
     os.umask(0o022)
     processes = Processes()
     try:
-        Worker(processes, git_folder, shared).serve()
+        Worker(processes, git_folder, shared, upper).serve()
     finally:
         processes.kill_all()

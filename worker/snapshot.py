@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ramet.ipc.messages import LargeFileChunk, Layout, PackChunk, Saved, Snapshot
+from ramet.worker.changes import Changes, stage_only
 from ramet.worker.git import Git
 from ramet.worker.link import Link
 from ramet.worker.processes import CHUNK
@@ -15,10 +16,11 @@ from ramet.worker.withheld import Withheld
 
 
 class Snapshots:
-    def __init__(self, git: Git, link: Link, layout: Layout, inherited_refs: str) -> None:
+    def __init__(self, git: Git, link: Link, layout: Layout, changes: Changes, inherited_refs: str) -> None:
         """`inherited_refs` is the file that lists the refs with which the private repository began."""
         self.submodules = Submodules(git, layout.submodules)
         self.withheld = Withheld(git, layout.withheld)
+        self._changes = changes
         self._git = git
         self._link = link
         self._layout = layout
@@ -37,15 +39,17 @@ class Snapshots:
             commit = self._commit(scratch.text("write-tree", "--missing-ok"), request, withheld)
             extras = _extras(git, commit, self._inherited_refs)
             wanted = "\n".join([commit, *extras.values(), f"^{request.base}", ""])
-            git.text(
-                *("pack-objects", "--revs", "--local", "--stdout", "--quiet"),
-                stdin=wanted.encode(),
-                sink=lambda data: self._link.send(PackChunk(_encoded(data))),
-            )
+            if commit != request.base or extras:
+                git.text(
+                    *("pack-objects", "--revs", "--local", "--stdout", "--quiet", "--threads=1"),
+                    stdin=wanted.encode(),
+                    sink=lambda data: self._link.send(PackChunk(_encoded(data))),
+                )
             self._send_large_files()
             if request.advance and not written:
                 os.replace(scratch.index_file, git.index_file)
                 git.text("update-ref", "--no-deref", "HEAD", commit)
+                self._changes.vouch_for_index()
         refusal = f"it wrote inside the submodule {', '.join(written)}, which cannot be merged" if written else None
         return Saved(commit, extras, refusal)
 
@@ -54,7 +58,11 @@ class Snapshots:
         scratch = self._git._replace(index_file=f"{self._git.index_file}-{os.urandom(6).hex()}")
         try:
             copy_index(self._git.index_file, scratch.index_file)
-            yield scratch, stage_all(scratch, base, self.submodules, sparse=self._layout.sparse)
+            paths = self._changes.paths()
+            if paths is not None and not self._layout.submodules and stage_only(scratch, paths):
+                yield scratch, []
+            else:
+                yield scratch, stage_all(scratch, base, self.submodules, sparse=self._layout.sparse)
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(scratch.index_file)
@@ -65,7 +73,7 @@ class Snapshots:
         If not, they become extras.
         """
         git, base = self._git, request.base
-        head = git.run("rev-parse", "--verify", "--quiet", "HEAD").out.decode().strip()
+        head = git.head()
         if head != base and (
             git.run("merge-base", "--is-ancestor", base, "HEAD").code or self.withheld.in_history(withheld, base)
         ):
@@ -92,7 +100,13 @@ def _encoded(data: bytes) -> str:
 
 def _extras(git: Git, commit: str, inherited_refs: str) -> dict[str, str]:
     """What exists only in the private repository and is no part of `commit`."""
-    inherited = set(_lines(inherited_refs))
+    at_first = _lines(inherited_refs)
+    has_refs = (
+        any(files for _, _, files in os.walk(f"{git.folder}/refs")) or _lines(f"{git.folder}/packed-refs") != at_first
+    )
+    if not has_refs and not _reflog(git, "HEAD"):
+        return {}
+    inherited = set(at_first)
     found: dict[str, str] = {}
     for age, stash in enumerate(_reflog(git, "refs/stash")):
         found.setdefault(stash, f"stash@{{{age}}}")

@@ -3,6 +3,7 @@
 import time
 
 from ramet.ipc.messages import Touched, Watch
+from ramet.worker.changes import Changes
 from ramet.worker.git import Git
 from ramet.worker.link import Link
 
@@ -11,7 +12,8 @@ _TYPICAL_SCAN = 0.005
 
 
 class Watcher:
-    def __init__(self, git: Git, link: Link) -> None:
+    def __init__(self, git: Git, link: Link, changes: Changes) -> None:
+        self._changes = changes
         self._git = git
         self._link = link
         self._watch: Watch | None = None
@@ -31,8 +33,12 @@ class Watcher:
             return
         started = time.monotonic()
         # `status` compares content where times mislead, and without optional locks it leaves the index alone.
-        status = self._git.run("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-uall").out
-        committed = self._git.run("diff-tree", "-r", "-z", "--name-only", self._watch.base, "HEAD").out
+        scope, status, committed = self._changes.paths(), b"", b""
+        if scope != []:
+            looking = ("--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames")
+            status = self._git.run(*looking, "-uall", "--", *scope or ()).out
+        if self._git.head() != self._watch.base:
+            committed = self._git.run("diff-tree", "-r", "-z", "--name-only", self._watch.base, "HEAD").out
         found = {entry[3:] for entry in status.split(b"\0")} | set(committed.split(b"\0"))
         paths = sorted(path.decode(errors="replace") for path in found if path)[:_MAX_PATHS]
         if paths != self._told:

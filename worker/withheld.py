@@ -67,7 +67,7 @@ class Withheld:
 
 def ignore(git: Git, paths: list[str]) -> None:
     with open(f"{git.folder}/info/exclude", "ab") as exclude:
-        exclude.writelines(os.fsencode(f"/{_escaped(path)}\n") for path in paths if "\n" not in path)
+        exclude.writelines(os.fsencode(f"/{escaped(path)}\n") for path in paths if "\n" not in path)
 
 
 def _written(path: str) -> int:
@@ -82,5 +82,5 @@ def _changes(staged: Git, commit: str) -> dict[str, tuple[str, str]]:
     return {path: (f"{row[0]} {row[2]}", f"{row[1]} {row[3]}") for row, path in zip(rows, fields[1::2], strict=True)}
 
 
-def _escaped(path: str) -> str:
+def escaped(path: str) -> str:
     return "".join(f"\\{letter}" if letter in "\\*?[ " else letter for letter in path)

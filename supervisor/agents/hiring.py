@@ -9,8 +9,9 @@ from trio.to_thread import run_sync
 from ramet.supervisor.errors import BadInput, Unavailable
 from ramet.supervisor.guests.arrangement import arrange
 from ramet.supervisor.models.endpoint import resolve
-from ramet.supervisor.settings.choice import Choice, choose
+from ramet.supervisor.settings.choice import Choice, agent_names, choose
 from ramet.supervisor.settings.schema import Settings, TaskSpec
+from ramet.supervisor.text import did_you_mean
 
 if TYPE_CHECKING:
     from ramet.supervisor.agents.agent import Agent
@@ -35,7 +36,12 @@ def _require(settings: Settings, choice: Choice) -> list[str]:
     if not choice.is_guest:
         resolve(choice.model, settings.base_url)
         return []
-    notices = [f"{arrange(settings, choice)}."]
+    arranged = arrange(settings, choice)
+    notices = [f"{arranged}."]
+    if choice.model and not arranged.model:
+        notices.append(f"{choice.agent} uses its default model, since {choice.model} is not one of its vendor's.")
+    if choice.meant and (hint := did_you_mean(choice.model or "", agent_names(settings), 0.8)):
+        raise BadInput(f'"{choice.model}" is taken for a model of {choice.agent}, but looks like an agent.{hint}')
     if settings.approvals == "strict":
         raise BadInput(
             f"{choice.agent} runs its own tools, which Ramet cannot approve. "

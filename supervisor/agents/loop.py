@@ -1,6 +1,7 @@
 """The built-in agent's steps. The next one follows from the conversation alone, so it can be taken up from the log."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 
 import msgspec
 import trio
@@ -14,6 +15,7 @@ from ramet.supervisor.concurrency import background
 from ramet.supervisor.errors import Denied, TaskFailure
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
+from ramet.supervisor.models.budget import require_budget
 from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.settings.choice import Choice
@@ -21,6 +23,7 @@ from ramet.supervisor.text import one_line
 
 # How long a worker may take beyond the tool's own timeout.
 _GRACE = 120
+_INTERRUPTED = "Not run: a message interrupted you. Read it first."
 _UNKNOWN_OUTCOME = (
     "This command was interrupted, and its outcome is unknown: it may have done none, part or all of its work. It was "
     "not run again. Look at the files before you repeat it."
@@ -68,6 +71,7 @@ class BuiltIn(Agent):
         limit = self._settings.max_steps
         if self._run.attempt.replies >= limit:
             raise TaskFailure(f"it did not finish in {limit} model calls. The setting max_steps allows more.")
+        require_budget(self._run.journal.state)
         self._run.step = "the model"
         self._tell_of_worktree()
 
@@ -86,7 +90,7 @@ class BuiltIn(Agent):
         """If the call was under way when its worker or supervisor died, only what is safe to repeat is repeated."""
         begun = self._conversation.under_way
         if self._run.interrupted and not begun:
-            raise Denied("Not run: a message interrupted you. Read it first.")
+            raise Denied(_INTERRUPTED)
         if self._unbriefed() and not begun:
             raise Denied("Not run: you were stopped first.")
         if begun and isinstance(tool, tools.Shell | ServerCall):
@@ -99,12 +103,15 @@ class BuiltIn(Agent):
             now, outcome = await self._run.workspace.worker.ask(request, m.Foreseen, within=_GRACE)
             if isinstance(begun, t.ToolStarted) and now and now == begun.outcome:
                 return t.ToolFinished(call.id, f"Edited {tool.path}.")
-        await self._transcript.record(t.ToolStarted(call.id, outcome, allowed_by))
-        if isinstance(tool, tools.RequestAccess):
-            await self._run.workspace.stop()
-            await self._run.enter_workspace()
-            return t.ToolFinished(call.id, "Granted. Try again.")
-        return t.ToolFinished(call.id, *await self._in_worker(tool))
+        async with self._run.command_turn() if isinstance(tool, tools.Shell) else nullcontext():
+            if self._run.interrupted and not begun:
+                raise Denied(_INTERRUPTED)
+            await self._transcript.record(t.ToolStarted(call.id, outcome, allowed_by))
+            if not isinstance(tool, tools.RequestAccess):
+                return t.ToolFinished(call.id, *await self._in_worker(tool))
+        await self._run.workspace.stop()
+        await self._run.enter_workspace()
+        return t.ToolFinished(call.id, "Granted. Try again.")
 
     async def _in_worker(self, tool: tools.Tool) -> m.ToolResult:
         worker = self._run.workspace.worker

@@ -13,7 +13,7 @@ from ramet.supervisor.text import plain
 _COMMANDS = (
     *(launch.run, launch.batch, launch.resume),
     *(inspect.ps, inspect.logs, inspect.diff, inspect.sessions),
-    *(steer.send, steer.cancel, steer.spawn, steer.wait),
+    *(steer.send, steer.cancel, steer.spawn, steer.wait, steer.shell),
     *(consent.approvals, consent.approve, consent.deny),
     *(review.merge, review.discard, review.sync, deliver.apply, deliver.branch),
     *(records.export, records.replay, records.gc),

@@ -64,6 +64,8 @@ def limit_options(command: F) -> F:
             "--review/--no-review", default=None, help="Hold each child's work for `ramet merge` or `discard`."
         ),
         click.option("--apply/--no-apply", default=None, help="If everything succeeds, run `ramet apply`."),
+        click.option("--max-tokens", metavar="N", help="Pause when the session has used this many tokens."),
+        click.option("--max-cost", metavar="USD", help="Pause when the session has cost this much, at list prices."),
         click.option("--approvals", metavar="MODE", help="What agents must ask for: on-request, strict or never."),
         click.option(
             "--wait-for-approval/--no-wait-for-approval",
@@ -81,7 +83,7 @@ def setting_options(command: F) -> F:
         click.option("--branch", metavar="NAME", help="A new branch for the result. Default: ramet/<session>."),
         click.option("--base", metavar="REV", help="The commit to start from. Default: HEAD."),
         click.option("--dirty/--no-dirty", default=None, help="Start from uncommitted changes too."),
-        click.option("--worktrees", metavar="MODE", help="How worktrees are filled: auto or checkout."),
+        click.option("--worktrees", metavar="MODE", help="How worktrees are filled: auto, checkout or overlay."),
         agent_option,
         limit_options,
         trust_option,

@@ -25,8 +25,10 @@ def mcp(**flags: object) -> None:
 @click.command(hidden=True)
 def serve() -> int:
     """The supervisor that the Python API starts. Standard input gives a line of settings, then is its lifeline."""
+    from ramet.supervisor.agents import hiring
     from ramet.supervisor.session import prepare, supervisor
     from ramet.supervisor.settings.load import load_settings
+    from ramet.supervisor.settings.schema import TaskSpec
     from ramet.supervisor.ui.presenter import Presenter
 
     # Unbuffered, so that nothing after the line is taken.
@@ -36,5 +38,7 @@ def serve() -> int:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     repo = current_repository()
     settings = load_settings(repo.root, flags)
+    if settings.agent:
+        hiring.require(settings, [TaskSpec(id="any", prompt="any")])
     plan = prepare.plan(repo, settings, prepare.origin(repo, settings), "opened by a client", [])
     return supervisor.start(repo, plan, Presenter(True, progress=False, closing=False), lifeline).exit

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ramet.supervisor.cli.options import (
+    attempt_option,
     chosen_client,
     chosen_session,
     json_option,
@@ -97,3 +98,15 @@ def wait(tasks: tuple[str, ...], session: str | None, as_json: bool) -> int:
         if named and all(task.ending for task in named):
             break
     return report_tasks(state, named or list(state.tasks.values()), as_json, None if named else state.exit)
+
+
+@click.command()
+@click.argument("task", metavar="ID")
+@click.option("--command", "-c", metavar="CMD", help="Run this instead of an interactive shell, and exit as it does.")
+@attempt_option
+@session_option
+def shell(task: str, command: str | None, attempt: int | None, session: str | None) -> int:
+    """Open a shell in a running child's sandbox. What you change there becomes part of its work."""
+    from ramet.supervisor.client.shell import run_shell
+
+    return run_shell(chosen_session(session), task, attempt, command)

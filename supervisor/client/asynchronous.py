@@ -1,15 +1,15 @@
 """The client for Trio and asyncio. Each method does what `BlockingClient`'s does, and the waits can be cancelled."""
 
 import os
+import threading
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 from typing import Self, TypeVar
 
 import anyio
-import anyio.from_thread
 import anyio.to_thread
 
-from ramet.supervisor.client.blocking import BlockingClient
+from ramet.supervisor.client.blocking import BlockingClient, caller_left
 from ramet.supervisor.client.views import Event, Summary, TaskStatus
 from ramet.supervisor.log.follow import POLL_SECONDS
 
@@ -19,7 +19,6 @@ T = TypeVar("T")
 class Client:
     def __init__(self, blocking: BlockingClient) -> None:
         self._blocking = blocking
-        blocking._still_wanted = anyio.from_thread.check_cancelled
 
     @classmethod
     async def start(cls, repository: str | os.PathLike[str] = ".", /, **settings: object) -> Self:
@@ -64,7 +63,7 @@ class Client:
         return await _in_thread(partial(self._blocking.discard, *ids))
 
     async def wait(self, *ids: str, timeout: float | None = None) -> list[TaskStatus]:
-        return await _in_thread(partial(self._blocking.wait, *ids, timeout=timeout))
+        return await _waiting(partial(self._blocking.wait, *ids, timeout=timeout))
 
     async def tasks(self) -> list[TaskStatus]:
         return await _in_thread(self._blocking.tasks)
@@ -80,7 +79,7 @@ class Client:
             await anyio.sleep(0 if batch else POLL_SECONDS)
 
     async def finish(self) -> Summary:
-        return await _in_thread(self._blocking.finish)
+        return await _waiting(self._blocking.finish)
 
     async def stop(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -92,7 +91,7 @@ class Client:
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
             if kind is None:
-                await _in_thread(partial(self._blocking.__exit__, None))
+                await _waiting(partial(self._blocking.__exit__, None))
         finally:
             await self.stop()
 
@@ -100,3 +99,16 @@ class Client:
 async def _in_thread(job: Callable[[], T]) -> T:
     # A limiter of its own, so that many waits do not hold up a cancel.
     return await anyio.to_thread.run_sync(job, limiter=anyio.CapacityLimiter(1))
+
+
+async def _waiting(job: Callable[[], T]) -> T:
+    left = threading.Event()
+
+    def wait() -> T:
+        caller_left.set(left)
+        return job()
+
+    try:
+        return await anyio.to_thread.run_sync(wait, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
+    finally:
+        left.set()

@@ -5,9 +5,11 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Self
 
@@ -26,6 +28,9 @@ from ramet.supervisor.log.store import SessionFolder
 _SERVE = (sys.executable, "-P", "-c", "from ramet.supervisor.cli.main import main; main()", "serve")
 _ERRORS: dict[int, type[RametError]] = {Exit.BAD_INPUT: BadInput, Exit.NO_SANDBOX: NoSandbox}
 
+# For the async client, whose caller may leave while a thread still waits.
+caller_left = ContextVar[threading.Event]("caller_left")
+
 
 class BlockingClient:
     """One session. Get one from `start` or `attach`. Its methods may be called from several threads."""
@@ -33,7 +38,6 @@ class BlockingClient:
     def __init__(self, folder: SessionFolder, supervisor: "subprocess.Popen[bytes] | None" = None) -> None:
         self._folder = folder
         self._supervisor = supervisor
-        self._still_wanted: Callable[[], None] = lambda: None  # raises to end a wait
 
     @classmethod
     def start(cls, repository: str | os.PathLike[str] = ".", /, **settings: object) -> Self:
@@ -112,7 +116,7 @@ class BlockingClient:
         """Until these tasks, or all, have ended or need the user, or the time is up. Returns how they stand."""
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         for session, live in follow(self._folder):
-            self._still_wanted()
+            _require_a_caller()
             tasks = [*map(session.task, ids or session.tasks)]
             if not live or time.monotonic() >= deadline or all(views.at_rest(session, task) for task in tasks):
                 break
@@ -141,7 +145,7 @@ class BlockingClient:
             with suppress(BrokenPipeError, ValueError):
                 self._supervisor.stdin.write(b".")
         for session, _ in follow(self._folder):  # noqa: B007
-            self._still_wanted()
+            _require_a_caller()
         self.stop()
         if not session.stop:
             raise RametError(f"The supervisor of session {self.id} died. `ramet resume` continues it.")
@@ -150,7 +154,9 @@ class BlockingClient:
     def stop(self) -> None:
         """End a session that this client started. Unfinished work is saved, for `ramet resume`."""
         if self._supervisor and self._supervisor.stdin:
-            self._supervisor.stdin.close()
+            # Closing is not enough: a fork of this process may hold the pipe too.
+            with suppress(BrokenPipeError, ValueError), self._supervisor.stdin as lifeline:
+                lifeline.write(b"!")
             self._supervisor.wait()
 
     def __enter__(self) -> Self:
@@ -183,3 +189,8 @@ class BlockingClient:
                 head = {name: record.pop(name) for name in ("seq", "time", "type")}
                 batch.append(Event(task=about, fields=record, **head))
             yield batch
+
+
+def _require_a_caller() -> None:
+    if (left := caller_left.get(None)) and left.is_set():
+        raise RametError("The wait was cancelled.")

@@ -17,7 +17,7 @@ from ramet.supervisor.client.views import TaskStatus
 from ramet.supervisor.errors import Denied, RametError
 from ramet.supervisor.git import checkout
 from ramet.supervisor.guests.toolbox import serve_tools
-from ramet.supervisor.log.states import NOT_LANDED, State
+from ramet.supervisor.log.states import FINAL, NOT_LANDED, State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.transcript import ToolCall
 from ramet.supervisor.merge.apply import moved_head
@@ -79,6 +79,8 @@ class OutsideLead:
     async def _use(self, client: Client, folder: SessionFolder, tool: object) -> str:
         match tool:
             case tools.SendMessage():
+                if (await client.wait(tool.id, timeout=0))[0].state in FINAL:
+                    raise RametError(f'"{tool.id}" has finished, so the message was not delivered. Spawn a new child.')
                 await client.send(tool.id, tool.text, interrupt=tool.interrupt)
                 return f'Sent to "{tool.id}".'
             case tools.Cancel():
@@ -108,8 +110,10 @@ class OutsideLead:
 def _catch_up(folder: SessionFolder) -> str:
     """Bring in what the lead has committed meanwhile. Returns a sentence on what a child will not see."""
     repo, session = home_of(folder), folder.read()
-    if repo.in_place or session.start.dirty:
+    if repo.in_place:
         return ""
+    if session.start.dirty:
+        return " It starts from the files as they were at the first spawn, and sees no later edit or commit of yours."
     if (head := moved_head(repo, session)) and not session.settings.base:
         for task in bring_in(repo, folder, head)[1]:
             if task.state is not State.MERGED:

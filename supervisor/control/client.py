@@ -30,7 +30,9 @@ def call(folder: SessionFolder, request: protocol.Request, timeout: float | None
     except (FileNotFoundError, ConnectionError, TimeoutError):
         answer = b""
     if not answer.endswith(b"\n"):
-        raise NotRunning(f"Session {folder.id} is not running. `ramet ps` shows how it ended.")
+        raise NotRunning(
+            f"Session {folder.id} is not running. `ramet ps` shows how it ended, and `ramet resume` continues it."
+        )
     response = msgspec.convert(json.loads(answer), protocol.Response)
     if response.error:
         raise (BadInput if response.exit == Exit.BAD_INPUT else RametError)(response.error)

@@ -63,12 +63,22 @@ class Answer(_Request, frozen=True):
     decided: ApprovalDecided
 
 
+class Shell(_Request, frozen=True):
+    """Without `pipes`, this only asks for the folder in which the client is to make them."""
+
+    task: str
+    attempt: int | None
+    pipes: str | None = None
+    command: str | None = None
+    terminal: list[str] | None = None
+
+
 class Status(_Request, frozen=True):
     pass
 
 
 Decision = Cancel | Merge | Discard | Sync | Reopen  # these also work on a session that is not running
-Request = Send | Spawn | Answer | Peek | Status | Decision
+Request = Send | Spawn | Answer | Shell | Peek | Status | Decision
 
 
 class Activity(Struct, frozen=True):

@@ -10,6 +10,7 @@ from typing import assert_never
 import msgspec
 import trio
 
+from ramet.ipc import messages as m
 from ramet.supervisor.agents import hiring
 from ramet.supervisor.approvals import answers
 from ramet.supervisor.control import protocol as p
@@ -97,6 +98,8 @@ class Server:
                 return [event.approval for event in answered]
             case p.Spawn():
                 return await self._spawn(request)
+            case p.Shell():
+                return await self._shell(request)
             case p.Peek():
                 return await self._peek(self._state.task(request.task).attempt_in(request.attempt))
             case p.Merge() | p.Discard() | p.Sync() | p.Reopen():
@@ -118,6 +121,20 @@ class Server:
             raise BadInput(f'"{child}" merges into its parent, not into the result. Name its top-level task instead.')
         await self._scheduler.commit([*map(e.Noticed, notices), e.TaskAdded(spec, on_tip=request.on_tip)])
         return spec.id
+
+    async def _shell(self, request: p.Shell) -> str:
+        task = self._state.task(request.task)
+        attempt = task.attempt_in(request.attempt)
+        run = next((run for run in self._scheduler.runs(task) if run.attempt is attempt), None)
+        if run and request.pipes:
+            await run.journal.record(e.ShellOpened(run.attempt.number, request.command))
+        if not run or not run.workspace.pid or not run.workspace.filled:
+            raise RametError(
+                f'"{task.id}" is {task.state}, and has no worktree now. `ramet branch` gives its saved work.'
+            )
+        if request.pipes:
+            await run.workspace.worker.tell(m.OpenShell(request.pipes, request.command, request.terminal))
+        return str(run.workspace.mailbox)
 
     async def _peek(self, attempt: Attempt | None) -> str | None:
         """None if the log has all that there is to see."""

@@ -94,3 +94,7 @@ def came_with(repo: Repository, file: Path) -> bool:
         and not repo.in_place
         and repo.git("--literal-pathspecs", "ls-files", "--recurse-submodules", "--", *inside).out
     )
+
+
+def file_count(repo: Repository) -> int:
+    return repo.git("ls-files", "-z").out.count(b"\0")

@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -93,7 +93,8 @@ class Repository:
         return older == newer or self.git("merge-base", "--is-ancestor", older, newer, check=False).code == 0
 
     def changed_files(self, old: str, new: str) -> list[str]:
-        return self.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new).fields
+        """Between two object ids. Several gates ask about the same pair."""
+        return list(_changed_files(self.git, old, new))
 
     def merge(self, ours: str, theirs: str) -> Merged:
         answer = self.git("merge-tree", "--write-tree", "-z", "--name-only", "--messages", ours, theirs, check=False)
@@ -156,3 +157,8 @@ class Repository:
             self.git("index-pack", "--strict", "--stdin", stdin=pack)
         elif objects:
             self.git("unpack-objects", "--strict", "-q", stdin=pack)
+
+
+@lru_cache(256)
+def _changed_files(git: Git, old: str, new: str) -> tuple[str, ...]:
+    return tuple(git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new).fields)

@@ -59,7 +59,9 @@ class Acp(Dialect):
 
     def hear(self, message: dict[str, Any]) -> Iterator[Report]:
         if "method" not in message:
-            yield from self._answered(self._asked.pop(message["id"]), message)
+            yield from self._answered(
+                self._asked.pop(message["id"], "") if "error" in message else self._asked.pop(message["id"]), message
+            )
         elif "id" in message:
             self._answer(message)
         # While a session loads, the agent tells its whole history again.
@@ -70,6 +72,7 @@ class Acp(Dialect):
         result, opening = message.get("result") or {}, self._opening
         yield from self._flush()
         if error := message.get("error"):
+            error = error if isinstance(error, dict) else {"message": error}
             details = error.get("data") and json.dumps(error["data"])
             yield Ended(" ".join(filter(None, [str(error.get("message")), details])))
         elif method == "initialize":
@@ -86,7 +89,10 @@ class Acp(Dialect):
             else:
                 yield Ended("it cannot load a conversation")
         elif method == "session/prompt":
-            yield Ended(_STOPS.get(result.get("stopReason", "")), _usage(result.get("usage")))
+            stop = str(result.get("stopReason"))
+            yield Ended(
+                None if stop == "end_turn" else _STOPS.get(stop, f"it stopped: {stop}"), _usage(result.get("usage"))
+            )
         else:
             if not self._session:
                 self._session = str(opening.thread or result["sessionId"])

@@ -29,7 +29,7 @@ class Arrangement:
     table: AgentTable
     program: Path
     model: str | None
-    named: str | None  # the same, as the user wrote it
+    named: str | None  # the same, as the user wrote it, unless that was for any agent of its vendor
     access: Route | Login
 
     @property
@@ -59,7 +59,8 @@ def arrange(settings: Settings, choice: Choice) -> Arrangement:
         fix = f"Install it: npm install -g {kit.package}" if kit.package else "Check its `command`."
         raise BadInput(f'The agent {name} needs the program "{table.command or name}", which was not found. {fix}')
     access, model = _access(settings, choice, kit)
-    return Arrangement(name, kit, table, Path(program).absolute(), model, model and choice.model, access)
+    named = choice.model if choice.meant or model == choice.model else None
+    return Arrangement(name, kit, table, Path(program).absolute(), model, named, access)
 
 
 def _access(settings: Settings, choice: Choice, kit: Kit) -> tuple[Route | Login, str | None]:

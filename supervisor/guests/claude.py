@@ -2,10 +2,12 @@
 
 import json
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ramet.supervisor.errors import BadInput
 from ramet.supervisor.guests.dialect import (
     SERVER,
     Called,
@@ -57,7 +59,10 @@ class Claude(Kit):
             return Login(_TOKEN, _HOSTS, {_TOKEN: token})
         file = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", ".credentials.json")
         # Only the access token: a child that refreshed the login would log the user out.
-        if token := (read_login(file).get("claudeAiOauth") or {}).get("accessToken", ""):
+        stored = read_login(file).get("claudeAiOauth")
+        if isinstance(stored, dict) and isinstance(token := stored.get("accessToken", ""), str) and token:
+            if isinstance(ends := stored.get("expiresAt"), int | float) and ends / 1000 < time.time():
+                raise BadInput(f"The login in {file} has expired. Run `claude` once to renew it, or {self.sign_in}.")
             advice = f"That login lasts a few hours. For one that lasts a year, {self.sign_in}."
             return Login(str(file), _HOSTS, {_TOKEN: token}, advice=advice)
         return None

@@ -72,6 +72,7 @@ class CodexStream(Dialect):
 
 class Codex(Kit):
     dialect = CodexStream
+    reads_results = False  # it calls tools from scripts, which may drop what they return
     package = "@openai/codex"
     sign_in = "run `codex login`"
     apis = (OPENAI,)
@@ -81,12 +82,12 @@ class Codex(Kit):
             return Login(_TOKEN, (*_HOSTS, "auth.openai.com:443"), {_TOKEN: token})
         file = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "auth.json")
         stored = read_login(file)
-        if isinstance(stored.get("tokens"), dict):
+        if isinstance(stored.get("tokens"), dict) and stored["tokens"].get("access_token"):
             # Without the refresh token: a child that used it would log the user out.
             fresh = {"tokens": stored["tokens"] | {"refresh_token": ""}, "last_refresh": datetime.now(UTC).isoformat()}
             advice = "Children cannot renew that login. If it has expired, run `codex` once yourself."
             return Login(str(file), _HOSTS, files={"auth.json": json.dumps(fresh)}, advice=advice)
-        return with_key(OPENAI, str(file), key) if (key := stored.get("OPENAI_API_KEY")) else None
+        return with_key(OPENAI, str(file), str(key)) if (key := stored.get("OPENAI_API_KEY")) else None
 
     def recipe(self, home: Path, opening: Opening, model: str | None, gateway: Gateway | None) -> Recipe:
         config: dict[str, Any] = {

@@ -18,6 +18,7 @@ from ramet.supervisor.guests.lodging import Lodging
 from ramet.supervisor.guests.process import Process
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
+from ramet.supervisor.models.budget import require_budget
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.text import clipped, encodable, one_line
 
@@ -32,7 +33,7 @@ _LIMITED = re.compile(
 _LOGGED_OUT = re.compile(r"(?i)\b401\b|unauthori[sz]ed|authenticat|expired|/login|(log|sign) in again")
 _UNREACHABLE = re.compile(
     r"(?i)unable to connect|cannot connect|connection (error|failed)|error sending request"
-    r"|fetch failed|stream disconnected|\b5\d\d\b|overloaded"
+    r"|fetch failed|stream disconnected|(status|error|http):? 5\d\d\b|overloaded"
 )
 _STOPPED = (
     "You were stopped in the middle of your work. A command that was running may have done none, "
@@ -44,6 +45,7 @@ class Guest(Agent):
     def __init__(self, run: Run, arrangement: Arrangement) -> None:
         super().__init__(run)
         self._name = arrangement.name
+        self._reads_results = arrangement.kit.reads_results
         self._thread = self._conversation.thread
         self._trouble: TaskFailure | None = None
         self._process: Process | None = None
@@ -77,6 +79,7 @@ class Guest(Agent):
                 return self._thread.reply
 
     async def _take_turn(self) -> None:
+        require_budget(self._run.journal.state)
         self._run.step = f"{self._name} to start"
         text = "\n\n".join(self._thread.untold if self._thread.id else prompt.recap(self._conversation))
         await self._transcript.record(t.TurnStarted())
@@ -88,7 +91,7 @@ class Guest(Agent):
         finally:
             self._counter.clear()
         interrupted = self._run.interrupted
-        if not (ended and not ended.error and process.dialect.lasting):
+        if not (ended and (interrupted or not ended.error) and opened and process.dialect.lasting):
             await self._stop(_PATIENCE if ended else 0)
         if ended and ended.usage and not self._lodging.relay:
             self._run.journal.append(e.TokensUsed(self._run.attempt.number, ended.usage))
@@ -178,7 +181,7 @@ class Guest(Agent):
             # What it never got to hear, it must be told again.
             result = replace(result, reported=()) if order.abandoned else result
             self._transcript.append(result)
-            news = [] if order.abandoned or self._run.interrupted else self._read_inbox(told=True)
+            news = [] if order.abandoned or self._run.interrupted else self._read_inbox(told=self._reads_results)
             order.answer = "\n\n".join([result.output, *news]), result.failed
         finally:
             self._family.patience = Patience()
@@ -198,7 +201,7 @@ class Guest(Agent):
             return Unavailable(
                 f"{self._name} is logged out. To log in, {self._lodging.sign_in}. It said: {error}", lambda: False
             )
-        if not relay and (_LIMITED.search(error) or _UNREACHABLE.search(error)):
+        if _LIMITED.search(error) or _UNREACHABLE.search(error):
             return Unavailable(f"{self._name} cannot go on for now: {error}", lambda: False)
         return TaskFailure(f"{self._name} failed: {error}")
 

@@ -43,6 +43,7 @@ class Recipe:
 
 class Kit:
     dialect: ClassVar[type[Dialect]] = Acp
+    reads_results: ClassVar[bool] = True  # whatever a tool returns reaches its model
     package: ClassVar[str] = ""
     sign_in: ClassVar[str] = ""
     apis: tuple[Api, ...] = ()

@@ -15,6 +15,7 @@ from ramet.supervisor.guests.routes import Route
 from ramet.supervisor.guests.usage import Meter
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
+from ramet.supervisor.models.budget import require_budget
 from ramet.supervisor.models.prices import at_list_price
 from ramet.supervisor.models.wire import ModelError, broken, json_object, refusal
 from ramet.supervisor.scheduling.run import Run
@@ -140,9 +141,13 @@ class Relay:
                 self._calls -= 1
 
     def _require_room(self) -> None:
-        if self._calls >= (limit := self._settings.max_steps):
-            self._give_up(TaskFailure(f"it did not finish in {limit} model calls. The setting max_steps allows more."))
-            raise _Refused(400, "This agent has made all the calls that Ramet allows it.")
+        try:
+            require_budget(self._run.journal.state)
+            if self._calls >= (limit := self._settings.max_steps):
+                raise TaskFailure(f"it did not finish in {limit} model calls. The setting max_steps allows more.")
+        except TaskFailure as trouble:
+            self._give_up(trouble)
+            raise _Refused(400, "This agent has made all the calls that Ramet allows it.") from None
         self._calls += 1
 
     def _note(self, error: ModelError) -> None:

@@ -4,6 +4,8 @@ import os
 import re
 from dataclasses import dataclass, field
 
+from ramet.supervisor.models.endpoint import check_key
+
 
 @dataclass(frozen=True)
 class Api:
@@ -73,10 +75,12 @@ def to_vendor(api: Api) -> Route | None:
 
 
 def with_key(api: Api, source: str, key: str) -> Route:
+    check_key(source, key)
     return Route(api, (os.environ.get(api.url_variable) or api.usual_url).rstrip("/"), source, key)
 
 
 def to_server(api: Api, base_url: str) -> Route:
     """A server of the user's own, which must speak this API too."""
     url = base_url.rstrip("/") if api.prefix else base_url.rstrip("/").removesuffix("/v1")
+    check_key("RAMET_API_KEY", os.environ.get("RAMET_API_KEY", "").strip())
     return Route(api, url, "RAMET_API_KEY", os.environ.get("RAMET_API_KEY", "").strip(), own_server=True)

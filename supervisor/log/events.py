@@ -250,6 +250,13 @@ class HookFinished(Record, frozen=True):
     veto: str | None
 
 
+class ShellOpened(Record, frozen=True):
+    """By the user, in a child's sandbox."""
+
+    attempt: int
+    command: str | None
+
+
 class ServerStarted(Record, frozen=True):
     name: str
 
@@ -283,5 +290,6 @@ Event = (
     | HookStarted
     | HookFinished
     | ServerStarted
+    | ShellOpened
     | SandboxWaived
 )

@@ -38,6 +38,9 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
     event, session.updated = entry.event, entry.time
     if isinstance(event, e.TaskReopened) or (isinstance(event, e.TaskAdded) and event.sync):
         session.forgiven = len(session.checks)
+    if isinstance(event, e.TokensUsed):
+        session.usage += event.usage
+        session.known_cost += event.usage.cost_usd or 0
     if isinstance(event, _OfTask):
         _apply_to_task(session, session.tasks[event.task], event, entry.time)
         return session.tasks[event.task]
@@ -78,7 +81,7 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             session.notices.append(event.text)
         case e.SandboxProved() | e.SandboxWaived():
             pass
-        case e.AccessDenied() | e.ConnectionMade() | e.HookStarted() | e.ServerStarted():
+        case e.AccessDenied() | e.ConnectionMade() | e.HookStarted() | e.ServerStarted() | e.ShellOpened():
             pass
         case e.SessionStarted():
             raise IllegalTransition("a session starts once")

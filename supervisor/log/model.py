@@ -34,6 +34,8 @@ class Session:
     approvals: dict[int, Approval] = field(default_factory=dict)
     hooks: dict[str, e.HookFinished] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    usage: e.Usage = field(default_factory=e.Usage)
+    known_cost: float = 0.0  # of the calls that have a price
     branch_commit: str | None = None
     forgiven: int = 0  # checks up to this number failed before the user asked for another try
     retrying: bool = False  # resumed with --retry
@@ -42,10 +44,6 @@ class Session:
     @property
     def id(self) -> str:
         return self.start.session
-
-    @property
-    def usage(self) -> e.Usage:
-        return sum((attempt.usage for attempt in self.attempts.values()), e.Usage())
 
     @property
     def result(self) -> str | None:

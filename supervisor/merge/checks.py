@@ -32,7 +32,7 @@ class Checks:
     def __init__(self, journal: Journal, site: Site) -> None:
         self._journal = journal
         self._site = site
-        self._at_once = trio.CapacityLimiter(max(os.cpu_count() or 1, 2))
+        self._at_once = trio.CapacityLimiter(min(max(os.cpu_count() or 1, 2), site.settings.max_commands or 1 << 16))
         self._runs: dict[tuple[str, str, str], list[e.CheckFinished]] = defaultdict(list)
         for check in journal.state.checks.values():
             if check.finished:

@@ -32,13 +32,20 @@ def resolve(model: str | None, base_url: str | None) -> Endpoint:
         raise BadInput(f"No model is configured. Set RAMET_MODEL, or pass one of:\n{_CHOICES}")
     vendor, _, name = model.partition("/")
     if base_url:
-        return Endpoint("chat", model, "RAMET_API_KEY", base_url)
-    if vendor == "anthropic" and name:
+        endpoint = Endpoint("chat", model, "RAMET_API_KEY", base_url)
+    elif vendor == "anthropic" and name:
         endpoint = Endpoint("messages", name, "ANTHROPIC_API_KEY")
     elif vendor == "openai" and name:
         endpoint = Endpoint("chat", name, "OPENAI_API_KEY")
     else:
         raise BadInput(f'Cannot tell who serves the model "{model}". Use one of:\n{_CHOICES}')
-    if not endpoint.key:
+    check_key(endpoint.key_variable, endpoint.key)
+    if not endpoint.key and not base_url:
         raise BadInput(f"The model {model} needs a key. Set {endpoint.key_variable}.")
     return endpoint
+
+
+def check_key(source: str, key: str) -> None:
+    """An HTTP library would quote such a key in its error."""
+    if not (key.isascii() and key.isprintable()):
+        raise BadInput(f"The key in {source} has a line break or another character that no key has. Set it again.")

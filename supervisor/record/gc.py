@@ -13,7 +13,7 @@ from ramet.supervisor.session import supervisor
 from ramet.supervisor.text import count
 from ramet.supervisor.ui.presenter import Presenter
 from ramet.supervisor.worktrees import registry
-from ramet.supervisor.worktrees.workspace import remove_tree
+from ramet.supervisor.worktrees.disk import remove_tree
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _collect(repo: Repository, folder: SessionFolder, policy: Policy) -> Outcome
 
 
 def _worktrees(folder: SessionFolder) -> int:
-    return sum(path.name != "shared" for path in folder.work.glob("*"))
+    return sum(path.name not in ("shared", "spare") for path in folder.work.glob("*"))
 
 
 def _precious(repo: Repository, folder: SessionFolder, session: Session) -> str | None:

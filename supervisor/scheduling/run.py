@@ -79,7 +79,7 @@ class Run:
             ]
             files = {NEEDS_FILE: json.dumps(results).encode()} if results else {}
             try:
-                await self.workspace.create(self.attempt.tip, files, self._log_setup)
+                await self.workspace.create(self.attempt.tip, files, self._log_setup, self._admit)
             except SetupFailed as failure:
                 # On an agent's own work, that may be the very thing that it is to mend.
                 if self.attempt.task.spec.command or self.attempt.tip == self.attempt.base:
@@ -90,6 +90,22 @@ class Run:
             self.workspace.worker.on_touched = partial(self.services.overlaps.report, self.attempt)
             crowd = min(len(self.journal.state.tasks), self.journal.state.settings.jobs)
             await self.workspace.worker.ask(m.Watch(self.attempt.base, crowd), m.Done, within=600)
+
+    async def _admit(self) -> None:
+        await self.services.admission.wait_for_room()
+        self.on_close.enter_context(
+            self.services.admission.counting(lambda: self.slot.is_held() and self.workspace.pid is not None)
+        )
+
+    @asynccontextmanager
+    async def command_turn(self) -> AsyncIterator[None]:
+        """One of the places for a shell command. The wait for it counts against no timeout."""
+        step, self.step = self.step, "a place for its command (max_commands)"
+        self.slot.stop_clock()
+        async with self.services.commands:
+            self.slot.start_clock()
+            self.step = step
+            yield
 
     async def _log_setup(self, step: SetupStarted | SetupExited) -> None:
         self.step = "the setup command"

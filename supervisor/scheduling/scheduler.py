@@ -1,5 +1,6 @@
 """The session's tasks: adding, messaging and cancelling them."""
 
+import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
 
@@ -17,6 +18,7 @@ from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.queues import Queues
 from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.scheduling import decisions
+from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.driver import Driver
 from ramet.supervisor.scheduling.overlaps import Overlaps
 from ramet.supervisor.scheduling.run import Run
@@ -30,10 +32,23 @@ class Scheduler:
         checks = Checks(journal, site)
         queues = Queues(journal, site, checks, self._start_soon, self._is_coming)
         slots = trio.Semaphore(journal.state.settings.jobs)
+        commands = trio.CapacityLimiter(journal.state.settings.max_commands or max(16, 2 * (os.cpu_count() or 1)))
         root = site.repo.root
         desk, hooks, servers = Desk(journal, root), Hooks(journal, root), Servers(journal, site.session, root)
         self.services = Services(
-            journal, site, slots, checks, queues, models, Overlaps(journal), desk, hooks, servers, self
+            journal,
+            site,
+            slots,
+            commands,
+            Admission(site.session.path),
+            checks,
+            queues,
+            models,
+            Overlaps(journal),
+            desk,
+            hooks,
+            servers,
+            self,
         )
         self.begun = trio.Event()
         self.held_open = False  # a client may add more tasks, so it does not stop when it has none
@@ -131,7 +146,8 @@ class Scheduler:
         if what := driver.waits.what or (lane and lane.waits.what):
             return what
         if lane and lane.run:
-            return lane.run.step
+            short = lane.run.workspace.pid is None and task.state is State.RUNNING and self.services.admission.shortage
+            return short or lane.run.step
         if task.state is State.MERGING:
             return self.services.queues.step(task)
         return "a free slot" if task.state in (State.QUEUED, State.PAUSED) else None

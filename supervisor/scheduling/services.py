@@ -12,6 +12,7 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.queues import Queues
 from ramet.supervisor.models.gateway import Gateway
+from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.overlaps import Overlaps
 from ramet.supervisor.worktrees.site import Site
 
@@ -24,6 +25,8 @@ class Services:
     journal: Journal
     site: Site
     slots: trio.Semaphore
+    commands: trio.CapacityLimiter
+    admission: Admission
     checks: Checks
     queues: Queues
     models: Gateway

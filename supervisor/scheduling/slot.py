@@ -14,6 +14,9 @@ class Slot:
         self._left = timeout
         self._held = False
 
+    def is_held(self) -> bool:
+        return self._held
+
     async def take(self) -> None:
         if self._slots:
             await self._slots.acquire()

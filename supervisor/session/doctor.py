@@ -79,7 +79,7 @@ def _try(name: str, trial: Callable[[], str]) -> Finding:
 
 
 def _sandbox() -> str:
-    backend = trio.run(prove_sandbox)
+    backend = trio.run(prove_sandbox, Settings())
     return f"{backend.name} passed the live probe; dependency folders are " + (
         "copy-on-write"
         if backend.overlay

@@ -121,15 +121,20 @@ def plan(repo: Repository, settings: Settings, start: Origin, title: str, tasks:
     return Plan(first, tuple(map(e.Noticed, [*start.notices, *absent, *about_agents])))
 
 
-async def prove_sandbox(waived: bool = False) -> Backend:
+async def prove_sandbox(settings: Settings) -> Backend:
     home = make_home()
     try:
-        return Unconfined() if waived else await find_backend(home)
+        backend = Unconfined() if settings.no_sandbox else await find_backend(home)
     except SandboxError as error:
         raise NoSandbox(
             f"No sandbox works here, and Ramet runs nothing without one.\n{error}\n"
             "Only in a throwaway container that is itself the sandbox, pass --no-sandbox."
         ) from None
+    if settings.worktrees == "overlay" and not backend.overlay:
+        raise BadInput(
+            f"--worktrees overlay needs bubblewrap 0.11, Linux 5.11, and {home} on a local file system. Use auto."
+        )
+    return backend
 
 
 def make_home() -> Path:

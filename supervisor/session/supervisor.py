@@ -51,7 +51,7 @@ class Errand:
     events: Sequence[e.Event] = ()
     only: Sequence[str] | None = None  # carry on just these tasks, and leave the others paused
     resumed: e.SessionResumed | None = None  # by default, with the settings as they were
-    lifeline: int | None = None  # a client's pipe. A byte on it means that no more tasks will come
+    lifeline: int | None = None  # a client's: a dot on it means that no more tasks will come, and all else to stop
 
 
 def start(repo: Repository, plan: Plan, presenter: Presenter, lifeline: int | None = None) -> Session:
@@ -82,7 +82,7 @@ def _supervise(
                 signals = stack.enter_context(trio.open_signal_receiver(*heeded))
             else:
                 signals = trio.open_memory_channel[int](0)[1]  # no other thread is sent any
-            backend = await prove_sandbox(first.settings.no_sandbox) if first else None
+            backend = await prove_sandbox(first.settings) if first else None
             for path in (folder.path.parent, folder.path):
                 path.mkdir(mode=0o700, exist_ok=True)
             stack.enter_context(folder.locked())
@@ -97,7 +97,7 @@ def _supervise(
                 writer = stack.enter_context(closing(Writer(reader)))
             errand = decide(state)
             resumed = errand.resumed or e.SessionResumed(state.settings)
-            backend = backend or await prove_sandbox(resumed.settings.no_sandbox)
+            backend = backend or await prove_sandbox(resumed.settings)
             remember_secrets(folder)
             journal = Journal(writer, state)
             if not first:
@@ -152,7 +152,9 @@ class _Supervisor:
 
     async def _work(self, errand: Errand, stored: bool, listener: socket.socket) -> None:
         state = self._state
-        site = await run_sync(Site, self._repo, self._backend, self._folder, state.settings, self._journal.record)
+        site = await run_sync(
+            Site, self._repo, self._backend, self._folder, state.settings, state.start.base, self._journal.record
+        )
         models = Gateway(state.settings.model_timeout, state.settings.model_retries)
         scheduler = Scheduler(self._journal, site, models)
         scheduler.held_open = errand.lifeline is not None
@@ -214,7 +216,7 @@ class _Supervisor:
             return
         async with trio.lowlevel.FdStream(os.dup(lifeline)) as client:
             while True:
-                gone = not await client.receive_some()
+                gone = set(await client.receive_some()) != {ord(".")}
                 scheduler.held_open = False
                 self._journal.wake(None)
                 if gone:

@@ -15,7 +15,7 @@ Url = Annotated[
         description="an address such as http://localhost:8080/v1, with no password in it (set RAMET_API_KEY)",
     ),
 ]
-WorktreeMode = Annotated[Literal["auto", "checkout"], Meta(description='"auto" or "checkout"')]
+WorktreeMode = Annotated[Literal["auto", "checkout", "overlay"], Meta(description='"auto", "checkout" or "overlay"')]
 Race = Annotated[
     Annotated[int, Meta(ge=1, le=100)] | Annotated[tuple[Name, ...], Meta(min_length=1, max_length=100)],
     Meta(description="a number of attempts from 1 to 100, or a list of agents or models"),
@@ -64,6 +64,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     max_memory: Size | None = None
     max_processes: Positive = 4096
     max_output: Size | None = None
+    max_commands: Positive | None = None
     approvals: access.ApprovalMode = "on-request"
     wait_for_approval: Flag = False
     rules: access.RuleTable = access.Rules()
@@ -77,6 +78,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     model_timeout: Seconds = 300.0
     model_retries: Count = 5
     max_reply_tokens: Positive = 32_000
+    max_tokens: Positive | None = None
+    max_cost: Annotated[float, Meta(gt=0, description="a number of dollars, such as 2.50")] | None = None
     max_steps: Positive = 250
     max_depth: Count = 2
     max_children: Count = 256

@@ -12,7 +12,7 @@ from ramet.supervisor.worktrees.contents import Contents
 
 
 class Borrowing:
-    def __init__(self, contents: Contents, settings: Settings, empty: Path, *, mounts: bool) -> None:
+    def __init__(self, contents: Contents, settings: Settings, empty: Path, *, mounts: bool, overlay: bool) -> None:
         """`empty` is an empty folder."""
         self.mounts: list[Mount] = []
         self._empty = empty
@@ -40,7 +40,15 @@ class Borrowing:
             # Git LFS looks for objects in `lfs` beside each store that a repository borrows from.
             large_files = str(self._show(contents.large_files, FIXED / "objects" / "lfs" / "objects"))
         sparse = contents.sparse is not None
-        self.layout = Layout(withheld, submodules, large_files, sparse, repo.in_place, settings.max_output)
+        self.layout = Layout(
+            withheld,
+            submodules,
+            large_files,
+            sparse,
+            repo.in_place,
+            settings.max_output,
+            overlay and bool(contents.dependencies),
+        )
 
     def create(self, folder: Path, commit: str) -> None:
         private_git.create(folder, self.files, commit)

@@ -56,6 +56,9 @@ class Channel:
         self.condemned = reason
         self.on_condemned()
 
+    async def tell(self, request: m.OpenShell) -> None:
+        await self._send(request)
+
     async def interrupt(self) -> None:
         await self._send(m.Interrupt())
 

@@ -2,19 +2,14 @@
 
 import os
 import shutil
-import subprocess
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.git import checkout, filters
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.text import listing, tail
-
-# Each shares the data with the original where the file system can.
-_CLONE = ("cp", "-cpR") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
+from ramet.supervisor.text import listing
+from ramet.supervisor.worktrees.disk import clone
 
 
 @dataclass(frozen=True)
@@ -28,7 +23,7 @@ class Contents:
     caveats: list[str] = field(default_factory=list)  # for the user and for agents
 
     def place(self, tree: Path, commit: str, *, mounts: bool) -> None:
-        """Into a tree that is still empty. With `mounts`, a dependency folder needs only a place to be mounted."""
+        """Into a tree with no link in the way. With `mounts`, a dependency folder needs only a mount point."""
         for path in self._with_room(commit):
             source, target = self.repo.root / path, tree / path
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -36,11 +31,9 @@ class Contents:
                 if source.is_file():
                     shutil.copy(source, target)
             elif mounts:
-                target.mkdir()
-            elif (
-                done := subprocess.run([*_CLONE, source.resolve(), target], capture_output=True, text=True)
-            ).returncode:
-                raise TaskFailure(f"{path} could not be cloned: {tail(done.stderr, 3)}")
+                target.mkdir(exist_ok=True)
+            else:
+                clone(source.resolve(), target)
 
     def _with_room(self, commit: str) -> list[str]:
         """Not those where the commit has a file or a symlink in the way."""

@@ -17,8 +17,9 @@ _one_at_a_time = threading.Lock()
 
 
 def register(repo: Repository, name: str, tree: Path, commit: str) -> None:
-    """Create `tree`, empty, as a locked worktree detached at `commit`."""
+    """Make `tree` a locked worktree detached at `commit`."""
     admin = repo.common / "worktrees" / name
+    tree.mkdir(exist_ok=True)
     if repo.config.get("extensions.refstorage", "files") != "files":
         # With reftable HEAD is no plain file. Git names the entry after the folder.
         with _one_at_a_time:
@@ -26,7 +27,7 @@ def register(repo: Repository, name: str, tree: Path, commit: str) -> None:
             repo.git(
                 "worktree", "add", "--no-checkout", "--detach", "--lock", "--reason", _LOCK_REASON, str(folder), commit
             )
-            folder.rename(tree)
+            shutil.rmtree(folder)
             (admin / "gitdir").write_bytes(bytes(tree / ".git") + b"\n")
     else:
         # Other git commands list the entries at any moment, so each appears and goes in one step.
@@ -36,7 +37,6 @@ def register(repo: Repository, name: str, tree: Path, commit: str) -> None:
         (draft / "HEAD").write_text(f"{commit}\n")
         (draft / "commondir").write_text("../..\n")
         (draft / "gitdir").write_bytes(bytes(tree / ".git") + b"\n")
-        tree.mkdir()
         admin.parent.mkdir(exist_ok=True)
         draft.rename(admin)
     (tree / ".git").write_bytes(b"gitdir: " + bytes(admin) + b"\n")

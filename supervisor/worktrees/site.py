@@ -15,6 +15,7 @@ from ramet.sandbox.caches import Caches
 from ramet.sandbox.interpreter import interpreter
 from ramet.sandbox.policy import FIXED, Access, Mount, Spec
 from ramet.supervisor.errors import disk_is_full
+from ramet.supervisor.git import checkout
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
@@ -22,13 +23,21 @@ from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees import private_git
 from ramet.supervisor.worktrees.borrowing import Borrowing
 from ramet.supervisor.worktrees.contents import survey
+from ramet.supervisor.worktrees.disk import clone, remove_tree
 from ramet.supervisor.worktrees.keeper import Keeper
 from ramet.supervisor.worktrees.reach import Reach
 from ramet.supervisor.worktrees.runtime import BOOTSTRAP, compile_worker
+from ramet.supervisor.worktrees.stock import Stock
+
+# Files, from which one shared checkout is worth what it costs to make.
+_LARGE = 1000
 
 
 class Site:
-    """A workspace's folder holds `tree`, its private `git` directory, `tmp`, and the `layers` of its overlays."""
+    """A workspace's folder holds `tree`, its private `git` directory, `tmp`, and the `layers` of its overlays.
+
+    If it has `overlaid` too, the first two are only upper folders, over those of the stock's base.
+    """
 
     def __init__(
         self,
@@ -36,6 +45,7 @@ class Site:
         backend: Backend,
         session: SessionFolder,
         settings: Settings,
+        base: str,
         record: Callable[[e.Event], Awaitable[None]],
     ) -> None:
         """This blocks while it looks at the user's checkout."""
@@ -44,14 +54,27 @@ class Site:
         self.session = session
         self.settings = settings
         self.folder = session.work / "shared"
+        self.base = base
+        self.stock = Stock(self.folder / "base", session.work / "spare")
+        self._large = not repo.in_place and settings.worktrees != "overlay" and checkout.file_count(repo) >= _LARGE
+        self.overlaid = (
+            backend.overlay
+            and not repo.in_place
+            and (settings.worktrees == "overlay" or (settings.worktrees == "auto" and self._large))
+        )
+        self.cloned = False
         self.contents = survey(repo, settings, mounts=backend.mounts)
         self.reach = Reach(repo, settings)
         self.keeper = Keeper(backend, settings, record)
         # When a thousand children stop together, they are saved a few at a time.
         self.visits = trio.CapacityLimiter(2 * (os.cpu_count() or 1))
+        # Few start at once, so that the first are at work, and their trees free again, before the last have begun.
+        self.starts = trio.CapacityLimiter((os.cpu_count() or 1) + 1)
         self.shared_setup = trio.Lock()  # in a folder that all children share, `setup` runs once
         self._shared = self._mount(self.folder, FIXED / "shared")
-        self._borrowing = Borrowing(self.contents, settings, self.folder / "empty", mounts=backend.mounts)
+        self._borrowing = Borrowing(
+            self.contents, settings, self.folder / "empty", mounts=backend.mounts, overlay=backend.overlay
+        )
         self._python = interpreter(backend, self.reach.hidden, [] if repo.in_place else [repo.root])
         self._tools = tuple(mount for mount in policy.tool_mounts() if not mount.target.is_relative_to(repo.root))
         own_places = [repo.root, session.path, *self.reach.places([*settings.writable, *settings.hidden])]
@@ -61,21 +84,53 @@ class Site:
         self.session.work.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.folder / "empty").mkdir(parents=True, exist_ok=True)
         compile_worker(self.folder)
+        self.stock.clear(base_too=False)
+        self.cloned = not self.overlaid and not self.contents.submodules and self._large and self.stock.can_clone()
         (self.folder / "gitconfig").write_bytes(private_git.global_config(self.repo))
         (self.folder / "refs").write_bytes(self._borrowing.files["packed-refs"])
         (self.folder / "layout.json").write_text(json.dumps(self._borrowing.layout._asdict()))
         (self.folder / "gitfile").write_text(f"gitdir: {FIXED / 'git'}\n")
 
     def clear(self) -> None:
-        """Remove what `prepare` made. A worktree that was kept stays."""
-        shutil.rmtree(self.folder, ignore_errors=True)
+        """Remove what `prepare` made. A worktree that was kept stays, and so does the base beneath it."""
+        needed = any(self.session.work.glob("*/overlaid"))
+        self.stock.clear(base_too=not needed)
+        if not needed:
+            shutil.rmtree(self.folder, ignore_errors=True)
         with suppress(OSError):
             self.session.work.rmdir()
 
-    def furnish(self, folder: Path, commit: str) -> None:
-        """Add what the sandbox needs to a new, registered worktree."""
-        self._borrowing.create(folder / "git", commit)
+    def furnish(self, folder: Path, commit: str, register: Callable[[], None]) -> str:
+        """Lay out a new worktree. Returns what its tree is holding, as `Checkout` wants to know."""
+        holding, git = "anything", folder / "git"
+        if self.overlaid:
+            holding = self.base
+            git.mkdir()
+            (git / "HEAD").write_text(f"{commit}\n")
+            (folder / "overlaid").touch()
+        else:
+            self._borrowing.create(git, commit)
+            if self.stock.take(folder, [*self.contents.dependencies, *self.contents.copies]):
+                holding = "leftovers"
+                (folder / "index").rename(git / "index")
+            elif self.cloned and self.stock.has_base:
+                holding = "copies"
+                clone(self.stock.base / "tree", folder / "tree")
+                shutil.copy2(self.stock.base / "git" / "index", git / "index")
+        register()
         self.contents.place(folder / "tree", commit, mounts=self.backend.mounts)
+        self._link_git(folder)
+        return holding
+
+    def furnish_base(self) -> None:
+        folder = self.stock.base
+        if folder.exists():
+            remove_tree(folder)
+        for name in ("tmp", "tree"):
+            (folder / name).mkdir(parents=True)
+        self._borrowing.create(folder / "git", self.base)
+
+    def _link_git(self, folder: Path) -> None:
         if not self.backend.mounts:
             (folder / "tree" / ".git").write_bytes(b"gitdir: " + bytes(folder / "git") + b"\n")
 
@@ -102,7 +157,7 @@ class Site:
                 (mount for mount in reversed(mounts[:number]) if inner.target.is_relative_to(mount.target)), None
             )
             if outer and outer.access is Access.WRITE:
-                point = outer.source / inner.target.relative_to(outer.target)
+                point = (outer.upper or outer.source) / inner.target.relative_to(outer.target)
                 blocked = any(os.path.isfile(above) for above in point.parents)
                 if (
                     os.path.realpath(point) != str(point)
@@ -112,12 +167,28 @@ class Site:
                     return False
         return True
 
-    def spec(self, folder: Path, access: e.Access | None) -> Spec:
-        """A sandbox without `access` only takes a snapshot, and mounts nothing where the child could write."""
+    def spec(self, folder: Path, access: e.Access | None, *, in_use: bool = False) -> Spec:
+        """A sandbox without `access` only moves or saves files, and mounts nothing where a child could write.
+
+        Two overlays cannot write to one upper folder, so it gets only a view of one that is `in_use`.
+        """
         root, temp = self.repo.root, self.temp(folder)
         tree = self.tree(folder)
         git = self._mount(folder / "git", FIXED / "git", Access.WRITE)
-        mounts = [tree, self._shared, *self._python.mounts, *self._tools]
+        upper = []
+        if (folder / "overlaid").exists():
+            upper = [Mount(tree.source, FIXED / "upper")]
+            tree, git = (
+                Mount(
+                    self.stock.base / name,
+                    own.target,
+                    Access.WRITE,
+                    None if in_use else folder / "layers" / name,
+                    own.source,
+                )
+                for name, own in (("tree", tree), ("git", git))
+            )
+        mounts = [tree, *upper, self._shared, *self._python.mounts, *self._tools]
         # Without mounts the user's own git follows `.git` to the private directory, and must find no command there.
         frozen = [tree.source / ".git", *(git.source / name for name in ("config", "hooks", "commondir"))]
         if self.repo.in_place:
@@ -135,7 +206,14 @@ class Site:
         env["PATH"] = os.pathsep.join([env["PATH"], *map(str, extra)])
         env |= {"GIT_CONFIG_GLOBAL": str(self._shared.target / "gitconfig"), "GIT_CONFIG_NOSYSTEM": "1"}
         return Spec(
-            (*self._python.argv, "-c", BOOTSTRAP, str(git.target), str(self._shared.target)),
+            (
+                *self._python.argv,
+                "-c",
+                BOOTSTRAP,
+                str(git.target),
+                str(self._shared.target),
+                str(upper[0].target) if upper else "",
+            ),
             tree.target,
             env,
             tuple(mounts),

@@ -1,8 +1,7 @@
 """The workspace seam. Nothing outside this package reads a workspace's paths."""
 
 import os
-import shutil
-import stat
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
@@ -22,6 +21,7 @@ from ramet.supervisor.network.doors import Service
 from ramet.supervisor.text import span, tail
 from ramet.supervisor.worktrees import denials, registry
 from ramet.supervisor.worktrees.channel import Channel, WorkerDied
+from ramet.supervisor.worktrees.disk import remove_tree
 from ramet.supervisor.worktrees.intake import GIT_SECONDS, take_snapshot
 from ramet.supervisor.worktrees.keeper import Tenancy
 from ramet.supervisor.worktrees.site import Site
@@ -43,7 +43,7 @@ class Annex:
 
 
 class Workspace:
-    """A checkout of real files, and the sandboxed worker that lives in it from `create` until `stop`."""
+    """A worktree, and the sandboxed worker that lives in it from `create` until `stop`."""
 
     def __init__(self, site: Site, name: str) -> None:
         # Both take effect when a worker next starts.
@@ -103,11 +103,21 @@ class Workspace:
         """The private temp folder, as the child sees it."""
         return self._site.temp(self._folder).target
 
-    async def create(self, commit: str, temp_files: Mapping[str, bytes] = {}, log: SetupLog | None = None) -> None:
+    async def create(
+        self,
+        commit: str,
+        temp_files: Mapping[str, bytes] = {},
+        log: SetupLog | None = None,
+        admit: Callable[[], Awaitable[None]] = trio.lowlevel.checkpoint,
+    ) -> None:
         """After SetupFailed it can still be used."""
-        await run_sync(self._lay_out, commit, temp_files)
-        await self._launch()
-        failure = await self._fill(commit, log)
+        await self._make_base()
+        await admit()
+        async with self._site.starts:
+            holding = await run_sync(self._lay_out, commit, temp_files)
+            await self._launch()
+            await self._fill(commit, holding)
+        failure = await self._prepare(log)
         self._mark.touch()
         if failure:
             raise SetupFailed(failure)
@@ -121,15 +131,27 @@ class Workspace:
             return refused
         return refused + denials.in_output(failure, self._site.reach, self._access)
 
-    async def _fill(self, commit: str, log: SetupLog | None) -> str | None:
-        try:
-            await self.worker.ask(m.Checkout(commit), m.Done, within=GIT_SECONDS)
-        except TaskFailure as error:
-            if isinstance(error, WorkerDied) or "filter" not in str(error):
-                raise
-            raise TaskFailure(
-                f"a git filter failed in its checkout. Mend it, or name it in the setting skip_filters:\n{error}"
-            ) from None
+    async def _make_base(self) -> None:
+        site = self._site
+        if not (site.overlaid or site.cloned) or site.stock.has_base:
+            return
+        async with site.stock.making_base:
+            if not site.stock.has_base:
+                await run_sync(site.furnish_base)
+                async with launch(site.backend, site.spec(site.stock.base, None)) as sandboxed:
+                    await _check_out(Channel(sandboxed), m.Checkout(site.base))
+                # Git rereads each file that is as new as the index, to the second, in case it was edited since.
+                # None can have been, so the index is given a later second, once that has begun.
+                await trio.sleep(1.02 - time.time() % 1)
+                os.utime(site.stock.base / "git" / "index")
+                (site.stock.base / "filled").touch()
+
+    async def _fill(self, commit: str, holding: str) -> None:
+        await _check_out(self.worker, m.Checkout(commit, holding))
+        if not self._site.overlaid and not self._site.contents.submodules:
+            self._site.stock.note_filled(self._folder)
+
+    async def _prepare(self, log: SetupLog | None) -> str | None:
         if not (command := self._site.settings.setup):
             return None
         failure = await self._set_up(command, log)
@@ -200,7 +222,9 @@ class Workspace:
         async with self._visited, self._site.visits:
             if not self.filled:
                 return None
-            async with launch(self._site.backend, self._site.spec(self._folder, None)) as sandboxed:
+            async with launch(
+                self._site.backend, self._site.spec(self._folder, None, in_use=self._worker is not None)
+            ) as sandboxed:
                 visitor = Channel(sandboxed)
                 if self._worker is None:
                     await self._mend(visitor)
@@ -222,23 +246,29 @@ class Workspace:
             async with self._visited:
                 await run_sync(self._remove)
 
+    @property
+    def mailbox(self) -> Path:
+        """Its temp folder, from outside."""
+        return self._site.temp(self._folder).source
+
     def keep(self) -> Path:
         """Leave the files for the user, and say where they are."""
         return self._folder / "tree"
 
-    def _lay_out(self, commit: str, temp_files: Mapping[str, bytes]) -> None:
+    def _lay_out(self, commit: str, temp_files: Mapping[str, bytes]) -> str:
         if self.exists:
             self._remove()
         (self._folder / "tmp").mkdir(parents=True)
-        if not self._site.repo.in_place:
-            registry.register(self._site.repo, self._name, self._folder / "tree", commit)
-            self._site.furnish(self._folder, commit)
         for name, content in temp_files.items():
             (self._folder / "tmp" / name).write_bytes(content)
+        register = partial(registry.register, self._site.repo, self._name, self._folder / "tree", commit)
+        return "anything" if self._site.repo.in_place else self._site.furnish(self._folder, commit, register)
 
     def _remove(self) -> None:
         self._mark.unlink(missing_ok=True)
         registry.unregister(self._site.repo, self._name)
+        with suppress(OSError):
+            self._site.stock.put(self._folder)
         remove_tree(self._folder)
 
 
@@ -251,7 +281,10 @@ class InPlace(Workspace):
     async def peek(self, request: m.Snapshot) -> m.Saved | None:
         return None
 
-    async def _fill(self, commit: str, log: SetupLog | None) -> str | None:
+    async def _fill(self, commit: str, holding: str) -> None:
+        pass
+
+    async def _prepare(self, log: SetupLog | None) -> str | None:
         async with self._site.shared_setup:
             done = self._site.folder / "set-up"
             if (command := self._site.settings.setup) and not done.exists():
@@ -261,17 +294,16 @@ class InPlace(Workspace):
         return None
 
 
+async def _check_out(worker: Channel, request: m.Checkout) -> None:
+    try:
+        await worker.ask(request, m.Done, within=GIT_SECONDS)
+    except TaskFailure as error:
+        if isinstance(error, WorkerDied) or "filter" not in str(error):
+            raise
+        raise TaskFailure(
+            f"a git filter failed in its checkout. Mend it, or name it in the setting skip_filters:\n{error}"
+        ) from None
+
+
 def workspace_of(site: Site, name: str) -> Workspace:
     return (InPlace if site.repo.in_place else Workspace)(site, name)
-
-
-def remove_tree(folder: Path) -> None:
-    """Also where a child, or the overlay file system, has taken permissions away. Symlinks are not followed."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        for parent, names, _ in os.walk(folder):
-            for path in (os.path.join(parent, name) for name in names):
-                if not os.path.islink(path):
-                    with suppress(OSError):
-                        os.chmod(path, stat.S_IRWXU)
-        shutil.rmtree(folder)

@@ -244,7 +244,7 @@ def test_only_the_flag_runs_without_a_sandbox_and_it_is_logged(project):
     project.write({".venv/lib/python3.11/site-packages/mine.pth": f"{project.root}/src\n"})
     word = marker()
     file = project.task_file({"a": f"(setsid sleep {word} &); touch a .venv/new {project.top}/outside"})
-    project.env["RAMET_NO_SANDBOX"] = "1"
+    project.env |= {"RAMET_NO_SANDBOX": "1", "RAMET_WORKTREES": "auto"}
     # In a user namespace that allows no further one, bubblewrap fails as it does in Docker.
     jail = ["unshare", "-r", "sh", "-c", 'echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"', "sh"]
     if subprocess.run([*jail, "true"]).returncode:

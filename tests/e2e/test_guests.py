@@ -192,3 +192,27 @@ def test_an_agent_that_keeps_dying_fails_with_its_last_words(project, mine):
     mine.script("Work", shell("echo out of luck > /proc/$PPID/fd/2; kill -9 $PPID"))
     done = project.batch(WORK, restarts=1)
     assert (len(mine.requests), done.tasks["a"]["reason"]) == (2, "mine failed: it exited with code 137: out of luck")
+
+
+@pytest.mark.parametrize(("agent", "limit"), [("mine", "--max-cost=0.0005"), ("ramet", "--max-tokens=200")])
+def test_calls_count_against_the_sessions_budget(project, mine, agent, limit):
+    mine.script("Work", shell("touch a"))
+    done = project.batch(WORK, "--agent", agent, "--model", "anthropic/claude-sonnet-4-6", limit)
+    assert (done.code, len(mine.requests), "all of its budget" in done.tasks["a"]["reason"]) == (4, 2, True), done
+    mine.script("Work", "Done.")
+    assert project.ramet("resume", "--max-tokens=1000", "--max-cost=1", "--json").states == {"a": "merged"}
+
+
+@pytest.mark.parametrize(
+    "answer", [{"id": 3, "result": {"stopReason": "cancelled"}}, {"id": None, "error": "at cli.js:512"}]
+)
+def test_a_turn_that_ends_oddly_is_no_success(project, vendors, answer):
+    opening = (tapes.FOLDER / "gemini.jsonl").read_text().splitlines()[:2]
+    install(project, "gemini", "\n".join([*opening, json.dumps({"jsonrpc": "2.0", **answer})]))
+    assert project.batch(WORK, "--agent", "gemini").states == {"a": "failed"}
+
+
+def test_a_key_with_a_line_break_is_refused_and_not_shown(project, mine):
+    project.env["ANTHROPIC_API_KEY"] = "sk-first-half\nsecond-half"
+    done = project.batch(WORK)
+    assert (done.code, "line break" in done.err, "half" in done.err) == (2, True, False)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from ramet.sandbox.bubblewrap import candidates
-from ramet.supervisor.worktrees.workspace import remove_tree
+from ramet.supervisor.worktrees.disk import remove_tree
 from support.project import Project
 
 NOBODY = 65534

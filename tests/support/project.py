@@ -142,6 +142,8 @@ class Project:
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
         }
+        # `WORKTREES=overlay make test` holds that mode to the same tests.
+        self.env |= {"RAMET_WORKTREES": mode} if (mode := os.environ.get("WORKTREES")) else {}
         self.real = False  # start the installed command each time
         self._started = []
 

@@ -55,7 +55,14 @@ async def space(request, project, monkeypatch):
             WithoutMounts(backend) if request.param == "no-mounts" else dataclasses.replace(backend, overlay=False)
         )
     project.write({".venv/lib": "installed"})
-    site = Site(Repository(project.root), backend, SessionFolder(project.state / "s"), Settings(), record=None)
+    site = Site(
+        Repository(project.root),
+        backend,
+        SessionFolder(project.state / "s"),
+        Settings(),
+        project.git("rev-parse", "HEAD"),
+        None,
+    )
     site.prepare()
     made = Workspace(site, "1")
     async with site.keeper.running():

@@ -1,0 +1,33 @@
+"""Copying and removing whole folders."""
+
+import os
+import shutil
+import stat
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.text import tail
+
+# Each shares the data with the original where the file system can. The second does nothing else.
+_CLONE = ("cp", "-cpR") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
+CLONE_ONLY = ("cp", "-c") if sys.platform == "darwin" else ("cp", "--reflink=always")
+
+
+def clone(source: Path, target: Path) -> None:
+    if (done := subprocess.run([*_CLONE, source, target], capture_output=True, text=True)).returncode:
+        raise TaskFailure(f"{source} could not be cloned: {tail(done.stderr, 3)}")
+
+
+def remove_tree(folder: Path) -> None:
+    """Also where a child, or the overlay file system, has taken permissions away. Symlinks are not followed."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        for parent, names, _ in os.walk(folder):
+            for path in (os.path.join(parent, name) for name in names):
+                if not os.path.islink(path):
+                    with suppress(OSError):
+                        os.chmod(path, stat.S_IRWXU)
+        shutil.rmtree(folder)
