@@ -5,13 +5,16 @@ BIN := .venv/bin
 # A strict editable install links each file, so it is redone when a folder gains or loses one.
 FOLDERS := $(shell find helpers ipc sandbox supervisor worker -type d ! -name __pycache__ ! -name bin)
 
-.PHONY: demo test test-crashes test-projects test-agents lint bench soak test-install clean
+.PHONY: demo test test-overlay test-crashes test-projects test-agents lint bench soak test-install clean
 
 demo: .venv/installed
 	$(BIN)/ramet demo
 
 test: .venv/installed
 	$(BIN)/pytest -n 4 --dist worksteal -m "not exhaustive and not downloads" $(ARGS)
+
+test-overlay: .venv/installed
+	WORKTREES=overlay $(BIN)/pytest -n 4 --dist worksteal -m "not exhaustive and not downloads" tests/e2e $(ARGS)
 
 test-crashes: .venv/installed
 	$(BIN)/pytest -n 3 tests/e2e/test_crash_anywhere.py $(ARGS)

@@ -1,9 +1,9 @@
 """The first steps of a sandbox's first process: what can only be done from inside, before any command runs.
 
-The launcher says which are wanted in `RAMET_ENTRY`.
+The launcher says which are wanted in `RAMET_ENTRY`, marshalled, since `json` is slow to import.
 """
 
-import json
+import marshal
 import os
 import sys
 
@@ -14,7 +14,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def enter() -> None:
-    wanted = json.loads(os.environ.pop("RAMET_ENTRY", "{}"))
+    wanted = marshal.loads(bytes.fromhex(os.environ.pop("RAMET_ENTRY")))
     if "handover" in wanted:
         _hand_over(wanted["handover"], wanted["ports"])
     if "sockets" in wanted:

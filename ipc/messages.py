@@ -1,9 +1,6 @@
-"""What the supervisor may ask of a worker, and what a worker may answer.
+"""What the supervisor may ask of a worker, and what a worker may answer."""
 
-These are named tuples because `dataclasses` would add megabytes to each of a thousand workers.
-"""
-
-from typing import NamedTuple
+from ramet.ipc.lean import NamedTuple
 
 # Past this many bytes of a command's output, only its tail is still streamed.
 STREAM_LIMIT = 1 << 20
@@ -25,7 +22,8 @@ class Checkout(NamedTuple):
     """Make the worktree and HEAD match `commit`."""
 
     commit: str
-    holding: str = "anything"  # or "leftovers" of another task, "copies" with new times, or the commit that it holds
+    holding: str = "anything"  # or "copies" with new times, or the commit that it holds
+    to_clean: list[str] | None = None  # folders in which an earlier task may have left files
 
 
 class Sync(NamedTuple):

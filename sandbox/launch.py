@@ -1,6 +1,7 @@
 """The launch seam: a spec goes in, and a byte stream and a kill come out."""
 
 import json
+import marshal
 import os
 import socket
 import subprocess
@@ -106,7 +107,7 @@ async def launch(backend: Backend, spec: Spec) -> AsyncIterator[Sandboxed]:
                         stderr=their_errors,
                         pass_fds=passed,
                         cwd="/" if backend.mounts else spec.cwd,
-                        env={**spec.env, "RAMET_ENTRY": json.dumps(entry)},
+                        env={**spec.env, "RAMET_ENTRY": marshal.dumps(entry).hex()},
                         start_new_session=not backend.mounts,
                         process_group=_watchdog().pid if backend.mounts else None,
                     )

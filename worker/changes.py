@@ -1,11 +1,16 @@
-"""In an overlay, what a child may have changed is what its upper folder holds. That saves looking at every file."""
+"""The short way to find and stage a child's changes, for as long as it has left git's index alone.
+
+In an overlay, only what the upper folder holds can have changed. That saves looking at every file.
+"""
 
 import os
 
+from ramet.ipc.lean import suppress
 from ramet.worker.git import Git
 
 # Git tries each pathspec on each entry of the index, so past this many it is no faster.
 _MAX_PATHS = 200
+_GITLINK_MODE = (0o160000).to_bytes(4)
 
 
 class Changes:
@@ -14,22 +19,25 @@ class Changes:
         self._upper = upper
         self._lower = lower
         self._skipped = {".git", *skipped}
-        self._earlier: list[str] = []
+        self._earlier: list[str] | None = None
         self._index: tuple[int, ...] | None = None
 
     def vouch_for_index(self) -> None:
         """The index now matches the files, at least outside the upper folder."""
         self._index, self._earlier = self._signature(), []
-        if (found := self.paths()) is None:
-            self._index = None
-        else:
-            # One that the lower folder lacks leaves no trace if it is removed.
-            self._earlier = found
+        # A path that the lower folder lacks leaves no trace if it is removed.
+        self._earlier = self.paths()
+
+    def index_is_plain(self) -> bool:
+        """Whether it is still the one vouched for, and has no submodule. A chance match only costs time."""
+        with suppress(OSError), open(self._git.index_file, "rb") as index:
+            return self._index == self._signature() and _GITLINK_MODE not in index.read()
+        return False
 
     def paths(self) -> list[str] | None:
         """Each stands for all below it too. None if everything must be looked at."""
         try:
-            if not self._upper or self._index != self._signature():
+            if not self._upper or self._earlier is None or self._index != self._signature():
                 return None
             found = {*self._below(""), *self._earlier}
         except (OSError, RecursionError):
@@ -45,30 +53,26 @@ class Changes:
         for entry in os.scandir(f"{self._upper}/{prefix}"):
             if (path := prefix + entry.name) not in self._skipped:
                 lower = f"{self._lower}/{path}"
-                merged = entry.is_dir(follow_symlinks=False) and _has_files(lower)
+                merged = entry.is_dir(follow_symlinks=False) and os.path.isdir(lower) and not os.path.islink(lower)
                 # An opaque folder was removed and made again, and hides all that the lower one has.
                 found += self._below(f"{path}/") if merged and not _is_opaque(entry.path) else [path]
         return found
-
-
-def _has_files(folder: str) -> bool:
-    """The only empty folders of a checkout are submodules, which must be looked at as a whole."""
-    return os.path.isdir(folder) and not os.path.islink(folder) and bool(os.listdir(folder))
 
 
 def _is_opaque(folder: str) -> bool:
     return any(name.endswith(".overlay.opaque") for name in os.listxattr(folder))
 
 
-def stage_only(git: Git, paths: list[str]) -> bool:
+def stage_changed(git: Git, paths: list[str] | None) -> bool:
     """Stage plain files as `git add -A` would. False at anything unusual, which needs the long way."""
-    if not paths:
+    if paths == []:
         return True
-    listing = git.run(
-        "--literal-pathspecs", "ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard", "--", *paths
-    )
+    # Asked for modified files, git looks at all of them, whatever the pathspec.
+    which = "--cached" if paths else "--modified"
+    looking = ("--literal-pathspecs", "ls-files", "-z", "-t", which, "--others", "--exclude-standard")
+    listing = git.run(*looking, "--", *paths or ())
     rows = os.fsdecode(listing.out).split("\0")[:-1]
-    tracked = [row.partition("\t")[2] for row in rows if row.startswith(("H 100", "H 120"))]
+    tracked = [row[2:] for row in rows if row.startswith(("C ", "H "))]
     new = [row[2:] for row in rows if row.startswith("? ") and not row.endswith("/")]
     if listing.code or listing.errors or len(tracked) + len(new) < len(rows) or any(map(_might_be_converted, tracked)):
         return False

@@ -1,12 +1,16 @@
 """Git on the child's private repository."""
 
-import os
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from typing import NamedTuple
+from __future__ import annotations
 
+import os
+
+from ramet.ipc.lean import NamedTuple, suppress
 from ramet.worker.clip import Clip
 from ramet.worker.processes import CHUNK, Processes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
 
 # The child can edit its config. These keep the usual edits from hiding or blocking its work.
 _OVERRIDES = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false")

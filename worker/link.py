@@ -12,7 +12,7 @@ class Link:
 
     def __init__(self, processes: Processes) -> None:
         self._processes = processes
-        self._decoder = Decoder[Request](Request)
+        self._decoder = Decoder(Request)
         # The copies are closed on exec, so no command inherits the pipes.
         self.fd, self._out = os.dup(0), os.dup(1)
         null = os.open(os.devnull, os.O_RDWR)
@@ -46,8 +46,10 @@ class Link:
         return isinstance(self._next(), Interrupt)
 
     def _next(self) -> Request | None:
-        while isinstance(request := self._decoder.next(), OpenShell):
+        request: Request | None = self._decoder.next()
+        while isinstance(request, OpenShell):
             from ramet.worker.user_shell import open_shell
 
             open_shell(request)
+            request = self._decoder.next()
         return request

@@ -1,27 +1,33 @@
-"""The worker's loop: take one request that the supervisor has permitted and logged, carry it out, answer."""
+"""The worker's loop: take one request that the supervisor has permitted and logged, carry it out, answer.
 
-import json
+What only agents need is imported when first asked for, since a command's worker may live for a few milliseconds.
+"""
+
+from __future__ import annotations
+
 import os
-from typing import assert_never
 
 from ramet.ipc import messages as m
+from ramet.ipc.lean import loads
 from ramet.worker.changes import Changes
 from ramet.worker.git import Git, GitError
 from ramet.worker.link import Link
 from ramet.worker.processes import Processes
-from ramet.worker.program import Program
 from ramet.worker.shell import OutputLimit, Shell
 from ramet.worker.snapshot import Snapshots
-from ramet.worker.tools import Tools, foresee
 from ramet.worker.watch import Watcher
 from ramet.worker.withheld import escaped
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ramet.worker.program import Program
 
 
 class Worker:
     def __init__(self, processes: Processes, git_folder: str, shared: str, upper: str) -> None:
         """`upper` is the upper folder of the worktree's overlay, or empty."""
-        with open(f"{shared}/layout.json") as file:
-            layout = m.Layout(**json.load(file))
+        with open(f"{shared}/layout.json", "rb") as file:
+            layout = m.Layout(**loads(file.read()))
         self._processes = processes
         self._link = Link(processes)
         self._git = Git(processes, git_folder, f"{git_folder}/index")
@@ -31,7 +37,7 @@ class Worker:
         self._snapshots = Snapshots(self._git, self._link, layout, self._changes, f"{shared}/refs")
         self._watcher = Watcher(self._git, self._link, self._changes)
         self._shell = Shell(processes, self._link, self._watcher.look_if_due, layout.max_output)
-        self._tools = Tools(self._shell, in_place=layout.in_place)
+        self._in_place = layout.in_place
         self._program: Program | None = None
         self._needs_renames = bool(upper) or layout.layered
 
@@ -52,11 +58,15 @@ class Worker:
             self._needs_renames = False
         match request:
             case m.RunTool():
-                result = self._tools.run(request)
+                from ramet.worker.tools import Tools
+
+                result = Tools(self._shell, in_place=self._in_place).run(request)
                 if request.name not in ("read_file", "search"):
                     self._watcher.look()
                 return result
             case m.Foresee():
+                from ramet.worker.tools import foresee
+
                 return foresee(request)
             case m.Watch():
                 self._watcher.begin(request)
@@ -80,7 +90,9 @@ class Worker:
                 self._changes.vouch_for_index()
                 return self._arrive(new)
             case m.StartProgram():
-                self._program = Program(self._processes, self._link, request, self._watcher.look_if_due)
+                from ramet.worker import program
+
+                self._program = program.Program(self._processes, self._link, request, self._watcher.look_if_due)
                 return m.Done()
             case m.Talk():
                 return self._program.talk(request) if self._program else m.Failed("no program is running")
@@ -91,19 +103,18 @@ class Worker:
                 return m.Done()
             case m.Interrupt() | m.OpenShell():
                 return None
-            case _:
-                assert_never(request)
 
-    def _check_out(self, commit: str, holding: str) -> m.Done:
+    def _check_out(self, commit: str, holding: str, to_clean: list[str] | None) -> m.Done:
         git = self._sparse_git
         if holding == "copies":
             git.run("update-index", "-q", "--refresh")
-        if holding in ("anything", "leftovers", "copies"):
+        if holding in ("anything", "copies"):
             git.text("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit)
         elif holding != commit:
             git.text("read-tree", "-m", "-u", holding, commit)
-        if holding == "leftovers":
-            git.text("clean", "-ffdxq", *(f"--exclude=/{escaped(path)}" for path in self._withheld))
+        if to_clean:
+            spared = (f"--exclude=/{escaped(path)}" for path in self._withheld)
+            git.text("--literal-pathspecs", "clean", "-ffdxq", *spared, "--", *to_clean)
         self._changes.vouch_for_index()
         return self._arrive(commit, fill=holding != commit)
 

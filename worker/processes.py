@@ -4,12 +4,17 @@ Under bubblewrap the worker is PID 1, which `pkill python` inside the sandbox ca
 orphans, so every wait goes through `pump`, and `subprocess`, which reaps on its own, is not used.
 """
 
+from __future__ import annotations
+
 import os
 import select
-import signal
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from typing import NoReturn
+
+from ramet.ipc.lean import signal, suppress
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import NoReturn
 
 CHUNK = 1 << 16
 _MAX_STRAY_PIPES = 64

@@ -1,16 +1,20 @@
 """Another vendor's agent, as a process. The worker only carries its text: the supervisor understands it."""
 
+from __future__ import annotations
+
 import codecs
 import os
-import signal
 import time
-from collections.abc import Callable
-from contextlib import suppress
 
+from ramet.ipc.lean import signal, suppress
 from ramet.ipc.messages import Heard, StartProgram, Talk
 from ramet.worker.clip import Clip
 from ramet.worker.link import Link
 from ramet.worker.processes import CHUNK, Processes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 _TICK = 1.0
 _GRACE = 2.0  # after SIGTERM, in which it can save its conversation

@@ -8,9 +8,9 @@ import ctypes
 import errno
 import itertools
 import os
-import signal
 import stat
-from contextlib import suppress
+
+from ramet.ipc.lean import signal, suppress
 
 # For each machine: its audit number, that of seccomp(2), and those of rename, renameat and renameat2.
 _CALLS = {"x86_64": (0xC000003E, 317, (82, 264, 316)), "aarch64": (0xC00000B7, 277, (-1, 38, 276))}
@@ -47,7 +47,7 @@ def watch_renames() -> None:
 
 def _serve(ready: _thread.LockType, listeners: list[int], numbers: tuple[int, ...]) -> None:
     ready.acquire()
-    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    signal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32))
     notice, answer = (ctypes.c_int64 * 10)(), (ctypes.c_int64 * 3)()
     for listener in itertools.cycle(listeners):
         notice[:] = [0] * 10

@@ -1,15 +1,20 @@
 """Running a command so that its output, its time and its daemons cannot hold the worker."""
 
+from __future__ import annotations
+
 import codecs
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
+from ramet.ipc.lean import NamedTuple
 from ramet.ipc.messages import STREAM_LIMIT, Output
 from ramet.worker.clip import Clip, gap
 from ramet.worker.link import Link
 from ramet.worker.processes import CHUNK, Processes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
 
 # A pipe holds at most 1 MiB, so whatever follows this many reads was written by a daemon, after the command ended.
 _FINAL_READS = 16

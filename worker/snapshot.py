@@ -2,11 +2,10 @@
 
 import binascii
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 
+from ramet.ipc.lean import suppress
 from ramet.ipc.messages import LargeFileChunk, Layout, PackChunk, Saved, Snapshot
-from ramet.worker.changes import Changes, stage_only
+from ramet.worker.changes import Changes, stage_changed
 from ramet.worker.git import Git
 from ramet.worker.link import Link
 from ramet.worker.processes import CHUNK
@@ -28,12 +27,14 @@ class Snapshots:
 
     def withhold_changes(self) -> None:
         self.submodules.withhold_changes()
-        with self._staged("HEAD") as (scratch, _):
+        with _Scratch(self._git) as scratch:
+            self._stage(scratch, "HEAD")
             self.withheld.remember(scratch)
 
     def take(self, request: Snapshot) -> Saved:
         git = self._git
-        with self._staged(request.base) as (scratch, written):
+        with _Scratch(git) as scratch:
+            written = self._stage(scratch, request.base)
             withheld = self.withheld.unstage(scratch, request.base)
             # A sparse, partial clone lacks the files outside its patterns.
             commit = self._commit(scratch.text("write-tree", "--missing-ok"), request, withheld)
@@ -53,19 +54,11 @@ class Snapshots:
         refusal = f"it wrote inside the submodule {', '.join(written)}, which cannot be merged" if written else None
         return Saved(commit, extras, refusal)
 
-    @contextmanager
-    def _staged(self, base: str) -> Iterator[tuple[Git, list[str]]]:
-        scratch = self._git._replace(index_file=f"{self._git.index_file}-{os.urandom(6).hex()}")
-        try:
-            copy_index(self._git.index_file, scratch.index_file)
-            paths = self._changes.paths()
-            if paths is not None and not self._layout.submodules and stage_only(scratch, paths):
-                yield scratch, []
-            else:
-                yield scratch, stage_all(scratch, base, self.submodules, sparse=self._layout.sparse)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(scratch.index_file)
+    def _stage(self, scratch: Git, base: str) -> list[str]:
+        """Returns the submodules that were written into."""
+        if self._changes.index_is_plain() and not self._layout.sparse and stage_changed(scratch, self._changes.paths()):
+            return []
+        return stage_all(scratch, base, self.submodules, sparse=self._layout.sparse)
 
     def _commit(self, tree: str, request: Snapshot, withheld: list[str]) -> str:
         """The child's own commits are kept as history if they build on the base and hold nothing withheld.
@@ -92,6 +85,22 @@ class Snapshots:
                         while data := file.read(16 * CHUNK):
                             self._link.send(LargeFileChunk(_encoded(data)))
                     self._link.send(LargeFileChunk(""))
+
+
+class _Scratch:
+    """Git on a copy of the index."""
+
+    def __init__(self, git: Git) -> None:
+        self._original = git.index_file
+        self._git = git._replace(index_file=f"{git.index_file}-{os.urandom(6).hex()}")
+
+    def __enter__(self) -> Git:
+        copy_index(self._original, self._git.index_file)
+        return self._git
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self._git.index_file)
 
 
 def _encoded(data: bytes) -> str:

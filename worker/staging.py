@@ -2,8 +2,8 @@
 
 import os
 import stat
-from contextlib import suppress
 
+from ramet.ipc.lean import suppress
 from ramet.worker.git import GITLINK, Git
 from ramet.worker.submodules import Submodules
 

@@ -1,9 +1,8 @@
 """Submodules: filled from the user's own objects, and checked for writes that a commit of the parent cannot hold."""
 
 import os
-from contextlib import suppress
-from typing import NamedTuple
 
+from ramet.ipc.lean import NamedTuple, suppress
 from ramet.worker.git import GITLINK, Git, GitError
 from ramet.worker.withheld import ignore
 

@@ -4,8 +4,8 @@ import codecs
 import os
 import re
 import stat
-from contextlib import suppress
-from typing import NamedTuple
+
+from ramet.ipc.lean import NamedTuple, suppress
 
 MAX_BYTES = 32 << 20
 _MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))

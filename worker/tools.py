@@ -1,15 +1,20 @@
 """The built-in agent's shell and file tools. The sandbox confines all of them alike."""
 
+from __future__ import annotations
+
 import binascii
 import os
-from collections.abc import Callable
-from contextlib import suppress
 
+from ramet.ipc.lean import suppress
 from ramet.ipc.messages import Foresee, Foreseen, RunTool, ToolResult
 from ramet.worker import edit, textfile
 from ramet.worker.clip import KEEP, clipped
 from ramet.worker.shell import Shell
 from ramet.worker.textfile import TextFile, ToolError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 _SEARCH_SECONDS = 60
 

@@ -3,11 +3,10 @@
 import fcntl
 import os
 import select
-import signal
 import struct
 import termios
-from contextlib import suppress
 
+from ramet.ipc.lean import signal, suppress
 from ramet.ipc.messages import OpenShell
 
 

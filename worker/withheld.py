@@ -1,9 +1,8 @@
 """Keeping out of commits what is not the child's work: copied files, dependency folders, and what `setup` wrote."""
 
-import json
 import os
-from contextlib import suppress
 
+from ramet.ipc.lean import dumps, loads, suppress
 from ramet.worker.git import Git
 
 _PATHS_PER_CALL = 500
@@ -20,7 +19,7 @@ class Withheld:
         """`staged` has an index of the worktree as `setup` left it."""
         changes = _changes(staged, "HEAD")
         with open(self._record, "w") as record:
-            json.dump({path: f"{new} {_written(path)}" for path, (_, new) in changes.items()}, record)
+            record.write(dumps({path: f"{new} {_written(path)}" for path, (_, new) in changes.items()}))
         # So that the child's own `git status` and `git add -A` pass over them.
         ignore(self._git, [path for path, (old, _) in changes.items() if old.startswith("0")])
 
@@ -59,8 +58,8 @@ class Withheld:
 
     def _by_setup(self) -> dict[str, str]:
         try:
-            with open(self._record) as record:
-                return dict(json.load(record))
+            with open(self._record, "rb") as record:
+                return dict(loads(record.read()))
         except (OSError, ValueError, TypeError):
             return {}
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from ramet.supervisor.approvals import saved
 from ramet.supervisor.approvals.judge import Finding, Policy, Verdict
+from ramet.supervisor.approvals.wording import refusal
 from ramet.supervisor.errors import Denied
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Approval, Attempt
-from ramet.supervisor.text import one_line
 
 _ADVICE = "Do not try to get round this. Go on without it if you can, and say in your report what was refused."
 
@@ -74,19 +74,3 @@ class Desk:
     def _note_answer(self, event: e.Event, _: object) -> None:
         if isinstance(event, e.ApprovalDecided):
             self._saved = self._saved.plus(self._journal.state.approvals[event.approval].asked, event)
-
-
-def in_question(approval: Approval) -> str:
-    return "; ".join(f"`{one_line(one.subject, 200)}` ({one.why})" for one in approval.asked.questions[:5])
-
-
-def refusal(approval: Approval) -> str:
-    assert approval.decided
-    by, reason = approval.decided.by, approval.decided.reason
-    how = {
-        "rule": "is forbidden",
-        "headless run": "needs approval, and nobody is attached to give it",
-        "approvals = never": "needs approval, and this session asks for none",
-        "interrupting message": "was waiting for approval when a message arrived",
-    }.get(by, "was denied by the user")
-    return f"{in_question(approval)} {how}" + (f": {reason}" if reason else ".")

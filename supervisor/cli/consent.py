@@ -73,7 +73,7 @@ def _answer(
     prefix: str | None = None,
 ) -> None:
     from ramet.supervisor.approvals import answers, saved
-    from ramet.supervisor.approvals.desk import in_question
+    from ramet.supervisor.approvals.wording import in_question
     from ramet.supervisor.log.events import ApprovalDecided
     from ramet.supervisor.session.errands import give_answer
 

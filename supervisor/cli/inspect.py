@@ -86,7 +86,7 @@ def sessions(as_json: bool) -> None:
     from ramet.supervisor.ui import look, rows
 
     found = []
-    table = look.table("SESSION", "STARTED", "STATUS", "TASKS", "TITLE")
+    table = look.Table("SESSION", "STARTED", "STATUS", "TASKS", "TITLE")
     for folder in reversed(list_sessions(current_repository().common)):
         started = time.localtime(folder.started())
         row = {

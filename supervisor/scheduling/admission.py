@@ -28,8 +28,11 @@ class Admission:
         self._admitted: set[Callable[[], bool]] = set()
         self._in_turn = trio.StrictFIFOLock()
 
-    async def wait_for_room(self) -> None:
+    async def wait_for_room(self, starts: trio.CapacityLimiter) -> None:
+        """Not before one of `starts` is free, so that it is judged by what those before it really use."""
         async with self._in_turn:
+            async with starts:
+                pass
             try:
                 while (short := self._lacking()) and any(works() for works in self._admitted):
                     self.shortage = short

@@ -40,6 +40,7 @@ class Run:
         self.transcript = Transcript.open(services.site.session, attempt)
         self.on_close = ExitStack()
         self._waits = waits
+        self._admitted = False
 
     @property
     def line(self) -> int:
@@ -69,6 +70,7 @@ class Run:
     async def enter_workspace(self) -> None:
         """Start a worker: on the files that the attempt left, or else on a checkout of its saved work."""
         self.workspace.granted = self.attempt.task.access
+        await self._admit()
         if not await self.workspace.reenter():
             if self.workspace.filled:
                 await self.checkpoint()
@@ -79,7 +81,7 @@ class Run:
             ]
             files = {NEEDS_FILE: json.dumps(results).encode()} if results else {}
             try:
-                await self.workspace.create(self.attempt.tip, files, self._log_setup, self._admit)
+                await self.workspace.create(self.attempt.tip, files, self._log_setup)
             except SetupFailed as failure:
                 # On an agent's own work, that may be the very thing that it is to mend.
                 if self.attempt.task.spec.command or self.attempt.tip == self.attempt.base:
@@ -92,10 +94,10 @@ class Run:
             await self.workspace.worker.ask(m.Watch(self.attempt.base, crowd), m.Done, within=600)
 
     async def _admit(self) -> None:
-        await self.services.admission.wait_for_room()
-        self.on_close.enter_context(
-            self.services.admission.counting(lambda: self.slot.is_held() and self.workspace.pid is not None)
-        )
+        if not self._admitted:
+            await self.services.admission.wait_for_room(self.services.site.starts)
+            self.on_close.enter_context(self.services.admission.counting(self.slot.is_held))
+            self._admitted = True
 
     @asynccontextmanager
     async def command_turn(self) -> AsyncIterator[None]:

@@ -102,7 +102,7 @@ def _has_result(session: Session) -> bool:
 
 
 def _print_table(console: Console, session: Session, tasks: list[Task]) -> None:
-    table = look.table("TASK", "STATE", "TIME", "NOTE")
+    table = look.Table("TASK", "STATE", "TIME", "NOTE")
     for task in tasks:
         seconds = task.seconds(session.updated)
         result = task.attempt.result if task.attempt and not task.lead else None

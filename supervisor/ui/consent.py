@@ -3,12 +3,11 @@
 import textwrap
 from typing import Any
 
-from ramet.supervisor.approvals.desk import refusal
+from ramet.supervisor.approvals.wording import blocked, refusal
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Approval, Task
 from ramet.supervisor.text import listing, plain
-from ramet.supervisor.worktrees.denials import Denial
 
 _REMEDIES = {
     "headless run": "--wait-for-approval would wait for `ramet approve`.",
@@ -46,7 +45,7 @@ def denied_call(approval: Approval) -> str:
 
 
 def denied_access(event: e.AccessDenied) -> str:
-    return str(Denial(event.what, event.setting))
+    return blocked(event.what, event.setting)
 
 
 def denied(task: Task) -> list[str]:

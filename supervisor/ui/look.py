@@ -1,10 +1,11 @@
 """Pieces that several views share. Text from tasks is always wrapped in `Text`, so it is never read as markup."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.table import Table
+from rich.style import StyleType
 from rich.text import Text
 
 from ramet.supervisor.log.model import Session
@@ -33,23 +34,41 @@ def console(*, stderr: bool = False) -> Console:
     return made
 
 
-def table(*columns: str) -> Table:
-    """The last column takes the room that is left, and is cut to one line."""
-    made = Table(box=None, pad_edge=False, header_style="bold", expand=True)
-    for column in columns[:-1]:
-        made.add_column(
-            column, no_wrap=True, justify="right" if column in ("TIME", "CPU", "MEMORY", "TASKS") else "left"
-        )
-    made.add_column(columns[-1], no_wrap=True, overflow="ellipsis", ratio=1)
-    return made
+class Table:
+    """Each row is one line, on which the last column takes the room that is left. Rich's own is slow by the hundred."""
+
+    def __init__(self, *columns: str) -> None:
+        self._right = [column in ("TIME", "CPU", "MEMORY", "TASKS") for column in columns]
+        self._rows: list[Sequence[str | Text]] = [[Text(column, "bold") for column in columns]]
+
+    def add_row(self, *cells: str | Text) -> None:
+        self._rows.append(cells)
+
+    def text(self, width: int, *, styled: bool = True) -> Text:
+        sizes = [[cell_len(str(cell)) for cell in row] for row in self._rows]
+        widths = [*map(max, zip(*sizes, strict=True))][:-1]
+        room = max(width - sum(widths) - 2 * len(widths), 10)
+        pieces: list[tuple[str, StyleType]] = []
+        for row, lengths in zip(self._rows, sizes, strict=True):
+            *first, last = map(str, row)
+            gaps = (" " * (full - length) for full, length in zip(widths, lengths, strict=False))
+            cells = [
+                f"{gap}{cell}  " if right else f"{cell}{gap}  "
+                for cell, gap, right in zip(first, gaps, self._right, strict=False)
+            ]
+            cells.append(last if lengths[-1] <= room else f"{set_cell_size(last, room - 1)}\u2026")
+            while len(cells) > 1 and not cells[-1].strip():
+                cells.pop()
+            cells[-1] = cells[-1].rstrip() + "\n"
+            pieces += [(cell, getattr(given, "style", "")) for cell, given in zip(cells, row, strict=False)]
+        whole = Text.assemble(*pieces) if styled else Text("".join(cell for cell, _ in pieces))
+        whole.no_wrap = True
+        whole.right_crop()
+        return whole
 
 
 def show(target: Console, shown: Table) -> None:
-    """Without the spaces that pad each row to the full width."""
-    for segments in target.render_lines(shown, pad=False):
-        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
-        line.rstrip()
-        target.print(line, soft_wrap=True)
+    target.print(shown.text(target.width, styled=target.is_terminal), soft_wrap=True)
 
 
 def state_cell(state: State) -> Text:

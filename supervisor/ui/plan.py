@@ -22,7 +22,7 @@ def describe(base: str, settings: Settings, tasks: Sequence[TaskSpec]) -> dict[s
 
 def print_plan(plan: dict[str, Any]) -> None:
     console, settings = look.console(), plan["settings"]
-    table = look.table("TASK", "KIND", "NEEDS", "WHAT")
+    table = look.Table("TASK", "KIND", "NEEDS", "WHAT")
     for task in plan["tasks"]:
         kind = "command" if "command" in task else "prompt"
         race = task.get("race", 1)

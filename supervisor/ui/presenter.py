@@ -158,7 +158,7 @@ class Presenter:
         tasks = list(look.in_tree_order(self._session))
         room = max(self._errors.height - 5, 3)
         chosen = set(sorted(tasks, key=lambda task: _URGENCY.get(task.state, len(_URGENCY)))[:room])
-        table = look.table("TASK", "STATE", "TIME", "WAITING ON")
+        table = look.Table("TASK", "STATE", "TIME", "WAITING ON")
         for task in filter(chosen.__contains__, tasks):
             seconds = task.seconds(now)
             note = (None if task.ending else step(task)) or task.reason or ""
@@ -174,7 +174,7 @@ class Presenter:
             f"{look.tally(task.state for task in tasks)} after {span(int(now - self._session.started))}. "
             "Ctrl-C saves all work and stops."
         )
-        return Group(table, Text(footer, "bold"))
+        return Group(table.text(self._errors.width), Text(footer, "bold"))
 
     def _emit(self, record: dict[str, object]) -> None:
         if self._as_json:

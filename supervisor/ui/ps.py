@@ -1,14 +1,10 @@
 """`ramet ps`: the log's state, with what the supervisor and the process table add to it."""
 
 import time
-from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 import msgspec
-import psutil
-from rich.table import Table
 from rich.text import Text
 
 from ramet.supervisor.control import protocol
@@ -21,6 +17,7 @@ from ramet.supervisor.log.task import Task
 from ramet.supervisor.settings.choice import BUILT_IN
 from ramet.supervisor.text import one_line, size, span
 from ramet.supervisor.ui import consent, look, rows
+from ramet.supervisor.ui.processes import ProcessTable
 
 
 def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
@@ -30,12 +27,12 @@ def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
     if live:
         with suppress(NotRunning):
             activities = msgspec.convert(call(folder, protocol.Status(), timeout=5), dict[str, protocol.Activity])
-    children = _children_by_parent() if activities else {}
+    processes = ProcessTable() if activities else None
     now = time.time() if live else session.updated
     tasks = []
     for task in session.tasks.values():
         activity = activities.get(task.id, protocol.Activity(None, ()))
-        cpu, memory = _measure(activity.pids, children) if activity.pids else (None, None)
+        cpu, memory = processes.measure(activity.pids) if processes and activity.pids else (None, None)
         seconds = task.seconds(now)
         tasks.append(
             rows.task_row(session, task, live)
@@ -61,7 +58,7 @@ def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
 
 def print_report(session: Session, found: dict[str, Any]) -> None:
     by_id = {row["id"]: row for row in found["tasks"]}
-    table = look.table(
+    table = look.Table(
         "TASK", "STATE", "TIME", "CPU", "MEMORY", "WAITING ON" if found["status"] == "running" else "NOTE"
     )
     for task in look.in_tree_order(session):
@@ -88,7 +85,7 @@ def print_report(session: Session, found: dict[str, Any]) -> None:
         console.print(Text(f"\n{consent.describe(session, approval)}", "yellow"), soft_wrap=True)
 
 
-def _add_lane(table: Table, task: Task, attempts: list[dict[str, Any]]) -> None:
+def _add_lane(table: look.Table, task: Task, attempts: list[dict[str, Any]]) -> None:
     """One line of a race, with what the user needs to compare it with the others."""
     last = attempts[-1]
     used = sum((attempt.usage for attempt in task.latest[last["attempt"]].chain), Usage())
@@ -112,23 +109,3 @@ def _add_lane(table: Table, task: Task, attempts: list[dict[str, Any]]) -> None:
         "",
         Text(one_line(", ".join(filter(None, facts)), 200)),
     )
-
-
-def _children_by_parent() -> dict[int, list[int]]:
-    """One pass over the process table, where `Process.children` would make one for each child."""
-    children = defaultdict(list)
-    for process in psutil.process_iter(["ppid"]):
-        children[process.info["ppid"]].append(process.pid)
-    return children
-
-
-def _measure(roots: Iterable[int], children: dict[int, list[int]]) -> tuple[float, int]:
-    """CPU seconds so far, ended commands included, and resident bytes now."""
-    cpu, memory, pids = 0.0, 0, list(roots)
-    for pid in pids:
-        pids += children.get(pid, ())
-        with suppress(psutil.Error):
-            process = psutil.Process(pid)
-            cpu += sum(process.cpu_times()[:4])
-            memory += process.memory_info().rss
-    return round(cpu, 2), memory

@@ -1,8 +1,9 @@
 """The supervisor's end of a worker's pipes. The worker is untrusted, and its faults end its own attempt only."""
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import trio
 
@@ -27,7 +28,7 @@ class Channel:
         self.on_first_reply: Callable[[], object] = lambda: None
         self.on_condemned: Callable[[], None] = lambda: None
         self.condemned: str | None = None  # the limit for which it was killed
-        self._decoder = Decoder[m.Reply](m.Reply)
+        self._decoder = Decoder(m.Reply, json.loads)
         self._sending = trio.Lock()
 
     async def ask(
@@ -82,4 +83,4 @@ class Channel:
             raise TaskFailure(f"its worker broke the protocol: {error}") from None
         first, self.on_first_reply = self.on_first_reply, lambda: None
         first()
-        return reply
+        return cast(m.Reply, reply)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ramet.supervisor.approvals.wording import blocked
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.log import events as e
 from ramet.supervisor.text import one_line
@@ -33,7 +34,7 @@ class Denial(NamedTuple):
     setting: str
 
     def __str__(self) -> str:
-        return f"The sandbox blocked {self.what}. This setting would allow it: {self.setting}"
+        return blocked(*self)
 
 
 def for_host(host: str) -> Denial:

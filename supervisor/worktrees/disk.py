@@ -5,6 +5,7 @@ import shutil
 import stat
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from ramet.supervisor.text import tail
 # Each shares the data with the original where the file system can. The second does nothing else.
 _CLONE = ("cp", "-cpR") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 CLONE_ONLY = ("cp", "-c") if sys.platform == "darwin" else ("cp", "--reflink=always")
+_REMOVERS, _MAX_PIECES = 4, 2000
 
 
 def clone(source: Path, target: Path) -> None:
@@ -31,3 +33,14 @@ def remove_tree(folder: Path) -> None:
                     with suppress(OSError):
                         os.chmod(path, stat.S_IRWXU)
         shutil.rmtree(folder)
+
+
+def remove_large(folders: Sequence[Path]) -> None:
+    """Several `rm`s at once, since most of the time goes in waiting for the disk."""
+    pieces = [os.fspath(path) for folder in folders for path in folder.glob("*/*/*") if path.resolve() == path]
+    if shutil.which("rm"):
+        shares = (pieces[:_MAX_PIECES][first::_REMOVERS] for first in range(min(len(pieces), _REMOVERS)))
+        for remover in [subprocess.Popen(["rm", "-rf", "--", *share], stderr=subprocess.DEVNULL) for share in shares]:
+            remover.wait()
+    for folder in folders:
+        remove_tree(folder)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import trio
 
+from ramet.ipc.messages import Checkout
 from ramet.sandbox import policy
 from ramet.sandbox.backend import Backend
 from ramet.sandbox.caches import Caches
@@ -100,9 +101,9 @@ class Site:
         with suppress(OSError):
             self.session.work.rmdir()
 
-    def furnish(self, folder: Path, commit: str, register: Callable[[], None]) -> str:
-        """Lay out a new worktree. Returns what its tree is holding, as `Checkout` wants to know."""
-        holding, git = "anything", folder / "git"
+    def furnish(self, folder: Path, commit: str, register: Callable[[], None]) -> Checkout:
+        """Lay out a new worktree. Returns what its worker must do to fill it."""
+        holding, to_clean, git = "anything", None, folder / "git"
         if self.overlaid:
             holding = self.base
             git.mkdir()
@@ -110,8 +111,7 @@ class Site:
             (folder / "overlaid").touch()
         else:
             self._borrowing.create(git, commit)
-            if self.stock.take(folder, [*self.contents.dependencies, *self.contents.copies]):
-                holding = "leftovers"
+            if (to_clean := self.stock.take(folder, [*self.contents.dependencies, *self.contents.copies])) is not None:
                 (folder / "index").rename(git / "index")
             elif self.cloned and self.stock.has_base:
                 holding = "copies"
@@ -120,7 +120,7 @@ class Site:
         register()
         self.contents.place(folder / "tree", commit, mounts=self.backend.mounts)
         self._link_git(folder)
-        return holding
+        return Checkout(commit, holding, to_clean)
 
     def furnish_base(self) -> None:
         folder = self.stock.base

@@ -2,15 +2,17 @@
 
 import os
 import shutil
-import stat
 import subprocess
-from collections.abc import Iterable
-from contextlib import suppress
+import time
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import trio
 
-from ramet.supervisor.worktrees.disk import CLONE_ONLY, remove_tree
+from ramet.supervisor.worktrees.disk import CLONE_ONLY, remove_large, remove_tree
+
+_MAX_SUSPECTS = 200
 
 
 class Stock:
@@ -19,6 +21,10 @@ class Stock:
         self.making_base = trio.Lock()
         self._folder = spares
         self._spares: list[Path] = []
+        self._promised = 0
+        self._last_put = float("-inf")
+        self._in_turn = trio.StrictFIFOLock()
+        self._checkout_seconds = 0.0
 
     @property
     def has_base(self) -> bool:
@@ -35,6 +41,12 @@ class Stock:
         """Keep the index of a tree in which nothing has run yet, since the child can make its own say anything."""
         shutil.copy2(folder / "git" / "index", folder / "index")
 
+    def note_cost(self, seconds: float) -> None:
+        """Of a new tree. The first ones get as long again to come back, in case tasks are short."""
+        if not self._checkout_seconds:
+            self._last_put = time.monotonic()
+        self._checkout_seconds = seconds
+
     def put(self, folder: Path) -> None:
         """Keep the tree of a workspace whose work is saved and whose processes are dead."""
         if (folder / "index").exists():
@@ -46,25 +58,41 @@ class Stock:
                 (folder / name).rename(spare / name)
             (spare / "filled").write_text(str(filled))
             self._spares.append(spare)
+            self._last_put = time.monotonic()
 
-    def take(self, folder: Path, placed: Iterable[str]) -> bool:
-        """Give a workspace a used tree, less all that was touched since it was filled. Git then restores that."""
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """For a call of `take`. While trees come back faster than one can be made, wait for the next."""
+        async with self._in_turn:
+            while len(self._spares) <= self._promised and time.monotonic() < self._last_put + self._checkout_seconds:
+                await trio.sleep(0.01)
+        self._promised += 1
+        try:
+            yield
+        finally:
+            self._promised -= 1
+
+    def take(self, folder: Path, placed: Iterable[str]) -> list[str] | None:
+        """Give a workspace a used tree, less all that was touched since it was filled. Git then restores that.
+
+        Returns the folders that may have been moved, with untouched files in them. None if there is no tree to give.
+        """
         try:
             spare = self._spares.pop()
         except IndexError:
-            return False
+            return None
         try:
             tree = spare / "tree"
-            _scrub(str(tree), int((spare / "filled").read_text()))
+            suspects = _scrub(str(tree), int((spare / "filled").read_text()))
             for path in (tree / name for name in (".git", *placed)):
                 if os.path.realpath(path) != str(path):
-                    return False
+                    return None
                 remove_tree(path) if path.is_dir() else path.unlink(missing_ok=True)
             for name in ("tree", "index"):
                 (spare / name).rename(folder / name)
-            return True
+            return [os.path.relpath(path, tree) for path in suspects] if len(suspects) <= _MAX_SUSPECTS else ["."]
         except (OSError, RecursionError):
-            return False
+            return None
         finally:
             remove_tree(spare)
 
@@ -72,24 +100,25 @@ class Stock:
         self._spares.clear()
         if base_too:
             (self.base / "filled").unlink(missing_ok=True)
-        for folder in filter(Path.exists, [self._folder, *[self.base] * base_too]):
-            remove_tree(folder)
+        remove_large([*filter(Path.exists, [self._folder, *[self.base] * base_too])])
 
 
-def _scrub(folder: str, since: int) -> None:
+def _scrub(folder: str, since: int) -> list[str]:
     """No program can set a change time, so this finds what git would not: modes, attributes, pipes, inner `.git`s."""
-    if touched := os.lstat(folder).st_ctime_ns >= since:
+    if os.lstat(folder).st_ctime_ns >= since:
         os.chmod(folder, 0o755)
         for name in os.listxattr(folder) if hasattr(os, "listxattr") else ():
             if not name.startswith("security."):
                 os.removexattr(folder, name)
-    with os.scandir(folder) as entries:
-        for entry in list(entries):
-            status = entry.stat(follow_symlinks=False)
-            if stat.S_ISDIR(status.st_mode):
-                remove_tree(Path(entry.path)) if entry.name == ".git" else _scrub(entry.path, since)
-            elif status.st_ctime_ns >= since:
+    suspects = []
+    for entry in list(os.scandir(folder)):
+        touched = entry.stat(follow_symlinks=False).st_ctime_ns >= since
+        if not entry.is_dir(follow_symlinks=False):
+            if touched:
                 os.unlink(entry.path)
-    if touched and not folder.endswith("/tree"):
-        with suppress(OSError):
-            os.rmdir(folder)
+        elif entry.name == ".git":
+            remove_tree(Path(entry.path))
+        else:
+            inner = _scrub(entry.path, since)
+            suspects += [entry.path] if touched else inner
+    return suspects

@@ -103,20 +103,14 @@ class Workspace:
         """The private temp folder, as the child sees it."""
         return self._site.temp(self._folder).target
 
-    async def create(
-        self,
-        commit: str,
-        temp_files: Mapping[str, bytes] = {},
-        log: SetupLog | None = None,
-        admit: Callable[[], Awaitable[None]] = trio.lowlevel.checkpoint,
-    ) -> None:
+    async def create(self, commit: str, temp_files: Mapping[str, bytes] = {}, log: SetupLog | None = None) -> None:
         """After SetupFailed it can still be used."""
         await self._make_base()
-        await admit()
         async with self._site.starts:
-            holding = await run_sync(self._lay_out, commit, temp_files)
+            async with self._site.stock.turn():
+                filling = await run_sync(self._lay_out, commit, temp_files)
             await self._launch()
-            await self._fill(commit, holding)
+            await self._fill(filling)
         failure = await self._prepare(log)
         self._mark.touch()
         if failure:
@@ -146,8 +140,11 @@ class Workspace:
                 os.utime(site.stock.base / "git" / "index")
                 (site.stock.base / "filled").touch()
 
-    async def _fill(self, commit: str, holding: str) -> None:
-        await _check_out(self.worker, m.Checkout(commit, holding))
+    async def _fill(self, filling: m.Checkout) -> None:
+        started = time.monotonic()
+        await _check_out(self.worker, filling)
+        if not self._site.overlaid and filling.to_clean is None:
+            self._site.stock.note_cost(time.monotonic() - started)
         if not self._site.overlaid and not self._site.contents.submodules:
             self._site.stock.note_filled(self._folder)
 
@@ -255,14 +252,14 @@ class Workspace:
         """Leave the files for the user, and say where they are."""
         return self._folder / "tree"
 
-    def _lay_out(self, commit: str, temp_files: Mapping[str, bytes]) -> str:
+    def _lay_out(self, commit: str, temp_files: Mapping[str, bytes]) -> m.Checkout:
         if self.exists:
             self._remove()
         (self._folder / "tmp").mkdir(parents=True)
         for name, content in temp_files.items():
             (self._folder / "tmp" / name).write_bytes(content)
         register = partial(registry.register, self._site.repo, self._name, self._folder / "tree", commit)
-        return "anything" if self._site.repo.in_place else self._site.furnish(self._folder, commit, register)
+        return m.Checkout(commit) if self._site.repo.in_place else self._site.furnish(self._folder, commit, register)
 
     def _remove(self) -> None:
         self._mark.unlink(missing_ok=True)
@@ -281,7 +278,7 @@ class InPlace(Workspace):
     async def peek(self, request: m.Snapshot) -> m.Saved | None:
         return None
 
-    async def _fill(self, commit: str, holding: str) -> None:
+    async def _fill(self, filling: m.Checkout) -> None:
         pass
 
     async def _prepare(self, log: SetupLog | None) -> str | None:

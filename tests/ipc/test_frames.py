@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -42,7 +44,7 @@ def test_messages_survive_any_split(sent, size):
     ids=range(9),
 )
 def test_anything_else_is_a_protocol_error(data):
-    decoder = Decoder(m.Reply)
+    decoder = Decoder(m.Reply, json.loads)
     decoder.feed(data)
     with pytest.raises(ProtocolError):
         decoder.next()

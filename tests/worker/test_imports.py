@@ -12,4 +12,4 @@ def test_the_worker_needs_only_light_parts_of_the_standard_library(tmp_path):
     ).stdout
     tops = {name.partition(".")[0] for name in modules.split()}
     assert tops - sys.stdlib_module_names == {"ramet", "__main__"}
-    assert not tops & {"dataclasses", "subprocess", "asyncio", "inspect"}
+    assert not tops & {"dataclasses", "subprocess", "asyncio", "inspect", "typing", "json", "re", "enum"}

@@ -1,0 +1,129 @@
+"""Overlays, and trees that are used again, held to what a fresh checkout and `git add -A` would give."""
+
+import os
+import random
+import subprocess
+
+import pytest
+
+from ramet.ipc import messages as m
+from ramet.sandbox.probe import find_backend
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.worktrees.site import Site
+from ramet.supervisor.worktrees.workspace import Workspace
+from support.people import needs_overlay
+
+pytestmark = pytest.mark.linux
+ROUNDS = int(os.environ.get("ROUNDS", 10))
+PATHS = [
+    "a",
+    "b",
+    "d",
+    "d/a",
+    "d/e",
+    "d/e/a",
+    "f",
+    "f/a",
+    "new",
+    "new/a",
+    "x.log",
+    "d/x.log",
+    "odd *name",
+    "d/.gitignore",
+]
+STEPS = [
+    *("echo $RANDOM$SEED > A", "printf y > A", "mkdir -p A", "rm -rf A", "rm -rf A; mkdir A; touch A/z", "mv A B"),
+    *("chmod +x A", "touch A", "rm -rf A; ln -s B A", "cp -r A B", "echo a > d/.gitignore", "rm -rf A; echo 1 > A"),
+    'python3 -c "import os, sys; os.rename(*sys.argv[1:])" A B',
+]
+LISTING = "find . -path ./.git -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} ';' | sort; git status -s 2>/dev/null"
+
+
+@pytest.fixture(params=["overlay", "checkout", "clones"])
+async def site(request, project, monkeypatch):
+    if request.param == "overlay":
+        needs_overlay()
+    monkeypatch.setattr(os, "environ", project.env)
+    base = project.commit(dict.fromkeys(["a", "b", "d/a", "d/e/a", "f/a", "odd *name"], "x"))
+    settings = Settings(worktrees=request.param.replace("clones", "checkout"))
+    made = Site(
+        Repository(project.root),
+        await find_backend(project.top),
+        SessionFolder(project.state / "s"),
+        settings,
+        base,
+        None,
+    )
+    made.prepare()
+    made.cloned = request.param == "clones"  # where the file system cannot clone, `cp` copies
+    async with made.keeper.running():
+        yield made
+    made.clear()
+    assert not made.session.work.exists()
+
+
+async def run(space, command):
+    return (await space.worker.ask(m.RunCommand(command, {}, False, None), m.Exited)).output
+
+
+def script(chance):
+    def step():
+        a, b = (f"'{chance.choice(PATHS)}'" for _ in "ab")
+        return (
+            chance.choice(STEPS)
+            .replace("$RANDOM$SEED", str(chance.random()))
+            .replace(" A", f" {a}")
+            .replace(" B", f" {b}")
+        )
+
+    return "\n".join(step() for _ in range(chance.randint(1, 6)))
+
+
+async def test_random_edits_are_saved_as_git_would_and_leave_nothing_for_the_next_task(site, project):
+    def in_reference(command):
+        done = subprocess.run(
+            ["bash", "-c", command],
+            cwd=project.top / "reference",
+            env=project.env,
+            capture_output=True,
+            text=True,
+            umask=0o022,
+        )
+        return done.stdout
+
+    commit = site.base
+    for seed in range(ROUNDS):
+        chance, space = random.Random(seed), Workspace(site, str(seed))
+        subprocess.run(["rm", "-rf", project.top / "reference"], check=True)
+        project.git("clone", "-q", "--shared", "--no-checkout", ".", project.top / "reference")
+        in_reference(f"git checkout -q {commit}")
+        await space.create(commit)
+        assert await run(space, LISTING) == in_reference(LISTING)
+        for _ in range(2):
+            edits = script(chance)
+            await run(space, edits)
+            in_reference(edits)
+            peeked = await space.peek(m.Snapshot(commit, "Peeked", False, False))
+            commit = (await space.snapshot(m.Snapshot(commit, "Saved", True, False))).commit
+            trees = [project.git("rev-parse", f"{one}^{{tree}}") for one in (commit, peeked.commit)]
+            assert trees == [in_reference("git add -A; git write-tree").strip()] * 2, (seed, edits)
+        await space.destroy()
+        commit = commit if chance.random() < 0.5 else site.base
+
+
+async def test_what_git_cannot_see_is_not_left_for_the_next_task_either(site):
+    first, second = Workspace(site, "1"), Workspace(site, "2")
+    await first.create(site.base)
+    clean = await run(first, LISTING)
+    await run(
+        first,
+        "chmod 400 a; chmod 700 d; mkfifo d/pipe; git init -q f; mv d/e moved;"
+        " git update-index --assume-unchanged b; printf z > b",
+    )
+    await first.destroy()
+    await second.create(site.base)
+    assert await run(second, LISTING) == clean
+    assert await run(second, "git mv d moved && git status -s") == "R  d/a -> moved/a\nR  d/e/a -> moved/e/a\n"
+    await second.destroy()
