@@ -70,7 +70,7 @@ def _rename_folder(pid: int, form: int, arguments: list[int]) -> bool:
     new = _path(pid, places[2], places[3])
     if os.path.lexists(new) and (flags or os.listdir(new)):
         return False
-    if not os.stat(old).st_dev == os.stat(os.path.dirname(new)).st_dev == os.stat(os.path.dirname(old)).st_dev:
+    if not _mount(old) == _mount(os.path.dirname(new)) == _mount(os.path.dirname(old)):
         return False
     _move(old, new)
     return True
@@ -89,18 +89,28 @@ def _path(pid: int, folder: int, address: int) -> bytes:
     return f"/proc/{pid}/{start}/".encode() + name
 
 
+def _mount(folder: bytes) -> bytes:
+    """Not the device, which two mounts can share though nothing can be renamed from one to the other."""
+    fd = os.open(folder, os.O_PATH)
+    try:
+        with open(f"/proc/self/fdinfo/{fd}", "rb") as facts:
+            return next(line for line in facts if line.startswith(b"mnt_id:"))
+    finally:
+        os.close(fd)
+
+
 def _move(old: bytes, new: bytes) -> None:
     """Piece by piece if need be. A folder that is mounted inside stays behind."""
     try:
         os.rename(old, new)
     except OSError as error:
-        if error.errno != errno.EXDEV:
+        before = os.lstat(old)
+        if error.errno != errno.EXDEV or not stat.S_ISDIR(before.st_mode):
             raise
-        before = os.stat(old)
         os.makedirs(new, exist_ok=True)
         for name in os.listdir(old):
             inner = old + b"/" + name
-            if os.path.islink(inner) or not os.path.isdir(inner) or os.stat(inner).st_dev == before.st_dev:
+            if os.path.islink(inner) or not os.path.isdir(inner) or _mount(inner) == _mount(old):
                 _move(inner, new + b"/" + name)
         os.chmod(new, stat.S_IMODE(before.st_mode))
         with suppress(OSError):

@@ -9,6 +9,8 @@ import termios
 from ramet.ipc.lean import signal, suppress
 from ramet.ipc.messages import OpenShell
 
+_LAST_READS = 20  # enough to empty a terminal's buffer
+
 
 def open_shell(request: OpenShell) -> None:
     if os.fork():
@@ -20,13 +22,14 @@ def open_shell(request: OpenShell) -> None:
         keys, screen = os.open(f"{base}.in", os.O_RDONLY | os.O_NONBLOCK), os.open(f"{base}.out", os.O_WRONLY)
         os.set_blocking(keys, True)
         os.write(screen, b"+")
-        code = os.waitstatus_to_exitcode(os.waitpid(_run(request, keys, screen), 0)[1])
+        code = os.waitstatus_to_exitcode(_run(request, keys, screen))
         os.write(os.open(f"{base}.code", os.O_WRONLY), str(code if code >= 0 else 128 - code).encode())
     finally:
         os._exit(0)
 
 
 def _run(request: OpenShell, keys: int, screen: int) -> int:
+    """Returns the shell's wait status."""
     pid, terminal = os.forkpty() if request.terminal else (os.fork(), None)
     if not pid:
         if request.terminal:
@@ -37,9 +40,19 @@ def _run(request: OpenShell, keys: int, screen: int) -> int:
                 os.dup2(ours, theirs)
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         os.execvp("bash", ["bash", "--norc", *(("-c", request.command) if request.command else ())])
+    status, last_reads = None, _LAST_READS
     if terminal is not None:
         with suppress(OSError):
-            while data := os.read(source := select.select([keys, terminal], [], [])[0][0], 1 << 16):
-                os.write(terminal if source == keys else screen, data)
+            # A background job may keep the terminal open, so the shell's end is looked for too.
+            while last_reads:
+                if status is None and (ended := os.waitpid(pid, os.WNOHANG))[0]:
+                    status = ended[1]
+                ready = select.select([keys, terminal], [], [], 0.2)[0]
+                if status is not None:
+                    last_reads = last_reads - 1 if ready else 0
+                if ready:
+                    if not (data := os.read(ready[0], 1 << 16)):
+                        break
+                    os.write(terminal if ready[0] == keys else screen, data)
         os.close(terminal)
-    return pid
+    return os.waitpid(pid, 0)[1] if status is None else status

@@ -18,6 +18,7 @@ from ramet.supervisor.control.decide import decide
 from ramet.supervisor.diagnostics import describe
 from ramet.supervisor.errors import BadInput, Exit, RametError
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.scheduling.saving import snapshot_request
@@ -129,6 +130,8 @@ class Server:
         if run and request.pipes:
             await run.journal.record(e.ShellOpened(run.attempt.number, request.command))
         if not run or not run.workspace.pid or not run.workspace.filled:
+            if run and run.attempt.state is State.RUNNING:
+                raise RametError(f'The worktree of "{task.id}" is still being set up. Try again in a moment.')
             raise RametError(
                 f'"{task.id}" is {task.state}, and has no worktree now. `ramet branch` gives its saved work.'
             )

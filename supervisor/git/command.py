@@ -3,10 +3,12 @@
 import os
 import re
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -59,10 +61,24 @@ class Git:
             raise BadInput("git is not on the PATH. Install git 2.38 or later.")
         for name in _INHERITED:
             os.environ.pop(name, None)
-        # GitPython runs git when imported, which is why the check above comes first.
+        self._folder = folder
+
+    @cached_property
+    def _wrapper(self) -> Any:
         from git.cmd import Git as Wrapper
 
-        self._wrapper: Any = Wrapper(folder)
+        return Wrapper(self._folder)
+
+    def locate(self) -> Answer:
+        """The checkout's top and its common git directory. `ps` needs no more, so this spares it GitPython's import."""
+        done = subprocess.run(
+            ["git", "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"],
+            cwd=self._folder,
+            env={**os.environ, "LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+        return Answer(done.returncode, done.stdout, os.fsdecode(done.stderr).strip())
 
     def __call__(
         self, *args: str, stdin: bytes | BinaryIO | None = None, env: Mapping[str, str] = {}, check: bool = True

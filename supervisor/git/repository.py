@@ -39,14 +39,7 @@ class Repository:
     in_place = False  # children work in `root` itself
 
     def __init__(self, inside: Path) -> None:
-        found = Git(inside)(
-            "rev-parse",
-            "--path-format=absolute",
-            "--show-toplevel",
-            "--git-common-dir",
-            env={"LC_ALL": "C"},
-            check=False,
-        )
+        found = Git(inside).locate()
         if found.code and "not a git repository (or any" in found.errors:
             raise NoRepository(f"{inside} is not in a git repository. Go to one, or run `git init` and commit.")
         if found.code or found.text.count("\n") != 1:

@@ -160,9 +160,9 @@ class Task:
 
     @property
     def _leading_lane(self) -> int:
-        return min(
-            self.open_lanes, key=lambda lane: (_PRECEDENCE.index(self.lane_state(lane)), lane not in self.latest)
-        )
+        if len(lanes := self.open_lanes) == 1:
+            return next(iter(lanes))
+        return min(lanes, key=lambda lane: (_PRECEDENCE.index(self.lane_state(lane)), lane not in self.latest))
 
     @property
     def attempt(self) -> Attempt | None:

@@ -50,7 +50,8 @@ def _collect(repo: Repository, folder: SessionFolder, policy: Policy) -> Outcome
         session = folder.read()
         # Not the time of the last record, which may be that of an earlier clean-up.
         active = max([session.started, *(attempt.stopped or attempt.started for attempt in session.attempts.values())])
-        if trees := _worktrees(folder):
+        if folder.work.exists():
+            trees = _worktrees(folder)
             if policy.dry_run:
                 outcome.worktrees, outcome.freed_bytes = trees, _size(folder.work)
             else:

@@ -101,13 +101,28 @@ class Run:
 
     @asynccontextmanager
     async def command_turn(self) -> AsyncIterator[None]:
-        """One of the places for a shell command. The wait for it counts against no timeout."""
-        step, self.step = self.step, "a place for its command (max_commands)"
+        """One of the places for a shell command, unless it is interrupted first. The wait counts against no timeout."""
+        places, step, self.step = self.services.commands, self.step, "a place for its command (max_commands)"
+        held = False
+
+        async def take(waiting: trio.CancelScope) -> None:
+            nonlocal held
+            await places.acquire_on_behalf_of(self)
+            held = True
+            waiting.cancel()
+
         self.slot.stop_clock()
-        async with self.services.commands:
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(take, nursery.cancel_scope)
+                await self.journal.until(lambda: self.interrupted, self.attempt.task)
+                nursery.cancel_scope.cancel()
             self.slot.start_clock()
             self.step = step
             yield
+        finally:
+            if held:
+                places.release_on_behalf_of(self)
 
     async def _log_setup(self, step: SetupStarted | SetupExited) -> None:
         self.step = "the setup command"

@@ -39,7 +39,7 @@ from ramet.supervisor.session.prepare import Plan, prove_sandbox
 from ramet.supervisor.session.recovery import recover
 from ramet.supervisor.text import listing
 from ramet.supervisor.ui.presenter import Presenter
-from ramet.supervisor.worktrees.site import Site
+from ramet.supervisor.worktrees.site import Site, require_overlays
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -98,6 +98,7 @@ def _supervise(
             errand = decide(state)
             resumed = errand.resumed or e.SessionResumed(state.settings)
             backend = backend or await prove_sandbox(resumed.settings)
+            require_overlays(backend, folder)
             remember_secrets(folder)
             journal = Journal(writer, state)
             if not first:

@@ -1,5 +1,6 @@
 """A session as the JSON that scripts read. docs/commands.md describes it."""
 
+from pathlib import Path
 from typing import Any
 
 from ramet.supervisor.log import events as e
@@ -31,7 +32,10 @@ def stranded(task: Task) -> Task | None:
 
 def shown_reason(session: Session, task: Task, live: bool) -> str | None:
     if task.attempt and (kept := task.attempt.kept):
-        return f"{task.reason or 'stopped'}; its worktree was kept at {kept.path}, because saving failed: {kept.reason}"
+        where = kept.path
+        if (Path(where).parent / "overlaid").exists():
+            where += " (only what it wrote; a device file marks a deletion)"
+        return f"{task.reason or 'stopped'}; its worktree was kept at {where}, because saving failed: {kept.reason}"
     if above := stranded(task):
         return (
             f"merged into {session.line_ref(task.line)}, but not into the result, "

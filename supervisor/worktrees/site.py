@@ -15,7 +15,7 @@ from ramet.sandbox.backend import Backend
 from ramet.sandbox.caches import Caches
 from ramet.sandbox.interpreter import interpreter
 from ramet.sandbox.policy import FIXED, Access, Mount, Spec
-from ramet.supervisor.errors import disk_is_full
+from ramet.supervisor.errors import BadInput, disk_is_full
 from ramet.supervisor.git import checkout
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -88,7 +88,11 @@ class Site:
         self.stock.clear(base_too=False)
         self.cloned = not self.overlaid and not self.contents.submodules and self._large and self.stock.can_clone()
         (self.folder / "gitconfig").write_bytes(private_git.global_config(self.repo))
-        (self.folder / "refs").write_bytes(self._borrowing.files["packed-refs"])
+        if (self.folder / "refs").exists() and (self.stock.has_base or any(self.session.work.glob("*/filled"))):
+            # What a crash left has the refs of its time, and one that differs from these counts as a child's work.
+            self._borrowing.files["packed-refs"] = (self.folder / "refs").read_bytes()
+        else:
+            (self.folder / "refs").write_bytes(self._borrowing.files["packed-refs"])
         (self.folder / "layout.json").write_text(json.dumps(self._borrowing.layout._asdict()))
         (self.folder / "gitfile").write_text(f"gitdir: {FIXED / 'git'}\n")
 
@@ -235,3 +239,11 @@ class Site:
             if os.path.realpath(place) == str(place) and place.is_dir():
                 mounts.append(Mount(target.resolve(), target, layer=folder / "layers" / str(number)))
         return mounts
+
+
+def require_overlays(backend: Backend, session: SessionFolder) -> None:
+    if not backend.overlay and any(session.work.glob("*/overlaid")):
+        raise BadInput(
+            "This session left overlay worktrees, which only a sandbox with overlays can open. "
+            "Try again without --no-sandbox, and with bubblewrap 0.11 or later."
+        )

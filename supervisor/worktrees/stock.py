@@ -13,6 +13,7 @@ import trio
 from ramet.supervisor.worktrees.disk import CLONE_ONLY, remove_large, remove_tree
 
 _MAX_SUSPECTS = 200
+_ROOM_FOR_SPARES = 1 << 30  # a spare still holds its last task's build output
 
 
 class Stock:
@@ -49,7 +50,7 @@ class Stock:
 
     def put(self, folder: Path) -> None:
         """Keep the tree of a workspace whose work is saved and whose processes are dead."""
-        if (folder / "index").exists():
+        if (folder / "index").exists() and shutil.disk_usage(folder).free > _ROOM_FOR_SPARES:
             spare = self._folder / os.urandom(8).hex()
             spare.mkdir(parents=True)
             for name in ("tree", "index"):

@@ -105,8 +105,8 @@ class Workspace:
 
     async def create(self, commit: str, temp_files: Mapping[str, bytes] = {}, log: SetupLog | None = None) -> None:
         """After SetupFailed it can still be used."""
-        await self._make_base()
         async with self._site.starts:
+            await self._make_base()
             async with self._site.stock.turn():
                 filling = await run_sync(self._lay_out, commit, temp_files)
             await self._launch()

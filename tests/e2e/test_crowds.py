@@ -28,7 +28,7 @@ def test_diff_and_shell_work_on_a_live_child(project, mode):
     ours, theirs = pty.openpty()
     typing = subprocess.Popen([RAMET, "shell", "a"], cwd=project.root, env=project.env, stdin=theirs, stdout=theirs)
     os.read(ours, 100)
-    os.write(ours, b"test -t 0 && touch third; exit 3\n")
+    os.write(ours, b"test -t 0 && touch third; sleep 1000 & exit 3\n")
     assert typing.wait(60) == 3
     os.close(ours)
     os.close(theirs)
@@ -52,7 +52,11 @@ def test_overlays_hold_only_changes_on_any_base_and_survive_a_crash(project, mod
     running.process.kill()
     running.finish()
     project.release("child")
+    refused = project.ramet("resume", "--no-sandbox")
+    assert (refused.code, "overlay" in refused.err) == (2, True)
+    project.git("commit", "--amend", "--message", "Moved meanwhile")
     done = project.ramet("resume", "--json")
+    assert not any(event["extras"] for event in project.events(running.session, "work_saved"))
     assert (done.code, project.show(done.json["commit"], "both")) == (0, "lead\nchild"), done
     assert (model.seen("child")[-1].news, len(project.files(done.json["commit"])), trees.exists()) == (
         "x.log\n",
@@ -68,6 +72,39 @@ def test_a_folder_of_a_dependency_can_be_renamed(project):
     assert (
         project.batch({"a": f"{rename}; ls node_modules; cat node_modules/*/*/x"}).tasks["a"]["result"] == "new\nkept"
     )
+
+
+@pytest.mark.parametrize("mode", ["checkout", "overlay"])
+def test_a_folder_can_be_moved_to_and_from_temp(project, mode):
+    needs_overlay()
+    project.commit({"src/a": "x"})
+    project.write({"node_modules/x": ""})
+    done = project.batch({"a": "mv src /tmp/aside && mv /tmp/aside lib"}, worktrees=mode)
+    assert project.files(done.json["commit"]) == {"lib/a"}
+
+
+def test_an_agent_that_waits_for_a_place_can_be_interrupted(project, model):
+    model.script("Work", shell("hold all"), "Done.")
+    running = project.start_batch({name: {"prompt": "Work"} for name in "ab"}, max_commands=1)
+
+    def waiting():
+        rows = project.ramet("ps", "--json").json["tasks"]
+        steps = {(row["waiting_on"] or "").split(" (")[0]: row["id"] for row in rows}
+        return "shell: hold all" in steps and steps.get("a place for its command")
+
+    until(lambda: len(model.requests) == 2)
+    task = until(waiting)
+    project.ramet("send", task, "Stop", "--interrupt")
+    assert project.ramet("wait", task).code == 0
+    project.release("all")
+    assert running.finish().code == 0
+
+
+def test_gc_removes_a_base_that_no_worktree_needs(project):
+    session = project.batch({"a": "true"}).json["session"]
+    (project.folder(session) / "work/shared/base/tree").mkdir(parents=True)
+    assert project.ramet("gc").code == 0
+    assert not (project.folder(session) / "work").exists()
 
 
 def test_commands_wait_for_a_place_and_queued_tasks_have_no_folder(project, model):

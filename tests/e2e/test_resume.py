@@ -88,7 +88,9 @@ def test_nothing_is_mounted_through_a_symlink_that_the_child_left(project, model
     assert done.code == 0, done
     assert "new" in project.files(done.json["branch"])
     rebuilt = where == "temp"
-    assert ("stopped and resumed" in model.requests[1].news, "pad.js" in model.requests[2].news) == (rebuilt, rebuilt)
+    assert ("stopped and resumed" in model.requests[1].news) == rebuilt
+    left_behind = project.env.get("RAMET_WORKTREES") == "overlay"
+    assert ("pad.js" in model.requests[2].news) == (rebuilt or left_behind)
 
 
 @pytest.mark.linux

@@ -38,7 +38,9 @@ STEPS = [
     *("chmod +x A", "touch A", "rm -rf A; ln -s B A", "cp -r A B", "echo a > d/.gitignore", "rm -rf A; echo 1 > A"),
     'python3 -c "import os, sys; os.rename(*sys.argv[1:])" A B',
 ]
-LISTING = "find . -path ./.git -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} ';' | sort; git status -s 2>/dev/null"
+LISTING = (
+    "find . -path ./.git -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} + | sort; git status -s 2>/dev/null"
+)
 
 
 @pytest.fixture(params=["overlay", "checkout", "clones"])
