@@ -1,5 +1,6 @@
 """Commands that look at a session, live or ended."""
 
+import gc
 import sys
 import time
 from contextlib import suppress
@@ -24,6 +25,7 @@ from ramet.supervisor.text import one_line
 @json_option
 def ps(session: str | None, as_json: bool) -> None:
     """List a session's tasks and what each is waiting on."""
+    gc.disable()  # it keeps all that it reads, and then exits
     from ramet.supervisor.ui.ps import print_report, report
 
     state, found = report(chosen_session(session))

@@ -56,7 +56,7 @@ def test_overlays_hold_only_changes_on_any_base_and_survive_a_crash(project, mod
     assert (refused.code, "overlay" in refused.err) == (2, True)
     project.git("commit", "--amend", "--message", "Moved meanwhile")
     done = project.ramet("resume", "--json")
-    assert not any(event["extras"] for event in project.events(running.session, "work_saved"))
+    assert not any(event.get("extras") for event in project.events(running.session, "work_saved"))
     assert (done.code, project.show(done.json["commit"], "both")) == (0, "lead\nchild"), done
     assert (model.seen("child")[-1].news, len(project.files(done.json["commit"])), trees.exists()) == (
         "x.log\n",
