@@ -22,6 +22,7 @@ class Stock:
         self.making_base = trio.Lock()
         self._folder = spares
         self._spares: list[Path] = []
+        self._noted: set[Path] = set()  # not what a crash left, which may be half written
         self._promised = 0
         self._last_put = float("-inf")
         self._in_turn = trio.StrictFIFOLock()
@@ -41,6 +42,7 @@ class Stock:
     def note_filled(self, folder: Path) -> None:
         """Keep the index of a tree in which nothing has run yet, since the child can make its own say anything."""
         shutil.copy2(folder / "git" / "index", folder / "index")
+        self._noted.add(folder)
 
     def note_cost(self, seconds: float) -> None:
         """Of a new tree. The first ones get as long again to come back, in case tasks are short."""
@@ -50,7 +52,9 @@ class Stock:
 
     def put(self, folder: Path) -> None:
         """Keep the tree of a workspace whose work is saved and whose processes are dead."""
-        if (folder / "index").exists() and shutil.disk_usage(folder).free > _ROOM_FOR_SPARES:
+        noted = folder in self._noted
+        self._noted.discard(folder)
+        if noted and shutil.disk_usage(folder).free > _ROOM_FOR_SPARES:
             spare = self._folder / os.urandom(8).hex()
             spare.mkdir(parents=True)
             for name in ("tree", "index"):

@@ -129,3 +129,13 @@ async def test_what_git_cannot_see_is_not_left_for_the_next_task_either(site):
     assert await run(second, LISTING) == clean
     assert await run(second, "git mv d moved && git status -s") == "R  d/a -> moved/a\nR  d/e/a -> moved/e/a\n"
     await second.destroy()
+
+
+async def test_a_tree_that_a_crash_left_half_noted_is_not_used_again(site):
+    left = site.session.work / "1"
+    (left / "tree").mkdir(parents=True)
+    (left / "index").touch()
+    space = Workspace(site, "1")
+    await space.create(site.base)
+    assert await run(space, "cat a; git status -s") == "x"
+    await space.destroy()
