@@ -26,6 +26,11 @@ test-agents: .venv/installed
 	$(BIN)/python tests/agents/install.py
 	$(BIN)/pytest -n 2 tests/agents $(ARGS)
 
+.PHONY: test-llama
+test-llama: .venv/installed
+	$(BIN)/python tests/llama/install.py
+	$(BIN)/pytest tests/llama $(ARGS)
+
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
