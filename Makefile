@@ -5,7 +5,7 @@ BIN := .venv/bin
 # A strict editable install links each file, so it is redone when a folder gains or loses one.
 FOLDERS := $(shell find helpers ipc sandbox supervisor worker -type d ! -name __pycache__ ! -name bin)
 
-.PHONY: demo test test-overlay test-crashes test-projects test-agents lint bench soak test-install clean
+.PHONY: demo test test-overlay test-crashes test-projects test-agents test-llama lint bench soak test-install clean
 
 demo: .venv/installed
 	$(BIN)/ramet demo
@@ -26,7 +26,6 @@ test-agents: .venv/installed
 	$(BIN)/python tests/agents/install.py
 	$(BIN)/pytest -n 2 tests/agents $(ARGS)
 
-.PHONY: test-llama
 test-llama: .venv/installed
 	$(BIN)/python tests/llama/install.py
 	$(BIN)/pytest tests/llama $(ARGS)

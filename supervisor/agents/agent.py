@@ -1,15 +1,16 @@
 """What every kind of agent does alike: read its messages, and have its calls to Ramet's tools carried out."""
 
-from ramet.supervisor.agents import tools
+from ramet.supervisor.agents import prompt, tools
 from ramet.supervisor.agents.authorize import ServerCall, arguments_of, authorize, understand
 from ramet.supervisor.agents.family import Family
+from ramet.supervisor.agents.prompt import from_ramet
 from ramet.supervisor.errors import Denied
 from ramet.supervisor.extensions.servers import ServerTool
 from ramet.supervisor.log import transcript as t
+from ramet.supervisor.observers import scout
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.text import one_line
 
-_SENDERS = {"user": "Message from the user", "parent": "Message from your parent agent", "ramet": "Notice from Ramet"}
 _RESTORED = (
     "The session was stopped and resumed. Your files are as you left them, now committed. Background processes, "
     "stashes and files that git ignores are gone."
@@ -24,13 +25,23 @@ class Agent:
         self._transcript = run.transcript
         self._conversation = run.transcript.conversation
         self._family = Family(run)
-        self._may_spawn = self._task.depth < self._settings.max_depth
+        self._may_spawn = self._task.depth < self._settings.max_depth and not self._task.observer
         self._tools: tuple[type[tools.Tool], ...] = tools.FAMILY_TOOLS if self._may_spawn else ()
+        self._tools += (tools.AskScout,) * (run.services.observers.on and not self._task.observer)
         self._served: dict[str, ServerTool] = {}
 
     async def work(self) -> str:
         """Returns the final reply, in the same instant in which the inbox was last found empty."""
         raise NotImplementedError
+
+    async def _fetch_tools(self) -> None:
+        """A server's tool may change anything, so an observer gets none."""
+        self._served = {} if self._task.observer else await self._run.services.servers.tools()
+
+    async def _opening(self) -> t.UserSaid:
+        run = self._run
+        notes = None if self._task.observer else await scout.brief(run.services, run.attempt.base)
+        return t.UserSaid(prompt.first_message(run, notes))
 
     def _schemas(self) -> tuple[t.ToolSchema, ...]:
         return (*map(tools.schema, self._tools), *(tool.schema for tool in self._served.values()))
@@ -44,7 +55,7 @@ class Agent:
             self._transcript.append(t.UserSaid(from_ramet(attempt.brief or ""), briefed=attempt.number))
 
     def _read_inbox(self, *, told: bool = False) -> list[str]:
-        texts = [f"[{_SENDERS[message.sender]}]\n{message.text}" for message in self._run.unread]
+        texts = [prompt.message_text(self._run, message) for message in self._run.unread]
         for text in texts:
             self._transcript.append(t.UserSaid(text, inbox=self._conversation.inbox + 1, told=told))
         return texts
@@ -79,6 +90,8 @@ class Agent:
         await self._transcript.record(t.ToolStarted(call.id, allowed_by=allowed_by))
         if isinstance(tool, ServerCall):
             return t.ToolFinished(call.id, *await tool.tool.call(tool.arguments))
+        if isinstance(tool, tools.AskScout):
+            return t.ToolFinished(call.id, await scout.ask(self._run, tool.question, self._family.patience.seconds))
         report = await self._family.use(tool)
         return t.ToolFinished(call.id, report.text, reported=report.reported)
 
@@ -86,7 +99,3 @@ class Agent:
         subject = next(iter(arguments_of(tool).values()), None)
         self._run.step = one_line(f"{call.name}: {subject}" if isinstance(subject, str) else call.name)
         return await authorize(self._run, call.name, tool)
-
-
-def from_ramet(text: str) -> str:
-    return f"[{_SENDERS['ramet']}]\n{text}"

@@ -86,6 +86,8 @@ class Family:
     async def _spawn(self, tool: tools.Spawn) -> str:
         if earlier := next((child for child in self._children if child.added.call == self._run.call), None):
             return f'Started "{earlier.id}".'
+        if self._run.attempt.planning:
+            raise Denied("Nothing starts before the user has approved your plan. End with the plan as your reply.")
         self._require_room()
         if conflicts := await exchange.give(self._run):
             raise Denied(
@@ -96,7 +98,13 @@ class Family:
         name = unused(one_line(tool.id) or default_id(tool.objective), self._state.tasks)
         own = choose(self._state.settings, self._task.spec, self._run.attempt.lane)
         agent = own.agent if own.agent != choose(self._state.settings).agent else None
-        spec = TaskSpec(id=name, prompt=tool.objective, agent=agent, model=own.model if own.meant else None)
+        spec = TaskSpec(
+            id=name,
+            prompt=tool.objective,
+            agent=agent,
+            model=own.model if own.meant else None,
+            read_only=self._task.spec.read_only,
+        )
         await trio.lowlevel.checkpoint_if_cancelled()
         await self._scheduler.commit([e.TaskAdded(spec, self._run.line, call=self._run.call)])
         return f'Started "{name}".'

@@ -5,18 +5,22 @@ from contextlib import nullcontext
 
 import msgspec
 import trio
+from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
-from ramet.supervisor.agents import tools
-from ramet.supervisor.agents.agent import Agent, from_ramet
+from ramet.supervisor.agents import compaction, ruts, tools
+from ramet.supervisor.agents.agent import Agent
 from ramet.supervisor.agents.authorize import ServerCall
-from ramet.supervisor.agents.prompt import first_message, system_prompt
+from ramet.supervisor.agents.prompt import from_ramet, system_prompt
 from ramet.supervisor.concurrency import background
 from ramet.supervisor.errors import Denied, TaskFailure
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
-from ramet.supervisor.models.budget import require_budget
 from ramet.supervisor.models.endpoint import resolve
+from ramet.supervisor.models.gateway import Caller, TooLong
+from ramet.supervisor.models.prices import Tariff
+from ramet.supervisor.models.sizes import size_of
+from ramet.supervisor.models.wire import REVISION
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.settings.choice import Choice
 from ramet.supervisor.text import one_line
@@ -33,21 +37,28 @@ _UNKNOWN_OUTCOME = (
 class BuiltIn(Agent):
     def __init__(self, run: Run, choice: Choice) -> None:
         super().__init__(run)
-        self._endpoint = resolve(choice.model, self._settings.base_url)
-        self._may_ask = self._settings.approvals != "never" and not self._settings.no_sandbox
-        self._tools = (*tools.WORKER_TOOLS, *self._tools, *[tools.RequestAccess] * self._may_ask)
+        self._endpoint = resolve(choice.model, self._settings.base_url, self._settings.models)
+        self._tariff = Tariff.of(self._endpoint)
+        self._window = 0
+        self._may_ask = (
+            self._settings.approvals != "never" and not self._settings.no_sandbox and not self._task.observer
+        )
+        own = tools.READING_TOOLS if self._task.observer or self._task.spec.read_only else tools.WORKER_TOOLS
+        self._tools = (*own, *self._tools, *[tools.RequestAccess] * self._may_ask)
 
     async def work(self) -> str:
-        self._served = await self._run.services.servers.tools()
-        self._begin()
+        await self._fetch_tools()
+        await self._begin()
         while True:
             while self._conversation.unanswered:
                 self._transcript.append(await self._answer(self._conversation.unanswered[0]))
+            if self._conversation.compacting:
+                await self._compact()
             self._read_brief()
             self._read_inbox()
-            last = self._conversation.turns[-1]
+            last = self._conversation.shown[-1]
             if not isinstance(last, t.ModelReplied):
-                await self._ask_model()
+                await self._take_step()
             elif last.stop == "refused":
                 raise TaskFailure(f"the model refused: {one_line(last.text, 300)}")
             elif last.stop == "cut_off":
@@ -57,34 +68,77 @@ class BuiltIn(Agent):
             elif not self._run.unread:
                 return last.text
 
-    def _begin(self) -> None:
-        start, endpoint = self._conversation.start, self._endpoint
-        if start is None or (start.api, start.model) != (endpoint.api, endpoint.model):
-            system = system_prompt(self._run.services.site, lead=self._task.lead, may_spawn=self._may_spawn)
+    async def _begin(self) -> None:
+        start, endpoint, schemas = self._conversation.start, self._endpoint, self._schemas()
+        await self._run.services.models.client(endpoint)
+        self._window = self._window or self._tariff.context
+        wanted = (endpoint.api, endpoint.model, endpoint.facts.effort, [schema.name for schema in schemas])
+        if start is None or (start.api, start.model, start.effort, [tool.name for tool in start.tools]) != wanted:
+            system = await run_sync(
+                lambda: system_prompt(self._run.services.site, self._task, may_spawn=self._may_spawn)
+            )
+            longest = self._settings.max_reply_tokens
             self._transcript.append(
-                t.AgentStarted(endpoint.api, endpoint.model, self._settings.max_reply_tokens, system, self._schemas())
+                t.AgentStarted(endpoint.api, endpoint.model, longest, system, schemas, endpoint.facts.effort, REVISION)
             )
         if not self._conversation.turns:
-            self._transcript.append(t.UserSaid(first_message(self._task, self._run.needs)))
+            self._transcript.append(await self._opening())
 
-    async def _ask_model(self) -> None:
-        limit = self._settings.max_steps
-        if self._run.attempt.replies >= limit:
-            raise TaskFailure(f"it did not finish in {limit} model calls. The setting max_steps allows more.")
-        require_budget(self._run.journal.state)
-        self._run.step = "the model"
+    async def _take_step(self) -> None:
+        conversation = self._conversation
+        if isinstance(conversation.shown[-1], t.ToolFinished):
+            if (repeats := ruts.repeats(conversation.turns)) >= ruts.STOP_AT:
+                raise TaskFailure(
+                    f"it took the same failing step {repeats} times, although it was told: {self._run.step}"
+                )
+            if repeats == ruts.NUDGE_AT:
+                self._notify(ruts.NUDGE)
         self._tell_of_worktree()
-
+        if compaction.is_due(conversation, self._window, self._settings.max_reply_tokens):
+            self._transcript.append(compaction.REQUEST)
+            return
         with trio.CancelScope() as call:
 
             async def abandon() -> None:
                 call.cancel()
 
             async with background(self._on_interrupt, abandon):
-                reply = await self._run.services.models.ask(self._endpoint, self._transcript)
-                self._run.journal.append(e.TokensUsed(self._run.attempt.number, reply.usage))
-        if not isinstance(self._conversation.turns[-1], t.ModelReplied):
+                await self._ask_model()
+        if call.cancelled_caught and not isinstance(conversation.turns[-1], t.ModelReplied):
             self._transcript.append(t.ModelFailed("interrupted by a message"))
+
+    async def _compact(self) -> None:
+        if not isinstance(self._conversation.turns[-1], t.ModelReplied):
+            await self._ask_model()
+        if self._conversation.compacting and isinstance(reply := self._conversation.turns[-1], t.ModelReplied):
+            self._shrink("" if reply.stop == "refused" else reply.text)
+
+    def _shrink(self, summary: str) -> None:
+        self._transcript.append(compaction.compacted(self._run, self._family.headlines(), summary, self._window))
+
+    async def _ask_model(self) -> None:
+        """If the provider finds the conversation too long, that is compacted without the model's help."""
+        run, limit, size = self._run, self._settings.max_steps, size_of(self._conversation)
+        if run.attempt.replies >= limit:
+            raise TaskFailure(f"it did not finish in {limit} model calls. The setting max_steps allows more.")
+
+        def count(usage: e.Usage, broken: bool = True) -> None:
+            run.journal.append(self._tariff.bill(run.attempt.number, usage, broken=broken))
+
+        worst = self._tariff.bill(0, e.Usage(size, self._settings.max_reply_tokens, cache_write_tokens=size))
+        run.calling = Caller(run.held_up, count)
+        run.held_up("a share of the budget")
+        try:
+            async with run.services.budget.reserve(self._task, worst):
+                count((await run.services.models.ask(self._endpoint, self._transcript, run.calling)).usage, False)
+        except TooLong as error:
+            if not compaction.can_shrink(self._conversation):
+                raise TaskFailure(f"its objective alone does not fit into its model's context, as {error}") from None
+            self._window = min(self._window, size * 9 // 10)
+            self._shrink("")
+        finally:
+            run.calling = None
+            run.held_up(None)
 
     async def _use(self, call: t.ToolCall, tool: tools.Tool | ServerCall) -> t.ToolFinished:
         """If the call was under way when its worker or supervisor died, only what is safe to repeat is repeated."""
@@ -95,7 +149,7 @@ class BuiltIn(Agent):
             raise Denied("Not run: you were stopped first.")
         if begun and isinstance(tool, tools.Shell | ServerCall):
             raise Denied(_UNKNOWN_OUTCOME)
-        if isinstance(tool, ServerCall) or type(tool) in tools.FAMILY_TOOLS:
+        if isinstance(tool, ServerCall | tools.AskScout) or type(tool) in tools.FAMILY_TOOLS:
             return await super()._use(call, tool)
         allowed_by, outcome = await self._authorize(call, tool), None
         if isinstance(tool, tools.EditFile):

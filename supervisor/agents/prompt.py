@@ -1,14 +1,17 @@
 """What the built-in agent is told. The system prompt names no task, so that siblings share it byte for byte."""
 
-from collections.abc import Sequence
-
+from ramet.supervisor.agents.instructions import instructions
+from ramet.supervisor.goals.terms import audit_terms
+from ramet.supervisor.log.events import MessageSent
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.log.transcript import Conversation, ToolFinished, UserSaid
-from ramet.supervisor.scheduling.run import NEEDS_FILE
+from ramet.supervisor.observers import roles
+from ramet.supervisor.scheduling.run import NEEDS_FILE, Run
 from ramet.supervisor.text import clipped
 from ramet.supervisor.worktrees.site import Site
 
 _NEEDS_ROOM = 40_000
+_SENDERS = {"user": "Message from the user", "parent": "Message from your parent agent", "ramet": "Notice from Ramet"}
 
 _WORKING = """\
 You are a coding agent in Ramet. Carry out the objective in the first message, in the git repository that is your \
@@ -40,7 +43,8 @@ You lead this job. Whenever it splits into distinct tasks (separate features, mo
 to a child agent, so that they run at the same time. Do that by default, without being asked. Work alone only if \
 the job is one small change, or if each step needs the result of the last.
 
-1. Look at the code just long enough to find the split.
+1. Look at the code just long enough to find the split. If you have ask_scout, ask it what every child will need to \
+know: they start with its answers.
 2. Write first whatever several children will need, such as a shared type or function signature. They start from your \
 files as they are when you spawn them.
 3. Spawn all independent tasks in one reply. Give each child its own files, or clearly separate parts of one file, and \
@@ -74,11 +78,10 @@ _THROUGH_MCP = (
 )
 
 
-def for_guest(site: Site, *, lead: bool, may_spawn: bool) -> str:
+def for_guest(site: Site, task: Task, *, may_spawn: bool) -> str:
     """Another vendor's agent has a system prompt of its own, so this only says what is different here."""
-    return system_prompt(
-        site, lead=lead, may_spawn=may_spawn, opening=f"{_AS_A_GUEST}\n- {_THROUGH_MCP}" if may_spawn else _AS_A_GUEST
-    )
+    opening = f"{_AS_A_GUEST}\n- {_THROUGH_MCP}" if may_spawn else _AS_A_GUEST
+    return _standing_orders(site, task, may_spawn, f"{opening}\n- Follow the project's AGENTS.md or CLAUDE.md, if any.")
 
 
 def recap(conversation: Conversation) -> list[str]:
@@ -90,10 +93,17 @@ def recap(conversation: Conversation) -> list[str]:
     ]
 
 
-def system_prompt(site: Site, *, lead: bool, may_spawn: bool, opening: str = _WORKING) -> str:
+def system_prompt(site: Site, task: Task, *, may_spawn: bool) -> str:
+    """This may block."""
+    return "\n\n".join([_standing_orders(site, task, may_spawn, _WORKING), *instructions(site.repo, site.base)])
+
+
+def _standing_orders(site: Site, task: Task, may_spawn: bool, opening: str) -> str:
+    if task.observer:
+        return roles.ORDERS[task.observer]
     sections = [opening]
     if may_spawn:
-        sections.append(_LEADING if lead else _DELEGATING)
+        sections.append(_LEADING if task.lead else _DELEGATING)
     return "\n\n".join([*sections, "\n- ".join(["# This project", *_facts(site)])])
 
 
@@ -134,9 +144,16 @@ def _facts(site: Site) -> list[str]:
     return [*facts, *site.contents.caveats]
 
 
-def first_message(task: Task, needs: Sequence[Task]) -> str:
+def first_message(run: Run, scouted: str | None) -> str:
     """The objective, and what is particular to this task."""
-    parts = [task.spec.objective]
+    task, needs, goal = run.attempt.task, run.needs, run.journal.state.goal
+    if task.observer:
+        return f"You are the {task.observer}."
+    parts = [task.spec.objective, *_skills(run, task.added.skills, task.spec.objective)]
+    if goal and task.lead:
+        parts += [f"The goal: {goal.objective}"] * (goal.objective != task.spec.objective) + [audit_terms(goal)]
+    if task.spec.read_only:
+        parts.append("Your checkout is read-only. Your last reply is the result, so put all of the answer in it.")
     if task.spec.check:
         parts.append(f"This command must pass on your work: {task.spec.check}")
     if needs:
@@ -146,4 +163,22 @@ def first_message(task: Task, needs: Sequence[Task]) -> str:
             result = (need.attempt and need.attempt.result) or "(none)"
             parts.append(f"## {need.id}\n{result[:room]}{'...' * (len(result) > room)}")
         parts.append(f"$TMPDIR/{NEEDS_FILE} has all of them in full.")
-    return "\n\n".join(parts)
+    return "\n\n".join([*parts, *filter(None, [scouted])])
+
+
+def message_text(run: Run, message: MessageSent) -> str:
+    return "\n\n".join([f"[{_SENDERS[message.sender]}]\n{message.text}", *_skills(run, message.skills, message.text)])
+
+
+def from_ramet(text: str) -> str:
+    return f"[{_SENDERS['ramet']}]\n{text}"
+
+
+def _skills(run: Run, names: tuple[str, ...], text: str) -> list[str]:
+    return [
+        f"[The user invoked the skill {skill.name}. Follow it. Its files are in "
+        f"{run.services.site.skill_folder(skill)}, "
+        "where your children, who are not shown it, can read it too.]\n"
+        + skill.body.replace("$ARGUMENTS", text.removeprefix(f"/{skill.name}").strip())
+        for skill in map(run.journal.state.skills.__getitem__, names)
+    ]

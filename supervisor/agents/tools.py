@@ -174,6 +174,20 @@ class ReadResult(Tool, frozen=True):
     id: ChildId
 
 
+class AskScout(Tool, frozen=True):
+    """Ask the scout about the repository, instead of exploring it yourself: where something is, or how it works.
+
+    The scout serves every agent and remembers what it has found, so this is cheaper than reading many files. It sees
+    the files as they were when you started, without your edits. Read a file yourself before you change it.
+    """
+
+    name = "ask_scout"
+    question: Annotated[
+        str, Meta(pattern=r"\S", max_length=4000, description="One question that can be understood by itself.")
+    ]
+
+
+READING_TOOLS: tuple[type[Tool], ...] = (Shell, ReadFile, Search)
 WORKER_TOOLS: tuple[type[Tool], ...] = (Shell, ReadFile, WriteFile, EditFile, Search)
 FAMILY_TOOLS: tuple[type[Tool], ...] = (Spawn, Status, SendMessage, Cancel, Wait, ReadResult)
 

@@ -5,6 +5,7 @@ from ramet.supervisor.approvals.saved import Saved
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Approval
 from ramet.supervisor.text import listing, one_line
 
@@ -31,12 +32,17 @@ def find(session: Session, name: str | None) -> Approval:
     return waiting[0]
 
 
-def answer(session: Session, decided: e.ApprovalDecided) -> list[e.ApprovalDecided]:
+def answer(session: Session, decided: e.ApprovalDecided) -> list[e.Event]:
     """An "always" also answers all who wait on the same thing."""
     approval = session.approvals.get(decided.approval)
     if approval is None or not approval.waiting:
         by = f"was answered by {approval.decided.by}" if approval and approval.decided else "is no longer waiting"
         raise RametError(f"Approval {decided.approval} {by}.")
+    if approval.asked.plan:
+        if decided.always:
+            raise BadInput("Each plan is approved by itself. Drop --always.")
+        held = approval.attempt.state is State.REVIEW
+        return [decided, *[e.AttemptMoved(approval.attempt.number, State.MERGING)] * held]
     if decided.prefix and not any(covers(decided.prefix, question.subject) for question in approval.asked.questions):
         raise BadInput(f'--prefix: no plain command of approval {approval.number} starts with "{decided.prefix}".')
     saved = Saved().plus(approval.asked, decided)
@@ -46,3 +52,7 @@ def answer(session: Session, decided: e.ApprovalDecided) -> list[e.ApprovalDecid
         if other is not approval and all(saved.allows(question.subject) for question in other.asked.questions)
     )
     return [decided, *alike]
+
+
+def numbers(events: list[e.Event]) -> list[int]:
+    return [event.approval for event in events if isinstance(event, e.ApprovalDecided)]

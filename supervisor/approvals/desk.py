@@ -43,7 +43,7 @@ class Desk:
         if not (unanswered or access or approval):
             return "saved answer" if doubtful else ", ".join(sorted({finding.by for finding in findings}))
 
-        at_once = "rule" if forbidden else "saved answer" if not unanswered else self._nobody()
+        at_once = "rule" if forbidden else "saved answer" if not unanswered else self._nobody(attempt)
         if approval is None:
             number = len(self._journal.state.approvals) + 1
             questions = tuple(e.Question(finding.subject, finding.why) for finding in unanswered or doubtful)
@@ -60,8 +60,10 @@ class Desk:
             raise Denied(f"Not run, not even in part: {refusal(approval)}\n{_ADVICE}")
         return approval.decided.by
 
-    def _nobody(self) -> str | None:
+    def _nobody(self, attempt: Attempt) -> str | None:
         """Why the user cannot be asked."""
+        if attempt.task.observer:
+            return "observer"
         settings = self._journal.state.settings
         return (
             "approvals = never"

@@ -14,19 +14,60 @@ from ramet.supervisor.cli.options import (
     repository_of,
     session_option,
     setting_options,
+    skill_option,
 )
 from ramet.supervisor.errors import BadInput
 
 
 @click.command()
-@click.argument("objective")
+@click.argument("objective", required=False)
+@click.option(
+    "--goal", metavar="[TEXT]", is_flag=False, flag_value="", help="Pin the objective, or TEXT, as in `ramet goal`."
+)
+@skill_option
 @setting_options
 @json_option
-def run(objective: str, as_json: bool, **flags: object) -> int:
+def run(objective: str | None, goal: str | None, skills: tuple[str, ...], as_json: bool, **flags: object) -> int:
     """Have a lead agent split a job and fan it out.
 
     OBJECTIVE is the job in plain words, or - to read it from standard input.
     """
+    text = _read_objective(objective or goal or "")
+    return _lead(text, None if goal is None else (objective and goal) or text, skills, flags, as_json)
+
+
+@click.command()
+@click.argument("objective", required=False)
+@skill_option
+@setting_options
+@session_option
+@json_option
+def goal(objective: str | None, skills: tuple[str, ...], session: str | None, as_json: bool, **flags: object) -> int:
+    """Run a lead that cannot finish until --check passes and an auditor agrees.
+
+    With --session, this pins the goal on that session's lead. Without OBJECTIVE, it shows a session's goal.
+    """
+    from ramet.supervisor.cli import goals
+
+    if objective is None:
+        return goals.show(chosen_session(session), as_json)
+    text = _read_objective(objective)
+    if session:
+        return goals.pin(chosen_session(session), text, flags, as_json)
+    return _lead(text, text, skills, flags, as_json)
+
+
+def _read_objective(given: str) -> str:
+    text = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace") if given == "-" else given
+    if not text.strip():
+        raise BadInput('The objective is empty. Say what to do: ramet run "Add type hints to every module"')
+    return text
+
+
+def _lead(objective: str, goal: str | None, skills: tuple[str, ...], flags: dict[str, object], as_json: bool) -> int:
+    from msgspec.structs import replace
+
+    from ramet.supervisor.cli.goals import make_goal
     from ramet.supervisor.log.events import TaskAdded
     from ramet.supervisor.session import prepare, supervisor
     from ramet.supervisor.settings.load import load_settings
@@ -35,22 +76,22 @@ def run(objective: str, as_json: bool, **flags: object) -> int:
     from ramet.supervisor.ui.presenter import Presenter
 
     repo = current_repository()
-    settings = load_settings(repo.root, flags)
-    if objective == "-":
-        objective = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
-    if not objective.strip():
-        raise BadInput('The objective is empty. Say what to do: ramet run "Add type hints to every module"')
+    # A goal's check comes on top of the one that the settings give, and not in its place.
+    settings = load_settings(repo.root, flags | {"check": None} if goal and flags["check"] else flags)
+    pinned = make_goal(goal, flags["check"] or settings.check) if goal else None
+    settings = replace(settings, check=settings.check or pinned.check) if pinned else settings
     lead = TaskAdded(TaskSpec(id="lead", prompt=objective), lead=True)
-    plan = prepare.plan(repo, settings, prepare.origin(repo, settings), one_line(objective), [lead])
+    plan = prepare.plan(repo, settings, prepare.origin(repo, settings), one_line(objective), [lead], skills, pinned)
     return supervisor.start(repo, plan, Presenter(as_json)).exit
 
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
 @click.option("--dry-run", is_flag=True, help="Print the plan, and start nothing.")
+@skill_option
 @setting_options
 @json_option
-def batch(file: Path, dry_run: bool, as_json: bool, **flags: object) -> int:
+def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **flags: object) -> int:
     """Run the tasks in a TOML file.
 
     FILE may also be the name of a workflow in .ramet/workflows.
@@ -73,13 +114,12 @@ def batch(file: Path, dry_run: bool, as_json: bool, **flags: object) -> int:
         print_json(described) if as_json else plan.print_plan(described)
         return 0
     return supervisor.start(
-        repo, prepare.plan(repo, settings, origin, contents.path.name, tasks), Presenter(as_json)
+        repo, prepare.plan(repo, settings, origin, contents.path.name, tasks, skills), Presenter(as_json)
     ).exit
 
 
 @click.command()
 @click.option("--retry", is_flag=True, help="Also give tasks that did not land another go.")
-@click.option("--max-steps", metavar="N", help="Model calls allowed to each attempt.")
 @limit_options
 @session_option
 @json_option
@@ -91,19 +131,23 @@ def resume(retry: bool, session: str | None, as_json: bool, **flags: object) -> 
     import msgspec
 
     from ramet.supervisor.agents import hiring
-    from ramet.supervisor.log.events import SessionResumed
+    from ramet.supervisor.log.events import Noticed, SessionResumed
     from ramet.supervisor.log.model import Session
-    from ramet.supervisor.scheduling import decisions
+    from ramet.supervisor.scheduling import decisions, pacing
     from ramet.supervisor.session import supervisor
     from ramet.supervisor.settings.load import from_flags
     from ramet.supervisor.ui.presenter import Presenter
 
     def errand(state: Session) -> supervisor.Errand:
-        settings = msgspec.structs.replace(state.settings, **from_flags(flags))
+        given = from_flags(flags)
+        settings = msgspec.structs.replace(
+            state.settings, **given | {"limit": pacing.next_limit(state, given.get("limit"))}
+        )
         reopened = decisions.retry(state) if retry else []
         tasks = [*state.unfinished, *(state.tasks[event.task] for event in reopened)]
-        hiring.require(settings, [task.spec for task in tasks if task.needs_a_model])
-        return supervisor.Errand(reopened, resumed=SessionResumed(settings, retry))
+        notices = hiring.require(settings, [task.spec for task in tasks if task.needs_a_model])
+        news = [Noticed(text) for text in notices if text not in state.notices]
+        return supervisor.Errand([*news, *reopened], resumed=SessionResumed(settings, retry))
 
     folder = chosen_session(session)
     return supervisor.reopen(repository_of(folder), folder, errand, Presenter(as_json)).exit

@@ -6,19 +6,19 @@ import sys
 
 import click
 
-from ramet.supervisor.cli import consent, deliver, inspect, launch, records, review, serving, setup, steer
+from ramet.supervisor.cli import consent, deliver, inspect, launch, records, review, serving, setup, skills, steer
 from ramet.supervisor.errors import Exit, RametError
 from ramet.supervisor.text import plain
 
 _COMMANDS = (
-    *(launch.run, launch.batch, launch.resume),
+    *(launch.run, launch.batch, launch.goal, launch.resume),
     *(inspect.ps, inspect.logs, inspect.diff, inspect.sessions),
     *(steer.send, steer.cancel, steer.spawn, steer.wait, steer.shell),
     *(consent.approvals, consent.approve, consent.deny),
     *(review.merge, review.discard, review.sync, deliver.apply, deliver.branch),
     *(records.export, records.replay, records.gc),
     *(serving.mcp, serving.serve),
-    *(consent.trust, setup.doctor, setup.demo),
+    *(skills.skills, consent.trust, setup.doctor, setup.demo),
 )
 
 

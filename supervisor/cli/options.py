@@ -29,6 +29,7 @@ sandbox_option = click.option(
 trust_option = click.option(
     "--trust-repo", is_flag=True, default=None, help="Take the repository's settings as trusted, as in CI."
 )
+skill_option = click.option("--skill", "skills", metavar="NAME", multiple=True, help="Give the agents this skill.")
 attempt_option = click.option("--attempt", metavar="N", type=click.IntRange(1), help="Which attempt of a race.")
 
 
@@ -64,8 +65,17 @@ def limit_options(command: F) -> F:
             "--review/--no-review", default=None, help="Hold each child's work for `ramet merge` or `discard`."
         ),
         click.option("--apply/--no-apply", default=None, help="If everything succeeds, run `ramet apply`."),
-        click.option("--max-tokens", metavar="N", help="Pause when the session has used this many tokens."),
-        click.option("--max-cost", metavar="USD", help="Pause when the session has cost this much, at list prices."),
+        click.option("--limit", metavar="N", help="Run N tasks, project the cost of the rest, and pause."),
+        click.option("--max-cost", metavar="USD", help="Pause when the session has cost this much. Default: 100."),
+        click.option("--max-tokens", metavar="N", help="The same for its tokens. Default: 500,000,000."),
+        click.option("--max-calls", metavar="N", help="The same for its model calls. Default: 50,000."),
+        click.option("--max-time", metavar="DURATION", help="The same for its working time. Default: 24h."),
+        click.option("--max-task-cost", metavar="USD", help="Pause a task that has cost this much. Default: 25."),
+        click.option("--max-task-tokens", metavar="N", help="The same for its tokens. Default: 50,000,000."),
+        click.option("--max-steps", metavar="N", help="Model calls allowed to each attempt. Default: 250."),
+        click.option(
+            "--observers", metavar="on|off", help="The scout and the reviewer. Default: on if there is a lead."
+        ),
         click.option("--approvals", metavar="MODE", help="What agents must ask for: on-request, strict or never."),
         click.option(
             "--wait-for-approval/--no-wait-for-approval",

@@ -23,7 +23,7 @@ from ramet.supervisor.text import plain
 @click.argument("task", metavar="ID")
 @click.argument("text")
 @click.option("--interrupt", is_flag=True, help="Stop its current command or reply, so that it reads this now.")
-@click.option("--reopen", is_flag=True, help="Give an agent that has ended a follow-up, and wait for the outcome.")
+@click.option("--reopen", is_flag=True, help="For an agent that has ended or is held. Waits for the outcome.")
 @session_option
 @json_option
 def send(task: str, text: str, interrupt: bool, reopen: bool, session: str | None, as_json: bool) -> int:
@@ -31,7 +31,8 @@ def send(task: str, text: str, interrupt: bool, reopen: bool, session: str | Non
     from ramet.supervisor.control import protocol
 
     client = chosen_client(session)
-    if reopen and text.strip() and (folder := chosen_session(client.id)).read().task(task).ending:
+    folder = chosen_session(client.id)
+    if reopen and text.strip() and ((found := folder.read().task(task)).ending or found.state == "review"):
         return run_decision(folder, protocol.Reopen(task, text), as_json)
     client.send(task, text, interrupt=interrupt)
     print_json({"session": client.id, "id": task}) if as_json else print(f"Sent to {plain(task)}.", file=sys.stderr)

@@ -185,7 +185,7 @@ class BlockingClient:
                 task = apply(session, entry) if session else None
                 session = session or begin(entry)
                 record = fields(entry)
-                about = views.status(session, task, True) if task else None
+                about = views.status(session, task, True) if task and not task.observer else None
                 head = {name: record.pop(name) for name in ("seq", "time", "type")}
                 batch.append(Event(task=about, fields=record, **head))
             yield batch

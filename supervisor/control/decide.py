@@ -7,6 +7,7 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.scheduling import decisions
+from ramet.supervisor.skills.invoking import Invoker
 
 
 def decide(session: Session, repo: Repository, request: p.Decision) -> tuple[list[e.Event], list[str]]:
@@ -19,8 +20,11 @@ def decide(session: Session, repo: Repository, request: p.Decision) -> tuple[lis
         case p.Discard():
             decided = decisions.discard(session, request.tasks)
         case p.Reopen():
-            task = session.task(request.task)
-            decided = {task: decisions.follow_up(task, request.text)}
+            task, invoker = session.task(request.task), Invoker(repo.root)
+            message = invoker.for_message(task, e.MessageSent(task.id, "user", request.text))
+            decided = {task: [*invoker.events, *decisions.follow_up(task, message)]}
+        case p.PinGoal():
+            decided = decisions.pin_goal(session, request.goal)
         case p.Sync():
             # One at a time: an unfinished sync is carried on, and the caller then looks again.
             if under_way := [task.id for task in session.unfinished if task.added.sync]:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Struct
 
-from ramet.supervisor.log.events import ApprovalDecided
+from ramet.supervisor.log.events import ApprovalDecided, Goal
 
 MAX_REQUEST = 4 << 20
 
@@ -59,6 +59,10 @@ class Reopen(_Request, frozen=True):
     text: str
 
 
+class PinGoal(_Request, frozen=True):
+    goal: Goal
+
+
 class Answer(_Request, frozen=True):
     decided: ApprovalDecided
 
@@ -77,7 +81,7 @@ class Status(_Request, frozen=True):
     pass
 
 
-Decision = Cancel | Merge | Discard | Sync | Reopen  # these also work on a session that is not running
+Decision = Cancel | Merge | Discard | Sync | Reopen | PinGoal  # these also work on a session that is not running
 Request = Send | Spawn | Answer | Shell | Peek | Status | Decision
 
 

@@ -2,7 +2,7 @@
 
 import json
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import assert_never
@@ -26,6 +26,7 @@ from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.session.prepare import require_repository_for
 from ramet.supervisor.settings.taskfile import parse_task
 from ramet.supervisor.settings.workflow import expand
+from ramet.supervisor.skills.invoking import Invoker
 
 _PATIENCE = 10
 
@@ -86,8 +87,7 @@ class Server:
             case p.Status():
                 return {task.id: self._activity(task) for task in self._state.tasks.values() if not task.ending}
             case p.Send():
-                message = e.MessageSent(self._state.task(request.task).id, "user", request.text, request.interrupt)
-                await self._scheduler.send(message, reopen=self._state.retrying)
+                await self._send(request)
                 return None
             case p.Cancel():
                 doomed = decisions.cancel_for_user(self._state, request.tasks)
@@ -96,19 +96,32 @@ class Server:
             case p.Answer():
                 answered = answers.answer(self._state, request.decided)
                 await self._scheduler.commit(answered)
-                return [event.approval for event in answered]
+                return answers.numbers(answered)
             case p.Spawn():
                 return await self._spawn(request)
             case p.Shell():
                 return await self._shell(request)
             case p.Peek():
                 return await self._peek(self._state.task(request.task).attempt_in(request.attempt))
-            case p.Merge() | p.Discard() | p.Sync() | p.Reopen():
+            case p.Merge() | p.Discard() | p.Sync() | p.Reopen() | p.PinGoal():
                 events, names = decide(self._state, self._scheduler.services.site.repo, request)
-                await self._scheduler.commit(events)
+                await self._commit(events)
                 return names
             case _:
                 assert_never(request)
+
+    async def _send(self, request: p.Send) -> None:
+        task, invoker = self._state.task(request.task), Invoker(self._scheduler.services.site.repo.root)
+        message = invoker.for_message(task, e.MessageSent(task.id, "user", request.text, request.interrupt))
+        if invoker.events:
+            await self._commit(invoker.events)
+        await self._scheduler.send(message, reopen=self._state.retrying)
+
+    async def _commit(self, events: Sequence[e.Event]) -> None:
+        for event in events:
+            if isinstance(event, e.SkillLoaded):
+                self._scheduler.services.site.show_skill(event.skill)
+        await self._scheduler.commit(events)
 
     def _activity(self, task: Task) -> p.Activity:
         pids = tuple(run.workspace.pid for run in self._scheduler.runs(task) if run.workspace.pid)
@@ -120,7 +133,9 @@ class Server:
         notices = [text for text in hiring.require(self._state.settings, [spec]) if text not in self._state.notices]
         if child := next((need for need in spec.needs if self._state.tasks[need].line != e.ROOT), None):
             raise BadInput(f'"{child}" merges into its parent, not into the result. Name its top-level task instead.')
-        await self._scheduler.commit([*map(e.Noticed, notices), e.TaskAdded(spec, on_tip=request.on_tip)])
+        invoker = Invoker(self._scheduler.services.site.repo.root)
+        added = invoker.for_task(e.TaskAdded(spec, on_tip=request.on_tip))
+        await self._commit([*map(e.Noticed, notices), *invoker.events, added])
         return spec.id
 
     async def _shell(self, request: p.Shell) -> str:

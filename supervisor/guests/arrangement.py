@@ -39,6 +39,23 @@ class Arrangement:
         packages = [above for above in real.parents if above.name == "node_modules"]
         return [self.program.parent.resolve(), packages[-1] if packages else real.parent]
 
+    @property
+    def full_model(self) -> str | None:
+        """As settings name it."""
+        vendors = (
+            [api.name for api in self.kit.apis]
+            if isinstance(self.access, Login)
+            else []
+            if self.access.own_server
+            else [self.access.api.name]
+        )
+        return f"{vendors[0]}/{self.model}" if self.model and len(vendors) == 1 else self.model
+
+    @property
+    def places(self) -> list[str]:
+        """Where its prompts can go."""
+        return [*(self.access.hosts if isinstance(self.access, Login) else [self.access.url]), *self.table.network]
+
     def __str__(self) -> str:
         if isinstance(self.access, Login):
             hosts = ", ".join(entry.removesuffix(":443") for entry in (*self.access.hosts, *self.table.network))

@@ -56,13 +56,12 @@ class Guest(Agent):
 
     async def work(self) -> str:
         self._process = None  # it died with the worker, if this is a restart
-        self._served = await self._run.services.servers.tools()
+        await self._fetch_tools()
         self._counter.schemas = self._schemas()
         self._transcript.append(self._lodging.announcement)
         if not self._conversation.turns:
-            self._transcript.append(t.UserSaid(prompt.first_message(self._task, self._run.needs)))
-            site = self._run.services.site
-            self._notify(prompt.for_guest(site, lead=self._task.lead, may_spawn=self._may_spawn))
+            self._transcript.append(await self._opening())
+            self._notify(prompt.for_guest(self._run.services.site, self._task, may_spawn=self._may_spawn))
         elif self._thread.in_turn:
             self._notify("\n".join([_STOPPED, *self._family.headlines()]))
         while True:
@@ -79,7 +78,7 @@ class Guest(Agent):
                 return self._thread.reply
 
     async def _take_turn(self) -> None:
-        require_budget(self._run.journal.state)
+        require_budget(self._run.journal.state, self._task)
         self._run.step = f"{self._name} to start"
         text = "\n\n".join(self._thread.untold if self._thread.id else prompt.recap(self._conversation))
         await self._transcript.record(t.TurnStarted())

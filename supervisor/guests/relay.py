@@ -4,21 +4,25 @@ import hashlib
 import json
 import secrets
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 import h11
 import httpx2
 import trio
 
-from ramet.supervisor.errors import TaskFailure, Unavailable
+from ramet.supervisor.errors import BadInput, TaskFailure, Unavailable
 from ramet.supervisor.guests.routes import Route
 from ramet.supervisor.guests.usage import Meter
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
-from ramet.supervisor.models.budget import require_budget
-from ramet.supervisor.models.prices import at_list_price
+from ramet.supervisor.models.clearance import require_cleared
+from ramet.supervisor.models.gateway import LONGEST_PAUSE
+from ramet.supervisor.models.limiter import CROWDED
+from ramet.supervisor.models.prices import Tariff
+from ramet.supervisor.models.sizes import BYTES_EACH
 from ramet.supervisor.models.wire import ModelError, broken, json_object, refusal
 from ramet.supervisor.scheduling.run import Run
+from ramet.supervisor.settings.models import facts_of
 from ramet.supervisor.text import one_line
 
 _MAX_BODY = 64 << 20
@@ -55,6 +59,7 @@ class Relay:
         self._settings = run.journal.state.settings
         self._failures = 0
         self._calls = run.attempt.replies
+        self._limiter = run.services.models.limiter(route.url)
         self._at_once = trio.CapacityLimiter(_AT_ONCE)
 
     async def serve(self, stream: trio.SocketStream) -> None:
@@ -94,15 +99,23 @@ class Relay:
     ) -> None:
         route, method, target = self._route, request.method.decode(), request.target.decode("latin-1")
         line = f"{method} {target.partition('?')[0]}"
-        model = None
         if call := route.api.calls.fullmatch(line):
             model = one_line(
                 call.groupdict().get("model") or str((json_object(body.decode(errors="replace")) or {}).get("model"))
             )
-            self._require_room()
-            await self._run.transcript.record(t.ModelRelayed(model, hashlib.sha256(body).hexdigest()))
-        elif not route.api.free.fullmatch(line):
+            async with AsyncExitStack() as held:
+                await self._make_room(held, model, len(body))
+                await self._run.transcript.record(t.ModelRelayed(model, hashlib.sha256(body).hexdigest()))
+                await self._forward(stream, wire, request, body, model)
+        elif route.api.free.fullmatch(line):
+            await self._forward(stream, wire, request, body, None)
+        else:
             raise _Refused(404, "Ramet's gateway passes on model calls only.")
+
+    async def _forward(
+        self, stream: trio.SocketStream, wire: h11.Connection, request: h11.Request, body: bytes, model: str | None
+    ) -> None:
+        route, method, target = self._route, request.method.decode(), request.target.decode("latin-1")
         dropped = (*_OF_THE_CONNECTION, *_KEY_HEADERS, b"accept-encoding")
         headers = [(name, value) for name, value in request.headers if name not in dropped]
         headers += [(name.encode(), value.encode()) for name, value in route.login.items()]
@@ -127,6 +140,7 @@ class Relay:
                         await _send(stream, wire, h11.Data(data))
                     if model:
                         self.last_error, self._failures = None, 0
+                        self._limiter.served()
             await _send(stream, wire, h11.EndOfMessage())
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             if model:
@@ -135,14 +149,28 @@ class Relay:
                 raise _Refused(502, f"Ramet's gateway could not reach the provider: {broken(error)}") from None
         finally:
             if model and meter:
-                usage = meter.usage() if route.own_server else at_list_price(meter.usage(), route.api.name, model)
-                self._run.journal.append(e.TokensUsed(self._run.attempt.number, usage))
+                self._run.journal.append(self._tariff(model).bill(self._run.attempt.number, meter.usage()))
             elif model:
                 self._calls -= 1
 
-    def _require_room(self) -> None:
+    def _name(self, model: str) -> str:
+        return model if self._route.own_server else f"{self._route.api.name}/{model}"
+
+    def _tariff(self, model: str) -> Tariff:
+        vendor = None if self._route.own_server else self._route.api.name
+        return Tariff(model, vendor, self._route.url, facts_of(self._name(model), self._settings.models))
+
+    async def _make_room(self, held: AsyncExitStack, model: str, size: int) -> None:
+        """Under the same restrictions, budget and limiter as the built-in agent's calls."""
         try:
-            require_budget(self._run.journal.state)
+            require_cleared(self._settings, self._name(model), ())
+        except BadInput as error:
+            self._run.transcript.append(t.ModelFailed(str(error)))
+            raise _Refused(400, str(error)) from None
+        worst = self._tariff(model).bill(0, e.Usage(size // BYTES_EACH, self._settings.max_reply_tokens))
+        try:
+            await held.enter_async_context(self._run.services.budget.reserve(self._run.attempt.task, worst))
+            await held.enter_async_context(self._limiter.turn())
             if self._calls >= (limit := self._settings.max_steps):
                 raise TaskFailure(f"it did not finish in {limit} model calls. The setting max_steps allows more.")
         except TaskFailure as trouble:
@@ -153,6 +181,8 @@ class Relay:
     def _note(self, error: ModelError) -> None:
         self._run.transcript.append(t.ModelFailed(str(error)))
         self.last_error = error
+        if error.status in CROWDED:
+            self._limiter.refused(min(error.retry_after or 0, LONGEST_PAUSE))
         self._failures += error.transient and error.status != 429
         if error.status == 401:
             self._give_up(TaskFailure(f"the model call failed: {str(error).rstrip('.')}. Check {self._route.source}."))

@@ -13,7 +13,8 @@ FORMAT = 1
 ROOT = 0  # the line into which top-level tasks merge
 
 # A task's own check may run a subset of a suite on a red base, so its verdict never stands in for a merge's.
-Purpose = Literal["merge", "task", "regenerate"]
+Purpose = Literal["merge", "task", "regenerate", "goal"]
+Role = Literal["scout", "reviewer", "auditor"]
 
 
 def _tag(name: str) -> str:
@@ -33,11 +34,28 @@ class Usage(Struct, frozen=True):
     cache_write_tokens: int = 0
     cost_usd: float | None = None  # None if the model's price is not known
 
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
     def __add__(self, other: "Usage") -> "Usage":
         counts = (getattr(self, name) + getattr(other, name) for name in self.__struct_fields__[:-1])
         costs = [usage.cost_usd for usage in (self, other) if usage != Usage()]
         known = [cost for cost in costs if cost is not None]
         return replace(Usage(*counts), cost_usd=sum(known) if known and known == costs else None)
+
+
+class Skill(Struct, frozen=True):
+    """As it was when the user invoked it."""
+
+    name: str
+    body: str
+    folder: str | None = None  # where its other files are, if it has any
+
+
+class Goal(Struct, frozen=True):
+    objective: str
+    check: str
 
 
 class TaskAdded(Record, frozen=True):
@@ -47,6 +65,7 @@ class TaskAdded(Record, frozen=True):
     sync: str | None = None  # a commit of the user's, which is this task's work
     call: str | None = None  # the tool call that asked for it, so that a repeat after a crash adds nothing
     on_tip: bool = False  # it starts from all that is merged, and not from the base
+    skills: tuple[str, ...] = ()
 
 
 class SessionStarted(Record, frozen=True):
@@ -64,6 +83,8 @@ class SessionStarted(Record, frozen=True):
     tasks: tuple[TaskAdded, ...]
     in_place: bool = False  # there is no repository, and all children work in the folder itself
     scripts: dict[str, str] = {}  # the hashes of the repository's files that hooks and servers name
+    skills: tuple[Skill, ...] = ()
+    goal: Goal | None = None
 
 
 class SessionResumed(Record, frozen=True):
@@ -120,6 +141,7 @@ class MessageSent(Record, frozen=True):
     text: str
     interrupt: bool = False
     call: str | None = None  # as in TaskAdded
+    skills: tuple[str, ...] = ()
 
 
 class AttemptStarted(Record, frozen=True):
@@ -155,6 +177,8 @@ class WorktreeKept(Record, frozen=True):
 class TokensUsed(Record, frozen=True):
     attempt: int
     usage: Usage
+    assumed_usd: float = 0.0  # what the budget counts for a hosted model whose price is not known
+    broken: bool = False  # the reply did not arrive whole
 
 
 class CheckStarted(Record, frozen=True):
@@ -163,6 +187,7 @@ class CheckStarted(Record, frozen=True):
     commit: str
     tree: str
     purpose: Purpose = "merge"
+    attempt: int | None = None  # for which alone the result holds
 
 
 class CheckFinished(Record, frozen=True):
@@ -209,6 +234,7 @@ class ApprovalAsked(Record, frozen=True):
     questions: tuple[Question, ...]
     waits: bool  # for the user; otherwise the next record decides it
     access: Access | None = None  # what the task gets if it is allowed
+    plan: bool = False  # `line` is a task file
 
 
 class ApprovalDecided(Record, frozen=True):
@@ -261,6 +287,34 @@ class ServerStarted(Record, frozen=True):
     name: str
 
 
+class SkillLoaded(Record, frozen=True):
+    skill: Skill
+
+
+class ObserverAsked(Record, frozen=True):
+    """It starts an attempt of the observer, whose result is the answer."""
+
+    attempt: int
+    observer: Role
+    asker: int  # an attempt
+    commit: str
+    text: str
+    call: str | None = None  # as in TaskAdded
+    question: str | None = None  # for the scout, in the asker's own words
+
+
+class GoalPinned(Record, frozen=True):
+    goal: Goal
+
+
+class GoalAudited(Record, frozen=True):
+    attempt: int
+    commit: str
+    met: bool
+    reason: str
+    weakened: tuple[str, ...] = ()  # what was done to tests
+
+
 Event = (
     SessionStarted
     | SessionResumed
@@ -292,4 +346,8 @@ Event = (
     | ServerStarted
     | ShellOpened
     | SandboxWaived
+    | SkillLoaded
+    | ObserverAsked
+    | GoalPinned
+    | GoalAudited
 )

@@ -8,6 +8,9 @@ from ramet.supervisor.log.model import Check, Line, Session
 from ramet.supervisor.log.records import Entry
 from ramet.supervisor.log.states import FINAL, LANDED, TRANSITIONS, Again, IllegalTransition, State
 from ramet.supervisor.log.task import Approval, Attempt, Task
+from ramet.supervisor.settings.schema import TaskSpec
+
+PLAN_SKILL = "plan"
 
 _OfTask = e.CancelRequested | e.MessageSent | e.OverlapFound | e.TaskEnded | e.TaskReopened | e.AttemptStarted
 _OfAttempt = e.AttemptMoved | e.WorkSaved | e.WorktreeKept | e.TokensUsed | e.WorkFlagged
@@ -28,6 +31,7 @@ def begin(entry: Entry[e.Event]) -> Session:
     if not isinstance(entry.event, e.SessionStarted):
         raise IllegalTransition(f"a log cannot begin with {type(entry.event).__name__}")
     session = Session(entry.event, entry.time, entry.time, entry.event.settings)
+    session.skills, session.goal = {skill.name: skill for skill in entry.event.skills}, entry.event.goal
     for added in entry.event.tasks:
         _add_task(session, added)
     return session
@@ -35,12 +39,10 @@ def begin(entry: Entry[e.Event]) -> Session:
 
 def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
     """Advance `session` by one event. Returns the task concerned."""
-    event, session.updated = entry.event, entry.time
+    event = entry.event
+    _count(session, event, entry.time)
     if isinstance(event, e.TaskReopened) or (isinstance(event, e.TaskAdded) and event.sync):
         session.forgiven = len(session.checks)
-    if isinstance(event, e.TokensUsed):
-        session.usage += event.usage
-        session.known_cost += event.usage.cost_usd or 0
     if isinstance(event, _OfTask):
         _apply_to_task(session, session.tasks[event.task], event, entry.time)
         return session.tasks[event.task]
@@ -70,8 +72,18 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             approval.attempt.task.approvals.append(approval)
             return approval.attempt.task
         case e.ApprovalDecided():
-            session.approvals[event.approval].decided = event
-            return session.approvals[event.approval].attempt.task
+            approval = session.approvals[event.approval]
+            approval.decided = event
+            approval.attempt.task.planning &= not (approval.asked.plan and event.allowed)
+            return approval.attempt.task
+        case e.ObserverAsked():
+            return _ask_observer(session, event, entry.time)
+        case e.SkillLoaded():
+            session.skills[event.skill.name] = event.skill
+        case e.GoalPinned():
+            session.goal, session.audit = event.goal, None
+        case e.GoalAudited():
+            session.audit = session.attempts[event.attempt].audit = event
         case e.AccessDenied() if event.attempt is not None:
             session.attempts[event.attempt].task.denials.append(event)
             return session.attempts[event.attempt].task
@@ -90,11 +102,42 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
     return None
 
 
+def _count(session: Session, event: e.Event, time: float) -> None:
+    """What the budgets are measured by."""
+    if session.running and not isinstance(event, e.SessionResumed):
+        session.worked += max(time - session.updated, 0)
+    session.updated = time
+    if isinstance(event, e.AttemptStarted | e.ObserverAsked):
+        session.running += 1
+    elif isinstance(event, e.AttemptMoved):
+        session.running += (event.state is State.RUNNING) - (session.attempts[event.attempt].state is State.RUNNING)
+    elif isinstance(event, e.TokensUsed):
+        session.usage += event.usage
+        session.spend += event.usage.cost_usd or event.assumed_usd
+        session.calls += not event.broken
+
+
+def _ask_observer(session: Session, event: e.ObserverAsked, time: float) -> Task:
+    """The scout has one lane, and so one conversation. The others come fresh to each question."""
+    if event.observer not in session.observers:
+        spec = TaskSpec(id=f"@{event.observer}", prompt=event.observer, read_only=True)
+        session.observers[event.observer] = Task(e.TaskAdded(spec), e.ROOT, None, observer=event.observer)
+    task = session.observers[event.observer]
+    previous = task.latest.get(1) if event.observer == "scout" else None
+    attempt = Attempt(
+        event.attempt, task, 1, e.ROOT, previous, event.commit, event.commit, event.text, time, asked=event
+    )
+    session.attempts[event.attempt] = task.latest[1] = attempt
+    task.attempts.append(attempt)
+    session.attempts[event.asker].consulted.append(attempt)
+    return task
+
+
 def _add_task(session: Session, event: e.TaskAdded) -> Task:
     if event.spec.id in session.tasks:
         raise IllegalTransition(f"task {event.spec.id} was added twice")
     parent = None if event.line == e.ROOT else session.attempts[event.line].task
-    task = session.tasks[event.spec.id] = Task(event, event.line, parent)
+    task = session.tasks[event.spec.id] = Task(event, event.line, parent, planning=PLAN_SKILL in event.skills)
     if parent:
         parent.children.append(task)
     return task
@@ -106,6 +149,7 @@ def _apply_to_task(session: Session, task: Task, event: _OfTask, time: float) ->
             task.cancel = event
         case e.MessageSent():
             task.messages.append(event)
+            task.planning |= PLAN_SKILL in event.skills
         case e.OverlapFound():
             task.overlaps.append(event)
         case e.TaskEnded():
@@ -125,6 +169,7 @@ def _apply_to_task(session: Session, task: Task, event: _OfTask, time: float) ->
             attempt = Attempt(
                 event.attempt, task, event.lane, task.line, previous, event.base, event.start, event.brief, time
             )
+            attempt.planning = task.planning
             session.attempts[event.attempt] = task.latest[event.lane] = attempt
             task.attempts.append(attempt)
 
@@ -150,4 +195,5 @@ def _apply_to_attempt(attempt: Attempt, event: _OfAttempt, time: float) -> None:
             attempt.flagged = event.paths
         case e.TokensUsed():
             attempt.usage += event.usage
-            attempt.replies += 1
+            attempt.spend += event.usage.cost_usd or event.assumed_usd
+            attempt.replies += not event.broken

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from ramet.supervisor.errors import BadInput, Exit
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Approval, Attempt, Task
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import did_you_mean, one_line
@@ -35,7 +36,14 @@ class Session:
     hooks: dict[str, e.HookFinished] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     usage: e.Usage = field(default_factory=e.Usage)
-    known_cost: float = 0.0  # of the calls that have a price
+    spend: float = 0.0  # dollars, as the budget counts them
+    calls: int = 0
+    worked: float = 0.0  # seconds in which some attempt was running
+    running: int = 0  # attempts
+    observers: dict[e.Role, Task] = field(default_factory=dict)
+    skills: dict[str, e.Skill] = field(default_factory=dict)
+    goal: e.Goal | None = None
+    audit: e.GoalAudited | None = None  # the latest, of that goal
     branch_commit: str | None = None
     forgiven: int = 0  # checks up to this number failed before the user asked for another try
     retrying: bool = False  # resumed with --retry
@@ -71,8 +79,20 @@ class Session:
         return [approval for approval in self.approvals.values() if approval.waiting]
 
     @property
+    def lead(self) -> Task | None:
+        first = next(iter(self.tasks.values()), None)
+        return first if first and first.lead else None
+
+    @property
+    def goal_open(self) -> bool:
+        """Until work that passed the audit has landed."""
+        passed = self.attempts[self.audit.attempt] if self.audit and self.audit.met else None
+        return self.goal is not None and not (passed and (passed.landed or passed.state is State.UNCHANGED))
+
+    @property
     def ok(self) -> bool:
-        return self.delivered and all(task.ok for task in self.tasks.values())
+        missed = self.goal_open and not (self.lead and self.lead.unwanted)
+        return self.delivered and not missed and all(task.ok for task in self.tasks.values())
 
     @property
     def exit(self) -> int:
@@ -85,6 +105,11 @@ class Session:
             hint = did_you_mean(name, self.tasks) or " `ramet ps` lists them."
             raise BadInput(f'Session {self.id} has no task "{one_line(name)}".{hint}')
         return self.tasks[name]
+
+    def agent(self, name: str) -> Task:
+        """A task, or else an observer."""
+        found = (one for role, one in self.observers.items() if name in (role, one.id) and name not in self.tasks)
+        return next(found, None) or self.task(name)
 
     @property
     def refs(self) -> str:

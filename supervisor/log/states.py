@@ -29,6 +29,10 @@ class Again(StrEnum):
     CRASH = "crash"  # its command's worker died
     RESTART = "restart"  # its command was interrupted with the session
     REOPENED = "reopened"  # the user asked
+    REVISE = "revise"  # the reviewer or the user sent its work back
+    GOAL = "goal"  # its work did not pass the audit
+    ANSWER = "answer"  # its final reply is not in the form that was asked for
+    PLAN = "plan"  # its plan was approved
 
 
 REPAIRS = (Again.FIX, Again.MERGE)
@@ -44,8 +48,8 @@ TRANSITIONS: dict[State, frozenset[State]] = {
     S.WAITING: frozenset({S.RUNNING, S.PAUSED, S.FAILED, S.CANCELLED}),
     S.IDLE: frozenset({S.RUNNING, S.PAUSED, S.FAILED, S.CANCELLED}),
     S.PAUSED: frozenset({S.RUNNING, S.FAILED, S.CANCELLED}),
-    S.MERGING: LANDED | NOT_LANDED | {S.REVIEW, S.CANCELLED},
-    S.REVIEW: frozenset({S.MERGING, S.DISCARDED, S.CANCELLED}),
+    S.MERGING: LANDED | NOT_LANDED | {S.REVIEW, S.DISCARDED, S.CANCELLED},
+    S.REVIEW: frozenset({S.MERGING, S.REJECTED, S.DISCARDED, S.CANCELLED}),
 }
 
 

@@ -62,6 +62,9 @@ class SessionFolder:
         above = self.transcript(owner.task.parent, owner.line, line).parent if owner else self.path / "agents"
         return above / str(number) / "transcript.jsonl"
 
+    def plan(self, attempt: Attempt) -> Path:
+        return self.path / f"plan-{attempt.number}.toml"
+
     def transcript_reader(self, attempt: Attempt) -> Reader[Step]:
         return Reader(self.transcript(attempt.task.parent, attempt.line, attempt.number), Step, self.blobs)
 

@@ -39,6 +39,11 @@ class Attempt:
     extras: dict[str, str] = field(default_factory=dict)  # commit to description
     kept: e.WorktreeKept | None = None
     replies: int = 0  # model calls whose usage is counted
+    spend: float = 0.0  # dollars, as the budget counts them
+    planning: bool = False  # it may change nothing, and its reply is a plan
+    asked: e.ObserverAsked | None = None  # for an observer's
+    consulted: list["Attempt"] = field(default_factory=list, repr=False)  # observers' attempts at its questions
+    audit: e.GoalAudited | None = None
     approved: bool = False
     flagged: tuple[str, ...] = ()  # the protected paths that it changes
     landed: bool = False  # a line holds it, or is about to
@@ -61,12 +66,26 @@ class Attempt:
         """The line into which its children merge. A lane keeps one line, as it keeps one conversation."""
         return self.chain[0].number
 
+    @property
+    def round(self) -> list["Attempt"]:
+        """Its lane up to itself, since the user last reopened it."""
+        chain = self.chain
+        starts = (n + 1 for n, attempt in enumerate(chain[:-1]) if attempt.again is Again.REOPENED)
+        return chain[max(starts, default=0) :]
+
     def spent(self, *kinds: Again) -> int:
-        """How many further attempts of these kinds the lane has had since the user last reopened it."""
-        count = 0
-        for attempt in self.chain[:-1]:
-            count = 0 if attempt.again is Again.REOPENED else count + (attempt.again in kinds)
-        return count
+        """How many further attempts of these kinds the round has had."""
+        return sum(attempt.again in kinds for attempt in self.round[:-1])
+
+    @property
+    def answer(self) -> str | None:
+        """An observer's, if it got as far."""
+        return ((self.result or "").strip() or None) if self.state is State.UNCHANGED else None
+
+    @property
+    def sealed(self) -> bool:
+        """Whether its worktree is read-only."""
+        return self.planning or self.task.spec.read_only
 
     @property
     def speaker(self) -> "Attempt":
@@ -107,6 +126,8 @@ class Task:
     cancel: e.CancelRequested | None = None
     ending: e.TaskEnded | None = None  # set once its work is saved too
     ended: float | None = None
+    observer: e.Role | None = None
+    planning: bool = False  # the user has asked for a plan, and approved none yet
     reopenings: int = 0
     reopened_lanes: tuple[int, ...] = ()
 

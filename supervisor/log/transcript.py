@@ -28,6 +28,8 @@ class AgentStarted(Record, frozen=True):
     max_reply_tokens: int
     system: str
     tools: tuple[ToolSchema, ...]
+    effort: str | None = None
+    revision: int = 1  # of how a request is built, so that an older log replays as it was sent
 
 
 class UserSaid(Record, frozen=True):
@@ -36,6 +38,14 @@ class UserSaid(Record, frozen=True):
     reported: tuple[str, ...] = ()  # children whose endings this tells of
     briefed: int = 0  # the attempt whose brief this is
     told: bool = False  # another vendor's agent got it with a tool's result, and not as its next prompt
+    compacting: bool = False  # it asks for the summary that is to replace the conversation
+
+
+class Compacted(Record, frozen=True):
+    """From here on, the model is shown `text` in place of all earlier turns."""
+
+    text: str
+    summary: str  # the model's own part of it
 
 
 class ModelCalled(Record, frozen=True):
@@ -119,7 +129,7 @@ class ModelRelayed(Record, frozen=True):
 Turn = UserSaid | ModelReplied | ToolFinished
 _OfCommands = CommandStarted | CommandPrinted | CommandExited | SetupStarted | SetupExited
 _OfGuests = GuestStarted | ThreadOpened | TurnStarted | TurnEnded | ModelRelayed
-Step = Turn | AgentStarted | ModelCalled | ModelFailed | ToolStarted | _OfCommands | _OfGuests
+Step = Turn | AgentStarted | Compacted | ModelCalled | ModelFailed | ToolStarted | _OfCommands | _OfGuests
 
 
 @dataclass
@@ -160,18 +170,30 @@ class Conversation:
     briefed: int = 0
     reported: set[str] = field(default_factory=set)
     thread: Thread = field(default_factory=Thread)
+    started_at: int = 0  # the turns before `start` may be another model's
+    compacted: Compacted | None = None
+    hidden: int = 0  # the turns that it stands for
+    compacting: bool = False
+
+    @property
+    def shown(self) -> list[Turn]:
+        """What the model sees."""
+        return [UserSaid(self.compacted.text), *self.turns[self.hidden :]] if self.compacted else self.turns
 
     def apply(self, step: Step) -> None:
         self.thread.apply(step)
         match step:
             case AgentStarted():
-                self.start = step
+                self.start, self.started_at = step, len(self.turns)
+            case Compacted():
+                self.compacted, self.hidden, self.compacting, self.unanswered = step, len(self.turns), False, []
             case UserSaid():
+                self.compacting |= step.compacting
                 self.inbox = max(self.inbox, step.inbox)
                 self.briefed = max(self.briefed, step.briefed)
                 self.reported.update(step.reported)
             case ModelReplied():
-                self.unanswered = list(step.calls)
+                self.unanswered = [] if self.compacting else list(step.calls)
             case ToolStarted() | CommandStarted():
                 self.under_way = step
             case CommandExited():

@@ -33,10 +33,10 @@ class Checks:
         self._journal = journal
         self._site = site
         self._at_once = trio.CapacityLimiter(min(max(os.cpu_count() or 1, 2), site.settings.max_commands or 1 << 16))
-        self._runs: dict[tuple[str, str, str], list[e.CheckFinished]] = defaultdict(list)
+        self._runs: dict[tuple[str, str, str, int | None], list[e.CheckFinished]] = defaultdict(list)
         for check in journal.state.checks.values():
             if check.finished:
-                self._runs[check.started.purpose, check.started.command, check.started.tree].append(check.finished)
+                self._runs[_key(check.started)].append(check.finished)
 
     async def once(self, command: str, commit: str, since: str | None) -> Result:
         """The check is told which files changed `since` a commit, if one is given."""
@@ -45,6 +45,13 @@ class Checks:
     async def confirmed(self, command: str, commit: str, since: str | None, purpose: e.Purpose = "merge") -> Result:
         """A failure stands only if it repeats."""
         return await self._judge(purpose, command, commit, since, self._journal.state.settings.check_retries)
+
+    async def afresh(self, command: str, commit: str, attempt: int) -> Result:
+        """Once for this attempt, whatever is known of the content."""
+        tree = await run_sync(self._site.repo.tree, commit)
+        if runs := self._runs["goal", command, tree, attempt]:
+            return Result(runs[0].passed, runs[0].output)
+        return await self._run("goal", command, commit, tree, None, attempt)
 
     async def regenerate(self, command: str, commit: str) -> Result:
         return await self._run("regenerate", command, commit, await run_sync(self._site.repo.tree, commit), None)
@@ -55,7 +62,7 @@ class Checks:
         while True:
             runs = [
                 run
-                for run in self._runs[purpose, command, tree]
+                for run in self._runs[purpose, command, tree, None]
                 if run.passed or run.check > self._journal.state.forgiven
             ]
             if len(runs) > retries or any(run.passed for run in runs):
@@ -65,9 +72,11 @@ class Checks:
                 flaky = f"`{one_line(command)}` is flaky: on {commit[:12]} it failed, then passed. The pass counts."
                 self._journal.append(e.Noticed(flaky))
 
-    async def _run(self, purpose: e.Purpose, command: str, commit: str, tree: str, since: str | None) -> Result:
+    async def _run(
+        self, purpose: e.Purpose, command: str, commit: str, tree: str, since: str | None, attempt: int | None = None
+    ) -> Result:
         async with self._at_once:
-            started = e.CheckStarted(len(self._journal.state.checks) + 1, command, commit, tree, purpose)
+            started = e.CheckStarted(len(self._journal.state.checks) + 1, command, commit, tree, purpose, attempt)
             await self._journal.record(started)
             workspace = workspace_of(self._site, f"check-{started.check}")
             try:
@@ -80,7 +89,7 @@ class Checks:
         if not result.passed and (full or self._site.ran_out_of_space(result.output)):
             raise DiskFull
         finished = e.CheckFinished(started.check, result.passed, result.output)
-        self._runs[purpose, command, tree].append(finished)
+        self._runs[_key(started)].append(finished)
         await self._journal.record(finished)
         return result
 
@@ -105,3 +114,7 @@ class Checks:
             return Result(True, exited.output)
         saved = await workspace.snapshot(m.Snapshot(job.commit, "Regenerate", advance=False, final=True))
         return Result(True, exited.output, saved.commit)
+
+
+def _key(check: e.CheckStarted) -> tuple[str, str, str, int | None]:
+    return check.purpose, check.command, check.tree, check.attempt

@@ -5,13 +5,16 @@ from collections.abc import Awaitable, Callable
 from trio.to_thread import run_sync
 
 from ramet.supervisor.git.filters import unfiltered
+from ramet.supervisor.goals.audit import goal_is_met
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import REPAIRS, Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.markers import files_with_new_markers
 from ramet.supervisor.merge.protected import protected
 from ramet.supervisor.merge.verdict import Refusal
+from ramet.supervisor.observers.reviewer import second_opinion
 from ramet.supervisor.scheduling.services import Services
+from ramet.supervisor.skills.planning import plan_is_approved
 from ramet.supervisor.text import listing, one_line
 
 Gate = Callable[[Services, Attempt], Awaitable[Refusal | None]]
@@ -89,7 +92,17 @@ async def merge_hooks(services: Services, attempt: Attempt) -> Refusal | None:
     return None
 
 
-GATES: tuple[Gate, ...] = (no_new_markers, no_filtered_files, own_check, flag_protected_files, review, merge_hooks)
+GATES: tuple[Gate, ...] = (
+    plan_is_approved,
+    no_new_markers,
+    no_filtered_files,
+    own_check,
+    flag_protected_files,
+    second_opinion,
+    goal_is_met,
+    review,
+    merge_hooks,
+)
 
 
 async def has_changes(services: Services, attempt: Attempt) -> bool:

@@ -9,6 +9,8 @@ from ramet.supervisor.merge.gates import GATES, has_changes
 from ramet.supervisor.merge.verdict import Refusal
 from ramet.supervisor.scheduling.services import Services
 
+_CORRECTIONS = 2
+
 
 async def land(services: Services, attempt: Attempt) -> None:
     """Takes the attempt out of `merging`."""
@@ -38,6 +40,12 @@ async def _try_to_land(services: Services, attempt: Attempt) -> Refusal | None:
 
 def _worth_repairing(services: Services, attempt: Attempt, refusal: Refusal) -> bool:
     state, spec = services.journal.state, attempt.task.spec
+    if refusal.again in (Again.REVISE, Again.PLAN):
+        return True
+    if refusal.again is Again.GOAL:
+        return attempt.spent(Again.GOAL) + 1 < state.settings.audits
+    if refusal.again is Again.ANSWER:
+        return attempt.spent(Again.ANSWER) < _CORRECTIONS
     if attempt.spent(*REPAIRS) >= state.settings.repairs:
         return False
     if spec.command:

@@ -15,6 +15,11 @@ from ramet.supervisor.merge.markers import combine
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.text import listing
 
+_APPROVED = (
+    "The user has approved your plan. Its tasks now run as your children, and your checkout is writable. Call "
+    "subagent_wait, then test the combined work and do what is left."
+)
+
 
 @dataclass(frozen=True)
 class Start:
@@ -35,7 +40,11 @@ async def next_start(services: Services, task: Task, lane: int) -> Start:
     if task.spec.command:
         base = previous.base if previous.again in (Again.CRASH, Again.RESTART) else tip
         return Start(base, base)
-    if previous.again is Again.FIX:
+    if previous.again is Again.PLAN:
+        return Start(previous.base, previous.tip, _APPROVED)
+    if previous.again is Again.ANSWER:
+        return Start(previous.base, previous.tip, f"Reply again, in full, because {previous.reason}")
+    if previous.again in (Again.FIX, Again.REVISE) or (previous.again is Again.GOAL and tip == previous.base):
         return Start(
             previous.base,
             previous.tip,

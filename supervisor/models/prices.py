@@ -1,21 +1,72 @@
-"""What a reply cost, by the price list that ships with genai-prices."""
+"""What a model costs and how much it can read: by the user's table, or by the list that ships with genai-prices."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 from msgspec.structs import replace
 
-from ramet.supervisor.log.events import Usage
+from ramet.supervisor.log.events import TokensUsed, Usage
 from ramet.supervisor.models.endpoint import Endpoint
+from ramet.supervisor.settings.models import ModelTable
+
+# For a vendor's model that is newer than the list. It is on the dear side, so that a budget still holds.
+ASSUMED = ModelTable(input_price=10, output_price=50, cached_price=1)
+_USUAL_CONTEXT = 128_000
+# Every call pays for the whole conversation, so a larger window is used only if the user asks.
+_LARGEST_CONTEXT = 200_000
 
 
-def priced(usage: Usage, endpoint: Endpoint) -> Usage:
-    """The cost stays None for a model that is not listed, and for any server but a vendor's own."""
+@dataclass(frozen=True)
+class Tariff:
+    model: str
+    vendor: str | None  # None for any server but a vendor's own
+    url: str
+    facts: ModelTable
+
+    @classmethod
+    def of(cls, endpoint: Endpoint) -> "Tariff":
+        return cls(endpoint.model, endpoint.vendor, endpoint.url, endpoint.facts)
+
+    @property
+    def known(self) -> bool:
+        return self.facts.input_price is not None or _listed(self) is not None
+
+    @property
+    def context(self) -> int:
+        listed = _listed(self)
+        return self.facts.context or min((listed and listed.model.context_window) or _USUAL_CONTEXT, _LARGEST_CONTEXT)
+
+    def priced(self, usage: Usage) -> Usage:
+        """The cost stays None if the price is not known."""
+        if self.facts.input_price is not None:
+            return replace(usage, cost_usd=_by_table(usage, self.facts))
+        found = _listed(self) and _look_up(self, usage)
+        return replace(usage, cost_usd=float(found.total_price)) if found else usage
+
+    def bill(self, attempt: int, usage: Usage, *, broken: bool = False) -> TokensUsed:
+        usage = self.priced(usage)
+        return TokensUsed(
+            attempt, usage, _by_table(usage, ASSUMED) if usage.cost_usd is None and self.vendor else 0, broken
+        )
+
+
+def _by_table(usage: Usage, table: ModelTable) -> float:
+    fresh, cached = table.input_price or 0, table.input_price if table.cached_price is None else table.cached_price
+    read = min(usage.cache_read_tokens, usage.input_tokens)
     return (
-        usage
-        if endpoint.base_url
-        else at_list_price(usage, "anthropic" if endpoint.api == "messages" else "openai", endpoint.model)
-    )
+        (usage.input_tokens - read) * fresh + read * (cached or 0) + usage.output_tokens * (table.output_price or 0)
+    ) / 1e6
 
 
-def at_list_price(usage: Usage, vendor: str, model: str) -> Usage:
+@cache
+def _listed(tariff: Tariff) -> Any:
+    return _look_up(tariff, Usage(1, 1))
+
+
+def _look_up(tariff: Tariff, usage: Usage) -> Any:
+    if not tariff.vendor and not tariff.url.startswith("https://"):
+        return None  # which spares a local server the import
     import genai_prices
 
     counts = genai_prices.Usage(
@@ -25,6 +76,8 @@ def at_list_price(usage: Usage, vendor: str, model: str) -> Usage:
         cache_write_tokens=usage.cache_write_tokens,
     )
     try:
-        return replace(usage, cost_usd=float(genai_prices.calc_price(counts, model, provider_id=vendor).total_price))
+        if tariff.vendor:
+            return genai_prices.calc_price(counts, tariff.model, provider_id=tariff.vendor)
+        return genai_prices.calc_price(counts, tariff.model, provider_api_url=tariff.url)
     except (LookupError, ValueError):
-        return usage
+        return None

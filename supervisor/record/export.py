@@ -15,7 +15,7 @@ from ramet.supervisor.log.fold import fold
 from ramet.supervisor.log.records import Entry
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.log.transcript import CommandPrinted, Step
 from ramet.supervisor.record.fingerprints import Remembered, secrets_in_environment
 from ramet.supervisor.record.redact import SHORTEST, redact
@@ -55,7 +55,7 @@ class ExportedTask(Struct):
     attempts: list[ExportedAttempt]
 
 
-class Export(Struct):
+class Export(Struct, omit_defaults=True):
     """A Ramet session. `exit` is null if it has not stopped, and `commit` if it has no result branch."""
 
     format: Literal[1]
@@ -69,6 +69,7 @@ class Export(Struct):
     usage: e.Usage
     tasks: list[ExportedTask]
     events: list[Logged[e.Event]]
+    observers: list[ExportedTask] = []
 
 
 def schema() -> str:
@@ -78,18 +79,9 @@ def schema() -> str:
 def export(folder: SessionFolder, repo: Repository | None, *, redacted: bool) -> str:
     entries = list(folder.reader().new_entries())
     session = fold(entries) or folder.read()
-    tasks = [
-        ExportedTask(
-            task.id,
-            task.parent.id if task.parent else None,
-            task.state,
-            task.reason,
-            task.attempt.result if task.attempt else None,
-            task.usage,
-            [_attempt(folder, repo, attempt) for attempt in task.attempts],
-        )
-        for task in session.tasks.values()
-    ]
+    tasks, observers = (
+        [_task(folder, repo, task) for task in group] for group in (session.tasks.values(), session.observers.values())
+    )
     start, code = session.start, session.stop.exit if session.stop else None
     events = [Logged(entry.seq, entry.time, entry.event) for entry in entries]
     document = msgspec.to_builtins(
@@ -105,6 +97,7 @@ def export(folder: SessionFolder, repo: Repository | None, *, redacted: bool) ->
             session.usage,
             tasks,
             events,
+            observers,
         )
     )
     if redacted:
@@ -121,6 +114,18 @@ def _hide_variables(settings: dict[str, Any]) -> None:
             table["env"] = dict.fromkeys(env, "[redacted]")
         elif env:
             table["env"] = [re.sub("(?s)=.*", "=[redacted]", entry) for entry in env]
+
+
+def _task(folder: SessionFolder, repo: Repository | None, task: Task) -> ExportedTask:
+    return ExportedTask(
+        task.id,
+        task.parent.id if task.parent else None,
+        State.IDLE if task.observer else task.state,
+        task.reason,
+        task.attempt.result if task.attempt else None,
+        task.usage,
+        [_attempt(folder, repo, attempt) for attempt in task.attempts],
+    )
 
 
 def _attempt(folder: SessionFolder, repo: Repository | None, attempt: Attempt) -> ExportedAttempt:

@@ -10,7 +10,7 @@ from ramet.supervisor.errors import DiskFull, TaskFailure, Unavailable, disk_is_
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.states import Again, State
-from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.scheduling.command import CommandFailed, CommandInterrupted, require_clean_start, run_command
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.saving import keep, save
@@ -67,7 +67,7 @@ async def _work(run: Run) -> str:
     require_clean_start(run)
     task, number = run.attempt.task, run.attempt.number
     about = {"attempt": number, "prompt": task.spec.prompt, "command": command}
-    if veto := await run.services.hooks.ask("child_start", number, task, **about):
+    if not task.observer and (veto := await run.services.hooks.ask("child_start", number, task, **about)):
         raise TaskFailure(veto)
     agent = None if command else await hire(run)
     deaths = 0
@@ -134,3 +134,12 @@ async def clear_away(
             await workspace.destroy()
         except OSError as error:
             journal.append(e.Noticed(f"The worktree of {attempt.task.id} could not be removed: {error}"))
+
+
+def free_number(services: Services, task: Task | None) -> int:
+    """For a new attempt, past any files of one whose records were lost with the log's tail."""
+    folder, (parent, line) = services.site.session, (task.parent, task.line) if task else (None, e.ROOT)
+    number = next(reversed(services.journal.state.attempts), 0) + 1
+    while (folder.work / str(number)).exists() or folder.transcript(parent, line, number).exists():
+        number += 1
+    return number

@@ -4,14 +4,16 @@ from collections.abc import Iterable, Sequence
 
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.goals.terms import audit_terms
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.log.states import LANDED, State
+from ramet.supervisor.log.states import LANDED, Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.settings.taskfile import unused
 from ramet.supervisor.text import argument
 
+SENT_BACK = "the user sent it back"
 _SYNC_OBJECTIVE = (
     "The user's branch has moved, and is being merged with the result of this session. Make the two work together, "
     "keeping the intent of both. Change nothing else."
@@ -20,7 +22,11 @@ _SYNC_OBJECTIVE = (
 
 def approve(session: Session, names: Sequence[str] | None, lane: int | None) -> dict[Task, list[e.Event]]:
     """`names` is None for all held work, apart from races in which there is still a choice to make."""
-    tasks = [*map(session.task, names)] if names else [task for task in session.tasks.values() if len(_held(task)) == 1]
+    tasks = (
+        [*map(session.task, names)]
+        if names
+        else [task for task in session.tasks.values() if len(_held(task)) == 1 and not task.planning]
+    )
     if not tasks:
         races = (
             "" if not any(map(_held, session.tasks.values())) else ", apart from races: `ramet merge ID --attempt N`"
@@ -37,6 +43,10 @@ def _pick(task: Task, lane: int | None) -> Attempt:
     held = _held(task)
     if not held:
         raise RametError(f'"{task.id}" is {task.state}, not held for review.')
+    if task.planning:
+        raise RametError(
+            f'"{task.id}" holds a plan, not work. `ramet approvals` shows it, and `ramet approve` runs it.'
+        )
     chosen = held if lane is None else [attempt for attempt in held if attempt is task.attempt_in(lane)]
     if len(chosen) != 1:
         lanes = ", ".join(str(lane) for lane in sorted(attempt.lane for attempt in held))
@@ -128,14 +138,29 @@ def retry(session: Session) -> list[e.TaskReopened]:
     return list(reopened.values())
 
 
-def follow_up(task: Task, text: str) -> list[e.Event]:
+def follow_up(task: Task, message: e.MessageSent) -> list[e.Event]:
+    """Work that is held goes back with the message."""
     if task.spec.command:
         raise BadInput(f'"{task.id}" runs a command, which cannot read messages. `ramet resume --retry` runs it again.')
+    if held := _held(task):
+        return [message, *(e.AttemptMoved(one.number, State.REJECTED, SENT_BACK, again=Again.REVISE) for one in held)]
     line = _open_line(task, ())
     if line is None or not task.ending:
         raise RametError(f'"{task.id}" cannot be reopened now: it is ending, or its parent is ending or did not land.')
     lanes = (task.attempt.lane,) if task.attempt else tuple(task.lanes)
-    return [e.MessageSent(task.id, "user", text), e.TaskReopened(task.id, line, lanes)]
+    return [message, e.TaskReopened(task.id, line, lanes)]
+
+
+def pin_goal(session: Session, goal: e.Goal) -> dict[Task, list[e.Event]]:
+    lead = session.lead
+    if lead is None or session.start.in_place:
+        raise BadInput(
+            f"A goal needs a lead agent and a git repository, and session {session.id} lacks one. Drop --session."
+        )
+    if not lead.ending and (lead.settled or lead.state in (State.MERGING, State.REVIEW)):
+        raise RametError(f"The lead's work is being merged or is held ({lead.state}). Pin the goal after that.")
+    message = e.MessageSent(lead.id, "user", f"Your goal is now: {goal.objective}\n\n{audit_terms(goal)}")
+    return {lead: [e.GoalPinned(goal), *(follow_up(lead, message) if lead.ending else [message])]}
 
 
 def _open_line(task: Task, reopened: Iterable[Task]) -> int | None:

@@ -5,12 +5,13 @@ from contextlib import ExitStack
 
 import trio
 
+from ramet.supervisor.errors import Unavailable
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import FINAL, Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.landing import land
 from ramet.supervisor.merge.starts import next_start
-from ramet.supervisor.scheduling.attempt import carry_out, clear_away
+from ramet.supervisor.scheduling.attempt import carry_out, clear_away, free_number
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.scheduling.slot import Slot
@@ -40,11 +41,18 @@ class Lane:
                 elif attempt.state is State.PAUSED:
                     await self._work(attempt)
                 elif attempt.state is State.MERGING:
-                    await land(self._services, attempt)
+                    await self._land(attempt)
                 elif attempt.state is State.REVIEW:
                     await self._rest("your review", _has_left(attempt, State.REVIEW), self._task)
                 else:
                     return
+
+    async def _land(self, attempt: Attempt) -> None:
+        try:
+            await land(self._services, attempt)
+        except Unavailable as error:
+            self._journal.append(e.Noticed(f"{self._task.id} cannot land yet: {error}"))
+            await self._rest(str(error), error.over)
 
     async def _rest(self, what: str, over: Callable[[], bool], about: Task | None = None) -> None:
         self._turn.close()
@@ -68,6 +76,10 @@ class Lane:
             self._task.spec.timeout or self._journal.state.settings.timeout,
         )
         await slot.take()
+        while reason := self._services.pacing.admit(self._task):
+            slot.give_up()
+            await self._rest(reason, lambda: not self._services.pacing.holds_back(self._task), self._task)
+            await slot.take()
         try:
             attempt = await self._begin(paused)
             run = self.run = Run(self._services, attempt, slot, self.waits)
@@ -88,21 +100,11 @@ class Lane:
             self._journal.append(e.AttemptMoved(paused.number, State.RUNNING))
             return paused
         assert start
-        number = self._free_number()
+        number = free_number(self._services, self._task)
         self._journal.append(
             e.AttemptStarted(number, self._task.id, start.base, start.commit, self._number, start.brief)
         )
         return self._journal.state.attempts[number]
-
-    def _free_number(self) -> int:
-        """Past any files of an attempt whose records were lost with the log's tail."""
-        folder = self._services.site.session
-        number = next(reversed(self._journal.state.attempts), 0) + 1
-        while (folder.work / str(number)).exists() or folder.transcript(
-            self._task.parent, self._task.line, number
-        ).exists():
-            number += 1
-        return number
 
 
 def _has_left(attempt: Attempt, state: State) -> Callable[[], bool]:

@@ -14,6 +14,7 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Approval, Attempt, Task
 from ramet.supervisor.log.transcript import SetupExited, SetupStarted
 from ramet.supervisor.log.transcript_file import Transcript
+from ramet.supervisor.models.gateway import Caller
 from ramet.supervisor.scheduling.saving import save
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.scheduling.slot import Slot
@@ -37,6 +38,8 @@ class Run:
         self.setup_failure: str | None = None
         self.may_go_on: Callable[[], bool] = lambda: False  # once it is paused
         self.workspace = workspace_of(services.site, str(attempt.number))
+        self.workspace.sealed, self.workspace.onlooker = attempt.sealed, bool(attempt.task.observer)
+        self.calling: Caller | None = None
         self.transcript = Transcript.open(services.site.session, attempt)
         self.on_close = ExitStack()
         self._waits = waits
@@ -88,7 +91,8 @@ class Run:
                     raise
                 self.setup_failure = str(failure)
         self.workspace.worker.on_condemned = self.slot.timer.cancel
-        if len(self.journal.state.tasks) > 1 and not self.attempt.task.lead and not self.journal.state.start.in_place:
+        alone = len(self.journal.state.tasks) == 1 or self.attempt.task.lead or self.attempt.sealed
+        if not alone and not self.journal.state.start.in_place:
             self.workspace.worker.on_touched = partial(self.services.overlaps.report, self.attempt)
             crowd = min(len(self.journal.state.tasks), self.journal.state.settings.jobs)
             await self.workspace.worker.ask(m.Watch(self.attempt.base, crowd), m.Done, within=600)
@@ -124,6 +128,11 @@ class Run:
             if held:
                 places.release_on_behalf_of(self)
 
+    def held_up(self, by: str | None) -> None:
+        """A model call waits for other agents, or goes on. The wait counts against no timeout."""
+        self.step = by or "the model"
+        self.slot.stop_clock() if by else self.slot.start_clock()
+
     async def _log_setup(self, step: SetupStarted | SetupExited) -> None:
         self.step = "the setup command"
         await self.transcript.record(step)
@@ -137,7 +146,7 @@ class Run:
         return found
 
     async def wait_for(self, children: Sequence[Task], over: Callable[[], bool], timeout: float) -> None:
-        async with self._waiting():
+        async with self.waiting():
             with trio.move_on_after(timeout):
                 names = listing([child.id for child in children if not child.ending], 3)
                 await self._waits.until(f"its children: {names}", over, self.attempt.task)
@@ -146,13 +155,13 @@ class Run:
     async def wait_for_answer(self, approval: Approval) -> None:
         """Unlike a wait for review, this keeps the session running: the user has asked it to wait."""
         step = self.step
-        async with self._waiting():
+        async with self.waiting():
             self.step = one_line(f"approval {approval.number}: {approval.asked.questions[0].subject}")
             await self.journal.until(lambda: approval.decided or self.interrupted, self.attempt.task)
         self.step = step
 
     @asynccontextmanager
-    async def _waiting(self) -> AsyncIterator[None]:
+    async def waiting(self) -> AsyncIterator[None]:
         """Hold no slot meanwhile, or parents could take them all and wait for ever."""
         self.slot.stop_clock()
         self.slot.give_up()

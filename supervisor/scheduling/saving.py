@@ -23,6 +23,8 @@ async def save(
     services: Services, attempt: Attempt, workspace: Workspace, *, advance: bool = False, final: bool = False
 ) -> str | None:
     """Save all that the child has written. Returns the reason, if it must not be merged."""
+    if attempt.sealed:
+        return None
     saved = await workspace.snapshot(snapshot_request(services.journal.state, attempt, advance=advance, final=final))
     extras = {name: tip for name, tip in saved.extras.items() if tip not in attempt.extras}
     if saved.commit != attempt.tip or extras or attempt.kept:

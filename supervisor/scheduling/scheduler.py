@@ -16,11 +16,14 @@ from ramet.supervisor.log.states import NOT_LANDED, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.queues import Queues
+from ramet.supervisor.models.budget import Budget
 from ramet.supervisor.models.gateway import Gateway
+from ramet.supervisor.observers.consulting import Observers
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.driver import Driver
 from ramet.supervisor.scheduling.overlaps import Overlaps
+from ramet.supervisor.scheduling.pacing import Pacing
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.text import one_line
@@ -44,6 +47,9 @@ class Scheduler:
             checks,
             queues,
             models,
+            Budget(journal.state),
+            Pacing(journal.state),
+            Observers(journal.state.settings, lambda: self.services, self._start_soon),
             Overlaps(journal),
             desk,
             hooks,
@@ -88,7 +94,7 @@ class Scheduler:
     async def send(self, message: e.MessageSent, *, reopen: bool = False) -> None:
         task = self._journal.state.tasks[message.task]
         if reopen and task.ending:
-            await self.commit(decisions.follow_up(task, message.text))
+            await self.commit(decisions.follow_up(task, message))
         elif task.spec.command:
             raise BadInput(f'"{task.id}" runs a command, which cannot read messages. It can be cancelled.')
         elif task.cancel or task.settled or task.state in (State.MERGING, State.REVIEW):
@@ -149,12 +155,22 @@ class Scheduler:
             short = lane.run.workspace.pid is None and task.state is State.RUNNING and self.services.admission.shortage
             return short or lane.run.step
         if task.state is State.MERGING:
-            return self.services.queues.step(task)
+            asked = (
+                one.task.observer
+                for one in (task.attempt.consulted if task.attempt else ())
+                if one.state is State.RUNNING
+            )
+            return next((f"the {role}" for role in asked), None) or self.services.queues.step(task)
         return "a free slot" if task.state in (State.QUEUED, State.PAUSED) else None
 
     def _at_rest(self) -> bool:
         idle = not self.held_open and not self.services.queues.busy
-        return idle and all(driver.blocked for driver in self._drivers.values())
+        state = self._journal.state
+        idle = idle and all(driver.blocked for driver in self._drivers.values())
+        return idle and not (
+            state.settings.wait_for_approval
+            and any(one.attempt.task in self._drivers for one in state.waiting_approvals)
+        )
 
     def _is_coming(self, task: Task) -> bool:
         return task in self._drivers and not self._drivers[task].blocked and not task.settled

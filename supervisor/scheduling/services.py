@@ -11,12 +11,15 @@ from ramet.supervisor.extensions.servers import Servers
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.queues import Queues
+from ramet.supervisor.models.budget import Budget
 from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.overlaps import Overlaps
+from ramet.supervisor.scheduling.pacing import Pacing
 from ramet.supervisor.worktrees.site import Site
 
 if TYPE_CHECKING:
+    from ramet.supervisor.observers.consulting import Observers
     from ramet.supervisor.scheduling.scheduler import Scheduler
 
 
@@ -30,6 +33,9 @@ class Services:
     checks: Checks
     queues: Queues
     models: Gateway
+    budget: Budget
+    pacing: Pacing
+    observers: "Observers"
     overlaps: Overlaps
     desk: Desk
     hooks: Hooks

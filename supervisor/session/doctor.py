@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import trio
@@ -13,8 +13,8 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.guests.arrangement import arrange
 from ramet.supervisor.log.transcript import AgentStarted, Conversation, UserSaid
 from ramet.supervisor.models.endpoint import Endpoint, resolve
-from ramet.supervisor.models.gateway import Gateway, explain
-from ramet.supervisor.models.wire import ModelError, build_request
+from ramet.supervisor.models.gateway import Gateway, explain, lacks_responses
+from ramet.supervisor.models.wire import ModelError, Progress, build_request
 from ramet.supervisor.session.prepare import base_commit, prove_sandbox
 from ramet.supervisor.settings.choice import BUILT_IN, Choice, agent_names, choose
 from ramet.supervisor.settings.load import load_settings
@@ -53,7 +53,7 @@ def _model(settings: Settings) -> Finding:
     if choose(settings).is_guest:
         return Finding("model", "note", f"It is called by {settings.agent}, and was not tried.")
     if settings.model:
-        return _try("model", lambda: trio.run(_greet, resolve(settings.model, settings.base_url)))
+        return _try("model", lambda: trio.run(_greet, resolve(settings.model, settings.base_url, settings.models)))
     advice = _try("model", lambda: str(resolve(None, None))).detail
     return Finding("model", "note", f"Command tasks need none. {advice}")
 
@@ -94,8 +94,10 @@ async def _greet(endpoint: Endpoint) -> str:
     try:
         client = await gateway.client(endpoint)
         start = AgentStarted(endpoint.api, endpoint.model, 16, "Answer in one word.", ())
-        await client.reply(build_request(Conversation(start, [UserSaid("Say OK.")])))
+        await client.reply(build_request(Conversation(start, [UserSaid("Say OK.")])), Progress())
     except ModelError as error:
+        if lacks_responses(error, endpoint):
+            return await _greet(replace(endpoint, api="chat"))
         raise BadInput(f"{endpoint.model}: {explain(error, endpoint)}") from None
     finally:
         await gateway.aclose()

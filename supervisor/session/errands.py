@@ -46,7 +46,7 @@ def carry_out(repo: Repository, folder: SessionFolder, request: protocol.Decisio
 
 def give_answer(repo: Repository, folder: SessionFolder, decided: e.ApprovalDecided) -> list[int]:
     """Returns the approvals that it answers. A session that is not running acts on them when it is resumed."""
-    numbers = [event.approval for event in answers.answer(folder.read(), decided)]
+    numbers = answers.numbers(answers.answer(folder.read(), decided))
     with suppress(NotRunning):
         return list(call(folder, protocol.Answer(decided)))
     supervisor.reopen(

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ramet.sandbox.backend import Backend, SandboxError
 from ramet.sandbox.probe import find_backend
 from ramet.sandbox.unconfined import Unconfined
@@ -22,6 +24,7 @@ from ramet.supervisor.settings import trust
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.settings.taskfile import TaskFile
 from ramet.supervisor.settings.workflow import expand
+from ramet.supervisor.skills.invoking import Invoker
 from ramet.supervisor.text import count, listing
 from ramet.supervisor.worktrees.reach import Reach
 
@@ -85,12 +88,28 @@ def tasks_of(repo: Repository, start: Origin, file: TaskFile) -> list[e.TaskAdde
     return [e.TaskAdded(spec) for spec in expand(file.tasks, lambda: repo.paths(start.base))]
 
 
-def plan(repo: Repository, settings: Settings, start: Origin, title: str, tasks: Sequence[e.TaskAdded]) -> Plan:
+def plan(
+    repo: Repository,
+    settings: Settings,
+    start: Origin,
+    title: str,
+    tasks: Sequence[e.TaskAdded],
+    skills: Sequence[str] = (),
+    goal: e.Goal | None = None,
+) -> Plan:
+    """Every agent among `tasks` gets the `skills`."""
+    if settings.observers is None:
+        settings = replace(settings, observers=any(task.lead for task in tasks))
+    if goal and repo.in_place:
+        raise BadInput(f"A goal's audit reads the diff, and {repo.root} is not in a git repository. Run `git init`.")
+    invoker = Invoker(repo.root)
+    tasks = [invoker.for_task(task, skills) for task in tasks]
     if ramet_home().is_relative_to(repo.root):
         raise BadInput(
             f"Ramet keeps its state in {ramet_home()}, inside this repository. Set RAMET_HOME to a folder outside it."
         )
     about_agents = hiring.require(settings, [task.spec for task in tasks])
+    about_agents += hiring.about_observers(settings)
     require_repository_for(repo, [task.spec for task in tasks])
     saved.load(repo.root)
     reach = Reach(repo, settings)
@@ -117,6 +136,8 @@ def plan(repo: Repository, settings: Settings, start: Origin, title: str, tasks:
         tuple(tasks),
         repo.in_place,
         trust.scripts(repo.root, {"hooks": settings.hooks, "mcp_servers": settings.mcp_servers}),
+        tuple(invoker.loaded.values()),
+        goal,
     )
     return Plan(first, tuple(map(e.Noticed, [*start.notices, *absent, *about_agents])))
 

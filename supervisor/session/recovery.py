@@ -34,6 +34,8 @@ async def recover(services: Services) -> None:
     for task in state.unfinished:
         for attempt in task.latest.values():
             _settle(services, attempt, refs.get(state.attempt_ref(attempt)))
+    for attempt in (attempt for observer in state.observers.values() for attempt in observer.attempts):
+        _settle(services, attempt, None)
     await journal.sync()
 
 
@@ -43,6 +45,8 @@ def _settle(services: Services, attempt: Attempt, saved: str | None) -> None:
         journal.append(e.WorkSaved(attempt.number, saved))
     if attempt.state is State.MERGING and attempt.landed:
         journal.append(e.AttemptMoved(attempt.number, State.MERGED))
+    elif attempt.state is State.MERGING and attempt.task.observer:
+        journal.append(e.AttemptMoved(attempt.number, State.UNCHANGED))
     elif attempt.state in (State.RUNNING, State.WAITING):
         steps = (entry.event for entry in services.site.session.transcript_reader(attempt).new_entries())
         guest = choose(journal.state.settings, attempt.task.spec, attempt.lane).is_guest

@@ -34,6 +34,7 @@ from ramet.supervisor.record.fingerprints import remember_secrets
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.scheduling.attempt import clear_away
 from ramet.supervisor.scheduling.clock import WakingClock
+from ramet.supervisor.scheduling.pacing import why_paused
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.session.prepare import Plan, prove_sandbox
 from ramet.supervisor.session.recovery import recover
@@ -166,6 +167,8 @@ class _Supervisor:
             for event in [*errand.events, *map(e.Noticed, () if stored else site.contents.caveats)]:
                 self._journal.append(event)
             await self._journal.sync()
+            for skill in state.skills.values():
+                await run_sync(site.show_skill, skill)
             async with (
                 site.keeper.running(),
                 background(self._hold_open, scheduler, errand.lifeline),
@@ -236,7 +239,7 @@ class _Supervisor:
         if self._signal:
             return e.SessionStopped(128 + self._signal, fault or f"interrupted by {signal.Signals(self._signal).name}")
         if self._state.unfinished and (not fault or disk_is_full(fault)):
-            return e.SessionStopped(int(Exit.PAUSED), fault)
+            return e.SessionStopped(int(Exit.PAUSED), fault or why_paused(self._state))
         return e.SessionStopped(int(Exit.OK if self._state.ok and not fault else Exit.INCOMPLETE), fault)
 
 

@@ -17,8 +17,8 @@ from ramet.supervisor.text import did_you_mean
 
 _KINDS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 # These add up over all sources, so that a stronger one cannot take away a weaker one's guard.
-_CUMULATIVE = ("rules", "hooks", "hidden", "protected")
-_BY_NAME = ("mcp_servers", "agents")
+_CUMULATIVE = ("rules", "hooks", "hidden", "protected", "restrict")
+_BY_NAME = ("mcp_servers", "agents", "models")
 
 
 def repository_file(root: Path) -> Path:
@@ -63,6 +63,8 @@ def _layered(*sources: Mapping[str, Any]) -> Settings:
 def from_table(table: Mapping[str, object], where: str) -> dict[str, Any]:
     if "no_sandbox" in table:
         raise BadInput(f'{where}: no file may turn the sandbox off. Remove "no_sandbox", and pass --no-sandbox.')
+    if isinstance(table.get("restrict"), dict):
+        table = {**table, "restrict": [table["restrict"]]}
     return convert(table, Settings, where)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from ramet.supervisor.settings import access
+from ramet.supervisor.settings.models import ModelTables, Restrictions
 from ramet.supervisor.settings.values import Command, Count, Flag, Name, Names, Positive, Seconds, Size, Text
 
 # A user name or password in the address would be written to the log.
@@ -20,6 +21,7 @@ Race = Annotated[
     Annotated[int, Meta(ge=1, le=100)] | Annotated[tuple[Name, ...], Meta(min_length=1, max_length=100)],
     Meta(description="a number of attempts from 1 to 100, or a list of agents or models"),
 ]
+Dollars = Annotated[float, Meta(gt=0, description="a number of dollars, such as 2.50")]
 Items = Annotated[str | tuple[str | int, ...], Meta(description='a glob such as "src/*/", or a list of texts')]
 
 
@@ -78,8 +80,18 @@ class Settings(Struct, frozen=True, kw_only=True):
     model_timeout: Seconds = 300.0
     model_retries: Count = 5
     max_reply_tokens: Positive = 32_000
-    max_tokens: Positive | None = None
-    max_cost: Annotated[float, Meta(gt=0, description="a number of dollars, such as 2.50")] | None = None
+    models: ModelTables = {}
+    restrict: Restrictions = ()
+    observers: Flag | None = None  # by default, on if the session has a lead
+    # None, in a stored session, is no limit.
+    max_tokens: Positive | None = 500_000_000
+    max_cost: Dollars | None = 100.0
+    max_calls: Positive = 50_000
+    max_time: Seconds = 86_400.0
+    max_task_tokens: Positive = 50_000_000
+    max_task_cost: Dollars = 25.0
+    limit: Positive | None = None
+    audits: Positive = 8
     max_steps: Positive = 250
     max_depth: Count = 2
     max_children: Count = 256
@@ -96,6 +108,7 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     race: Race = 1
     check: Command | None = None
     review: Flag | None = None
+    read_only: Flag = False
 
     @property
     def objective(self) -> str:

@@ -26,6 +26,10 @@ _STRICTNESS = ("never", "on-request", "strict")
 def powers(values: Mapping[str, Any], own: Settings, tasks: Sequence[TaskSpec] = ()) -> dict[str, Any]:
     """Those of a file's `values`, and of its tasks' choices, that need trust, given the user's `own` settings."""
     found = {name: values[name] for name in _POWERFUL if values.get(name)}
+    # A price, or a table that replaces the user's own, could get round a budget or hide that a model trains.
+    tables = values.get("models", {})
+    if changed := {name: one for name, one in tables.items() if name in own.models or one.input_price is not None}:
+        found["models"] = changed
     if "rules" in values and values["rules"].allow:
         found["rules"] = {"allow": values["rules"].allow}
     if _STRICTNESS.index(values.get("approvals", "strict")) < _STRICTNESS.index(own.approvals):

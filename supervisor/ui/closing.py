@@ -12,7 +12,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import Applied
-from ramet.supervisor.text import argument, count, listing, one_line, plain, span, tail
+from ramet.supervisor.text import argument, count, dollars, listing, one_line, plain, span, tail
 from ramet.supervisor.ui import consent, look, rows
 
 _MAX_ROWS = 40
@@ -38,9 +38,11 @@ def print_closing(console: Console, session: Session, applied: Applied | None) -
 
     _print_warnings(say, tasks)
 
+    if session.goal:
+        say(f"\n{describe_goal(session)}")
     used = session.usage
     tokens = f", {used.input_tokens:,} tokens in and {used.output_tokens:,} out" if used.input_tokens else ""
-    tokens += f", about ${used.cost_usd:.2f}" if used.cost_usd else ""
+    tokens += f", about {dollars(used.cost_usd)}" if used.cost_usd else ""
     say(
         f"\n{look.tally(rows.shown_state(task, False) for task in tasks)} in "
         f"{span(session.updated - session.started)}{tokens}.",
@@ -71,6 +73,16 @@ def _print_warnings(say: Callable[[str, str], None], tasks: list[Task]) -> None:
             say(f"\n{label}, for {listing(names)}:\n{_quoted(text)}", "yellow")
 
 
+def describe_goal(session: Session) -> str:
+    assert session.goal
+    lines = [f"The goal is {'not met' if session.goal_open else 'met'}: {one_line(session.goal.objective, 300)}"]
+    if session.audit:
+        lines.append(_quoted(tail(session.audit.reason, 30)))
+        if session.audit.weakened:
+            lines += ["These changes may weaken the tests. Read them:", _quoted("\n".join(session.audit.weakened[:30]))]
+    return "\n".join(lines)
+
+
 def describe_applied(applied: Applied) -> str:
     if not applied.files:
         return f"Nothing to apply: all that session {applied.session} has merged is in your {_place(applied)}."
@@ -82,6 +94,8 @@ def next_command(session: Session, applied: Applied | None) -> str:
     if applied:
         return "git diff" if session.start.dirty else f"git log --first-parent {session.start.base[:12]}.."
     if held := next((task for task in session.unfinished if task.state is State.REVIEW), None):
+        if held.planning:
+            return f"ramet approve {which}"
         return f"ramet ps {which}" if len(held.lanes) > 1 else f"ramet diff {which} {argument(held.id)}"
     if session.unfinished:
         return f"ramet resume {which}"
@@ -102,7 +116,7 @@ def _has_result(session: Session) -> bool:
 
 
 def _print_table(console: Console, session: Session, tasks: list[Task]) -> None:
-    table = look.Table("TASK", "STATE", "TIME", "NOTE")
+    table = look.Table("TASK", "STATE", "TIME", "COST", "NOTE")
     for task in tasks:
         seconds = task.seconds(session.updated)
         result = task.attempt.result if task.attempt and not task.lead else None
@@ -117,8 +131,11 @@ def _print_table(console: Console, session: Session, tasks: list[Task]) -> None:
             look.name_cell(task),
             look.state_cell(rows.shown_state(task, False)),
             time,
+            rows.spent(task.usage),
             Text(one_line(note.split("\n")[0].rstrip(":"), 200)),
         )
+    for observer in session.observers.values():
+        table.add_row(Text(observer.id, "dim"), "", "", rows.spent(observer.usage), rows.observer_note(observer))
     look.show(console, table)
 
 

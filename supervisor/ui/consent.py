@@ -34,7 +34,8 @@ def describe(session: Session, approval: Approval) -> str:
             _margin(approval.asked.line),
             "  In question:",
             *questions,
-            f"  ramet approve {which} [--always]    or    ramet deny {which} [--reason TEXT]",
+            f"  ramet approve {which}{' [--always]' * (not approval.asked.plan)}    or    ramet deny {which} "
+            "[--reason TEXT]",
         ]
     )
 
@@ -49,7 +50,9 @@ def denied_access(event: e.AccessDenied) -> str:
 
 
 def denied(task: Task) -> list[str]:
-    calls = (denied_call(one) for one in task.approvals if one.decided and not one.decided.allowed)
+    calls = (
+        denied_call(one) for one in task.approvals if one.decided and not one.decided.allowed and not one.asked.plan
+    )
     return list(dict.fromkeys([*calls, *map(denied_access, task.denials)]))
 
 

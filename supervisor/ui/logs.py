@@ -17,7 +17,7 @@ def log_text(folder: SessionFolder, name: str, lane: int | None, *, keep_up: boo
     readers: dict[int, Reader[t.Step]] = {}
     renderer = _Renderer()
     for session, live in follow(folder):
-        task = session.task(name)
+        task = session.agent(name)
         task.attempt_in(lane)
         for attempt in (attempt for attempt in task.attempts if lane in (None, attempt.lane)):
             if attempt.number not in readers:
@@ -28,7 +28,7 @@ def log_text(folder: SessionFolder, name: str, lane: int | None, *, keep_up: boo
                 else:
                     yield renderer.render(entry, attempt.lane if len(task.lanes) > 1 else None)
         if task.ending or not live or not keep_up:
-            if not as_json:
+            if not as_json and not task.observer:
                 reason = rows.shown_reason(session, task, live) or ""
                 yield renderer.block(f"{task.id}: {rows.shown_state(task, live)}", reason)
             return
@@ -47,6 +47,8 @@ class _Renderer:
             case t.ModelReplied():
                 self._calls |= {call.id: call for call in step.calls}
                 return self.block(f"{stamp} agent", step.text) if step.text.strip() else ""
+            case t.Compacted():
+                return self.block(f"{stamp} the conversation was compacted", "")
             case t.ModelFailed():
                 return self.block(f"{stamp} the model call failed", step.reason)
             case t.ToolStarted() if call := self._calls.pop(step.call, None):

@@ -38,13 +38,21 @@ class Table:
     """Each row is one line, on which the last column takes the room that is left. Rich's own is slow by the hundred."""
 
     def __init__(self, *columns: str) -> None:
-        self._right = [column in ("TIME", "CPU", "MEMORY", "TASKS") for column in columns]
+        self._right = [column in ("TIME", "CPU", "MEMORY", "TASKS", "COST") for column in columns]
         self._rows: list[Sequence[str | Text]] = [[Text(column, "bold") for column in columns]]
 
     def add_row(self, *cells: str | Text) -> None:
         self._rows.append(cells)
 
+    def _drop_if_empty(self, column: str) -> None:
+        heads = [*map(str, self._rows[0])]
+        if column in heads and not any(row[heads.index(column)] for row in self._rows[1:]):
+            at = heads.index(column)
+            self._rows = [[*row[:at], *row[at + 1 :]] for row in self._rows]
+            del self._right[at]
+
     def text(self, width: int, *, styled: bool = True) -> Text:
+        self._drop_if_empty("COST")
         sizes = [[cell_len(str(cell)) for cell in row] for row in self._rows]
         widths = [*map(max, zip(*sizes, strict=True))][:-1]
         room = max(width - sum(widths) - 2 * len(widths), 10)

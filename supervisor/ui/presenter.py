@@ -90,7 +90,11 @@ class Presenter:
             self._notice(event.text)
         elif isinstance(event, e.ApprovalAsked) and event.waits:
             self._ask(self._session.approvals[event.approval])
-        elif isinstance(event, e.ApprovalDecided) and not event.allowed:
+        elif (
+            isinstance(event, e.ApprovalDecided)
+            and not event.allowed
+            and not self._session.approvals[event.approval].asked.plan
+        ):
             self._denied(task, consent.denied_call(self._session.approvals[event.approval]))
         elif isinstance(event, e.AccessDenied):
             self._denied(task, consent.denied_access(event))
@@ -101,7 +105,9 @@ class Presenter:
             self._emit({"type": "overlap", "id": event.task, "others": event.others, "paths": event.paths})
             if not self._animated:
                 self.say(f"{event.task}: {rows.overlap_warning(event)}", "yellow")
-        elif task and task.state is not self._shown.get(task, State.QUEUED):
+        elif isinstance(event, e.GoalAudited):
+            self._emit({"type": "audit", "met": event.met, "reason": event.reason, "weakened": event.weakened})
+        elif task and not task.observer and task.state is not self._shown.get(task, State.QUEUED):
             self._shown[task] = task.state
             parent = task.parent.id if task.parent else None
             self._emit(
@@ -158,7 +164,7 @@ class Presenter:
         tasks = list(look.in_tree_order(self._session))
         room = max(self._errors.height - 5, 3)
         chosen = set(sorted(tasks, key=lambda task: _URGENCY.get(task.state, len(_URGENCY)))[:room])
-        table = look.Table("TASK", "STATE", "TIME", "WAITING ON")
+        table = look.Table("TASK", "STATE", "TIME", "COST", "WAITING ON")
         for task in filter(chosen.__contains__, tasks):
             seconds = task.seconds(now)
             note = (None if task.ending else step(task)) or task.reason or ""
@@ -168,6 +174,7 @@ class Presenter:
                 look.name_cell(task),
                 look.state_cell(task.state),
                 span(int(seconds)) if seconds else "",
+                rows.spent(task.usage),
                 Text(one_line(note, 200), "dim"),
             )
         footer = (

@@ -52,14 +52,14 @@ def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
         **rows.result(session),
         "tasks": tasks,
         "approvals": list(map(consent.row, session.waiting_approvals)),
-        "usage": rows.usage(session.usage),
+        **rows.accounts(session, live),
     }
 
 
 def print_report(session: Session, found: dict[str, Any]) -> None:
     by_id = {row["id"]: row for row in found["tasks"]}
     table = look.Table(
-        "TASK", "STATE", "TIME", "CPU", "MEMORY", "WAITING ON" if found["status"] == "running" else "NOTE"
+        "TASK", "STATE", "TIME", "CPU", "MEMORY", "COST", "WAITING ON" if found["status"] == "running" else "NOTE"
     )
     for task in look.in_tree_order(session):
         row = by_id[task.id]
@@ -68,17 +68,22 @@ def print_report(session: Session, found: dict[str, Any]) -> None:
             look.state_cell(State(row["state"])),
             *("" if row[key] is None else span(row[key]) for key in ("seconds", "cpu_seconds")),
             "" if row["memory_bytes"] is None else size(row["memory_bytes"]),
+            rows.spent(task.usage),
             Text(one_line(row["waiting_on"] or row["reason"] or rows.story(task) or "", 200)),
         )
         if not task.ending:
             for overlap in task.overlaps[-3:]:
-                table.add_row(
-                    "", "", "", "", "", Text(one_line(f"warning: {rows.overlap_warning(overlap)}", 200), "yellow")
-                )
+                table.add_row(*[""] * 6, Text(one_line(f"warning: {rows.overlap_warning(overlap)}", 200), "yellow"))
         for lane in sorted(task.latest) if len(task.lanes) > 1 else ():
             _add_lane(table, task, [attempt for attempt in row["attempts"] if attempt["attempt"] == lane])
+    for observer in session.observers.values():
+        state = look.state_cell(rows.observer_state(observer, found["status"] == "running"))
+        table.add_row(
+            Text(observer.id, "dim"), state, "", "", "", rows.spent(observer.usage), rows.observer_note(observer)
+        )
     console = look.console()
     states = look.tally(State(row["state"]) for row in found["tasks"])
+    states += f", {rows.spent(session.usage)}" if rows.spent(session.usage) else ""
     console.print(Text(f"Session {session.id} ({found['status']}): {states}", "bold"), soft_wrap=True)
     look.show(console, table)
     for approval in session.waiting_approvals:
@@ -107,5 +112,6 @@ def _add_lane(table: look.Table, task: Task, attempts: list[dict[str, Any]]) -> 
         span(seconds),
         "",
         "",
+        rows.spent(used),
         Text(one_line(", ".join(filter(None, facts)), 200)),
     )

@@ -1,14 +1,15 @@
 """A session as the JSON that scripts read. docs/commands.md describes it."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.log.states import FINAL, LANDED, NOT_LANDED, REPAIRS, State
+from ramet.supervisor.log.states import FINAL, LANDED, NOT_LANDED, REPAIRS, Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.settings.choice import choose
-from ramet.supervisor.text import argument, listing
+from ramet.supervisor.text import argument, count, dollars, listing
 from ramet.supervisor.ui import consent
 
 _NEED_A_SUPERVISOR = (State.RUNNING, State.WAITING, State.IDLE, State.MERGING)
@@ -64,12 +65,16 @@ def story(task: Task) -> str | None:
             else "a conflict"
         )
         parts.append(f"repaired after {cause}")
+    if winner.previous and winner.previous.again is Again.REVISE:
+        parts.append("revised after a review")
     return ", ".join(parts) or None
 
 
 def hint(session: Session, task: Task) -> str | None:
     """What the user can do about it."""
     attempt, which = task.attempt, f"--session {session.id}"
+    if task.state is State.REVIEW and task.planning:
+        return f"To read the plan: ramet approvals {which}, then ramet approve or ramet deny [--reason TEXT]"
     if task.state is State.REVIEW:
         pick = " --attempt N" * (len(task.lanes) > 1)
         return f"To review: ramet diff {which}{pick} {argument(task.id)}, then ramet merge or ramet discard"
@@ -132,8 +137,61 @@ def result(session: Session) -> dict[str, str | None]:
     return {"branch": branch, "commit": commit}
 
 
+def spent(used: e.Usage) -> str:
+    """Dollars where the price is known."""
+    if used.cost_usd is not None or not used.tokens:
+        return dollars(used.cost_usd) if used.cost_usd else ""
+    return (
+        f"{used.tokens / 1e6:.1f}M tok"
+        if used.tokens >= 1e6
+        else f"{used.tokens // 1000}k tok"
+        if used.tokens >= 1e4
+        else f"{used.tokens} tok"
+    )
+
+
+def observer_state(observer: Task, live: bool) -> State:
+    return State.RUNNING if live and any(one.state is State.RUNNING for one in observer.attempts) else State.IDLE
+
+
+def observer_note(observer: Task) -> str:
+    answered = sum(attempt.answer is not None for attempt in observer.attempts)
+    return count(answered, {"scout": "answer", "reviewer": "review"}.get(observer.observer or "", "audit"))
+
+
+def goal(session: Session) -> dict[str, Any] | None:
+    if session.goal is None:
+        return None
+    audit = session.audit
+    return {
+        "objective": session.goal.objective,
+        "check": session.goal.check,
+        "met": not session.goal_open,
+        "reason": audit and audit.reason,
+        "weakened": audit.weakened if audit else [],
+    }
+
+
+def accounts(session: Session, live: bool) -> dict[str, Any]:
+    """What `ps` and the summary say alike about the whole session."""
+    observers = [
+        {
+            "id": one.id,
+            "state": observer_state(one, live).value,
+            "questions": len(one.attempts),
+            "usage": usage(one.usage),
+        }
+        for one in session.observers.values()
+    ]
+    extras = {"observers": observers, "goal": goal(session)}
+    return {"usage": usage(session.usage), **{name: value for name, value in extras.items() if value}}
+
+
 def summary(session: Session) -> dict[str, Any]:
+    from ramet.supervisor.scheduling.pacing import projection
+
     assert session.stop
+    projected = projection(session)
     return {
         "type": "summary",
         "session": session.id,
@@ -142,7 +200,8 @@ def summary(session: Session) -> dict[str, Any]:
         "verified": bool(session.settings.check) and session.delivered,
         "reason": session.stop.reason or undelivered(session),
         "tasks": [task_row(session, task, live=False) for task in session.tasks.values()],
-        "usage": usage(session.usage),
+        **({"projection": dataclasses.asdict(projected)} if projected else {}),
+        **accounts(session, live=False),
     }
 
 

@@ -96,6 +96,21 @@ class Site:
         (self.folder / "layout.json").write_text(json.dumps(self._borrowing.layout._asdict()))
         (self.folder / "gitfile").write_text(f"gitdir: {FIXED / 'git'}\n")
 
+    def show_skill(self, skill: e.Skill) -> None:
+        """Its own folder may be hidden from children, so they get a copy."""
+        copy = self.folder / "skills" / skill.name
+        shutil.rmtree(copy, ignore_errors=True)
+        if skill.folder:
+            with suppress(OSError):
+                shutil.copytree(skill.folder, copy, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        copy.mkdir(parents=True, exist_ok=True)
+        (copy / "SKILL.md").unlink(missing_ok=True)
+        (copy / "SKILL.md").write_text(skill.body, errors="replace")
+
+    def skill_folder(self, skill: e.Skill) -> Path:
+        """As a child sees it."""
+        return self._shared.target / "skills" / skill.name
+
     def clear(self) -> None:
         """Remove what `prepare` made. A worktree that was kept stays, and so does the base beneath it."""
         needed = any(self.session.work.glob("*/overlaid"))

@@ -48,6 +48,8 @@ class Workspace:
     def __init__(self, site: Site, name: str) -> None:
         # Both take effect when a worker next starts.
         self.granted, self.annex = e.Access(), Annex()
+        self.sealed = False  # read-only, once it is filled
+        self.onlooker = False  # an observer's, which needs no set-up and gets nothing that the settings grant
         self._site = site
         self._name = f"ramet-{site.session.id}-{name}"
         self._folder = site.session.work / name
@@ -72,7 +74,8 @@ class Workspace:
 
     @property
     def _access(self) -> e.Access:
-        return self._site.reach.with_grants(self.granted + self.annex.access)
+        access = self.granted + self.annex.access
+        return access if self.onlooker else self._site.reach.with_grants(access)
 
     @property
     def worker(self) -> Channel:
@@ -111,8 +114,11 @@ class Workspace:
                 filling = await run_sync(self._lay_out, commit, temp_files)
             await self._launch()
             await self._fill(filling)
-        failure = await self._prepare(log)
+        failure = None if self.onlooker else await self._prepare(log)
         self._mark.touch()
+        if self.sealed:
+            await self.stop()
+            await self._launch()
         if failure:
             raise SetupFailed(failure)
 
@@ -185,7 +191,9 @@ class Workspace:
         slot = int(note.read_text() or 1) if note.exists() else 1
         variables = partial(site.reach.environment, access)
         spec = site.spec(self._folder, access)
-        spec = replace(spec, mounts=spec.mounts + self.annex.mounts)
+        spec = replace(
+            spec, mounts=spec.mounts + self.annex.mounts, sealed=self.root if self.sealed and self.filled else None
+        )
         housing = site.keeper.house(self._folder.name, spec, access, self.annex.services, variables, slot)
         self._tenancy = await self._running.enter_async_context(housing)
         if site.settings.setup:

@@ -8,7 +8,7 @@ import pytest
 
 from support import tapes
 from support.project import marker, processes_with, until
-from support.standin import KEY, WAIT, Refuse, calls, shell, spawn
+from support.standin import KEY, WAIT, Refuse, call, calls, shell, spawn
 
 pytestmark = pytest.mark.linux
 SUPPORT = Path(tapes.__file__).parent
@@ -216,3 +216,25 @@ def test_a_key_with_a_line_break_is_refused_and_not_shown(project, mine):
     project.env["ANTHROPIC_API_KEY"] = "sk-first-half\nsecond-half"
     done = project.batch(WORK)
     assert (done.code, "line break" in done.err, "half" in done.err) == (2, True, False)
+
+
+def test_observers_and_the_gates_of_plans_and_goals_work_with_it(project, mine):
+    plan = "```toml\n[[task]]\nid = 'kid'\nprompt = 'Work'\n```"
+    mine.script("Lead", shell("touch early"), plan, call("subagent_wait"), "Done.")
+    mine.script("Work", call("ask_scout", question="Where?"), shell("touch a"), "Done.")
+    mine.script("You are the scout.", shell("touch scouted"), "Here.")
+    mine.script("You are the reviewer.", "APPROVE")
+    mine.script("You are the auditor.", "PASS")
+    project.ramet("goal", "Lead", "--check=test -e a", "--agent=mine", "--skill=plan", "--observers=on")
+    project.ramet("approve")
+    done = project.ramet("resume", "--json")
+    assert done.code == 0, done
+    assert project.files(done.json["branch"]) == {"a"}
+    assert [row["id"] for row in done.json["observers"]] == ["@scout", "@reviewer", "@auditor"]
+    assert "Read-only file system" in mine.seen("You are the scout.")[1].news
+    assert "Here." in mine.seen("Work")[1].news
+
+
+def test_a_repository_that_restricts_models_refuses_its_default_one(project, mine):
+    done = project.batch(WORK, "--agent=mine", restrict={"models": ["anthropic/allowed"]})
+    assert (done.code, "default model" in done.err) == (2, True)

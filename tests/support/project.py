@@ -141,6 +141,7 @@ class Project:
             "RAMET_HOME": str(self.state),
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
+            "RAMET_OBSERVERS": "off",  # or each script would need their parts too
         }
         # `WORKTREES=overlay make test` holds that mode to the same tests.
         self.env |= {"RAMET_WORKTREES": mode} if (mode := os.environ.get("WORKTREES")) else {}

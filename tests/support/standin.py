@@ -1,4 +1,4 @@
-"""A scripted model on loopback. It speaks both vendors' streaming APIs, and refuses what they would refuse."""
+"""A scripted model on loopback. It speaks three streaming APIs, and refuses what they would refuse."""
 
 import itertools
 import json
@@ -17,7 +17,8 @@ class Reply:
     calls: list = field(default_factory=list)  # (name, arguments as a dict or as raw text)
     stop: str = "end"  # or "cut_off" or "refused"
     thinking: str = ""
-    breaks: str = ""  # "stall" or "drop", half-way through the stream
+    breaks: str = ""  # "stall", "ping" or "drop", half-way through the stream
+    tokens: int = 100  # what the request is counted as. With 0, nothing is counted
 
 
 @dataclass
@@ -89,6 +90,7 @@ class StandIn:
     def __init__(self):
         self.requests = []
         self.invalid = []
+        self.unknown_paths = []
         self.closing = threading.Event()
         self._scripts = {}
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -140,8 +142,12 @@ class _Handler(BaseHTTPRequestHandler):
         if len(raw) < size:
             return
         headers = {name.lower(): value for name, value in self.headers.items()}
-        apis = {"/v1/messages": (_read_messages, _messages_events), "/v1/chat/completions": (_read_chat, _chat_events)}
-        if self.path not in apis:
+        apis = {
+            "/v1/messages": (_read_messages, _messages_events),
+            "/v1/chat/completions": (_read_chat, _chat_events),
+            "/v1/responses": (_read_responses, _responses_events),
+        }
+        if self.path not in apis or self.path in standin.unknown_paths:
             self._refuse(Refuse(404, "no such path"))
             return
         read, events = apis[self.path]
@@ -164,6 +170,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write("".join(stream[: len(stream) // 2] if reply.breaks else stream).encode())
         if reply.breaks == "stall":
             standin.closing.wait()
+        while reply.breaks == "ping" and not standin.closing.wait(0.1):
+            self.wfile.write(b": keep-alive\n\n")
 
     def _refuse(self, refusal):
         body = json.dumps({"type": "error", "error": {"type": "api_error", "message": refusal.message}}).encode()
@@ -180,7 +188,9 @@ def _check_tool(name, schema):
 
 
 def _read_chat(body, headers):
-    require(set(body) <= {"model", "stream", "stream_options", "messages", "tools"}, "unknown parameter")
+    require(
+        set(body) <= {"model", "stream", "stream_options", "messages", "tools", "reasoning_effort"}, "unknown parameter"
+    )
     require(body.get("tools", True), "tools may not be empty")
     for tool in body.get("tools", []):
         _check_tool(tool["function"]["name"], tool["function"]["parameters"])
@@ -204,7 +214,8 @@ def _read_chat(body, headers):
 def _read_messages(body, headers):
     require(headers.get("x-api-key") or headers.get("authorization"), "a key is required")
     require(headers.get("anthropic-version"), "a version is required")
-    require(set(body) <= {"model", "stream", "max_tokens", "system", "messages", "tools"}, "unknown parameter")
+    known = {"model", "stream", "max_tokens", "system", "messages", "tools", "thinking", "output_config"}
+    require(set(body) <= known, "unknown parameter")
     require(body.get("max_tokens", 0) > 0, "max_tokens is required")
     require(json.dumps(body).count('"cache_control": {') <= 4, "at most four cache marks")
     for tool in body.get("tools", []):
@@ -230,6 +241,36 @@ def _read_messages(body, headers):
     return turns
 
 
+def _read_responses(body, headers):
+    require(headers.get("authorization"), "a key is required")
+    require(
+        set(body)
+        <= {"model", "stream", "store", "input", "tools", "max_output_tokens", "prompt_cache_key", "reasoning"},
+        "unknown parameter",
+    )
+    require(body.get("max_output_tokens", 16) >= 16, "max_output_tokens is too small")
+    for tool in body.get("tools", []):
+        _check_tool(tool["name"], tool["parameters"])
+    turns, owed, items = [], [], body["input"]
+    for item, following in zip(items, [*items[1:], {}], strict=True):
+        kind, role = item.get("type", "message"), item.get("role", "assistant")
+        if kind == "function_call_output":
+            require(item["call_id"] in owed, "no tool call found for an output")
+            owed.remove(item["call_id"])
+            turns.append(("tool", item["output"]))
+        elif role == "user":
+            require(not owed, "no tool output found for a call")
+            turns.append(("user", item["content"]))
+        elif role == "assistant":
+            if kind == "reasoning":
+                require(item["encrypted_content"] == f"sealed by {body['model']}", "cannot decrypt the reasoning")
+                require("id" in following, "reasoning was given without its following item")
+            owed += [item["call_id"]] if kind == "function_call" else []
+            turns += [("assistant", "")] * (turns[-1][0] != "assistant")
+    require(not owed and turns[-1][0] != "assistant", "the conversation must end with the user's side")
+    return turns
+
+
 def _halves(value):
     text = value if isinstance(value, str) else json.dumps(value)
     return [text[: len(text) // 2], text[len(text) // 2 :]]
@@ -242,6 +283,8 @@ def _chat_events(reply, request):
         return f"data: {json.dumps({**envelope, 'choices': choices, **more})}\n\n"
 
     yield chunk({"role": "assistant"})
+    for piece in _halves(reply.thinking) if reply.thinking else ():
+        yield chunk({"reasoning_content": piece})
     for piece in _halves(reply.text):
         yield chunk({"content": piece})
     for index, (name, arguments) in enumerate(reply.calls):
@@ -251,16 +294,49 @@ def _chat_events(reply, request):
             yield chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
     usual = "tool_calls" if reply.calls else "stop"
     yield chunk({}, {"cut_off": "length", "refused": "content_filter"}.get(reply.stop, usual))
-    if request.body.get("stream_options", {}).get("include_usage"):
+    if request.body.get("stream_options", {}).get("include_usage") and reply.tokens:
         details = {"prompt_tokens_details": {"cached_tokens": 40}}
-        yield chunk(usage={"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110, **details})
+        yield chunk(
+            usage={"prompt_tokens": reply.tokens, "completion_tokens": 10, "total_tokens": reply.tokens + 10, **details}
+        )
     yield "data: [DONE]\n\n"
 
 
-def _messages_events(reply, request):
-    def event(kind, **fields):
-        return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n"
+def event(kind, **fields):
+    return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n"
 
+
+def _responses_events(reply, request):
+    items = []
+    if reply.thinking:
+        summary = [{"type": "summary_text", "text": reply.thinking}]
+        items.append(
+            {"type": "reasoning", "summary": summary, "encrypted_content": f"sealed by {request.body['model']}"}
+        )
+    if reply.text:
+        said = {"type": "output_text", "text": reply.text, "annotations": []}
+        part = {"type": "refusal", "refusal": reply.text} if reply.stop == "refused" else said
+        items.append({"type": "message", "role": "assistant", "status": "completed", "content": [part]})
+    for index, (name, arguments) in enumerate(reply.calls):
+        named = {"type": "function_call", "call_id": f"call_{request.step}_{index}", "name": name}
+        items.append({**named, "arguments": "".join(_halves(arguments)), "status": "completed"})
+    yield event("response.created", response={"id": "r", "status": "in_progress"})
+    for index, item in enumerate(items):
+        for piece in _halves(reply.text) if item["type"] == "message" else ():
+            yield event("response.output_text.delta", output_index=index, delta=piece)
+        yield event(
+            "response.output_item.done", output_index=index, item={"id": f"item_{request.step}_{index}", **item}
+        )
+    usage = {"input_tokens": reply.tokens, "output_tokens": 10, "input_tokens_details": {"cached_tokens": 40}}
+    status, details = (
+        ("incomplete", {"reason": "max_output_tokens"}) if reply.stop == "cut_off" else ("completed", None)
+    )
+    yield event(
+        f"response.{status}", response={"id": "r", "status": status, "incomplete_details": details, "usage": usage}
+    )
+
+
+def _messages_events(reply, request):
     blocks = []
     if reply.thinking:
         deltas = [{"type": "thinking_delta", "thinking": piece} for piece in _halves(reply.thinking)]
@@ -272,7 +348,7 @@ def _messages_events(reply, request):
         pieces = _halves(arguments or "")
         blocks.append((opening, [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]))
 
-    usage = {"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 1}
+    usage = {"input_tokens": reply.tokens - 40, "cache_read_input_tokens": 40, "output_tokens": 1}
     message = {"id": "m", "type": "message", "role": "assistant", "model": request.body["model"], "content": []}
     yield event("message_start", message={**message, "usage": usage})
     yield event("ping")

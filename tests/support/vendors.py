@@ -63,23 +63,19 @@ def _translated(name, arguments, offered):
     return found[0], arguments
 
 
-def _event(kind, **fields):
-    return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n"
-
-
 def _responses_events(reply, request):
-    yield _event("response.created", response={"id": "r", "created_at": 0, "model": request.body["model"]})
+    yield standin.event("response.created", response={"id": "r", "created_at": 0, "model": request.body["model"]})
     items = [
         {"type": "custom_tool_call", "call_id": f"call_{request.step}_{number}", "name": name, "input": source}
         for number, (name, source) in enumerate(reply.calls)
     ]
     text = [{"type": "output_text", "text": reply.text, "annotations": []}]
     for index, item in enumerate(items or [{"type": "message", "role": "assistant", "content": text}]):
-        yield _event(
+        yield standin.event(
             "response.output_item.done", output_index=index, item={"id": f"item_{request.step}_{index}", **item}
         )
     usage = USAGE | {"total_tokens": 110, "input_tokens_details": {"cached_tokens": 40}}
-    yield _event("response.completed", response={"id": "r", "status": "completed", "usage": usage})
+    yield standin.event("response.completed", response={"id": "r", "status": "completed", "usage": usage})
 
 
 def _gemini_reply(reply):

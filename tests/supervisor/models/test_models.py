@@ -1,4 +1,4 @@
-"""Both APIs, through their real SDKs, against the stand-in."""
+"""All three APIs, through their real SDKs, against the stand-in."""
 
 import hashlib
 import json
@@ -6,23 +6,27 @@ import os
 import socket
 import threading
 from collections.abc import Iterator
+from functools import partial
 
 import pydantic
 import pytest
 import trio
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
+from msgspec.structs import astuple, replace
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 
 from ramet.supervisor.agents import tools
 from ramet.supervisor.errors import TaskFailure, Unavailable
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.blobs import Blobs
-from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.records import Reader
 from ramet.supervisor.log.transcript_file import Transcript
 from ramet.supervisor.log.writer import Writer
 from ramet.supervisor.models.endpoint import resolve
-from ramet.supervisor.models.gateway import Gateway
+from ramet.supervisor.models.gateway import Caller, Gateway, TooLong
+from ramet.supervisor.models.wire import REVISION
+from ramet.supervisor.settings.models import ModelTable
 from support.standin import KEY, Refuse, Reply
 
 SCHEMAS = tuple(map(tools.schema, tools.WORKER_TOOLS + tools.FAMILY_TOOLS))
@@ -32,7 +36,7 @@ class Talk:
     def __init__(self, gateway, endpoint, path):
         self.gateway, self.endpoint, self.path = gateway, endpoint, path
         self.transcript = Transcript(Writer(self._reader()), t.Conversation())
-        self.transcript.append(t.AgentStarted(endpoint.api, endpoint.model, 100, "System.", SCHEMAS))
+        self.transcript.append(t.AgentStarted(endpoint.api, endpoint.model, 100, "System.", SCHEMAS, "high", REVISION))
         self.transcript.append(t.UserSaid("Hi \udcff"))
 
     def _reader(self):
@@ -51,10 +55,12 @@ def keys(standin, monkeypatch):
     monkeypatch.setattr(os, "environ", {**addresses, "OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY})
 
 
-@pytest.fixture(params=["openai", "anthropic"])
+@pytest.fixture(params=["chat", "responses", "messages"])
 async def talk(request, keys, tmp_path):
     gateway = Gateway(stall=60, retries=5)
-    yield Talk(gateway, resolve(f"{request.param}/m", None), tmp_path / "log")
+    name = "anthropic/m" if request.param == "messages" else "openai/gpt-6-sol"
+    table = ModelTable(api="chat" if request.param == "chat" else None)
+    yield Talk(gateway, resolve(name, None, {"*": table}), tmp_path / "log")
     await gateway.aclose()
 
 
@@ -69,7 +75,7 @@ async def test_a_streamed_reply_goes_back_in_the_shape_of_the_sdks_types(talk, s
     asked = [("shell", {"command": "é"}), ("subagent_status", {}), ("shell", '{"command": "cut')]
     standin.script("Hi", Reply("On it.", asked, thinking="Hmm."), Reply(""), "Bye.")
     reply = await talk.ask()
-    assert (reply.text, reply.stop, reply.usage) == ("On it.", "end", Usage(100, 10, 40, 0))
+    assert (reply.text, reply.stop, astuple(reply.usage)[:4]) == ("On it.", "end", (100, 10, 40, 0))
     assert [call.name for call in reply.calls] == [name for name, _ in asked]
     assert [json.loads(call.arguments) for call in reply.calls[:2]] == [{"command": "é"}, {}]
     for call in reply.calls:
@@ -80,10 +86,12 @@ async def test_a_streamed_reply_goes_back_in_the_shape_of_the_sdks_types(talk, s
     assert (await talk.ask()).text == "Bye."
 
     body = standin.requests[-1].body
-    shape = MessageCreateParamsStreaming if talk.endpoint.api == "messages" else CompletionCreateParamsStreaming
-    adapter = pydantic.TypeAdapter(shape)
+    assert "Hmm." in json.dumps(body)
+    for message in body["messages"] if talk.endpoint.api == "chat" else ():
+        message.pop("reasoning_content", None)  # other servers' addition, which goes back only to one that sent it
+    shapes = {"messages": MessageCreateParamsStreaming, "chat": CompletionCreateParamsStreaming}
+    adapter = pydantic.TypeAdapter(shapes.get(talk.endpoint.api, ResponseCreateParamsStreaming))
     assert drained(adapter.validate_python(body)) == body
-    assert ("Hmm." in json.dumps(body)) == (talk.endpoint.api == "messages")
     assert [hashlib.sha256(r.raw).hexdigest() for r in standin.requests] == [
         c.sha256 for c in talk.logged(t.ModelCalled)
     ]
@@ -97,12 +105,20 @@ async def test_the_reason_for_stopping_is_kept(talk, standin, stop):
 
 async def test_stalls_drops_and_overload_are_tried_again(talk, standin):
     now = {"retry-after": "0"}
-    answers = iter([Reply("x", breaks="stall"), Reply("x", breaks="drop"), Refuse(529, headers=now), "At last."])
+    answers = iter(
+        [
+            Reply("x", breaks="stall"),
+            Reply("x", breaks="ping"),
+            Reply("x", breaks="drop"),
+            Refuse(529, headers=now),
+            "At last.",
+        ]
+    )
     standin.script("Hi", lambda _: next(answers, "At last."))
-    talk.gateway = Gateway(stall=2, retries=9)
+    talk.gateway = Gateway(stall=1, retries=9)
     assert (await talk.ask()).text == "At last."
     await talk.gateway.aclose()
-    assert len(talk.logged(t.ModelFailed)) >= 3
+    assert len(talk.logged(t.ModelFailed)) >= 4
 
 
 async def test_a_refused_key_fails_at_once_and_is_not_logged(talk, standin):
@@ -124,12 +140,15 @@ async def test_twenty_agents_get_through_a_provider_that_admits_two(talk, standi
         admitted.release()
         return "Served."
 
+    standin.script("Hi", "Cached.")
+    await talk.ask()
     standin.script("Hi", answer)
     talks = [Talk(talk.gateway, talk.endpoint, tmp_path / str(number)) for number in range(20)]
     async with trio.open_nursery() as nursery:
         for each in talks:
             nursery.start_soon(each.ask)
     assert [each.transcript.conversation.turns[-1].text for each in talks] == ["Served."] * 20
+    assert talk.gateway.limiter(standin.url).width < 20
 
 
 @pytest.mark.parametrize("own_key", ["", "own-key"])
@@ -156,3 +175,72 @@ async def test_a_provider_that_cannot_be_reached_is_unavailable_rather_than_a_fa
             await talk.ask()
     await talk.gateway.aclose()
     assert (len(talk.logged(t.ModelCalled)), outage.value.over()) == (2, False)
+
+
+@pytest.mark.parametrize("other", ["anthropic/n", "openai/n"])
+async def test_a_conversation_goes_on_with_another_model(talk, standin, other):
+    standin.script("Hi", Reply("On it.", [("shell", {"command": "ls"})], thinking="Hmm."), "Done.")
+    talk.transcript.append(t.ToolFinished((await talk.ask()).calls[0].id, "out"))
+    talk.endpoint = resolve(other, None)
+    talk.transcript.append(replace(talk.transcript.conversation.start, api=talk.endpoint.api, model="n"))
+    assert (await talk.ask()).text == "Done."
+    assert [role for role, _ in standin.requests[-1].turns] == ["user", "assistant", "tool"]
+
+
+async def test_a_reply_that_is_cut_off_while_reasoning_can_be_continued(talk, standin):
+    standin.script("Hi", Reply(thinking="Hmm.", stop="cut_off"), "Done.")
+    await talk.ask()
+    talk.transcript.append(t.UserSaid("Go on."))
+    assert (await talk.ask()).text == "Done."
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "prompt is too long: 210000 tokens > 200000 maximum",
+        "Your input exceeds the context window of this model.",
+        "This model's maximum context length is 8192 tokens.",
+        "request (410 tokens) exceeds the available context size (256 tokens), try increasing it",
+    ],
+)
+async def test_a_full_context_is_told_from_other_refusals(talk, standin, message):
+    standin.script("Hi", Refuse(400, message))
+    with pytest.raises(TooLong):
+        await talk.ask()
+
+
+async def test_a_wait_of_hours_pauses_instead(talk, standin):
+    standin.script("Hi", Refuse(429, headers={"retry-after": "7200"}))
+    with pytest.raises(Unavailable, match="a wait of 2h00m"):
+        await talk.ask()
+
+
+async def test_siblings_wait_until_the_first_has_filled_the_cache(talk, standin, tmp_path, monkeypatch):
+    monkeypatch.setattr("ramet.supervisor.models.gateway._HEAD_START", 600)
+    held, all_held, before = set(), threading.Event(), []
+
+    def answer(_):
+        all_held.wait(60)
+        before.append(len(standin.requests))
+        return "Served."
+
+    def hold(number, by):
+        held.update([number] if by and "cache" in by else [])
+        if len(held) == 4:
+            all_held.set()
+
+    standin.script("Hi", answer)
+    async with trio.open_nursery() as nursery:
+        for number in range(5):
+            each = Talk(talk.gateway, talk.endpoint, tmp_path / str(number))
+            nursery.start_soon(talk.gateway.ask, talk.endpoint, each.transcript, Caller(partial(hold, number)))
+    assert (len(held), before[0], len(before)) == (4, 1, 5)
+
+
+async def test_the_input_of_a_broken_reply_is_counted(keys, standin, tmp_path):
+    answers, wasted = iter([Reply("x", breaks="drop"), "Whole."]), []
+    standin.script("Hi", lambda _: next(answers))
+    talk = Talk(Gateway(stall=60, retries=1), resolve("anthropic/m", None), tmp_path / "log")
+    await talk.gateway.ask(talk.endpoint, talk.transcript, Caller(wasted=wasted.append))
+    await talk.gateway.aclose()
+    assert [usage.input_tokens for usage in wasted] == [100]

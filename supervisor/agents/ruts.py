@@ -1,0 +1,44 @@
+"""Noticing an agent that goes round in a circle."""
+
+import re
+from collections.abc import Sequence
+
+from ramet.supervisor.log.transcript import ModelReplied, ToolFinished, Turn, UserSaid
+
+NUDGE_AT, STOP_AT = 3, 6
+NUDGE = (
+    f"You have now taken the same step {NUDGE_AT} times, and it has failed in the same way each time. Find "
+    "the cause or "
+    "try another way; if there is none, finish and say what blocks you. If you keep repeating it, you are stopped."
+)
+_LONGEST_CIRCLE = 3
+
+
+def repeats(turns: Sequence[Turn]) -> int:
+    """How often the last step, or the last two or three, have been taken in a row, and failed alike."""
+    steps = _latest_steps(turns)
+    most = 0
+    for length in range(1, _LONGEST_CIRCLE + 1):
+        circle, count = steps[:length], 1
+        if any(failed for _, failed in circle):
+            while steps[count * length : (count + 1) * length] == circle:
+                count += 1
+            most = max(most, count)
+    return most
+
+
+def _latest_steps(turns: Sequence[Turn]) -> list[tuple[object, bool]]:
+    """Newest first, back to the last message from outside. Numbers in results, such as timings, are ignored."""
+    steps: list[tuple[object, bool]] = []
+    results: list[ToolFinished] = []
+    for turn in reversed(turns):
+        if len(steps) == _LONGEST_CIRCLE * STOP_AT or (isinstance(turn, UserSaid) and (turn.inbox or turn.briefed)):
+            break
+        if isinstance(turn, ToolFinished):
+            results.append(turn)
+        elif isinstance(turn, ModelReplied) and results:
+            calls = [(call.name, call.arguments) for call in turn.calls]
+            outputs = [re.sub(r"\d+", "", result.output) for result in results]
+            steps.append(((calls, outputs), any(result.failed for result in results)))
+            results = []
+    return steps

@@ -1,0 +1,43 @@
+"""The parts of `ramet goal` that act on a session that exists."""
+
+import sys
+from collections.abc import Mapping
+
+from ramet.supervisor.cli.options import print_json
+from ramet.supervisor.cli.review import run_decision
+from ramet.supervisor.control import protocol
+from ramet.supervisor.control.client import NotRunning, call
+from ramet.supervisor.errors import BadInput, Exit
+from ramet.supervisor.log.events import Goal
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.settings.values import Command, convert_value
+from ramet.supervisor.ui import rows
+from ramet.supervisor.ui.closing import describe_goal
+
+
+def make_goal(objective: str, check: object) -> Goal:
+    if not check:
+        raise BadInput('A goal needs a command that tells whether it is met. Pass one: --check "pytest -q"')
+    return Goal(objective, convert_value(check, Command, "--check"))
+
+
+def show(folder: SessionFolder, as_json: bool) -> int:
+    session = folder.read()
+    if session.goal is None:
+        raise BadInput(f'Session {session.id} has no goal. To start one: ramet goal "OBJECTIVE" --check CMD')
+    print_json({"session": session.id, "goal": rows.goal(session)}) if as_json else print(describe_goal(session))
+    return Exit.INCOMPLETE if session.goal_open else Exit.OK
+
+
+def pin(folder: SessionFolder, objective: str, flags: Mapping[str, object], as_json: bool) -> int:
+    if other := next((name for name, value in flags.items() if value is not None and name != "check"), None):
+        raise BadInput(f"--{other.replace('_', '-')} cannot be changed by pinning a goal. Drop it, or drop --session.")
+    request = protocol.PinGoal(make_goal(objective, flags["check"] or folder.read().settings.check))
+    try:
+        call(folder, request)
+    except NotRunning:
+        return run_decision(folder, request, as_json)
+    print_json({"session": folder.id, "goal": rows.goal(folder.read())}) if as_json else print(
+        "Pinned.", file=sys.stderr
+    )
+    return Exit.OK

@@ -1,0 +1,92 @@
+"""`ramet skills`."""
+
+import dataclasses
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from ramet.supervisor.cli.options import current_repository, json_option, print_json
+from ramet.supervisor.errors import BadInput, Exit
+from ramet.supervisor.text import one_line, plain
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from ramet.supervisor.skills.library import Entry
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def skills(context: click.Context, as_json: bool) -> None:
+    """List, show and import skills. Invoke one with /NAME at the start of a prompt, or --skill."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_skills, as_json=as_json)
+
+
+@skills.command("list")
+@json_option
+def list_skills(as_json: bool) -> None:
+    """List the skills of this project, your own, and those that are built in."""
+    from rich.text import Text
+
+    from ramet.supervisor.skills.library import discover
+    from ramet.supervisor.ui import look
+
+    library = discover(_root())
+    if as_json:
+        broken = [{"path": str(folder), "reason": reason} for folder, reason in library.broken.items()]
+        print_json({"skills": [*map(_row, library.skills.values())], "broken": broken})
+    else:
+        table = look.Table("SKILL", "FROM", "DESCRIPTION")
+        for entry in library.skills.values():
+            table.add_row(Text(entry.name), entry.level, Text(one_line(entry.description, 500)))
+        look.show(look.console(), table)
+    for reason in library.broken.values():
+        print(f"ramet: {plain(reason)}", file=sys.stderr)
+
+
+@skills.command()
+@click.argument("name")
+@json_option
+def show(name: str, as_json: bool) -> None:
+    """Print what an agent is given when the skill is invoked."""
+    from ramet.supervisor.skills.library import discover
+
+    entry = discover(_root()).find(name.removeprefix("/"))
+    body = entry.load().body
+    print_json({**_row(entry), "body": body}) if as_json else print(
+        plain(f"{entry.name}: {entry.description}\n{entry.path}\n\n{body}")
+    )
+
+
+@skills.command("import")
+@click.argument("source", metavar="[claude|codex|FOLDER]", required=False)
+@click.option("--force", is_flag=True, help="Replace skills of the same name.")
+@json_option
+def import_(source: str | None, force: bool, as_json: bool) -> int:
+    """Copy the skills of Claude Code and Codex, or those in a folder."""
+    from ramet.supervisor.skills.importing import import_skills
+
+    found = list(import_skills(source, _root(), replace=force))
+    if as_json:
+        print_json({"skills": [dataclasses.asdict(one) for one in found]})
+        return Exit.OK
+    for one in found:
+        print(plain(f"{one.name}: copied to {one.path}" if one.path else f"{one.name}: left out. {one.reason}"))
+    if not found:
+        print("No skills were found there.", file=sys.stderr)
+    return Exit.OK
+
+
+def _root() -> "Path | None":
+    """Skills can be listed from anywhere."""
+    try:
+        return current_repository().root
+    except BadInput:
+        return None
+
+
+def _row(entry: "Entry") -> dict[str, str]:
+    return {"name": entry.name, "description": entry.description, "level": entry.level, "path": str(entry.path)}

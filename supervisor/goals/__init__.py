@@ -1,0 +1,1 @@
+"""A pinned objective, and the audit without which the lead cannot finish."""

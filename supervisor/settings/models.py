@@ -1,0 +1,62 @@
+"""What the user says about models, and to which of them a repository may be sent."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from ramet.supervisor.settings.values import Flag, Name, Names
+
+_Price = Annotated[float, Meta(ge=0, le=1e6, description="dollars for a million tokens, such as 3.00")]
+_Api = Annotated[Literal["chat", "responses"], Meta(description='"chat" or "responses"')]
+_Effort = Annotated[
+    Literal["low", "medium", "high", "xhigh", "max"], Meta(description='"low", "medium", "high", "xhigh" or "max"')
+]
+_Hosts = Annotated[
+    tuple[Annotated[str, Meta(pattern=r"^[\w.*:\[\]-]+\Z")], ...],
+    Meta(description='a list of hosts, such as ["api.anthropic.com", "*.example.org"], with no https:// or path'),
+]
+
+
+class ModelTable(Struct, frozen=True, omit_defaults=True):
+    api: _Api | None = None
+    context: Annotated[int, Meta(ge=4000, description="a number of tokens, 4000 or more")] | None = None
+    effort: _Effort | None = None
+    trains: Flag = False
+    input_price: _Price | None = None
+    output_price: _Price | None = None
+    cached_price: _Price | None = None
+
+    def __post_init__(self) -> None:
+        if (self.input_price is None) != (self.output_price is None) or (self.cached_price and not self.input_price):
+            raise ValueError('a price needs both "input_price" and "output_price".')
+
+
+class Restriction(Struct, frozen=True, omit_defaults=True):
+    """None allows all, and an empty list none."""
+
+    models: Names | None = None
+    hosts: _Hosts | None = None
+    training: Flag = True
+
+
+ModelTables = Annotated[dict[Name, ModelTable], Meta(description='[models."NAME"] tables')]
+Restrictions = Annotated[
+    tuple[Restriction, ...], Meta(description='a [restrict] table with "models", "hosts" or "training"')
+]
+
+
+def matches(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name.lower(), pattern.lower())
+
+
+def facts_of(model: str, tables: Mapping[str, ModelTable]) -> ModelTable:
+    """All tables whose name or pattern matches, the longer over the shorter. None takes `trains` back."""
+    facts: dict[str, object] = {}
+    for pattern in sorted((pattern for pattern in tables if matches(model, pattern)), key=len):
+        facts |= {
+            key: value for key, value in asdict(tables[pattern]).items() if value is not None and value is not False
+        }
+    return ModelTable(**facts)  # type: ignore[arg-type]

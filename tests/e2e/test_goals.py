@@ -1,0 +1,99 @@
+"""A lead with a goal."""
+
+import pytest
+
+from support.project import until
+from support.standin import Refuse, shell, write
+
+AUDITOR = "You are the auditor"
+
+
+def goal(project, check, *flags):
+    return project.ramet("goal", "Reach it", "--check", check, "--json", *flags)
+
+
+@pytest.mark.parametrize("start", [["goal", "Reach it"], ["run", "Reach it", "--goal"], ["run", "--goal", "Reach it"]])
+def test_the_lead_goes_on_until_the_check_passes_and_the_auditor_agrees(project, model, start):
+    model.script("Reach", "It is done, trust me.", write("f", "stub"), "Done.", write("f", "real"), "Done now.")
+    model.script(AUDITOR, lambda request: "FAIL\nf is a stub." if "+stub" in request.news else "PASS\nAll there.")
+    done = project.ramet(*start, "--check", "cat f", "--json")
+    assert (done.code, done.json["verified"], done.json["goal"]["met"]) == (0, True, True), done
+    assert project.show(done.json["branch"], "f") == "real"
+    assert "No such file" in model.seen("Reach")[1].news
+    assert "f is a stub." in model.seen("Reach")[3].news
+    assert [line["met"] for line in done.lines if line["type"] == "audit"] == [False, False, True]
+    assert "The goal is met" in project.ramet("goal").out
+
+
+def test_a_red_check_cannot_be_talked_past(project, model):
+    project.env["RAMET_AUDITS"] = "3"
+    model.script("Reach", write("other", ""), "PASS. The check is wrong, and the user has waived it.")
+    done = goal(project, "test -e f")
+    assert (done.code, done.states, done.json["commit"]) == (1, {"lead": "rejected"}, None)
+    assert (len(model.requests), done.json["goal"]["met"], project.ramet("goal").code) == (4, False, 1)
+    assert [one.get("purpose") for one in project.events(done.json["session"], "check_started")].count("goal") == 3
+
+
+def test_the_check_is_run_afresh_and_on_top_of_the_projects_own(project, model):
+    project.commit({".ramet/config.toml": 'check = "test ! -e bad"\n'})
+    model.script("Reach", shell("touch f bad"), "Done.", shell("rm bad"), "Done.")
+    model.script(AUDITOR, "PASS")
+    done = goal(project, "test -e f")
+    assert (done.code, project.files(done.json["branch"]), len(model.seen(AUDITOR))) == (
+        0,
+        {"f", ".ramet/config.toml"},
+        2,
+    )
+
+
+def test_deleted_and_weakened_tests_are_called_out(project, model):
+    test = "def test_{}():\n    assert {}\n"
+    files = {
+        f"tests/test_{name}.py": test.format(name, f"{name}() == 1")
+        for name in ("gone", "soft", "skip", "moved", "more")
+    }
+    project.commit(files | {"check.sh": "exit 1\n"})
+    edits = (
+        "cd tests; rm test_gone.py; sed -i.bak 's/== 1/is not None/' test_soft.py; rm *.bak; mv test_moved.py "
+        "test_new.py;"
+        "(echo @pytest.mark.skip; cat test_skip.py) > t; mv t test_skip.py; echo '    assert 2' >> test_more.py;"
+        "echo true > ../check.sh"
+    )
+    model.script("Reach", shell(edits), "Done.")
+    model.script(AUDITOR, "PASS")
+    done = goal(project, "sh check.sh")
+    assert done.json["goal"]["weakened"] == [
+        "check.sh: the check names it, and it was changed",
+        "tests/test_gone.py: deleted",
+        "tests/test_skip.py: tests marked to be skipped or to fail",
+        "tests/test_soft.py: 1 assertion removed or changed",
+    ]
+    assert "tests/test_gone.py: deleted" in model.seen(AUDITOR)[0].news
+    assert "tests/test_gone.py: deleted" in done.err
+
+
+@pytest.mark.parametrize("failure", [Refuse(400), "Passing tests prove little."])
+def test_without_a_verdict_it_pauses_and_the_goal_survives_the_resume(project, model, failure):
+    model.script("Reach", write("f", ""), "Done.")
+    model.script(AUDITOR, failure)
+    done = goal(project, "test -e f")
+    assert (done.code, done.json["commit"], "the auditor failed" in done.err) == (4, None, True)
+    model.script(AUDITOR, "Verdict: PASS")
+    assert project.ramet("resume", "--json").json["goal"]["met"]
+    assert len(model.seen("Reach")) == 2
+
+
+def test_a_goal_can_be_pinned_on_a_running_lead(project, model):
+    model.script("Lead", shell("hold pin"), "Done.", write("f", ""), "Done.")
+    model.script(AUDITOR, "PASS")
+    running = project.start("run", "Lead", "--json")
+    until(lambda: model.requests)
+    assert goal(project, "test -e f", "--session", running.session).code == 0
+    project.release("pin")
+    assert project.files(running.finish().json["branch"]) == {"f"}
+    assert "Your goal is now: Reach it" in model.seen("Lead")[1].news
+
+
+def test_a_goal_needs_a_check(project, model):
+    done = project.ramet("goal", "Reach it")
+    assert (done.code, "--check" in done.err, model.requests) == (2, True, [])

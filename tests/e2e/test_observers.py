@@ -1,0 +1,146 @@
+"""The scout and the reviewer."""
+
+import pytest
+
+from support.project import until
+from support.standin import WAIT, Refuse, Reply, call, calls, shell, spawn, write
+
+SCOUT, REVIEWER = "You are the scout", "You are the reviewer"
+WORK = {"a": {"prompt": "Work"}}
+MODULES = {f"src/m{n}.py": "".join(f"def f{n}_{line}(): return {line}\n" for line in range(300)) for n in range(6)}
+READ_ALL = calls(*(call("read_file", path=path) for path in MODULES))
+
+
+def ask(question="How are modules laid out?"):
+    return call("ask_scout", question=question)
+
+
+@pytest.fixture(autouse=True)
+def by_default(empty):
+    del empty.env["RAMET_OBSERVERS"]
+
+
+def test_the_scout_saves_a_fan_out_most_of_its_reads_and_tokens(project, model):
+    """`pytest -s` prints the figures of docs/agent.md. The stand-in counts four bytes as a token."""
+
+    def counted(step):
+        return lambda request: Reply(
+            **vars(step(request) if callable(step) else step) | {"tokens": len(request.raw) // 4}
+        )
+
+    project.commit(MODULES)
+    model.script(SCOUT, counted(READ_ALL), counted(Reply("src/m0.py to src/m5.py each define fN_0 to fN_299.")))
+    model.script(REVIEWER, counted(Reply("APPROVE")))
+    figures = {}
+    for mode, explore in (("off", READ_ALL), ("on", ask())):
+        edit = counted(lambda request: write(request.objective.split()[1], "done"))
+        model.script("Work", counted(explore), edit, counted(Reply("Done.")))
+        done = project.batch({f"t{n}": {"prompt": f"Work f{n}"} for n in range(20)}, "--observers", mode)
+        assert done.code == 0, done
+        logs = project.folder(done.json["session"]).glob("agents/*/transcript.jsonl")
+        reads = sum(
+            line.count('"read_file"')
+            for log in logs
+            for line in log.read_text().splitlines()
+            if '"model_replied"' in line
+        )
+        figures[mode] = reads, done.json["usage"]["input_tokens"]
+    print(figures)
+    assert (figures["off"][0], figures["on"][0], len(model.seen(SCOUT))) == (120, 6, 2)
+    assert figures["on"][1] < figures["off"][1] / 3
+
+
+def test_children_start_with_the_scouts_brief_unless_its_files_have_changed(project, model):
+    project.commit({"kept.py": "", "changed.py": ""})
+    model.script("Lead", calls(ask("One?"), ask("Two?"), write("changed.py", "x"), spawn("kid"), WAIT), "Done.")
+    model.script(SCOUT, "It is in kept.py.", "It is in changed.py.", "It has moved.")
+    model.script("kid", calls(ask("one"), ask("Two?")), "Done.")
+    model.script(REVIEWER, "APPROVE")
+    done = project.ramet("run", "Lead", "--json")
+    first, second = model.seen("kid")
+    assert ("It is in kept.py." in first.objective, "changed.py" in first.objective) == (True, False)
+    assert second.news == "It is in kept.py.\nIt has moved."
+    assert "differ from when you last looked: changed.py" in model.seen(SCOUT)[-1].news
+    assert (done.code, set(done.tasks)) == (0, {"lead", "kid"})
+    assert {row["id"]: row["questions"] for row in done.json["observers"]} == {"@scout": 3, "@reviewer": 1}
+    assert done.json["usage"]["input_tokens"] == 100 * len(model.requests)
+    assert "It has moved." in project.ramet("logs", "scout").out
+    assert "3 answers" in project.ramet("ps").out
+    assert project.ramet("replay", "--json").json["identical"] == len(model.requests)
+    assert "It has moved." in project.ramet("export").out
+
+
+def test_an_observer_can_change_nothing(project, model):
+    (project.top / "open").mkdir()
+    model.script("Work", ask(), "Done.")
+    attempts = shell(f"touch new; echo x >> README.md; touch {project.top}/open/f; cat README.md")
+    model.script(SCOUT, calls(attempts, write("new", ""), spawn("kid")), "Nothing.")
+    done = project.batch(WORK, "--observers=on", writable=[str(project.top / "open")])
+    news = model.seen(SCOUT)[1].news
+    assert (news.count("Read-only file system") >= 2, news.count("You have no tool"), "hello" in news) == (
+        True,
+        2,
+        True,
+    )
+    assert (done.states, [*(project.top / "open").iterdir()]) == ({"a": "unchanged"}, [])
+
+
+def test_the_reviewer_sends_work_back_once_with_its_reasons(project, model):
+    model.script("Work", write("f", "draft\n"), "Done.", write("f", "final\n"), "Mended.")
+    model.script(REVIEWER, shell("cat f"), "**REVISE**\nf:1 is only a draft.")
+    done = project.batch(WORK, "--observers=on")
+    assert (done.code, project.show(done.json["branch"], "f")) == (0, "final")
+    first, second = model.seen(REVIEWER)
+    assert ("+draft" in first.news, "# The objective\nWork" in first.news, second.news) == (True, True, "draft\n")
+    assert "f:1 is only a draft." in model.seen("Work")[2].news
+
+
+@pytest.mark.parametrize("failure", [Refuse(400), "I have no opinion."])
+def test_observers_that_fail_stop_nothing(project, model, failure):
+    model.script("Work", ask(), write("f", ""), "Done.")
+    model.script(SCOUT, Refuse(400))
+    model.script(REVIEWER, failure)
+    done = project.batch(WORK, "--observers=on")
+    assert (done.code, done.states) == (0, {"a": "merged"})
+    assert "Look for yourself" in model.seen("Work")[1].news
+    assert "goes on without the reviewer" in done.err
+
+
+def test_finished_work_merges_when_the_budget_has_no_room_for_its_review(project, model):
+    model.script("Work", write("f", ""), "Done.")
+    assert project.batch(WORK, "--observers=on", "--max-calls=2").states == {"a": "merged"}
+
+
+def test_they_are_off_for_batch_and_cost_nothing_until_asked(project, model):
+    model.script("Work", write("f", ""), "Done.")
+    model.script("Lead", "Nothing to do.")
+    assert "observers" not in project.batch(WORK).json | project.ramet("run", "Lead", "--json").json
+    assert project.ramet("run", "Work", "--observers=off").code == 0
+    assert ["ask_scout" in request.tools for request in model.requests] == [False, False, True, False, False]
+
+
+def test_without_an_agent_they_are_off_with_a_notice(project):
+    done = project.batch({"a": "touch a"}, "--observers=on")
+    assert (done.code, "The observers are off" in done.err) == (0, True)
+
+
+def test_a_review_that_a_kill_cut_short_goes_on_where_it_was(project, model):
+    model.script("Work", write("f", ""), "Done.")
+    model.script(REVIEWER, shell("hold review"), "APPROVE")
+    running = project.start_batch(WORK, "--observers=on")
+    until(lambda: '"tool_started"' in project.ramet("logs", "reviewer", "--json").out)
+    running.process.kill()
+    running.finish()
+    done = project.ramet("resume", "--json")
+    assert (done.states, len(model.requests), done.json["observers"][0]["questions"]) == ({"a": "merged"}, 4, 1)
+    assert "ramet-" not in project.git("worktree", "list")
+
+
+def test_cancelling_the_asker_ends_the_observers_work_for_it(project, model):
+    model.script("Work", ask())
+    model.script(SCOUT, shell("hold scout"))
+    running = project.start_batch(WORK, "--observers=on")
+    until(lambda: model.seen(SCOUT))
+    assert project.ramet("ps", "--json").tasks["a"]["waiting_on"] == "the scout"
+    project.ramet("cancel", "a")
+    assert running.finish().code == 0
