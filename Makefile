@@ -5,7 +5,7 @@ BIN := .venv/bin
 # A strict editable install links each file, so it is redone when a folder gains or loses one.
 FOLDERS := $(shell find helpers ipc sandbox supervisor worker -type d ! -name __pycache__ ! -name bin)
 
-.PHONY: demo test test-overlay test-crashes test-projects test-agents test-llama lint bench soak test-install clean
+.PHONY: demo test test-overlay test-crashes test-projects test-agents test-llama lint bench screenshots soak test-install clean
 
 demo: .venv/installed
 	$(BIN)/ramet demo
@@ -38,6 +38,9 @@ lint: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/python tests/bench/run.py $(ARGS)
+
+screenshots: .venv/installed
+	$(BIN)/python tests/screenshots.py $(ARGS)
 
 soak: .venv/installed
 	$(BIN)/python tests/soak.py $(ARGS)

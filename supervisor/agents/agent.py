@@ -7,6 +7,7 @@ from ramet.supervisor.agents.prompt import from_ramet
 from ramet.supervisor.errors import Denied
 from ramet.supervisor.extensions.servers import ServerTool
 from ramet.supervisor.log import transcript as t
+from ramet.supervisor.log.states import State
 from ramet.supervisor.observers import scout
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.text import one_line
@@ -35,8 +36,8 @@ class Agent:
         raise NotImplementedError
 
     async def _fetch_tools(self) -> None:
-        """A server's tool may change anything, so an observer gets none."""
-        self._served = {} if self._task.observer else await self._run.services.servers.tools()
+        """A server's tool may change anything, so an observer or a planner gets none."""
+        self._served = {} if self._run.attempt.onlooker else await self._run.services.servers.tools()
 
     async def _opening(self) -> t.UserSaid:
         run = self._run
@@ -45,6 +46,12 @@ class Agent:
 
     def _schemas(self) -> tuple[t.ToolSchema, ...]:
         return (*map(tools.schema, self._tools), *(tool.schema for tool in self._served.values()))
+
+    async def _rest_if_halted(self) -> None:
+        if self._task.halted:
+            async with self._run.waiting(State.IDLE):
+                self._run.step = "your next message"
+                await self._run.journal.until(lambda: not self._task.halted, self._task)
 
     def _unbriefed(self) -> bool:
         return bool(self._run.attempt.brief) and self._conversation.briefed != self._run.attempt.number

@@ -1,6 +1,7 @@
 """Replacing a long conversation with a short one. What must not be lost is copied, and only the rest is summarised."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from ramet.supervisor.agents.prompt import from_ramet, message_text
 from ramet.supervisor.goals.terms import audit_terms
@@ -27,6 +28,17 @@ def is_due(conversation: t.Conversation, window: int, reply_tokens: int) -> bool
     return size_of(conversation) > limit and sum(map(tokens_in, conversation.shown[1:])) > window // 16
 
 
+def is_requested(run: Run) -> bool:
+    conversation = run.transcript.conversation
+    met = conversation.compacted.requests if conversation.compacted else 0
+    return run.attempt.task.compactions > met and not conversation.compacting and can_shrink(conversation)
+
+
+def replies_to_request(conversation: t.Conversation) -> list[t.ModelReplied]:
+    since = takewhile(lambda turn: not isinstance(turn, t.UserSaid), reversed(conversation.turns))
+    return [turn for turn in since if isinstance(turn, t.ModelReplied)]
+
+
 def can_shrink(conversation: t.Conversation) -> bool:
     return any(isinstance(turn, t.ModelReplied) for turn in conversation.shown)
 
@@ -51,7 +63,7 @@ def compacted(run: Run, children: Sequence[str], summary: str, window: int) -> t
     if notes:
         parts.append(f"## Your own notes\n{notes}")
     steps = _latest_steps(conversation.shown[1:], room // 4 if summary.strip() else room)
-    return t.Compacted("\n\n".join([*parts, f"## Your latest steps\n{steps}", "Carry on."]), notes)
+    return t.Compacted("\n\n".join([*parts, f"## Your latest steps\n{steps}", "Carry on."]), notes, task.compactions)
 
 
 def _latest_steps(turns: Sequence[t.Turn], room: int) -> str:

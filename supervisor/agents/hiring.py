@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ramet.supervisor.agents.agent import Agent
     from ramet.supervisor.scheduling.run import Run
 
-OBSERVER = TaskSpec(id="observer", prompt="observer")
+ANY_AGENT = TaskSpec(id="any", prompt="any")
 
 
 def require(settings: Settings, specs: Iterable[TaskSpec]) -> list[str]:
@@ -31,7 +31,7 @@ def require(settings: Settings, specs: Iterable[TaskSpec]) -> list[str]:
 
 def about_observers(settings: Settings) -> list[str]:
     try:
-        require(settings, [OBSERVER] if settings.observers else [])
+        require(settings, [ANY_AGENT] if settings.observers else [])
     except BadInput as error:
         return [
             "The observers are off, since they would run on the session's agent. "

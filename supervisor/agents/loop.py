@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
+from functools import partial
 
 import msgspec
 import trio
@@ -16,6 +17,7 @@ from ramet.supervisor.concurrency import background
 from ramet.supervisor.errors import Denied, TaskFailure
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
+from ramet.supervisor.models.budget import require_budget
 from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.models.gateway import Caller, TooLong
 from ramet.supervisor.models.prices import Tariff
@@ -43,7 +45,7 @@ class BuiltIn(Agent):
         self._may_ask = (
             self._settings.approvals != "never" and not self._settings.no_sandbox and not self._task.observer
         )
-        own = tools.READING_TOOLS if self._task.observer or self._task.spec.read_only else tools.WORKER_TOOLS
+        own = tools.READING_TOOLS if run.attempt.sealed else tools.WORKER_TOOLS
         self._tools = (*own, *self._tools, *[tools.RequestAccess] * self._may_ask)
 
     async def work(self) -> str:
@@ -52,8 +54,12 @@ class BuiltIn(Agent):
         while True:
             while self._conversation.unanswered:
                 self._transcript.append(await self._answer(self._conversation.unanswered[0]))
+            await self._rest_if_halted()
+            if compaction.is_requested(self._run):
+                self._transcript.append(compaction.REQUEST)
             if self._conversation.compacting:
                 await self._compact()
+                continue
             self._read_brief()
             self._read_inbox()
             last = self._conversation.shown[-1]
@@ -108,10 +114,13 @@ class BuiltIn(Agent):
             self._transcript.append(t.ModelFailed("interrupted by a message"))
 
     async def _compact(self) -> None:
-        if not isinstance(self._conversation.turns[-1], t.ModelReplied):
+        """A model that calls a tool instead is asked once more."""
+        replies = compaction.replies_to_request(self._conversation)
+        notes = next((reply.text for reply in replies if reply.text.strip() and reply.stop != "refused"), "")
+        if notes or len(replies) > 1 or (replies and not replies[0].calls):
+            self._shrink(notes)
+        else:
             await self._ask_model()
-        if self._conversation.compacting and isinstance(reply := self._conversation.turns[-1], t.ModelReplied):
-            self._shrink("" if reply.stop == "refused" else reply.text)
 
     def _shrink(self, summary: str) -> None:
         self._transcript.append(compaction.compacted(self._run, self._family.headlines(), summary, self._window))
@@ -126,7 +135,7 @@ class BuiltIn(Agent):
             run.journal.append(self._tariff.bill(run.attempt.number, usage, broken=broken))
 
         worst = self._tariff.bill(0, e.Usage(size, self._settings.max_reply_tokens, cache_write_tokens=size))
-        run.calling = Caller(run.held_up, count)
+        run.calling = Caller(run.held_up, count, partial(require_budget, run.journal.state, self._task))
         run.held_up("a share of the budget")
         try:
             async with run.services.budget.reserve(self._task, worst):
@@ -143,6 +152,8 @@ class BuiltIn(Agent):
     async def _use(self, call: t.ToolCall, tool: tools.Tool | ServerCall) -> t.ToolFinished:
         """If the call was under way when its worker or supervisor died, only what is safe to repeat is repeated."""
         begun = self._conversation.under_way
+        if self._conversation.compacting:
+            raise Denied("Not run. Call no tool: reply with your notes.")
         if self._run.interrupted and not begun:
             raise Denied(_INTERRUPTED)
         if self._unbriefed() and not begun:

@@ -56,6 +56,13 @@ A child that ends as conflict, rejected or failed has not landed. Find out why w
 the task yourself or through a new child, and dismiss the old one with subagent_cancel. If the user cancels a \
 child, its task is no longer wanted: do not redo it."""
 
+_CONVERSING = """\
+# The user is here
+Unlike what is said above, the user reads your replies as you write them, and can answer. If a decision is theirs to \
+make, end your reply with the question. Each reply without a tool call ends a turn: your changes are checked and \
+merged onto the result branch, and the next message starts from there. The user's own files change only when they run \
+/apply. A question needs an answer, not children or edits."""
+
 _DELEGATING = """\
 # Fanning out
 Your objective is usually one part of a larger job: do it yourself. Only if it holds several large, independent \
@@ -104,6 +111,8 @@ def _standing_orders(site: Site, task: Task, may_spawn: bool, opening: str) -> s
     sections = [opening]
     if may_spawn:
         sections.append(_LEADING if task.lead else _DELEGATING)
+    if task.converses:
+        sections.append(_CONVERSING)
     return "\n\n".join([*sections, "\n- ".join(["# This project", *_facts(site)])])
 
 

@@ -12,6 +12,7 @@ NUDGE = (
     "try another way; if there is none, finish and say what blocks you. If you keep repeating it, you are stopped."
 )
 _LONGEST_CIRCLE = 3
+_NOISE = re.compile(r"\d+\.\d+|\d\d:\d\d:\d\d|\d+ ?m?s\b|0x[0-9a-f]+|\d{5,}")  # timings, addresses and process ids
 
 
 def repeats(turns: Sequence[Turn]) -> int:
@@ -28,7 +29,7 @@ def repeats(turns: Sequence[Turn]) -> int:
 
 
 def _latest_steps(turns: Sequence[Turn]) -> list[tuple[object, bool]]:
-    """Newest first, back to the last message from outside. Numbers in results, such as timings, are ignored."""
+    """Newest first, back to the last message from outside."""
     steps: list[tuple[object, bool]] = []
     results: list[ToolFinished] = []
     for turn in reversed(turns):
@@ -38,7 +39,7 @@ def _latest_steps(turns: Sequence[Turn]) -> list[tuple[object, bool]]:
             results.append(turn)
         elif isinstance(turn, ModelReplied) and results:
             calls = [(call.name, call.arguments) for call in turn.calls]
-            outputs = [re.sub(r"\d+", "", result.output) for result in results]
+            outputs = [_NOISE.sub("", result.output) for result in results]
             steps.append(((calls, outputs), any(result.failed for result in results)))
             results = []
     return steps

@@ -1,5 +1,8 @@
 """The user's answers to waiting approvals, as events. They serve a live session and a stored one alike."""
 
+import getpass
+import os
+
 from ramet.supervisor.approvals.judge import covers
 from ramet.supervisor.approvals.saved import Saved
 from ramet.supervisor.errors import BadInput, RametError
@@ -56,3 +59,10 @@ def answer(session: Session, decided: e.ApprovalDecided) -> list[e.Event]:
 
 def numbers(events: list[e.Event]) -> list[int]:
     return [event.approval for event in events if isinstance(event, e.ApprovalDecided)]
+
+
+def by_the_user() -> str:
+    try:
+        return f"user {getpass.getuser()}"
+    except (KeyError, OSError):
+        return f"user {os.getuid()}"

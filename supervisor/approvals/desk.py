@@ -18,6 +18,7 @@ class Desk:
     def __init__(self, journal: Journal, root: Path) -> None:
         settings = journal.state.settings
         self.policy = Policy(settings.approvals, settings.rules.allow, settings.rules.ask, settings.rules.deny)
+        self.attended = False  # a terminal interface is attached
         self._journal = journal
         self._saved = saved.load(root)
         for approval in journal.state.approvals.values():
@@ -65,12 +66,10 @@ class Desk:
         if attempt.task.observer:
             return "observer"
         settings = self._journal.state.settings
+        if settings.approvals == "never":
+            return "approvals = never"
         return (
-            "approvals = never"
-            if settings.approvals == "never"
-            else None
-            if settings.wait_for_approval
-            else "headless run"
+            None if settings.wait_for_approval or self._journal.state.interactive or self.attended else "headless run"
         )
 
     def _note_answer(self, event: e.Event, _: object) -> None:

@@ -1,7 +1,5 @@
 """Commands by which the user allows something: an agent's call, or a repository's settings."""
 
-import getpass
-import os
 import sys
 from pathlib import Path
 
@@ -79,7 +77,7 @@ def _answer(
 
     folder = chosen_session(session)
     repo, approval = repository_of(folder), answers.find(folder.read(), name)
-    decided = ApprovalDecided(approval.number, allowed, f"user {_login()}", reason, always, prefix)
+    decided = ApprovalDecided(approval.number, allowed, answers.by_the_user(), reason, always, prefix)
     numbers = give_answer(repo, folder, decided)
     if always:
         saved.store(repo.root, approval.asked, decided)
@@ -92,13 +90,6 @@ def _answer(
     )
     if not folder.is_live():
         print(f"Next: ramet resume --session {folder.id}", file=sys.stderr)
-
-
-def _login() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return str(os.getuid())
 
 
 @click.command()

@@ -4,6 +4,7 @@ import dataclasses
 import re
 import sys
 from functools import partial
+from typing import Any
 
 import click
 
@@ -12,6 +13,7 @@ from ramet.supervisor.cli.options import (
     current_repository,
     json_option,
     print_json,
+    repository_of,
     session_in_git,
     session_option,
 )
@@ -38,6 +40,34 @@ def apply(session: str | None, as_json: bool) -> int:
         print(f"This is only part of the result: session {state.id} has {left} unfinished.", file=sys.stderr)
     print_json(dataclasses.asdict(applied)) if as_json else print(plain(describe_applied(applied)))
     return Exit.OK
+
+
+@click.command()
+@click.option("--title", metavar="TEXT", help="Default: made from the objective or the tasks.")
+@click.option("--base", metavar="BRANCH", help="The branch to merge into. Default: the one on which the session began.")
+@click.option("--remote", metavar="NAME", help="Default: that branch's remote, or origin.")
+@click.option("--draft", is_flag=True, help="Open it as a draft.")
+@click.option("--push-only", is_flag=True, help="Push, and open nothing.")
+@click.option("--allow-flagged", "flagged", is_flag=True, help="Push although workflows or hooks are changed.")
+@session_option
+@json_option
+def pr(session: str | None, as_json: bool, **wishes: Any) -> None:
+    """Push the result branch, and open a pull request through gh."""
+    from ramet.supervisor.publish.result import Wishes, publish
+
+    folder = session_in_git(session)
+    state = folder.read()
+    done = publish(repository_of(folder), state, Wishes(**wishes))
+    if state.unfinished:
+        print(f"This is only part of the result: {count(len(state.unfinished), 'task')} unfinished.", file=sys.stderr)
+    said = (
+        f"Pushed {done.branch} to {done.remote}."
+        if done.remote
+        else "The result changes nothing, so nothing was pushed."
+    )
+    print(plain(said), file=sys.stderr)
+    if as_json or done.url:
+        print_json(dataclasses.asdict(done)) if as_json else print(plain(done.url or ""))
 
 
 @click.command()

@@ -1,6 +1,7 @@
 """Commands that start a session."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
@@ -53,7 +54,7 @@ def goal(objective: str | None, skills: tuple[str, ...], session: str | None, as
         return goals.show(chosen_session(session), as_json)
     text = _read_objective(objective)
     if session:
-        return goals.pin(chosen_session(session), text, flags, as_json)
+        return goals.pin(chosen_session(session), text, flags | {"skill": skills or None}, as_json)
     return _lead(text, text, skills, flags, as_json)
 
 
@@ -100,6 +101,7 @@ def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **f
     from ramet.supervisor.session import prepare, supervisor
     from ramet.supervisor.settings.load import load_settings
     from ramet.supervisor.settings.taskfile import locate, read_task_file
+    from ramet.supervisor.skills.invoking import Invoker
     from ramet.supervisor.ui import plan
     from ramet.supervisor.ui.presenter import Presenter
 
@@ -110,6 +112,9 @@ def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **f
     origin = prepare.origin(repo, settings)
     tasks = prepare.tasks_of(repo, origin, contents)
     if dry_run:
+        invoker = Invoker(repo.root)
+        for task in tasks:
+            invoker.for_task(task, skills)
         described = plan.describe(origin.base, settings, [task.spec for task in tasks])
         print_json(described) if as_json else plan.print_plan(described)
         return 0
@@ -128,26 +133,10 @@ def resume(retry: bool, session: str | None, as_json: bool, **flags: object) -> 
 
     It keeps its settings, apart from those given here.
     """
-    import msgspec
-
-    from ramet.supervisor.agents import hiring
-    from ramet.supervisor.log.events import Noticed, SessionResumed
-    from ramet.supervisor.log.model import Session
-    from ramet.supervisor.scheduling import decisions, pacing
     from ramet.supervisor.session import supervisor
-    from ramet.supervisor.settings.load import from_flags
+    from ramet.supervisor.session.resuming import resumption
     from ramet.supervisor.ui.presenter import Presenter
 
-    def errand(state: Session) -> supervisor.Errand:
-        given = from_flags(flags)
-        settings = msgspec.structs.replace(
-            state.settings, **given | {"limit": pacing.next_limit(state, given.get("limit"))}
-        )
-        reopened = decisions.retry(state) if retry else []
-        tasks = [*state.unfinished, *(state.tasks[event.task] for event in reopened)]
-        notices = hiring.require(settings, [task.spec for task in tasks if task.needs_a_model])
-        news = [Noticed(text) for text in notices if text not in state.notices]
-        return supervisor.Errand([*news, *reopened], resumed=SessionResumed(settings, retry))
-
     folder = chosen_session(session)
+    errand = partial(resumption, flags=flags, retry=retry)
     return supervisor.reopen(repository_of(folder), folder, errand, Presenter(as_json)).exit

@@ -6,25 +6,45 @@ import sys
 
 import click
 
-from ramet.supervisor.cli import consent, deliver, inspect, launch, records, review, serving, setup, skills, steer
+from ramet.supervisor.cli import (
+    completion,
+    consent,
+    deliver,
+    inspect,
+    interactive,
+    launch,
+    records,
+    review,
+    serving,
+    setup,
+    skills,
+    steer,
+)
 from ramet.supervisor.errors import Exit, RametError
 from ramet.supervisor.text import plain
 
 _COMMANDS = (
+    *(interactive.open_, interactive.attach),
     *(launch.run, launch.batch, launch.goal, launch.resume),
     *(inspect.ps, inspect.logs, inspect.diff, inspect.sessions),
     *(steer.send, steer.cancel, steer.spawn, steer.wait, steer.shell),
     *(consent.approvals, consent.approve, consent.deny),
-    *(review.merge, review.discard, review.sync, deliver.apply, deliver.branch),
+    *(review.merge, review.discard, review.sync, deliver.apply, deliver.pr, deliver.branch),
     *(records.export, records.replay, records.gc),
-    *(serving.mcp, serving.serve),
-    *(skills.skills, consent.trust, setup.doctor, setup.demo),
+    *(serving.mcp, serving.serve, serving.preside),
+    *(skills.skills, consent.trust, setup.doctor, setup.demo, completion.completion),
 )
 
 
 class _InOrder(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        bare = (
+            args[0].startswith("--") and args[0] not in ("--help", "--version") if args else interactive.has_terminal()
+        )
+        return super().parse_args(ctx, ["open", *args] if bare and not ctx.resilient_parsing else args)
 
 
 @click.group(
@@ -34,7 +54,7 @@ class _InOrder(click.Group):
 def ramet() -> None:
     """Run many coding agents on one git repository at once, each in a sandboxed worktree, and merge their work.
 
-    New here? Try `ramet demo`.
+    With no command, it opens the terminal interface. New here? Try `ramet demo`.
     """
 
 
@@ -42,6 +62,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if "_RAMET_COMPLETE" in os.environ:
+        completion.teach(ramet)
     try:
         code = ramet(prog_name="ramet", standalone_mode=False) or Exit.OK
     except RametError as error:

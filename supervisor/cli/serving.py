@@ -2,10 +2,17 @@
 
 import json
 import os
+from functools import partial
 
 import click
 
-from ramet.supervisor.cli.options import current_folder, current_repository, setting_options
+from ramet.supervisor.cli.options import (
+    chosen_session,
+    current_folder,
+    current_repository,
+    repository_of,
+    setting_options,
+)
 
 
 @click.command()
@@ -28,7 +35,6 @@ def serve() -> int:
     from ramet.supervisor.agents import hiring
     from ramet.supervisor.session import prepare, supervisor
     from ramet.supervisor.settings.load import load_settings
-    from ramet.supervisor.settings.schema import TaskSpec
     from ramet.supervisor.ui.presenter import Presenter
 
     # Unbuffered, so that nothing after the line is taken.
@@ -39,6 +45,26 @@ def serve() -> int:
     repo = current_repository()
     settings = load_settings(repo.root, flags)
     if settings.agent:
-        hiring.require(settings, [TaskSpec(id="any", prompt="any")])
+        hiring.require(settings, [hiring.ANY_AGENT])
     plan = prepare.plan(repo, settings, prepare.origin(repo, settings), "opened by a client", [])
     return supervisor.start(repo, plan, Presenter(True, progress=False, closing=False), lifeline).exit
+
+
+@click.command(hidden=True)
+@click.argument("session", required=False)
+def preside(session: str | None) -> int:
+    """The supervisor of an interactive session, which outlives the interface. Standard input gives a line of flags."""
+    from ramet.supervisor.session import prepare, supervisor
+    from ramet.supervisor.session.resuming import resumption
+    from ramet.supervisor.settings.load import load_settings
+    from ramet.supervisor.ui.presenter import Presenter
+
+    flags, presenter = json.loads(input()), Presenter(True, progress=False, closing=False)
+    if session:
+        folder = chosen_session(session)
+        errand = partial(resumption, flags=flags, interactive=True)
+        return supervisor.reopen(repository_of(folder), folder, errand, presenter).exit
+    repo, title = current_repository(), flags.pop("title")
+    settings = load_settings(repo.root, flags)
+    plan = prepare.plan(repo, settings, prepare.origin(repo, settings), title, [], interactive=True)
+    return supervisor.start(repo, plan, presenter).exit

@@ -1,10 +1,7 @@
 """The client for scripts. It holds no state: it reads the session's log, and writes to its control socket."""
 
-import json
 import os
 import subprocess
-import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -15,18 +12,16 @@ from typing import Self
 
 from ramet.supervisor.client import views
 from ramet.supervisor.client.finding import home_of, locate
+from ramet.supervisor.client.launching import launch
 from ramet.supervisor.client.views import Event, Summary, TaskStatus
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
-from ramet.supervisor.errors import BadInput, Exit, NoSandbox, RametError
+from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.log.fold import apply, begin
 from ramet.supervisor.log.follow import POLL_SECONDS, follow
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.records import fields
 from ramet.supervisor.log.store import SessionFolder
-
-_SERVE = (sys.executable, "-P", "-c", "from ramet.supervisor.cli.main import main; main()", "serve")
-_ERRORS: dict[int, type[RametError]] = {Exit.BAD_INPUT: BadInput, Exit.NO_SANDBOX: NoSandbox}
 
 # For the async client, whose caller may leave while a thread still waits.
 caller_left = ContextVar[threading.Event]("caller_left")
@@ -44,21 +39,7 @@ class BlockingClient:
         """Start a session with no tasks, in a process of its own. It stays open until `finish` or `stop`."""
         if not os.path.isdir(repository):
             raise BadInput(f"{os.fspath(repository)} is not a folder. Check the path.")
-        request = json.dumps(settings, default=os.fspath).encode() + b"\n"
-        with tempfile.TemporaryFile() as errors:
-            pipe = subprocess.PIPE
-            supervisor = subprocess.Popen(
-                _SERVE, cwd=repository, stdin=pipe, stdout=pipe, stderr=errors, start_new_session=True, bufsize=0
-            )
-            assert supervisor.stdin and supervisor.stdout
-            with supervisor.stdout, suppress(BrokenPipeError):
-                supervisor.stdin.write(request)
-                if first := supervisor.stdout.readline():
-                    return cls(locate(Path(repository).absolute(), json.loads(first)["session"]), supervisor)
-            supervisor.stdin.close()
-            code = supervisor.wait()
-            errors.seek(0)
-            raise _ERRORS.get(code, RametError)(errors.read().decode(errors="replace").removeprefix("ramet: ").strip())
+        return cls(*launch(["serve"], Path(repository).absolute(), settings))
 
     @classmethod
     def attach(cls, session: str | None = None, repository: str | os.PathLike[str] = ".") -> Self:

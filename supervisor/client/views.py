@@ -71,7 +71,7 @@ def summary(session: Session) -> Summary:
 
 def at_rest(session: Session, task: Task) -> bool:
     """Whether it has ended, or can go on only after the user has done something."""
-    if task.ending or task.state is State.REVIEW or any(approval.waiting for approval in task.approvals):
+    if task.ending or task.state in (State.REVIEW, State.IDLE) or any(approval.waiting for approval in task.approvals):
         return True
     if task.state is State.PAUSED:
         return task.reason not in ("interrupted", "the supervisor died")  # those only wait for a slot

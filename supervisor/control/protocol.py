@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from msgspec import Struct
 from ramet.supervisor.log.events import ApprovalDecided, Goal
 
 MAX_REQUEST = 4 << 20
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class _Request(Struct, frozen=True, tag=True):
@@ -32,6 +34,8 @@ class Cancel(_Request, frozen=True):
 class Spawn(_Request, frozen=True):
     table: dict[str, Any]  # as in a task file
     on_tip: bool = False
+    lead: bool = False
+    goal: Goal | None = None
 
 
 class Peek(_Request, frozen=True):
@@ -77,12 +81,34 @@ class Shell(_Request, frozen=True):
     terminal: list[str] | None = None
 
 
+class Halt(_Request, frozen=True):
+    task: str
+
+
+class Compact(_Request, frozen=True):
+    task: str
+
+
+class Change(_Request, frozen=True):
+    flags: dict[str, str]
+
+
+class Close(_Request, frozen=True):
+    pass
+
+
+class Watch(_Request, frozen=True):
+    """From a terminal interface, for the tasks that it shows."""
+
+    tasks: tuple[str, ...]
+
+
 class Status(_Request, frozen=True):
     pass
 
 
 Decision = Cancel | Merge | Discard | Sync | Reopen | PinGoal  # these also work on a session that is not running
-Request = Send | Spawn | Answer | Shell | Peek | Status | Decision
+Request = Send | Spawn | Answer | Shell | Peek | Halt | Compact | Change | Close | Watch | Status | Decision
 
 
 class Activity(Struct, frozen=True):
@@ -90,6 +116,7 @@ class Activity(Struct, frozen=True):
 
     step: str | None
     pids: tuple[int, ...]
+    said: str = ""  # the reply that is arriving. Only `Watch` gets it
 
 
 class Response(Struct, frozen=True):
@@ -108,5 +135,5 @@ def address(path: Path) -> Iterator[str]:
     if len(os.fsencode(path)) < 100:
         yield str(path)
     else:
-        with chdir(path.parent):
+        with _ONE_AT_A_TIME, chdir(path.parent):
             yield path.name

@@ -15,6 +15,8 @@ from ramet.supervisor.agents import hiring
 from ramet.supervisor.approvals import answers
 from ramet.supervisor.control import protocol as p
 from ramet.supervisor.control.decide import decide
+from ramet.supervisor.control.presence import Presence
+from ramet.supervisor.control.steering import steer
 from ramet.supervisor.diagnostics import describe
 from ramet.supervisor.errors import BadInput, Exit, RametError
 from ramet.supervisor.log import events as e
@@ -47,7 +49,8 @@ def listening(path: Path) -> Iterator[socket.socket]:
 
 
 class Server:
-    def __init__(self, scheduler: Scheduler) -> None:
+    def __init__(self, scheduler: Scheduler, presence: Presence) -> None:
+        self._presence = presence
         self._scheduler = scheduler
         self._state = scheduler.services.journal.state
 
@@ -74,7 +77,7 @@ class Server:
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
             return p.Response(error=f"The session does not understand this request ({error}).", exit=Exit.BAD_INPUT)
         try:
-            if not isinstance(request, p.Status):
+            if not isinstance(request, p.Status | p.Watch):
                 await self._scheduler.begun.wait()
             return p.Response(await self._carry_out(request))
         except Exception as error:
@@ -86,6 +89,15 @@ class Server:
         match request:
             case p.Status():
                 return {task.id: self._activity(task) for task in self._state.tasks.values() if not task.ending}
+            case p.Watch():
+                self._presence.seen()
+                return {name: self._activity(self._state.task(name), said=True) for name in request.tasks}
+            case p.Close():
+                self._presence.close()
+                return None
+            case p.Halt() | p.Compact() | p.Change():
+                await steer(self._scheduler, request)
+                return None
             case p.Send():
                 await self._send(request)
                 return None
@@ -123,9 +135,13 @@ class Server:
                 self._scheduler.services.site.show_skill(event.skill)
         await self._scheduler.commit(events)
 
-    def _activity(self, task: Task) -> p.Activity:
-        pids = tuple(run.workspace.pid for run in self._scheduler.runs(task) if run.workspace.pid)
-        return p.Activity(self._scheduler.step(task), pids)
+    def _activity(self, task: Task, *, said: bool = False) -> p.Activity:
+        runs = self._scheduler.runs(task)
+        pids = tuple(run.workspace.pid for run in runs if run.workspace.pid)
+        calls = (run.calling for run in runs if said and run.attempt is task.attempt)
+        return p.Activity(
+            self._scheduler.step(task), pids, "".join(piece for call in calls if call for piece in call.progress.text)
+        )
 
     async def _spawn(self, request: p.Spawn) -> str:
         (spec,) = expand([parse_task(request.table, "The new task")], list, self._state.tasks)
@@ -134,8 +150,11 @@ class Server:
         if child := next((need for need in spec.needs if self._state.tasks[need].line != e.ROOT), None):
             raise BadInput(f'"{child}" merges into its parent, not into the result. Name its top-level task instead.')
         invoker = Invoker(self._scheduler.services.site.repo.root)
-        added = invoker.for_task(e.TaskAdded(spec, on_tip=request.on_tip))
-        await self._commit([*map(e.Noticed, notices), *invoker.events, added])
+        if request.lead and (self._state.lead or not self._state.interactive):
+            raise BadInput(f"Session {self._state.id} can take no lead. /spawn adds a task, and /send messages one.")
+        added = invoker.for_task(e.TaskAdded(spec, lead=request.lead, on_tip=request.on_tip))
+        pinned = [e.GoalPinned(request.goal)] if request.goal and request.lead else []
+        await self._commit([*map(e.Noticed, notices), *invoker.events, *pinned, added])
         return spec.id
 
     async def _shell(self, request: p.Shell) -> str:

@@ -19,7 +19,6 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.states import State
 from ramet.supervisor.session import prepare, supervisor
 from ramet.supervisor.settings.load import load_settings
-from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.settings.taskfile import read_task_file
 from ramet.supervisor.ui.presenter import Presenter
 
@@ -34,7 +33,7 @@ def run_demo(wanted: Path | None, flags: Mapping[str, object], as_json: bool) ->
     own = load_settings(None, flags)
     worker = own.agent or own.model
     if worker:
-        hiring.require(own, [TaskSpec(id="demo", prompt="demo")])
+        hiring.require(own, [hiring.ANY_AGENT])
     python = "python3" if shutil.which("python3") else shlex.quote(str(real_program()))
     repo = _make_repository(_new_folder(wanted), python, agents=bool(worker))
     say(f"Made Glowworm, a small game, in {repo.root}")

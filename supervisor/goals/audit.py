@@ -26,7 +26,10 @@ async def goal_is_met(services: Services, attempt: Attempt) -> Refusal | None:
         await services.journal.record(await _audit(services, attempt, state.goal))
     assert attempt.audit
     if attempt.audit.met:
-        return None
+        # Other work may have landed while the auditor read.
+        again = await services.checks.afresh(state.goal.check, await _result(services, attempt), attempt.number)
+        summary = "the goal's check fails with the work that has landed since"
+        return None if again.passed else Refusal(State.REJECTED, summary, again.output, Again.GOAL)
     hints = "".join(f"\n- {line}" for line in attempt.audit.weakened[:30])
     about_tests = f"\nThese changes to tests were called out:{hints}" if hints else ""
     return Refusal(State.REJECTED, f"the goal is not met: {attempt.audit.reason}{about_tests}", again=Again.GOAL)

@@ -10,6 +10,9 @@ from ramet.supervisor.text import count, listing
 _TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__|testdata|__snapshots__)/|(^|/)(test_|conftest\.py|tests?\.\w+$)|[._-](test|spec)s?\.\w+$|[a-z]Tests?\.\w+$"
 )
+_COLLECTED = re.compile(
+    r"((^|/)test_[^/]*|_test|(^|/)tests)\.py$|\.(?!py$|txt$|md$|bak$|old$|orig$|off$|skip$|disabled$)\w+$"
+)
 _CONFIGURATION = re.compile(
     r"(^|/)(conftest\.py|pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|package\.json|Makefile|(jest|vitest)\.config\.\w+)$"
 )
@@ -38,13 +41,13 @@ def weakened(repo: Repository, old: str, new: str, check: str) -> list[str]:
         if path in named or _TEST_FILE.search(path) or _CONFIGURATION.search(path) or path.endswith(".rs")
     ]
     lines = {path: _lines(repo, old, new, path) for _, path in changes[:_MOST_FILES]}
-    # What reappears in another file has only moved.
-    everywhere = Counter(line for _, added in lines.values() for line in added)
+    # What reappears in a file that a test runner would pick up has only moved.
+    everywhere = Counter(line for path, (_, added) in lines.items() if _COLLECTED.search(path) for line in added)
     defined = set(_tests(list(everywhere)))
     found = [f"{len(changes) - _MOST_FILES} more changed files were not examined"] * (len(changes) > _MOST_FILES)
     for status, path in changes[:_MOST_FILES]:
         removed, added = lines[path]
-        lost = list((Counter(removed) - everywhere).elements())
+        lost = list((Counter(removed) - everywhere - Counter(added)).elements())
         gone = [name for name in _tests(lost) if name not in defined]
         faults = [f"removed {listing(gone, 10)}"] * bool(gone)
         if assertions := sum(bool(_ASSERTION.search(line)) for line in lost):

@@ -65,6 +65,7 @@ class Guest(Agent):
         elif self._thread.in_turn:
             self._notify("\n".join([_STOPPED, *self._family.headlines()]))
         while True:
+            await self._rest_if_halted()
             self._read_brief()
             self._read_inbox()
             if self._thread.untold:

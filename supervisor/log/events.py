@@ -85,11 +85,23 @@ class SessionStarted(Record, frozen=True):
     scripts: dict[str, str] = {}  # the hashes of the repository's files that hooks and servers name
     skills: tuple[Skill, ...] = ()
     goal: Goal | None = None
+    interactive: bool = False  # it stays open for the user, with or without tasks
 
 
 class SessionResumed(Record, frozen=True):
     settings: Settings
     retry: bool = False
+    interactive: bool = False
+
+
+class SettingsChanged(Record, frozen=True):
+    """In a running session. Paused tasks then try again."""
+
+    settings: Settings
+
+
+class CompactionRequested(Record, frozen=True):
+    task: str
 
 
 class SandboxProved(Record, frozen=True):
@@ -142,6 +154,7 @@ class MessageSent(Record, frozen=True):
     interrupt: bool = False
     call: str | None = None  # as in TaskAdded
     skills: tuple[str, ...] = ()
+    halt: bool = False  # the agent does nothing more until its next message
 
 
 class AttemptStarted(Record, frozen=True):
@@ -346,6 +359,8 @@ Event = (
     | ServerStarted
     | ShellOpened
     | SandboxWaived
+    | SettingsChanged
+    | CompactionRequested
     | SkillLoaded
     | ObserverAsked
     | GoalPinned

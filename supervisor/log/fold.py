@@ -12,7 +12,15 @@ from ramet.supervisor.settings.schema import TaskSpec
 
 PLAN_SKILL = "plan"
 
-_OfTask = e.CancelRequested | e.MessageSent | e.OverlapFound | e.TaskEnded | e.TaskReopened | e.AttemptStarted
+_OfTask = (
+    e.CancelRequested
+    | e.MessageSent
+    | e.OverlapFound
+    | e.TaskEnded
+    | e.TaskReopened
+    | e.AttemptStarted
+    | e.CompactionRequested
+)
 _OfAttempt = e.AttemptMoved | e.WorkSaved | e.WorktreeKept | e.TokensUsed | e.WorkFlagged
 
 
@@ -32,6 +40,7 @@ def begin(entry: Entry[e.Event]) -> Session:
         raise IllegalTransition(f"a log cannot begin with {type(entry.event).__name__}")
     session = Session(entry.event, entry.time, entry.time, entry.event.settings)
     session.skills, session.goal = {skill.name: skill for skill in entry.event.skills}, entry.event.goal
+    session.interactive = entry.event.interactive
     for added in entry.event.tasks:
         _add_task(session, added)
     return session
@@ -67,6 +76,11 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
         case e.SessionResumed():
             session.settings, session.retrying, session.stop = event.settings, event.retry, None
             session.forgiven = len(session.checks) if event.retry else session.forgiven
+            session.interactive = event.interactive
+            for task in session.tasks.values():
+                task.converses, task.halted = task.lead and event.interactive, task.halted and event.interactive
+        case e.SettingsChanged():
+            session.settings, session.changes = event.settings, session.changes + 1
         case e.ApprovalAsked():
             approval = session.approvals[event.approval] = Approval(event, session.attempts[event.attempt])
             approval.attempt.task.approvals.append(approval)
@@ -74,7 +88,7 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
         case e.ApprovalDecided():
             approval = session.approvals[event.approval]
             approval.decided = event
-            approval.attempt.task.planning &= not (approval.asked.plan and event.allowed)
+            approval.attempt.task.planning &= not (approval.asked.plan and (event.allowed or not event.reason))
             return approval.attempt.task
         case e.ObserverAsked():
             return _ask_observer(session, event, entry.time)
@@ -138,6 +152,8 @@ def _add_task(session: Session, event: e.TaskAdded) -> Task:
         raise IllegalTransition(f"task {event.spec.id} was added twice")
     parent = None if event.line == e.ROOT else session.attempts[event.line].task
     task = session.tasks[event.spec.id] = Task(event, event.line, parent, planning=PLAN_SKILL in event.skills)
+    if event.lead:
+        session.lead, task.converses = task, session.interactive
     if parent:
         parent.children.append(task)
     return task
@@ -146,10 +162,15 @@ def _add_task(session: Session, event: e.TaskAdded) -> Task:
 def _apply_to_task(session: Session, task: Task, event: _OfTask, time: float) -> None:
     match event:
         case e.CancelRequested():
-            task.cancel = event
+            task.cancel, task.called_back = event, False
         case e.MessageSent():
             task.messages.append(event)
             task.planning |= PLAN_SKILL in event.skills
+            task.halted = task.halted if event.sender == "ramet" else event.halt
+            if task.converses and event.sender == "user":
+                task.called_back |= bool(task.cancel) or task.settled or task.state is State.MERGING
+        case e.CompactionRequested():
+            task.compactions += 1
         case e.OverlapFound():
             task.overlaps.append(event)
         case e.TaskEnded():
@@ -169,7 +190,7 @@ def _apply_to_task(session: Session, task: Task, event: _OfTask, time: float) ->
             attempt = Attempt(
                 event.attempt, task, event.lane, task.line, previous, event.base, event.start, event.brief, time
             )
-            attempt.planning = task.planning
+            attempt.planning, task.called_back = task.planning, False
             session.attempts[event.attempt] = task.latest[event.lane] = attempt
             task.attempts.append(attempt)
 

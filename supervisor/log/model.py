@@ -42,6 +42,9 @@ class Session:
     running: int = 0  # attempts
     observers: dict[e.Role, Task] = field(default_factory=dict)
     skills: dict[str, e.Skill] = field(default_factory=dict)
+    lead: Task | None = None
+    interactive: bool = False
+    changes: int = 0  # of its settings, while it ran
     goal: e.Goal | None = None
     audit: e.GoalAudited | None = None  # the latest, of that goal
     branch_commit: str | None = None
@@ -77,11 +80,6 @@ class Session:
     @property
     def waiting_approvals(self) -> list[Approval]:
         return [approval for approval in self.approvals.values() if approval.waiting]
-
-    @property
-    def lead(self) -> Task | None:
-        first = next(iter(self.tasks.values()), None)
-        return first if first and first.lead else None
 
     @property
     def goal_open(self) -> bool:

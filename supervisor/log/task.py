@@ -83,6 +83,11 @@ class Attempt:
         return ((self.result or "").strip() or None) if self.state is State.UNCHANGED else None
 
     @property
+    def onlooker(self) -> bool:
+        """Whether it may change nothing outside its worktree either."""
+        return self.planning or bool(self.task.observer)
+
+    @property
     def sealed(self) -> bool:
         """Whether its worktree is read-only."""
         return self.planning or self.task.spec.read_only
@@ -128,6 +133,10 @@ class Task:
     ended: float | None = None
     observer: e.Role | None = None
     planning: bool = False  # the user has asked for a plan, and approved none yet
+    converses: bool = False  # an interactive lead, for which each message after its end opens another turn
+    called_back: bool = False  # such a message came while its turn was being merged
+    halted: bool = False
+    compactions: int = 0  # that the user has asked for
     reopenings: int = 0
     reopened_lanes: tuple[int, ...] = ()
 

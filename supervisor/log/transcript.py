@@ -46,6 +46,7 @@ class Compacted(Record, frozen=True):
 
     text: str
     summary: str  # the model's own part of it
+    requests: int = 0  # how many of the user's requests for one it meets
 
 
 class ModelCalled(Record, frozen=True):
@@ -193,7 +194,7 @@ class Conversation:
                 self.briefed = max(self.briefed, step.briefed)
                 self.reported.update(step.reported)
             case ModelReplied():
-                self.unanswered = [] if self.compacting else list(step.calls)
+                self.unanswered = list(step.calls)
             case ToolStarted() | CommandStarted():
                 self.under_way = step
             case CommandExited():

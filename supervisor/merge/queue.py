@@ -1,5 +1,6 @@
 """A line's merge queue: stack the waiting work on the tip, check the stack once, and bisect it if it is red."""
 
+import shlex
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
@@ -154,14 +155,15 @@ class Queue:
     async def _land_batch(self) -> None:
         tip = self._tip
         stack = self._checking = await self._stack(tip)
-        check, checks = self._state.settings.check, self._around.checks
-        if not stack or not check:
+        checks = self._around.checks
+        if not stack or not self._check_for(stack):
             await self._publish(tip, stack, green=True)
             return
         since = tip if self._state.lines[self._line].green else None
 
         async def passes(length: int) -> bool:
-            return (await checks.once(check, stack[length - 1].commit, since)).passed
+            check = self._check_for(stack[:length])
+            return not check or (await checks.once(check, stack[length - 1].commit, since)).passed
 
         if await passes(len(stack)):
             await self._publish(tip, stack, green=True)
@@ -169,16 +171,27 @@ class Queue:
         if self._state.lines[self._line].green is None:
             await self._judge_tip(tip)
         if not self._state.lines[self._line].green:
-            await self._publish(tip, stack, green=(await checks.confirmed(check, stack[-1].commit, None)).passed)
+            await self._publish(
+                tip, stack, green=(await checks.confirmed(self._check_for(stack), stack[-1].commit, None)).passed
+            )
             return
         good = await good_prefix(len(stack), passes)
         suspect = stack[good]
-        result = await checks.confirmed(check, suspect.commit, since)
+        result = await checks.confirmed(self._check_for(stack[: good + 1]), suspect.commit, since)
         if result.passed:
             await self._publish(tip, stack[: good + 1], green=True)
         elif await self._publish(tip, stack[:good], green=True):
             summary = "the check fails with its work merged in"
             self._refuse(suspect.entry, Refusal(State.REJECTED, summary, result.output, Again.MERGE))
+
+    def _check_for(self, layers: list[_Layer]) -> str:
+        """From the work that meets a goal onwards, the result must pass the goal's check too."""
+        state, check = self._state, self._state.settings.check or ""
+        if not state.goal or self._line != e.ROOT or state.goal.check == check:
+            return check
+        if state.goal_open and not any(layer.entry.attempt.audit for layer in layers):
+            return check
+        return " && ".join(f"bash -c {shlex.quote(one)}" for one in (check, state.goal.check) if one)
 
     async def _stack(self, tip: str) -> list[_Layer]:
         """What collides only with others in the stack waits for the next round, since they may yet be rejected."""

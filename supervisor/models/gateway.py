@@ -43,6 +43,7 @@ class Caller:
 
     held_up: Callable[[str | None], None] = lambda _: None  # by what, or None once it goes on
     wasted: Callable[[Usage], None] = lambda _: None  # on a reply that broke off
+    may_call: Callable[[], None] = lambda: None  # raises before a try for which the budget has run out meanwhile
     progress: Progress = dataclasses.field(default_factory=Progress)
 
 
@@ -125,6 +126,7 @@ class Gateway:
             caller.held_up("its turn at the provider")
             await stack.enter_async_context(limiter.turn())
             caller.held_up(None)
+            caller.may_call()
             request = build_request(transcript.conversation)
             await transcript.record(ModelCalled(hashlib.sha256(request).hexdigest()))
             try:

@@ -32,10 +32,11 @@ def build_request(conversation: Conversation) -> bytes:
         "model": start.model,
         "stream": True,
         "store": False,
-        "max_output_tokens": start.max_reply_tokens,
         "prompt_cache_key": hashlib.sha256(wire.serialise(system)).hexdigest()[:32],
         "input": cast(Any, [{"role": "developer", "content": [system]}, *items]),
     }
+    if not start.model.startswith(("gpt-3", "gpt-4")):  # whose own limits are lower
+        body["max_output_tokens"] = start.max_reply_tokens
     if start.tools:
         body["tools"] = [
             {
@@ -72,6 +73,9 @@ def _items(turn: Turn, *, own: bool) -> list[dict[str, Any]]:
         output = f"Error: {turn.output}" if turn.failed else turn.output
         return [{"type": "function_call_output", "call_id": turn.call, "output": output}]
     kept = [item for item in turn.blocks if own and item["type"] in _ITEMS]
+    # Without its content, reasoning is only a reference to something that was not stored.
+    if any(item["type"] == "reasoning" and not item.keys() & {"encrypted_content", "content"} for item in kept):
+        kept = []
     # The API refuses reasoning that led to nothing, as in a reply that was cut off.
     while kept and kept[-1]["type"] == "reasoning":
         kept.pop()

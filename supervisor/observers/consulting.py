@@ -6,7 +6,7 @@ from functools import cached_property
 import trio
 from msgspec.structs import replace
 
-from ramet.supervisor.agents.hiring import OBSERVER, can_work
+from ramet.supervisor.agents.hiring import ANY_AGENT, can_work
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
@@ -39,7 +39,7 @@ class Observers:
     @cached_property
     def on(self) -> bool:
         """A goal's auditor works regardless."""
-        return bool(self._settings.observers) and can_work(self._settings, OBSERVER)
+        return bool(self._settings.observers) and can_work(self._settings, ANY_AGENT)
 
     async def consult(self, question: e.ObserverAsked) -> Attempt:
         """It runs in a task of its own, so as not to delay a cancel of the asker."""

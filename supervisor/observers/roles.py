@@ -38,9 +38,11 @@ Start your answer with one word on a line of its own: PASS or FAIL. Then give ea
 
 
 def verdict(answer: str, yes: str, no: str) -> bool | None:
-    """From the first line, or else the last. None if neither holds just one of the two words."""
-    lines = answer.strip().split("\n")
-    for line in (lines[0], lines[-1]):
-        if found := re.match(rf"(?i)\W*(?:verdict\W+)?({yes}|{no})(?:e?d)?(?:\W*$|[*_`]*\s*[.:\u2013\u2014-])", line):
-            return found[1].upper() == yes
-    return None
+    """From the first line, or a last one that is nothing else. A yes must not be the start of a sentence."""
+    first, last = answer.strip().split("\n")[0], answer.strip().split("\n")[-1]
+    if re.match(rf"(?i)\W*(verdict\W+)?{no}", first):
+        return False
+    if re.match(rf"(?i)[\s#*_`]*(verdict\W+)?{yes}(e?d)?[*_`]*\s*($|[.:(\u2013\u2014-])", first):
+        return True
+    found = re.fullmatch(rf"(?i)[\s#*_`]*(?:verdict\W+)?({yes}|{no})\W*", last)
+    return found[1].upper() == yes if found else None

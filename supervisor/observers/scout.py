@@ -69,7 +69,9 @@ def _answered(services: Services) -> list[Attempt]:
 
 
 async def _still_true(services: Services, attempts: Sequence[Attempt], commit: str) -> list[Attempt]:
-    """An answer holds until a file that it or its question names has changed."""
+    """An answer holds until a file that it or its question names has changed. Outside git, nobody can tell."""
+    if services.site.repo.in_place:
+        return []
     changes = {base: await _changed(services, base, commit) for base in {attempt.base for attempt in attempts}}
     return [
         attempt

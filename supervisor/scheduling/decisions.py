@@ -151,6 +151,11 @@ def follow_up(task: Task, message: e.MessageSent) -> list[e.Event]:
     return [message, e.TaskReopened(task.id, line, lanes)]
 
 
+def next_turn(task: Task | None) -> list[e.Event]:
+    """For a message that came too late for the turn before."""
+    return [e.TaskReopened(task.id, e.ROOT, tuple(task.lanes))] if task and task.ending and task.called_back else []
+
+
 def pin_goal(session: Session, goal: e.Goal) -> dict[Task, list[e.Event]]:
     lead = session.lead
     if lead is None or session.start.in_place:
@@ -168,7 +173,7 @@ def _open_line(task: Task, reopened: Iterable[Task]) -> int | None:
     parent = task.parent
     if task.line == e.ROOT or parent is None:
         return e.ROOT
-    if parent in reopened or parent.state in (State.RUNNING, State.WAITING, State.PAUSED, State.QUEUED):
+    if parent in reopened or parent.state in (State.RUNNING, State.WAITING, State.IDLE, State.PAUSED, State.QUEUED):
         return task.line
     landed = parent.state in LANDED and not task.lost_with_parent
     return e.ROOT if landed and _open_line(parent, reopened) == e.ROOT else None

@@ -52,7 +52,16 @@ class Lane:
             await land(self._services, attempt)
         except Unavailable as error:
             self._journal.append(e.Noticed(f"{self._task.id} cannot land yet: {error}"))
-            await self._rest(str(error), error.over)
+            await self._rest(str(error), self._or_prodded(error.over))
+
+    def _or_prodded(self, over: Callable[[], bool]) -> Callable[[], bool]:
+        """A change of settings, or a message from the user, is worth another try."""
+
+        def prods() -> int:
+            return self._journal.state.changes + sum(message.sender == "user" for message in self._task.messages)
+
+        before = prods()
+        return lambda: prods() > before or over()
 
     async def _rest(self, what: str, over: Callable[[], bool], about: Task | None = None) -> None:
         self._turn.close()
@@ -90,7 +99,7 @@ class Lane:
             self.run = None
             slot.give_up()
         if attempt.state is State.PAUSED:
-            await self._rest(attempt.reason or "`ramet resume`", run.may_go_on)
+            await self._rest(attempt.reason or "`ramet resume`", self._or_prodded(run.may_go_on))
 
     async def _begin(self, paused: Attempt | None) -> Attempt:
         start = None if paused else await next_start(self._services, self._task, self._number)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ramet.supervisor.errors import Exit
 from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.models.budget import near_the_limit, shortfall
 from ramet.supervisor.text import count, dollars
@@ -43,7 +44,11 @@ def next_limit(session: Session, more: int | None) -> int | None:
     """For `resume`. A limit holds across a crash or an interruption, and ends once the session has paused at it."""
     if more:
         return len(begun(session)) + more
-    return None if session.exit == Exit.PAUSED and projection(session) else session.settings.limit
+    return (
+        None
+        if (session.exit == Exit.PAUSED or (session.interactive and not session.stop)) and projection(session)
+        else session.settings.limit
+    )
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,8 @@ def projection(session: Session) -> Projection | None:
     ran, limit = begun(session), session.settings.limit
     left = [task for task in session.unfinished if not task.attempts and _counts(task)]
     if not limit or len(ran) < limit or not left:
+        return None
+    if not all(task.ending or task.state is State.REVIEW for task in ran):
         return None
     attempts = [attempt for task in ran for member in task.family() for attempt in member.attempts]
     used = sum((one.usage for attempt in attempts for one in (attempt, *attempt.consulted)), Usage())

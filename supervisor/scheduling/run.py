@@ -38,7 +38,7 @@ class Run:
         self.setup_failure: str | None = None
         self.may_go_on: Callable[[], bool] = lambda: False  # once it is paused
         self.workspace = workspace_of(services.site, str(attempt.number))
-        self.workspace.sealed, self.workspace.onlooker = attempt.sealed, bool(attempt.task.observer)
+        self.workspace.sealed, self.workspace.onlooker = attempt.sealed, attempt.onlooker
         self.calling: Caller | None = None
         self.transcript = Transcript.open(services.site.session, attempt)
         self.on_close = ExitStack()
@@ -131,7 +131,9 @@ class Run:
     def held_up(self, by: str | None) -> None:
         """A model call waits for other agents, or goes on. The wait counts against no timeout."""
         self.step = by or "the model"
-        self.slot.stop_clock() if by else self.slot.start_clock()
+        self.slot.stop_clock()
+        if not by:
+            self.slot.start_clock()
 
     async def _log_setup(self, step: SetupStarted | SetupExited) -> None:
         self.step = "the setup command"
@@ -161,11 +163,11 @@ class Run:
         self.step = step
 
     @asynccontextmanager
-    async def waiting(self) -> AsyncIterator[None]:
+    async def waiting(self, state: State = State.WAITING) -> AsyncIterator[None]:
         """Hold no slot meanwhile, or parents could take them all and wait for ever."""
         self.slot.stop_clock()
         self.slot.give_up()
-        self.move(State.WAITING)
+        self.move(state)
         yield
         self.step = "a free slot"
         await self.slot.take()

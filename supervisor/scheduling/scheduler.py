@@ -93,8 +93,10 @@ class Scheduler:
 
     async def send(self, message: e.MessageSent, *, reopen: bool = False) -> None:
         task = self._journal.state.tasks[message.task]
-        if reopen and task.ending:
+        if (reopen and task.ending) or (task.converses and (task.ending or task.state is State.REVIEW)):
             await self.commit(decisions.follow_up(task, message))
+        elif task.converses:
+            self._journal.append(message)
         elif task.spec.command:
             raise BadInput(f'"{task.id}" runs a command, which cannot read messages. It can be cancelled.')
         elif task.cancel or task.settled or task.state in (State.MERGING, State.REVIEW):
@@ -164,13 +166,17 @@ class Scheduler:
         return "a free slot" if task.state in (State.QUEUED, State.PAUSED) else None
 
     def _at_rest(self) -> bool:
-        idle = not self.held_open and not self.services.queues.busy
         state = self._journal.state
-        idle = idle and all(driver.blocked for driver in self._drivers.values())
-        return idle and not (
-            state.settings.wait_for_approval
-            and any(one.attempt.task in self._drivers for one in state.waiting_approvals)
+        if self.held_open or not self.quiet:
+            return False
+        return not state.settings.wait_for_approval or not any(
+            one.attempt.task in self._drivers for one in state.waiting_approvals
         )
+
+    @property
+    def quiet(self) -> bool:
+        """Whether nothing goes on without the user."""
+        return not self.services.queues.busy and all(driver.blocked for driver in self._drivers.values())
 
     def _is_coming(self, task: Task) -> bool:
         return task in self._drivers and not self._drivers[task].blocked and not task.settled
@@ -186,6 +192,8 @@ class Scheduler:
         finally:
             del self._drivers[task]
             self._journal.wake(task)
+        for event in decisions.next_turn(task):
+            self._journal.append(event)
         self._take_up(task)  # in case it was reopened while its ending went to disk
 
     async def _until_dead(self, task: Task) -> None:

@@ -96,10 +96,12 @@ def plan(
     tasks: Sequence[e.TaskAdded],
     skills: Sequence[str] = (),
     goal: e.Goal | None = None,
+    *,
+    interactive: bool = False,
 ) -> Plan:
     """Every agent among `tasks` gets the `skills`."""
     if settings.observers is None:
-        settings = replace(settings, observers=any(task.lead for task in tasks))
+        settings = replace(settings, observers=interactive or any(task.lead for task in tasks))
     if goal and repo.in_place:
         raise BadInput(f"A goal's audit reads the diff, and {repo.root} is not in a git repository. Run `git init`.")
     invoker = Invoker(repo.root)
@@ -138,6 +140,7 @@ def plan(
         trust.scripts(repo.root, {"hooks": settings.hooks, "mcp_servers": settings.mcp_servers}),
         tuple(invoker.loaded.values()),
         goal,
+        interactive,
     )
     return Plan(first, tuple(map(e.Noticed, [*start.notices, *absent, *about_agents])))
 

@@ -47,7 +47,7 @@ def _settle(services: Services, attempt: Attempt, saved: str | None) -> None:
         journal.append(e.AttemptMoved(attempt.number, State.MERGED))
     elif attempt.state is State.MERGING and attempt.task.observer:
         journal.append(e.AttemptMoved(attempt.number, State.UNCHANGED))
-    elif attempt.state in (State.RUNNING, State.WAITING):
+    elif attempt.state in (State.RUNNING, State.WAITING, State.IDLE):
         steps = (entry.event for entry in services.site.session.transcript_reader(attempt).new_entries())
         guest = choose(journal.state.settings, attempt.task.spec, attempt.lane).is_guest
         for reply in [step for step in steps if isinstance(step, ModelReplied) and not guest][attempt.replies :]:

@@ -15,6 +15,7 @@ from trio.to_thread import run_sync
 
 from ramet.sandbox.backend import Backend
 from ramet.supervisor.concurrency import background, first_error
+from ramet.supervisor.control.presence import Presence
 from ramet.supervisor.control.server import Server, listening
 from ramet.supervisor.diagnostics import current_session, describe
 from ramet.supervisor.errors import Exit, RametError, disk_is_full
@@ -38,6 +39,7 @@ from ramet.supervisor.scheduling.pacing import why_paused
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.session.prepare import Plan, prove_sandbox
 from ramet.supervisor.session.recovery import recover
+from ramet.supervisor.settings.load import with_current_restrictions
 from ramet.supervisor.text import listing
 from ramet.supervisor.ui.presenter import Presenter
 from ramet.supervisor.worktrees.site import Site, require_overlays
@@ -97,7 +99,9 @@ def _supervise(
                 state = folder.read(reader)
                 writer = stack.enter_context(closing(Writer(reader)))
             errand = decide(state)
-            resumed = errand.resumed or e.SessionResumed(state.settings)
+            resumed = errand.resumed or e.SessionResumed(
+                with_current_restrictions(state.settings, repo.root) if errand.only else state.settings
+            )
             backend = backend or await prove_sandbox(resumed.settings)
             require_overlays(backend, folder)
             remember_secrets(folder)
@@ -159,11 +163,14 @@ class _Supervisor:
         )
         models = Gateway(state.settings.model_timeout, state.settings.model_retries)
         scheduler = Scheduler(self._journal, site, models)
-        scheduler.held_open = errand.lifeline is not None
+        scheduler.held_open = errand.lifeline is not None or state.interactive
+        presence = Presence(scheduler, self._interrupt)
         try:
             await run_sync(site.prepare)
             if stored:
                 await recover(scheduler.services)
+                for event in decisions.next_turn(state.lead):
+                    self._journal.append(event)
             for event in [*errand.events, *map(e.Noticed, () if stored else site.contents.caveats)]:
                 self._journal.append(event)
             await self._journal.sync()
@@ -173,7 +180,8 @@ class _Supervisor:
                 site.keeper.running(),
                 background(self._hold_open, scheduler, errand.lifeline),
                 background(scheduler.services.servers.serve),
-                background(Server(scheduler).serve, listener),
+                background(presence.watch),
+                background(Server(scheduler, presence).serve, listener),
                 background(self._presenter.animate, scheduler.step),
             ):
                 with self._working, ExitStack() as stack:
@@ -226,14 +234,16 @@ class _Supervisor:
                 if gone:
                     break
         if self._state.unfinished:
-            self._signal = self._signal or signal.SIGHUP
-            self._working.cancel()
+            self._interrupt(signal.SIGHUP)
+
+    def _interrupt(self, number: int) -> None:
+        self._signal = self._signal or number
+        self._working.cancel()
 
     async def _heed(self, signals: AsyncIterator[int]) -> None:
         async for number in signals:
             self._presenter.say("Still saving work." if self._signal else "Stopping, and saving all work.")
-            self._signal = self._signal or number
-            self._working.cancel()
+            self._interrupt(number)
 
     def _verdict(self, fault: str | None) -> e.SessionStopped:
         if self._signal:

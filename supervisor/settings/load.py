@@ -10,7 +10,7 @@ import msgspec
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings import trust
 from ramet.supervisor.settings.schema import Settings, TaskSpec
-from ramet.supervisor.settings.tomlfile import read_toml
+from ramet.supervisor.settings.tomlfile import read_text, read_toml
 from ramet.supervisor.settings.userfiles import user_file
 from ramet.supervisor.settings.values import convert, convert_value
 from ramet.supervisor.text import did_you_mean
@@ -91,3 +91,12 @@ def _from_variables() -> dict[str, Any]:
         for name, kind in _KINDS.items()
         if name != "no_sandbox" and (value := os.environ.get(variable := f"RAMET_{name.upper()}"))
     }
+
+
+def with_current_restrictions(settings: Settings, root: Path) -> Settings:
+    """A stored session keeps its settings, but is also held to what has been forbidden since."""
+    files = (
+        path for path in (user_file(), repository_file(root)) if os.path.isfile(path) and "restrict" in read_text(path)
+    )
+    rules = (rule for path in files for rule in from_file(path).get("restrict", ()))
+    return msgspec.structs.replace(settings, restrict=tuple(dict.fromkeys([*settings.restrict, *rules])))

@@ -30,7 +30,9 @@ class ModelTable(Struct, frozen=True, omit_defaults=True):
     cached_price: _Price | None = None
 
     def __post_init__(self) -> None:
-        if (self.input_price is None) != (self.output_price is None) or (self.cached_price and not self.input_price):
+        if (self.input_price is None) != (self.output_price is None) or (
+            self.cached_price is not None and self.input_price is None
+        ):
             raise ValueError('a price needs both "input_price" and "output_price".')
 
 
@@ -56,6 +58,7 @@ def facts_of(model: str, tables: Mapping[str, ModelTable]) -> ModelTable:
     """All tables whose name or pattern matches, the longer over the shorter. None takes `trains` back."""
     facts: dict[str, object] = {}
     for pattern in sorted((pattern for pattern in tables if matches(model, pattern)), key=len):
+        facts |= {"cached_price": None} if tables[pattern].input_price is not None else {}
         facts |= {
             key: value for key, value in asdict(tables[pattern]).items() if value is not None and value is not False
         }

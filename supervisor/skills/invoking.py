@@ -1,6 +1,5 @@
 """From `/name` at the start of the user's own text, or from `--skill`, to the skills that an agent gets."""
 
-import os
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,8 +12,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.fold import PLAN_SKILL
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.skills.library import NAME, Library, discover
-from ramet.supervisor.text import did_you_mean
+from ramet.supervisor.skills.library import Library, discover
 
 
 class Invoker:
@@ -32,20 +30,25 @@ class Invoker:
 
     def for_task(self, task: e.TaskAdded, more: Sequence[str] = ()) -> e.TaskAdded:
         names = self._load(task.spec.prompt, more) if task.spec.prompt else ()
-        if PLAN_SKILL in names and len(task.spec.lanes) > 1:
-            raise BadInput(f'"{task.spec.id}" is a race, and a plan is made by one agent. Drop "race".')
+        if PLAN_SKILL in names and (len(task.spec.lanes) > 1 or task.spec.read_only):
+            raise BadInput(
+                f'"{task.spec.id}" asks for a plan, which one agent makes and then carries out. Drop "race" and '
+                '"read_only".'
+            )
         return replace(task, skills=names) if names else task
 
     def for_message(self, task: Task, message: e.MessageSent) -> e.MessageSent:
         names = self._load(message.text, ())
-        if PLAN_SKILL in names and (task.state in (State.RUNNING, State.WAITING, State.PAUSED) or len(task.lanes) > 1):
+        if PLAN_SKILL in names and (
+            task.state in (State.RUNNING, State.WAITING, State.IDLE, State.PAUSED) or len(task.lanes) > 1
+        ):
             raise BadInput(
                 f'"{task.id}" can write to its files now, so it cannot be held to a plan. Let it finish first.'
             )
         return replace(message, skills=names)
 
     def _load(self, text: str, more: Sequence[str]) -> tuple[str, ...]:
-        word = re.match(rf"/({NAME.pattern})(?:\s|$)", text.lstrip())
+        word = re.match(r"/([\w-]+(?:\.[\w-]+)*)[:,.;]?(?:\s|$)", text.lstrip())
         names = tuple(dict.fromkeys([*([word[1]] if word and self._is_meant(word[1]) else []), *more]))
         for name in names:
             if name not in self.loaded:
@@ -55,5 +58,5 @@ class Invoker:
     def _is_meant(self, word: str) -> bool:
         """Other words, such as a route or a folder, stay text. A slip must not let `/plan` run without its gate."""
         known = [*self._library.skills, *(folder.name for folder in self._library.broken)]
-        scrambled = any(sorted(word.lower()) == sorted(name) for name in known)
-        return word in known or ((scrambled or bool(did_you_mean(word, known, 0.9))) and not os.path.exists(f"/{word}"))
+        slip = sorted(word.lower()) == sorted(PLAN_SKILL) or re.fullmatch("(?i)pla[mb]|plann|pl[sq]n|pln", word)
+        return word in known or bool(slip)

@@ -43,6 +43,10 @@ def patch(repo: Repository, old: str, new: str, *, stat: bool, exact: bool = Fal
 
 def print_coloured(data: bytes) -> None:
     lines = plain(data.decode(errors="replace")).split("\n")[:-1]
-    styled = (Text(line, next((style for start, style in _STYLES if line.startswith(start)), "")) for line in lines)
+    styled = (Text(line, style_of(line)) for line in lines)
     if lines:
         look.console().print(Text("\n").join(styled), soft_wrap=True)
+
+
+def style_of(line: str) -> str:
+    return next((style for start, style in _STYLES if line.startswith(start)), "")

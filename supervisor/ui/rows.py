@@ -18,6 +18,8 @@ UNSAVED = "`ramet resume` continues it, and `ramet gc` saves what its worktree h
 
 def shown_state(subject: Task | Attempt, live: bool) -> State:
     """Nothing runs without a supervisor, whatever its last record said."""
+    if live and isinstance(subject, Task) and subject.converses and subject.state in LANDED:
+        return State.IDLE
     return State.PAUSED if not live and subject.state in _NEED_A_SUPERVISOR else subject.state
 
 
@@ -42,7 +44,7 @@ def shown_reason(session: Session, task: Task, live: bool) -> str | None:
             f"merged into {session.line_ref(task.line)}, but not into the result, "
             f"since that work of {above.id} did not land"
         )
-    if shown_state(task, live) is not task.state:
+    if not live and shown_state(task, live) is not task.state:
         return "interrupted" if session.stop else f"the supervisor died; {UNSAVED}"
     if task.last_landed and task.state in FINAL - LANDED:
         return f"its earlier work landed, and its follow-up did not: {task.reason}"

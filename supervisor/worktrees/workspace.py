@@ -49,7 +49,7 @@ class Workspace:
         # Both take effect when a worker next starts.
         self.granted, self.annex = e.Access(), Annex()
         self.sealed = False  # read-only, once it is filled
-        self.onlooker = False  # an observer's, which needs no set-up and gets nothing that the settings grant
+        self.onlooker = False  # it needs no set-up, and gets nothing that the settings grant
         self._site = site
         self._name = f"ramet-{site.session.id}-{name}"
         self._folder = site.session.work / name

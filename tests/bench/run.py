@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -19,6 +20,7 @@ from ramet.supervisor.worktrees.disk import remove_tree
 from support import project as harness
 from support.project import RAMET, Project, marker, processes_with, until
 from support.standin import KEY, StandIn, call, shell, write
+from support.tmux import Tmux
 
 JOBS = 16
 # The baseline takes as long for each task, so on the largest repository it does a tenth of them.
@@ -168,8 +170,42 @@ def steering(count=500):
         running.finish()
 
 
+def interface():
+    def keystroke(count):
+        with repository(7000) as project, Tmux(project, 120, 40) as terminal:
+            running = project.start_batch({f"t{n}": "exec sleep 9999" for n in range(count)}, jobs=count)
+            running.reach(f"t{count - 1}", "running")
+            until(
+                lambda: (
+                    time.sleep(2)
+                    or sum(
+                        row["waiting_on"] == "command: exec sleep 9999"
+                        for row in project.ramet("ps", "--json").json["tasks"]
+                    )
+                    == count
+                )
+            )
+            terminal.ramet("attach")
+            terminal.shows(f"{count} running")
+            terminal.press("Tab")
+
+            def move(number):
+                terminal.press("Down")
+                while f" t{number} [chat]" not in terminal.screen():
+                    pass
+
+            times = [time.sleep(0.23) or timed(partial(move, number)) for number in range(1, 10)]
+            project.ramet("cancel", "--all")
+            running.finish()
+            return statistics.median(times)
+
+    few, many = keystroke(10), keystroke(1000)
+    against = f"{few:.2f} s among 10: {many / few:.1f} times"
+    report("Selecting the next of 1,000 running children", f"{many:.2f} s", against, "2 times at most", many <= 2 * few)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (small, medium, large, crowd, steering)}
+    parts = {part.__name__: part for part in (small, medium, large, crowd, steering, interface)}
     print("| Measure | Ramet | Baseline | Target | Met |\n|---|---|---|---|---|")
     for name in sys.argv[1:] or parts:
         parts[name]()

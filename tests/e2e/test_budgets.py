@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 
 import pytest
 
@@ -138,3 +139,27 @@ def test_a_proxy_that_knows_only_chat_completions_still_serves_openai_models(pro
     assert project.batch(agents(2), "--model=openai/gpt-5").code == 0
     assert all("messages" in json.loads(request.raw) for request in standin.requests)
     assert project.ramet("replay").code == 0
+
+
+def test_a_limit_outlasts_a_pause_that_cut_its_sample_short(project, model):
+    model.script("Work", own_file, "Done.")
+    assert "projection" not in project.batch(agents(4), "--limit=2", "--max-calls=3").json
+    assert project.ramet("resume", "--max-calls=99", "--json").json["projection"]["left"] == 2
+
+
+def test_a_try_after_a_broken_reply_needs_budget_too(project, standin):
+    project.env |= {"ANTHROPIC_BASE_URL": standin.url, "ANTHROPIC_API_KEY": KEY}
+    standin.script("Work", Reply("Half of it", breaks="drop", tokens=10_000))
+    assert (project.batch(agents(1), "--model=anthropic/m", "--max-tokens=5000").code, len(standin.requests)) == (4, 1)
+
+
+def test_time_in_model_calls_counts_against_the_timeout(project, model):
+    model.script("Work", lambda r: time.sleep(1) or shell(f"echo {r.step}"))
+    assert "timed out" in project.batch(agents(1), "--timeout=2s", "--max-steps=9").tasks["t0"]["reason"]
+
+
+def test_a_restriction_that_is_added_later_holds_for_resume(project, model):
+    model.script("Work", own_file, "Done.")
+    project.batch(agents(1), "--max-calls=1")
+    project.commit({".ramet/config.toml": '[restrict]\nmodels = ["anthropic/*"]\n'})
+    assert project.ramet("resume", "--max-calls=9").code == 2

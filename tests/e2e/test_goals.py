@@ -50,14 +50,14 @@ def test_deleted_and_weakened_tests_are_called_out(project, model):
     test = "def test_{}():\n    assert {}\n"
     files = {
         f"tests/test_{name}.py": test.format(name, f"{name}() == 1")
-        for name in ("gone", "soft", "skip", "moved", "more")
+        for name in ("gone", "soft", "skip", "moved", "more", "off")
     }
     project.commit(files | {"check.sh": "exit 1\n"})
     edits = (
         "cd tests; rm test_gone.py; sed -i.bak 's/== 1/is not None/' test_soft.py; rm *.bak; mv test_moved.py "
         "test_new.py;"
         "(echo @pytest.mark.skip; cat test_skip.py) > t; mv t test_skip.py; echo '    assert 2' >> test_more.py;"
-        "echo true > ../check.sh"
+        "echo true > ../check.sh; mv test_off.py off.txt"
     )
     model.script("Reach", shell(edits), "Done.")
     model.script(AUDITOR, "PASS")
@@ -65,6 +65,7 @@ def test_deleted_and_weakened_tests_are_called_out(project, model):
     assert done.json["goal"]["weakened"] == [
         "check.sh: the check names it, and it was changed",
         "tests/test_gone.py: deleted",
+        "tests/test_off.py: deleted",
         "tests/test_skip.py: tests marked to be skipped or to fail",
         "tests/test_soft.py: 1 assertion removed or changed",
     ]
@@ -97,3 +98,25 @@ def test_a_goal_can_be_pinned_on_a_running_lead(project, model):
 def test_a_goal_needs_a_check(project, model):
     done = project.ramet("goal", "Reach it")
     assert (done.code, "--check" in done.err, model.requests) == (2, True, [])
+
+
+def test_a_fail_is_not_undone_by_a_pass_in_its_list(project, model):
+    project.env["RAMET_AUDITS"] = "1"
+    model.script("Reach", write("f", "stub"), "Done.")
+    model.script(AUDITOR, "FAIL (one is missing)\n\n- FAIL: it is a stub\n- PASS: the file exists")
+    assert goal(project, "test -e f").code == 1
+
+
+def test_work_that_lands_during_or_after_the_audit_cannot_break_the_goal(project, model):
+    project.commit({".ramet/config.toml": 'check = "true"\n'})
+    model.script("Reach", write("f", ""), "Done.", shell("rm bad"), "Done.", shell("rm f"), "Done.")
+
+    def audit(_):
+        if len(model.seen(AUDITOR)) == 1:
+            project.ramet("wait", project.ramet("spawn", "--command", "touch bad").out.strip())
+        return "PASS"
+
+    model.script(AUDITOR, audit)
+    done = goal(project, "test -e f -a ! -e bad")
+    assert (done.code, project.ramet("send", "lead", "Tidy up.", "--reopen").code) == (0, 1)
+    assert project.files(done.json["branch"]) == {"f", ".ramet/config.toml"}

@@ -220,7 +220,12 @@ def test_a_key_with_a_line_break_is_refused_and_not_shown(project, mine):
 
 def test_observers_and_the_gates_of_plans_and_goals_work_with_it(project, mine):
     plan = "```toml\n[[task]]\nid = 'kid'\nprompt = 'Work'\n```"
-    mine.script("Lead", shell("touch early"), plan, call("subagent_wait"), "Done.")
+
+    def lead(request):
+        approved = "has approved your plan" in str(request.turns)
+        return ([call("subagent_wait"), "Done."] if approved else [shell("touch early"), plan])[min(request.step, 1)]
+
+    mine.script("Lead", lead)
     mine.script("Work", call("ask_scout", question="Where?"), shell("touch a"), "Done.")
     mine.script("You are the scout.", shell("touch scouted"), "Here.")
     mine.script("You are the reviewer.", "APPROVE")

@@ -34,7 +34,9 @@ def test_a_conversation_is_compacted_before_it_overflows_and_replays(project, st
     def lead(request):
         assert len(request.raw) < 30_000 * 4
         if summarising(request):
-            return Reply("Still open: the docs.", shell("touch never").calls)
+            return shell("touch never")
+        if "reply with your notes" in request.news:
+            return "Still open: the docs."
         if compacted(request):
             return [calls(shell("touch released"), call("subagent_cancel", id="kid"), WAIT), "Done."][request.step]
         return calls(spawn("kid"), shell("hold message")) if request.step == 0 else NOISE
@@ -88,13 +90,18 @@ def test_a_kill_during_compaction_is_resumed(project, model):
     assert "Notes." in model.requests[-1].objective
 
 
-@pytest.mark.parametrize("circle", [[shell("date +%N; false")], [write("f", "x"), shell("false")]])
+@pytest.mark.parametrize("circle", [[shell("date +%s; false")], [write("f", "x"), shell("false")]])
 def test_an_agent_that_repeats_a_failing_step_is_nudged_then_stopped(project, model, circle):
     model.script("Work", lambda request: circle[request.step % len(circle)])
     done = project.batch(WORK)
     assert (done.states, len(model.requests)) == ({"a": "failed"}, 6 * len(circle))
     assert "same failing step" in done.tasks["a"]["reason"]
     assert next(n for n, one in enumerate(model.requests) if "same step 3 times" in one.news) == 3 * len(circle)
+
+
+def test_a_failing_command_that_shows_progress_is_no_rut(project, model):
+    model.script("Work", *[shell("echo >> count; grep -c '' count; false")] * 7, "Done.")
+    assert project.batch(WORK).code == 0
 
 
 def test_a_failing_test_between_different_edits_is_no_rut(project, model):

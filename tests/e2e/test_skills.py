@@ -109,7 +109,7 @@ def test_nothing_is_changed_or_started_until_the_plan_is_approved(project, model
     done = project.ramet("run", "/plan the job", "--json", "--approvals=never")
     assert (done.code, done.states) == (4, {"lead": "review"}), done
     news = [request.news for request in model.requests]
-    assert (news[1].count("Read-only file system"), "Nothing starts before" in news[1]) == (2, True)
+    assert (news[1].count("Read-only file system"), "Nothing starts before" in news[1]) == (1, True)
     assert 'needs "uno", which is not defined' in news[2]
     assert project.ramet("merge", "lead").code == 1
     assert (project.ramet("resume").code, len(model.requests)) == (4, 3)
@@ -141,3 +141,18 @@ def test_an_agent_that_gives_no_plan_fails(project, model):
     model.script("/plan", "I just did it.")
     done = project.ramet("run", "/plan it", "--json")
     assert (done.code, done.states, len(model.requests)) == (1, {"lead": "failed"}, 3)
+
+
+def test_a_plan_is_held_to_the_rules_and_the_user_can_edit_it(project, model):
+    (project.top / "open").mkdir()
+    project.write({".ramet/config.toml": f'writable = ["{project.top}/open"]\n[rules]\ndeny = ["cp"]\n'})
+    allowed = PLAN.replace("cp one", "touch") + "\nTo verify:\n```sh\nls\n```"
+    model.script("/plan", shell(f"touch {project.top}/open/early"), PLAN, allowed, WAIT, "Done.")
+    model.script("First", "Done.")
+    done = project.ramet("run", "/plan: the job", "--trust-repo", "--json")
+    assert (done.code, [*(project.top / "open").iterdir()]) == (4, [])
+    assert "`cp one two` may not be run" in model.requests[-1].news
+    saved = project.folder(done.json["session"]) / "plan-2.toml"
+    saved.write_text(saved.read_text().replace("touch two", "touch edited"))
+    project.ramet("approve")
+    assert project.files(project.ramet("resume", "--json").json["branch"]) == {"edited"}

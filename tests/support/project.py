@@ -6,6 +6,7 @@ import secrets
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -225,3 +226,9 @@ class Project:
         for running in self._started:
             running.process.kill()
             running.finish()
+        # Those that the terminal interface started, which outlive it.
+        for process in processes_with("preside"):
+            with suppress(psutil.Error):
+                if process.environ().get("RAMET_HOME") == str(self.state):
+                    process.kill()
+                    until(lambda process=process: not alive(process), "the supervisor to die")

@@ -18,6 +18,7 @@ class Reply:
     stop: str = "end"  # or "cut_off" or "refused"
     thinking: str = ""
     breaks: str = ""  # "stall", "ping" or "drop", half-way through the stream
+    pause: object = None  # an event to wait for, after the first half of the text
     tokens: int = 100  # what the request is counted as. With 0, nothing is counted
 
 
@@ -167,6 +168,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
         stream = list(events(reply, request))
+        if reply.pause:
+            self.wfile.write("".join(stream[:2]).encode())
+            reply.pause.wait(60)
+            del stream[:2]
         self.wfile.write("".join(stream[: len(stream) // 2] if reply.breaks else stream).encode())
         if reply.breaks == "stall":
             standin.closing.wait()

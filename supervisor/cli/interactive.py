@@ -1,0 +1,45 @@
+"""Commands that open the terminal interface."""
+
+import os
+
+import click
+
+from ramet.supervisor.cli.options import (
+    chosen_session,
+    current_repository,
+    repository_of,
+    session_option,
+    setting_options,
+)
+from ramet.supervisor.errors import BadInput
+
+
+@click.command("open")
+@setting_options
+def open_(**flags: object) -> int:
+    """Open the terminal interface. This is what `ramet` alone does."""
+    from ramet.supervisor.terminal.opening import open_new
+
+    _require_terminal()
+    return open_new(current_repository(), {name: value for name, value in flags.items() if value is not None})
+
+
+@click.command()
+@click.argument("prefix", metavar="[SESSION]", required=False)
+@session_option
+def attach(prefix: str | None, session: str | None) -> int:
+    """Open a running or ended session in the terminal interface."""
+    from ramet.supervisor.terminal.opening import open_stored
+
+    folder = chosen_session(prefix or session)
+    _require_terminal()
+    return open_stored(repository_of(folder), folder)
+
+
+def has_terminal() -> bool:
+    return os.isatty(0) and os.isatty(2)
+
+
+def _require_terminal() -> None:
+    if not has_terminal():
+        raise BadInput("The interface needs a terminal. Without one, use `ramet run`, `ramet batch` and `ramet ps`.")

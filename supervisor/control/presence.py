@@ -1,0 +1,45 @@
+"""Whether a person is watching, and what follows when nobody is."""
+
+import signal
+from collections.abc import Callable
+
+import trio
+
+from ramet.supervisor.log import events as e
+from ramet.supervisor.scheduling.scheduler import Scheduler
+
+_GONE_SECONDS = 5
+_FORGOTTEN_SECONDS = 3600
+
+
+class Presence:
+    def __init__(self, scheduler: Scheduler, interrupt: Callable[[int], None]) -> None:
+        self._scheduler = scheduler
+        self._interrupt = interrupt
+        self._journal = scheduler.services.journal
+        self._desk = scheduler.services.desk
+        self._seen = trio.current_time()
+
+    def seen(self) -> None:
+        self._seen, self._desk.attended = trio.current_time(), True
+
+    def close(self) -> None:
+        """As Ctrl-C does, if anything is still at work."""
+        self._scheduler.held_open = False
+        self._journal.wake(None)
+        if not self._scheduler.quiet or self._journal.state.waiting_approvals:
+            self._interrupt(signal.SIGINT)
+
+    async def watch(self) -> None:
+        busy = trio.current_time()
+        while True:
+            await trio.sleep(1)
+            now, state = trio.current_time(), self._journal.state
+            if self._desk.attended and now - self._seen > _GONE_SECONDS:
+                self._desk.attended = False
+                if not state.interactive and not state.settings.wait_for_approval:
+                    for approval in [one for one in state.waiting_approvals if not one.asked.plan]:
+                        self._journal.append(e.ApprovalDecided(approval.number, False, "headless run"))
+            busy = now if not state.interactive or not self._scheduler.quiet else busy
+            if now - max(busy, self._seen) > _FORGOTTEN_SECONDS:
+                self.close()

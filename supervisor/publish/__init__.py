@@ -1,0 +1,1 @@
+"""Pushing work and opening pull requests. Credentials stay outside every sandbox."""

@@ -1,0 +1,70 @@
+"""Tasks as GitHub's Markdown. Their text is always code there, so it can link, mention or close nothing."""
+
+import re
+from collections.abc import Sequence
+
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.task import Task
+from ramet.supervisor.record.fingerprints import secrets_in_environment
+from ramet.supervisor.record.redact import SHORTEST, redact
+from ramet.supervisor.text import clipped, one_line, plain
+from ramet.supervisor.ui import consent, look, rows
+
+_MAX_ROWS = 200
+
+
+def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room: int) -> str:
+    """Those that did not land come first. What does not fit into `room` bytes is left out whole."""
+    ordered = sorted(tasks, key=lambda task: task.ok)
+    parts = [*opening, look.tally(rows.shown_state(task, False) for task in tasks).capitalize() + "."]
+    if flagged := sorted({path for task in tasks for path in consent.flagged(task)}):
+        parts.append(
+            f"These files can run outside any sandbox, so read them first: {', '.join(map(code, flagged[:20]))}"
+        )
+    table = ["| Task | State | Cost |", "|---|---|---|"]
+    for task in ordered[:_MAX_ROWS]:
+        name = code(task.id).replace("\\", "\u29f5").replace("|", "\\|")  # a backslash would undo the escape of a bar
+        table.append(f"| {name} | {rows.shown_state(task, False)} | {rows.spent(task.usage).replace('<', '&lt;')} |")
+    parts += ["\n".join(table)] * (len(tasks) > 1)
+    room -= sum(len(part.encode()) + 2 for part in parts) + 100
+    for number, task in enumerate(ordered):
+        section = _section(session, task)
+        if (room := room - len(section.encode()) - 2) < 0:
+            parts.append(f"The other {len(ordered) - number} are left out, for length.")
+            break
+        parts.append(section)
+    return "\n\n".join(parts) + "\n"
+
+
+def checked(check: str | None) -> str:
+    return f"{code(check)} passed on it." if check else "No check was configured, so it is untested."
+
+
+def code(text: str) -> str:
+    line = one_line(without_secrets(text), 120)
+    ticks = _ticks(line, 1)
+    return f"{ticks} {line} {ticks}" if "`" in line or not line else f"`{line}`"
+
+
+def without_secrets(text: str) -> str:
+    return str(redact(text, secrets_in_environment(SHORTEST), lambda _: ()))
+
+
+def _section(session: Session, task: Task) -> str:
+    texts = {
+        "Asked": task.spec.objective,
+        "Reason": rows.shown_reason(session, task, False),
+        "Result": task.attempt and task.attempt.result,
+    }
+    blocks = (f"{label}:\n\n{_block(text)}" for label, text in texts.items() if text and text.strip())
+    return "\n\n".join([f"### {code(task.id)}: {rows.shown_state(task, False)}", *blocks])
+
+
+def _block(text: str) -> str:
+    body = clipped(plain(without_secrets(text)).strip(), 1000)
+    ticks = _ticks(body, 3)
+    return f"{ticks}text\n{body}\n{ticks}"
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max(least, *(len(run) + 1 for run in re.findall("`*", text)))

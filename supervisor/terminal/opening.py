@@ -1,0 +1,51 @@
+"""Opening the interface, and what is said once it has closed."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from ramet.supervisor.agents import hiring
+from ramet.supervisor.control.client import NotRunning, call
+from ramet.supervisor.control.protocol import Close
+from ramet.supervisor.errors import Exit
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.follow import follow
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.session import prepare
+from ramet.supervisor.settings.load import load_settings
+from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.terminal.app import Ramet
+from ramet.supervisor.terminal.link import Link
+from ramet.supervisor.ui import look
+from ramet.supervisor.ui.closing import print_closing
+
+
+def open_new(repo: Repository, flags: Mapping[str, object]) -> int:
+    """What can be refused is refused before the screen is taken."""
+    settings = load_settings(repo.root, flags)
+    hiring.require(settings, [hiring.ANY_AGENT] if settings.model or settings.agent else [])
+    if not repo.in_place:
+        prepare.base_commit(repo, settings)
+    prepare.make_home()
+    return _show(Link(repo, flags), settings)
+
+
+def open_stored(repo: Repository, folder: SessionFolder) -> int:
+    return _show(Link(repo, {}, folder), folder.read().settings)
+
+
+def _show(link: Link, settings: Settings) -> int:
+    app = Ramet(link, settings)
+    leaving = app.run()
+    app.in_order.shutdown()
+    if leaving == "demo":
+        from ramet.supervisor.demo.run import run_demo
+
+        return run_demo(None, {"no_sandbox": link.flags.get("no_sandbox")}, as_json=False)
+    if link.folder and leaving == "close":
+        with suppress(NotRunning):
+            call(link.folder, Close())
+        *_, (session, _) = follow(link.folder)
+        print_closing(look.console(), session, None)
+    elif link.folder and link.folder.is_live():
+        print(f"Session {link.folder.id} goes on. To return to it: ramet attach {link.folder.id}")
+    return app.return_code or Exit.OK

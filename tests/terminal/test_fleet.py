@@ -1,0 +1,157 @@
+"""Watching, steering and shipping."""
+
+import json
+
+from support.github import GitHub
+from support.standin import WAIT, calls, shell, spawn, write
+
+DANGEROUS = shell("echo fine && git push origin HEAD")
+
+
+def test_a_childs_chat_and_diff_follow_its_work_and_keys_steer_it(preside, project, model):
+    model.script("Lead", calls(spawn("one"), spawn("two"), WAIT), "Done.")
+    edits = shell("echo first >> README.md; hold next; echo second >> README.md; hold forever")
+    model.script("one", shell("printf 'secret \\033]0;title\\007' | tr a-z A-Z"), edits, "Heard you.")
+    model.script("two", shell("echo other >> README.md; hold forever"))
+
+    async def scenario(you):
+        await you.enter("Lead")
+        await you.sees("\u251c one running", "may conflict: README.md", "+1")
+        await you.select("one")
+        await you.sees("shell printf", no="SECRET")
+        await you.press("o")
+        await you.sees("hold next")
+        await you.press("tab", "home")
+        await you.sees("SECRET \\x1b]0;TITLE")
+        await you.press("d")
+        await you.sees("+first", no="+second")
+        project.release("next")
+        await you.sees("+second", "+2")
+        await you.press("i")
+        await you.sees("one idle")
+        await you.press("m", *"Stop", "enter")
+        await you.sees("one merged")
+        await you.select("two")
+        await you.press("c")
+        await you.sees("two cancelled")
+
+    preside(scenario)
+    assert model.seen("one")[-1].news.endswith("Stop")
+
+
+def test_held_work_is_merged_discarded_or_sent_back_with_one_key(preside, project, model):
+    for name in ("keep", "drop", "redo"):
+        model.script(name, write(name, "1"), "Done.", write(name, "2"), "Done again.")
+    done = project.batch({name: {"prompt": name} for name in ("keep", "drop", "redo")}, "--review")
+
+    async def scenario(you):
+        await you.sees("paused", "your review")
+        await you.select("keep")
+        await you.press("g")
+        await you.sees("keep merged", no="Working")
+        await you.enter("/resume")
+        await you.sees("Resumed.")
+        await you.select("drop")
+        await you.press("x")
+        await you.sees("drop discarded")
+        await you.select("redo")
+        await you.press("b", *"Use 2", "enter")
+        await you.sees("Done again.", "redo review")
+        await you.enter("/merge redo")
+        await you.sees("redo merged")
+
+    preside(scenario, done.json["session"])
+    assert (project.files(done.json["branch"]), project.show(done.json["branch"], "redo")) == ({"keep", "redo"}, "2")
+
+
+def test_an_approval_comes_first_and_takes_no_keystroke(preside, project, model):
+    model.script("Lead", calls(spawn("quiet"), spawn("bold"), WAIT), "Done.")
+    model.script("quiet", shell("hold forever"))
+    model.script("bold", shell("hold typing"), DANGEROUS, "Understood.")
+
+    async def scenario(you):
+        await you.enter("Lead")
+        await you.press(*"ya")
+        project.release("typing")
+        await you.sees("bold asks for: echo fine && git push origin HEAD", "git push origin HEAD: it changes")
+        await you.press(*"yan")
+        assert (you.app.prompt.text, len(you.app.link.state.waiting_approvals)) == ("yayan", 1)
+        assert [row.task.id for row in you.app.fleet.rows] == ["lead", "bold", "quiet"]
+        await you.press("ctrl+o", "r", *"Not now", "enter")
+        await you.sees("bold unchanged", no="to answer")
+        assert (you.app.prompt.text, you.app.prompt.has_focus) == ("yayan", True)
+
+    preside(scenario)
+    assert "Not now" in model.seen("bold")[-1].news
+
+
+def test_a_headless_run_asks_while_someone_is_attached_and_denies_once_they_leave(preside, project, model):
+    model.script("Work", shell("hold attached"), DANGEROUS, DANGEROUS, "Done.")
+    running = project.start_batch({"a": {"prompt": "Work"}})
+
+    async def scenario(you):
+        await you.sees("Waiting on shell: hold attached")
+        project.release("attached")
+        await you.sees("a asks for")
+        await you.press("ctrl+o", "y")
+        await you.until(lambda: len(you.app.link.state.approvals) == 2)
+
+    preside(scenario, running.session)
+    assert running.finish().code == 0
+    decided = project.events(running.session, "approval_decided")
+    assert [(one["allowed"], one["by"].split()[0]) for one in decided] == [(True, "user"), (False, "headless")]
+
+
+def test_a_race_is_compared_and_the_result_is_shipped_from_the_git_panel(preside, project, model):
+    github = GitHub(project)
+    project.git("config", "user.name", "Test")
+    project.git("config", "user.email", "test@example.com")
+
+    async def scenario(you):
+        await you.enter("/race 2 !echo by-$RAMET_ATTEMPT > f")
+        await you.sees("your pick")
+        await you.enter("/race")
+        await you.sees("Attempt 1", "Attempt 2")
+        await you.until(lambda: any("+by-1" in line and "+by-2" in line for line in you.screen.split("\n")))
+        await you.press("right", "enter")
+        await you.sees("attempt 2 won")
+        await you.press("ctrl+g")
+        await you.sees("1 file changed", "passed on", "all is well")
+        await you.press("d")
+        await you.sees("+by-2")
+        await you.press("escape", "ctrl+g", "p", "enter")
+        await you.sees("Pushed ramet/")
+        assert (len(github.branches), github.pulls) == (1, [])
+        await you.press("ctrl+g", "r", "enter")
+        await you.sees("https://github.example/pull/")
+        await you.press("ctrl+g", "a")
+        await you.sees("Applied to your branch main")
+        project.write({"mine": ""})
+        await you.press("ctrl+g", "c")
+        await you.sees("?? mine")
+        await you.press(*"Mine", "enter")
+        await you.until(lambda: project.git("log", "-1", "--format=%s") == "Mine")
+        await you.enter(f"/export {project.top}/all.json")
+        await you.sees("Wrote")
+        await you.enter("/quit")
+
+    app = preside(scenario, check="echo all is well")
+    assert (app.return_value, (project.root / "f").read_text()) == ("close", "by-2\n")
+    assert json.loads((project.top / "all.json").read_text())["session"] == app.link.folder.id
+
+
+def test_a_thousand_tasks_are_drawn_and_polled_only_as_far_as_they_are_in_sight(preside, project):
+    tasks = {"gate": "exit 1", "held": {"command": "touch f", "review": True}}
+    done = project.batch({f"t{n}": {"command": "true", "needs": ["held"]} for n in range(1000)} | tasks)
+
+    async def scenario(you):
+        await you.sees("1000 queued", "held review", "gate failed")
+        assert [row.task.id for row in you.app.fleet.rows[:2]] == ["held", "gate"]
+        assert (len(you.app.query("*")) < 30, len(you.app._watched) < 12) == (True, True)
+        await you.press("tab", "end")
+        await you.sees("t999 queued")
+        await you.press("slash", *"t77", "enter")
+        await you.sees("t770")
+        assert len(you.app.fleet.rows) == 11
+
+    preside(scenario, done.json["session"])
