@@ -17,7 +17,7 @@ test-overlay: .venv/installed
 	WORKTREES=overlay $(BIN)/pytest -n 4 --dist worksteal -m "not exhaustive and not downloads" tests/e2e $(ARGS)
 
 test-crashes: .venv/installed
-	$(BIN)/pytest -n 3 tests/e2e/test_crash_anywhere.py $(ARGS)
+	$(BIN)/pytest -n 3 -m exhaustive tests/e2e $(ARGS)
 
 test-projects: .venv/installed
 	$(BIN)/pytest tests/projects $(ARGS)

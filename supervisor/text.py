@@ -1,19 +1,29 @@
 """Keeping other people's text harmless and short."""
 
 import difflib
+import json
 import re
 import shlex
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # Control characters, text-direction overrides, and the surrogates that stand for undecodable bytes.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Where a command of GitHub Actions, Azure Pipelines or TeamCity would begin.
+_WORKFLOW = re.compile(r"(?im)^[^\S\n]*:(?=:)|##(?=\[|vso\[|teamcity\[)")
 
 
 def plain(text: str) -> str:
-    """`text` with nothing left in it that a terminal would act on."""
+    """`text` with nothing left in it that a terminal or a CI runner would act on."""
     text = _COLOUR.sub("", text).replace("\r\n", "\n")
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    text = _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return _WORKFLOW.sub(r"\g<0>\\", text) if "::" in text or "##" in text else text
+
+
+def json_text(value: object, **options: Any) -> str:
+    """A runner finds its older commands anywhere in a line, even inside JSON."""
+    return re.sub(r"(?i)##(?=\[|vso\[|teamcity\[)", r"#\\u0023", json.dumps(value, **options))
 
 
 def one_line(text: str, width: int = 100) -> str:

@@ -13,7 +13,7 @@ from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.text import one_line
 
 _RESTORED = (
-    "The session was stopped and resumed. Your files are as you left them, now committed. Background processes, "
+    "You were paused, and now go on. Your files are as you left them, now committed. Background processes, "
     "stashes and files that git ignores are gone."
 )
 

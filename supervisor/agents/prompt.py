@@ -1,5 +1,7 @@
 """What the built-in agent is told. The system prompt names no task, so that siblings share it byte for byte."""
 
+import json
+
 from ramet.supervisor.agents.instructions import instructions
 from ramet.supervisor.goals.terms import audit_terms
 from ramet.supervisor.log.events import MessageSent
@@ -163,6 +165,8 @@ def first_message(run: Run, scouted: str | None) -> str:
         parts += [f"The goal: {goal.objective}"] * (goal.objective != task.spec.objective) + [audit_terms(goal)]
     if task.spec.read_only:
         parts.append("Your checkout is read-only. Your last reply is the result, so put all of the answer in it.")
+    if task.spec.output_schema is not None:
+        parts.append(f"Your last reply must be JSON alone, and fit this schema:\n{json.dumps(task.spec.output_schema)}")
     if task.spec.check:
         parts.append(f"This command must pass on your work: {task.spec.check}")
     if needs:

@@ -24,7 +24,7 @@ def completion(context: click.Context, shell: str) -> None:
 
     \b
     ~/.bashrc     eval "$(ramet completion bash)"
-    ~/.zshrc      eval "$(ramet completion zsh)"
+    ~/.zshrc      eval "$(ramet completion zsh)", after compinit
     config.fish   ramet completion fish | source
     """
     from click.shell_completion import get_completion_class

@@ -1,6 +1,7 @@
 """Commands by which the user allows something: an agent's call, or a repository's settings."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -105,7 +106,7 @@ def trust(file: Path | None, yes: bool, revoke: bool, as_json: bool) -> int:
     """
     import tomli_w
 
-    from ramet.supervisor.settings import load, taskfile
+    from ramet.supervisor.settings import load, rows, taskfile
     from ramet.supervisor.settings import trust as store
 
     root = current_repository().root
@@ -116,11 +117,14 @@ def trust(file: Path | None, yes: bool, revoke: bool, as_json: bool) -> int:
         return Exit.OK
     if not path.is_file():
         raise BadInput(f"{path}: No such file, so there is nothing to trust.")
-    if path.suffix != ".toml":
+    contents = None
+    if path != load.repository_file(root) and path.suffix in (".toml", *rows.JSON, *rows.TABLES):
+        with suppress(*[BadInput] * (path.suffix != ".toml")):
+            contents = taskfile.read_own_task_file(path, root)
+    if path.suffix != ".toml" and not contents:
         store.remember(path, store.file_hash(path))
         print_json({"file": str(path), "trusted": True}) if as_json else print("Trusted, for sessions that have begun.")
         return Exit.OK
-    contents = None if path == load.repository_file(root) else taskfile.read_task_file(path)
     values = contents.settings if contents else load.from_file(path)
     tasks = [task.table for task in contents.tasks] if contents else []
     content, powers = store.digest(root, path, values), store.powers(values, load.load_settings(None, {}), tasks)

@@ -1,6 +1,7 @@
 """Commands that start a session."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -89,24 +90,27 @@ def _lead(objective: str, goal: str | None, skills: tuple[str, ...], flags: dict
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
 @click.option("--dry-run", is_flag=True, help="Print the plan, and start nothing.")
+@click.option("--pr-each/--no-pr-each", default=None, help="Check each task alone, and open a pull request for each.")
 @skill_option
 @setting_options
 @json_option
 def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **flags: object) -> int:
-    """Run the tasks in a TOML file.
+    """Run the tasks in a file: TOML, JSON, JSON Lines, CSV, or a prompt on each line.
 
     FILE may also be the name of a workflow in .ramet/workflows.
     """
+    import msgspec
+
     from ramet.supervisor.git.checkout import came_with
     from ramet.supervisor.session import prepare, supervisor
     from ramet.supervisor.settings.load import load_settings
-    from ramet.supervisor.settings.taskfile import locate, read_task_file
+    from ramet.supervisor.settings.taskfile import locate, read_own_task_file
     from ramet.supervisor.skills.invoking import Invoker
     from ramet.supervisor.ui import plan
     from ramet.supervisor.ui.presenter import Presenter
 
     repo = current_repository()
-    contents = read_task_file(locate(file, repo.root))
+    contents = read_own_task_file(locate(file, repo.root), repo.root)
     checked_in = contents.path.absolute() if came_with(repo, contents.path) else None
     settings = load_settings(repo.root, flags, contents.settings, checked_in, [task.table for task in contents.tasks])
     origin = prepare.origin(repo, settings)
@@ -118,25 +122,40 @@ def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **f
         described = plan.describe(origin.base, settings, [task.spec for task in tasks])
         print_json(described) if as_json else plan.print_plan(described)
         return 0
-    return supervisor.start(
-        repo, prepare.plan(repo, settings, origin, contents.path.name, tasks, skills), Presenter(as_json)
-    ).exit
+    if not tasks:
+        settings, origin = (
+            msgspec.structs.replace(settings, check=None),
+            replace(origin, notices=("There are no rows, and so no tasks.",)),
+        )
+    planned = prepare.plan(repo, settings, origin, contents.path.name, tasks, skills, inputs=contents.files)
+    return supervisor.start(repo, planned, Presenter(as_json)).exit
 
 
 @click.command()
 @click.option("--retry", is_flag=True, help="Also give tasks that did not land another go.")
+@click.option("--from", "source", metavar="DIR", type=click.Path(path_type=Path), help="Continue from a --checkpoint.")
 @limit_options
 @session_option
 @json_option
-def resume(retry: bool, session: str | None, as_json: bool, **flags: object) -> int:
+def resume(retry: bool, source: Path | None, session: str | None, as_json: bool, **flags: object) -> int:
     """Continue a crashed, interrupted or paused session.
 
     It keeps its settings, apart from those given here.
     """
+    from ramet.supervisor.checkpoint.restoring import restore
     from ramet.supervisor.session import supervisor
     from ramet.supervisor.session.resuming import resumption
     from ramet.supervisor.ui.presenter import Presenter
 
-    folder = chosen_session(session)
-    errand = partial(resumption, flags=flags, retry=retry)
-    return supervisor.reopen(repository_of(folder), folder, errand, Presenter(as_json)).exit
+    if source is None:
+        folder = chosen_session(session)
+        errand = partial(resumption, flags=flags, retry=retry)
+        return supervisor.reopen(repository_of(folder), folder, errand, Presenter(as_json)).exit
+    if session:
+        raise click.UsageError("A checkpoint holds one session, so --from cannot go with --session.")
+    repo, flags["checkpoint"] = (
+        current_repository(),
+        str(source) if flags["checkpoint"] is None else flags["checkpoint"],
+    )
+    errand = partial(resumption, flags=flags, retry=retry, moved_to=repo)
+    return supervisor.reopen(repo, restore(repo, source), errand, Presenter(as_json)).exit

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
@@ -23,6 +24,9 @@ from ramet.supervisor.cli import (
 from ramet.supervisor.errors import Exit, RametError
 from ramet.supervisor.text import plain
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 _COMMANDS = (
     *(interactive.open_, interactive.attach),
     *(launch.run, launch.batch, launch.goal, launch.resume),
@@ -32,7 +36,7 @@ _COMMANDS = (
     *(review.merge, review.discard, review.sync, deliver.apply, deliver.pr, deliver.branch),
     *(records.export, records.replay, records.gc),
     *(serving.mcp, serving.serve, serving.preside),
-    *(skills.skills, consent.trust, setup.doctor, setup.demo, completion.completion),
+    *(skills.skills, consent.trust, setup.init, setup.doctor, setup.demo, completion.completion),
 )
 
 
@@ -40,11 +44,15 @@ class _InOrder(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        bare = interactive.open_.shell_complete(click.Context(interactive.open_), incomplete)
+        return [*super().shell_complete(ctx, incomplete), *(item for item in bare if item.value != "--help")]
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         bare = (
             args[0].startswith("--") and args[0] not in ("--help", "--version") if args else interactive.has_terminal()
         )
-        return super().parse_args(ctx, ["open", *args] if bare and not ctx.resilient_parsing else args)
+        return super().parse_args(ctx, ["open", *args] if bare and (args or not ctx.resilient_parsing) else args)
 
 
 @click.group(

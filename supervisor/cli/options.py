@@ -1,6 +1,5 @@
 """Options and look-ups that several commands share."""
 
-import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from ramet.supervisor.errors import BadInput, Exit
-from ramet.supervisor.text import one_line, plain
+from ramet.supervisor.text import json_text, one_line, plain
 
 if TYPE_CHECKING:
     from ramet.supervisor.client.blocking import BlockingClient
@@ -82,6 +81,11 @@ def limit_options(command: F) -> F:
             default=None,
             help="Wait for `ramet approve` instead of denying at once.",
         ),
+        click.option("--results", metavar="FILE", help="Write a line of JSON for each task as it ends."),
+        click.option("--junit", metavar="FILE", help="Write a JUnit report."),
+        click.option(
+            "--checkpoint", metavar="DIR", help="Keep a copy there, for `ramet resume --from` in another clone."
+        ),
         sandbox_option,
         model_options,
     )(command)
@@ -120,7 +124,7 @@ def chosen_session(prefix: str | None) -> "SessionFolder":
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value), flush=True)
+    print(json_text(value), flush=True)
 
 
 def repository_of(folder: "SessionFolder") -> "Repository":

@@ -1,19 +1,47 @@
 """Commands for getting started."""
 
 import dataclasses
+import os
 from pathlib import Path
 
 import click
 
 from ramet.supervisor.cli.options import (
     agent_option,
+    current_repository,
     json_option,
     model_options,
     print_json,
     sandbox_option,
     trust_option,
 )
-from ramet.supervisor.text import plain
+from ramet.supervisor.errors import BadInput
+from ramet.supervisor.text import listing, plain
+
+
+@click.command()
+@click.option("--force", is_flag=True, help="Replace the file if there is one.")
+@json_option
+def init(force: bool, as_json: bool) -> None:
+    """Detect the project's test command and dependency folders, and write .ramet/config.toml."""
+    from ramet.supervisor.settings import detecting
+    from ramet.supervisor.settings.load import repository_file
+
+    repo = current_repository()
+    path, folders = repository_file(repo.root), detecting.dependencies(repo)
+    if os.path.lexists(path) and not force:
+        raise BadInput(f"{path} exists, and was left as it is. --force replaces it.")
+    commands = detecting.checks(repo.root, folders)
+    path.parent.mkdir(exist_ok=True)
+    path.unlink(missing_ok=True)
+    path.write_text(detecting.config_text(commands, folders), encoding="utf-8")
+    if as_json:
+        print_json({"file": str(path), "check": next(iter(commands), None), "dependencies": folders})
+        return
+    check = commands[0] if commands else "none was found, so set it there"
+    print(
+        plain(f"Wrote {path}\n  check: {check}\n  dependency folders: {listing(folders, 10) or 'none are installed'}")
+    )
 
 
 @click.command()

@@ -68,6 +68,7 @@ def cancel(tasks: tuple[str, ...], everything: bool, session: str | None, as_jso
 @click.option("--race", metavar="N", type=int, help="Make this many attempts at once, of which one lands.")
 @click.option("--check", metavar="CMD", help="Must pass on this task's work alone.")
 @click.option("--review", is_flag=True, help="Hold its work for `ramet merge` or `discard`.")
+@click.option("--read-only", is_flag=True, help="It can change nothing, and its answer is the result.")
 @click.option("--on-tip", is_flag=True, help="Start from all that is merged so far, and not from the base.")
 @click.option("--agent", metavar="NAME", help="Default: the session's.")
 @click.option("--model", metavar="NAME", help="Default: the session's.")

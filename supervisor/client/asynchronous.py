@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import anyio
 import anyio.to_thread
@@ -46,8 +46,11 @@ class Client:
         review: bool | None = None,
         timeout: float | str | None = None,
         on_tip: bool = False,
+        read_only: bool = False,
+        output_schema: dict[str, Any] | None = None,
     ) -> str:
         spawn = partial(self._blocking.spawn, prompt, command=command, id=id, agent=agent, model=model, needs=needs)
+        spawn = partial(spawn, read_only=read_only, output_schema=output_schema)
         return await _in_thread(partial(spawn, race=race, check=check, review=review, timeout=timeout, on_tip=on_tip))
 
     async def send(self, id: str, text: str, *, interrupt: bool = False) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from ramet.supervisor.client import views
 from ramet.supervisor.client.finding import home_of, locate
@@ -64,10 +64,19 @@ class BlockingClient:
         review: bool | None = None,
         timeout: float | str | None = None,
         on_tip: bool = False,
+        read_only: bool = False,
+        output_schema: dict[str, Any] | None = None,
     ) -> str:
         """Add a task, and return its id. With `on_tip` it starts from all that is merged, and not from the base."""
         table = {"prompt": prompt, "command": command, "id": id, "agent": agent, "model": model, "needs": needs}
-        more = {"race": race, "check": check, "review": review, "timeout": timeout}
+        more = {
+            "race": race,
+            "check": check,
+            "review": review,
+            "timeout": timeout,
+            "read_only": read_only,
+            "output_schema": output_schema,
+        }
         given = {key: value for key, value in (table | more).items() if value is not None}
         return str(call(self._folder, protocol.Spawn(given, on_tip)))
 

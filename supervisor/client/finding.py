@@ -22,8 +22,8 @@ def locate(inside: Path, prefix: str | None) -> SessionFolder:
 
 def home_of(folder: SessionFolder) -> Repository:
     """The checkout in which the session began, whose dependency folders its children use."""
-    start = folder.read().start
-    root = Path(start.repository)
+    session = folder.read()
+    root = Path(session.repository)
     if not root.is_dir():
         raise BadInput(f"Session {folder.id} began in {root}, which no longer exists. Put the checkout back there.")
-    return PlainFolder(root) if start.in_place else Repository(root)
+    return PlainFolder(root) if session.start.in_place else Repository(root)

@@ -24,7 +24,7 @@ CHANGEABLE = (
     "max_task_tokens",
     "max_steps",
 )
-_HALTED = "The user has interrupted you. Your next message says how to go on."
+_HALTED = "The user interrupted you here. Heed any message that follows, and otherwise go on."
 
 
 async def steer(scheduler: Scheduler, request: p.Halt | p.Compact | p.Change) -> None:

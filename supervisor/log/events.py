@@ -94,6 +94,13 @@ class SessionResumed(Record, frozen=True):
     interactive: bool = False
 
 
+class SessionMoved(Record, frozen=True):
+    """To another clone, from a checkpoint."""
+
+    repository: str
+    checkout: str | None
+
+
 class SettingsChanged(Record, frozen=True):
     """In a running session. Paused tasks then try again."""
 
@@ -316,6 +323,20 @@ class ObserverAsked(Record, frozen=True):
     question: str | None = None  # for the scout, in the asker's own words
 
 
+class PushStarted(Record, frozen=True):
+    attempt: int
+    branch: str
+
+
+class PullRequestFound(Record, frozen=True):
+    """It has just been opened for `attempt`, or else an earlier session opened it for the task."""
+
+    task: str
+    branch: str
+    url: str
+    attempt: int | None = None
+
+
 class GoalPinned(Record, frozen=True):
     goal: Goal
 
@@ -361,6 +382,9 @@ Event = (
     | SandboxWaived
     | SettingsChanged
     | CompactionRequested
+    | SessionMoved
+    | PushStarted
+    | PullRequestFound
     | SkillLoaded
     | ObserverAsked
     | GoalPinned

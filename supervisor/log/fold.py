@@ -38,7 +38,9 @@ def fold(entries: Iterable[Entry[e.Event]]) -> Session | None:
 def begin(entry: Entry[e.Event]) -> Session:
     if not isinstance(entry.event, e.SessionStarted):
         raise IllegalTransition(f"a log cannot begin with {type(entry.event).__name__}")
-    session = Session(entry.event, entry.time, entry.time, entry.event.settings)
+    session = Session(
+        entry.event, entry.time, entry.time, entry.event.settings, entry.event.repository, entry.event.checkout
+    )
     session.skills, session.goal = {skill.name: skill for skill in entry.event.skills}, entry.event.goal
     session.interactive = entry.event.interactive
     for added in entry.event.tasks:
@@ -79,6 +81,15 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             session.interactive = event.interactive
             for task in session.tasks.values():
                 task.converses, task.halted = task.lead and event.interactive, task.halted and event.interactive
+        case e.SessionMoved():
+            session.repository, session.checkout = event.repository, event.checkout
+        case e.PushStarted():
+            session.attempts[event.attempt].task.pushed = event.branch
+        case e.PullRequestFound():
+            session.tasks[event.task].pull_request = event
+            if event.attempt:
+                session.attempts[event.attempt].landed = True
+            return session.tasks[event.task]
         case e.SettingsChanged():
             session.settings, session.changes = event.settings, session.changes + 1
         case e.ApprovalAsked():

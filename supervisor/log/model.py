@@ -28,6 +28,8 @@ class Session:
     started: float
     updated: float
     settings: Settings
+    repository: str  # where it is now
+    checkout: str | None
     tasks: dict[str, Task] = field(default_factory=dict)
     attempts: dict[int, Attempt] = field(default_factory=dict)
     lines: dict[int, Line] = field(default_factory=dict)
@@ -90,7 +92,7 @@ class Session:
     @property
     def ok(self) -> bool:
         missed = self.goal_open and not (self.lead and self.lead.unwanted)
-        return self.delivered and not missed and all(task.ok for task in self.tasks.values())
+        return (self.delivered or self.settings.pr_each) and not missed and all(task.ok for task in self.tasks.values())
 
     @property
     def exit(self) -> int:

@@ -136,6 +136,8 @@ class Task:
     converses: bool = False  # an interactive lead, for which each message after its end opens another turn
     called_back: bool = False  # such a message came while its turn was being merged
     halted: bool = False
+    pushed: str | None = None  # the remote branch of its own
+    pull_request: e.PullRequestFound | None = None
     compactions: int = 0  # that the user has asked for
     reopenings: int = 0
     reopened_lanes: tuple[int, ...] = ()
@@ -253,7 +255,7 @@ class Task:
 
     @property
     def ok(self) -> bool:
-        return self.state in LANDED or self.unwanted
+        return self.state in LANDED or self.unwanted or (self.state is State.SKIPPED and bool(self.pull_request))
 
     @property
     def needs_a_model(self) -> bool:

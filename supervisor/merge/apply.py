@@ -74,8 +74,12 @@ def apply_result(repo: Repository, session: Session) -> Applied:
 
 def _write_files(repo: Repository, session: Session, result: str) -> tuple[str, ...]:
     """The base holds the user's uncommitted work, so only the session's own changes go in, and stay uncommitted."""
+    mark = f"{session.refs}/applied"
     with working_tree(repo, dependency_folders(repo, session.settings.dependencies)) as (now, scratch_index):
         merged = repo.merge(repo.commit(now, [session.start.base], "Working files"), result)
+        # What an earlier `apply` wrote is no edit of the user's.
+        if not merged.clean and (earlier := repo.resolve(mark)):
+            merged = repo.merge(repo.commit(now, [earlier], "Working files"), result)
         if not merged.clean:
             raise RametError(
                 "Nothing was changed: your edits since the session began conflict with it in "
@@ -87,4 +91,5 @@ def _write_files(repo: Repository, session: Session, result: str) -> tuple[str, 
         if taken := [path for path in added if (repo.root / path).is_file() or (repo.root / path).is_symlink()]:
             raise RametError(f"Nothing was changed: the result would overwrite {listing(taken)}. Move that away first.")
         repo.git("read-tree", "-m", "-u", now, merged.tree, env=scratch_index)
+    repo.set_refs({mark: result})
     return tuple(repo.changed_files(now, merged.tree))

@@ -14,6 +14,7 @@ from ramet.supervisor.merge.protected import protected
 from ramet.supervisor.merge.verdict import Refusal
 from ramet.supervisor.observers.reviewer import second_opinion
 from ramet.supervisor.scheduling.services import Services
+from ramet.supervisor.settings.answers import mismatch
 from ramet.supervisor.skills.planning import plan_is_approved
 from ramet.supervisor.text import listing, one_line
 
@@ -44,6 +45,13 @@ async def no_filtered_files(services: Services, attempt: Attempt) -> Refusal | N
     return None
 
 
+async def answer_fits(services: Services, attempt: Attempt) -> Refusal | None:
+    schema = attempt.task.spec.output_schema
+    if schema is not None and (fault := await run_sync(mismatch, attempt.result or "", schema, abandon_on_cancel=True)):
+        return Refusal(State.FAILED, f"its answer does not fit its output_schema: {fault}", again=Again.ANSWER)
+    return None
+
+
 async def own_check(services: Services, attempt: Attempt) -> Refusal | None:
     state, task = services.journal.state, attempt.task
     # In a shared folder there is no merge to check, so the lead answers for the whole.
@@ -70,7 +78,8 @@ async def review(services: Services, attempt: Attempt) -> Refusal | None:
     task = attempt.task
     wanted = services.journal.state.settings.review and not task.lead if task.spec.review is None else task.spec.review
     # Other work reaches the result only as part of its parent's, and is looked at there.
-    flagged = attempt.flagged and attempt.line == e.ROOT and services.journal.state.settings.approvals == "strict"
+    settings = services.journal.state.settings
+    flagged = attempt.flagged and attempt.line == e.ROOT and (settings.approvals == "strict" or settings.pr_each)
     approved = any(earlier.approved for earlier in attempt.chain) if task.spec.command else attempt.approved
     if flagged and not attempt.approved:
         return Refusal(State.REVIEW, f"it changes {listing(attempt.flagged)}")
@@ -94,6 +103,7 @@ async def merge_hooks(services: Services, attempt: Attempt) -> Refusal | None:
 
 GATES: tuple[Gate, ...] = (
     plan_is_approved,
+    answer_fits,
     no_new_markers,
     no_filtered_files,
     own_check,

@@ -31,6 +31,8 @@ async def _try_to_land(services: Services, attempt: Attempt) -> Refusal | None:
             return refusal
     # A sync matters for its history, even if it changes no file.
     if attempt.task.added.sync or await has_changes(services, attempt):
+        if services.journal.state.settings.pr_each and attempt.line == e.ROOT:
+            return await services.requests.offer(services, attempt)
         return await services.queues[attempt.line].submit(attempt)
     # In a shared folder, whatever it wrote is already part of the result.
     state = State.MERGED if services.site.repo.in_place else State.UNCHANGED
@@ -45,7 +47,7 @@ def _worth_repairing(services: Services, attempt: Attempt, refusal: Refusal) -> 
     if refusal.again is Again.GOAL:
         return attempt.spent(Again.GOAL) + 1 < state.settings.audits
     if refusal.again is Again.ANSWER:
-        return attempt.spent(Again.ANSWER) < _CORRECTIONS
+        return not spec.command and attempt.spent(Again.ANSWER) < _CORRECTIONS
     if attempt.spent(*REPAIRS) >= state.settings.repairs:
         return False
     if spec.command:

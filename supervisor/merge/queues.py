@@ -36,7 +36,7 @@ class Queues:
 
     def open(self) -> None:
         """Check the base while the first children work."""
-        if not self._around.repo.in_place:
+        if not self._around.repo.in_place and not self._around.journal.state.settings.pr_each:
             self[e.ROOT].serve()
 
     async def judge_folder(self) -> None:

@@ -13,10 +13,10 @@ from ramet.supervisor.ui import consent, look, rows
 _MAX_ROWS = 200
 
 
-def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room: int) -> str:
+def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room: int, *, states: bool = True) -> str:
     """Those that did not land come first. What does not fit into `room` bytes is left out whole."""
     ordered = sorted(tasks, key=lambda task: task.ok)
-    parts = [*opening, look.tally(rows.shown_state(task, False) for task in tasks).capitalize() + "."]
+    parts = [*opening, *[look.tally(rows.shown_state(task, False) for task in tasks).capitalize() + "."] * states]
     if flagged := sorted({path for task in tasks for path in consent.flagged(task)}):
         parts.append(
             f"These files can run outside any sandbox, so read them first: {', '.join(map(code, flagged[:20]))}"
@@ -28,7 +28,7 @@ def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room
     parts += ["\n".join(table)] * (len(tasks) > 1)
     room -= sum(len(part.encode()) + 2 for part in parts) + 100
     for number, task in enumerate(ordered):
-        section = _section(session, task)
+        section = _section(session, task, states)
         if (room := room - len(section.encode()) - 2) < 0:
             parts.append(f"The other {len(ordered) - number} are left out, for length.")
             break
@@ -50,14 +50,15 @@ def without_secrets(text: str) -> str:
     return str(redact(text, secrets_in_environment(SHORTEST), lambda _: ()))
 
 
-def _section(session: Session, task: Task) -> str:
+def _section(session: Session, task: Task, states: bool) -> str:
     texts = {
         "Asked": task.spec.objective,
-        "Reason": rows.shown_reason(session, task, False),
+        "Reason": rows.shown_reason(session, task, False) if states else None,
+        "Pull request": task.pull_request and task.pull_request.url,
         "Result": task.attempt and task.attempt.result,
     }
     blocks = (f"{label}:\n\n{_block(text)}" for label, text in texts.items() if text and text.strip())
-    return "\n\n".join([f"### {code(task.id)}: {rows.shown_state(task, False)}", *blocks])
+    return "\n\n".join([f"### {code(task.id)}" + f": {rows.shown_state(task, False)}" * states, *blocks])
 
 
 def _block(text: str) -> str:

@@ -41,14 +41,13 @@ class Remote:
     def tip(self, branch: str) -> str | None:
         return self._repo.git("ls-remote", "--heads", self.name, f"refs/heads/{branch}").text.partition("\t")[0] or None
 
-    def push(self, commit: str, branch: str, replacing: str | None = None) -> None:
-        """Only a fast-forward, unless the branch is still at `replacing`."""
+    def push(self, commit: str, branch: str) -> None:
+        """Never by force."""
         git = self._repo.git
         # Hooks are off, so the one that uploads large files does not run.
         if not git("grep", "-q", "filter=lfs", commit, "--", ":(glob)**/.gitattributes", check=False).code:
             git("lfs", "push", self.name, commit)
-        lease = [f"--force-with-lease=refs/heads/{branch}:{replacing}"] if replacing else []
-        git("push", "--quiet", "--no-follow-tags", *lease, self.name, f"{commit}:refs/heads/{branch}")
+        git("push", "--quiet", "--no-follow-tags", self.name, f"{commit}:refs/heads/{branch}")
 
     def open_requests(self, branch: str | None = None) -> dict[str, str]:
         """The addresses of open pull requests by their branch. One from a fork is nobody's here, whatever its name."""

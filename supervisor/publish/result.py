@@ -50,7 +50,7 @@ def publish(repo: Repository, session: Session, wishes: Wishes) -> Published:
             f"Nothing was pushed: the result changes {listing(paths)}, which can run outside any sandbox, "
             "as a workflow does when it is pushed. Read it with `ramet diff`, then pass --allow-flagged."
         )
-    remote = Remote(repo, session.start.checkout, wishes.remote)
+    remote = Remote(repo, session.checkout or session.start.checkout, wishes.remote)
     if not wishes.push_only:
         require_gh()
     remote.push(commit, branch)

@@ -1,6 +1,5 @@
 """`ramet export`: a whole session as one JSON document. Its schema is made from the types here."""
 
-import json
 import re
 from collections.abc import Iterable
 from typing import Any, Generic, Literal, TypeVar
@@ -19,7 +18,7 @@ from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.log.transcript import CommandPrinted, Step
 from ramet.supervisor.record.fingerprints import Remembered, secrets_in_environment
 from ramet.supervisor.record.redact import SHORTEST, redact
-from ramet.supervisor.text import encodable
+from ramet.supervisor.text import encodable, json_text
 
 E = TypeVar("E")
 
@@ -153,4 +152,4 @@ def _joined(entries: Iterable[Entry[Step]]) -> list[Logged[Step]]:
 
 
 def _text(document: Any) -> str:
-    return encodable(json.dumps(document, indent=1, ensure_ascii=False)) + "\n"
+    return encodable(json_text(document, indent=1, ensure_ascii=False)) + "\n"

@@ -15,6 +15,7 @@ from ramet.supervisor.scheduling.command import CommandFailed, CommandInterrupte
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.saving import keep, save
 from ramet.supervisor.scheduling.services import Services
+from ramet.supervisor.settings.answers import bare
 from ramet.supervisor.text import span
 from ramet.supervisor.worktrees.channel import WorkerDied
 from ramet.supervisor.worktrees.workspace import Workspace, workspace_of
@@ -32,7 +33,11 @@ async def carry_out(run: Run) -> None:
         if run.attempt.start != run.attempt.base and not run.attempt.commit:
             await keep(run.services, run.attempt, run.attempt.start)
         with run.slot.timer:
-            run.move(State.MERGING, result=await _work(run))
+            result = await _work(run)
+            run.move(
+                State.MERGING,
+                result=result if run.attempt.task.spec.output_schema is None or run.attempt.planning else bare(result),
+            )
         if run.attempt.state is not State.MERGING:
             raise TaskFailure(run.workspace.condemned or f"timed out after {span(run.slot.timeout)}")
         run.step = "saving its work"

@@ -3,7 +3,7 @@
 from ramet.ipc import messages as m
 from ramet.supervisor.errors import DiskFull, TaskFailure
 from ramet.supervisor.log import transcript as t
-from ramet.supervisor.scheduling.run import NEEDS_FILE, Run
+from ramet.supervisor.scheduling.run import INPUT_FILE, NEEDS_FILE, Run
 from ramet.supervisor.text import one_line
 
 
@@ -51,6 +51,8 @@ async def _run(run: Run, command: str) -> t.CommandExited:
         env["RAMET_ATTEMPT"] = str(run.attempt.lane)
     if task.spec.needs:
         env["RAMET_NEEDS"] = str(run.workspace.temp / NEEDS_FILE)
+    if task.spec.item is not None:
+        env["RAMET_INPUT"] = str(run.workspace.temp / INPUT_FILE)
     request = m.RunCommand(command, env, stream=True, timeout=None)
     exited = await run.workspace.worker.ask(request, m.Exited, meanwhile=log_output)
     if exited.code and run.services.site.ran_out_of_space(exited.output):

@@ -4,6 +4,7 @@ import json
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
+from pathlib import Path
 
 import trio
 
@@ -19,11 +20,13 @@ from ramet.supervisor.scheduling.saving import save
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.scheduling.slot import Slot
 from ramet.supervisor.scheduling.waits import Waits
+from ramet.supervisor.settings.data import relative
 from ramet.supervisor.text import listing, one_line
 from ramet.supervisor.worktrees.denials import Denial
 from ramet.supervisor.worktrees.workspace import SetupFailed, workspace_of
 
 NEEDS_FILE = "ramet-needs.json"
+INPUT_FILE = "ramet-input.json"
 _MAX_DENIALS = 20
 
 
@@ -83,6 +86,8 @@ class Run:
                 for need in self.needs
             ]
             files = {NEEDS_FILE: json.dumps(results).encode()} if results else {}
+            if (item := self.attempt.task.spec.item) is not None:
+                files[INPUT_FILE] = json.dumps(relative(item, Path(self.journal.state.start.repository))).encode()
             try:
                 await self.workspace.create(self.attempt.tip, files, self._log_setup)
             except SetupFailed as failure:

@@ -7,6 +7,7 @@ from functools import partial
 import trio
 
 from ramet.supervisor.approvals.desk import Desk
+from ramet.supervisor.checkpoint.keeping import Checkpoint
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.extensions.servers import Servers
@@ -19,6 +20,7 @@ from ramet.supervisor.merge.queues import Queues
 from ramet.supervisor.models.budget import Budget
 from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.observers.consulting import Observers
+from ramet.supervisor.publish.each import Requests
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.driver import Driver
@@ -50,6 +52,8 @@ class Scheduler:
             Budget(journal.state),
             Pacing(journal.state),
             Observers(journal.state.settings, lambda: self.services, self._start_soon),
+            Requests(site.repo, journal.state),
+            Checkpoint(journal, site, self.runs),
             Overlaps(journal),
             desk,
             hooks,

@@ -13,12 +13,14 @@ from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.queues import Queues
 from ramet.supervisor.models.budget import Budget
 from ramet.supervisor.models.gateway import Gateway
+from ramet.supervisor.publish.each import Requests
 from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.overlaps import Overlaps
 from ramet.supervisor.scheduling.pacing import Pacing
 from ramet.supervisor.worktrees.site import Site
 
 if TYPE_CHECKING:
+    from ramet.supervisor.checkpoint.keeping import Checkpoint
     from ramet.supervisor.observers.consulting import Observers
     from ramet.supervisor.scheduling.scheduler import Scheduler
 
@@ -36,6 +38,8 @@ class Services:
     budget: Budget
     pacing: Pacing
     observers: "Observers"
+    requests: Requests
+    checkpoint: "Checkpoint"
     overlaps: Overlaps
     desk: Desk
     hooks: Hooks

@@ -14,12 +14,15 @@ from ramet.sandbox.probe import find_backend
 from ramet.sandbox.unconfined import Unconfined
 from ramet.supervisor.agents import hiring
 from ramet.supervisor.approvals import saved
+from ramet.supervisor.checkpoint import layout
 from ramet.supervisor.errors import BadInput, NoSandbox
 from ramet.supervisor.git import checkout
 from ramet.supervisor.git.plain import PlainFolder
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import ramet_home
+from ramet.supervisor.publish import each
+from ramet.supervisor.reports.files import anchored
 from ramet.supervisor.settings import trust
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.settings.taskfile import TaskFile
@@ -85,7 +88,7 @@ def require_repository_for(repo: Repository, specs: Sequence[TaskSpec]) -> None:
 
 
 def tasks_of(repo: Repository, start: Origin, file: TaskFile) -> list[e.TaskAdded]:
-    return [e.TaskAdded(spec) for spec in expand(file.tasks, lambda: repo.paths(start.base))]
+    return [e.TaskAdded(spec) for spec in expand(file.tasks, lambda: repo.paths(start.base), root=repo.root)]
 
 
 def plan(
@@ -98,12 +101,22 @@ def plan(
     goal: e.Goal | None = None,
     *,
     interactive: bool = False,
+    inputs: Sequence[Path] = (),
 ) -> Plan:
     """Every agent among `tasks` gets the `skills`."""
     if settings.observers is None:
         settings = replace(settings, observers=interactive or any(task.lead for task in tasks))
     if goal and repo.in_place:
         raise BadInput(f"A goal's audit reads the diff, and {repo.root} is not in a git repository. Run `git init`.")
+    if settings.pr_each:
+        each.require_possible(repo, settings, [task.spec for task in tasks])
+    if settings.checkpoint and repo.in_place:
+        raise BadInput(
+            f"--checkpoint needs a git repository, and {repo.root} is not in one. Drop it, or run `git init`."
+        )
+    settings = anchored(settings, repo.root, inputs=inputs)
+    if settings.checkpoint:
+        layout.require_free(repo.root / settings.checkpoint, "")
     invoker = Invoker(repo.root)
     tasks = [invoker.for_task(task, skills) for task in tasks]
     if ramet_home().is_relative_to(repo.root):

@@ -6,21 +6,33 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ramet.supervisor.agents import hiring
+from ramet.supervisor.checkpoint.restoring import arrival
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
+from ramet.supervisor.reports.files import PLACES, anchored
 from ramet.supervisor.scheduling import decisions, pacing
 from ramet.supervisor.session.supervisor import Errand
 from ramet.supervisor.settings.load import from_flags, with_current_restrictions
 
 
 def resumption(
-    state: Session, flags: Mapping[str, object], *, retry: bool = False, interactive: bool = False
+    state: Session,
+    flags: Mapping[str, object],
+    *,
+    retry: bool = False,
+    interactive: bool = False,
+    moved_to: Repository | None = None,
 ) -> Errand:
     given = from_flags(flags)
     settings = replace(state.settings, **given | {"limit": pacing.next_limit(state, given.get("limit"))})
-    settings = with_current_restrictions(settings, Path(state.start.repository))
+    root = moved_to.root if moved_to else Path(state.repository)
+    settings = anchored(with_current_restrictions(settings, root), root, given.keys() & PLACES)
     reopened = decisions.retry(state) if retry else []
     tasks = [*state.unfinished, *(state.tasks[event.task] for event in reopened)]
     notices = hiring.require(settings, [task.spec for task in tasks if task.needs_a_model])
     news = [e.Noticed(text) for text in notices if text not in state.notices]
-    return Errand([*news, *reopened], resumed=e.SessionResumed(settings, retry, interactive))
+    return Errand(
+        [*(arrival(moved_to, state) if moved_to else ()), *news, *reopened],
+        resumed=e.SessionResumed(settings, retry, interactive),
+    )

@@ -9,11 +9,13 @@ import threading
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from functools import partial
 
 import trio
 from trio.to_thread import run_sync
 
 from ramet.sandbox.backend import Backend
+from ramet.supervisor.checkpoint.keeping import Checkpoint
 from ramet.supervisor.concurrency import background, first_error
 from ramet.supervisor.control.presence import Presence
 from ramet.supervisor.control.server import Server, listening
@@ -32,6 +34,7 @@ from ramet.supervisor.merge.apply import Applied, apply_result, moved_head
 from ramet.supervisor.merge.protected import armed_by_applying
 from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.record.fingerprints import remember_secrets
+from ramet.supervisor.reports.files import Reports
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.scheduling.attempt import clear_away
 from ramet.supervisor.scheduling.clock import WakingClock
@@ -128,6 +131,8 @@ class _Supervisor:
         self._working = trio.CancelScope()
         self._signal: int | None = None
         self._applied: Applied | None = None
+        self._reports: Reports | None = None
+        self._checkpoint: Checkpoint | None = None
         self._hooks: Hooks | None = None  # once they have let the session start
 
     async def run(self, errand: Errand, stored: bool, listener: socket.socket, signals: AsyncIterator[int]) -> None:
@@ -143,7 +148,7 @@ class _Supervisor:
                 cause = first_error(error)
                 assert isinstance(cause, Exception)
                 fault = describe(cause)
-            stop = self._verdict(fault)
+            stop = await self._report(fault, errand)
             with suppress(LogError):
                 if self._hooks:
                     ending = {
@@ -153,8 +158,19 @@ class _Supervisor:
                     }
                     await self._hooks.tell("session_end", secrets.token_hex(4), None, **ending)
                 await self._journal.record(stop)
+                if self._checkpoint:
+                    await self._checkpoint.catch_up()
             self._state.stop = stop
             await run_sync(self._presenter.end, self._state, self._applied)
+
+    async def _report(self, fault: str | None, errand: Errand) -> e.SessionStopped:
+        self._state.stop = self._verdict(fault)
+        try:
+            if self._reports:
+                await run_sync(partial(self._reports.end, summarise=errand.only is None))
+        except OSError as error:
+            return self._verdict(fault or f"a report could not be written: {error}. `ramet resume` writes it again")
+        return self._state.stop
 
     async def _work(self, errand: Errand, stored: bool, listener: socket.socket) -> None:
         state = self._state
@@ -174,6 +190,10 @@ class _Supervisor:
             for event in [*errand.events, *map(e.Noticed, () if stored else site.contents.caveats)]:
                 self._journal.append(event)
             await self._journal.sync()
+            if errand.only is None or errand.only:
+                self._reports, self._checkpoint = Reports(state, self._repo.root), scheduler.services.checkpoint
+                self._reports.begin()
+                self._journal.listeners.append(self._reports.event)
             for skill in state.skills.values():
                 await run_sync(site.show_skill, skill)
             async with (
@@ -200,7 +220,12 @@ class _Supervisor:
         if veto := await hooks.ask("session_start", secrets.token_hex(4), None, **about):
             raise RametError(f"nothing was run: {veto}")
         self._hooks = hooks
-        await scheduler.run(state.unfinished if only is None else [*map(state.task, only)])
+        await scheduler.services.checkpoint.begin()
+        if state.settings.pr_each and state.unfinished:
+            for event in await run_sync(scheduler.services.requests.already_open, abandon_on_cancel=True):
+                self._journal.append(event)
+        async with background(scheduler.services.checkpoint.keep_current):
+            await scheduler.run(state.unfinished if only is None else [*map(state.task, only)])
         if state.start.in_place:
             if not state.unfinished:
                 await scheduler.services.queues.judge_folder()
@@ -209,7 +234,7 @@ class _Supervisor:
 
     async def _apply(self, scheduler: Scheduler) -> None:
         repo, state = self._repo, self._state
-        if await run_sync(repo.current_branch) != state.start.checkout:
+        if await run_sync(repo.current_branch) != state.checkout:
             raise RametError("You have switched branches since the session began, so --apply did nothing.")
         if armed := await run_sync(armed_by_applying, repo, state):
             raise RametError(

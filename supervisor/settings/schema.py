@@ -1,6 +1,6 @@
 """The settings of a session, and the description of a task. docs/settings.md and docs/tasks.md explain each field."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -21,8 +21,20 @@ Race = Annotated[
     Annotated[int, Meta(ge=1, le=100)] | Annotated[tuple[Name, ...], Meta(min_length=1, max_length=100)],
     Meta(description="a number of attempts from 1 to 100, or a list of agents or models"),
 ]
+Place = Annotated[str, Meta(pattern=r"^[^\0]+\Z", description="a path, in quotes")]
 Dollars = Annotated[float, Meta(gt=0, description="a number of dollars, such as 2.50")]
-Items = Annotated[str | tuple[str | int, ...], Meta(description='a glob such as "src/*/", or a list of texts')]
+
+
+class DataFile(Struct, frozen=True, forbid_unknown_fields=True):
+    file: Text
+    group_by: Name | None = None
+
+
+Items = Annotated[
+    str | tuple[str | int, ...] | DataFile,
+    Meta(description='a glob such as "src/*/", a list of texts, or { file = "rows.json" }'),
+]
+Schema = Annotated[dict[str, Any] | str, Meta(description="a JSON Schema: as a table, as JSON text, or a file's name")]
 
 
 class Generated(Struct, frozen=True, forbid_unknown_fields=True):
@@ -43,6 +55,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     dirty: Flag = False
     apply: Flag = False
     review: Flag = False
+    pr_each: Flag = False
+    results: Place | None = None
+    junit: Place | None = None
+    checkpoint: Place | None = None
     timeout: Seconds = 7200.0
     check_timeout: Seconds = 1800.0
     check_retries: Count = 1
@@ -109,6 +125,8 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     check: Command | None = None
     review: Flag | None = None
     read_only: Flag = False
+    output_schema: Schema | None = None  # always a table, once the task is made
+    item: Any = None  # the input that it was made from
 
     @property
     def objective(self) -> str:
@@ -121,3 +139,4 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 class TaskTable(TaskSpec, frozen=True, kw_only=True):
     for_each: Items | None = None
+    group_by: Name | None = None

@@ -1,6 +1,6 @@
 """Reading a TOML file as editors really save it."""
 
-import codecs
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -20,7 +20,7 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_BYTES:
         raise BadInput(f"{path}: the file is over the limit of {MAX_BYTES >> 20} MiB. Split it.")
     try:
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        text = data.decode(json.detect_encoding(data))  # any of the UTFs, with or without a mark
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{path}: line {line} is not valid UTF-8. Save the file as UTF-8.") from None
@@ -28,7 +28,10 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    text = read_text(path)
+    return parse_toml(read_text(path), path)
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

@@ -19,7 +19,21 @@ from ramet.supervisor.settings.userfiles import editing, read_user_file
 from ramet.supervisor.text import argument, encodable
 
 STORE = "trusted.toml"
-_POWERFUL = ("hooks", "mcp_servers", "agents", "network", "host_ports", "readable", "writable", "env", "base_url")
+_POWERFUL = (
+    "hooks",
+    "mcp_servers",
+    "agents",
+    "network",
+    "host_ports",
+    "readable",
+    "writable",
+    "env",
+    "base_url",
+    "pr_each",
+    "results",
+    "junit",
+    "checkpoint",
+)
 _STRICTNESS = ("never", "on-request", "strict")
 
 
@@ -80,7 +94,7 @@ def require(root: Path, path: Path, values: Mapping[str, Any], wanted: Collectio
         state = "it or one of its scripts has changed since you trusted it" if known else "you have not trusted it"
         name = "" if path == root / ".ramet" / "config.toml" else f" {argument(str(path))}"
         raise BadInput(
-            f"{path} sets {', '.join(wanted)}, and {state}. Such settings run programs outside the sandbox, widen it "
+            f"{path} sets {', '.join(wanted)}, and {state}. Such settings act outside the sandbox, widen it "
             f"or redirect the model. Review them with `ramet trust{name}`, or in CI pass --trust-repo."
         )
 

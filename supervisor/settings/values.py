@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
@@ -51,12 +52,17 @@ def parse_duration(text: str) -> float | None:
 
 def convert(table: Mapping[str, object], record: type[msgspec.Struct], where: str) -> dict[str, Any]:
     """The values of `table`, each checked against its field of `record`."""
-    fields = {field.name: field.type for field in msgspec.structs.fields(record)}
+    fields = _kinds(record)
     for key in table:
         if key not in fields:
             hint = did_you_mean(key, fields) or f" The keys are: {', '.join(fields)}."
             raise BadInput(f'{where}: unknown key "{one_line(key)}".{hint}')
     return {key: convert_value(value, fields[key], f'{where}: "{key}"') for key, value in table.items()}
+
+
+@cache
+def _kinds(record: type[msgspec.Struct]) -> dict[str, Any]:
+    return {field.name: field.type for field in msgspec.structs.fields(record)}
 
 
 def convert_value(value: object, kind: Any, subject: str) -> Any:

@@ -1,48 +1,77 @@
 """From tasks as written to tasks that can run: items expanded, ids given, and `needs` resolved."""
 
 import graphlib
+import hashlib
+import json
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import cache
+from pathlib import Path
 
 import msgspec
 
 from ramet.supervisor import globs
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings import items
-from ramet.supervisor.settings.schema import TaskSpec
+from ramet.supervisor.settings.data import Datum, data_of, fields_named
+from ramet.supervisor.settings.rows import MAX_ROWS
+from ramet.supervisor.settings.schema import DataFile, TaskSpec
 from ramet.supervisor.settings.taskfile import Written, default_id, unused
-from ramet.supervisor.text import did_you_mean, plain
+from ramet.supervisor.text import did_you_mean, one_line, plain
+
+_MAX_CHARACTERS = 256 << 20
+_MAX_NEEDS = 2_000_000
 
 
 def expand(
-    written: Sequence[Written], paths: Callable[[], Sequence[str]], existing: Collection[str] = ()
+    written: Sequence[Written],
+    paths: Callable[[], Sequence[str]],
+    existing: Collection[str] = (),
+    root: Path | None = None,
 ) -> list[TaskSpec]:
     """`paths` lists the base commit's files, and its folders with a final slash. `existing` are ids already in use."""
     paths = cache(paths)
     groups: dict[str, list[str]] = {name: [name] for name in existing}
+    wanted: list[tuple[Written, str | Datum | None]] = []
     for task in written:
         if task.table.id in groups:
             raise BadInput(f"{task.where}: another task has this id. Give each its own.")
         if task.table.id:
             groups[task.table.id] = []
+        wanted += ((task, item) for item in _items(task, paths, root))
+        _require_few(len(wanted), MAX_ROWS, "tasks", task.where)
     made: list[tuple[TaskSpec, str]] = []
-    for task in written:
-        for item in _items(task, paths):
-            spec = _fill(task, item)
-            name = task.table.id if item is None and task.table.id else unused(spec.id, groups)
-            groups[name] = [name]
-            if item is not None and task.table.id:
-                groups[task.table.id].append(name)
-            made.append((msgspec.structs.replace(spec, id=name), task.where))
+    repeats, size = Counter[str](), 0
+    for task, item in wanted:
+        spec = _fill(task, item)
+        _require_few(
+            size := size + len(spec.objective), _MAX_CHARACTERS, "characters of prompts and commands", task.where
+        )
+        name = task.table.id if item is None and task.table.id else unused(spec.id, groups, max(repeats[spec.id], 1))
+        repeats[spec.id] += 1
+        groups[name] = [name]
+        if item is not None and task.table.id:
+            groups[task.table.id].append(name)
+        made.append((msgspec.structs.replace(spec, id=name), task.where))
+    size = 0
+    for spec, where in made:
+        _require_few(size := size + sum(len(groups.get(need, ())) for need in spec.needs), _MAX_NEEDS, "needs", where)
     specs = [_with_needs(spec, groups, where) for spec, where in made]
-    _refuse_cycles(specs, {spec.id: where for spec, where in made})
+    _refuse_cycles([spec for spec in specs if spec.needs], {spec.id: where for spec, where in made})
     return specs
 
 
-def _items(task: Written, paths: Callable[[], Sequence[str]]) -> Sequence[str | None]:
+def _require_few(number: int, most: int, what: str, where: str) -> None:
+    if number > most:
+        raise BadInput(f"{where}: with it there are more than {most:,} {what}, which is the limit. Split the job.")
+
+
+def _items(task: Written, paths: Callable[[], Sequence[str]], root: Path | None) -> Sequence[str | Datum | None]:
     wanted = task.table.for_each
     if wanted is None:
         return [None]
+    if isinstance(wanted, DataFile):
+        return data_of(task, wanted, root)
     if not isinstance(wanted, str):
         return [str(item) for item in wanted]
     pattern, folders_only = wanted.removeprefix("./").rstrip("/"), wanted.endswith("/")
@@ -59,24 +88,41 @@ def _items(task: Written, paths: Callable[[], Sequence[str]]) -> Sequence[str | 
     return found
 
 
-def _fill(task: Written, item: str | None) -> TaskSpec:
+def _fill(task: Written, item: str | Datum | None) -> TaskSpec:
     values = msgspec.structs.asdict(task.table)
-    del values["for_each"]
-    name = task.table.id or default_id(task.table.objective)
+    del values["for_each"], values["group_by"]
     if item is not None:
-        label = plain(item).replace("\n", "\\n").replace("\t", "\\t")
-        name = (items.in_text(name, label) if items.PLACEHOLDER.search(name) else f"{name}:{label}")[:250] or "task"
-        values["prompt"] = values["prompt"] and items.in_text(values["prompt"], item)
+        prompt = values["prompt"]
+        if prompt and isinstance(item, Datum) and item.group is not None and "{items}" not in prompt:
+            prompt += "\n\nIts rows:\n{items}"
+        values["prompt"] = prompt and items.in_text(prompt, item)
         for key in ("command", "check"):
             values[key] = values[key] and items.in_command(values[key], item, task.where)
-    spec = TaskSpec(**{**values, "id": name})
+        values["item"] = item if isinstance(item, str) else item.item
+    spec = TaskSpec(**{**values, "id": _name(task, item, values["prompt"] or values["command"] or "")})
     try:
         # The log's reader applies the same limits, so nothing past them may be written.
         return msgspec.convert(msgspec.to_builtins(spec), TaskSpec)
     except msgspec.ValidationError as error:
         raise BadInput(
-            f'{task.where}: with the item "{plain(item or "")[:60]}" filled in, it is not valid: {error}'
+            f'{task.where}: with the item "{one_line(items.in_text("{item}", item or ""), 60)}" filled in, it '
+            f"is not valid: {error}"
         ) from None
+
+
+def _name(task: Written, item: str | Datum | None, objective: str) -> str:
+    """It follows from the content, and not from the order of the rows."""
+    name = task.table.id or default_id(task.table.objective)
+    if item is None:
+        return name
+    if not (items.PLACEHOLDER if isinstance(item, str) else items.WITH_FIELDS).search(name):
+        if isinstance(item, Datum) and item.group is None and isinstance(item.item, dict | list):
+            content = item("item") if objective == task.table.objective else objective
+            mark = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:8]
+            label = [one_line(item(field), 60) for field in fields_named(task.table)[:1]]
+            return f"{name[:160]}:{'-'.join([*label, mark])}"
+        name += ":{item}"
+    return plain(items.in_text(name, item)).replace("\n", "\\n").replace("\t", "\\t")[:250] or "task"
 
 
 def _with_needs(spec: TaskSpec, groups: dict[str, list[str]], where: str) -> TaskSpec:

@@ -50,11 +50,11 @@ class Ramet(App[Leaving]):
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+q", "submit('/detach')", priority=True),
+        Binding("ctrl+q", "submit('/detach')"),
         Binding("ctrl+c", "give_up", priority=True),
         Binding("f1", "submit('/help')"),
         Binding("ctrl+o", "answer"),
-        Binding("ctrl+g", "git"),
+        Binding("ctrl+g", "submit('/git')"),
         Binding("escape", "escape"),
         Binding("pageup", "page(-1)", priority=True),
         Binding("pagedown", "page(1)", priority=True),
@@ -77,6 +77,7 @@ class Ramet(App[Leaving]):
         self._watched: Sequence[str] = ()
         self._wanted: tuple[Sequence[Attempt], Sequence[Attempt]] = ((), ())
         self._ticks = 0
+        self._address = self._restored = ""
 
     def compose(self) -> ComposeResult:
         parts = self._parts
@@ -147,7 +148,7 @@ class Ramet(App[Leaving]):
         )
         self._draw("approval", approvals.banner(waiting) if waiting else None, waiting)
         keys = (
-            status.input_keys(link, has_fleet=fleet.display)
+            status.input_keys(link, has_fleet=fleet.display and not self.prompt.text)
             if typing
             else [*status.task_keys(fleet.selected, link.live).items()]
         )
@@ -189,8 +190,7 @@ class Ramet(App[Leaving]):
         try:
             said = work()
         except Exception as error:
-            self.call_later(self.tell, str(error) if isinstance(error, RametError | OSError) else repr(error), "red")
-            self.call_later(lambda: self.prompt.fill(self.prompt.text or restoring) if restoring else None)
+            self.call_later(self._refuse, error, restoring)
         else:
             self.call_later(self.tell, done or (said if isinstance(said, str) else ""))
 
@@ -198,10 +198,14 @@ class Ramet(App[Leaving]):
     def _told_if_refused(self, restoring: str = "") -> Iterator[None]:
         try:
             yield
-        except (RametError, OSError) as error:
-            self.tell(str(error), "red")
-            if restoring:
-                self.prompt.fill(restoring)
+        except Exception as error:
+            self._refuse(error, restoring)
+
+    def _refuse(self, error: Exception, restoring: str) -> None:
+        self.tell(str(error) if isinstance(error, RametError | OSError) else f"Something went wrong: {error!r}", "red")
+        if restoring and not self.prompt.text:
+            self._restored = restoring
+            self.prompt.fill(restoring)
 
     def decide(self, request: p.Decision, *command: str) -> None:
         """A session that has stopped is run for this decision alone."""
@@ -241,7 +245,7 @@ class Ramet(App[Leaving]):
         self.tell(listing([word.rstrip("/").rpartition("/")[2] or word for word in message.words], 40), "dim")
 
     def on_text_area_changed(self) -> None:
-        text = self.prompt.text
+        text = "" if self.prompt.text == self._restored else self.prompt.text
         if (
             text.startswith("/")
             and (words := commands.candidates(self, text))
@@ -263,12 +267,18 @@ class Ramet(App[Leaving]):
     def on_key(self, event: events.Key) -> None:
         """Letters are commands only while the fleet, the chat or the diff has the focus."""
         task, key = self.fleet.selected, event.character
+        if self.focused is self.prompt and (event.is_printable or event.key == "enter"):
+            self.prompt.post_message(events.Key(event.key, key))  # it was on its way before the focus moved
         if self.focused not in (self.fleet, self.chat, self.diff) or key not in status.task_keys(task, self.link.live):
             return
         if key in _TASK_COMMANDS:
             self.action_submit(_TASK_COMMANDS[key])
         elif key in ("m", "b") and task:
-            self.prompt.fill(("" if task.converses else f"/send {task.id} ") + self.prompt.text)
+            self._address, text = (
+                "" if task.converses else f"/send {task.id} ",
+                self.prompt.text.removeprefix(self._address),
+            )
+            self.prompt.fill(self._address + text)
             self.set_focus(self.prompt)
         elif key == "d":
             inside = not self.fleet.has_focus
@@ -279,6 +289,11 @@ class Ramet(App[Leaving]):
         elif key == "/":
             self._filtering.display = True
             self.set_focus(self._filter)
+
+    def on_paste(self, event: events.Paste) -> None:
+        if self.focused in (self.fleet, self.chat, self.diff):
+            self.prompt.insert(event.text)
+            self.set_focus(self.prompt)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return self.prompt.has_focus and len(self.screen_stack) == 1 if action == "page" else True

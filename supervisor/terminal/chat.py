@@ -11,14 +11,17 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
+from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.terminal.entries import Entry, Feed
 from ramet.supervisor.terminal.link import Link
 from ramet.supervisor.text import clipped, one_line, plain, tail
 
 _MOST = 200
-# Rich would drop what looks like HTML, such as `list<T>`.
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+# Rich would drop what looks like HTML, such as `list<T>`, and an entity could spell a control character.
+_PARSER = (
+    MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable(["strikethrough", "table"]).disable("entity")
+)
 _MARKS = {"": ("\u2026", "cyan"), "done": ("\u2713", "green"), "failed": ("\u2717", "red")}
 
 
@@ -138,7 +141,7 @@ class Chat(VerticalScroll):
         # The log may already hold the reply that was still arriving at the last look.
         last = next((entry.text for entry in reversed(self._pieces) if entry.kind == "agent"), "")
         said = activity.said if activity and not last.startswith(activity.said) else ""
-        step = activity.step if activity and not said else None
+        step = activity.step if activity and not said and task and task.state is not State.PAUSED else None
         if (ending := (said, step, unread, waits, greeting)) != self._ending:
             self._ending = ending
             shown: list[RenderableType] = [markdown(said)] if said.strip() else []

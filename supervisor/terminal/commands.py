@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ramet.supervisor.terminal.app import Ramet
 
 T = TypeVar("T")
+_NEED_GIT = ("diff", "git", "apply", "commit", "sync", "push", "pr", "race", "goal")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Command:
 def carry_out(app: "Ramet", text: str) -> None:
     """Anything that is no command goes to the lead, which is also where a skill is invoked."""
     found = re.fullmatch(r"(?s)/([\w-]+(?:\.[\w-]+)*)[:,.;]?(?:\s+(.*))?", text)
+    if found and found[1] in _NEED_GIT and app.link.repo.in_place:
+        raise BadInput(f"/{found[1]} needs a git repository. Here, all work is done in the folder itself.")
     if found and found[1] in COMMANDS:
         COMMANDS[found[1]].run(app, found[2] or "")
     elif found and found[1] not in (skills := discover(app.link.repo.root).skills):
@@ -88,14 +91,14 @@ def _need(given: T, name: str) -> T:
     return given
 
 
-def _add(app: "Ramet", objective: str, **more: object) -> None:
+def _add(app: "Ramet", typed: str, objective: str, **more: object) -> None:
     table = {"command": objective[1:].strip()} if objective.startswith("!") else {"prompt": objective}
 
     def work() -> str:
         app.link.begin(objective)
         return f"Started {app.link.call(p.Spawn({**table, **more}, on_tip=True))}."
 
-    app.do(work)
+    app.do(work, restoring=typed)
 
 
 def _race(app: "Ramet", rest: str) -> None:
@@ -103,9 +106,15 @@ def _race(app: "Ramet", rest: str) -> None:
         races = [task for task in (app.fleet.selected, *_session(app).tasks.values()) if task and len(task.lanes) > 1]
         app.compare(_need(races, "race")[0])
     elif found := re.fullmatch(r"(?s)(\d{1,3}|[^\s,]+(?:,[^\s,]+)+)\s+(.+)", rest):
-        _add(app, found[2], race=int(found[1]) if found[1].isdigit() else found[1].split(","), review=True)
+        _add(
+            app,
+            f"/race {rest}",
+            found[2],
+            race=int(found[1]) if found[1].isdigit() else found[1].split(","),
+            review=True,
+        )
     else:
-        _add(app, rest, race=3, review=True)
+        _add(app, f"/race {rest}", _need("" if rest.isdigit() else rest, "race"), race=3, review=True)
 
 
 def _send(app: "Ramet", rest: str) -> None:
@@ -129,7 +138,11 @@ def _interrupt(app: "Ramet", rest: str) -> None:
 
 
 def _cancel(app: "Ramet", rest: str) -> None:
-    names = None if rest == "--all" else (_task(app, rest)[0].id,)
+    tasks, everything = list[Task](), rest == "--all"
+    while not everything and (rest or not tasks):
+        task, rest = _task(app, rest)
+        tasks.append(task)
+    names = None if everything else tuple(task.id for task in tasks)
 
     def work() -> str:
         if not app.link.live:
@@ -139,7 +152,13 @@ def _cancel(app: "Ramet", rest: str) -> None:
             f"Cancelled {count(len(cancelled), 'task')}. The work is saved." if cancelled else "It had already ended."
         )
 
-    app.do(work)
+    if below := sum(not member.settled for task in tasks for member in task.family()[1:]):
+        question = f"{count(below, 'task')} beneath it would be cancelled too."
+        app.push_screen(
+            Choose("Cancel", question, ["Keep them", "Cancel them all"]), lambda yes: app.do(work) if yes else None
+        )
+    else:
+        app.do(work)
 
 
 def _merge(app: "Ramet", rest: str) -> None:
@@ -191,7 +210,7 @@ def _model(app: "Ramet", rest: str) -> None:
     elif link.folder is None:
         app.use({"model": rest})
     else:
-        app.do(lambda: link.resume({"model": rest}), f"New turns and tasks use {rest}.")
+        app.do(lambda: link.call(p.Change({"model": rest})), f"New turns and tasks use {rest}.")
 
 
 def _compact(app: "Ramet", rest: str) -> None:
@@ -204,7 +223,8 @@ def _compact(app: "Ramet", rest: str) -> None:
 def _resume(app: "Ramet", rest: str) -> None:
     link = app.link
     if rest and not rest.startswith("-"):
-        link.folder = find_session(link.repo.common, rest)
+        left, link.folder = link.folder if link.live else None, find_session(link.repo.common, rest)
+        app.tell(f"Session {left.id} goes on. /resume {left.id} returns to it." if left and left != link.folder else "")
     elif link.folder is None:
         folders = list_sessions(link.repo.common)[::-1][:15] or [find_session(link.repo.common, None)]
         states = [(folder.read(), folder.is_live()) for folder in folders]
@@ -252,7 +272,9 @@ def _help(app: "Ramet", _: str) -> None:
 COMMANDS = {
     "help": Command("", "Keys and commands", _help),
     "spawn": Command(
-        "TEXT", "Start a task. With ! first, a shell command", lambda app, rest: _add(app, _need(rest, "spawn"))
+        "TEXT",
+        "Start a task. With ! first, a shell command",
+        lambda app, rest: _add(app, f"/spawn {rest}", _need(rest, "spawn")),
     ),
     "race": Command("[N|A,B] TEXT", "Race attempts, agents or models; alone, compare them", _race),
     "subagents": Command("[WORDS]", "Go to the fleet, and filter it", _subagents),

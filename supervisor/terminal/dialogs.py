@@ -31,7 +31,10 @@ def key_bar(*pairs: tuple[str, str], width: int = 1000) -> Text:
 
 
 class Dialog(ModalScreen[R | None], Generic[R]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss(None)"),
+        Binding("ctrl+q", "app.submit('/detach')"),
+    ]
 
     def __init__(self, heading: str) -> None:
         super().__init__()

@@ -84,7 +84,7 @@ def _with_short_headers(lines: Sequence[str]) -> Iterator[str]:
     in_header = False
     for line in lines:
         if line.startswith("diff --git "):
-            in_header, names = True, line.removeprefix("diff --git a/")
+            in_header, names = True, line.replace('"', "").removeprefix("diff --git a/")
             yield _FILE + (
                 names[: len(names) // 2 - 1] if names.endswith(f" b/{names[: len(names) // 2 - 1]}") else names
             )

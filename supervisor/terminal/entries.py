@@ -10,7 +10,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log import records
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.log.states import LANDED, State
+from ramet.supervisor.log.states import LANDED, Again, State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.models.wire import json_object
@@ -53,11 +53,18 @@ class Feed:
                 label = f"[attempt {attempt.lane}] " * (len(self.task.lanes) > 1)
                 yield from self._entries(record.time, record.event, label, attempt.number)
 
+    def _is_new_turn(self, number: int) -> bool:
+        earlier = next(attempt.previous for attempt in self.task.attempts if attempt.number == number)
+        return earlier is not None and earlier.again is Again.REOPENED and earlier.state in LANDED
+
     def _entries(self, time: float, step: t.Step, label: str, attempt: int) -> Iterator[Entry]:
         match step:
             case t.UserSaid():
                 self.read, self._summarising = max(self.read, step.inbox), step.compacting
-                yield from () if step.compacting else [_heard(time, step.text)]
+                if step.inbox and any(one.halt for one in self.task.messages[step.inbox - 1 : step.inbox]):
+                    yield Entry(time, "aside", "You interrupted it")
+                elif not step.compacting and not (step.briefed and self._is_new_turn(attempt)):
+                    yield _heard(time, step.text)
             case t.ModelReplied() if not self._summarising:
                 yield from [Entry(time, "agent", label + step.text)] if step.text.strip() else ()
                 for call in step.calls:
@@ -102,7 +109,7 @@ def remark(session: Session, record: records.Entry[e.Event], task: Task | None) 
             where = (
                 "is in the folder"
                 if session.start.in_place
-                else f"is merged. /apply brings it into {session.start.checkout or 'HEAD'}"
+                else f"is merged. /apply brings it into {session.checkout or 'HEAD'}"
             )
             return Entry(record.time, "good", f"The work of {task.id} {where}.") if task.winner else None
         case e.TaskEnded() if task and not task.parent and event.state not in LANDED:

@@ -36,7 +36,7 @@ class Fleet(ScrollView, can_focus=True):
         super().__init__()
         self.rows: list[order.Row] = []
         self.selected: Task | None = None
-        self.wanted = ""
+        self.wanted = self._applied = ""
         self._link = link
         self._diffs = diffs
         self._name_width = 0
@@ -46,9 +46,13 @@ class Fleet(ScrollView, can_focus=True):
         top = self.scroll_offset.y
         return [row.task for row in self.rows[top : top + self.size.height]]
 
-    def sort_rows(self) -> None:
-        state = self._link.state
-        self.rows = order.ordered(state, self._link.live, self.wanted) if state else []
+    def sort_rows(self, *, entered: bool = False) -> None:
+        """The selected task stays, even if it no longer fits the filter, until the filter changes."""
+        state, keep = self._link.state, self.selected if self.wanted == self._applied else None
+        self.rows, self._applied = (
+            order.ordered(state, self._link.live, self.wanted, keep) if state else [],
+            self.wanted,
+        )
         self._name_width = max((len(row.branch) + len(row.task.id) for row in self.rows), default=0)
         self.virtual_size = Size(0, len(self.rows))
         if self.selected and self._place() is None:
@@ -58,7 +62,12 @@ class Fleet(ScrollView, can_focus=True):
                 if row and not (below and below.task.parent is row.task)
             )
             self.select(next(ends, None) if self.wanted else None)
-        if self.selected is None and state and self.rows and (state.lead or not state.interactive or self.has_focus):
+        if (
+            self.selected is None
+            and state
+            and self.rows
+            and (state.lead or not state.interactive or entered or self.has_focus)
+        ):
             self.select(state.lead if state.lead and not self.wanted else self.rows[0].task)
         if self.has_focus:
             self._reveal()
@@ -74,7 +83,7 @@ class Fleet(ScrollView, can_focus=True):
             self.select(self.rows[min(max((self._place() or 0) + by, 0), len(self.rows) - 1)].task)
 
     def on_focus(self) -> None:
-        self.sort_rows()
+        self.sort_rows(entered=True)
 
     def on_click(self, event: events.Click) -> None:
         for row in self.rows[self.scroll_offset.y + event.y :][:1]:

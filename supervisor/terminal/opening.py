@@ -46,6 +46,7 @@ def _show(link: Link, settings: Settings) -> int:
             call(link.folder, Close())
         *_, (session, _) = follow(link.folder)
         print_closing(look.console(), session, None)
+        print(f"To take it up again: ramet attach {session.id}")
     elif link.folder and link.folder.is_live():
         print(f"Session {link.folder.id} goes on. To return to it: ramet attach {link.folder.id}")
     return app.return_code or Exit.OK

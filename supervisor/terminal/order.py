@@ -28,12 +28,17 @@ def state_of(task: Task, live: bool) -> State:
     return rows.observer_state(task, live) if task.observer else rows.shown_state(task, live)
 
 
-def ordered(session: Session, live: bool, wanted: str = "") -> list[Row]:
+def ordered(session: Session, live: bool, wanted: str = "", keep: Task | None = None) -> list[Row]:
     """A task is kept if its id or state has every word of `wanted`, and then so are its ancestors."""
     words, ranks = wanted.lower().split(), dict[Task, int]()
     for task in reversed(session.tasks.values()):  # so children come before their parents
         below = [ranks[child] for child in task.children if child in ranks]
-        if below or not words or all(word in f"{task.id.lower()} {state_of(task, live)}" for word in words):
+        if (
+            below
+            or task is keep
+            or not words
+            or all(word in f"{task.id.lower()} {state_of(task, live)}" for word in words)
+        ):
             ranks[task] = min([_urgency(task), *below])
 
     def walk(tasks: list[Task], indent: str | None) -> Iterator[Row]:

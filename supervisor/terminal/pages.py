@@ -14,7 +14,7 @@ from ramet.supervisor.ui import rows
 
 _KEYS = {
     "Anywhere": {
-        "Tab": "Move between the input line, the fleet and the chat",
+        "Tab, Shift-Tab": "Move between the input line, the fleet and the chat",
         "Ctrl-O": "Answer a waiting approval",
         "Ctrl-G": "The git panel",
         "PgUp, PgDn": "Scroll the chat from the input line",

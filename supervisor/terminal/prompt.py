@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from textual import events
+from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import TextArea
 
@@ -15,6 +16,7 @@ from ramet.supervisor.log.keys import without_keys
 from ramet.supervisor.log.transcript import UserSaid
 
 _REMEMBERED = 500
+_EDITING = {binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)}
 
 
 class History:
@@ -58,10 +60,10 @@ class Prompt(TextArea):
     async def _on_key(self, event: events.Key) -> None:
         """In order with the typing. A binding may run ahead of keys that came in the same burst."""
         actions = {"enter": self._submit, "tab": self._complete, "ctrl+j": self._newline, "shift+enter": self._newline}
-        if action := actions.get(event.key):
+        if event.key in actions or event.key in _EDITING:
             event.stop()
             event.prevent_default()
-            action()
+            actions[event.key]() if event.key in actions else await self.run_action(_EDITING[event.key])
 
     def _submit(self) -> None:
         if self.text.endswith("\\") and self.cursor_at_end_of_text:
@@ -78,8 +80,10 @@ class Prompt(TextArea):
     def _complete(self) -> None:
         before = self.get_text_range((0, 0), self.cursor_location)
         word = "" if before[-1:].isspace() or not before else before.split()[-1]
-        if not (words := self._candidates(before)):
+        # Only from an empty line, or the rest of a sentence would be taken for the fleet's keys.
+        if not self.text:
             self.screen.focus_next()
+        if not self.text or not (words := self._candidates(before)):
             return
         common = os.path.commonprefix(list(words))  # noqa: RUF071 (these are words, not paths)
         self.insert(common[len(word) :] + " " * (len(words) == 1 and not common.endswith("/")))

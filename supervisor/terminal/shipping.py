@@ -1,5 +1,6 @@
 """The commands that take work out of a session: to the user's branch, a remote or a file."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,12 +36,12 @@ def show_result(app: "Ramet") -> None:
     app.do_slowly("", work)
 
 
-def apply(app: "Ramet", _: str) -> None:
-    app.do_slowly("Applying", lambda: app.link.run("apply"))
+def apply(app: "Ramet", rest: str) -> None:
+    app.do_slowly("Applying", lambda: app.link.run("apply", *words_of(rest)))
 
 
-def sync(app: "Ramet", _: str) -> None:
-    app.do_slowly("Syncing", lambda: app.link.run("sync"))
+def sync(app: "Ramet", rest: str) -> None:
+    app.do_slowly("Syncing", lambda: app.link.run("sync", *words_of(rest)))
 
 
 def push(app: "Ramet", rest: str) -> None:
@@ -84,7 +85,9 @@ def commit(app: "Ramet", message: str) -> None:
 def export(app: "Ramet", rest: str) -> None:
     folder, words = app.link.require_folder(), words_of(rest)
     names = [word for word in words if word != "--redacted"]
-    path = Path(names[0]).expanduser().absolute() if names else folder.path / "export.json"
+    if len(names) > 1 or any(name.startswith("-") for name in names):
+        raise BadInput("It takes one file and one option: /export [FILE] [--redacted]")
+    path = Path(os.path.expanduser(names[0])).absolute() if names else folder.path / "export.json"
     if names and path.exists():
         raise BadInput(f"{path} exists. Name a new file.")
 

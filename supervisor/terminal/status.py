@@ -9,6 +9,12 @@ from ramet.supervisor.terminal.link import Link
 from ramet.supervisor.text import one_line
 from ramet.supervisor.ui import look, rows
 
+_IN_COPIES = (
+    "A lead agent splits the job, and each child works in a sandboxed copy.\nYour own files change only when "
+    "you /apply.\n\n"
+)
+_IN_PLACE = "This folder is not in a git repository, so agents change your own files,\nand nothing can be undone.\n\n"
+
 
 def heading(link: Link, worker: str) -> str:
     session, place = link.state, one_line(link.repo.root.name, 24)
@@ -26,8 +32,7 @@ def greeting(link: Link) -> Text:
         return Text()
     return Text.assemble(
         ("Say what you want done.\n", "bold"),
-        "A lead agent splits the job, and each child works in a sandboxed copy.\n",
-        "Your own files change only when you /apply.\n\n",
+        (_IN_PLACE, "magenta") if link.repo.in_place else _IN_COPIES,
         ("/plan TEXT    ", "cyan"),
         ("approve a plan before anything starts\n", "dim"),
         ("/spawn TEXT   ", "cyan"),

@@ -1,6 +1,6 @@
 """`ramet logs`: a task's transcripts."""
 
-import json
+import re
 import time
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.follow import follow
 from ramet.supervisor.log.records import Entry, Reader, fields
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.text import plain
+from ramet.supervisor.text import json_text, plain
 from ramet.supervisor.ui import rows
 
 
@@ -24,7 +24,7 @@ def log_text(folder: SessionFolder, name: str, lane: int | None, *, keep_up: boo
                 readers[attempt.number] = folder.transcript_reader(attempt)
             for entry in readers[attempt.number].new_entries():
                 if as_json:
-                    yield json.dumps({"attempt": attempt.number, **fields(entry)}) + "\n"
+                    yield json_text({"attempt": attempt.number, **fields(entry)}) + "\n"
                 else:
                     yield renderer.render(entry, attempt.lane if len(task.lanes) > 1 else None)
         if task.ending or not live or not keep_up:
@@ -37,6 +37,7 @@ def log_text(folder: SessionFolder, name: str, lane: int | None, *, keep_up: boo
 class _Renderer:
     def __init__(self) -> None:
         self._mid_line = False
+        self._held = ""
         self._calls: dict[str, t.ToolCall] = {}
 
     def render(self, entry: Entry[t.Step], attempt: int | None) -> str:
@@ -68,12 +69,15 @@ class _Renderer:
         return ""
 
     def block(self, heading: str, body: str) -> str:
-        start, self._mid_line = "\n" * self._mid_line, False
+        start = self._indented("\n") if self._mid_line or self._held else ""
         return f"{start}{plain(heading)}\n{self._indented(body.rstrip() + chr(10)) if body.strip() else ''}"
 
     def _indented(self, text: str) -> str:
         pieces = []
-        for line in plain(text).splitlines(keepends=True):
+        # Output comes in pieces, and what `plain` looks for may straddle two.
+        held = re.search(r"#+[a-zA-Z]{0,8}\Z", text := self._held + text)
+        self._held = held[0] if held else ""
+        for line in plain(text.removesuffix(self._held)).splitlines(keepends=True):
             pieces.append(line if self._mid_line else f"  | {line}")
             self._mid_line = not line.endswith("\n")
         return "".join(pieces)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 from rich.text import Text
 
 from ramet.supervisor.settings.schema import Settings, TaskSpec
@@ -16,7 +17,7 @@ def describe(base: str, settings: Settings, tasks: Sequence[TaskSpec]) -> dict[s
         "type": "plan",
         "base": base,
         "settings": msgspec.to_builtins(settings),
-        "tasks": msgspec.to_builtins(tasks),
+        "tasks": msgspec.to_builtins([replace(task, item=None) for task in tasks]),
     }
 
 

@@ -1,6 +1,5 @@
 """A running session's output: progress on standard error, and data on standard output."""
 
-import json
 import os
 import queue
 import sys
@@ -19,7 +18,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Approval, Task
 from ramet.supervisor.merge.apply import Applied
-from ramet.supervisor.text import count, one_line, plain, span
+from ramet.supervisor.text import count, json_text, one_line, plain, span
 from ramet.supervisor.ui import consent, look, rows
 from ramet.supervisor.ui.closing import print_closing
 
@@ -185,7 +184,7 @@ class Presenter:
 
     def _emit(self, record: dict[str, object]) -> None:
         if self._as_json:
-            line = json.dumps(record)
+            line = json_text(record)
             self._jobs.put(lambda: print(line, flush=True))
 
     def _write(self) -> None:

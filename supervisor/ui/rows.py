@@ -56,7 +56,8 @@ def story(task: Task) -> str | None:
     winner = task.winner
     if winner is None:
         return None
-    parts = [f"attempt {winner.lane} won"] if len(task.lanes) > 1 else []
+    parts = [task.pull_request.url] if task.pull_request else []
+    parts += [f"attempt {winner.lane} won"] if len(task.lanes) > 1 else []
     if winner.previous and winner.previous.again in REPAIRS:
         conflicts = winner.previous.conflicts
         cause = (
@@ -80,7 +81,7 @@ def hint(session: Session, task: Task) -> str | None:
     if task.state is State.REVIEW:
         pick = " --attempt N" * (len(task.lanes) > 1)
         return f"To review: ramet diff {which}{pick} {argument(task.id)}, then ramet merge or ramet discard"
-    if attempt and attempt.commit and task.state in NOT_LANDED:
+    if attempt and attempt.commit and task.state in NOT_LANDED and not session.settings.pr_each:
         first = f"git merge {session.start.branch}" if task.added.sync else f"ramet apply {which}"
         return f"To finish by hand: {first}" + (
             "" if task.added.sync else f", then git merge {session.attempt_ref(attempt)}"
@@ -131,11 +132,16 @@ def task_row(session: Session, task: Task, live: bool) -> dict[str, Any]:
         "denied": consent.denied(task),
         "flagged": consent.flagged(task),
         "usage": usage(task.usage),
+        **({"pull_request": task.pull_request.url, "branch": task.pull_request.branch} if task.pull_request else {}),
     }
 
 
 def result(session: Session) -> dict[str, str | None]:
-    branch, commit = (None, None) if session.start.in_place else (session.start.branch, session.branch_commit)
+    branch, commit = (
+        (None, None)
+        if session.start.in_place or session.settings.pr_each
+        else (session.start.branch, session.branch_commit)
+    )
     return {"branch": branch, "commit": commit}
 
 
@@ -199,7 +205,7 @@ def summary(session: Session) -> dict[str, Any]:
         "session": session.id,
         "ok": session.exit == 0,
         **result(session),
-        "verified": bool(session.settings.check) and session.delivered,
+        "verified": bool(session.settings.check) and (session.delivered or session.settings.pr_each),
         "reason": session.stop.reason or undelivered(session),
         "tasks": [task_row(session, task, live=False) for task in session.tasks.values()],
         **({"projection": dataclasses.asdict(projected)} if projected else {}),

@@ -28,7 +28,10 @@ class Reach:
         self.whole_network = settings.network == "all" or settings.no_sandbox
         self.credentials = (*policy.credential_paths(), *self._expanded(settings.hidden))
         self._own = (ramet_home(), user_file().parent.resolve())
-        self.hidden = (*self.credentials, *self._own, repo.common)
+        copies = [
+            path for path in self.places(filter(None, [settings.checkpoint])) if not path.is_relative_to(repo.root)
+        ]
+        self.hidden = (*self.credentials, *self._own, repo.common, *copies)
         # Resolved once, before any child could put a link in their way.
         readable, writable = (self._steady(names) for names in (settings.readable, settings.writable))
         hosts_listed = () if isinstance(settings.network, str) else settings.network

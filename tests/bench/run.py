@@ -1,6 +1,7 @@
 """`make bench`: every figure of docs/performance.md, beside its baseline. Name parts to run only those."""
 
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -170,6 +171,29 @@ def steering(count=500):
         running.finish()
 
 
+def pre_emption():
+    with repository(7000) as project:
+        tasks = {f"t{n}": f"for f in p0/m0/*/*; do echo {n} >> $f; done; hold {n}" for n in range(100)}
+        running = project.start_batch(tasks, "--checkpoint", str(project.top / "checkpoint"))
+        for number in range(JOBS):
+            running.prints(f"holding {number}")
+        took = timed(lambda: os.kill(running.process.pid, signal.SIGTERM) or running.finish())
+        saved = len(project.events(running.session, "work_saved"))
+        report(f"SIGTERM with {JOBS} at work and a checkpoint", f"{took:.1f} s", "", "5 s", took <= 5 and saved == JOBS)
+
+
+def queue():
+    def sample(count):
+        with repository(150) as project:
+            project.write({"rows.txt": "".join(f"{n}\n" for n in range(count))})
+            task = {"for_each": {"file": "rows.txt"}, "command": "touch f{item}"}
+            return timed(lambda: project.batch({"t": task}, "--limit=100"))
+
+    few, many = sample(10_000), sample(100_000)
+    against = f"{few:.0f} s of 10,000: {many / few:.1f} times"
+    report("The first 100 of 100,000 tasks", f"{many:.0f} s", against, "10 times at most", many <= 10 * few)
+
+
 def interface():
     def keystroke(count):
         with repository(7000) as project, Tmux(project, 120, 40) as terminal:
@@ -205,7 +229,7 @@ def interface():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (small, medium, large, crowd, steering, interface)}
+    parts = {part.__name__: part for part in (small, medium, large, crowd, steering, pre_emption, queue, interface)}
     print("| Measure | Ramet | Baseline | Target | Met |\n|---|---|---|---|---|")
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -84,3 +84,10 @@ def test_apply_does_not_bring_back_a_commit_that_the_user_dropped(project):
     (project.top / "patch").write_text(project.ramet("diff").out)
     project.git("apply", "--3way", project.top / "patch")
     assert project.git("status", "--porcelain") == "A  a"
+
+
+def test_a_dirty_session_can_be_applied_again_after_more_work_on_the_same_lines(project):
+    project.write({"mine": ""})
+    project.batch({"a": "echo 1 > f", "b": {"command": "echo 2 > f", "needs": ["a"]}}, "--dirty", "--limit=1")
+    for step, content in ((["apply"], "1\n"), (["resume", "--apply"], "2\n")):
+        assert (project.ramet(*step).code, (project.root / "f").read_text()) == (0, content)

@@ -155,3 +155,24 @@ def test_a_thousand_tasks_are_drawn_and_polled_only_as_far_as_they_are_in_sight(
         assert len(you.app.fleet.rows) == 11
 
     preside(scenario, done.json["session"])
+
+
+def test_the_selection_outlasts_its_filter_and_a_family_is_not_cancelled_unasked(preside, project, model):
+    model.script("Lead", calls(spawn("one"), spawn("two"), WAIT))
+    model.script("one", shell("hold one"), "Done.")
+    model.script("two", shell("hold forever"))
+
+    async def scenario(you):
+        await you.enter("Lead")
+        await you.sees("2 running")
+        await you.enter("/subagents running")
+        await you.press("home", "down")
+        project.release("one")
+        await you.sees("one unchanged")
+        await you.press("c", "home", "c")
+        await you.sees("1 task beneath it would be cancelled too")
+        await you.press("enter")
+        await you.sees("two running")
+        assert not project.events(you.app.link.folder.id, "cancel_requested")
+
+    preside(scenario)

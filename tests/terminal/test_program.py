@@ -81,7 +81,17 @@ def test_bash_completes_commands_options_tasks_and_skills(project):
         )
         return done.stdout.decode().split()
 
-    assert complete("att") == ["attach"]
+    assert (complete("att"), complete("--mo"), complete("--observers", "of")) == (["attach"], ["--model"], ["off"])
     assert complete("logs", "") == ["first"]
     assert complete("run", "--skill", "p") == ["plan"]
     assert complete("batch", "--worktrees", "o") == ["overlay"]
+
+
+def test_keys_that_arrive_in_one_burst_keep_their_order(project, model, terminal):
+    model.script("Go", "Done.")
+    terminal.ramet()
+    terminal.shows("Say what you want done")
+    terminal.type("wrong\x15ox\x7f\x1b[DG\x05 to nosuch\t and check\r\x11")
+    terminal.shows("exit code 0")
+    assert project.ramet("wait", "lead").code == 0
+    assert model.requests[0].objective == "Go to nosuch and check"

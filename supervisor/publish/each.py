@@ -1,0 +1,103 @@
+"""`--pr-each`: in place of the merge queue, each task's work is checked alone and gets a pull request of its own."""
+
+import hashlib
+import itertools
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import trio
+from trio.to_thread import run_sync
+
+from ramet.supervisor.errors import BadInput, RametError, Unavailable
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import Again, State
+from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge.verdict import Refusal
+from ramet.supervisor.publish import markdown
+from ramet.supervisor.publish.remote import Remote, require_gh
+from ramet.supervisor.publish.result import BODY_ROOM
+from ramet.supervisor.settings.schema import Settings, TaskSpec
+from ramet.supervisor.text import one_line
+
+if TYPE_CHECKING:
+    from ramet.supervisor.scheduling.services import Services
+
+
+def require_possible(repo: Repository, settings: Settings, specs: Sequence[TaskSpec]) -> None:
+    if repo.in_place or settings.dirty or settings.apply:
+        raise BadInput("--pr-each needs a git repository, and cannot go with --dirty or --apply.")
+    writers = {spec.id for spec in specs if not spec.read_only}
+    if spec := next((spec for spec in specs if writers.intersection(spec.needs)), None):
+        raise BadInput(f'With --pr-each every task starts from the base, so "{spec.id}" can need only read_only tasks.')
+    Remote(repo, None)
+    require_gh()
+
+
+class Requests:
+    def __init__(self, repo: Repository, session: Session) -> None:
+        self._repo = repo
+        self._session = session
+        self._in_turn = trio.StrictFIFOLock()  # GitHub limits those who create many things at once
+
+    @cached_property
+    def _remote(self) -> Remote:
+        return Remote(self._repo, self._session.checkout or self._session.start.checkout)
+
+    def already_open(self) -> list[e.Event]:
+        """Ends the tasks that have not begun and have one. This blocks."""
+        found = {re.sub(r"\.\d+$", "", branch): (branch, url) for branch, url in self._remote.open_requests().items()}
+        events: list[e.Event] = []
+        for task in self._session.unfinished:
+            if not task.attempts and not task.parent and (known := found.get(self._branch(task))):
+                events.append(e.PullRequestFound(task.id, *known))
+                events.append(e.TaskEnded(task.id, State.SKIPPED, f"its pull request is open: {known[1]}"))
+        return events
+
+    async def offer(self, services: "Services", attempt: Attempt) -> Refusal | None:
+        task, journal = attempt.task, services.journal
+        if task.added.sync:
+            return Refusal(State.FAILED, "with --pr-each there is no result to sync into")
+        if check := self._session.settings.check:
+            result = await services.checks.confirmed(check, attempt.tip, attempt.base)
+            if not result.passed:
+                return Refusal(State.REJECTED, "the check fails on its work", result.output, Again.FIX)
+        async with self._in_turn:
+            if task.called_off:
+                await trio.sleep_forever()  # the cancellation is on its way
+            try:
+                branch = task.pushed or await run_sync(self._free_branch, task, abandon_on_cancel=True)
+                await journal.record(e.PushStarted(attempt.number, branch))
+                # So that no machine that takes over does the work again, and pushes another commit.
+                await services.checkpoint.catch_up()
+                url = await run_sync(self._open, attempt, branch, self._body(task), abandon_on_cancel=True)
+            except RametError as error:
+                raise Unavailable(f"its pull request could not be opened: {error}", lambda: False) from None
+            journal.append(e.PullRequestFound(task.id, branch, url, attempt.number))
+            journal.append(e.AttemptMoved(attempt.number, State.MERGED))
+        return None
+
+    def _branch(self, task: Task) -> str:
+        words = re.sub(r"[^A-Za-z0-9_]+", "-", task.id).strip("-")[:60]
+        mark = hashlib.sha256(task.id.encode(errors="replace")).hexdigest()[:8]
+        return f"{self._session.settings.branch or 'ramet'}/{'-'.join(filter(None, [words, mark]))}"
+
+    def _free_branch(self, task: Task) -> str:
+        """One that a closed pull request left may hold someone's commits, so it stays as it is."""
+        names = (self._branch(task) + f".{number}" * (number > 1) for number in itertools.count(1))
+        return next(name for name in names if not self._remote.tip(name))
+
+    def _body(self, task: Task) -> str:
+        opening = f"Made by Ramet, in session {self._session.id}. {markdown.checked(self._session.settings.check)}"
+        return markdown.report(self._session, [task], [opening], BODY_ROOM, states=False)
+
+    def _open(self, attempt: Attempt, branch: str, body: str) -> str:
+        self._remote.push(attempt.tip, branch)
+        spec = attempt.task.spec
+        title = one_line(
+            markdown.without_secrets(spec.id if spec.command else spec.objective.strip().split("\n")[0]), 72
+        )
+        return self._remote.open_requests(branch).get(branch) or self._remote.open_request(branch, title, body)

@@ -1,0 +1,1 @@
+"""The files from which scripts and CI services read how the tasks went."""
