@@ -4,8 +4,10 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 BIN := .venv/bin
 # A strict editable install links each file, so it is redone when a folder gains or loses one.
 FOLDERS := $(shell find helpers ipc sandbox supervisor worker -type d ! -name __pycache__ ! -name bin)
+# Ray listens on every interface, so it gets a network that has only the loopback.
+ISOLATED := unshare --user --map-root-user --net --pid --fork --mount-proc --kill-child sh -c 'ip link set lo up && "$$@"' -
 
-.PHONY: demo test test-overlay test-crashes test-projects test-agents test-llama lint bench screenshots soak test-install clean
+.PHONY: demo test test-overlay test-crashes test-projects test-agents test-llama test-cluster lint bench bench-cluster screenshots soak test-install clean
 
 demo: .venv/installed
 	$(BIN)/ramet demo
@@ -29,6 +31,12 @@ test-agents: .venv/installed
 test-llama: .venv/installed
 	$(BIN)/python tests/llama/install.py
 	$(BIN)/pytest tests/llama $(ARGS)
+
+test-cluster: .venv/with-ray
+	$(ISOLATED) $(BIN)/pytest tests/cluster $(ARGS)
+
+bench-cluster: .venv/with-ray
+	$(ISOLATED) $(BIN)/python tests/bench/cluster.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -57,4 +65,8 @@ $(BIN)/pip:
 
 .venv/installed: $(BIN)/pip pyproject.toml setup.py $(FOLDERS)
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]' --config-settings editable_mode=strict
+	@touch $@
+
+.venv/with-ray: .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[ray]' --config-settings editable_mode=strict
 	@touch $@

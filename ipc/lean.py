@@ -31,6 +31,9 @@ else:
         def _asdict(self):
             return dict(zip(self._fields, self, strict=True))
 
+        def __getnewargs__(self):
+            return tuple(self)
+
         def _replace(self, **changes):
             return type(self)(**self._asdict() | changes)
 

@@ -188,6 +188,8 @@ class BuiltIn(Agent):
                 "If you need it, call request_access." if self._may_ask else "If you need it, say so in your report."
             )
             output += "\n" + from_ramet("\n".join([*notes, advice]))
+        if not isinstance(tool, tools.ReadFile | tools.Search):
+            await self._run.safeguard()
         return m.ToolResult(output, failed)
 
     async def _on_interrupt(self, stop: Callable[[], Awaitable[None]]) -> None:

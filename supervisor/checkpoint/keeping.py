@@ -55,7 +55,7 @@ class Checkpoint:
     async def begin(self) -> None:
         """Before any task runs, since a crash may have left worktrees that no child has taken up yet."""
         if self._folder:
-            await run_sync(layout.claim, self._folder, self._journal.state.id)
+            await run_sync(layout.claim, self._folder, self._site.session)
             for attempt in self._journal.state.attempts.values():
                 if attempt.state not in FINAL and (left := workspace_of(self._site, str(attempt.number))).filled:
                     await self._look(attempt, left, -1)

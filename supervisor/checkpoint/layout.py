@@ -31,10 +31,20 @@ def require_free(folder: Path, session: str) -> None:
         )
 
 
-def claim(folder: Path, session: str) -> None:
-    require_free(folder, session)
-    if not folder.exists():
-        folder.mkdir(mode=0o700, parents=True)
+def is_behind(copy: Path, log: Path) -> bool:
+    """Whether `log` holds every whole record of `copy`."""
+    return log.read_bytes().startswith(copy.read_bytes().rpartition(b"\n")[0])
+
+
+def claim(folder: Path, stored: SessionFolder) -> None:
+    require_free(folder, session := stored.id)
+    copy = SessionFolder(folder).log
+    if copy.exists() and (folder / OWNER).read_text().strip() == session and not is_behind(copy, stored.log):
+        raise BadInput(
+            f'The checkpoint in {folder} has gone on in another clone. To go on here without it, pass --checkpoint ""'
+        )
+    if not any(folder.glob("*")):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (folder / ".gitignore").write_text("*\n")
     if not (folder / OWNER).exists() or (folder / OWNER).read_text().strip() != session:
         for name in _PARTS:

@@ -35,7 +35,7 @@ def restore(repo: Repository, source: Path) -> SessionFolder:
     make_home()
     folder = SessionFolder(sessions_of(repo.common) / session.id)
     if folder.log.exists():
-        if not folder.log.read_bytes().startswith((source / "session.jsonl").read_bytes().rpartition(b"\n")[0]):
+        if not layout.is_behind(source / "session.jsonl", folder.log):
             raise BadInput(
                 f"This clone has its own, different copy of session {session.id}. Use a fresh clone, or remove that "
                 f"copy: ramet gc --session {session.id} --force --older-than 1ms"

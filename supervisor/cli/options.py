@@ -81,6 +81,7 @@ def limit_options(command: F) -> F:
             default=None,
             help="Wait for `ramet approve` instead of denying at once.",
         ),
+        click.option("--cluster", metavar="ADDRESS", help="Place children and checks on this Ray cluster."),
         click.option("--results", metavar="FILE", help="Write a line of JSON for each task as it ends."),
         click.option("--junit", metavar="FILE", help="Write a JUnit report."),
         click.option(

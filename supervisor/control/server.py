@@ -161,6 +161,10 @@ class Server:
         task = self._state.task(request.task)
         attempt = task.attempt_in(request.attempt)
         run = next((run for run in self._scheduler.runs(task) if run.attempt is attempt), None)
+        if run and run.workspace.node:
+            raise RametError(
+                f'"{task.id}" runs on the node {run.workspace.node}, where no shell can be opened. Try `ramet diff`.'
+            )
         if run and request.pipes:
             await run.journal.record(e.ShellOpened(run.attempt.number, request.command))
         if not run or not run.workspace.pid or not run.workspace.filled:

@@ -323,6 +323,18 @@ class ObserverAsked(Record, frozen=True):
     question: str | None = None  # for the scout, in the asker's own words
 
 
+class NodeJoined(Record, frozen=True):
+    """It has passed the sandbox probe, and is sent the objects that it lacks."""
+
+    node: str
+    bytes: int
+
+
+class AttemptPlaced(Record, frozen=True):
+    attempt: int
+    node: str
+
+
 class PushStarted(Record, frozen=True):
     attempt: int
     branch: str
@@ -383,6 +395,8 @@ Event = (
     | SettingsChanged
     | CompactionRequested
     | SessionMoved
+    | NodeJoined
+    | AttemptPlaced
     | PushStarted
     | PullRequestFound
     | SkillLoaded

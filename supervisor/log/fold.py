@@ -21,7 +21,7 @@ _OfTask = (
     | e.AttemptStarted
     | e.CompactionRequested
 )
-_OfAttempt = e.AttemptMoved | e.WorkSaved | e.WorktreeKept | e.TokensUsed | e.WorkFlagged
+_OfAttempt = e.AttemptMoved | e.WorkSaved | e.WorktreeKept | e.TokensUsed | e.WorkFlagged | e.AttemptPlaced
 
 
 def fold(entries: Iterable[Entry[e.Event]]) -> Session | None:
@@ -116,7 +116,7 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             session.hooks[event.run] = event
         case e.Noticed():
             session.notices.append(event.text)
-        case e.SandboxProved() | e.SandboxWaived():
+        case e.SandboxProved() | e.SandboxWaived() | e.NodeJoined():
             pass
         case e.AccessDenied() | e.ConnectionMade() | e.HookStarted() | e.ServerStarted() | e.ShellOpened():
             pass
@@ -223,6 +223,8 @@ def _apply_to_attempt(attempt: Attempt, event: _OfAttempt, time: float) -> None:
             attempt.extras.update({commit: name for name, commit in event.extras.items()})
         case e.WorktreeKept():
             attempt.kept = event
+        case e.AttemptPlaced():
+            attempt.node = event.node
         case e.WorkFlagged():
             attempt.flagged = event.paths
         case e.TokensUsed():

@@ -14,7 +14,7 @@ from ramet.supervisor.settings.schema import TaskSpec
 # The task is in the first of these states that one of its lanes is in. So `unchanged` wins only if all lanes are.
 _PRECEDENCE = (
     *(State.MERGED, State.RUNNING, State.WAITING, State.IDLE, State.MERGING, State.PAUSED, State.QUEUED, State.REVIEW),
-    *(State.CANCELLED, State.DISCARDED, State.CONFLICT, State.REJECTED, State.FAILED, State.UNCHANGED),
+    *(State.SKIPPED, State.CANCELLED, State.DISCARDED, State.CONFLICT, State.REJECTED, State.FAILED, State.UNCHANGED),
 )
 
 
@@ -40,6 +40,7 @@ class Attempt:
     kept: e.WorktreeKept | None = None
     replies: int = 0  # model calls whose usage is counted
     spend: float = 0.0  # dollars, as the budget counts them
+    node: str | None = None  # of the cluster
     planning: bool = False  # it may change nothing, and its reply is a plan
     asked: e.ObserverAsked | None = None  # for an observer's
     consulted: list["Attempt"] = field(default_factory=list, repr=False)  # observers' attempts at its questions

@@ -2,17 +2,19 @@
 
 import os
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 
 import trio
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
-from ramet.supervisor.errors import DiskFull, TaskFailure
+from ramet.supervisor.errors import DiskFull, RametError, TaskFailure, Unavailable
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.text import one_line, span
+from ramet.supervisor.worktrees.channel import NodeLost
 from ramet.supervisor.worktrees.site import Site
 from ramet.supervisor.worktrees.workspace import Workspace, workspace_of
 
@@ -32,7 +34,12 @@ class Checks:
     def __init__(self, journal: Journal, site: Site) -> None:
         self._journal = journal
         self._site = site
-        self._at_once = trio.CapacityLimiter(min(max(os.cpu_count() or 1, 2), site.settings.max_commands or 1 << 16))
+        self._at_once = trio.CapacityLimiter(
+            min(
+                site.settings.jobs if site.settings.cluster else max(os.cpu_count() or 1, 2),
+                site.settings.max_commands or 1 << 16,
+            )
+        )
         self._runs: dict[tuple[str, str, str, int | None], list[e.CheckFinished]] = defaultdict(list)
         for check in journal.state.checks.values():
             if check.finished:
@@ -78,9 +85,11 @@ class Checks:
         async with self._at_once:
             started = e.CheckStarted(len(self._journal.state.checks) + 1, command, commit, tree, purpose, attempt)
             await self._journal.record(started)
-            workspace = workspace_of(self._site, f"check-{started.check}")
+            workspace = workspace_of(self._site, f"check-{started.check}", movable=True)
             try:
-                result = await self._run_in(workspace, started, since)
+                result = await self._persist_in(workspace, started, since)
+            except Unavailable as error:
+                raise RametError(f"a check could not be run, because {error}. `ramet resume` tries again") from None
             except (TaskFailure, GitError, OSError) as error:
                 result = Result(False, f"It could not be run: {error}")
             finally:
@@ -93,13 +102,19 @@ class Checks:
         await self._journal.record(finished)
         return result
 
+    async def _persist_in(self, workspace: Workspace, job: e.CheckStarted, since: str | None) -> Result:
+        """Nobody is blamed for a lost node. Each is lost only once, so this ends."""
+        while True:
+            with suppress(NodeLost):
+                return await self._run_in(workspace, job, since)
+
     async def _run_in(self, workspace: Workspace, job: e.CheckStarted, since: str | None) -> Result:
-        env, files = {}, {}
+        files = {}
         if since and not self._site.repo.in_place:
             changed = await run_sync(self._site.repo.changed_files, since, job.commit)
             files[_CHANGED] = b"".join(os.fsencode(path) + b"\n" for path in changed)
-            env = {"RAMET_SINCE": since, "RAMET_CHANGED_FILES": str(workspace.temp / _CHANGED)}
         await workspace.create(job.commit, files)
+        env = {"RAMET_SINCE": since, "RAMET_CHANGED_FILES": str(workspace.temp / _CHANGED)} if since and files else {}
         timeout = self._journal.state.settings.check_timeout
         request = m.RunCommand(job.command, env, stream=False, timeout=timeout)
         exited = await workspace.worker.ask(request, m.Exited, within=timeout + 60)
@@ -112,8 +127,9 @@ class Checks:
             return Result(False, "\n".join([exited.output or f"[exit code {exited.code}]", *map(str, denials)]))
         if job.purpose != "regenerate":
             return Result(True, exited.output)
-        saved = await workspace.snapshot(m.Snapshot(job.commit, "Regenerate", advance=False, final=True))
-        return Result(True, exited.output, saved.commit)
+        request_to_save = m.Snapshot(job.commit, "Regenerate", advance=False, final=True)
+        commit = await workspace.safeguard(request_to_save) or (await workspace.snapshot(request_to_save)).commit
+        return Result(True, exited.output, commit)
 
 
 def _key(check: e.CheckStarted) -> tuple[str, str, str, int | None]:

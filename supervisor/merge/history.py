@@ -1,7 +1,11 @@
 """The messages of the commits that Ramet writes."""
 
+import re
+
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.record.redact import without_secrets
+from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.text import one_line, plain
 
 
@@ -34,4 +38,10 @@ def exchange_message(session: Session, attempt: Attempt) -> str:
 
 def _message(session: Session, attempt: Attempt, subject: str, body: str) -> str:
     trailers = f"Ramet-Session: {session.id}\nRamet-Task: {attempt.task.id}\n"
-    return "\n\n".join(filter(None, [subject, body, trailers]))
+    return publishable("\n\n".join(filter(None, [subject, body, trailers])), attempt.task.spec)
+
+
+def publishable(text: str, spec: TaskSpec) -> str:
+    """A row of data must not mention anyone or close an issue. The user's own words may."""
+    text = without_secrets(text)
+    return re.sub(r"#(?=\d)|(?<!\w)@(?=\w)", r"\g<0> ", text) if isinstance(spec.item, dict | list) else text

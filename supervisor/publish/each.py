@@ -16,9 +16,10 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge.history import publishable
 from ramet.supervisor.merge.verdict import Refusal
 from ramet.supervisor.publish import markdown
-from ramet.supervisor.publish.remote import Remote, require_gh
+from ramet.supervisor.publish.remote import Remote, require_gh, target_of
 from ramet.supervisor.publish.result import BODY_ROOM
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.text import one_line
@@ -27,14 +28,19 @@ if TYPE_CHECKING:
     from ramet.supervisor.scheduling.services import Services
 
 
-def require_possible(repo: Repository, settings: Settings, specs: Sequence[TaskSpec]) -> None:
+def require_possible(repo: Repository, settings: Settings, base: str, specs: Sequence[TaskSpec]) -> None:
     if repo.in_place or settings.dirty or settings.apply:
         raise BadInput("--pr-each needs a git repository, and cannot go with --dirty or --apply.")
     writers = {spec.id for spec in specs if not spec.read_only}
     if spec := next((spec for spec in specs if writers.intersection(spec.needs)), None):
         raise BadInput(f'With --pr-each every task starts from the base, so "{spec.id}" can need only read_only tasks.')
-    Remote(repo, None)
+    remote = Remote(repo, target_of(repo, settings, repo.current_branch()))
     require_gh()
+    upstream = remote.target and repo.resolve(f"refs/remotes/{remote.name}/{remote.target}")
+    if upstream and not repo.is_ancestor(base, upstream):
+        raise BadInput(
+            f"--pr-each would put your unpushed commits into every pull request. Push {remote.target} first."
+        )
 
 
 class Requests:
@@ -45,10 +51,14 @@ class Requests:
 
     @cached_property
     def _remote(self) -> Remote:
-        return Remote(self._repo, self._session.checkout or self._session.start.checkout)
+        return Remote(self._repo, target_of(self._repo, self._session.settings, self._session.start.checkout))
 
     def already_open(self) -> list[e.Event]:
         """Ends the tasks that have not begun and have one. This blocks."""
+        if self._remote.tip(prefix := self._session.settings.branch or "ramet"):
+            raise BadInput(
+                f'The remote has a branch "{prefix}", so none can lie beneath it. Choose another with --branch.'
+            )
         found = {re.sub(r"\.\d+$", "", branch): (branch, url) for branch, url in self._remote.open_requests().items()}
         events: list[e.Event] = []
         for task in self._session.unfinished:
@@ -69,7 +79,14 @@ class Requests:
             if task.called_off:
                 await trio.sleep_forever()  # the cancellation is on its way
             try:
-                branch = task.pushed or await run_sync(self._free_branch, task, abandon_on_cancel=True)
+                branch, url = (
+                    (task.pushed, None)
+                    if task.pushed
+                    else await run_sync(self._free_branch, task, abandon_on_cancel=True)
+                )
+                if url:
+                    journal.append(e.PullRequestFound(task.id, branch, url))
+                    return Refusal(State.SKIPPED, f"its pull request is open: {url}")
                 await journal.record(e.PushStarted(attempt.number, branch))
                 # So that no machine that takes over does the work again, and pushes another commit.
                 await services.checkpoint.catch_up()
@@ -85,10 +102,15 @@ class Requests:
         mark = hashlib.sha256(task.id.encode(errors="replace")).hexdigest()[:8]
         return f"{self._session.settings.branch or 'ramet'}/{'-'.join(filter(None, [words, mark]))}"
 
-    def _free_branch(self, task: Task) -> str:
-        """One that a closed pull request left may hold someone's commits, so it stays as it is."""
-        names = (self._branch(task) + f".{number}" * (number > 1) for number in itertools.count(1))
-        return next(name for name in names if not self._remote.tip(name))
+    def _free_branch(self, task: Task) -> tuple[str, str | None]:
+        """Or one whose request was opened meanwhile. One that a closed request left may hold someone's commits."""
+        for number in itertools.count(1):
+            name = self._branch(task) + f".{number}" * (number > 1)
+            if not self._remote.tip(name):
+                break
+            if url := self._remote.open_requests(name).get(name):
+                return name, url
+        return name, None
 
     def _body(self, task: Task) -> str:
         opening = f"Made by Ramet, in session {self._session.id}. {markdown.checked(self._session.settings.check)}"
@@ -97,7 +119,5 @@ class Requests:
     def _open(self, attempt: Attempt, branch: str, body: str) -> str:
         self._remote.push(attempt.tip, branch)
         spec = attempt.task.spec
-        title = one_line(
-            markdown.without_secrets(spec.id if spec.command else spec.objective.strip().split("\n")[0]), 72
-        )
+        title = one_line(publishable(spec.id if spec.command else spec.objective.strip().split("\n")[0], spec), 72)
         return self._remote.open_requests(branch).get(branch) or self._remote.open_request(branch, title, body)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.record.fingerprints import secrets_in_environment
-from ramet.supervisor.record.redact import SHORTEST, redact
+from ramet.supervisor.record.redact import without_secrets
 from ramet.supervisor.text import clipped, one_line, plain
 from ramet.supervisor.ui import consent, look, rows
 
@@ -44,10 +43,6 @@ def code(text: str) -> str:
     line = one_line(without_secrets(text), 120)
     ticks = _ticks(line, 1)
     return f"{ticks} {line} {ticks}" if "`" in line or not line else f"`{line}`"
-
-
-def without_secrets(text: str) -> str:
-    return str(redact(text, secrets_in_environment(SHORTEST), lambda _: ()))
 
 
 def _section(session: Session, task: Task, states: bool) -> str:

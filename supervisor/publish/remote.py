@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import encodable, listing, tail
 
 _GH_SECONDS = 120
@@ -87,6 +89,15 @@ class Remote:
         if done.returncode:
             raise RametError(f"`gh {args[0]} {args[1]}` failed: {tail(done.stderr.decode(errors='replace'), 5)}")
         return done.stdout.decode(errors="replace").strip()
+
+
+def target_of(repo: Repository, settings: Settings, checkout: str | None) -> str | None:
+    """The branch that `--base` names, or else the one on which the session began."""
+    asked = ("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", settings.base or "")
+    named = (
+        re.match(r"refs/(?:heads|remotes/[^/]+)/(.+)", repo.git(*asked, check=False).text) if settings.base else None
+    )
+    return named[1] if named else checkout
 
 
 def require_gh() -> None:

@@ -6,9 +6,10 @@ from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
+from ramet.supervisor.merge.history import publishable
 from ramet.supervisor.merge.protected import protected
 from ramet.supervisor.publish import markdown
-from ramet.supervisor.publish.remote import Remote, require_gh
+from ramet.supervisor.publish.remote import Remote, require_gh, target_of
 from ramet.supervisor.text import count, listing, one_line
 
 BODY_ROOM = 60_000  # GitHub takes 65,536 characters
@@ -41,6 +42,10 @@ def publish(repo: Repository, session: Session, wishes: Wishes) -> Published:
             "This session began with --dirty, so its result holds your uncommitted changes, and is not pushed. "
             "Run `ramet apply`, then commit and push yourself."
         )
+    if session.settings.pr_each:
+        raise BadInput(
+            f"Session {session.id} ran with --pr-each, so each task has its own pull request. `ramet ps` lists them."
+        )
     if commit is None:
         raise RametError(f"Session {session.id} has no result on which the check passed, so nothing was pushed.")
     if not (changed := repo.changed_files(session.foundation, commit)):
@@ -50,7 +55,7 @@ def publish(repo: Repository, session: Session, wishes: Wishes) -> Published:
             f"Nothing was pushed: the result changes {listing(paths)}, which can run outside any sandbox, "
             "as a workflow does when it is pushed. Read it with `ramet diff`, then pass --allow-flagged."
         )
-    remote = Remote(repo, session.checkout or session.start.checkout, wishes.remote)
+    remote = Remote(repo, target_of(repo, session.settings, session.start.checkout), wishes.remote)
     if not wishes.push_only:
         require_gh()
     remote.push(commit, branch)
@@ -66,5 +71,6 @@ def publish(repo: Repository, session: Session, wishes: Wishes) -> Published:
 def _title(session: Session) -> str:
     merged = [task for task in session.tasks.values() if task.state is State.MERGED and not task.parent]
     if session.lead or len(merged) == 1:
-        return one_line(markdown.without_secrets((session.lead or merged[0]).spec.objective), 72)
+        spec = (session.lead or merged[0]).spec
+        return one_line(publishable(spec.objective, spec), 72)
     return one_line(f"{count(len(merged), 'task')} from {session.start.title}", 72)

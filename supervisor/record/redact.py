@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from ramet.supervisor.record.fingerprints import secrets_in_environment
 from ramet.supervisor.record.patterns import secret_spans
 
 MASK = "[redacted]"
@@ -28,6 +29,11 @@ def redact(document: Any, known: Iterable[str], find_known: Callable[[str], Iter
     for secret in secrets:
         by_start[secret[:SHORTEST]][len(secret)].add(secret)
     return _rewrite(document, {text: _mask(text, [*spans[text], *_occurrences(text, by_start)]) for text in texts})
+
+
+def without_secrets(text: str) -> str:
+    """For what is published."""
+    return str(redact(text, secrets_in_environment(SHORTEST), lambda _: ()))
 
 
 def _occurrences(text: str, by_start: Mapping[str, Mapping[int, set[str]]]) -> Iterator[tuple[int, int]]:

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
+from ramet.supervisor.record.redact import without_secrets
 from ramet.supervisor.text import one_line, plain
 from ramet.supervisor.ui import rows
 
@@ -54,4 +55,4 @@ def _outcome(case: ElementTree.Element, kind: str, state: str, reason: str) -> N
 
 def _text(text: str) -> str:
     """Jenkins and GitLab would attach the file that follows the second."""
-    return re.sub("[\ufffe\uffff]", "\ufffd", plain(text)).replace("[[ATTACHMENT|", "[\\[ATTACHMENT|")
+    return re.sub("[\ufffe\uffff]", "\ufffd", plain(without_secrets(text))).replace("[[ATTACHMENT|", "[\\[ATTACHMENT|")

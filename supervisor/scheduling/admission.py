@@ -68,3 +68,13 @@ def free_memory(groups: Path = Path("/sys/fs/cgroup")) -> int:
             room = int((groups / limit).read_text()) - int((groups / used).read_text())
             free = min(free, room + int(dict(map(str.split, (groups / figures).read_text().splitlines()))[reclaimable]))
     return free
+
+
+def raise_descriptor_limit() -> None:
+    """Each child costs four descriptors. macOS refuses more than 10,240 even where it calls the limit infinite."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in (65_536, 10_240):
+        with suppress(ValueError, OSError):
+            limit = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, limit), hard))
+            return

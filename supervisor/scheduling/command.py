@@ -1,5 +1,7 @@
 """The work of a `command` task."""
 
+import shlex
+
 from ramet.ipc import messages as m
 from ramet.supervisor.errors import DiskFull, TaskFailure
 from ramet.supervisor.log import transcript as t
@@ -53,10 +55,15 @@ async def _run(run: Run, command: str) -> t.CommandExited:
         env["RAMET_NEEDS"] = str(run.workspace.temp / NEEDS_FILE)
     if task.spec.item is not None:
         env["RAMET_INPUT"] = str(run.workspace.temp / INPUT_FILE)
+    if task.spec.output_schema is not None:  # only standard output is the answer
+        command = (
+            f'bash -c {shlex.quote(command)} 2>"$TMPDIR/.errors" || {{ code=$?; cat "$TMPDIR/.errors"; exit $code; }}'
+        )
     request = m.RunCommand(command, env, stream=True, timeout=None)
     exited = await run.workspace.worker.ask(request, m.Exited, meanwhile=log_output)
     if exited.code and run.services.site.ran_out_of_space(exited.output):
         raise DiskFull  # with no exit on record, `resume` starts it again
     run.denials(exited.output if exited.code else "")
+    await run.safeguard()
     run.transcript.append(step := t.CommandExited(exited.code, exited.output))
     return step

@@ -16,10 +16,11 @@ from ramet.supervisor.log.task import Approval, Attempt, Task
 from ramet.supervisor.log.transcript import SetupExited, SetupStarted
 from ramet.supervisor.log.transcript_file import Transcript
 from ramet.supervisor.models.gateway import Caller
-from ramet.supervisor.scheduling.saving import save
+from ramet.supervisor.scheduling.saving import safeguard, save
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.scheduling.slot import Slot
 from ramet.supervisor.scheduling.waits import Waits
+from ramet.supervisor.settings.choice import choose
 from ramet.supervisor.settings.data import relative
 from ramet.supervisor.text import listing, one_line
 from ramet.supervisor.worktrees.denials import Denial
@@ -40,7 +41,14 @@ class Run:
         self.restored = False  # it had a worktree before, and this is a new one
         self.setup_failure: str | None = None
         self.may_go_on: Callable[[], bool] = lambda: False  # once it is paused
-        self.workspace = workspace_of(services.site, str(attempt.number))
+        # Another vendor's agent stays with its program and its login.
+        guest = (
+            choose(self.journal.state.settings, attempt.task.spec, attempt.lane).is_guest and attempt.task.spec.prompt
+        )
+        self.workspace = workspace_of(
+            services.site, str(attempt.number), movable=not (attempt.task.lead or attempt.onlooker or guest)
+        )
+        self.workspace.on_placed = lambda node: self.journal.record(e.AttemptPlaced(attempt.number, node))
         self.workspace.sealed, self.workspace.onlooker = attempt.sealed, attempt.onlooker
         self.calling: Caller | None = None
         self.transcript = Transcript.open(services.site.session, attempt)
@@ -172,12 +180,18 @@ class Run:
         """Hold no slot meanwhile, or parents could take them all and wait for ever."""
         self.slot.stop_clock()
         self.slot.give_up()
+        self.workspace.rest()
         self.move(state)
         yield
         self.step = "a free slot"
         await self.slot.take()
         self.slot.start_clock()
         self.move(State.RUNNING)
+
+    async def safeguard(self) -> None:
+        """Before a step's result is logged, so that the log never tells of edits that a lost node took with it."""
+        if self.workspace.node and not self.attempt.sealed:
+            await safeguard(self.services, self.attempt, self.workspace)
 
     async def checkpoint(self) -> str:
         """Save in the middle of the work. Returns the commit, which is now the child's HEAD."""

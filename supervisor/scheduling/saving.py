@@ -29,7 +29,16 @@ async def save(
     extras = {name: tip for name, tip in saved.extras.items() if tip not in attempt.extras}
     if saved.commit != attempt.tip or extras or attempt.kept:
         await keep(services, attempt, saved.commit, extras)
+    elif workspace.node:  # a safeguard may hold edits that were undone since
+        await run_sync(services.site.repo.set_refs, {services.journal.state.attempt_ref(attempt): attempt.tip})
     return tail(saved.refusal) if saved.refusal else None
+
+
+async def safeguard(services: Services, attempt: Attempt, workspace: Workspace) -> None:
+    """It moves only the ref, so steps leave no commits in the history. Recovery takes a ref that is ahead."""
+    state = services.journal.state
+    if commit := await workspace.safeguard(snapshot_request(state, attempt)):
+        await run_sync(services.site.repo.set_refs, {state.attempt_ref(attempt): commit})
 
 
 async def keep(services: Services, attempt: Attempt, commit: str, extras: Mapping[str, str] = {}) -> None:

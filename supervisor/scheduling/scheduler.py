@@ -37,7 +37,10 @@ class Scheduler:
         checks = Checks(journal, site)
         queues = Queues(journal, site, checks, self._start_soon, self._is_coming)
         slots = trio.Semaphore(journal.state.settings.jobs)
-        commands = trio.CapacityLimiter(journal.state.settings.max_commands or max(16, 2 * (os.cpu_count() or 1)))
+        commands = trio.CapacityLimiter(
+            journal.state.settings.max_commands
+            or max(16, 2 * (os.cpu_count() or 1), site.settings.jobs * bool(site.settings.cluster))
+        )
         root = site.repo.root
         desk, hooks, servers = Desk(journal, root), Hooks(journal, root), Servers(journal, site.session, root)
         self.services = Services(
@@ -159,7 +162,7 @@ class Scheduler:
             return what
         if lane and lane.run:
             short = lane.run.workspace.pid is None and task.state is State.RUNNING and self.services.admission.shortage
-            return short or lane.run.step
+            return lane.run.workspace.lacking or short or lane.run.step
         if task.state is State.MERGING:
             asked = (
                 one.task.observer

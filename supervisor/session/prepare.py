@@ -5,6 +5,7 @@ import secrets
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -109,7 +110,10 @@ def plan(
     if goal and repo.in_place:
         raise BadInput(f"A goal's audit reads the diff, and {repo.root} is not in a git repository. Run `git init`.")
     if settings.pr_each:
-        each.require_possible(repo, settings, [task.spec for task in tasks])
+        each.require_possible(repo, settings, start.base, [task.spec for task in tasks])
+    if settings.cluster and repo.in_place:
+        raise BadInput(f"--cluster needs a git repository, and {repo.root} is not in one. Drop it, or run `git init`.")
+    require_ray(settings)
     if settings.checkpoint and repo.in_place:
         raise BadInput(
             f"--checkpoint needs a git repository, and {repo.root} is not in one. Drop it, or run `git init`."
@@ -156,6 +160,13 @@ def plan(
         interactive,
     )
     return Plan(first, tuple(map(e.Noticed, [*start.notices, *absent, *about_agents])))
+
+
+def require_ray(settings: Settings) -> None:
+    if settings.cluster and not find_spec("ray"):
+        raise BadInput(
+            "--cluster needs Ray, here and on every node. Install Ramet with its extra: pip install '.[ray]'"
+        )
 
 
 async def prove_sandbox(settings: Settings) -> Backend:

@@ -41,7 +41,7 @@ async def recover(services: Services) -> None:
 
 def _settle(services: Services, attempt: Attempt, saved: str | None) -> None:
     journal = services.journal
-    if saved and saved != attempt.commit and not workspace_of(services.site, str(attempt.number)).filled:
+    if saved and saved != attempt.tip and not workspace_of(services.site, str(attempt.number)).filled:
         journal.append(e.WorkSaved(attempt.number, saved))
     if attempt.state is State.MERGING and attempt.landed:
         journal.append(e.AttemptMoved(attempt.number, State.MERGED))

@@ -12,6 +12,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.reports.files import PLACES, anchored
 from ramet.supervisor.scheduling import decisions, pacing
+from ramet.supervisor.session.prepare import require_ray
 from ramet.supervisor.session.supervisor import Errand
 from ramet.supervisor.settings.load import from_flags, with_current_restrictions
 
@@ -28,6 +29,7 @@ def resumption(
     settings = replace(state.settings, **given | {"limit": pacing.next_limit(state, given.get("limit"))})
     root = moved_to.root if moved_to else Path(state.repository)
     settings = anchored(with_current_restrictions(settings, root), root, given.keys() & PLACES)
+    require_ray(settings)
     reopened = decisions.retry(state) if retry else []
     tasks = [*state.unfinished, *(state.tasks[event.task] for event in reopened)]
     notices = hiring.require(settings, [task.spec for task in tasks if task.needs_a_model])

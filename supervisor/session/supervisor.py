@@ -1,13 +1,12 @@
 """A session's supervisor process. It only wires the parts together: starting is resuming, from the first record."""
 
 import os
-import resource
 import secrets
 import signal
 import socket
 import threading
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import AsyncExitStack, ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,7 +19,7 @@ from ramet.supervisor.concurrency import background, first_error
 from ramet.supervisor.control.presence import Presence
 from ramet.supervisor.control.server import Server, listening
 from ramet.supervisor.diagnostics import current_session, describe
-from ramet.supervisor.errors import Exit, RametError, disk_is_full
+from ramet.supervisor.errors import BadInput, Exit, NoSandbox, RametError, disk_is_full
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -36,6 +35,7 @@ from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.record.fingerprints import remember_secrets
 from ramet.supervisor.reports.files import Reports
 from ramet.supervisor.scheduling import decisions
+from ramet.supervisor.scheduling.admission import raise_descriptor_limit
 from ramet.supervisor.scheduling.attempt import clear_away
 from ramet.supervisor.scheduling.clock import WakingClock
 from ramet.supervisor.scheduling.pacing import why_paused
@@ -114,7 +114,7 @@ def _supervise(
             await _Supervisor(repo, folder, journal, backend, presenter).run(errand, not first, listener, signals)
             return state
 
-    _raise_descriptor_limit()
+    raise_descriptor_limit()
     return trio.run(main, clock=WakingClock())
 
 
@@ -133,6 +133,7 @@ class _Supervisor:
         self._applied: Applied | None = None
         self._reports: Reports | None = None
         self._checkpoint: Checkpoint | None = None
+        self._failure: int = Exit.INCOMPLETE
         self._hooks: Hooks | None = None  # once they have let the session start
 
     async def run(self, errand: Errand, stored: bool, listener: socket.socket, signals: AsyncIterator[int]) -> None:
@@ -191,7 +192,7 @@ class _Supervisor:
                 self._journal.append(event)
             await self._journal.sync()
             if errand.only is None or errand.only:
-                self._reports, self._checkpoint = Reports(state, self._repo.root), scheduler.services.checkpoint
+                self._reports = Reports(state, self._repo.root)
                 self._reports.begin()
                 self._journal.listeners.append(self._reports.event)
             for skill in state.skills.values():
@@ -203,16 +204,31 @@ class _Supervisor:
                 background(presence.watch),
                 background(Server(scheduler, presence).serve, listener),
                 background(self._presenter.animate, scheduler.step),
+                AsyncExitStack() as stack,
             ):
-                with self._working, ExitStack() as stack:
-                    stack.callback(scheduler.begun.set)
-                    if errand.only is None or errand.only:
+                stack.callback(scheduler.begun.set)
+                if errand.only is None or errand.only:
+                    await self._join_cluster(site, stack)
+                    with self._working:
                         await self._run_tasks(scheduler, errand.only, stored)
             for attempt in state.attempts.values():
                 await clear_away(scheduler.services, attempt)
         finally:
             await models.aclose()
             await run_sync(site.clear)
+
+    async def _join_cluster(self, site: Site, stack: AsyncExitStack) -> None:
+        """Outside the scope that a signal cancels, since work is saved through it after that."""
+        if site.settings.cluster and self._state.unfinished:
+            from ramet.supervisor.cluster.nodes import connected
+            from ramet.supervisor.cluster.remote import Remote
+
+            try:
+                cluster = await stack.enter_async_context(connected(site, self._journal.record))
+            except (BadInput, NoSandbox) as error:
+                self._failure = error.exit
+                raise
+            site.elsewhere = partial(Remote, site, cluster=cluster)
 
     async def _run_tasks(self, scheduler: Scheduler, only: Sequence[str] | None, resumed: bool) -> None:
         state, hooks = self._state, scheduler.services.hooks
@@ -221,6 +237,7 @@ class _Supervisor:
             raise RametError(f"nothing was run: {veto}")
         self._hooks = hooks
         await scheduler.services.checkpoint.begin()
+        self._checkpoint = scheduler.services.checkpoint
         if state.settings.pr_each and state.unfinished:
             for event in await run_sync(scheduler.services.requests.already_open, abandon_on_cancel=True):
                 self._journal.append(event)
@@ -275,14 +292,4 @@ class _Supervisor:
             return e.SessionStopped(128 + self._signal, fault or f"interrupted by {signal.Signals(self._signal).name}")
         if self._state.unfinished and (not fault or disk_is_full(fault)):
             return e.SessionStopped(int(Exit.PAUSED), fault or why_paused(self._state))
-        return e.SessionStopped(int(Exit.OK if self._state.ok and not fault else Exit.INCOMPLETE), fault)
-
-
-def _raise_descriptor_limit() -> None:
-    """Each child costs four descriptors. macOS refuses more than 10,240 even where it calls the limit infinite."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    for wanted in (65_536, 10_240):
-        with suppress(ValueError, OSError):
-            limit = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, limit), hard))
-            return
+        return e.SessionStopped(int(Exit.OK if self._state.ok and not fault else self._failure), fault)

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.settings.rows import MAX_DEPTH, depth
 from ramet.supervisor.text import one_line
 
 _FENCED = re.compile(r"(?ms)^`{3,}(?:json)?[ \t]*\n(.*?)^`{3,}[ \t]*$")
@@ -25,6 +26,9 @@ def read_schema(given: dict[str, Any] | str, subject: str) -> dict[str, Any]:
 @lru_cache(16)
 def _checked(text: str) -> tuple[dict[str, Any], str | None]:
     from jsonschema import SchemaError, validators
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
 
     schema = json.loads(text)
     if not isinstance(schema, dict):
@@ -35,6 +39,12 @@ def _checked(text: str) -> tuple[dict[str, Any], str | None]:
         validators.validator_for(schema).check_schema(schema)
     except SchemaError as error:
         return {}, f"at {error.json_path}, {error.message}"
+    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+    for target in re.findall(r'"\$ref": ("#[^"]*")', json.dumps(schema)):
+        try:
+            resolver.lookup(json.loads(target))
+        except Unresolvable:
+            return {}, f'"$ref" points to {target}, which it does not hold'
     return schema, None
 
 
@@ -61,9 +71,15 @@ def mismatch(answer: str, schema: Any) -> str | None:
     # With a registry of its own, it fetches nothing.
     validator = validators.validator_for(schema)(schema, registry=Registry())
     try:
-        errors = list(islice(validator.iter_errors(parsed(answer)), 10))
+        if depth(value := parsed(answer)) > MAX_DEPTH:
+            return f"it is nested more than {MAX_DEPTH} deep"
+        errors = list(islice(validator.iter_errors(value), 10))
     except (ValueError, RecursionError) as error:
-        return f"it is not JSON: {one_line(str(error))}"
+        return (
+            "it is over 32,000 bytes, and was cut"
+            if " omitted ..." in answer
+            else f"it is not JSON: {one_line(str(error))}"
+        )
     except Unresolvable as error:
         return f"the schema refers to something that it does not hold: {one_line(str(error))}"
     return "; ".join(f"at {error.json_path}, {one_line(error.message, 300)}" for error in errors) or None

@@ -40,7 +40,9 @@ class Datum:
                 + "\n]"
             )
         if name == "item":
-            return self._text(self.members[0].value) if self.group is None else self.group
+            value = self.members[0].value
+            single = self.path.suffix.lower() in rows.TABLES and len(value) == 1
+            return self._text(next(iter(value.values())) if single else value) if self.group is None else self.group
         values = (
             self._text(_field(row.value, name.removeprefix("item."), rows.place(self.path, row.line)))
             for row in self.members
@@ -65,7 +67,11 @@ def data_of(task: Written, source: DataFile, root: Path | None) -> list[Datum]:
         return [Datum([row], None, path, root) for row in found]
     groups = defaultdict(list)
     for row in found:
-        groups[Datum([row], None, path, root)(f"item.{key.removeprefix('item.')}")].append(row)
+        if not (value := Datum([row], None, path, root)(f"item.{key.removeprefix('item.')}")):
+            raise BadInput(
+                f'{rows.place(path, row.line)}: "{key}" is empty, so the row is in no group. Fill or remove it.'
+            )
+        groups[value].append(row)
     return [Datum(members, value, path, root) for value, members in groups.items()]
 
 
@@ -90,9 +96,9 @@ def _read(path: Path, wanted: list[str]) -> list[rows.Row]:
                 f"{path}: it holds one object, and not an array of rows. If they are under {json.dumps(inner)}: "
                 f"jq '.[{json.dumps(inner)}]'"
             )
-        return found
+        return [row for row in found if row.value is not None]
     return rows.bounded(
-        rows.csv_rows(text, path, wanted) if suffix in rows.TABLES or wanted else rows.list_rows(text), path
+        rows.csv_rows(text, path, wanted, whole=True) if suffix in rows.TABLES or wanted else rows.list_rows(text), path
     )
 
 

@@ -47,7 +47,9 @@ _BY_LOCK = {
 
 
 def dependencies(repo: Repository) -> list[str]:
-    return [] if repo.in_place else dependency_folders(repo, _FOLDERS)
+    found = [] if repo.in_place else dependency_folders(repo, _FOLDERS)
+    # A folder with such a name may also hold secrets.
+    return [one for one in found if Path(one).name not in ("env", ".env") or (repo.root / one / "pyvenv.cfg").exists()]
 
 
 def checks(root: Path, folders: list[str]) -> list[str]:
@@ -89,21 +91,22 @@ def _python(root: Path, folders: list[str]) -> Iterator[str]:
         "pytest.ini",
         *(path.name for path in root.glob("requirements*.txt")),
     )
-    if (
+    if "pytest" not in declared and (root / "manage.py").exists():
+        yield f"{python} manage.py test"
+    elif (
         "pytest" in declared
         or any(root.glob("test*/conftest.py"))
-        or any("unittest" not in _read(root, path) and "django" not in _read(root, path) for path in tests[:5])
+        or any("TestCase" not in _read(root, path) for path in tests[:5])
     ):
         yield f"{python} -m pytest -q"
-    elif (root / "manage.py").exists():
-        yield f"{python} manage.py test"
     elif tests:
-        folder = (
-            tests[0].relative_to(root).parts[0]
-            if tests[0].parent != root and not (tests[0].parent / "__init__.py").exists()
-            else None
+        # unittest finds nothing in a folder that is no package, and before Python 3.12 that is a pass.
+        places = sorted({path.parent.relative_to(root) for path in tests})
+        packaged = all(
+            (root / part / "__init__.py").exists() for one in places for part in (one, *one.parents) if part.parts
         )
-        yield f"{python} -m unittest" + (f" discover -s {shlex.quote(folder)}" if folder else "")
+        starts = [""] if packaged else [f" discover -s {shlex.quote(str(one))}" for one in places]
+        yield " && ".join(f"{python} -m unittest{start}" for start in starts)
 
 
 def _read(root: Path, *names: str | Path) -> str:

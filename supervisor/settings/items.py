@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 from ramet.supervisor import bash
 from ramet.supervisor.errors import BadInput
@@ -67,7 +68,7 @@ def _spots(command: str, pattern: re.Pattern[str]) -> list[str | None]:
         node = root.descendant_for_byte_range(start, start + len(found[0].encode()))
         around = []
         while node and node.type != "command_substitution":
-            around.append(node.type)
+            around.append("arithmetic_expansion" if _evaluates(node, start) else node.type)
             if node.type == "heredoc_body" and node.parent:
                 opening = next(child.text or b"" for child in node.parent.children if child.type == "heredoc_start")
                 around.append("literal" if re.search(rb"['\"\\]", opening) else "string")
@@ -81,3 +82,14 @@ def _spots(command: str, pattern: re.Pattern[str]) -> list[str | None]:
         else:
             spots.append("'\"%s\"$'" if "ansi_c_string" in around else '"%s"')
     return spots
+
+
+def _evaluates(node: Any, at: int) -> bool:
+    """Where bash takes a value for arithmetic, in which it can run a command."""
+    text = node.text or b""
+    if node.type == "test_command" and text.startswith(b"[["):
+        before, after = text[: at - node.start_byte], text[at - node.start_byte :]
+        clause = re.split(rb"&&|\|\|", before)[-1] + re.split(rb"&&|\|\|", after)[0]
+        return bool(re.search(rb"\s-(eq|ne|lt|le|gt|ge|v)\s", clause))
+    simple = node.type in ("command", "declaration_command", "test_command", "compound_statement")
+    return simple and bool(re.match(rb"let\s|(declare|local|typeset)\s+-\w*i|\(\(", text))

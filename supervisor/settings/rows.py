@@ -6,13 +6,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings.tomlfile import MAX_BYTES
-from ramet.supervisor.text import one_line
+from ramet.supervisor.text import listing, one_line
 
 MAX_ROWS = 250_000
 MAX_DEPTH = 64
@@ -125,30 +125,46 @@ def _not_json(text: str, path: Path, at: int, complaint: str) -> BadInput:
     return BadInput(f"{place(path, text.count(chr(10), 0, at) + 1)}: not valid JSON: {complaint}.{hint}")
 
 
-def csv_rows(text: str, path: Path, wanted: Collection[str]) -> Iterator[Row]:
-    """`wanted` are columns that the header should have, by which it and the separator are told."""
+def csv_rows(text: str, path: Path, wanted: Collection[str], *, whole: bool = False) -> Iterator[Row]:
+    """`wanted` are columns that the header should have, by which it and the separator are told.
+
+    A row that must be `whole` may not stop before one of them, as a line of totals does.
+    """
     csv.field_size_limit(MAX_BYTES)
-    separator, header_line = _layout(text, path, {folded(name) for name in wanted})
-    header: list[str] = []
+    known = {folded(name) for name in wanted}
+    separator, header_line = _layout(text, path, known)
+    header, least, empty = list[str](), 0, True
     for line, cells in _records(text, path, separator, strict=True):
         if line == header_line:
             header = [cell.strip() for cell in cells]
             if twice := [name for name, times in Counter(map(folded, filter(None, header))).items() if times > 1]:
                 raise BadInput(f'{place(path, line)}: two columns are called "{one_line(twice[0])}". Rename one.')
+            if whole:
+                least = max([min(len(header), 2), *(n for n, name in enumerate(header, 1) if folded(name) in known)])
         elif header and [cell.strip() for cell in cells] != header:
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise BadInput(
                     f"{place(path, line)}: it has {len(cells)} cells, and the header on line {header_line} has "
                     f'{len(header)}. Put "quotes" around a cell that holds {separator!r}.'
                 )
-            padded = [*cells, *[""] * (len(header) - len(cells))]
-            yield Row({name: cell.strip() for name, cell in zip(header, padded, strict=False) if name}, line)
+            if len(cells) < least:
+                raise BadInput(
+                    f"{place(path, line)}: it has {len(cells)} of the header's {len(header)} cells. Complete "
+                    "or remove it."
+                )
+            empty = False
+            yield Row({name: cell.strip() for name, cell in zip(header, cells, strict=False) if name}, line)
+    if empty and header and known and not known & {*map(folded, header)}:
+        raise BadInput(
+            f"{place(path, header_line)}: this must be a header, with columns such as {listing(list(wanted), 3)}."
+        )
 
 
 def _layout(text: str, path: Path, wanted: set[str]) -> tuple[str, int]:
     stated = re.match(r'(?i)"?sep=(.)"?\s*\n', text)
     usual = "\t" if path.suffix.lower() in (".tsv", ".tab") else ","
-    best = ((-1, False, 0), usual, 0)
+    first = islice(_records(text, path, usual, strict=False), bool(stated), 2)
+    best = ((-1, False, 0), usual, next((line for line, _ in first), 0))
     for separator in [stated[1]] if stated else dict.fromkeys([usual, *_SEPARATORS]):
         top = list(islice(_records(text, path, separator, strict=False), bool(stated), 50))
         filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in top]
@@ -160,7 +176,9 @@ def _layout(text: str, path: Path, wanted: set[str]) -> tuple[str, int]:
         for at in [matches.index(max(matches))] if any(matches) else list(titled)[:1]:
             width = len(top[at][1])
             even = width > 1 and all(len(cells) == width for _, cells in top[at:])
-            best = max(best, ((matches[at], even, width), separator, top[at][0]), key=lambda found: found[0])
+            # Otherwise the supposed title is the header, and the separator is in a cell.
+            if matches[at] or not at or (even and len(top) > at + 1):
+                best = max(best, ((matches[at], even, width), separator, top[at][0]), key=lambda found: found[0])
     return best[1], best[2]
 
 
@@ -177,8 +195,19 @@ def _records(text: str, path: Path, separator: str, *, strict: bool) -> Iterator
 
 
 def list_rows(text: str) -> Iterator[Row]:
-    """A line each. One that starts with "# " is a comment, and bullets go if every line has one."""
-    stripped = (Row(found[0].strip(), number) for number, found in enumerate(re.finditer(r"(?m)^.*$", text), 1))
-    rows = list(islice((row for row in stripped if row.value and not re.match(r"#+(\s|$)", row.value)), MAX_ROWS + 1))
-    bulleted = all(_BULLET.match(row.value) for row in rows)
-    return (row._replace(value=_BULLET.sub("", row.value, 1)) if bulleted else row for row in rows)
+    """A line each, unless it is a comment. In a bulleted list, an indented line goes on, and a ticked item is done."""
+    numbered = (Row(found[0].rstrip(), number) for number, found in enumerate(re.finditer(r"(?m)^.*$", text), 1))
+    rows = list(
+        islice((row for row in numbered if row.value and not re.match(r"\s*#+(\s|$)", row.value)), MAX_ROWS + 1)
+    )
+    bullets = [bool(_BULLET.match(row.value)) for row in rows]
+    if not all(
+        bullet or (number and row.value[0].isspace())
+        for number, (row, bullet) in enumerate(zip(rows, bullets, strict=True))
+    ):
+        yield from (row._replace(value=row.value.strip()) for row in rows)
+        return
+    for start, end in pairwise([*(number for number, bullet in enumerate(bullets) if bullet), len(rows)]):
+        item = _BULLET.sub("", "\n".join(row.value for row in rows[start:end]), 1)
+        if not re.match(r"\[[xX]\]\s", item):
+            yield Row(item, rows[start].line)

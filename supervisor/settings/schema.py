@@ -66,6 +66,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     repairs: Count = 2
     restarts: Count = 2
     generated: GeneratedList = ()
+    cluster: Name | None = None
+    task_cpus: Annotated[float, Meta(ge=0.01, le=10_000, description="a number of cores, such as 2 or 0.5")] = 1.0
+    task_memory: Size = 1 << 30
     worktrees: WorktreeMode = "auto"
     dependencies: Names = (".venv", "venv", "node_modules")
     copy: Names = (".env",)

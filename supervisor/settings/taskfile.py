@@ -23,7 +23,7 @@ from ramet.supervisor.text import did_you_mean, encodable, listing, one_line
 
 _EXAMPLE = 'Start each task with a [[task]] line, then prompt = "..." or command = "...".'
 _HEADER = re.compile(r"(?m)^[ \t]*\[\[\s*task\s*\]\]")
-_LOOKS_LIKE_TOML = re.compile(r"""(?m)^[ \t]*(\[+\s*tasks?\s*\]+\s*$|\w+\s*=\s*(["'\[{]|\d+\s*$))""")
+_LOOKS_LIKE_TOML = re.compile(r"""(?m)^[ \t]*(\[+\s*tasks?\s*\]+\s*$|\w+\s*=\s*(".*"|'.*'|\[.*|\d+)\s*$)""")
 _LISTS = (".txt", ".md", ".list", "")
 _KEYS = [name for name in TaskTable.__struct_fields__ if name != "item"]
 
@@ -67,7 +67,9 @@ def read_task_file(path: Path, folders: tuple[Path, ...] = ()) -> TaskFile:
     """Without `folders`, a task may name no file."""
     text, suffix = read_text(path), path.suffix.lower()
     settings: Mapping[str, object] = {}
-    is_toml = suffix == ".toml" or _HEADER.search(text) or (suffix not in rows.TABLES and _LOOKS_LIKE_TOML.search(text))
+    is_toml = suffix == ".toml" or (
+        suffix not in rows.TABLES and (_HEADER.search(text) or _LOOKS_LIKE_TOML.search(text))
+    )
     if is_toml:
         settings, found = _from_toml(text, path)
     elif suffix in rows.JSON or (suffix not in rows.TABLES and re.match(r'\s*(\{\s*"|\[\s*[{"\]])', text)):

@@ -29,6 +29,7 @@ _POWERFUL = (
     "writable",
     "env",
     "base_url",
+    "cluster",
     "pr_each",
     "results",
     "junit",

@@ -13,7 +13,7 @@ import msgspec
 from ramet.supervisor import globs
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings import items
-from ramet.supervisor.settings.data import Datum, data_of, fields_named
+from ramet.supervisor.settings.data import Datum, data_of, fields_named, relative
 from ramet.supervisor.settings.rows import MAX_ROWS
 from ramet.supervisor.settings.schema import DataFile, TaskSpec
 from ramet.supervisor.settings.taskfile import Written, default_id, unused
@@ -99,26 +99,31 @@ def _fill(task: Written, item: str | Datum | None) -> TaskSpec:
         for key in ("command", "check"):
             values[key] = values[key] and items.in_command(values[key], item, task.where)
         values["item"] = item if isinstance(item, str) else item.item
-    spec = TaskSpec(**{**values, "id": _name(task, item, values["prompt"] or values["command"] or "")})
+    spec = TaskSpec(**{**values, "id": _name(task, item)})
     try:
         # The log's reader applies the same limits, so nothing past them may be written.
         return msgspec.convert(msgspec.to_builtins(spec), TaskSpec)
     except msgspec.ValidationError as error:
+        if "length" in str(error) and "$.command" in str(error):
+            raise BadInput(
+                f"{task.where}: filled in, its command is too long. Have it read the file $RAMET_INPUT."
+            ) from None
         raise BadInput(
             f'{task.where}: with the item "{one_line(items.in_text("{item}", item or ""), 60)}" filled in, it '
             f"is not valid: {error}"
         ) from None
 
 
-def _name(task: Written, item: str | Datum | None, objective: str) -> str:
+def _name(task: Written, item: str | Datum | None) -> str:
     """It follows from the content, and not from the order of the rows."""
     name = task.table.id or default_id(task.table.objective)
     if item is None:
         return name
     if not (items.PLACEHOLDER if isinstance(item, str) else items.WITH_FIELDS).search(name):
         if isinstance(item, Datum) and item.group is None and isinstance(item.item, dict | list):
-            content = item("item") if objective == task.table.objective else objective
-            mark = hashlib.sha256(json.dumps(content).encode()).hexdigest()[:8]
+            whole = not fields_named(task.table) or "{item}" in task.table.objective
+            content = relative(item.item, item.root) if whole else [item(field) for field in fields_named(task.table)]
+            mark = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:8]
             label = [one_line(item(field), 60) for field in fields_named(task.table)[:1]]
             return f"{name[:160]}:{'-'.join([*label, mark])}"
         name += ":{item}"

@@ -53,6 +53,7 @@ class Table:
 
     def text(self, width: int, *, styled: bool = True) -> Text:
         self._drop_if_empty("COST")
+        self._drop_if_empty("NODE")
         sizes = [[cell_len(str(cell)) for cell in row] for row in self._rows]
         widths = [*map(max, zip(*sizes, strict=True))][:-1]
         room = max(width - sum(widths) - 2 * len(widths), 10)

@@ -39,6 +39,7 @@ def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
             | {
                 "waiting_on": activity.step or None,
                 "seconds": None if seconds is None else round(seconds, 3),
+                "node": task.attempt and task.attempt.node,
                 "pid": activity.pids[0] if activity.pids else None,
                 "cpu_seconds": cpu,
                 "memory_bytes": memory,
@@ -59,7 +60,14 @@ def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
 def print_report(session: Session, found: dict[str, Any]) -> None:
     by_id = {row["id"]: row for row in found["tasks"]}
     table = look.Table(
-        "TASK", "STATE", "TIME", "CPU", "MEMORY", "COST", "WAITING ON" if found["status"] == "running" else "NOTE"
+        "TASK",
+        "STATE",
+        "TIME",
+        "CPU",
+        "MEMORY",
+        "COST",
+        "NODE",
+        "WAITING ON" if found["status"] == "running" else "NOTE",
     )
     for task in look.in_tree_order(session):
         row = by_id[task.id]
@@ -69,17 +77,18 @@ def print_report(session: Session, found: dict[str, Any]) -> None:
             *("" if row[key] is None else span(row[key]) for key in ("seconds", "cpu_seconds")),
             "" if row["memory_bytes"] is None else size(row["memory_bytes"]),
             rows.spent(task.usage),
+            Text(one_line(row["node"] or "")),
             Text(one_line(row["waiting_on"] or row["reason"] or rows.story(task) or "", 200)),
         )
         if not task.ending:
             for overlap in task.overlaps[-3:]:
-                table.add_row(*[""] * 6, Text(one_line(f"warning: {rows.overlap_warning(overlap)}", 200), "yellow"))
+                table.add_row(*[""] * 7, Text(one_line(f"warning: {rows.overlap_warning(overlap)}", 200), "yellow"))
         for lane in sorted(task.latest) if len(task.lanes) > 1 else ():
             _add_lane(table, task, [attempt for attempt in row["attempts"] if attempt["attempt"] == lane])
     for observer in session.observers.values():
         state = look.state_cell(rows.observer_state(observer, found["status"] == "running"))
         table.add_row(
-            Text(observer.id, "dim"), state, "", "", "", rows.spent(observer.usage), rows.observer_note(observer)
+            Text(observer.id, "dim"), state, "", "", "", rows.spent(observer.usage), "", rows.observer_note(observer)
         )
     console = look.console()
     states = look.tally(State(row["state"]) for row in found["tasks"])
@@ -113,5 +122,6 @@ def _add_lane(table: look.Table, task: Task, attempts: list[dict[str, Any]]) -> 
         "",
         "",
         rows.spent(used),
+        Text(one_line(last["node"] or "")),
         Text(one_line(", ".join(filter(None, facts)), 200)),
     )

@@ -110,6 +110,7 @@ def attempt_row(session: Session, attempt: Attempt, live: bool, now: float) -> d
     return {
         "attempt": attempt.lane,
         "number": attempt.number,
+        "node": attempt.node,
         "agent": attempt.task.spec.prompt and choice.agent,
         "model": attempt.task.spec.prompt and (choice.model if choice.meant or not choice.is_guest else None),
         "state": shown_state(attempt, live).value,

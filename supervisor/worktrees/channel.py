@@ -20,6 +20,10 @@ class WorkerDied(TaskFailure):
     pass
 
 
+class NodeLost(WorkerDied):
+    """With the machine that it ran on."""
+
+
 class Channel:
     def __init__(self, sandboxed: Sandboxed) -> None:
         self.sandboxed = sandboxed

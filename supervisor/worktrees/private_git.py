@@ -34,7 +34,7 @@ def template(
     ignored = [
         "__pycache__/",
         ".ramet-draft-*",
-        *("/" + re.sub(r"([\\*?\[ ])", r"\\\1", folder) for folder in withheld),
+        *map(exact_pattern, withheld),
     ]
     files = {
         "config": os.fsencode("".join(starmap(_entry, config.items()))),
@@ -55,6 +55,10 @@ def template(
     if shallow := _read(repo.common / "shallow"):
         files["shallow"] = shallow
     return files
+
+
+def exact_pattern(path: str) -> str:
+    return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)
 
 
 def global_config(repo: Repository) -> bytes:

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import trio
 
@@ -29,6 +30,9 @@ from ramet.supervisor.worktrees.keeper import Keeper
 from ramet.supervisor.worktrees.reach import Reach
 from ramet.supervisor.worktrees.runtime import BOOTSTRAP, compile_worker
 from ramet.supervisor.worktrees.stock import Stock
+
+if TYPE_CHECKING:
+    from ramet.supervisor.worktrees.workspace import Workspace
 
 # Files, from which one shared checkout is worth what it costs to make.
 _LARGE = 1000
@@ -64,6 +68,7 @@ class Site:
             and (settings.worktrees == "overlay" or (settings.worktrees == "auto" and self._large))
         )
         self.cloned = False
+        self.elsewhere: Callable[[str], Workspace] | None = None  # makes a workspace on the cluster
         self.contents = survey(repo, settings, mounts=backend.mounts)
         self.reach = Reach(repo, settings)
         self.keeper = Keeper(backend, settings, record)

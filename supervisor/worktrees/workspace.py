@@ -50,6 +50,9 @@ class Workspace:
         self.granted, self.annex = e.Access(), Annex()
         self.sealed = False  # read-only, once it is filled
         self.onlooker = False  # it needs no set-up, and gets nothing that the settings grant
+        self.node: str | None = None  # None on this machine
+        self.lacking: str | None = None  # what it waits for before it can be made
+        self.on_placed: Callable[[str], Awaitable[None]] = lambda _: trio.lowlevel.checkpoint()
         self._site = site
         self._name = f"ramet-{site.session.id}-{name}"
         self._folder = site.session.work / name
@@ -214,6 +217,13 @@ class Workspace:
         self._tenancy = None
         await self._running.aclose()
 
+    def rest(self) -> None:
+        """Its child only waits from now on, so others can have its room."""
+
+    async def safeguard(self, request: m.Snapshot) -> str | None:
+        """A snapshot after a step, if the files could be lost with another machine."""
+        return None
+
     async def snapshot(self, request: m.Snapshot) -> m.Saved:
         """Bring the work into the user's object store. The caller puts it under a ref."""
         if self._worker and self._worker.idle:
@@ -310,5 +320,7 @@ async def _check_out(worker: Channel, request: m.Checkout) -> None:
         ) from None
 
 
-def workspace_of(site: Site, name: str) -> Workspace:
-    return (InPlace if site.repo.in_place else Workspace)(site, name)
+def workspace_of(site: Site, name: str, *, movable: bool = False) -> Workspace:
+    """One that is `movable` goes to the cluster, if there is one, unless a crash left its files here."""
+    local = (InPlace if site.repo.in_place else Workspace)(site, name)
+    return site.elsewhere(name) if movable and site.elsewhere and not local.exists else local

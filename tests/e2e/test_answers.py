@@ -35,7 +35,7 @@ def test_a_mismatch_goes_back_twice_and_then_fails(project, model):
     model.script("Late", "It is low.", '{"risk": "low"}', 'Here:\n```json\n{"risk": 1}\n```')
     model.script("Never", "{}")
     tasks = {name: {"prompt": name, "output_schema": SCHEMA} for name in ("Late", "Never")}
-    tasks["tool"] = {"command": "echo '{\"risk\": 2}'", "output_schema": json.dumps(SCHEMA)}
+    tasks["tool"] = {"command": "echo warning >&2; echo '{\"risk\": 2}'", "output_schema": json.dumps(SCHEMA)}
     done = project.batch(tasks, "--results=out/r.jsonl")
     assert (done.states, len(model.seen("Never"))) == ({"Late": "unchanged", "Never": "failed", "tool": "unchanged"}, 3)
     assert "$.risk, 'low' is not of type 'integer'" in model.seen("Late")[2].news
@@ -109,7 +109,7 @@ def test_a_report_overwrites_no_input_and_a_repository_cannot_aim_one(project):
             ["node_modules"],
         ),
         ({"Makefile": "test:\n\tgo test", "go.mod": "", "vendor/x": ""}, "make test", ["vendor"]),
-        ({"tests/test_a.py": "import unittest"}, "python3 -m unittest discover -s tests", []),
+        ({"tests/test_a.py": "unittest.TestCase"}, "python3 -m unittest discover -s tests", []),
         ({"package.json": '{"scripts": {"test": "echo no test specified"}}'}, None, []),
     ],
 )

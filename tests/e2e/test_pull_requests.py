@@ -82,3 +82,17 @@ def test_only_one_attempt_of_a_race_gets_a_pull_request(project, github):
 def test_pr_each_is_refused_before_anything_runs_if_it_cannot_work(project):
     assert "no remote" in project.batch({"a": "true"}, "--pr-each").err
     assert "read_only" in project.batch({"a": "true", "b": {"command": "true", "needs": ["a"]}}, "--pr-each").err
+
+
+def test_a_request_that_another_session_opened_meanwhile_is_not_opened_again(project, github):
+    project.git("push", "-q", "origin", "main:release")
+    task = {"a": 'touch a; test -n "$WANTED" || hold first'}
+    running = project.start_batch(task, "--pr-each")
+    running.prints("holding first")
+    assert project.batch(task, "--pr-each", "--base=origin/release", env=["WANTED=1"]).code == 0
+    project.release("first")
+    done = running.finish()
+    assert (done.code, done.states, [pull["base"] for pull in github.pulls]) == (0, {"a": "skipped"}, ["release"])
+    project.git("fetch", "-q")
+    project.commit({"private": ""})
+    assert "unpushed commits" in project.batch(task, "--pr-each").err

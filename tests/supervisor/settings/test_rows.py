@@ -162,3 +162,33 @@ def test_fields_stay_text(value):
     fields = {"item.a": value, "item.b": f"<{value}"}
     command = in_command("printf '%s|' {item.a} \"{item.b}\" '{item.a}'", fields.__getitem__, "here")
     assert subprocess.check_output(["bash", "-c", command], text=True) == f"{value}|<{value}|{value}|"
+
+
+@pytest.mark.parametrize(
+    "line", ["[[ {item} -gt 3 ]]", '[[ a && "{item}" -eq 1 ]]', "let x={item}", "(( {item} ))", "declare -i x={item}"]
+)
+def test_a_value_is_refused_where_bash_would_evaluate_it(line):
+    with pytest.raises(BadInput, match="cannot be kept as text"):
+        in_command(line, "a[$(touch ran)]", "here")
+    assert in_command("[[ -f {item} && 1 -eq 1 ]]", "a b", "here")
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "message"),
+    [
+        ("ls {item.file}", "error: no such linter", "must be a header"),
+        ("ls {item.code}", "file,code\na,1\nTotal: 1", "1 of the header's 2 cells"),
+    ],
+)
+def test_no_row_is_lost_or_made_up_silently(read, command, text, message):
+    with pytest.raises(BadInput, match=message):
+        read("t.toml", each("rows.csv", command=command), rows_csv=text)
+
+
+def test_a_checklist_leaves_out_what_is_ticked(read):
+    assert [task.prompt for task in read("t.md", "- [x] Old\n- [ ] New,\n  in two lines")] == ["New,\n  in two lines"]
+
+
+def test_a_single_column_may_hold_a_separator(read):
+    tasks = read("t.toml", each("rows.csv", prompt="{item}"), rows_csv="path\nsrc/a, b.py\nsrc/c.py")
+    assert [task.prompt for task in tasks] == ["src/a, b.py", "src/c.py"]

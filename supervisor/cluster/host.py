@@ -1,0 +1,150 @@
+"""The process on each node that runs its workspaces. When its input ends, so do they."""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+import trio
+from trio.to_thread import run_sync
+
+from ramet.ipc import messages as m
+from ramet.supervisor.cluster.calls import Note, Peer
+from ramet.supervisor.cluster.mirror import Likeness, Mirror, pack_of, take_pack
+from ramet.supervisor.errors import RametError
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.scheduling.admission import raise_descriptor_limit
+from ramet.supervisor.session.prepare import prove_sandbox
+from ramet.supervisor.worktrees.denials import Denial
+from ramet.supervisor.worktrees.site import Site
+from ramet.supervisor.worktrees.workspace import SetupFailed, Workspace
+
+
+class Host:
+    """The supervisor calls its public methods by name. Each is given a `Note` first."""
+
+    def __init__(self, stream: trio.abc.Stream) -> None:
+        self._peer = Peer(stream, "with the supervisor", lambda name, args, note: getattr(self, name)(note, *args))
+        self._workspaces: dict[str, Workspace] = {}
+        # A start that was cancelled must have wound down before its sandbox is stopped.
+        self._starting: dict[str, trio.Lock] = defaultdict(trio.Lock)
+        self._mirror: Mirror | None = None
+        self._prepared, self._ready = trio.Event(), trio.Event()
+
+    async def serve(self) -> None:
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._keep_house)
+                await self._peer.run()
+                for workspace in self._workspaces.values():
+                    await workspace.stop()
+                nursery.cancel_scope.cancel()
+        finally:
+            if self._mirror:
+                self._mirror.remove()
+
+    async def _keep_house(self) -> None:
+        await self._prepared.wait()
+        async with self._site.keeper.running():
+            self._ready.set()
+            await trio.sleep_forever()
+
+    async def probe(self, _: Note, theirs: str, likeness: Likeness) -> list[str]:
+        """Returns the commits that it has."""
+        if theirs != version("ramet"):
+            raise RametError(f"it has Ramet {version('ramet')}, and not {theirs}")
+        self._backend, self._likeness = await prove_sandbox(likeness.settings), likeness
+        self._mirror = await run_sync(Mirror, likeness)
+        return self._mirror.tips
+
+    async def furnish(self, _: Note, pack: bytes) -> None:
+        mirror, likeness = self._mirror, self._likeness
+        assert mirror
+
+        def prepare() -> Site:
+            mirror.keep(pack, likeness.tips)
+            repo = Repository(mirror.root)
+            repo.git("read-tree", likeness.base)
+            site = Site(
+                repo, self._backend, SessionFolder(mirror.folder), likeness.settings, likeness.base, self._record
+            )
+            site.prepare()
+            return site
+
+        self._site = await run_sync(prepare)
+        self._prepared.set()
+        await self._ready.wait()
+
+    async def take(self, _: Note, pack: bytes) -> None:
+        await run_sync(take_pack, self._site.repo, pack)
+
+    async def create(
+        self, _: Note, name: str, commit: str, files: Mapping[str, bytes], granted: e.Access, sealed: bool
+    ) -> tuple[str, str, str | None]:
+        """Its root and its temp folder, and why `setup` failed if it did."""
+        workspace = self._workspaces[name] = Workspace(self._site, name)
+        workspace.granted, workspace.sealed, failure = granted, sealed, None
+        try:
+            async with self._starting[name]:
+                await workspace.create(commit, files, lambda step: self._peer.call("log_setup", name, step))
+        except SetupFailed as error:
+            failure = str(error)
+        return str(workspace.root), str(workspace.temp), failure
+
+    async def ask(
+        self, note: Note, name: str, request: m.Request, answer: type[m.Reply], within: float
+    ) -> tuple[Any, list[Denial]]:
+        workspace = self._workspaces[name]
+        workspace.worker.on_touched = lambda paths: note(m.Touched(paths))
+        reply = await workspace.worker.ask(request, answer, within=within, meanwhile=note)
+        if not isinstance(reply, m.Exited | m.ToolResult):
+            return reply, []
+        return reply, workspace.denials(
+            reply.output if (reply.code if isinstance(reply, m.Exited) else reply.failed) else ""
+        )
+
+    async def interrupt(self, _: Note, name: str) -> None:
+        await self._workspaces[name].worker.interrupt()
+
+    async def snapshot(self, _: Note, name: str, request: m.Snapshot, aside: bool) -> tuple[m.Saved, bytes] | None:
+        workspace = self._workspaces[name]
+        saved = await (workspace.peek(request) if aside else workspace.snapshot(request))
+        if saved is None or (saved.commit == request.base and not saved.extras):
+            return saved and (saved, b"")
+        return saved, await run_sync(pack_of, self._site.repo, [saved.commit, *saved.extras.values()], [request.base])
+
+    async def sync(self, _: Note, name: str, saved: str, commit: str) -> None:
+        await self._workspaces[name].sync(saved, commit)
+
+    async def reenter(self, _: Note, name: str, granted: e.Access) -> bool:
+        self._workspaces[name].granted = granted
+        async with self._starting[name]:
+            return await self._workspaces[name].reenter()
+
+    async def stop(self, _: Note, name: str) -> None:
+        async with self._starting[name]:
+            if name in self._workspaces:
+                await self._workspaces[name].stop()
+
+    async def destroy(self, _: Note, name: str) -> None:
+        async with self._starting.pop(name, trio.Lock()):
+            if workspace := self._workspaces.pop(name, None):
+                await workspace.destroy()
+
+    async def _record(self, event: e.Event) -> None:
+        await self._peer.call("record", event)
+
+
+async def main() -> None:
+    stream = trio.StapledStream(trio.lowlevel.FdStream(os.dup(1)), trio.lowlevel.FdStream(os.dup(0)))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    raise_descriptor_limit()
+    await Host(stream).serve()
+
+
+if __name__ == "__main__":
+    trio.run(main)

@@ -1,0 +1,146 @@
+"""Children and checks on other nodes."""
+
+import os
+import signal
+
+import pytest
+
+from support.project import marker, processes_with, until
+from support.standin import KEY, WAIT, calls, shell, spawn, write
+
+pytestmark = pytest.mark.downloads
+
+
+def nodes_of(project):
+    return {name: row["node"] for name, row in project.ramet("ps", "--json").tasks.items()}
+
+
+def node_with(cluster, word):
+    (process,) = until(lambda: processes_with(word))
+    return next(node for node in cluster.nodes if process in node.processes)
+
+
+def test_children_and_checks_spread_over_nodes_that_get_the_repository_once(project, cluster):
+    project.commit({"big": os.urandom(300_000), ".gitignore": ".env\ndeps/\n"})
+    project.git("tag", "v1")
+    project.write({".env": "from the user"})
+    project.env["WANTED"] = "passed on"
+    before = project.fingerprint()
+    probe = f"! ls {project.root} && ! touch /usr/x && git describe --tags && cat .env deps/lib && echo $WANTED"
+    tasks = {f"t{n}": f"hold all; ({probe}) > f{n}" for n in range(5)} | {
+        "last": {"command": "cat f? > all", "needs": ["t0"]}
+    }
+    settings = {
+        "check": "test -e deps/lib && case $PWD in */node/*) ;; *) false;; esac",
+        "setup": "mkdir deps; echo set up > deps/lib",
+        "env": ["WANTED"],
+    }
+    running = project.start_batch(tasks, **settings)
+    until(lambda: [*nodes_of(project).values()].count(None) == 2 if running.session else None)
+    rows = project.ramet("ps", "--json").tasks
+    assert (
+        len({row["node"] for row in rows.values()} - {None}),
+        [row["waiting_on"] for row in rows.values()].count("room on the cluster"),
+    ) == (2, 1)
+    assert all(row["node"] in project.ramet("ps").out for row in rows.values() if row["node"])
+    project.release("all")
+    done = running.finish()
+    assert (done.code, done.json["verified"]) == (0, True), done
+    assert project.show(done.json["branch"], "f4") == "v1\nfrom the userset up\npassed on"
+    assert (project.files(done.json["branch"]), project.fingerprint()) == (
+        {"big", "all", *(f"f{n}" for n in range(5))},
+        before,
+    )
+
+    project.commit({"small": ""})
+    again = project.batch({"a": "touch a"})
+    sent = [[one["bytes"] for one in project.events(run.json["session"], "node_joined")] for run in (done, again)]
+    assert (min(sent[0]) > 300_000, max(sent[1]) < 20_000) == (True, True)
+    assert not [path for node in cluster.nodes for path in node.state.glob("node/sessions/*")]
+
+
+def test_agents_fan_out_and_are_messaged_approved_diffed_and_cancelled(project, cluster, model):
+    word = marker()
+    model.script(
+        "Parent", calls(write("shared", "1"), spawn("kid"), spawn("doomed"), WAIT), shell("cp heard seen"), "Done."
+    )
+    asks = shell("git push nowhere; cp shared approved")
+    model.script("kid", asks, shell("hold forever"), lambda r: write("heard", r.news.split()[-1]), "Done.")
+    model.script("doomed", shell(f"echo draft > draft; sleep {word}"))
+    # Each takes a whole node, so the second child starts only if the parent gives up its room.
+    running = project.start_batch({"parent": {"prompt": "Parent"}}, "--wait-for-approval", task_cpus=2)
+    node_with(cluster, word)
+    assert "+draft" in project.ramet("diff", "doomed").out
+    assert "no shell can be opened" in project.ramet("shell", "doomed").err
+    until(lambda: project.ramet("approve").code == 0)
+    assert (project.ramet("cancel", "doomed").code, processes_with(word)) == (0, [])
+    until(lambda: len(model.seen("kid")) == 2)
+    project.ramet("send", "kid", "hello", "--interrupt")
+    done = running.finish()
+    assert (done.code, project.files(done.json["branch"])) == (0, {"shared", "approved", "heard", "seen"}), done
+    assert (project.show(done.json["branch"], "seen"), "draft" in project.files(done.tasks["doomed"]["ref"])) == (
+        "hello",
+        True,
+    )
+    assert not any(
+        KEY.encode() in path.read_bytes() for node in cluster.nodes for path in node.home.rglob("*") if path.is_file()
+    )
+
+
+@pytest.mark.parametrize("victim", ["agent", "command", "check"])
+def test_what_a_lost_node_ran_starts_again_elsewhere_and_merges_once(project, cluster, model, victim):
+    word = marker()
+    stall = f"test -e {cluster.bin}/released-it || sleep {word}"
+    model.script(
+        "Work",
+        shell("echo once >> early"),
+        shell(stall if victim == "agent" else "true"),
+        shell("cp early late"),
+        "Done.",
+    )
+    tasks = {"a": {"prompt": "Work"}, "c": f"echo once >> c; {stall if victim == 'command' else 'true'}"}
+    running = project.start_batch(
+        tasks, check=f"test ! -e c || {stall}" if victim == "check" else "true", check_retries=0
+    )
+    node = node_with(cluster, word)
+    project.release("it")
+    cluster.remove(node)
+    done = running.finish()
+    assert (done.code, done.states) == (0, {"a": "merged", "c": "merged"}), done
+    assert [project.show(done.json["branch"], name) for name in ("early", "late", "c")] == ["once"] * 3
+    assert project.git("log", "--format=%s", done.json["branch"]).count("Merge task") == 2
+    assert len(model.requests) == 4
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_remote_children_stop_with_the_supervisor_and_resume(project, cluster, model, how):
+    word = marker()
+    model.script("Work", write("early", ""), shell(f"touch during; sleep {word}"), write("late", ""), "Done.")
+    running = project.start_batch({"a": {"prompt": "Work"}})
+    node_with(cluster, word)
+    os.kill(running.process.pid, how)
+    running.finish()
+    until(lambda: not processes_with(word) and not processes_with("ramet.supervisor.cluster.bridge"))
+    done = project.ramet("resume", "--json")
+    assert project.files(done.json["branch"]) == {"early", "late", *["during"] * (how == signal.SIGTERM)}
+
+
+def test_a_node_that_fails_the_probe_takes_no_child(project, cluster):
+    broken = cluster.add(cpus=16, RAMET_HOME="/proc/nowhere")
+    done = project.batch({f"t{n}": f"touch f{n}" for n in range(6)})
+    cluster.remove(broken)
+    (notice,) = [
+        line["text"] for line in done.lines if line["type"] == "notice" and "Cannot keep state" in line["text"]
+    ]
+    assert (done.code, notice.split()[2] in nodes_of(project).values()) == (0, False)
+
+
+def test_a_machine_outside_the_cluster_can_use_its_client_port(project, cluster):
+    done = project.batch({"a": "touch a"}, "--cluster=ray://127.0.0.1:10001")
+    assert (done.code, bool(nodes_of(project)["a"])) == (0, True), done
+
+
+def test_a_cluster_that_is_down_is_named_and_the_session_can_go_on_here(project, cluster):
+    done = project.batch({"a": "touch a"}, "--cluster=127.0.0.1:1")
+    assert (done.code, "cannot join 127.0.0.1:1" in done.err) == (2, True), done
+    assert project.ramet("resume", "--cluster=", "--json").states == {"a": "merged"}
