@@ -215,7 +215,9 @@ class _Supervisor:
                 await clear_away(scheduler.services, attempt)
         finally:
             await models.aclose()
-            await run_sync(site.clear)
+            # The machine may be about to go, and removing many files takes seconds. `resume` and `gc` do it later.
+            if not (self._signal == signal.SIGTERM and site.large):
+                await run_sync(site.clear)
 
     async def _join_cluster(self, site: Site, stack: AsyncExitStack) -> None:
         """Outside the scope that a signal cancels, since work is saved through it after that."""

@@ -61,11 +61,11 @@ class Site:
         self.folder = session.work / "shared"
         self.base = base
         self.stock = Stock(self.folder / "base", session.work / "spare")
-        self._large = not repo.in_place and settings.worktrees != "overlay" and checkout.file_count(repo) >= _LARGE
+        self.large = not repo.in_place and settings.worktrees != "overlay" and checkout.file_count(repo) >= _LARGE
         self.overlaid = (
             backend.overlay
             and not repo.in_place
-            and (settings.worktrees == "overlay" or (settings.worktrees == "auto" and self._large))
+            and (settings.worktrees == "overlay" or (settings.worktrees == "auto" and self.large))
         )
         self.cloned = False
         self.elsewhere: Callable[[str], Workspace] | None = None  # makes a workspace on the cluster
@@ -91,7 +91,7 @@ class Site:
         (self.folder / "empty").mkdir(parents=True, exist_ok=True)
         compile_worker(self.folder)
         self.stock.clear(base_too=False)
-        self.cloned = not self.overlaid and not self.contents.submodules and self._large and self.stock.can_clone()
+        self.cloned = not self.overlaid and not self.contents.submodules and self.large and self.stock.can_clone()
         (self.folder / "gitconfig").write_bytes(private_git.global_config(self.repo))
         if (self.folder / "refs").exists() and (self.stock.has_base or any(self.session.work.glob("*/filled"))):
             # What a crash left has the refs of its time, and one that differs from these counts as a child's work.

@@ -25,7 +25,8 @@ def spent(process):
 def measure(project, cluster, tasks, count, flags):
     """One at a time, between a first and a last task that hold the session still."""
     cluster.serve(project)
-    chain = {"first": "hold first", **{name: task | {"needs": ["first"]} for name, task in tasks.items()}}
+    chain = {"warm": {"prompt": "Warm"}, "first": {"command": "hold first", "needs": ["warm"]}}
+    chain |= {name: task | {"needs": ["first"]} for name, task in tasks.items()}
     running = project.start_batch(chain | {"last": {"command": "hold last", "needs": list(tasks)}}, "--jobs=1", *flags)
     marks = []
     for name in ("first", "last"):
@@ -39,6 +40,7 @@ def measure(project, cluster, tasks, count, flags):
 def main():
     model = StandIn()
     model.script("Work", *(shell(f"echo {number} >> notes") for number in range(STEPS)), "Done.")
+    model.script("Warm", "Done.")  # which imports the SDK
     commands = {f"t{number}": {"command": f"echo {number} > task-{number}"} for number in range(TASKS)}
     print("| Measure | Where | Time | The supervisor's CPU | Other CPU on its machine |\n|---|---|---|---|---|")
     with running_cluster() as cluster:

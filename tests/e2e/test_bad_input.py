@@ -107,3 +107,10 @@ def test_a_partial_clone_without_its_files_is_refused_with_a_fix_that_works(proj
     refused(project, project.batch({"a": "touch a"}), "This fetches them: git archive")
     project.git("archive", "HEAD")
     assert project.batch({"a": "touch a"}).code == 0
+
+
+def test_ray_is_not_imported_without_a_cluster(project):
+    project.real = True
+    project.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    imported = {line.split("|")[-1].strip() for line in project.batch({"a": "true"}).err.splitlines()}
+    assert ("trio" in imported, {"ray", "textual", "ramet.supervisor.cluster"} & imported) == (True, set())

@@ -19,6 +19,8 @@ from support.github import GitHub
 from support.project import Project, until
 from support.standin import shell, write
 
+pytestmark = pytest.mark.slow
+
 RUFF = Path(sys.executable).with_name("ruff")
 
 

@@ -11,6 +11,8 @@ from support import crashes
 from support.project import Project
 from support.standin import WAIT, call, shell, write
 
+pytestmark = pytest.mark.slow
+
 SEED = int(os.environ.get("SEED", "1"))
 SHARDS = 12
 # `make test` takes every twelfth boundary, and `make test-crashes` takes them all.

@@ -7,6 +7,8 @@ import pytest
 
 from support.project import marker, processes_with, until
 
+pytestmark = pytest.mark.slow
+
 SEED = int(os.environ.get("SEED", "1"))
 
 

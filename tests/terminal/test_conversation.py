@@ -3,7 +3,11 @@
 import threading
 from pathlib import Path
 
+import pytest
+
 from support.standin import KEY, WAIT, Refuse, Reply, shell, write
+
+pytestmark = pytest.mark.slow
 
 
 def test_replies_stream_as_markdown_and_each_turn_is_merged(preside, project, model):

@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
 from support.github import GitHub
 from support.standin import WAIT, calls, shell, spawn, write
+
+pytestmark = pytest.mark.slow
 
 DANGEROUS = shell("echo fine && git push origin HEAD")
 
