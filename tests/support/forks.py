@@ -106,7 +106,7 @@ def _import_everything():
     import ramet.supervisor
 
     for module in pkgutil.walk_packages(ramet.supervisor.__path__, "ramet.supervisor."):
-        importlib.import_module(module.name)
+        importlib.import_module(module.name) if not {"cluster", "terminal"} & {*module.name.split(".")} else None
     # Both build their tables on first use.
     genai_prices.calc_price(genai_prices.Usage(), "gpt-4o")
     ChatCompletionChunk.model_construct(choices=[{"delta": {"tool_calls": [{"function": {}}]}}], usage={})
