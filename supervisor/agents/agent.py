@@ -13,7 +13,7 @@ from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.text import one_line
 
 _RESTORED = (
-    "You were paused, and now go on. Your files are as you left them, now committed. Background processes, "
+    "Your work was stopped and resumed. Your files are as you left them, now committed. Background processes, "
     "stashes and files that git ignores are gone."
 )
 

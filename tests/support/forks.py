@@ -106,7 +106,9 @@ def _import_everything():
     import ramet.supervisor
 
     for module in pkgutil.walk_packages(ramet.supervisor.__path__, "ramet.supervisor."):
-        importlib.import_module(module.name) if not {"cluster", "terminal"} & {*module.name.split(".")} else None
+        # Only a few tests need these, and one of them needs Ray.
+        if not {"cluster", "terminal"} & {*module.name.split(".")}:
+            importlib.import_module(module.name)
     # Both build their tables on first use.
     genai_prices.calc_price(genai_prices.Usage(), "gpt-4o")
     ChatCompletionChunk.model_construct(choices=[{"delta": {"tool_calls": [{"function": {}}]}}], usage={})

@@ -145,6 +145,7 @@ def test_a_task_file_cannot_pass_on_credentials(read, tmp_path, monkeypatch):
         read("t.toml", each("~/.netrc", prompt="{item}"))
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_tasks_are_made_and_more_than_the_limit_are_refused(read):
     assert (
         len({task.id for task in read("t.toml", each("rows.txt", command="ls {item}"), rows_txt="same\n" * 100_000)})
