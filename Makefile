@@ -7,7 +7,7 @@ FOLDERS := $(shell find helpers ipc sandbox supervisor worker -type d ! -name __
 # Ray listens on every interface, so it gets a network that has only the loopback.
 ISOLATED := unshare --user --map-root-user --net --pid --fork --mount-proc --kill-child sh -c 'ip link set lo up && "$$@"' -
 
-.PHONY: demo test test-slow test-overlay test-crashes test-projects test-agents test-llama test-cluster lint bench bench-cluster screenshots soak test-install clean
+.PHONY: demo test test-slow test-repeat test-overlay test-crashes test-projects test-agents test-llama test-cluster lint bench bench-cluster screenshots soak test-install clean
 
 demo: .venv/installed
 	$(BIN)/ramet demo
@@ -17,6 +17,9 @@ test: .venv/installed
 
 test-slow: .venv/installed
 	$(BIN)/pytest -n 4 --dist worksteal -m "slow and not exhaustive" $(ARGS)
+
+test-repeat: .venv/installed
+	$(BIN)/python tests/repeat.py $(TIMES)
 
 test-overlay: .venv/installed
 	WORKTREES=overlay $(BIN)/pytest -n 4 --dist worksteal -m "not exhaustive and not downloads" tests/e2e $(ARGS)

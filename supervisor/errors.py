@@ -50,7 +50,7 @@ class Denied(Exception):
 class Unavailable(TaskFailure):
     """Something outside the task is down or used up. The attempt is paused, for `resume` to continue."""
 
-    def __init__(self, reason: str, over: Callable[[], bool]) -> None:
+    def __init__(self, reason: str, over: Callable[[], bool] = lambda: False) -> None:
         super().__init__(reason)
         self.over = over  # whether it is known to be back
 

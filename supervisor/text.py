@@ -4,6 +4,7 @@ import difflib
 import json
 import re
 import shlex
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -19,6 +20,11 @@ def plain(text: str) -> str:
     text = _COLOUR.sub("", text).replace("\r\n", "\n")
     text = _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
     return _WORKFLOW.sub(r"\g<0>\\", text) if "::" in text or "##" in text else text
+
+
+def in_margin(text: str) -> str:
+    """Marked on the left, so that no line of it can pass for Ramet's own or for a CI command."""
+    return textwrap.indent(plain(text), "  | ", lambda _: True)
 
 
 def json_text(value: object, **options: Any) -> str:

@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ramet.supervisor.worktrees.workspace import remove_tree
+from ramet.supervisor.worktrees.disk import remove_tree
 from support import crashes
 from support.project import Project
 from support.standin import StandIn

@@ -14,9 +14,8 @@ REQUEST = t.UserSaid(
     from_ramet(
         "Your context is nearly full. Call no tool. Reply with notes from which you can carry on once the rest of this "
         "conversation is gone: what is done and verified, what is still open and in which order, what you have learnt "
-        "about the code with exact paths and names, what you tried in vain, and your next step. Your "
-        "objective and your "
-        "messages are kept for you, so leave them out."
+        "about the code with exact paths and names, what you tried in vain, and your next step. Your objective and "
+        "your messages are kept for you, so leave them out."
     ),
     compacting=True,
 )

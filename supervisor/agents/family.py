@@ -7,6 +7,7 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.supervisor.agents import tools
+from ramet.supervisor.agents.prompt import from_ramet
 from ramet.supervisor.errors import Denied, RametError
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import State
@@ -15,8 +16,8 @@ from ramet.supervisor.log.transcript import UserSaid
 from ramet.supervisor.merge import exchange
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.settings.choice import choose
+from ramet.supervisor.settings.ids import default_id, unused
 from ramet.supervisor.settings.schema import TaskSpec
-from ramet.supervisor.settings.taskfile import default_id, unused
 from ramet.supervisor.text import count, listing, one_line, tail
 
 # Characters of children's reports in one answer, shared between them.
@@ -69,7 +70,7 @@ class Family:
             return None
         report = await self._wait(unheard, float("inf"))
         return UserSaid(
-            f"[Notice from Ramet]\nYou cannot finish before your children.\n\n{report.text}", reported=report.reported
+            from_ramet(f"You cannot finish before your children.\n\n{report.text}"), reported=report.reported
         )
 
     @property

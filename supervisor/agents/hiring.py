@@ -94,9 +94,10 @@ async def hire(run: "Run") -> "Agent":
     settings = run.journal.state.settings
     choice = choose(settings, run.attempt.task.spec, run.attempt.lane)
     try:
-        await run_sync(_require, settings, choice) if settings.restrict else None
+        if settings.restrict:
+            await run_sync(_require, settings, choice)
     except BadInput as error:
-        raise Unavailable(str(error), lambda: False) from None
+        raise Unavailable(str(error)) from None
     if not choice.is_guest:
         return BuiltIn(run, choice)
     # The MCP SDK and the price list take over a second to load.
@@ -107,4 +108,4 @@ async def hire(run: "Run") -> "Agent":
     try:
         return Guest(run, arrange(settings, choice))
     except BadInput as error:
-        raise Unavailable(str(error), lambda: False) from None
+        raise Unavailable(str(error)) from None

@@ -17,7 +17,7 @@ from ramet.supervisor.concurrency import background
 from ramet.supervisor.errors import Denied, TaskFailure
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
-from ramet.supervisor.models.budget import require_budget
+from ramet.supervisor.models.budget import require_budget, require_steps
 from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.models.gateway import Caller, TooLong
 from ramet.supervisor.models.prices import Tariff
@@ -127,9 +127,8 @@ class BuiltIn(Agent):
 
     async def _ask_model(self) -> None:
         """If the provider finds the conversation too long, that is compacted without the model's help."""
-        run, limit, size = self._run, self._settings.max_steps, size_of(self._conversation)
-        if run.attempt.replies >= limit:
-            raise TaskFailure(f"it did not finish in {limit} model calls. The setting max_steps allows more.")
+        run, size = self._run, size_of(self._conversation)
+        require_steps(run.journal.state, run.attempt.replies)
 
         def count(usage: e.Usage, broken: bool = True) -> None:
             run.journal.append(self._tariff.bill(run.attempt.number, usage, broken=broken))
@@ -193,5 +192,5 @@ class BuiltIn(Agent):
         return m.ToolResult(output, failed)
 
     async def _on_interrupt(self, stop: Callable[[], Awaitable[None]]) -> None:
-        await self._run.journal.until(lambda: self._run.interrupted, self._task)
+        await self._run.until_interrupted()
         await stop()

@@ -190,7 +190,7 @@ def from_ramet(text: str) -> str:
 def _skills(run: Run, names: tuple[str, ...], text: str) -> list[str]:
     return [
         f"[The user invoked the skill {skill.name}. Follow it. Its files are in "
-        f"{run.services.site.skill_folder(skill)}, "
+        f"{run.services.site.view.skill_folder(skill)}, "
         "where your children, who are not shown it, can read it too.]\n"
         + skill.body.replace("$ARGUMENTS", text.removeprefix(f"/{skill.name}").strip())
         for skill in map(run.journal.state.skills.__getitem__, names)

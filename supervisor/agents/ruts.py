@@ -7,9 +7,9 @@ from ramet.supervisor.log.transcript import ModelReplied, ToolFinished, Turn, Us
 
 NUDGE_AT, STOP_AT = 3, 6
 NUDGE = (
-    f"You have now taken the same step {NUDGE_AT} times, and it has failed in the same way each time. Find "
-    "the cause or "
-    "try another way; if there is none, finish and say what blocks you. If you keep repeating it, you are stopped."
+    f"You have now taken the same step {NUDGE_AT} times, and it has failed in the same way each time. "
+    "Find the cause or try another way; if there is none, finish and say what blocks you. "
+    "If you keep repeating it, you are stopped."
 )
 _LONGEST_CIRCLE = 3
 _NOISE = re.compile(r"\d+\.\d+|\d\d:\d\d:\d\d|\d+ ?m?s\b|0x[0-9a-f]+|\d{5,}")  # timings, addresses and process ids

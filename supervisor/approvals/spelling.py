@@ -48,9 +48,9 @@ class Speller:
                 token = '\\"'
             elif token == '\\"' and top == "<<":
                 token = '\\\\\\"'
-            elif token == '"':
-                stack.pop() if top == '"' else stack.append('"')
-            elif token in ("$(", "${"):
+            elif token == top == '"':
+                stack.pop()
+            elif token in ('"', "$(", "${"):
                 stack.append(token)
             elif token == "$((" or (token == "((" and not quoted):
                 stack += ["$(" if token == "$((" else "(", "(("]

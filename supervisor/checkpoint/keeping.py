@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING
 import trio
 from trio.to_thread import run_sync
 
-from ramet.ipc import messages as m
 from ramet.supervisor.checkpoint import layout
 from ramet.supervisor.errors import RametError, TaskFailure
+from ramet.supervisor.files import replace_file
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import FINAL
 from ramet.supervisor.log.task import Attempt, Task
-from ramet.supervisor.merge.history import work_message
+from ramet.supervisor.scheduling.saving import snapshot_request
 from ramet.supervisor.worktrees.site import Site
 from ramet.supervisor.worktrees.workspace import Workspace, workspace_of
 
@@ -100,7 +100,7 @@ class Checkpoint:
     async def _look(self, attempt: Attempt, workspace: Workspace, length: int) -> None:
         before, tip = self._looks.get(attempt), attempt.tip
         if before is None or (before.length, before.tip) != (length, tip):
-            request = m.Snapshot(tip, work_message(self._journal.state, attempt), False, False)
+            request = snapshot_request(self._journal.state, attempt)
             if saved := await workspace.peek(request):
                 self._looks[attempt] = _Look(length, tip, saved.commit)
 
@@ -131,5 +131,5 @@ class Checkpoint:
                     with copy.open("ab") as target:
                         target.write(source.read(length - start))
                 else:
-                    layout.replace_file(copy, source.read(length))
+                    replace_file(copy, source.read(length))
             self._copied[path] = length

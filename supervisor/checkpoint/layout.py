@@ -1,16 +1,16 @@
 """A checkpoint's folder: the session's logs and blobs as they are, and a git bundle of all that they name."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.files import replace_file
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.worktrees.disk import remove
 
 BUNDLE = "work.bundle"
 OWNER = "ramet-checkpoint"  # holds the session's id
@@ -48,7 +48,7 @@ def claim(folder: Path, stored: SessionFolder) -> None:
         (folder / ".gitignore").write_text("*\n")
     if not (folder / OWNER).exists() or (folder / OWNER).read_text().strip() != session:
         for name in _PARTS:
-            shutil.rmtree(folder / name) if (folder / name).is_dir() else (folder / name).unlink(missing_ok=True)
+            remove(folder / name)
         (folder / OWNER).write_text(f"{session}\n")
 
 
@@ -71,11 +71,3 @@ def write_bundle(repo: Repository, path: Path, refs: Mapping[str, str], since: s
     wanted = "".join(f"{tip}\n" for tip in {*refs.values(), f"^{since}"})
     pack = repo.git("pack-objects", "--revs", "--stdout", "--quiet", stdin=wanted.encode()).out
     replace_file(path, header.encode() + pack)
-
-
-def replace_file(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft")
-    with os.fdopen(handle, "wb") as file:
-        file.write(data)
-    os.replace(draft, path)

@@ -12,9 +12,9 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.records import LogError
-from ramet.supervisor.log.states import FINAL, State
+from ramet.supervisor.log.states import FINAL, WITH_WORKER
 from ramet.supervisor.log.store import SessionFolder, sessions_of
-from ramet.supervisor.session.prepare import make_home
+from ramet.supervisor.session.machine import make_home
 
 _MOVED = (
     "The session has moved to another machine. Your files may hold a few steps more than this conversation shows, so "
@@ -55,8 +55,7 @@ def restore(repo: Repository, source: Path) -> SessionFolder:
 
 
 def arrival(repo: Repository, session: Session) -> list[e.Event]:
-    cut_short = (State.RUNNING, State.WAITING, State.IDLE)
-    agents = [task for task in session.unfinished if task.spec.prompt and task.state in cut_short]
+    agents = [task for task in session.unfinished if task.spec.prompt and task.state in WITH_WORKER]
     return [
         e.SessionMoved(str(repo.root), repo.current_branch()),
         *(e.MessageSent(task.id, "ramet", _MOVED) for task in agents),

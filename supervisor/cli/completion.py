@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import click
 
-from ramet.supervisor.cli.options import chosen_session, current_repository
+from ramet.supervisor.cli.lookups import chosen_session, current_repository
 from ramet.supervisor.errors import RametError
 
 _WORDS = {

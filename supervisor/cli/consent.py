@@ -1,20 +1,13 @@
-"""Commands by which the user allows something: an agent's call, or a repository's settings."""
+"""Commands by which the user answers an agent's calls."""
 
 import sys
-from contextlib import suppress
-from pathlib import Path
 
 import click
 
-from ramet.supervisor.cli.options import (
-    chosen_session,
-    current_repository,
-    json_option,
-    print_json,
-    repository_of,
-    session_option,
-)
-from ramet.supervisor.errors import BadInput, Exit
+from ramet.supervisor.cli.lookups import chosen_session, repository_of
+from ramet.supervisor.cli.options import json_option, session_option
+from ramet.supervisor.cli.printing import print_json
+from ramet.supervisor.errors import BadInput
 from ramet.supervisor.text import plain
 
 
@@ -45,7 +38,8 @@ def approve(name: str | None, always: bool, prefix: str | None, session: str | N
     from ramet.supervisor.settings.access import check_rule
 
     try:
-        check_rule(prefix) if prefix else None
+        if prefix:
+            check_rule(prefix)
     except ValueError as error:
         raise BadInput(f"--prefix: {error}") from None
     _answer(name, session, as_json, allowed=True, always=always or bool(prefix), prefix=prefix)
@@ -91,53 +85,3 @@ def _answer(
     )
     if not folder.is_live():
         print(f"Next: ramet resume --session {folder.id}", file=sys.stderr)
-
-
-@click.command()
-@click.argument("file", type=click.Path(path_type=Path, readable=False), required=False)
-@click.option("--yes", "-y", is_flag=True, help="Do not ask. Without a terminal, nothing is asked either.")
-@click.option("--revoke", is_flag=True, help="Take the trust away.")
-@json_option
-def trust(file: Path | None, yes: bool, revoke: bool, as_json: bool) -> int:
-    """Show, then trust, the repository's settings that run programs, widen the sandbox or redirect the model.
-
-    FILE is a task file, a workflow, or a hook's script that has changed under a session. Default: .ramet/config.toml.
-    Any change to it takes the trust away.
-    """
-    import tomli_w
-
-    from ramet.supervisor.settings import load, rows, taskfile
-    from ramet.supervisor.settings import trust as store
-
-    root = current_repository().root
-    path = taskfile.locate(file, root).absolute() if file else load.repository_file(root)
-    if revoke:
-        store.remember(path, None)
-        print_json({"file": str(path), "trusted": False}) if as_json else print(f"{plain(str(path))} is not trusted.")
-        return Exit.OK
-    if not path.is_file():
-        raise BadInput(f"{path}: No such file, so there is nothing to trust.")
-    contents = None
-    if path != load.repository_file(root) and path.suffix in (".toml", *rows.JSON, *rows.TABLES):
-        with suppress(*[BadInput] * (path.suffix != ".toml")):
-            contents = taskfile.read_own_task_file(path, root)
-    if path.suffix != ".toml" and not contents:
-        store.remember(path, store.file_hash(path))
-        print_json({"file": str(path), "trusted": True}) if as_json else print("Trusted, for sessions that have begun.")
-        return Exit.OK
-    values = contents.settings if contents else load.from_file(path)
-    tasks = [task.table for task in contents.tasks] if contents else []
-    content, powers = store.digest(root, path, values), store.powers(values, load.load_settings(None, {}), tasks)
-    scripts = list(store.scripts(root, values))
-    if not as_json:
-        print(plain(f"{path} asks for:\n\n{tomli_w.dumps(powers)}" if powers else f"{path} needs no trust today."))
-        if {"hooks", "mcp_servers"} & powers.keys():
-            named = f" Read these too: {', '.join(scripts)}" if scripts else ""
-            print(plain(f"Hooks and MCP servers run as you, outside the sandbox.{named}"))
-        if powers and not yes and sys.stdin.isatty() and not click.confirm("Trust it?"):
-            return Exit.INCOMPLETE
-    store.remember(path, content)
-    print_json({"file": str(path), "trusted": True, "settings": powers, "scripts": scripts}) if as_json else print(
-        "Trusted."
-    )
-    return Exit.OK

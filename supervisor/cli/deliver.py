@@ -8,15 +8,9 @@ from typing import Any
 
 import click
 
-from ramet.supervisor.cli.options import (
-    attempt_option,
-    current_repository,
-    json_option,
-    print_json,
-    repository_of,
-    session_in_git,
-    session_option,
-)
+from ramet.supervisor.cli.lookups import current_repository, repository_of, session_in_git
+from ramet.supervisor.cli.options import attempt_option, json_option, session_option
+from ramet.supervisor.cli.printing import answer
 from ramet.supervisor.errors import BadInput, Exit, RametError
 from ramet.supervisor.text import count, listing, plain
 
@@ -38,7 +32,7 @@ def apply(session: str | None, as_json: bool) -> int:
     if state.unfinished:
         left = count(len(state.unfinished), "task")
         print(f"This is only part of the result: session {state.id} has {left} unfinished.", file=sys.stderr)
-    print_json(dataclasses.asdict(applied)) if as_json else print(plain(describe_applied(applied)))
+    answer(as_json, dataclasses.asdict(applied), describe_applied(applied))
     return Exit.OK
 
 
@@ -67,7 +61,7 @@ def pr(session: str | None, as_json: bool, **wishes: Any) -> None:
     )
     print(plain(said), file=sys.stderr)
     if as_json or done.url:
-        print_json(dataclasses.asdict(done)) if as_json else print(plain(done.url or ""))
+        answer(as_json, dataclasses.asdict(done), done.url or "")
 
 
 @click.command()
@@ -78,7 +72,7 @@ def pr(session: str | None, as_json: bool, **wishes: Any) -> None:
 @json_option
 def branch(task: str, name: str | None, attempt: int | None, session: str | None, as_json: bool) -> None:
     """Make an ordinary branch of a task's saved work."""
-    from ramet.supervisor.ui.rows import UNSAVED
+    from ramet.supervisor.ui.standing import UNSAVED
 
     repo, folder = current_repository(), session_in_git(session)
     state = folder.read()
@@ -92,4 +86,4 @@ def branch(task: str, name: str | None, attempt: int | None, session: str | None
         made = repo.git("branch", "--no-track", "--", name, work.commit, check=False)
         if made.code:
             raise BadInput(f"{made.errors.removeprefix('fatal: ')}. Give another NAME.")
-    print_json({"session": state.id, "id": task, "branch": name, "commit": work.commit}) if as_json else print(name)
+    answer(as_json, {"session": state.id, "id": task, "branch": name, "commit": work.commit}, name)

@@ -1,9 +1,8 @@
 """The parts of `ramet goal` that act on a session that exists."""
 
-import sys
 from collections.abc import Mapping
 
-from ramet.supervisor.cli.options import print_json
+from ramet.supervisor.cli.printing import answer
 from ramet.supervisor.cli.review import run_decision
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
@@ -25,7 +24,7 @@ def show(folder: SessionFolder, as_json: bool) -> int:
     session = folder.read()
     if session.goal is None:
         raise BadInput(f'Session {session.id} has no goal. To start one: ramet goal "OBJECTIVE" --check CMD')
-    print_json({"session": session.id, "goal": rows.goal(session)}) if as_json else print(describe_goal(session))
+    answer(as_json, {"session": session.id, "goal": rows.goal(session)}, describe_goal(session))
     return Exit.INCOMPLETE if session.goal_open else Exit.OK
 
 
@@ -37,7 +36,5 @@ def pin(folder: SessionFolder, objective: str, flags: Mapping[str, object], as_j
         call(folder, request)
     except NotRunning:
         return run_decision(folder, request, as_json)
-    print_json({"session": folder.id, "goal": rows.goal(folder.read())}) if as_json else print(
-        "Pinned.", file=sys.stderr
-    )
+    answer(as_json, {"session": folder.id, "goal": rows.goal(folder.read())}, "Pinned.", aside=True)
     return Exit.OK

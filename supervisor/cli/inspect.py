@@ -7,16 +7,9 @@ from contextlib import suppress
 
 import click
 
-from ramet.supervisor.cli.options import (
-    attempt_option,
-    chosen_session,
-    current_repository,
-    json_option,
-    print_json,
-    repository_of,
-    session_in_git,
-    session_option,
-)
+from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of, session_in_git
+from ramet.supervisor.cli.options import attempt_option, json_option, session_option
+from ramet.supervisor.cli.printing import print_json
 from ramet.supervisor.text import one_line
 
 
@@ -29,7 +22,10 @@ def ps(session: str | None, as_json: bool) -> None:
     from ramet.supervisor.ui.ps import print_report, report
 
     state, found = report(chosen_session(session))
-    print_json(found) if as_json else print_report(state, found)
+    if as_json:
+        print_json(found)
+    else:
+        print_report(state, found)
 
 
 @click.command()
@@ -85,7 +81,7 @@ def sessions(as_json: bool) -> None:
 
     from ramet.supervisor.log.records import LogError
     from ramet.supervisor.log.store import list_sessions
-    from ramet.supervisor.ui import look, rows
+    from ramet.supervisor.ui import look, rows, standing
 
     found = []
     table = look.Table("SESSION", "STARTED", "STATUS", "TASKS", "TITLE")
@@ -102,7 +98,7 @@ def sessions(as_json: bool) -> None:
         with suppress(LogError):
             live, state = folder.is_live(), folder.read()
             row |= {
-                "status": rows.status(state, live),
+                "status": standing.status(state, live),
                 "tasks": len(state.tasks),
                 "title": state.start.title,
                 "branch": rows.result(state)["branch"],

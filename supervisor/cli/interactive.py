@@ -4,13 +4,8 @@ import os
 
 import click
 
-from ramet.supervisor.cli.options import (
-    chosen_session,
-    current_repository,
-    repository_of,
-    session_option,
-    setting_options,
-)
+from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of
+from ramet.supervisor.cli.options import session_option, setting_options
 from ramet.supervisor.errors import BadInput
 
 

@@ -7,17 +7,9 @@ from pathlib import Path
 
 import click
 
-from ramet.supervisor.cli.options import (
-    chosen_session,
-    current_repository,
-    json_option,
-    limit_options,
-    print_json,
-    repository_of,
-    session_option,
-    setting_options,
-    skill_option,
-)
+from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of
+from ramet.supervisor.cli.options import json_option, limit_options, session_option, setting_options, skill_option
+from ramet.supervisor.cli.printing import print_json
 from ramet.supervisor.errors import BadInput
 
 
@@ -72,6 +64,7 @@ def _lead(objective: str, goal: str | None, skills: tuple[str, ...], flags: dict
     from ramet.supervisor.cli.goals import make_goal
     from ramet.supervisor.log.events import TaskAdded
     from ramet.supervisor.session import prepare, supervisor
+    from ramet.supervisor.session.origin import find_origin
     from ramet.supervisor.settings.load import load_settings
     from ramet.supervisor.settings.schema import TaskSpec
     from ramet.supervisor.text import one_line
@@ -83,7 +76,7 @@ def _lead(objective: str, goal: str | None, skills: tuple[str, ...], flags: dict
     pinned = make_goal(goal, flags["check"] or settings.check) if goal else None
     settings = replace(settings, check=settings.check or pinned.check) if pinned else settings
     lead = TaskAdded(TaskSpec(id="lead", prompt=objective), lead=True)
-    plan = prepare.plan(repo, settings, prepare.origin(repo, settings), one_line(objective), [lead], skills, pinned)
+    plan = prepare.plan(repo, settings, find_origin(repo, settings), one_line(objective), [lead], skills, pinned)
     return supervisor.start(repo, plan, Presenter(as_json)).exit
 
 
@@ -103,6 +96,7 @@ def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **f
 
     from ramet.supervisor.git.checkout import came_with
     from ramet.supervisor.session import prepare, supervisor
+    from ramet.supervisor.session.origin import find_origin
     from ramet.supervisor.settings.load import load_settings
     from ramet.supervisor.settings.taskfile import locate, read_own_task_file
     from ramet.supervisor.skills.invoking import Invoker
@@ -113,20 +107,21 @@ def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **f
     contents = read_own_task_file(locate(file, repo.root), repo.root)
     checked_in = contents.path.absolute() if came_with(repo, contents.path) else None
     settings = load_settings(repo.root, flags, contents.settings, checked_in, [task.table for task in contents.tasks])
-    origin = prepare.origin(repo, settings)
+    origin = find_origin(repo, settings)
     tasks = prepare.tasks_of(repo, origin, contents)
     if dry_run:
         invoker = Invoker(repo.root)
         for task in tasks:
             invoker.for_task(task, skills)
         described = plan.describe(origin.base, settings, [task.spec for task in tasks])
-        print_json(described) if as_json else plan.print_plan(described)
+        if as_json:
+            print_json(described)
+        else:
+            plan.print_plan(described)
         return 0
     if not tasks:
-        settings, origin = (
-            msgspec.structs.replace(settings, check=None),
-            replace(origin, notices=("There are no rows, and so no tasks.",)),
-        )
+        settings = msgspec.structs.replace(settings, check=None)
+        origin = replace(origin, notices=("There are no rows, and so no tasks.",))
     planned = prepare.plan(repo, settings, origin, contents.path.name, tasks, skills, inputs=contents.files)
     return supervisor.start(repo, planned, Presenter(as_json)).exit
 
@@ -153,9 +148,8 @@ def resume(retry: bool, source: Path | None, session: str | None, as_json: bool,
         return supervisor.reopen(repository_of(folder), folder, errand, Presenter(as_json)).exit
     if session:
         raise click.UsageError("A checkpoint holds one session, so --from cannot go with --session.")
-    repo, flags["checkpoint"] = (
-        current_repository(),
-        str(source) if flags["checkpoint"] is None else flags["checkpoint"],
-    )
+    if flags["checkpoint"] is None:
+        flags["checkpoint"] = str(source)
+    repo = current_repository()
     errand = partial(resumption, flags=flags, retry=retry, moved_to=repo)
     return supervisor.reopen(repo, restore(repo, source), errand, Presenter(as_json)).exit

@@ -20,6 +20,7 @@ from ramet.supervisor.cli import (
     setup,
     skills,
     steer,
+    trusting,
 )
 from ramet.supervisor.errors import Exit, RametError
 from ramet.supervisor.text import plain
@@ -36,7 +37,7 @@ _COMMANDS = (
     *(review.merge, review.discard, review.sync, deliver.apply, deliver.pr, deliver.branch),
     *(records.export, records.replay, records.gc),
     *(serving.mcp, serving.serve, serving.preside),
-    *(skills.skills, consent.trust, setup.init, setup.doctor, setup.demo, completion.completion),
+    *(skills.skills, trusting.trust, setup.init, setup.doctor, setup.demo, completion.completion),
 )
 
 

@@ -1,20 +1,12 @@
-"""Options and look-ups that several commands share."""
+"""Options that several commands share."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from ramet.supervisor.errors import BadInput, Exit
-from ramet.supervisor.text import json_text, one_line, plain
-
 if TYPE_CHECKING:
-    from ramet.supervisor.client.blocking import BlockingClient
-    from ramet.supervisor.git.repository import Repository
-    from ramet.supervisor.log.model import Session
-    from ramet.supervisor.log.store import SessionFolder
-    from ramet.supervisor.log.task import Task
+    pass
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -103,69 +95,3 @@ def setting_options(command: F) -> F:
         limit_options,
         trust_option,
     )(command)
-
-
-def current_repository() -> "Repository":
-    from ramet.supervisor.git.plain import repository_or_folder
-
-    return repository_or_folder(current_folder())
-
-
-def current_folder() -> Path:
-    try:
-        return Path.cwd()
-    except FileNotFoundError:
-        raise BadInput("The current folder no longer exists. Go to your repository.") from None
-
-
-def chosen_session(prefix: str | None) -> "SessionFolder":
-    from ramet.supervisor.client.finding import locate
-
-    return locate(current_folder(), prefix)
-
-
-def print_json(value: object) -> None:
-    print(json_text(value), flush=True)
-
-
-def repository_of(folder: "SessionFolder") -> "Repository":
-    from ramet.supervisor.client.finding import home_of
-
-    return home_of(folder)
-
-
-def chosen_client(prefix: str | None) -> "BlockingClient":
-    from ramet.supervisor.client.blocking import BlockingClient
-
-    return BlockingClient.attach(prefix, current_folder())
-
-
-def session_in_git(prefix: str | None) -> "SessionFolder":
-    folder = chosen_session(prefix)
-    if (start := folder.read().start).in_place:
-        raise BadInput(f"Session {folder.id} ran outside git, so it has no commits. Its work is in {start.repository}.")
-    return folder
-
-
-def report_tasks(session: "Session", tasks: Sequence["Task"], as_json: bool, code: int | None = None) -> int:
-    """Print how `tasks` stand. Returns the exit code, by default the one that they alone deserve."""
-    from ramet.supervisor.ui import rows
-
-    if code is None:
-        landed = all(task.ok and not rows.stranded(task) for task in tasks)
-        code = Exit.OK if landed else Exit.INCOMPLETE
-        if not all(task.ending for task in tasks):
-            code = session.exit if session.stop or not any(rows.hint(session, task) for task in tasks) else Exit.PAUSED
-    found = [rows.task_row(session, task, live=False) for task in tasks]
-    if as_json:
-        print_json(
-            {"session": session.id, "ok": code == Exit.OK, "commit": rows.result(session)["commit"], "tasks": found}
-        )
-        return code
-    for row in found:
-        print(one_line(f"{row['id']}: {row['state']}" + (f" ({row['reason']})" if row["reason"] else ""), 400))
-        if row["hint"]:
-            print(f"  {plain(row['hint'])}")
-    if not found:
-        print("There was nothing to do.")
-    return code

@@ -6,14 +6,9 @@ import sys
 
 import click
 
-from ramet.supervisor.cli.options import (
-    chosen_session,
-    current_repository,
-    json_option,
-    print_json,
-    repository_of,
-    session_option,
-)
+from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of
+from ramet.supervisor.cli.options import json_option, session_option
+from ramet.supervisor.cli.printing import print_json
 from ramet.supervisor.errors import BadInput, Exit
 from ramet.supervisor.text import count, one_line, plain, size
 

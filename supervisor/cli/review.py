@@ -4,16 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ramet.supervisor.cli.options import (
-    attempt_option,
-    chosen_session,
-    current_repository,
-    json_option,
-    report_tasks,
-    repository_of,
-    session_in_git,
-    session_option,
-)
+from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of, session_in_git
+from ramet.supervisor.cli.options import attempt_option, json_option, session_option
+from ramet.supervisor.cli.printing import report_tasks
 from ramet.supervisor.errors import BadInput
 
 if TYPE_CHECKING:

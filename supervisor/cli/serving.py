@@ -6,13 +6,8 @@ from functools import partial
 
 import click
 
-from ramet.supervisor.cli.options import (
-    chosen_session,
-    current_folder,
-    current_repository,
-    repository_of,
-    setting_options,
-)
+from ramet.supervisor.cli.lookups import chosen_session, current_folder, current_repository, repository_of
+from ramet.supervisor.cli.options import setting_options
 
 
 @click.command()
@@ -34,6 +29,7 @@ def serve() -> int:
     """The supervisor that the Python API starts. Standard input gives a line of settings, then is its lifeline."""
     from ramet.supervisor.agents import hiring
     from ramet.supervisor.session import prepare, supervisor
+    from ramet.supervisor.session.origin import find_origin
     from ramet.supervisor.settings.load import load_settings
     from ramet.supervisor.ui.presenter import Presenter
 
@@ -46,7 +42,7 @@ def serve() -> int:
     settings = load_settings(repo.root, flags)
     if settings.agent:
         hiring.require(settings, [hiring.ANY_AGENT])
-    plan = prepare.plan(repo, settings, prepare.origin(repo, settings), "opened by a client", [])
+    plan = prepare.plan(repo, settings, find_origin(repo, settings), "opened by a client", [])
     return supervisor.start(repo, plan, Presenter(True, progress=False, closing=False), lifeline).exit
 
 
@@ -55,6 +51,7 @@ def serve() -> int:
 def preside(session: str | None) -> int:
     """The supervisor of an interactive session, which outlives the interface. Standard input gives a line of flags."""
     from ramet.supervisor.session import prepare, supervisor
+    from ramet.supervisor.session.origin import find_origin
     from ramet.supervisor.session.resuming import resumption
     from ramet.supervisor.settings.load import load_settings
     from ramet.supervisor.ui.presenter import Presenter
@@ -66,5 +63,5 @@ def preside(session: str | None) -> int:
         return supervisor.reopen(repository_of(folder), folder, errand, presenter).exit
     repo, title = current_repository(), flags.pop("title")
     settings = load_settings(repo.root, flags)
-    plan = prepare.plan(repo, settings, prepare.origin(repo, settings), title, [], interactive=True)
+    plan = prepare.plan(repo, settings, find_origin(repo, settings), title, [], interactive=True)
     return supervisor.start(repo, plan, presenter).exit

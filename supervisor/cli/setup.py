@@ -6,15 +6,9 @@ from pathlib import Path
 
 import click
 
-from ramet.supervisor.cli.options import (
-    agent_option,
-    current_repository,
-    json_option,
-    model_options,
-    print_json,
-    sandbox_option,
-    trust_option,
-)
+from ramet.supervisor.cli.lookups import current_repository
+from ramet.supervisor.cli.options import agent_option, json_option, model_options, sandbox_option, trust_option
+from ramet.supervisor.cli.printing import print_json
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.text import listing, plain
 

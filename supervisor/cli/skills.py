@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ramet.supervisor.cli.options import current_repository, json_option, print_json
+from ramet.supervisor.cli.lookups import current_repository
+from ramet.supervisor.cli.options import json_option
+from ramet.supervisor.cli.printing import answer, print_json
 from ramet.supervisor.errors import BadInput, Exit
 from ramet.supervisor.text import one_line, plain
 
@@ -56,9 +58,7 @@ def show(name: str, as_json: bool) -> None:
 
     entry = discover(_root()).find(name.removeprefix("/"))
     body = entry.load().body
-    print_json({**_row(entry), "body": body}) if as_json else print(
-        plain(f"{entry.name}: {entry.description}\n{entry.path}\n\n{body}")
-    )
+    answer(as_json, {**_row(entry), "body": body}, f"{entry.name}: {entry.description}\n{entry.path}\n\n{body}")
 
 
 @skills.command("import")

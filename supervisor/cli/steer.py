@@ -5,15 +5,9 @@ from typing import Any
 
 import click
 
-from ramet.supervisor.cli.options import (
-    attempt_option,
-    chosen_client,
-    chosen_session,
-    json_option,
-    print_json,
-    report_tasks,
-    session_option,
-)
+from ramet.supervisor.cli.lookups import chosen_client, chosen_session
+from ramet.supervisor.cli.options import attempt_option, json_option, session_option
+from ramet.supervisor.cli.printing import answer, print_json, report_tasks
 from ramet.supervisor.cli.review import run_decision
 from ramet.supervisor.errors import Exit
 from ramet.supervisor.text import plain
@@ -35,7 +29,7 @@ def send(task: str, text: str, interrupt: bool, reopen: bool, session: str | Non
     if reopen and text.strip() and ((found := folder.read().task(task)).ending or found.state == "review"):
         return run_decision(folder, protocol.Reopen(task, text), as_json)
     client.send(task, text, interrupt=interrupt)
-    print_json({"session": client.id, "id": task}) if as_json else print(f"Sent to {plain(task)}.", file=sys.stderr)
+    answer(as_json, {"session": client.id, "id": task}, f"Sent to {task}.", aside=True)
     return Exit.OK
 
 
@@ -81,7 +75,7 @@ def spawn(session: str | None, as_json: bool, **fields: Any) -> None:
         raise click.UsageError("Give a PROMPT for an agent, or --command CMD.")
     client = chosen_client(session)
     task = client.spawn(**{key: value for key, value in fields.items() if value})
-    print_json({"session": client.id, "id": task}) if as_json else print(plain(task))
+    answer(as_json, {"session": client.id, "id": task}, task)
 
 
 @click.command()

@@ -23,7 +23,7 @@ from ramet.supervisor.log.transcript import ToolCall
 from ramet.supervisor.merge.apply import moved_head
 from ramet.supervisor.merge.protected import armed_by_applying
 from ramet.supervisor.session.errands import bring_in, sync_and_apply
-from ramet.supervisor.settings.taskfile import unused
+from ramet.supervisor.settings.ids import unused
 from ramet.supervisor.text import clipped, listing, one_line
 from ramet.supervisor.ui import consent
 from ramet.supervisor.ui.closing import describe_applied

@@ -11,13 +11,14 @@ from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
 from ramet.supervisor.cluster.calls import Note, Peer
-from ramet.supervisor.cluster.mirror import Likeness, Mirror, pack_of, take_pack
+from ramet.supervisor.cluster.mirror import Likeness, Mirror, pack_of
 from ramet.supervisor.errors import RametError
+from ramet.supervisor.files import as_file
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.scheduling.admission import raise_descriptor_limit
-from ramet.supervisor.session.prepare import prove_sandbox
+from ramet.supervisor.session.machine import prove_sandbox
 from ramet.supervisor.worktrees.denials import Denial
 from ramet.supervisor.worktrees.site import Site
 from ramet.supervisor.worktrees.workspace import SetupFailed, Workspace
@@ -79,7 +80,8 @@ class Host:
         await self._ready.wait()
 
     async def take(self, _: Note, pack: bytes) -> None:
-        await run_sync(take_pack, self._site.repo, pack)
+        with as_file(pack) as file:
+            await run_sync(self._site.repo.import_pack, file)
 
     async def create(
         self, _: Note, name: str, commit: str, files: Mapping[str, bytes], granted: e.Access, sealed: bool

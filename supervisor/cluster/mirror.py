@@ -101,12 +101,6 @@ def pack_of(repo: Repository, wanted: Iterable[str], had: Iterable[str]) -> byte
     ).out
 
 
-def take_pack(repo: Repository, pack: bytes) -> None:
-    with tempfile.TemporaryFile() as file:
-        file.write(pack)
-        repo.import_pack(file)
-
-
 def _claim(folder: Path) -> IO[str] | None:
     lock = (folder / "lock").open("w")
     try:

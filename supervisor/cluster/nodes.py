@@ -89,7 +89,7 @@ class Cluster:
             async with AsyncExitStack() as unless_taken:
                 unless_taken.push_async_callback(trio.aclose_forcefully, room)
                 if "node" not in answer:
-                    raise Unavailable(f"the cluster cannot take it: {answer['error']}", lambda: False)
+                    raise Unavailable(f"the cluster cannot take it: {answer['error']}")
                 await self.join(answer["node"], answer["name"])
                 if (node := self._nodes.get(answer["node"])) and not node.peer.lost:
                     unless_taken.pop_all()
@@ -133,7 +133,7 @@ class Cluster:
         try:
             stream = await trio.open_unix_socket(self._bridge)
         except OSError:
-            raise Unavailable("the connection to the cluster is lost", lambda: False) from None
+            raise Unavailable("the connection to the cluster is lost") from None
         try:
             with suppress(trio.BrokenResourceError):
                 await stream.send_all(json.dumps(request).encode() + b"\n")

@@ -9,11 +9,11 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
-from ramet.supervisor.cluster.mirror import take_pack
 from ramet.supervisor.cluster.nodes import Cluster, Node
-from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.files import as_file
 from ramet.supervisor.worktrees.channel import Channel, NodeLost
 from ramet.supervisor.worktrees.denials import Denial
+from ramet.supervisor.worktrees.intake import admit
 from ramet.supervisor.worktrees.site import Site
 from ramet.supervisor.worktrees.workspace import SetupFailed, SetupLog, Workspace
 
@@ -38,7 +38,10 @@ class _Worker:
         meanwhile: Callable[[m.Reply], None] = lambda _: None,
     ) -> R:
         def heard(note: m.Reply) -> None:
-            self.on_touched(note.paths) if isinstance(note, m.Touched) else meanwhile(note)
+            if isinstance(note, m.Touched):
+                self.on_touched(note.paths)
+            else:
+                meanwhile(note)
 
         reply, self.denials = await self._node.peer.call("ask", self._name, request, answer, within, meanwhile=heard)
         return cast(R, reply)
@@ -109,7 +112,7 @@ class Remote(Workspace):
 
     async def stop(self) -> None:
         with trio.CancelScope(shield=True), suppress(NodeLost):
-            await self._call("stop") if self._node else None
+            await self._call("stop")
 
     def rest(self) -> None:
         if self._room:
@@ -157,9 +160,8 @@ class Remote(Workspace):
     async def _fetch(self, request: m.Snapshot, *, aside: bool) -> m.Saved | None:
         found = await self._call("snapshot", request, aside)
         if found and found[1]:
-            await run_sync(take_pack, self._site.repo, found[1])
-            if not await run_sync(self._site.repo.is_ancestor, request.base, found[0].commit):
-                raise TaskFailure("its snapshot does not descend from the commit that it was given")
+            with as_file(found[1]) as pack:
+                await run_sync(admit, self._site, pack, found[0], request.base)
         return cast(m.Saved, found[0]) if found else None
 
     async def _call(self, name: str, *args: object) -> Any:

@@ -1,5 +1,6 @@
-"""Whether a person is watching, and what follows when nobody is."""
+"""Whether a person is watching or a program is driving, and what follows when they go."""
 
+import os
 import signal
 from collections.abc import Callable
 
@@ -25,10 +26,25 @@ class Presence:
 
     def close(self) -> None:
         """As Ctrl-C does, if anything is still at work."""
-        self._scheduler.held_open = False
-        self._journal.wake(None)
+        self._let_go()
         if not self._scheduler.quiet or self._journal.state.waiting_approvals:
             self._interrupt(signal.SIGINT)
+
+    async def follow_client(self, lifeline: int | None) -> None:
+        """A dot means that no more tasks will come. If the client goes with work unfinished, that acts as SIGHUP."""
+        if lifeline is None:
+            return
+        async with trio.lowlevel.FdStream(os.dup(lifeline)) as client:
+            gone = False
+            while not gone:
+                gone = set(await client.receive_some()) != {ord(".")}
+                self._let_go()
+        if self._journal.state.unfinished:
+            self._interrupt(signal.SIGHUP)
+
+    def _let_go(self) -> None:
+        self._scheduler.held_open = False
+        self._journal.wake(None)
 
     async def watch(self) -> None:
         busy = trio.current_time()

@@ -26,8 +26,8 @@ from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.scheduling.saving import snapshot_request
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.session.prepare import require_repository_for
-from ramet.supervisor.settings.taskfile import parse_task
 from ramet.supervisor.settings.workflow import expand
+from ramet.supervisor.settings.written import parse_task
 from ramet.supervisor.skills.invoking import Invoker
 
 _PATIENCE = 10

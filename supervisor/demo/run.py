@@ -18,6 +18,7 @@ from ramet.supervisor.git.command import Git
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.states import State
 from ramet.supervisor.session import prepare, supervisor
+from ramet.supervisor.session.origin import find_origin
 from ramet.supervisor.settings.load import load_settings
 from ramet.supervisor.settings.taskfile import read_task_file
 from ramet.supervisor.ui.presenter import Presenter
@@ -48,7 +49,7 @@ def run_demo(wanted: Path | None, flags: Mapping[str, object], as_json: bool) ->
     settings = msgspec.structs.replace(
         load_settings(None, flags, contents.settings), base=None, apply=False, review=False
     )
-    origin = prepare.origin(repo, settings)
+    origin = find_origin(repo, settings)
     plan = prepare.plan(repo, settings, origin, "demo", prepare.tasks_of(repo, origin, contents))
     session = supervisor.start(repo, plan, Presenter(as_json))
     as_planned = session.delivered and all(

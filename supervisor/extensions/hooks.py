@@ -11,6 +11,7 @@ from pathlib import Path
 
 import trio
 
+from ramet.supervisor.files import as_file
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Task
@@ -58,9 +59,7 @@ class Hooks:
         if changed := changed_script(self._root, self._journal.state.start.scripts):
             return f"{name} was not run: {changed}"
         # Files, not pipes, so that neither a hook that reads nothing nor a daemon that it leaves can block.
-        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as printed:
-            given.write(json.dumps(message).encode() + b"\n")
-            given.seek(0)
+        with as_file(json.dumps(message).encode() + b"\n") as given, tempfile.TemporaryFile() as printed:
             try:
                 code = await self._execute(hook, given.fileno(), printed.fileno())
             except OSError as error:

@@ -4,15 +4,15 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 from ramet.supervisor.errors import BadInput, RametError
+from ramet.supervisor.files import as_file
 
 MINIMUM = (2, 38)
 SETTINGS = (
@@ -85,9 +85,7 @@ class Git:
     ) -> Answer:
         with ExitStack() as stack:
             if isinstance(stdin, bytes):
-                data, stdin = stdin, cast(BinaryIO, stack.enter_context(tempfile.TemporaryFile()))
-                stdin.write(data)
-                stdin.seek(0)
+                stdin = stack.enter_context(as_file(stdin))
             answer = Answer(
                 *self._wrapper.execute(
                     ["git", "--no-pager", *(word for setting in SETTINGS for word in ("-c", setting)), *args],

@@ -13,6 +13,7 @@ from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.command import SETTINGS, Git, GitError
 from ramet.supervisor.text import encodable
 
+OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # Git's own threshold between storing a pack and storing its objects one by one.
 _UNPACK_LIMIT = 100
 

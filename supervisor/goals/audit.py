@@ -72,6 +72,5 @@ async def _opinion(services: Services, question: e.ObserverAsked) -> tuple[bool,
             asked.append(await services.observers.consult(question))
     trouble = asked[-1].reason or "it gave no verdict"
     raise Unavailable(
-        f"the goal's check passes, but the auditor failed: {trouble.rstrip('.')}. `ramet resume` asks it again.",
-        lambda: False,
+        f"the goal's check passes, but the auditor failed: {trouble.rstrip('.')}. `ramet resume` asks it again."
     )

@@ -15,7 +15,7 @@ from ramet.supervisor.guests.kit import Kit, Login
 from ramet.supervisor.guests.opencode import Opencode
 from ramet.supervisor.guests.routes import Route
 from ramet.supervisor.settings.access import AgentTable
-from ramet.supervisor.settings.choice import Choice, agent_names
+from ramet.supervisor.settings.choice import BUILT_IN, Choice, agent_names
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import did_you_mean
 
@@ -63,6 +63,12 @@ class Arrangement:
             return f"{self.name} gets {login}, and reaches {hosts or 'no host'}"
         place = self.access.url if self.access.own_server else f"the key in {self.access.source}"
         return f"{self.name} uses {place} through Ramet's gateway"
+
+
+def installed(settings: Settings) -> list[str]:
+    """The other vendors' agents that are on the PATH or in the settings."""
+    others = (name for name in agent_names(settings) if name != BUILT_IN)
+    return [name for name in others if name in settings.agents or shutil.which(name)]
 
 
 def arrange(settings: Settings, choice: Choice) -> Arrangement:

@@ -196,13 +196,11 @@ class Guest(Agent):
     def _failure(self, error: str) -> TaskFailure:
         relay, error = self._lodging.relay, clipped(str(error), 1000)
         if relay and relay.last_error and relay.last_error.transient:
-            return Unavailable(f"its model is not available: {relay.last_error}", lambda: False)
+            return Unavailable(f"its model is not available: {relay.last_error}")
         if not relay and _LOGGED_OUT.search(error) and not _LIMITED.search(error):
-            return Unavailable(
-                f"{self._name} is logged out. To log in, {self._lodging.sign_in}. It said: {error}", lambda: False
-            )
+            return Unavailable(f"{self._name} is logged out. To log in, {self._lodging.sign_in}. It said: {error}")
         if _LIMITED.search(error) or _UNREACHABLE.search(error):
-            return Unavailable(f"{self._name} cannot go on for now: {error}", lambda: False)
+            return Unavailable(f"{self._name} cannot go on for now: {error}")
         return TaskFailure(f"{self._name} failed: {error}")
 
     def _give_up(self, trouble: TaskFailure) -> None:

@@ -34,7 +34,7 @@ class Lodging:
         self._run = run
         self._arrangement = arrangement
         self._counter = counter
-        self._home = site.home(run.line)
+        self._home = site.view.home(run.line)
         self._home.source.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._login = access if isinstance(access, Login) else Login("", ())
         self.relay = None if isinstance(access, Login) else Relay(run, access, run.services.models.http(), give_up)

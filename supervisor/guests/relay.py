@@ -15,6 +15,8 @@ from ramet.supervisor.guests.routes import Route
 from ramet.supervisor.guests.usage import Meter
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
+from ramet.supervisor.log.keys import without_key
+from ramet.supervisor.models.budget import require_steps
 from ramet.supervisor.models.clearance import require_cleared
 from ramet.supervisor.models.gateway import LONGEST_PAUSE
 from ramet.supervisor.models.limiter import CROWDED
@@ -125,9 +127,7 @@ class Relay:
                 unshown = (*_OF_THE_CONNECTION, b"content-encoding", b"set-cookie")
                 shown = [(name, value) for name, value in reply.headers.raw if name.lower() not in unshown]
                 if not reply.is_success:
-                    # Some servers quote the key that they refuse.
-                    text = (await reply.aread()).decode(errors="replace")
-                    text = text.replace(route.key, "[key]") if len(route.key) >= 8 else text
+                    text = without_key((await reply.aread()).decode(errors="replace"), route.key)
                     if model:
                         self._note(refusal(reply.status_code, reply.headers, json_object(text) or text))
                     await _begin(stream, wire, reply.status_code, shown)
@@ -171,8 +171,7 @@ class Relay:
         try:
             await held.enter_async_context(self._run.services.budget.reserve(self._run.attempt.task, worst))
             await held.enter_async_context(self._limiter.turn())
-            if self._calls >= (limit := self._settings.max_steps):
-                raise TaskFailure(f"it did not finish in {limit} model calls. The setting max_steps allows more.")
+            require_steps(self._run.journal.state, self._calls)
         except TaskFailure as trouble:
             self._give_up(trouble)
             raise _Refused(400, "This agent has made all the calls that Ramet allows it.") from None
@@ -187,7 +186,7 @@ class Relay:
         if error.status == 401:
             self._give_up(TaskFailure(f"the model call failed: {str(error).rstrip('.')}. Check {self._route.source}."))
         elif error.status == 402 or self._failures > self._settings.model_retries:
-            self._give_up(Unavailable(f"its model is not available: {error}", lambda: False))
+            self._give_up(Unavailable(f"its model is not available: {error}"))
 
 
 async def _begin(

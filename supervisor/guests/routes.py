@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from ramet.supervisor.models.endpoint import check_key
+from ramet.supervisor.models.endpoint import VENDOR_URLS, check_key
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ ANTHROPIC = Api(
     "anthropic",
     ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     "ANTHROPIC_BASE_URL",
-    "https://api.anthropic.com",
+    VENDOR_URLS["anthropic"],
     "",
     "x-api-key",
     re.compile(r"POST /v1/messages"),
@@ -33,7 +33,7 @@ OPENAI = Api(
     "openai",
     ("OPENAI_API_KEY", "CODEX_API_KEY"),
     "OPENAI_BASE_URL",
-    "https://api.openai.com/v1",
+    VENDOR_URLS["openai"],
     "/v1",
     "authorization",
     re.compile(r"POST /v1/(responses|responses/compact|chat/completions)"),

@@ -13,6 +13,7 @@ from mcp.server.stdio import stdio_server
 from ramet.supervisor.concurrency import background
 from ramet.supervisor.guests.dialect import SERVER
 from ramet.supervisor.log.transcript import ToolSchema
+from ramet.supervisor.text import encodable
 
 _MAX_LINE = 4 << 20
 _HEARTBEAT = 15  # seconds between signs of life, without which some clients give up on a call
@@ -62,9 +63,7 @@ async def serve_tools(
     async def call_tool(context: ServerRequestContext[Any], call: types.CallToolRequestParams) -> types.CallToolResult:
         async with background(_show_life, context):
             output, failed = await use(call.name, call.arguments or {})
-        return types.CallToolResult(
-            content=[types.TextContent(text=output.encode(errors="replace").decode())], is_error=failed
-        )
+        return types.CallToolResult(content=[types.TextContent(text=encodable(output))], is_error=failed)
 
     server = Server(SERVER, version="1", instructions=instructions, on_list_tools=list_tools, on_call_tool=call_tool)
     async with stdio_server(cast(Any, lines), cast(Any, lines)) as (incoming, outgoing):

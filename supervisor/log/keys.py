@@ -26,3 +26,8 @@ def without_keys(record: R) -> R:
     for key in keys:
         cleaned = cleaned.replace(json.dumps(key)[1:-1], "[key]")
     return record if cleaned == text else msgspec.convert(json.loads(cleaned), type(record))
+
+
+def without_key(text: str, key: str) -> str:
+    """Some servers quote the key that they refuse."""
+    return text.replace(key, "[key]") if len(key) >= 8 else text

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.files import appending
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.blobs import Blobs
 from ramet.supervisor.log.fold import fold
@@ -53,6 +54,11 @@ class SessionFolder:
         return self.path / "work"
 
     @property
+    def shared(self) -> Path:
+        """What every sandbox of the session is shown."""
+        return self.work / "shared"
+
+    @property
     def blobs(self) -> Blobs:
         return Blobs(self.path / "blobs")
 
@@ -85,7 +91,7 @@ class SessionFolder:
         return None if not first.endswith(b"\n") else float(found[1]) if found else self.log.stat().st_mtime
 
     def private_file(self, name: str) -> TextIO:
-        return os.fdopen(os.open(self.path / name, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "a")
+        return appending(self.path / name)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

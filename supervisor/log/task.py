@@ -74,6 +74,10 @@ class Attempt:
         starts = (n + 1 for n, attempt in enumerate(chain[:-1]) if attempt.again is Again.REOPENED)
         return chain[max(starts, default=0) :]
 
+    @property
+    def lane_usage(self) -> e.Usage:
+        return sum((attempt.usage for attempt in self.chain), e.Usage())
+
     def spent(self, *kinds: Again) -> int:
         """How many further attempts of these kinds the round has had."""
         return sum(attempt.again in kinds for attempt in self.round[:-1])

@@ -46,7 +46,10 @@ def files_with_new_markers(repo: Repository, old: str, new: str) -> list[str]:
     before = [line for _, line in _markers(repo, old, changed)] if after else []
     marked = set()
     for path, line in after:
-        before.remove(line) if line in before else marked.add(path)
+        if line in before:
+            before.remove(line)
+        else:
+            marked.add(path)
     return sorted(marked)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import trio
 
-from ramet.supervisor.errors import Unavailable
+from ramet.supervisor.errors import TaskFailure, Unavailable
 from ramet.supervisor.log.events import TokensUsed
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
@@ -69,6 +69,11 @@ def near_the_limit(session: Session, task: Task) -> str | None:
 def require_budget(session: Session, task: Task | None = None) -> None:
     if reason := shortfall(session, task):
         raise Unavailable(reason, lambda: not shortfall(session, task))
+
+
+def require_steps(session: Session, taken: int) -> None:
+    if taken >= (limit := session.settings.max_steps):
+        raise TaskFailure(f"it did not finish in {limit} model calls. The setting max_steps allows more.")
 
 
 def _bounds(session: Session, task: Task | None) -> Iterator[tuple[str, Gauge]]:

@@ -14,7 +14,7 @@ _CHOICES = (
     "  --model NAME --base-url URL   for any Chat Completions server, with RAMET_API_KEY if it needs one\n"
     "  --agent NAME                  for claude, codex, gemini or opencode, with that program's own key or login"
 )
-_VENDORS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
+VENDOR_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Endpoint:
 
     @property
     def url(self) -> str:
-        return self.base_url or self.proxy or _VENDORS[self.vendor or ""]
+        return self.base_url or self.proxy or VENDOR_URLS[self.vendor or ""]
 
     @property
     def key(self) -> str:

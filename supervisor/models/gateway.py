@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from ramet.supervisor.errors import TaskFailure, Unavailable
 from ramet.supervisor.log.events import Usage
+from ramet.supervisor.log.keys import without_key
 from ramet.supervisor.log.transcript import ModelCalled, ModelFailed, ModelReplied
 from ramet.supervisor.log.transcript_file import Transcript
 from ramet.supervisor.models.endpoint import Endpoint
@@ -187,8 +188,7 @@ def lacks_responses(error: ModelError, endpoint: Endpoint) -> bool:
 
 
 def explain(error: ModelError, endpoint: Endpoint) -> str:
-    """Some servers quote the key that they refuse."""
-    reason = str(error).replace(endpoint.key, "[key]") if len(endpoint.key) >= 8 else str(error)
+    reason = without_key(str(error), endpoint.key)
     if error.status in (401, 403):
         return f"{reason.rstrip('.')}. Check {endpoint.key_variable}."
     if error.status == 404:

@@ -24,10 +24,8 @@ async def second_opinion(services: Services, attempt: Attempt) -> Refusal | None
     try:
         if review is None:
             diff = await run_sync(shown_diff, services.site.repo, attempt.base, attempt.tip)
-            text = (
-                f"# The objective\n{objective_of(attempt)}\n\n# Its "
-                f"report\n{clipped(attempt.result or '', 4000)}\n\n{diff}"
-            )
+            report = clipped(attempt.result or "", 4000)
+            text = f"# The objective\n{objective_of(attempt)}\n\n# Its report\n{report}\n\n{diff}"
             review = await services.observers.consult(e.ObserverAsked(0, "reviewer", attempt.number, attempt.tip, text))
         approved, trouble = verdict(review.answer or "", "APPROVE", "REVISE"), review.reason or "it gave no verdict"
     except Unavailable as error:
@@ -52,10 +50,8 @@ def objective_of(attempt: Attempt) -> str:
 def shown_diff(repo: Repository, old: str, new: str) -> str:
     text = repo.git("-c", "core.quotePath=false", "diff-tree", "-r", "-M", "--stat=200", "--patch", old, new).out
     cut = f"\n[The diff is cut here. For the rest: git diff {old} {new} -- PATH]" * (len(text) > _DIFF_ROOM)
-    return (
-        "# The diff, whose result is your working "
-        f"directory\n{text[:_DIFF_ROOM].decode(errors='replace') or '(empty)'}{cut}"
-    )
+    shown = text[:_DIFF_ROOM].decode(errors="replace") or "(empty)"
+    return f"# The diff, whose result is your working directory\n{shown}{cut}"
 
 
 def _is_due(services: Services, attempt: Attempt) -> bool:

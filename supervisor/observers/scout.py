@@ -22,7 +22,7 @@ async def ask(run: Run, question: str, patience: float) -> str:
     answer, trouble = None, "you were interrupted, or it took too long"
 
     async def heed(waiting: trio.CancelScope) -> None:
-        await run.journal.until(lambda: run.interrupted, run.attempt.task)
+        await run.until_interrupted()
         waiting.cancel()
 
     async with run.waiting():

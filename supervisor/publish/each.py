@@ -92,7 +92,7 @@ class Requests:
                 await services.checkpoint.catch_up()
                 url = await run_sync(self._open, attempt, branch, self._body(task), abandon_on_cancel=True)
             except RametError as error:
-                raise Unavailable(f"its pull request could not be opened: {error}", lambda: False) from None
+                raise Unavailable(f"its pull request could not be opened: {error}") from None
             journal.append(e.PullRequestFound(task.id, branch, url, attempt.number))
             journal.append(e.AttemptMoved(attempt.number, State.MERGED))
         return None
@@ -113,7 +113,7 @@ class Requests:
         return name, None
 
     def _body(self, task: Task) -> str:
-        opening = f"Made by Ramet, in session {self._session.id}. {markdown.checked(self._session.settings.check)}"
+        opening = markdown.signature(self._session)
         return markdown.report(self._session, [task], [opening], BODY_ROOM, states=False)
 
     def _open(self, attempt: Attempt, branch: str, body: str) -> str:

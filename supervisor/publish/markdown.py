@@ -7,7 +7,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.record.redact import without_secrets
 from ramet.supervisor.text import clipped, one_line, plain
-from ramet.supervisor.ui import consent, look, rows
+from ramet.supervisor.ui import consent, look, standing
 
 _MAX_ROWS = 200
 
@@ -15,7 +15,7 @@ _MAX_ROWS = 200
 def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room: int, *, states: bool = True) -> str:
     """Those that did not land come first. What does not fit into `room` bytes is left out whole."""
     ordered = sorted(tasks, key=lambda task: task.ok)
-    parts = [*opening, *[look.tally(rows.shown_state(task, False) for task in tasks).capitalize() + "."] * states]
+    parts = [*opening, *[look.tally(standing.shown_state(task, False) for task in tasks).capitalize() + "."] * states]
     if flagged := sorted({path for task in tasks for path in consent.flagged(task)}):
         parts.append(
             f"These files can run outside any sandbox, so read them first: {', '.join(map(code, flagged[:20]))}"
@@ -23,7 +23,9 @@ def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room
     table = ["| Task | State | Cost |", "|---|---|---|"]
     for task in ordered[:_MAX_ROWS]:
         name = code(task.id).replace("\\", "\u29f5").replace("|", "\\|")  # a backslash would undo the escape of a bar
-        table.append(f"| {name} | {rows.shown_state(task, False)} | {rows.spent(task.usage).replace('<', '&lt;')} |")
+        table.append(
+            f"| {name} | {standing.shown_state(task, False)} | {standing.spent(task.usage).replace('<', '&lt;')} |"
+        )
     parts += ["\n".join(table)] * (len(tasks) > 1)
     room -= sum(len(part.encode()) + 2 for part in parts) + 100
     for number, task in enumerate(ordered):
@@ -35,8 +37,11 @@ def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room
     return "\n\n".join(parts) + "\n"
 
 
-def checked(check: str | None) -> str:
-    return f"{code(check)} passed on it." if check else "No check was configured, so it is untested."
+def signature(session: Session) -> str:
+    """How a pull request begins."""
+    check = session.settings.check
+    checked = f"{code(check)} passed on it." if check else "No check was configured, so it is untested."
+    return f"Made by Ramet, in session {session.id}. {checked}"
 
 
 def code(text: str) -> str:
@@ -48,12 +53,12 @@ def code(text: str) -> str:
 def _section(session: Session, task: Task, states: bool) -> str:
     texts = {
         "Asked": task.spec.objective,
-        "Reason": rows.shown_reason(session, task, False) if states else None,
+        "Reason": standing.shown_reason(session, task, False) if states else None,
         "Pull request": task.pull_request and task.pull_request.url,
         "Result": task.attempt and task.attempt.result,
     }
     blocks = (f"{label}:\n\n{_block(text)}" for label, text in texts.items() if text and text.strip())
-    return "\n\n".join([f"### {code(task.id)}" + f": {rows.shown_state(task, False)}" * states, *blocks])
+    return "\n\n".join([f"### {code(task.id)}" + f": {standing.shown_state(task, False)}" * states, *blocks])
 
 
 def _block(text: str) -> str:

@@ -62,7 +62,7 @@ def publish(repo: Repository, session: Session, wishes: Wishes) -> Published:
     url = None if wishes.push_only else remote.open_requests(branch).get(branch)
     if url or wishes.push_only:
         return Published(session.id, remote.name, branch, commit, url)
-    opening = [f"Made by Ramet, in session {session.id}. {markdown.checked(session.settings.check)}"]
+    opening = [markdown.signature(session)]
     body = markdown.report(session, list(session.tasks.values()), opening, BODY_ROOM)
     url = remote.open_request(branch, wishes.title or _title(session), body, target=wishes.base, draft=wishes.draft)
     return Published(session.id, remote.name, branch, commit, url, True)

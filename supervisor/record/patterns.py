@@ -42,13 +42,13 @@ _PATTERNS = [
         # Without quotes, a value is told from code such as `token = next(tokens)` by how it is written.
         rf"(?=[A-Z_]{{3}}){_NAME}(?<![a-z])=(?![=$/])(?P<secret>{_WORD}+)",
         rf"{_NAME}=(?![=$/])(?P<secret>{_BARE}{{1,500}}+)(?![(\[])",
-        rf"(?:{_NAME}[ \t]*[:=][ \t]*|--[\w-]{{0,20}}{_NAME} "
-        rf")(?P<secret>(?={_BARE}{{0,60}}\d){_BARE}{{6,500}}+)(?![(\[])",
+        rf"(?:{_NAME}[ \t]*[:=][ \t]*|--[\w-]{{0,20}}{_NAME} )"
+        rf"(?P<secret>(?={_BARE}{{0,60}}\d){_BARE}{{6,500}}+)(?![(\[])",
         rf"{_NAME}[ \t]*[:=][ \t]+(?P<secret>{_BARE}{{6,}}){_LINE_END}",
         rf"{_WORD_START}(?:ENV|setenv) \w{{0,30}}?{_NAME} (?P<secret>{_WORD}+)",
         # Any other key counts only if its value looks random.
-        rf"[_-](?i:key){_CLOSED}[:=][ "
-        rf"\t]*(?:{_QUOTE})?(?P<secret>(?=[A-Za-z+/]{{0,60}}\d)[A-Za-z0-9+/]{{20,}}+=*)(?![\w-])",
+        rf"[_-](?i:key){_CLOSED}[:=][ \t]*(?:{_QUOTE})?"
+        rf"(?P<secret>(?=[A-Za-z+/]{{0,60}}\d)[A-Za-z0-9+/]{{20,}}+=*)(?![\w-])",
         _WORD_START + r"(?P<secret>(?:sk|rk)[-_](?=[\w-]{0,60}\d)[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
         r"|glpat-[\w-]{16,}|xox[a-z]-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|(?:npm|hf)_[A-Za-z0-9]{30,}"
         r"|pypi-[\w-]{40,}|eyJ[\w-]{8,500}\.eyJ[\w-]{8,}\.[\w-]*)",

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from ramet.supervisor.git.repository import OBJECT_ID
 from ramet.supervisor.record.fingerprints import secrets_in_environment
 from ramet.supervisor.record.patterns import secret_spans
 
 MASK = "[redacted]"
 SHORTEST = 8  # anything shorter is removed only where its name or shape gives it away
-_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _PLAIN_WORDS = re.compile(r"[A-Za-z_. -]+")
 
 
@@ -18,7 +18,7 @@ def redact(document: Any, known: Iterable[str], find_known: Callable[[str], Iter
     """A value that is recognised as a secret in one place is removed from all the others too."""
     texts = set(_texts(document))
     # A field that is nothing but an object id is one of the session's own commits.
-    commits = set(filter(_OBJECT_ID.fullmatch, texts))
+    commits = set(filter(OBJECT_ID.fullmatch, texts))
     spans = {text: [span for span in secret_spans(text) if text[slice(*span)] not in commits] for text in texts}
 
     secrets = {*known, *(secret for text in texts for secret in find_known(text))}

@@ -17,7 +17,7 @@ from ramet.supervisor.reports.junit import junit
 from ramet.supervisor.settings.answers import parsed
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import json_text
-from ramet.supervisor.ui import rows
+from ramet.supervisor.ui import rows, standing
 
 PLACES = ("results", "junit", "checkpoint")
 _SUMMARY_ROOM = 900_000  # GitHub takes 1 MiB from a step
@@ -76,10 +76,8 @@ class Reports:
         if self._junit:
             _write(self._junit, junit(session), append=False)
         if summarise and (name := os.environ.get("GITHUB_STEP_SUMMARY")):
-            opening = [f"## Ramet session {session.id}: {rows.status(session, False)}"]
-            opening += map(
-                markdown.code, filter(None, [session.stop.reason if session.stop else None, rows.undelivered(session)])
-            )
+            opening = [f"## Ramet session {session.id}: {standing.status(session, False)}"]
+            opening += map(markdown.code, standing.problems(session))
             with suppress(OSError):
                 _write(
                     Path(name),
@@ -95,7 +93,8 @@ class Reports:
 
     def _try(self, path: Path | None, data: bytes, *, append: bool) -> None:
         try:
-            _write(path, data, append=append) if path else None
+            if path:
+                _write(path, data, append=append)
         except OSError:
             self._stale = True
 

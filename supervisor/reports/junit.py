@@ -8,7 +8,7 @@ from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.record.redact import without_secrets
 from ramet.supervisor.text import one_line, plain
-from ramet.supervisor.ui import rows
+from ramet.supervisor.ui import standing
 
 
 def junit(session: Session) -> bytes:
@@ -18,13 +18,13 @@ def junit(session: Session) -> bytes:
         seconds = f"{task.seconds(session.updated) or 0:.3f}"
         case = ElementTree.SubElement(suite, "testcase", name=_text(task.id), classname="ramet", time=seconds)
         if kind := _kind(task):
-            _outcome(case, kind, rows.shown_state(task, False), rows.shown_reason(session, task, False) or "")
+            _outcome(case, kind, standing.shown_state(task, False), standing.shown_reason(session, task, False) or "")
         if result := task.attempt and task.attempt.result:
             ElementTree.SubElement(case, "system-out").text = _text(result)
     # Or a job that did not succeed could look green.
-    if session.exit and (reason := (session.stop and session.stop.reason) or rows.undelivered(session)):
+    if session.exit and (problems := standing.problems(session)):
         case = ElementTree.SubElement(suite, "testcase", name="the session", classname="ramet", time="0")
-        _outcome(case, "error", rows.status(session, False), reason)
+        _outcome(case, "error", standing.status(session, False), problems[0])
     counts = {
         name: str(len(suite.findall(f"testcase/{kind}")))
         for name, kind in (("failures", "failure"), ("errors", "error"))

@@ -50,11 +50,8 @@ class Admission:
             self._admitted.remove(works)
 
     def _lacking(self) -> str | None:
-        if (
-            (len(self._admitted) + 1) * _DESCRIPTORS_EACH + _DESCRIPTOR_RESERVE
-            > resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-            > 0
-        ):
+        needed = (len(self._admitted) + 1) * _DESCRIPTORS_EACH + _DESCRIPTOR_RESERVE
+        if 0 < resource.getrlimit(resource.RLIMIT_NOFILE)[0] < needed:
             return "file descriptors"
         if shutil.disk_usage(self._disk).free < _DISK_RESERVE:
             return "disk space"

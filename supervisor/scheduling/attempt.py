@@ -6,19 +6,18 @@ import trio
 
 from ramet.supervisor.agents.hiring import hire
 from ramet.supervisor.diagnostics import describe
-from ramet.supervisor.errors import DiskFull, TaskFailure, Unavailable, disk_is_full
+from ramet.supervisor.errors import TaskFailure, Unavailable, disk_is_full
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.states import Again, State
-from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.log.task import Task
 from ramet.supervisor.scheduling.command import CommandFailed, CommandInterrupted, require_clean_start, run_command
 from ramet.supervisor.scheduling.run import Run
-from ramet.supervisor.scheduling.saving import keep, save
+from ramet.supervisor.scheduling.saving import clear_away, keep, save
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.settings.answers import bare
 from ramet.supervisor.text import span
 from ramet.supervisor.worktrees.channel import WorkerDied
-from ramet.supervisor.worktrees.workspace import Workspace, workspace_of
 
 
 async def carry_out(run: Run) -> None:
@@ -109,36 +108,6 @@ def _state_once_dead(run: Run, failure: Exception | None) -> None:
         run.journal.append(e.AttemptMoved(attempt.number, State.FAILED, describe(failure), output, again))
     elif attempt.state is not State.MERGING:
         run.move(State.PAUSED, "interrupted")
-
-
-async def clear_away(
-    services: Services, attempt: Attempt, workspace: Workspace | None = None, *, saved: bool = False
-) -> None:
-    """Save and remove a dead child's worktree, if it has one. This cannot be cancelled."""
-    journal = services.journal
-    if workspace is None:
-        workspace = workspace_of(services.site, str(attempt.number))
-        if not workspace.exists or (attempt.kept and attempt.state is not State.MERGING):
-            return
-    with trio.CancelScope(shield=True):
-        try:
-            # A checkout that never finished holds nothing of the child's, and would read as a mass deletion.
-            refusal = await save(services, attempt, workspace, final=True) if workspace.filled and not saved else None
-        except Exception as error:
-            await journal.record(e.WorktreeKept(attempt.number, str(workspace.keep()), describe(error)))
-            if attempt.state is not State.MERGING:
-                return
-            if disk_is_full(error):
-                raise DiskFull from error
-            journal.append(e.AttemptMoved(attempt.number, State.FAILED, "its work could not be saved"))
-            return
-        if refusal and attempt.state is State.MERGING:
-            journal.append(e.AttemptMoved(attempt.number, State.FAILED, refusal))
-        await journal.sync()
-        try:
-            await workspace.destroy()
-        except OSError as error:
-            journal.append(e.Noticed(f"The worktree of {attempt.task.id} could not be removed: {error}"))
 
 
 def free_number(services: Services, task: Task | None) -> int:

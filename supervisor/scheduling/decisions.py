@@ -7,10 +7,10 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.goals.terms import audit_terms
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.log.states import LANDED, Again, State
+from ramet.supervisor.log.states import LANDED, WITH_WORKER, Again, State
 from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.settings.ids import unused
 from ramet.supervisor.settings.schema import TaskSpec
-from ramet.supervisor.settings.taskfile import unused
 from ramet.supervisor.text import argument
 
 SENT_BACK = "the user sent it back"
@@ -173,7 +173,7 @@ def _open_line(task: Task, reopened: Iterable[Task]) -> int | None:
     parent = task.parent
     if task.line == e.ROOT or parent is None:
         return e.ROOT
-    if parent in reopened or parent.state in (State.RUNNING, State.WAITING, State.IDLE, State.PAUSED, State.QUEUED):
+    if parent in reopened or parent.state in (*WITH_WORKER, State.PAUSED, State.QUEUED):
         return task.line
     landed = parent.state in LANDED and not task.lost_with_parent
     return e.ROOT if landed and _open_line(parent, reopened) == e.ROOT else None

@@ -5,8 +5,8 @@ import trio
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import FINAL, LANDED, State
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.scheduling.attempt import clear_away
 from ramet.supervisor.scheduling.lane import Lane
+from ramet.supervisor.scheduling.saving import clear_away
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.scheduling.waits import Waits
 

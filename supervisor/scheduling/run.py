@@ -81,6 +81,9 @@ class Run:
     def move(self, state: State, reason: str | None = None, result: str | None = None) -> None:
         self.journal.append(e.AttemptMoved(self.attempt.number, state, reason, result))
 
+    async def until_interrupted(self) -> None:
+        await self.journal.until(lambda: self.interrupted, self.attempt.task)
+
     async def enter_workspace(self) -> None:
         """Start a worker: on the files that the attempt left, or else on a checkout of its saved work."""
         self.workspace.granted = self.attempt.task.access
@@ -132,7 +135,7 @@ class Run:
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(take, nursery.cancel_scope)
-                await self.journal.until(lambda: self.interrupted, self.attempt.task)
+                await self.until_interrupted()
                 nursery.cancel_scope.cancel()
             self.slot.start_clock()
             self.step = step

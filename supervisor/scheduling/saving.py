@@ -1,4 +1,4 @@
-"""Putting an attempt's work under its refs."""
+"""Putting an attempt's work under its refs, and only then removing its worktree."""
 
 from collections.abc import Mapping
 
@@ -6,13 +6,16 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
+from ramet.supervisor.diagnostics import describe
+from ramet.supervisor.errors import DiskFull, disk_is_full
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.history import work_message
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.text import tail
-from ramet.supervisor.worktrees.workspace import Workspace
+from ramet.supervisor.worktrees.workspace import Workspace, workspace_of
 
 
 def snapshot_request(session: Session, attempt: Attempt, *, advance: bool = False, final: bool = False) -> m.Snapshot:
@@ -49,3 +52,33 @@ async def keep(services: Services, attempt: Attempt, commit: str, extras: Mappin
         # A ref that only protects objects harms nothing if its record is lost. A record without its ref would lie.
         await run_sync(services.site.repo.set_refs, refs)
         await services.journal.record(e.WorkSaved(attempt.number, commit, dict(extras)))
+
+
+async def clear_away(
+    services: Services, attempt: Attempt, workspace: Workspace | None = None, *, saved: bool = False
+) -> None:
+    """Save and remove a dead child's worktree, if it has one. This cannot be cancelled."""
+    journal = services.journal
+    if workspace is None:
+        workspace = workspace_of(services.site, str(attempt.number))
+        if not workspace.exists or (attempt.kept and attempt.state is not State.MERGING):
+            return
+    with trio.CancelScope(shield=True):
+        try:
+            # A checkout that never finished holds nothing of the child's, and would read as a mass deletion.
+            refusal = await save(services, attempt, workspace, final=True) if workspace.filled and not saved else None
+        except Exception as error:
+            await journal.record(e.WorktreeKept(attempt.number, str(workspace.keep()), describe(error)))
+            if attempt.state is not State.MERGING:
+                return
+            if disk_is_full(error):
+                raise DiskFull from error
+            journal.append(e.AttemptMoved(attempt.number, State.FAILED, "its work could not be saved"))
+            return
+        if refusal and attempt.state is State.MERGING:
+            journal.append(e.AttemptMoved(attempt.number, State.FAILED, refusal))
+        await journal.sync()
+        try:
+            await workspace.destroy()
+        except OSError as error:
+            journal.append(e.Noticed(f"The worktree of {attempt.task.id} could not be removed: {error}"))

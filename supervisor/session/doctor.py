@@ -1,6 +1,5 @@
 """`ramet doctor`: each thing that a session needs, tried for real."""
 
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,13 +9,14 @@ import trio
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.git.command import Git
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.guests.arrangement import arrange
+from ramet.supervisor.guests.arrangement import arrange, installed
 from ramet.supervisor.log.transcript import AgentStarted, Conversation, UserSaid
 from ramet.supervisor.models.endpoint import Endpoint, resolve
 from ramet.supervisor.models.gateway import Gateway, explain, lacks_responses
 from ramet.supervisor.models.wire import ModelError, Progress, build_request
-from ramet.supervisor.session.prepare import base_commit, prove_sandbox
-from ramet.supervisor.settings.choice import BUILT_IN, Choice, agent_names, choose
+from ramet.supervisor.session.machine import prove_sandbox
+from ramet.supervisor.session.origin import base_commit
+from ramet.supervisor.settings.choice import BUILT_IN, Choice, choose
 from ramet.supervisor.settings.load import load_settings
 from ramet.supervisor.settings.schema import Settings
 
@@ -60,9 +60,9 @@ def _model(settings: Settings) -> Finding:
 
 def _agents(settings: Settings) -> Iterator[Finding]:
     """The one that is chosen, and all that are installed. Only the first can be a fault."""
-    for name in dict.fromkeys([*agent_names(settings), choose(settings).agent]):
+    for name in dict.fromkeys([*installed(settings), choose(settings).agent]):
         chosen = name == settings.agent
-        if name != BUILT_IN and (chosen or name in settings.agents or shutil.which(name)):
+        if name != BUILT_IN:
             try:
                 found = arrange(settings, Choice(name, settings.model, False))
             except BadInput as error:

@@ -6,7 +6,7 @@ from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.log.states import State
+from ramet.supervisor.log.states import WITH_WORKER, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.log.transcript import ModelReplied
 from ramet.supervisor.scheduling.services import Services
@@ -47,7 +47,7 @@ def _settle(services: Services, attempt: Attempt, saved: str | None) -> None:
         journal.append(e.AttemptMoved(attempt.number, State.MERGED))
     elif attempt.state is State.MERGING and attempt.task.observer:
         journal.append(e.AttemptMoved(attempt.number, State.UNCHANGED))
-    elif attempt.state in (State.RUNNING, State.WAITING, State.IDLE):
+    elif attempt.state in WITH_WORKER:
         steps = (entry.event for entry in services.site.session.transcript_reader(attempt).new_entries())
         guest = choose(journal.state.settings, attempt.task.spec, attempt.lane).is_guest
         for reply in [step for step in steps if isinstance(step, ModelReplied) and not guest][attempt.replies :]:

@@ -12,7 +12,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.reports.files import PLACES, anchored
 from ramet.supervisor.scheduling import decisions, pacing
-from ramet.supervisor.session.prepare import require_ray
+from ramet.supervisor.session.machine import require_ray
 from ramet.supervisor.session.supervisor import Errand
 from ramet.supervisor.settings.load import from_flags, with_current_restrictions
 

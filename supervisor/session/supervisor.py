@@ -1,6 +1,5 @@
 """A session's supervisor process. It only wires the parts together: starting is resuming, from the first record."""
 
-import os
 import secrets
 import signal
 import socket
@@ -19,7 +18,7 @@ from ramet.supervisor.concurrency import background, first_error
 from ramet.supervisor.control.presence import Presence
 from ramet.supervisor.control.server import Server, listening
 from ramet.supervisor.diagnostics import current_session, describe
-from ramet.supervisor.errors import BadInput, Exit, NoSandbox, RametError, disk_is_full
+from ramet.supervisor.errors import BadInput, Exit, NoSandbox, RametError
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -29,21 +28,20 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.store import SessionFolder, sessions_of
 from ramet.supervisor.log.writer import Writer
-from ramet.supervisor.merge.apply import Applied, apply_result, moved_head
-from ramet.supervisor.merge.protected import armed_by_applying
+from ramet.supervisor.merge.apply import Applied
 from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.record.fingerprints import remember_secrets
 from ramet.supervisor.reports.files import Reports
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.scheduling.admission import raise_descriptor_limit
-from ramet.supervisor.scheduling.attempt import clear_away
 from ramet.supervisor.scheduling.clock import WakingClock
-from ramet.supervisor.scheduling.pacing import why_paused
+from ramet.supervisor.scheduling.saving import clear_away
 from ramet.supervisor.scheduling.scheduler import Scheduler
-from ramet.supervisor.session.prepare import Plan, prove_sandbox
+from ramet.supervisor.session import ending
+from ramet.supervisor.session.machine import prove_sandbox
+from ramet.supervisor.session.prepare import Plan
 from ramet.supervisor.session.recovery import recover
 from ramet.supervisor.settings.load import with_current_restrictions
-from ramet.supervisor.text import listing
 from ramet.supervisor.ui.presenter import Presenter
 from ramet.supervisor.worktrees.site import Site, require_overlays
 
@@ -57,7 +55,7 @@ class Errand:
     events: Sequence[e.Event] = ()
     only: Sequence[str] | None = None  # carry on just these tasks, and leave the others paused
     resumed: e.SessionResumed | None = None  # by default, with the settings as they were
-    lifeline: int | None = None  # a client's: a dot on it means that no more tasks will come, and all else to stop
+    lifeline: int | None = None  # a pipe from the client that holds the session open
 
 
 def start(repo: Repository, plan: Plan, presenter: Presenter, lifeline: int | None = None) -> Session:
@@ -152,12 +150,12 @@ class _Supervisor:
             stop = await self._report(fault, errand)
             with suppress(LogError):
                 if self._hooks:
-                    ending = {
+                    about = {
                         "exit": stop.exit,
                         "branch": self._state.start.branch,
                         "commit": self._state.branch_commit,
                     }
-                    await self._hooks.tell("session_end", secrets.token_hex(4), None, **ending)
+                    await self._hooks.tell("session_end", secrets.token_hex(4), None, **about)
                 await self._journal.record(stop)
                 if self._checkpoint:
                     await self._checkpoint.catch_up()
@@ -199,7 +197,7 @@ class _Supervisor:
                 await run_sync(site.show_skill, skill)
             async with (
                 site.keeper.running(),
-                background(self._hold_open, scheduler, errand.lifeline),
+                background(presence.follow_client, errand.lifeline),
                 background(scheduler.services.servers.serve),
                 background(presence.watch),
                 background(Server(scheduler, presence).serve, listener),
@@ -249,36 +247,7 @@ class _Supervisor:
             if not state.unfinished:
                 await scheduler.services.queues.judge_folder()
         elif state.settings.apply and state.ok and only is None:
-            await self._apply(scheduler)
-
-    async def _apply(self, scheduler: Scheduler) -> None:
-        repo, state = self._repo, self._state
-        if await run_sync(repo.current_branch) != state.checkout:
-            raise RametError("You have switched branches since the session began, so --apply did nothing.")
-        if armed := await run_sync(armed_by_applying, repo, state):
-            raise RametError(
-                f"--apply did nothing, since {listing(armed)} would run as a hook. Read it, then run `ramet apply`."
-            )
-        head = await run_sync(moved_head, repo, state)
-        if head and (added := await run_sync(decisions.sync, state, repo, head)):
-            await self._journal.record(added)
-            await scheduler.run(state.unfinished)
-        if state.ok:
-            self._applied = await run_sync(apply_result, repo, state)
-
-    async def _hold_open(self, scheduler: Scheduler, lifeline: int | None) -> None:
-        """If the client goes away with work unfinished, that is saved as after SIGHUP."""
-        if lifeline is None:
-            return
-        async with trio.lowlevel.FdStream(os.dup(lifeline)) as client:
-            while True:
-                gone = set(await client.receive_some()) != {ord(".")}
-                scheduler.held_open = False
-                self._journal.wake(None)
-                if gone:
-                    break
-        if self._state.unfinished:
-            self._interrupt(signal.SIGHUP)
+            self._applied = await ending.apply(scheduler)
 
     def _interrupt(self, number: int) -> None:
         self._signal = self._signal or number
@@ -290,8 +259,4 @@ class _Supervisor:
             self._interrupt(number)
 
     def _verdict(self, fault: str | None) -> e.SessionStopped:
-        if self._signal:
-            return e.SessionStopped(128 + self._signal, fault or f"interrupted by {signal.Signals(self._signal).name}")
-        if self._state.unfinished and (not fault or disk_is_full(fault)):
-            return e.SessionStopped(int(Exit.PAUSED), fault or why_paused(self._state))
-        return e.SessionStopped(int(Exit.OK if self._state.ok and not fault else self._failure), fault)
+        return ending.verdict(self._state, self._signal, fault, self._failure)

@@ -1,7 +1,6 @@
 """`for_each = { file = ... }`: the rows of a file, or groups of them, as what a task's placeholders stand for."""
 
 import json
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +10,8 @@ from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings import rows
 from ramet.supervisor.settings.items import WITH_FIELDS
 from ramet.supervisor.settings.schema import DataFile, TaskTable
-from ramet.supervisor.settings.taskfile import Written, find_file
-from ramet.supervisor.settings.tomlfile import read_text
+from ramet.supervisor.settings.textfile import read_text
+from ramet.supervisor.settings.written import Written, find_file
 from ramet.supervisor.text import did_you_mean, listing, one_line
 
 
@@ -86,7 +85,7 @@ def relative(value: Any, root: Path | None) -> Any:
 
 def _read(path: Path, wanted: list[str]) -> list[rows.Row]:
     text, suffix = read_text(path), path.suffix.lower()
-    if suffix in rows.JSON or (suffix not in rows.TABLES and re.match(r'\s*(\{\s*"|\[\s*[{"\]])', text)):
+    if rows.is_json(text, path):
         found = rows.bounded(rows.json_values(text, path), path)
         whole = found[0].value if len(found) == 1 and suffix == ".json" and text.lstrip().startswith("{") else {}
         if inner := next(

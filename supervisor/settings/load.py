@@ -10,7 +10,8 @@ import msgspec
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings import trust
 from ramet.supervisor.settings.schema import Settings, TaskSpec
-from ramet.supervisor.settings.tomlfile import read_text, read_toml
+from ramet.supervisor.settings.textfile import read_text
+from ramet.supervisor.settings.tomlfile import read_toml
 from ramet.supervisor.settings.userfiles import user_file
 from ramet.supervisor.settings.values import convert, convert_value
 from ramet.supervisor.text import did_you_mean

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.settings.tomlfile import MAX_BYTES
+from ramet.supervisor.settings.textfile import MAX_BYTES
 from ramet.supervisor.text import listing, one_line
 
 MAX_ROWS = 250_000
@@ -43,6 +43,11 @@ def bounded(rows: Iterable[Row], path: Path) -> list[Row]:
     if len(found) > MAX_ROWS:
         raise BadInput(f"{path}: it has more than {MAX_ROWS:,} rows, which is the limit. Split it.")
     return found
+
+
+def is_json(text: str, path: Path) -> bool:
+    suffix = path.suffix.lower()
+    return suffix in JSON or (suffix not in TABLES and bool(re.match(r'\s*(\{\s*"|\[\s*[{"\]])', text)))
 
 
 def json_values(text: str, path: Path, start: int = 0, *, one: bool = False) -> Iterator[Row]:

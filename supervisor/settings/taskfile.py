@@ -1,9 +1,9 @@
 """The task file: TOML or JSON with settings and tasks, or JSON Lines, CSV or a plain list with tasks alone."""
 
-import hashlib
+import dataclasses
 import os
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,28 +13,18 @@ from msgspec.structs import replace
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings import rows
-from ramet.supervisor.settings.answers import read_schema
 from ramet.supervisor.settings.load import from_table
 from ramet.supervisor.settings.rows import Row
-from ramet.supervisor.settings.schema import DataFile, Settings, TaskTable
-from ramet.supervisor.settings.tomlfile import parse_toml, read_text
-from ramet.supervisor.settings.values import convert
-from ramet.supervisor.text import did_you_mean, encodable, listing, one_line
+from ramet.supervisor.settings.schema import DataFile
+from ramet.supervisor.settings.textfile import read_text
+from ramet.supervisor.settings.tomlfile import parse_toml
+from ramet.supervisor.settings.written import KEYS, Written, find_file, parse_task
+from ramet.supervisor.text import did_you_mean, listing, one_line
 
 _EXAMPLE = 'Start each task with a [[task]] line, then prompt = "..." or command = "...".'
 _HEADER = re.compile(r"(?m)^[ \t]*\[\[\s*task\s*\]\]")
 _LOOKS_LIKE_TOML = re.compile(r"""(?m)^[ \t]*(\[+\s*tasks?\s*\]+\s*$|\w+\s*=\s*(".*"|'.*'|\[.*|\d+)\s*$)""")
 _LISTS = (".txt", ".md", ".list", "")
-_KEYS = [name for name in TaskTable.__struct_fields__ if name != "item"]
-
-
-@dataclass(frozen=True)
-class Written:
-    """A task as the user wrote it, before `for_each` is expanded."""
-
-    table: TaskTable
-    where: str
-    folders: tuple[Path, ...] = ()  # in which the files that it names are looked for
 
 
 @dataclass(frozen=True)
@@ -46,7 +36,8 @@ class TaskFile:
     @property
     def files(self) -> list[Path]:
         sources = ((task, task.table.for_each) for task in self.tasks)
-        return [self.path, *(find_file(source.file, task) for task, source in sources if isinstance(source, DataFile))]
+        data = (find_file(source.file, task) for task, source in sources if isinstance(source, DataFile))
+        return [self.path, *data, *{task.schema_file for task in self.tasks if task.schema_file}]
 
 
 def locate(name: Path, root: Path) -> Path:
@@ -72,10 +63,10 @@ def read_task_file(path: Path, folders: tuple[Path, ...] = ()) -> TaskFile:
     )
     if is_toml:
         settings, found = _from_toml(text, path)
-    elif suffix in rows.JSON or (suffix not in rows.TABLES and re.match(r'\s*(\{\s*"|\[\s*[{"\]])', text)):
+    elif rows.is_json(text, path):
         settings, found = _from_json(text, path)
     elif suffix in rows.TABLES:
-        found = rows.bounded(rows.csv_rows(text, path, _KEYS), path)
+        found = rows.bounded(rows.csv_rows(text, path, KEYS), path)
     elif suffix in _LISTS:
         found = rows.bounded(rows.list_rows(text), path)
     else:
@@ -91,7 +82,7 @@ def read_task_file(path: Path, folders: tuple[Path, ...] = ()) -> TaskFile:
         label = f'"{one_line(table["id"])}"' if isinstance(table.get("id"), str) else number
         with _pinpointed(path, text, row.span):
             task = parse_task(table, f"{where}: task {label}", folders)
-        tasks.append(task if is_toml else Written(replace(task.table, item=row.value), task.where, folders))
+        tasks.append(task if is_toml else dataclasses.replace(task, table=replace(task.table, item=row.value)))
     return TaskFile(path, settings, tuple(tasks))
 
 
@@ -160,59 +151,3 @@ def _pinpointed(path: Path, text: str, span: tuple[int, int]) -> Iterator[None]:
             if found := pattern.search(text, *span):
                 raise BadInput(rows.place(path, text.count("\n", 0, found.start(1)) + 1) + complaint) from None
         raise
-
-
-def find_file(name: str, task: Written) -> Path:
-    """The first that exists. A task file may come with a repository, and so must not pass the user's secrets on."""
-    from ramet.sandbox.policy import credential_paths, within
-
-    if not task.folders or "\0" in name:
-        raise BadInput(f'{task.where} cannot name the file "{one_line(name)}". Only a task file of yours can name one.')
-    places = list(dict.fromkeys(folder / os.path.expanduser(name) for folder in task.folders))
-    path = next((place for place in places if os.path.exists(place)), None)
-    if path is None:
-        raise BadInput(f'{task.where}: there is no file "{one_line(name)}". Looked for: {", ".join(map(str, places))}')
-    if within(path.resolve(), (*credential_paths(), Path("/proc"))) or not os.path.isfile(path):
-        raise BadInput(f'{task.where}: "{one_line(name)}" holds credentials, or is no regular file. Name another.')
-    return path
-
-
-def parse_task(table: Mapping[str, object], where: str, folders: tuple[Path, ...] = ()) -> Written:
-    for key in table:
-        if key in Settings.__struct_fields__ and key not in _KEYS:
-            raise BadInput(f'{where}: "{key}" is a setting of the whole file. Move it above the first [[task]].')
-        if key not in _KEYS:
-            hint = did_you_mean(key, _KEYS) or f" The keys are: {', '.join(_KEYS)}."
-            raise BadInput(f'{where}: unknown key "{one_line(key)}".{hint}')
-    if isinstance(source := table.get("for_each"), dict):
-        convert(source, DataFile, f'{where}: "for_each"')
-    if isinstance(table.get("needs"), str):
-        table = {**table, "needs": [table["needs"]]}
-    task = TaskTable(**{"id": "", **convert(table, TaskTable, where)})
-    if bool(task.prompt) == bool(task.command):
-        has = 'both "prompt" and "command"' if task.prompt else 'neither "prompt" nor "command"'
-        raise BadInput(f"{where} has {has}. Give it exactly one.")
-    if task.command and (task.model or task.agent or isinstance(task.race, tuple)):
-        raise BadInput(f"{where} runs a command, so naming an agent or a model would have no effect. Remove it.")
-    if task.group_by and not isinstance(task.for_each, DataFile):
-        raise BadInput(f'{where}: "group_by" groups the rows of a file. Add for_each = {{ file = "rows.json" }}.')
-    if (schema := task.output_schema) is not None:
-        named = isinstance(schema, str) and not schema.lstrip().startswith("{")
-        given = read_text(find_file(str(schema), Written(task, where, folders))) if named else schema
-        task = replace(task, output_schema=read_schema(given, f'{where}: "output_schema"'))
-    return Written(task, where, folders)
-
-
-def default_id(objective: str) -> str:
-    """Made from the content, so that a task has the same id in every run."""
-    words = "-".join(re.findall(r"[^\W_]+", objective.lower())[:3])[:24].rstrip("-")
-    return f"{words or 'task'}-{hashlib.sha256(encodable(objective).encode()).hexdigest()[:4]}"
-
-
-def unused(wanted: str, taken: Container[str], tried: int = 1) -> str:
-    """The numbers up to `tried` are known to be taken."""
-    name, number = wanted, tried
-    while name in taken:
-        number += 1
-        name = f"{wanted[:240]}-{number}"
-    return name

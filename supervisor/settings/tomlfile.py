@@ -1,30 +1,12 @@
-"""Reading a TOML file as editors really save it."""
+"""Reading TOML, with a hint at the usual slips."""
 
-import json
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from ramet.supervisor.errors import BadInput
-
-MAX_BYTES = 64 << 20
-
-
-def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}. Check the path.") from None
-    if len(data) > MAX_BYTES:
-        raise BadInput(f"{path}: the file is over the limit of {MAX_BYTES >> 20} MiB. Split it.")
-    try:
-        text = data.decode(json.detect_encoding(data))  # any of the UTFs, with or without a mark
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path}: line {line} is not valid UTF-8. Save the file as UTF-8.") from None
-    return re.sub(r"\r\n?", "\n", text)
+from ramet.supervisor.settings.textfile import read_text
 
 
 def read_toml(path: Path) -> dict[str, Any]:

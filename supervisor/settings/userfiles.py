@@ -9,6 +9,7 @@ from typing import Any
 
 import tomli_w
 
+from ramet.supervisor.files import replace_file
 from ramet.supervisor.settings.tomlfile import read_toml
 
 
@@ -30,9 +31,6 @@ def editing(name: str) -> Iterator[dict[str, Any]]:
         fcntl.flock(folder, fcntl.LOCK_EX)
         document = read_user_file(name)
         yield document
-        draft = path.with_suffix(".draft")
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-            file.write(tomli_w.dumps(document).encode(errors="replace"))
-        draft.replace(path)
+        replace_file(path, tomli_w.dumps(document).encode(errors="replace"))
     finally:
         os.close(folder)

@@ -14,9 +14,10 @@ from ramet.supervisor import globs
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings import items
 from ramet.supervisor.settings.data import Datum, data_of, fields_named, relative
+from ramet.supervisor.settings.ids import default_id, unused
 from ramet.supervisor.settings.rows import MAX_ROWS
 from ramet.supervisor.settings.schema import DataFile, TaskSpec
-from ramet.supervisor.settings.taskfile import Written, default_id, unused
+from ramet.supervisor.settings.written import Written
 from ramet.supervisor.text import did_you_mean, one_line, plain
 
 _MAX_CHARACTERS = 256 << 20

@@ -10,9 +10,11 @@ from msgspec.structs import replace
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.fold import PLAN_SKILL
-from ramet.supervisor.log.states import State
+from ramet.supervisor.log.states import WITH_WORKER, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.skills.library import Library, discover
+
+INVOCATION = r"/([\w-]+(?:\.[\w-]+)*)[:,.;]?"
 
 
 class Invoker:
@@ -39,16 +41,14 @@ class Invoker:
 
     def for_message(self, task: Task, message: e.MessageSent) -> e.MessageSent:
         names = self._load(message.text, ())
-        if PLAN_SKILL in names and (
-            task.state in (State.RUNNING, State.WAITING, State.IDLE, State.PAUSED) or len(task.lanes) > 1
-        ):
+        if PLAN_SKILL in names and (task.state in (*WITH_WORKER, State.PAUSED) or len(task.lanes) > 1):
             raise BadInput(
                 f'"{task.id}" can write to its files now, so it cannot be held to a plan. Let it finish first.'
             )
         return replace(message, skills=names)
 
     def _load(self, text: str, more: Sequence[str]) -> tuple[str, ...]:
-        word = re.match(r"/([\w-]+(?:\.[\w-]+)*)[:,.;]?(?:\s|$)", text.lstrip())
+        word = re.match(rf"{INVOCATION}(?:\s|$)", text.lstrip())
         names = tuple(dict.fromkeys([*([word[1]] if word and self._is_meant(word[1]) else []), *more]))
         for name in names:
             if name not in self.loaded:

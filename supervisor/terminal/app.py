@@ -300,7 +300,8 @@ class Ramet(App[Leaving]):
 
     def action_submit(self, command: str | None) -> None:
         with self._told_if_refused():
-            commands.carry_out(self, command) if command else None
+            if command:
+                commands.carry_out(self, command)
 
     def action_unfold(self) -> None:
         self.chat.unfold()

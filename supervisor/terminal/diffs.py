@@ -13,7 +13,7 @@ from textual.strip import Strip
 
 from ramet.supervisor.control.protocol import Peek
 from ramet.supervisor.errors import RametError
-from ramet.supervisor.log.states import State
+from ramet.supervisor.log.states import WITH_WORKER
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.terminal.link import Link
 from ramet.supervisor.text import plain
@@ -54,7 +54,7 @@ class Diffs:
                 break
 
     def _runs(self, attempt: Attempt) -> bool:
-        return self._link.live and attempt.state in (State.RUNNING, State.WAITING, State.IDLE) and not attempt.sealed
+        return self._link.live and attempt.state in WITH_WORKER and not attempt.sealed
 
     def _fetch(self, attempt: Attempt, *, whole: bool) -> bool:
         link, before, runs = self._link, self.known.get(attempt), self._runs(attempt)

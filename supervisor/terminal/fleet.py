@@ -17,7 +17,7 @@ from ramet.supervisor.terminal import order
 from ramet.supervisor.terminal.diffs import Diffs, strip_of
 from ramet.supervisor.terminal.link import Link
 from ramet.supervisor.text import listing, one_line, span
-from ramet.supervisor.ui import look, rows
+from ramet.supervisor.ui import look, standing
 
 
 class Fleet(ScrollView, can_focus=True):
@@ -104,7 +104,7 @@ class Fleet(ScrollView, can_focus=True):
             Text.assemble((branch, "dim"), (one_line(task.id, 80), "bold" if task is self.selected else "")),
             look.state_cell(order.state_of(task, link.live)),
             Text("" if seconds is None else span(int(seconds))),
-            Text(rows.spent(task.usage)),
+            Text(standing.spent(task.usage)),
             change.lines if change else Text(),
             self._note(task),
         )
@@ -128,7 +128,7 @@ class Fleet(ScrollView, can_focus=True):
     def _note(self, task: Task) -> Text:
         assert self._link.state
         if task.observer:
-            return Text(rows.observer_note(task), "dim")
+            return Text(standing.observer_note(task), "dim")
         if order.asks(task) or task.state is State.REVIEW:
             return Text(
                 "your approval" if order.asks(task) else "your pick" if len(task.lanes) > 1 else "your review",
@@ -137,8 +137,8 @@ class Fleet(ScrollView, can_focus=True):
         activity = None if task.ending else self._link.activities.get(task.id)
         note = (
             (activity and activity.step)
-            or rows.shown_reason(self._link.state, task, self._link.live)
-            or rows.story(task)
+            or standing.shown_reason(self._link.state, task, self._link.live)
+            or standing.story(task)
         )
         clash = task.overlaps[-1] if task.overlaps and task.state not in FINAL else None
         warning = (

@@ -19,7 +19,7 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.terminal.dialogs import Dialog
 from ramet.supervisor.terminal.link import Link
 from ramet.supervisor.text import count, listing, one_line, plain, tail
-from ramet.supervisor.ui import rows
+from ramet.supervisor.ui import standing
 
 _KEYS = {
     "d": ("/diff", "diff"),
@@ -86,7 +86,7 @@ def uncommitted(repo: Repository) -> tuple[str, list[str]]:
 
 def _result(repo: Repository, session: Session) -> Text:
     branch, tip = session.start.branch, session.branch_commit
-    if problem := rows.undelivered(session):
+    if problem := standing.undelivered(session):
         return Text(plain(problem), "magenta")
     if tip is None or not (stat := repo.git("diff-tree", "-r", "--shortstat", session.foundation, tip).text.strip()):
         return Text(f"{branch} has no changes yet.", "dim")

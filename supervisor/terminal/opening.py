@@ -10,7 +10,8 @@ from ramet.supervisor.errors import Exit
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.follow import follow
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.session import prepare
+from ramet.supervisor.session import machine
+from ramet.supervisor.session.origin import base_commit
 from ramet.supervisor.settings.load import load_settings
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.terminal.app import Ramet
@@ -24,8 +25,8 @@ def open_new(repo: Repository, flags: Mapping[str, object]) -> int:
     settings = load_settings(repo.root, flags)
     hiring.require(settings, [hiring.ANY_AGENT] if settings.model or settings.agent else [])
     if not repo.in_place:
-        prepare.base_commit(repo, settings)
-    prepare.make_home()
+        base_commit(repo, settings)
+    machine.make_home()
     return _show(Link(repo, flags), settings)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import FINAL, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.ui import rows
+from ramet.supervisor.ui import standing
 
 _ASKS, _HELD, _STUCK, _LEAD, _WORKS, _QUEUED, _OVER = range(7)
 
@@ -25,7 +25,7 @@ def needs_the_user(task: Task) -> bool:
 
 
 def state_of(task: Task, live: bool) -> State:
-    return rows.observer_state(task, live) if task.observer else rows.shown_state(task, live)
+    return standing.observer_state(task, live) if task.observer else standing.shown_state(task, live)
 
 
 def ordered(session: Session, live: bool, wanted: str = "", keep: Task | None = None) -> list[Row]:

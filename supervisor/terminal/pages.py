@@ -10,7 +10,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.models.budget import gauges
 from ramet.supervisor.skills.library import Library
 from ramet.supervisor.text import one_line, plain
-from ramet.supervisor.ui import rows
+from ramet.supervisor.ui import standing
 
 _KEYS = {
     "Anywhere": {
@@ -51,7 +51,7 @@ def cost_page(session: Session) -> RenderableType:
     each = [
         (
             one_line(task.id, 30),
-            f"{rows.spent(used):>8}  {used.input_tokens:,} in ({used.cache_read_tokens:,} cached), "
+            f"{standing.spent(used):>8}  {used.input_tokens:,} in ({used.cache_read_tokens:,} cached), "
             f"{used.output_tokens:,} out",
         )
         for task in agents[:200]

@@ -12,6 +12,7 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import TextArea
 
+from ramet.supervisor.files import appending
 from ramet.supervisor.log.keys import without_keys
 from ramet.supervisor.log.transcript import UserSaid
 
@@ -31,7 +32,7 @@ class History:
             self.lines.append(text)
             with suppress(OSError):
                 self._path.parent.mkdir(mode=0o700, exist_ok=True)
-                with os.fdopen(os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "a") as file:
+                with appending(self._path) as file:
                     file.write(json.dumps(without_keys(UserSaid(text)).text) + "\n")
 
 
@@ -63,7 +64,10 @@ class Prompt(TextArea):
         if event.key in actions or event.key in _EDITING:
             event.stop()
             event.prevent_default()
-            actions[event.key]() if event.key in actions else await self.run_action(_EDITING[event.key])
+            if event.key in actions:
+                actions[event.key]()
+            else:
+                await self.run_action(_EDITING[event.key])
 
     def _submit(self) -> None:
         if self.text.endswith("\\") and self.cursor_at_end_of_text:

@@ -10,7 +10,6 @@ from textual.containers import HorizontalScroll, Vertical
 from textual.widget import Widget
 from textual.widgets import Static
 
-from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.settings.choice import choose
@@ -18,7 +17,7 @@ from ramet.supervisor.terminal.dialogs import Dialog
 from ramet.supervisor.terminal.diffs import Diffs, DiffView
 from ramet.supervisor.terminal.link import Link
 from ramet.supervisor.text import one_line, span
-from ramet.supervisor.ui import look, rows
+from ramet.supervisor.ui import look, standing
 
 
 class Race(Dialog[int]):
@@ -74,8 +73,8 @@ class Race(Dialog[int]):
             change = self._diffs.known.get(attempt) if attempt else None
             if attempt:
                 seconds = (attempt.stopped or (time.time() if self._link.live else session.updated)) - attempt.started
-                facts = [look.state_cell(rows.shown_state(attempt, self._link.live)), Text(span(int(seconds)))]
-                facts += [Text(rows.spent(sum((one.usage for one in attempt.chain), Usage())))]
+                facts = [look.state_cell(standing.shown_state(attempt, self._link.live)), Text(span(int(seconds)))]
+                facts += [Text(standing.spent(attempt.lane_usage))]
                 lines += [
                     Text("  ").join(filter(None, facts)),
                     change.lines if change else Text(),

@@ -1,12 +1,12 @@
 """The commands that take work out of a session: to the user's branch, a remote or a file."""
 
 import os
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.record.export import export as exported
+from ramet.supervisor.terminal.arguments import words_of
 from ramet.supervisor.terminal.dialogs import Ask, Choose, Page
 from ramet.supervisor.terminal.diffs import DiffView, text_of
 from ramet.supervisor.terminal.git_panel import uncommitted
@@ -16,13 +16,6 @@ from ramet.supervisor.ui import diff
 
 if TYPE_CHECKING:
     from ramet.supervisor.terminal.app import Ramet
-
-
-def words_of(text: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise BadInput(f"{error}. Check the quotes.") from None
 
 
 def show_result(app: "Ramet") -> None:

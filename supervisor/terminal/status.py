@@ -7,7 +7,7 @@ from ramet.supervisor.log.task import Task
 from ramet.supervisor.terminal import order
 from ramet.supervisor.terminal.link import Link
 from ramet.supervisor.text import one_line
-from ramet.supervisor.ui import look, rows
+from ramet.supervisor.ui import look, standing
 
 _IN_COPIES = (
     "A lead agent splits the job, and each child works in a sandboxed copy.\nYour own files change only when "
@@ -20,10 +20,19 @@ def heading(link: Link, worker: str) -> str:
     session, place = link.state, one_line(link.repo.root.name, 24)
     if session is None:
         return f"Ramet  {place}  {worker}"
-    tally = look.tally(rows.shown_state(task, link.live) for task in session.tasks.values() if not task.converses)
-    status = "" if link.live else rows.status(session, False)
+    tally = look.tally(standing.shown_state(task, link.live) for task in session.tasks.values() if not task.converses)
+    status = "" if link.live else standing.status(session, False)
     goal = session.goal and f"goal {'open' if session.goal_open else 'met'}"
-    parts = ("Ramet", place, session.id, status, rows.spent(session.usage), goal, tally != "no tasks" and tally, worker)
+    parts = (
+        "Ramet",
+        place,
+        session.id,
+        status,
+        standing.spent(session.usage),
+        goal,
+        tally != "no tasks" and tally,
+        worker,
+    )
     return "  ".join(part for part in parts if part)
 
 

@@ -1,7 +1,5 @@
 """The first start: finding what could do the work, and saving the user's choice."""
 
-import os
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,12 +7,13 @@ from typing import TYPE_CHECKING
 import tomli_w
 
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.guests.arrangement import arrange
+from ramet.supervisor.files import replace_file
+from ramet.supervisor.guests.arrangement import arrange, installed
 from ramet.supervisor.models.clearance import require_cleared
 from ramet.supervisor.models.endpoint import resolve
-from ramet.supervisor.settings.choice import BUILT_IN, Choice, agent_names
+from ramet.supervisor.settings.choice import Choice
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.settings.tomlfile import read_text
+from ramet.supervisor.settings.textfile import read_text
 from ramet.supervisor.settings.userfiles import user_file
 from ramet.supervisor.terminal.dialogs import Choose
 
@@ -46,16 +45,10 @@ def offers(settings: Settings) -> list[Offer]:
             endpoint = resolve(model, None)
             require_cleared(settings, model, [endpoint.url])
             found += [Offer("model", model, f"the key in {endpoint.key_variable}")] * (not settings.base_url)
-    for name in agent_names(settings):
-        if name != BUILT_IN and (name in settings.agents or shutil.which(name)):
-            with suppress(BadInput):
-                found.append(
-                    Offer(
-                        "agent",
-                        name,
-                        f"its own program, with {arrange(settings, Choice(name, None, False)).access.source}",
-                    )
-                )
+    for name in installed(settings):
+        with suppress(BadInput):
+            access = arrange(settings, Choice(name, None, False)).access
+            found.append(Offer("agent", name, f"its own program, with {access.source}"))
     return found
 
 
@@ -63,11 +56,7 @@ def save(offer: Offer) -> None:
     """As a first line, so that the rest of the file stays as the user wrote it."""
     path = user_file().resolve()
     rest = read_text(path) if path.exists() else ""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".draft")
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8") as file:
-        file.write(tomli_w.dumps({offer.setting: offer.value}) + rest)
-    draft.replace(path)
+    replace_file(path, (tomli_w.dumps({offer.setting: offer.value}) + rest).encode())
 
 
 def greet(app: "Ramet", settings: Settings) -> None:

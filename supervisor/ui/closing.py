@@ -1,6 +1,5 @@
 """What a person reads when a session ends."""
 
-import textwrap
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -12,8 +11,8 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import Applied
-from ramet.supervisor.text import argument, count, dollars, listing, one_line, plain, span, tail
-from ramet.supervisor.ui import consent, look, rows
+from ramet.supervisor.text import argument, count, dollars, in_margin, listing, one_line, plain, span, tail
+from ramet.supervisor.ui import consent, look, standing
 
 _MAX_ROWS = 40
 _MAX_DETAILS = 10
@@ -44,11 +43,11 @@ def print_closing(console: Console, session: Session, applied: Applied | None) -
     tokens = f", {used.input_tokens:,} tokens in and {used.output_tokens:,} out" if used.input_tokens else ""
     tokens += f", about {dollars(used.cost_usd)}" if used.cost_usd else ""
     say(
-        f"\n{look.tally(rows.shown_state(task, False) for task in tasks)} in "
+        f"\n{look.tally(standing.shown_state(task, False) for task in tasks)} in "
         f"{span(session.updated - session.started)}{tokens}.",
         "bold",
     )
-    for problem in filter(None, [session.stop.reason if session.stop else None, rows.undelivered(session)]):
+    for problem in standing.problems(session):
         say(problem[0].upper() + problem[1:].rstrip(".") + ".", "yellow")
     if _has_result(session) and session.delivered:
         checked = "The check passed on it." if session.settings.check else "No check was configured, so it is untested."
@@ -121,21 +120,23 @@ def _print_table(console: Console, session: Session, tasks: list[Task]) -> None:
         seconds = task.seconds(session.updated)
         result = task.attempt.result if task.attempt and not task.lead else None
         note = (
-            rows.shown_reason(session, task, False)
-            or rows.story(task)
+            standing.shown_reason(session, task, False)
+            or standing.story(task)
             or (tail(result, 1) if result and task.spec.command else result)
             or ""
         )
         time = span(seconds) if seconds is not None else ""
         table.add_row(
             look.name_cell(task),
-            look.state_cell(rows.shown_state(task, False)),
+            look.state_cell(standing.shown_state(task, False)),
             time,
-            rows.spent(task.usage),
+            standing.spent(task.usage),
             Text(one_line(note.split("\n")[0].rstrip(":"), 200)),
         )
     for observer in session.observers.values():
-        table.add_row(Text(observer.id, "dim"), "", "", rows.spent(observer.usage), rows.observer_note(observer))
+        table.add_row(
+            Text(observer.id, "dim"), "", "", standing.spent(observer.usage), standing.observer_note(observer)
+        )
     look.show(console, table)
 
 
@@ -145,12 +146,12 @@ def _details(session: Session, task: Task) -> str | None:
     if attempt is None or (task.state in LANDED and not attempt.extras):
         return None
     lines = []
-    reason = rows.shown_reason(session, task, False) or ""
+    reason = standing.shown_reason(session, task, False) or ""
     if task.state in NOT_LANDED or attempt.kept:
         lines.append(reason.split("\n")[0])
         lines += reason.split("\n")[1:][-12:]
     if task.state not in (*LANDED, State.PAUSED) and attempt.commit:
-        lines += filter(None, [f"Its work is saved at {session.attempt_ref(attempt)}.", rows.hint(session, task)])
+        lines += filter(None, [f"Its work is saved at {session.attempt_ref(attempt)}.", standing.hint(session, task)])
     lines += [
         f"Its {name} is saved at {session.extra_ref(attempt, tip)}." for tip, name in list(attempt.extras.items())[:5]
     ]
@@ -158,5 +159,4 @@ def _details(session: Session, task: Task) -> str | None:
 
 
 def _quoted(text: str) -> str:
-    """Marked in the margin, so that no line of it can pass for Ramet's own or for a CI command."""
-    return textwrap.indent(plain(text).strip(), "  | ", lambda _: True)
+    return in_margin(text.strip())

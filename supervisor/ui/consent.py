@@ -1,13 +1,12 @@
 """Approvals, denials and flagged work, for people and as JSON."""
 
-import textwrap
 from typing import Any
 
 from ramet.supervisor.approvals.wording import blocked, refusal
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Approval, Task
-from ramet.supervisor.text import listing, plain
+from ramet.supervisor.text import in_margin, listing, plain
 
 _REMEDIES = {
     "headless run": "--wait-for-approval would wait for `ramet approve`.",
@@ -26,12 +25,12 @@ def row(approval: Approval) -> dict[str, Any]:
 
 def describe(session: Session, approval: Approval) -> str:
     """All of the line, since what is not shown cannot be approved."""
-    questions = [f"{_margin(question.subject)}\n    {plain(question.why)}" for question in approval.asked.questions]
+    questions = [f"{in_margin(question.subject)}\n    {plain(question.why)}" for question in approval.asked.questions]
     which = f"--session {session.id} {approval.number}"
     return "\n".join(
         [
             f"Approval {approval.number}: {plain(approval.attempt.task.id)} asks for",
-            _margin(approval.asked.line),
+            in_margin(approval.asked.line),
             "  In question:",
             *questions,
             f"  ramet approve {which}{' [--always]' * (not approval.asked.plan)}    or    ramet deny {which} "
@@ -67,7 +66,3 @@ def flagged(task: Task) -> tuple[str, ...]:
 
 def flag_warning(paths: tuple[str, ...]) -> str:
     return f"Its work changes {listing(paths)}, which can run outside any sandbox. Read it before you apply or push."
-
-
-def _margin(text: str) -> str:
-    return textwrap.indent(plain(text), "  | ", lambda _: True)

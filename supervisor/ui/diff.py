@@ -13,7 +13,7 @@ from ramet.supervisor.log.states import FINAL
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.text import plain
 from ramet.supervisor.ui import look
-from ramet.supervisor.ui.rows import UNSAVED
+from ramet.supervisor.ui.standing import UNSAVED
 
 _STYLES = (("+++", "bold"), ("---", "bold"), ("diff ", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
 

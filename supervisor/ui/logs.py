@@ -9,7 +9,7 @@ from ramet.supervisor.log.follow import follow
 from ramet.supervisor.log.records import Entry, Reader, fields
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.text import json_text, plain
-from ramet.supervisor.ui import rows
+from ramet.supervisor.ui import standing
 
 
 def log_text(folder: SessionFolder, name: str, lane: int | None, *, keep_up: bool, as_json: bool) -> Iterator[str]:
@@ -29,8 +29,8 @@ def log_text(folder: SessionFolder, name: str, lane: int | None, *, keep_up: boo
                     yield renderer.render(entry, attempt.lane if len(task.lanes) > 1 else None)
         if task.ending or not live or not keep_up:
             if not as_json and not task.observer:
-                reason = rows.shown_reason(session, task, live) or ""
-                yield renderer.block(f"{task.id}: {rows.shown_state(task, live)}", reason)
+                reason = standing.shown_reason(session, task, live) or ""
+                yield renderer.block(f"{task.id}: {standing.shown_state(task, live)}", reason)
             return
 
 

@@ -19,7 +19,7 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Approval, Task
 from ramet.supervisor.merge.apply import Applied
 from ramet.supervisor.text import count, json_text, one_line, plain, span
-from ramet.supervisor.ui import consent, look, rows
+from ramet.supervisor.ui import consent, look, rows, standing
 from ramet.supervisor.ui.closing import print_closing
 
 _FRAME_SECONDS = 0.2
@@ -103,7 +103,7 @@ class Presenter:
         elif isinstance(event, e.OverlapFound):
             self._emit({"type": "overlap", "id": event.task, "others": event.others, "paths": event.paths})
             if not self._animated:
-                self.say(f"{event.task}: {rows.overlap_warning(event)}", "yellow")
+                self.say(f"{event.task}: {standing.overlap_warning(event)}", "yellow")
         elif isinstance(event, e.GoalAudited):
             self._emit({"type": "audit", "met": event.met, "reason": event.reason, "weakened": event.weakened})
         elif task and not task.observer and task.state is not self._shown.get(task, State.QUEUED):
@@ -168,12 +168,12 @@ class Presenter:
             seconds = task.seconds(now)
             note = (None if task.ending else step(task)) or task.reason or ""
             if task.overlaps and task.state is State.RUNNING:
-                note = f"({rows.overlap_warning(task.overlaps[-1])}) {note}"
+                note = f"({standing.overlap_warning(task.overlaps[-1])}) {note}"
             table.add_row(
                 look.name_cell(task),
                 look.state_cell(task.state),
                 span(int(seconds)) if seconds else "",
-                rows.spent(task.usage),
+                standing.spent(task.usage),
                 Text(one_line(note, 200), "dim"),
             )
         footer = (

@@ -9,14 +9,13 @@ from rich.text import Text
 
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
-from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.settings.choice import BUILT_IN
 from ramet.supervisor.text import one_line, size, span
-from ramet.supervisor.ui import consent, look, rows
+from ramet.supervisor.ui import consent, look, rows, standing
 from ramet.supervisor.ui.processes import ProcessTable
 
 
@@ -49,7 +48,7 @@ def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
         )
     return session, {
         "session": session.id,
-        "status": rows.status(session, live),
+        "status": standing.status(session, live),
         **rows.result(session),
         "tasks": tasks,
         "approvals": list(map(consent.row, session.waiting_approvals)),
@@ -76,23 +75,30 @@ def print_report(session: Session, found: dict[str, Any]) -> None:
             look.state_cell(State(row["state"])),
             *("" if row[key] is None else span(row[key]) for key in ("seconds", "cpu_seconds")),
             "" if row["memory_bytes"] is None else size(row["memory_bytes"]),
-            rows.spent(task.usage),
+            standing.spent(task.usage),
             Text(one_line(row["node"] or "")),
-            Text(one_line(row["waiting_on"] or row["reason"] or rows.story(task) or "", 200)),
+            Text(one_line(row["waiting_on"] or row["reason"] or standing.story(task) or "", 200)),
         )
         if not task.ending:
             for overlap in task.overlaps[-3:]:
-                table.add_row(*[""] * 7, Text(one_line(f"warning: {rows.overlap_warning(overlap)}", 200), "yellow"))
+                table.add_row(*[""] * 7, Text(one_line(f"warning: {standing.overlap_warning(overlap)}", 200), "yellow"))
         for lane in sorted(task.latest) if len(task.lanes) > 1 else ():
             _add_lane(table, task, [attempt for attempt in row["attempts"] if attempt["attempt"] == lane])
     for observer in session.observers.values():
-        state = look.state_cell(rows.observer_state(observer, found["status"] == "running"))
+        state = look.state_cell(standing.observer_state(observer, found["status"] == "running"))
         table.add_row(
-            Text(observer.id, "dim"), state, "", "", "", rows.spent(observer.usage), "", rows.observer_note(observer)
+            Text(observer.id, "dim"),
+            state,
+            "",
+            "",
+            "",
+            standing.spent(observer.usage),
+            "",
+            standing.observer_note(observer),
         )
     console = look.console()
     states = look.tally(State(row["state"]) for row in found["tasks"])
-    states += f", {rows.spent(session.usage)}" if rows.spent(session.usage) else ""
+    states += f", {standing.spent(session.usage)}" if standing.spent(session.usage) else ""
     console.print(Text(f"Session {session.id} ({found['status']}): {states}", "bold"), soft_wrap=True)
     look.show(console, table)
     for approval in session.waiting_approvals:
@@ -102,8 +108,8 @@ def print_report(session: Session, found: dict[str, Any]) -> None:
 def _add_lane(table: look.Table, task: Task, attempts: list[dict[str, Any]]) -> None:
     """One line of a race, with what the user needs to compare it with the others."""
     last = attempts[-1]
-    used = sum((attempt.usage for attempt in task.latest[last["attempt"]].chain), Usage())
-    tokens = f"{used.input_tokens + used.output_tokens:,} tokens" if used.input_tokens else None
+    used = task.latest[last["attempt"]].lane_usage
+    tokens = f"{used.tokens:,} tokens" if used.input_tokens else None
     facts = (
         last["agent"] != BUILT_IN and last["agent"],
         last["model"],
@@ -121,7 +127,7 @@ def _add_lane(table: look.Table, task: Task, attempts: list[dict[str, Any]]) -> 
         span(seconds),
         "",
         "",
-        rows.spent(used),
+        standing.spent(used),
         Text(one_line(last["node"] or "")),
         Text(one_line(", ".join(filter(None, facts)), 200)),
     )

@@ -50,7 +50,10 @@ class Channel:
             while not isinstance(reply := await self._receive(), answer | m.Failed):
                 if not isinstance(reply, m.ALLOWED[type(request)]):
                     raise TaskFailure(f"its worker broke the protocol: {type(reply).__name__} was not expected")
-                self.on_touched(reply.paths) if isinstance(reply, m.Touched) else meanwhile(reply)
+                if isinstance(reply, m.Touched):
+                    self.on_touched(reply.paths)
+                else:
+                    meanwhile(reply)
             self.idle = True
             if isinstance(reply, m.Failed):
                 raise TaskFailure(tail(reply.reason))

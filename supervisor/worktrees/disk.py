@@ -35,6 +35,14 @@ def remove_tree(folder: Path) -> None:
         shutil.rmtree(folder)
 
 
+def remove(path: Path) -> None:
+    """A folder or a file, if there is one."""
+    if path.is_dir() and not path.is_symlink():
+        remove_tree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
 def remove_large(folders: Sequence[Path]) -> None:
     """Several `rm`s at once, since most of the time goes in waiting for the disk."""
     pieces = [os.fspath(path) for folder in folders for path in folder.glob("*/*/*") if path.resolve() == path]

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import os
-import re
 import shutil
 import tempfile
 from typing import BinaryIO, cast
@@ -13,12 +12,12 @@ from trio.to_thread import run_sync
 from ramet.ipc import messages as m
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.git.filters import large_file
+from ramet.supervisor.git.repository import OBJECT_ID
 from ramet.supervisor.worktrees.channel import Channel
 from ramet.supervisor.worktrees.site import Site
 
 GIT_SECONDS = 900
 _MAX_BYTES = 4 << 30
-_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 async def take_snapshot(site: Site, worker: Channel, request: m.Snapshot) -> m.Saved:
@@ -42,12 +41,13 @@ async def take_snapshot(site: Site, worker: Channel, request: m.Snapshot) -> m.S
         saved = await worker.ask(request, m.Saved, within=GIT_SECONDS, meanwhile=collect)
         if ends:
             await run_sync(_store_large_files, site, cast(BinaryIO, large), ends)
-        await run_sync(_verify, site, cast(BinaryIO, pack), saved, request.base)
+        await run_sync(admit, site, cast(BinaryIO, pack), saved, request.base)
     return saved
 
 
-def _verify(site: Site, pack: BinaryIO, saved: m.Saved, base: str) -> None:
-    if not all(map(_OBJECT_ID.fullmatch, [saved.commit, *saved.extras.values()])):
+def admit(site: Site, pack: BinaryIO, saved: m.Saved, base: str) -> None:
+    """Take in the objects of a snapshot that must build on `base`."""
+    if not all(map(OBJECT_ID.fullmatch, [saved.commit, *saved.extras.values()])):
         raise TaskFailure("its worker broke the protocol: it named something that is no object id")
     site.repo.import_pack(pack)
     if not site.repo.is_ancestor(base, saved.commit):

@@ -1,4 +1,4 @@
-"""What all of a session's worktrees share, and the sandbox policy around each."""
+"""What all of a session's worktrees share, and laying out each from that."""
 
 import json
 import os
@@ -11,11 +11,8 @@ from typing import TYPE_CHECKING
 import trio
 
 from ramet.ipc.messages import Checkout
-from ramet.sandbox import policy
 from ramet.sandbox.backend import Backend
-from ramet.sandbox.caches import Caches
-from ramet.sandbox.interpreter import interpreter
-from ramet.sandbox.policy import FIXED, Access, Mount, Spec
+from ramet.sandbox.policy import FIXED
 from ramet.supervisor.errors import BadInput, disk_is_full
 from ramet.supervisor.git import checkout
 from ramet.supervisor.git.repository import Repository
@@ -28,8 +25,9 @@ from ramet.supervisor.worktrees.contents import survey
 from ramet.supervisor.worktrees.disk import clone, remove_tree
 from ramet.supervisor.worktrees.keeper import Keeper
 from ramet.supervisor.worktrees.reach import Reach
-from ramet.supervisor.worktrees.runtime import BOOTSTRAP, compile_worker
+from ramet.supervisor.worktrees.runtime import compile_worker
 from ramet.supervisor.worktrees.stock import Stock
+from ramet.supervisor.worktrees.view import View
 
 if TYPE_CHECKING:
     from ramet.supervisor.worktrees.workspace import Workspace
@@ -58,7 +56,7 @@ class Site:
         self.backend = backend
         self.session = session
         self.settings = settings
-        self.folder = session.work / "shared"
+        self.folder = session.shared
         self.base = base
         self.stock = Stock(self.folder / "base", session.work / "spare")
         self.large = not repo.in_place and settings.worktrees != "overlay" and checkout.file_count(repo) >= _LARGE
@@ -77,14 +75,10 @@ class Site:
         # Few start at once, so that the first are at work, and their trees free again, before the last have begun.
         self.starts = trio.CapacityLimiter((os.cpu_count() or 1) + 1)
         self.shared_setup = trio.Lock()  # in a folder that all children share, `setup` runs once
-        self._shared = self._mount(self.folder, FIXED / "shared")
         self._borrowing = Borrowing(
             self.contents, settings, self.folder / "empty", mounts=backend.mounts, overlay=backend.overlay
         )
-        self._python = interpreter(backend, self.reach.hidden, [] if repo.in_place else [repo.root])
-        self._tools = tuple(mount for mount in policy.tool_mounts() if not mount.target.is_relative_to(repo.root))
-        own_places = [repo.root, session.path, *self.reach.places([*settings.writable, *settings.hidden])]
-        self._caches = Caches(overlay=backend.overlay, avoid=own_places)
+        self.view = View(backend, session, settings, self.contents, self.reach, self._borrowing)
 
     def prepare(self) -> None:
         self.session.work.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -111,10 +105,6 @@ class Site:
         copy.mkdir(parents=True, exist_ok=True)
         (copy / "SKILL.md").unlink(missing_ok=True)
         (copy / "SKILL.md").write_text(skill.body, errors="replace")
-
-    def skill_folder(self, skill: e.Skill) -> Path:
-        """As a child sees it."""
-        return self._shared.target / "skills" / skill.name
 
     def clear(self) -> None:
         """Remove what `prepare` made. A worktree that was kept stays, and so does the base beneath it."""
@@ -161,104 +151,6 @@ class Site:
     def ran_out_of_space(self, output: str) -> bool:
         """Whether a command that failed with this output should be excused."""
         return shutil.disk_usage(self.session.path).free < (1 << 30 if disk_is_full(output) else 1 << 18)
-
-    def tree(self, folder: Path) -> Mount:
-        """At the repository's own path, so that editable installs and build caches lead to the child's code."""
-        return self._mount(self.repo.root if self.repo.in_place else folder / "tree", self.repo.root, Access.WRITE)
-
-    def temp(self, folder: Path) -> Mount:
-        return self._mount(folder / "tmp", Path("/tmp").resolve(), Access.WRITE)
-
-    def home(self, line: int) -> Mount:
-        """Where another vendor's agent keeps its settings and its conversation, from one attempt to the next."""
-        return self._mount(self.session.path / "homes" / str(line), FIXED / "home", Access.WRITE)
-
-    def safe_to_reenter(self, folder: Path, access: e.Access) -> bool:
-        """Older bubblewraps follow symlinks as they make mount points, and a child may have left one on the way."""
-        mounts = sorted(self.spec(folder, access).mounts, key=lambda mount: len(mount.target.parts))
-        for number, inner in enumerate(mounts):
-            outer = next(
-                (mount for mount in reversed(mounts[:number]) if inner.target.is_relative_to(mount.target)), None
-            )
-            if outer and outer.access is Access.WRITE:
-                point = (outer.upper or outer.source) / inner.target.relative_to(outer.target)
-                blocked = any(os.path.isfile(above) for above in point.parents)
-                if (
-                    os.path.realpath(point) != str(point)
-                    or blocked
-                    or (outer.target == self.repo.root and not point.exists())
-                ):
-                    return False
-        return True
-
-    def spec(self, folder: Path, access: e.Access | None, *, in_use: bool = False) -> Spec:
-        """A sandbox without `access` only moves or saves files, and mounts nothing where a child could write.
-
-        Two overlays cannot write to one upper folder, so it gets only a view of one that is `in_use`.
-        """
-        root, temp = self.repo.root, self.temp(folder)
-        tree = self.tree(folder)
-        git = self._mount(folder / "git", FIXED / "git", Access.WRITE)
-        upper = []
-        if (folder / "overlaid").exists():
-            upper = [Mount(tree.source, FIXED / "upper")]
-            tree, git = (
-                Mount(
-                    self.stock.base / name,
-                    own.target,
-                    Access.WRITE,
-                    None if in_use else folder / "layers" / name,
-                    own.source,
-                )
-                for name, own in (("tree", tree), ("git", git))
-            )
-        mounts = [tree, *upper, self._shared, *self._python.mounts, *self._tools]
-        # Without mounts the user's own git follows `.git` to the private directory, and must find no command there.
-        frozen = [tree.source / ".git", *(git.source / name for name in ("config", "hooks", "commondir"))]
-        if self.repo.in_place:
-            frozen = [root / ".ramet"]
-            mounts += [Mount(path, path) for path in frozen if path.is_dir() and not path.is_symlink()]
-        else:
-            # The store of Git LFS exists only once it has an object.
-            mounts += [git, *(mount for mount in self._borrowing.mounts if mount.source.exists())]
-        if access or not self.backend.mounts:
-            mounts += [temp]
-        if access:
-            mounts += [*self._caches.mounts(folder / "layers"), *self.reach.mounts(access), *self._in_tree(folder)]
-        env = policy.environment(temp.target) | self._caches.environment(temp.target)
-        extra = [tree.target / name for name in (".venv/bin", "node_modules/.bin") if (root / name).is_dir()]
-        env["PATH"] = os.pathsep.join([env["PATH"], *map(str, extra)])
-        env |= {"GIT_CONFIG_GLOBAL": str(self._shared.target / "gitconfig"), "GIT_CONFIG_NOSYSTEM": "1"}
-        return Spec(
-            (
-                *self._python.argv,
-                "-c",
-                BOOTSTRAP,
-                str(git.target),
-                str(self._shared.target),
-                str(upper[0].target) if upper else "",
-            ),
-            tree.target,
-            env,
-            tuple(mounts),
-            self.reach.hidden,
-            tuple(frozen),
-            sockets=self.reach.writable(access) if access else (),
-            whole_network=bool(access) and self.reach.whole_network,
-        )
-
-    def _mount(self, source: Path, target: Path, access: Access = Access.READ) -> Mount:
-        return Mount(source, target if self.backend.mounts else source, access)
-
-    def _in_tree(self, folder: Path) -> list[Mount]:
-        if not self.backend.mounts or self.repo.in_place:
-            return []
-        mounts = [Mount(self.folder / "gitfile", self.repo.root / ".git")]
-        for number, path in enumerate(self.contents.dependencies):
-            place, target = folder / "tree" / path, self.repo.root / path
-            if os.path.realpath(place) == str(place) and place.is_dir():
-                mounts.append(Mount(target.resolve(), target, layer=folder / "layers" / str(number)))
-        return mounts
 
 
 def require_overlays(backend: Backend, session: SessionFolder) -> None:

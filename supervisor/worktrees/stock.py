@@ -10,7 +10,7 @@ from pathlib import Path
 
 import trio
 
-from ramet.supervisor.worktrees.disk import CLONE_ONLY, remove_large, remove_tree
+from ramet.supervisor.worktrees.disk import CLONE_ONLY, remove, remove_large, remove_tree
 
 _MAX_SUSPECTS = 200
 _ROOM_FOR_SPARES = 1 << 30  # a spare still holds its last task's build output
@@ -92,7 +92,7 @@ class Stock:
             for path in (tree / name for name in (".git", *placed)):
                 if os.path.realpath(path) != str(path):
                     return None
-                remove_tree(path) if path.is_dir() else path.unlink(missing_ok=True)
+                remove(path)
             for name in ("tree", "index"):
                 (spare / name).rename(folder / name)
             return [os.path.relpath(path, tree) for path in suspects] if len(suspects) <= _MAX_SUSPECTS else ["."]

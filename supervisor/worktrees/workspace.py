@@ -98,7 +98,7 @@ class Workspace:
     @property
     def root(self) -> Path:
         """The worktree, as the child sees it."""
-        return self._site.tree(self._folder).target
+        return self._site.view.tree(self._folder).target
 
     @property
     def pid(self) -> int | None:
@@ -107,7 +107,7 @@ class Workspace:
     @property
     def temp(self) -> Path:
         """The private temp folder, as the child sees it."""
-        return self._site.temp(self._folder).target
+        return self._site.view.temp(self._folder).target
 
     async def create(self, commit: str, temp_files: Mapping[str, bytes] = {}, log: SetupLog | None = None) -> None:
         """After SetupFailed it can still be used."""
@@ -141,7 +141,7 @@ class Workspace:
         async with site.stock.making_base:
             if not site.stock.has_base:
                 await run_sync(site.furnish_base)
-                async with launch(site.backend, site.spec(site.stock.base, None)) as sandboxed:
+                async with launch(site.backend, site.view.spec(site.stock.base, None)) as sandboxed:
                     await _check_out(Channel(sandboxed), m.Checkout(site.base))
                 # Git rereads each file that is as new as the index, to the second, in case it was edited since.
                 # None can have been, so the index is given a later second, once that has begun.
@@ -180,7 +180,7 @@ class Workspace:
     async def reenter(self) -> bool:
         """Start a new worker on the files that a dead one left. False if that cannot be done safely."""
         async with self._visited:
-            if not self.filled or not await run_sync(self._site.safe_to_reenter, self._folder, self._access):
+            if not self.filled or not await run_sync(self._site.view.safe_to_reenter, self._folder, self._access):
                 return False
             if not await self._launch():
                 await self.stop()
@@ -193,7 +193,7 @@ class Workspace:
         site, access, note = self._site, self._access, self._folder / "slot"
         slot = int(note.read_text() or 1) if note.exists() else 1
         variables = partial(site.reach.environment, access)
-        spec = site.spec(self._folder, access)
+        spec = site.view.spec(self._folder, access)
         spec = replace(
             spec, mounts=spec.mounts + self.annex.mounts, sealed=self.root if self.sealed and self.filled else None
         )
@@ -238,7 +238,7 @@ class Workspace:
             if not self.filled:
                 return None
             async with launch(
-                self._site.backend, self._site.spec(self._folder, None, in_use=self._worker is not None)
+                self._site.backend, self._site.view.spec(self._folder, None, in_use=self._worker is not None)
             ) as sandboxed:
                 visitor = Channel(sandboxed)
                 if self._worker is None:
@@ -264,7 +264,7 @@ class Workspace:
     @property
     def mailbox(self) -> Path:
         """Its temp folder, from outside."""
-        return self._site.temp(self._folder).source
+        return self._site.view.temp(self._folder).source
 
     def keep(self) -> Path:
         """Leave the files for the user, and say where they are."""

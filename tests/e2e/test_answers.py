@@ -94,6 +94,10 @@ def test_a_report_overwrites_no_input_and_a_repository_cannot_aim_one(project):
     project.commit({"t.jsonl": '{"command": "true"}', "u.json": '{"junit": "../x", "task": [{"command": "true"}]}'})
     for flag, complaint in (("--results=t.jsonl", "would overwrite"), ("--junit=.", "cannot be written")):
         assert complaint in project.ramet("batch", "t.jsonl", flag).err
+    project.write({"shape.json": "{}"})
+    refused = project.batch({"a": {"command": "echo 1", "output_schema": "shape.json"}}, "--results=shape.json")
+    assert "would overwrite" in refused.err
+    assert (project.root / "shape.json").read_text() == "{}"
     assert "ramet trust" in project.ramet("batch", "u.json").err
     project.ramet("trust", "u.json")
     assert (project.ramet("batch", "u.json").code, (project.top / "x").exists()) == (0, True)

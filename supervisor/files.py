@@ -1,0 +1,30 @@
+"""Files that only their owner can read."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TextIO, cast
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """In one step, so that a reader or a crash finds the old content or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft")
+    with os.fdopen(handle, "wb") as file:
+        file.write(data)
+    os.replace(draft, path)
+
+
+def appending(path: Path) -> TextIO:
+    return os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "a")
+
+
+@contextmanager
+def as_file(data: bytes) -> Iterator[BinaryIO]:
+    """For a program's standard input. Unlike a pipe, it blocks nobody."""
+    with tempfile.TemporaryFile() as file:
+        file.write(data)
+        file.seek(0)
+        yield cast(BinaryIO, file)

@@ -1,0 +1,25 @@
+"""Reading a text file as editors and spreadsheets really save it."""
+
+import json
+import re
+from pathlib import Path
+
+from ramet.supervisor.errors import BadInput
+
+MAX_BYTES = 64 << 20
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}. Check the path.") from None
+    if len(data) > MAX_BYTES:
+        raise BadInput(f"{path}: the file is over the limit of {MAX_BYTES >> 20} MiB. Split it.")
+    try:
+        text = data.decode(json.detect_encoding(data))  # any of the UTFs, with or without a mark
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}: line {line} is not valid UTF-8. Save the file as UTF-8.") from None
+    return re.sub(r"\r\n?", "\n", text)
