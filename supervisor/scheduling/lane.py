@@ -49,20 +49,19 @@ class Lane:
                     return
 
     async def _land(self, attempt: Attempt) -> None:
+        prods = self._prods()
         try:
             await land(self._services, attempt)
         except Unavailable as error:
             self._journal.append(e.Noticed(f"{self._task.id} cannot land yet: {error}"))
-            await self._rest(str(error), self._or_prodded(error.over))
+            await self._rest(str(error), self._or_prodded(error.over, prods))
 
-    def _or_prodded(self, over: Callable[[], bool]) -> Callable[[], bool]:
-        """A change of settings, or a message from the user, is worth another try."""
+    def _prods(self) -> int:
+        return self._journal.state.changes + sum(message.sender == "user" for message in self._task.messages)
 
-        def prods() -> int:
-            return self._journal.state.changes + sum(message.sender == "user" for message in self._task.messages)
-
-        before = prods()
-        return lambda: prods() > before or over()
+    def _or_prodded(self, over: Callable[[], bool], before: int) -> Callable[[], bool]:
+        """A change of settings or a message from the user, since the last try began, is worth another."""
+        return lambda: self._prods() > before or over()
 
     async def _rest(self, what: str, over: Callable[[], bool], about: Task | None = None) -> None:
         self._turn.close()
@@ -90,6 +89,7 @@ class Lane:
             slot.give_up()
             await self._rest(reason, lambda: not self._services.pacing.holds_back(self._task), self._task)
             await slot.take()
+        prods = self._prods()
         try:
             attempt = await self._begin(paused)
             run = self.run = Run(self._services, attempt, slot, self.waits)
@@ -100,7 +100,7 @@ class Lane:
             self.run = None
             slot.give_up()
         if attempt.state is State.PAUSED:
-            await self._rest(attempt.reason or "`ramet resume`", self._or_prodded(run.may_go_on))
+            await self._rest(attempt.reason or "`ramet resume`", self._or_prodded(run.may_go_on, prods))
 
     async def _begin(self, paused: Attempt | None) -> Attempt:
         start = None if paused else await next_start(self._services, self._task, self._number)

@@ -128,6 +128,21 @@ def test_a_pause_is_lifted_and_the_model_is_changed_without_leaving(preside, pro
     preside(scenario, max_calls=1)
 
 
+def test_a_change_of_model_just_before_a_pause_lifts_it(preside, project, model):
+    changed = threading.Event()
+    model.script("Go", lambda r: "Done." if r.body["model"] == "other" else changed.wait() and Refuse(402, "Spent."))
+
+    async def scenario(you):
+        await you.enter("Go")
+        await you.until(lambda: model.requests)
+        await you.enter("/model other")
+        await you.sees("New turns and tasks use other")
+        changed.set()
+        await you.sees("Done.")
+
+    preside(scenario)
+
+
 def test_the_pages_list_every_command_and_skill(preside, project, model):
     async def scenario(you):
         await you.press("f1")
