@@ -5,6 +5,8 @@ from ramet.supervisor.text import one_line
 
 
 def in_question(approval: Approval) -> str:
+    if approval.asked.plan:
+        return "its plan"
     return "; ".join(f"`{one_line(one.subject, 200)}` ({one.why})" for one in approval.asked.questions[:5])
 
 

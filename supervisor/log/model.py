@@ -65,6 +65,15 @@ class Session:
         return root.tip if root and root.green else None
 
     @property
+    def has_result(self) -> bool:
+        """Whether there is anything to apply."""
+        return self.result not in (None, self.start.base)
+
+    @property
+    def merged_anything(self) -> bool:
+        return e.ROOT in self.lines and self.lines[e.ROOT].tip != self.start.base
+
+    @property
     def foundation(self) -> str:
         """The latest of the user's commits that the root line is built on."""
         synced = [task.added.sync for task in self.tasks.values() if task.added.sync and task.last_landed]

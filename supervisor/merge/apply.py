@@ -41,8 +41,8 @@ def apply_result(repo: Repository, session: Session) -> Applied:
     """Either the whole result is applied and the user's own changes stay, or nothing changes."""
     result = session.result
     if result is None:
-        line = session.line_ref(e.ROOT)
-        raise RametError(f"Session {session.id} has no result on which the check passed. What it merged is at {line}.")
+        where = f" What it merged is at {session.line_ref(e.ROOT)}." if session.merged_anything else ""
+        raise RametError(f"Session {session.id} has no result on which the check passed.{where}")
     if repo.resolve(result) is None:
         raise RametError(f"The result of session {session.id}, {result}, is no longer in this repository.")
     if session.start.dirty:
@@ -72,9 +72,26 @@ def apply_result(repo: Repository, session: Session) -> Applied:
     return Applied(session.id, result, target, tuple(repo.changed_files(head, result)))
 
 
+def applied_earlier(repo: Repository, session: Session) -> Applied | None:
+    """If the session has finished, and the user's checkout has its result already."""
+    result = session.result
+    if not result or not session.has_result or session.unfinished:
+        return None
+    if session.start.dirty:
+        return Applied(session.id, result, "working files", ()) if repo.resolve(_mark(session)) == result else None
+    return (
+        Applied(session.id, result, repo.current_branch() or "HEAD", ()) if repo.is_ancestor(result, "HEAD") else None
+    )
+
+
+def _mark(session: Session) -> str:
+    """The ref of the result that was last written to the working files."""
+    return f"{session.refs}/applied"
+
+
 def _write_files(repo: Repository, session: Session, result: str) -> tuple[str, ...]:
     """The base holds the user's uncommitted work, so only the session's own changes go in, and stay uncommitted."""
-    mark = f"{session.refs}/applied"
+    mark = _mark(session)
     with working_tree(repo, dependency_folders(repo, session.settings.dependencies)) as (now, scratch_index):
         merged = repo.merge(repo.commit(now, [session.start.base], "Working files"), result)
         # What an earlier `apply` wrote is no edit of the user's.

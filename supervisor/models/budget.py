@@ -29,8 +29,16 @@ class Gauge(NamedTuple):
     most: float | None
     show: Callable[[float], str]
 
+    @property
+    def flag(self) -> str:
+        return f"--{self.setting.replace('_', '-')}"
+
+    @property
+    def low(self) -> bool:
+        return self.most is not None and self.used >= self.most * _NEARLY
+
     def advice(self) -> str:
-        return f"`ramet resume --{self.setting.replace('_', '-')} N` raises it."
+        return f"`ramet resume {self.flag} N` raises it."
 
 
 def gauges(session: Session) -> list[Gauge]:
@@ -60,7 +68,7 @@ def shortfall(session: Session, task: Task | None = None) -> str | None:
 def near_the_limit(session: Session, task: Task) -> str | None:
     """Why `task` may not begin. A command spends nothing but time."""
     for gauge in gauges(session)[3 if task.spec.command else 0 :]:
-        if gauge.most is not None and gauge.used >= gauge.most * _NEARLY:
+        if gauge.most and gauge.low:
             used = f"{gauge.show(gauge.used)} of {gauge.show(gauge.most)}"
             return f"the session has used {used}, so no new task starts. {gauge.advice()}"
     return None

@@ -28,7 +28,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.store import SessionFolder, sessions_of
 from ramet.supervisor.log.writer import Writer
-from ramet.supervisor.merge.apply import Applied
+from ramet.supervisor.merge.apply import Applied, applied_earlier
 from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.record.fingerprints import remember_secrets
 from ramet.supervisor.reports.files import Reports
@@ -248,6 +248,8 @@ class _Supervisor:
                 await scheduler.services.queues.judge_folder()
         elif state.settings.apply and state.ok and only is None:
             self._applied = await ending.apply(scheduler)
+        elif resumed and only is None:
+            self._applied = await run_sync(applied_earlier, self._repo, state)
 
     def _interrupt(self, number: int) -> None:
         self._signal = self._signal or number

@@ -10,6 +10,7 @@ from ramet.supervisor.errors import Exit
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.follow import follow
 from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.merge.apply import applied_earlier
 from ramet.supervisor.session import machine
 from ramet.supervisor.session.origin import base_commit
 from ramet.supervisor.settings.load import load_settings
@@ -46,7 +47,7 @@ def _show(link: Link, settings: Settings) -> int:
         with suppress(NotRunning):
             call(link.folder, Close())
         *_, (session, _) = follow(link.folder)
-        print_closing(look.console(), session, None)
+        print_closing(look.console(), session, applied_earlier(link.repo, session))
         print(f"To take it up again: ramet attach {session.id}")
     elif link.folder and link.folder.is_live():
         print(f"Session {link.folder.id} goes on. To return to it: ramet attach {link.folder.id}")

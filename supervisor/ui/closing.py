@@ -6,11 +6,11 @@ from collections.abc import Callable
 from rich.console import Console
 from rich.text import Text
 
-from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import Applied
+from ramet.supervisor.models.budget import gauges
 from ramet.supervisor.text import argument, count, dollars, in_margin, listing, one_line, plain, span, tail
 from ramet.supervisor.ui import consent, look, standing
 
@@ -49,7 +49,7 @@ def print_closing(console: Console, session: Session, applied: Applied | None) -
     )
     for problem in standing.problems(session):
         say(problem[0].upper() + problem[1:].rstrip(".") + ".", "yellow")
-    if _has_result(session) and session.delivered:
+    if session.has_result and session.delivered:
         checked = "The check passed on it." if session.settings.check else "No check was configured, so it is untested."
         say(f"The result is on {session.start.branch}. {checked}")
     if session.start.in_place:
@@ -97,21 +97,16 @@ def next_command(session: Session, applied: Applied | None) -> str:
             return f"ramet approve {which}"
         return f"ramet ps {which}" if len(held.lanes) > 1 else f"ramet diff {which} {argument(held.id)}"
     if session.unfinished:
-        return f"ramet resume {which}"
-    if _has_result(session):
+        return " ".join([f"ramet resume {which}", *(f"{gauge.flag} N" for gauge in gauges(session) if gauge.low)])
+    if session.has_result:
         return f"ramet apply {which}"
     if trouble := next((task for task in session.tasks.values() if task.state in NOT_LANDED), None):
         return f"ramet logs {which} {argument(trouble.id)}"
-    root = session.lines.get(e.ROOT)
-    return f"ramet diff {which}" if root and root.tip != session.start.base else f"ramet ps {which}"
+    return f"ramet diff {which}" if session.merged_anything else f"ramet ps {which}"
 
 
 def _place(applied: Applied) -> str:
     return applied.target if applied.target in ("working files", "HEAD") else f"branch {applied.target}"
-
-
-def _has_result(session: Session) -> bool:
-    return session.result not in (None, session.start.base)
 
 
 def _print_table(console: Console, session: Session, tasks: list[Task]) -> None:

@@ -26,15 +26,18 @@ def print_plan(plan: dict[str, Any]) -> None:
     table = look.Table("TASK", "KIND", "NEEDS", "WHAT")
     for task in plan["tasks"]:
         kind = "command" if "command" in task else "prompt"
+        who = " ".join(task[key] for key in ("agent", "model") if key in task)
         race = task.get("race", 1)
         attempts = len(race) if isinstance(race, list | tuple) else race
         table.add_row(
             Text(one_line(task["id"])),
-            kind + f" x{attempts}" * (attempts > 1),
+            Text(one_line(kind + f" x{attempts}" * (attempts > 1) + f" ({who})" * bool(who))),
             Text(one_line(listing(task.get("needs", ()), 3), 40)),
             Text(one_line(task[kind], 500)),
         )
     look.show(console, table)
     check = f"checked by: {one_line(settings['check'])}" if settings["check"] else "with no check"
+    if not settings["check"] and any("check" in task for task in plan["tasks"]):
+        check += " on the merged result"
     tasks = count(len(plan["tasks"]), "task")
     console.print(f"\n{tasks} from {plan['base'][:12]}, up to {settings['jobs']} at once, {check}", soft_wrap=True)

@@ -78,10 +78,10 @@ def hint(session: Session, task: Task) -> str | None:
         pick = " --attempt N" * (len(task.lanes) > 1)
         return f"To review: ramet diff {which}{pick} {argument(task.id)}, then ramet merge or ramet discard"
     if attempt and attempt.commit and task.state in NOT_LANDED and not session.settings.pr_each:
-        first = f"git merge {session.start.branch}" if task.added.sync else f"ramet apply {which}"
-        return f"To finish by hand: {first}" + (
-            "" if task.added.sync else f", then git merge {session.attempt_ref(attempt)}"
-        )
+        if task.added.sync:
+            return f"To finish by hand: git merge {session.start.branch}"
+        first = f"ramet apply {which}, then " if session.has_result else ""
+        return f"To finish by hand: {first}git merge {session.attempt_ref(attempt)}"
     return None
 
 
@@ -118,6 +118,8 @@ def undelivered(session: Session) -> str | None:
         return None
     if session.start.in_place:
         return "the check fails on the folder"
+    if not root.green and not session.merged_anything:
+        return "the check fails on the base, and nothing was merged"
     cause = f"the branch {session.start.branch} could not be moved" if root.green else "the check fails on the result"
     return f"{cause}; what was merged is at {session.line_ref(e.ROOT)}"
 

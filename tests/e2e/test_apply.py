@@ -91,3 +91,15 @@ def test_a_dirty_session_can_be_applied_again_after_more_work_on_the_same_lines(
     project.batch({"a": "echo 1 > f", "b": {"command": "echo 2 > f", "needs": ["a"]}}, "--dirty", "--limit=1")
     for step, content in ((["apply"], "1\n"), (["resume", "--apply"], "2\n")):
         assert (project.ramet(*step).code, (project.root / "f").read_text()) == (0, content)
+
+
+def test_the_summary_advises_only_what_can_be_done(project):
+    red = project.ramet("batch", project.task_file({"a": "touch a; exit 1"}), "--check=false")
+    assert "nothing was merged" in red.out and "ramet apply" not in red.out
+    project.git(*red.out.partition("To finish by hand: git ")[2].split("\n")[0].split())
+    assert (project.root / "a").exists()
+
+    assert "Next: ramet apply" in project.ramet("batch", project.task_file({"b": "touch b"})).out
+    assert "Next: ramet apply" in project.ramet("resume").out
+    project.ramet("apply")
+    assert "Next: git log" in project.ramet("resume").out

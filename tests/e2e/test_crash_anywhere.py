@@ -11,16 +11,14 @@ from support import crashes
 from support.project import Project
 from support.standin import WAIT, call, shell, write
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.exhaustive
 
 SEED = int(os.environ.get("SEED", "1"))
 SHARDS = 12
-# `make test` takes every twelfth boundary, and `make test-crashes` takes them all.
-SHARED_OUT = [pytest.param(n, marks=[pytest.mark.exhaustive] if (n + SEED) % SHARDS else []) for n in range(SHARDS)]
 
 
 @pytest.mark.linux
-@pytest.mark.parametrize("shard", SHARED_OUT)
+@pytest.mark.parametrize("shard", range(SHARDS))
 def test_a_session_killed_at_any_boundary_resumes_to_the_same_tree(tmp_path, standin, shard):
     """Between two records lie the effects of the first. The seed puts the kill before or after them."""
     for boundary in itertools.count(1 + shard, SHARDS):
@@ -47,7 +45,6 @@ def test_a_session_killed_at_any_boundary_resumes_to_the_same_tree(tmp_path, sta
 
 
 @pytest.mark.linux
-@pytest.mark.exhaustive
 @pytest.mark.parametrize("shard", range(SHARDS // 2))
 def test_so_does_one_with_a_plan_observers_a_compaction_and_a_goal(tmp_path, standin, shard):
     def kid(request):
