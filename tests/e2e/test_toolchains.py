@@ -3,11 +3,12 @@
 import os
 import shutil
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from support.people import needs_overlay
+from support.people import ROOT, InTheOpen, needs_overlay
 from support.registry import installs, package_registry
 
 pytestmark = [pytest.mark.linux, pytest.mark.slow]
@@ -15,6 +16,14 @@ pytestmark = [pytest.mark.linux, pytest.mark.slow]
 
 def only_with(program):
     return pytest.mark.skipif(not shutil.which(program), reason=f"needs {program}")
+
+
+@pytest.fixture
+def project():
+    """Outside /tmp, where the home folder is read-only to a child, as a user's is."""
+    with closing(InTheOpen("root" if ROOT else "user")) as made:
+        made.env["PATH"] = f"{made.bin}{os.pathsep}{os.environ['PATH']}"
+        yield made
 
 
 @pytest.fixture(params=["no-caches", "caches"])
