@@ -28,7 +28,7 @@ def init(force: bool, as_json: bool) -> None:
     commands = detecting.checks(repo.root, folders)
     path.parent.mkdir(exist_ok=True)
     path.unlink(missing_ok=True)
-    path.write_text(detecting.config_text(commands, folders), encoding="utf-8")
+    path.write_text(detecting.config_text(repo.root, commands, folders), encoding="utf-8")
     if as_json:
         print_json({"file": str(path), "check": next(iter(commands), None), "dependencies": folders})
         return

@@ -58,11 +58,12 @@ def _collect(repo: Repository, folder: SessionFolder, policy: Policy) -> Outcome
                 session = supervisor.reopen(repo, folder, lambda _: supervisor.Errand(only=()), Presenter.silent())
                 outcome.worktrees = trees - _worktrees(folder)
                 outcome.freed_bytes = max(outcome.bytes - _size(folder.path), 0)
-        precious = _precious(repo, folder, session)
+        trouble = _unsaved(folder, session)
+        precious = trouble or _precious(repo, folder, session)
     except (RametError, OSError) as error:
-        precious = f"it could not be inspected ({error})"
+        precious = trouble = f"it could not be inspected ({error})"
     if time.time() - active < policy.older_than:
-        outcome.kept_because = "it is recent"
+        outcome.kept_because = trouble or "it is recent"
     elif precious and not policy.force:
         outcome.kept_because = f"{precious}; --force removes it"
     else:
@@ -76,12 +77,15 @@ def _worktrees(folder: SessionFolder) -> int:
     return sum(path.name not in ("shared", "spare") for path in folder.work.glob("*"))
 
 
+def _unsaved(folder: SessionFolder, session: Session) -> str | None:
+    kept = next((attempt.kept for attempt in session.attempts.values() if attempt.kept), None)
+    return f"its worktree {kept.path} could not be saved ({kept.reason})" if kept and _worktrees(folder) else None
+
+
 def _precious(repo: Repository, folder: SessionFolder, session: Session) -> str | None:
     """What would be lost with the session. A branch or tag, the result branch among them, keeps what it holds."""
     if session.unfinished:
         return f"it has {count(len(session.unfinished), 'unfinished task')}"
-    if any(attempt.kept for attempt in session.attempts.values()) and _worktrees(folder):
-        return "it has a worktree that could not be saved"
     refs = repo.refs(session.refs)
     tips = "".join(f"{tip}\n" for tip in refs.values()).encode()
     loose = set(repo.git("rev-list", "--stdin", "--not", "--branches", "--tags", "--remotes", stdin=tips).text.split())

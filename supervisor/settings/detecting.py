@@ -44,6 +44,16 @@ _BY_LOCK = {
     "bun.lock": "bun run test",
     "bun.lockb": "bun run test",
 }
+# Each command keeps the versions that are locked, and adds what the manifests now lack.
+_RELOCK = {
+    "uv.lock": "uv lock",
+    "poetry.lock": "poetry lock",
+    "package-lock.json": "npm install --package-lock-only",
+    "pnpm-lock.yaml": "pnpm install --lockfile-only --no-frozen-lockfile",
+    "Cargo.lock": "cargo update --workspace",
+    "go.sum": "go mod tidy",
+    "Gemfile.lock": "bundle lock",
+}
 
 
 def dependencies(repo: Repository) -> list[str]:
@@ -62,7 +72,7 @@ def checks(root: Path, folders: list[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def config_text(commands: list[str], folders: list[str]) -> str:
+def config_text(root: Path, commands: list[str], folders: list[str]) -> str:
     lines = ["# Must pass on the merged result before the result branch moves. It runs in a sandbox with no network.\n"]
     lines += [
         "# " * (number > 0 or not commands) + tomli_w.dumps({"check": one})
@@ -70,7 +80,14 @@ def config_text(commands: list[str], folders: list[str]) -> str:
     ]
     names = dict.fromkeys([*(Path(folder).name for folder in folders), *Settings().dependencies])
     lines += ["\n# Untracked folders with these names, at any depth, are lent to each child.\n"]
-    return "".join([*lines, f"dependencies = {json.dumps(list(names))}\n"])
+    lines += [f"dependencies = {json.dumps(list(names))}\n"]
+    locks = [f'{{ paths = ["{name}"], command = "{how}" }}' for name, how in _RELOCK.items() if (root / name).exists()]
+    if locks:
+        lines += [
+            "\n# Make lock files again, instead of merging them as text. That needs your registry in `network`.\n"
+        ]
+        lines += [f"# generated = [{', '.join(locks)}]\n"]
+    return "".join(lines)
 
 
 def _python(root: Path, folders: list[str]) -> Iterator[str]:

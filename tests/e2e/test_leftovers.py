@@ -15,21 +15,6 @@ def kill(project, running):
     assert_nothing_runs(project)
 
 
-@pytest.mark.parametrize("damaged", ["git", "log"])
-def test_gc_keeps_a_worktree_that_it_cannot_inspect(project, damaged):
-    harm = 'rm -rf "$(git rev-parse --git-dir)/objects"' if damaged == "git" else "true"
-    running = project.start_batch({"a": f"echo precious > file; {harm}; hold a"})
-    running.prints("holding a")
-    kill(project, running)
-    folder = project.folder(running.session)
-    if damaged == "log":
-        log = folder / "session.jsonl"
-        log.write_bytes(log.read_bytes().replace(b"sandbox_proved", b"sandbox_pruned"))
-    collected = project.ramet("gc", "--older-than", "0")
-    assert (folder / "work/1/tree/file").read_text() == "precious\n"
-    assert damaged == "git" or "could not be inspected" in collected.out, collected
-
-
 @pytest.mark.parametrize("name", ["anthropic/m", "openai/gpt-6-sol"])
 def test_each_vendor_accepts_a_history_that_was_cut_among_one_replys_calls(project, standin, name):
     project.env |= {"OPENAI_BASE_URL": f"{standin.url}/v1", "ANTHROPIC_BASE_URL": standin.url}
@@ -43,3 +28,19 @@ def test_each_vendor_accepts_a_history_that_was_cut_among_one_replys_calls(proje
     assert (done.code, project.files(done.json["commit"]), standin.invalid) == (0, {"before", "after"}, []), done
     assert [role for role, _ in standin.requests[-1].turns].count("tool") == 3
     assert "its outcome is unknown" in standin.requests[-1].news
+
+
+@pytest.mark.parametrize("age", [[], ["--older-than", "0"]], ids=["recent", "old"])
+@pytest.mark.parametrize(("damaged", "why"), [("git", "could not be saved"), ("log", "could not be inspected")])
+def test_gc_keeps_a_worktree_that_it_cannot_inspect_and_says_why(project, damaged, why, age):
+    harm = 'rm -rf "$(git rev-parse --git-dir)/objects"' if damaged == "git" else "true"
+    running = project.start_batch({"a": f"echo precious > file; {harm}; hold a"})
+    running.prints("holding a")
+    kill(project, running)
+    folder = project.folder(running.session)
+    if damaged == "log":
+        log = folder / "session.jsonl"
+        log.write_bytes(log.read_bytes().replace(b"sandbox_proved", b"sandbox_pruned"))
+    collected = project.ramet("gc", *age)
+    assert (folder / "work/1/tree/file").read_text() == "precious\n"
+    assert why in collected.out + collected.err, collected
