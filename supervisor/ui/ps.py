@@ -114,6 +114,7 @@ def _add_lane(table: look.Table, task: Task, attempts: list[dict[str, Any]]) -> 
         last["agent"] != BUILT_IN and last["agent"],
         last["model"],
         tokens,
+        None if used.cost_usd is None else f"${used.cost_usd:.3f}",
         last["reason"],
     )
     name, seconds = (

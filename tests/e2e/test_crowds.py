@@ -12,7 +12,7 @@ from support.people import needs_overlay
 from support.project import RAMET, until
 from support.standin import WAIT, shell, spawn
 
-pytestmark = pytest.mark.linux
+pytestmark = [pytest.mark.linux, pytest.mark.slow]
 
 
 @pytest.mark.parametrize("mode", ["checkout", "overlay"])

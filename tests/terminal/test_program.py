@@ -11,6 +11,8 @@ from support.project import RAMET
 from support.standin import WAIT, calls, shell, spawn, write
 from support.tmux import Tmux
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def terminal(project):
