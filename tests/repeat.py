@@ -2,7 +2,7 @@
 
 import argparse
 import ctypes
-import subprocess
+import os
 import sys
 import tempfile
 import time
@@ -29,6 +29,17 @@ def strays():
     return [f"process {process.pid}: {' '.join(process.cmdline())}" for process in alive]
 
 
+def make(arguments):
+    """Its exit status and output. Orphans are reaped meanwhile, as init would."""
+    with tempfile.TemporaryFile("w+") as output:
+        redirect = [(os.POSIX_SPAWN_DUP2, output.fileno(), 1)]
+        pid = os.posix_spawnp("make", ["make", "--silent", *arguments], os.environ, file_actions=redirect)
+        while (ended := os.wait())[0] != pid:
+            pass
+        output.seek(0)
+        return ended[1], output.read()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("times", type=int, nargs="?", default=10)
@@ -37,12 +48,12 @@ def main():
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     for number in range(1, wanted.times + 1):
         before, started = things(), time.monotonic()
-        run = subprocess.run(["make", "--silent", *wanted.make], stdout=subprocess.PIPE, text=True)
-        if run.returncode:
-            sys.exit(f"{run.stdout}\nRun {number} failed.")
+        status, output = make(wanted.make)
+        if status:
+            sys.exit(f"{output}\nRun {number} failed.")
         if left := [*strays(), *sorted(things() - before)]:
             sys.exit("\n  ".join([f"Run {number} left behind:", *left]))
-        tally = run.stdout.splitlines()[-1].strip("= ").partition(" in ")[0]
+        tally = output.splitlines()[-1].strip("= ").partition(" in ")[0]
         print(f"Run {number}: {tally} in {time.monotonic() - started:.0f} s, and nothing was left.", flush=True)
 
 
