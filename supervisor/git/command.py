@@ -3,8 +3,9 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,6 +32,9 @@ SETTINGS = (
 _ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 # Set when Ramet is started from a git hook or alias. They would redirect every command.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE")
+# One that is sent to our process group still reaches a child in the instant before it leaves, and it is started again.
+_FROM_THE_TERMINAL = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STARTS = 10
 
 
 class GitError(RametError):
@@ -86,21 +90,29 @@ class Git:
         with ExitStack() as stack:
             if isinstance(stdin, bytes):
                 stdin = stack.enter_context(as_file(stdin))
-            answer = Answer(
-                *self._wrapper.execute(
-                    ["git", "--no-pager", *(word for setting in SETTINGS for word in ("-c", setting)), *args],
-                    istream=stdin,
-                    env={**_ENVIRONMENT, **env},
-                    with_extended_output=True,
-                    with_exceptions=False,
-                    stdout_as_string=False,
-                    strip_newline_in_stdout=False,
-                    start_new_session=True,  # Ctrl-C must not kill git in the middle of saving work
-                )
-            )
+            for _ in range(_STARTS):
+                answer = self._run(args, stdin, env)
+                if -answer.code not in _FROM_THE_TERMINAL:
+                    break
         if check and answer.code:
             raise GitError(f"git {args[0]} failed: {answer.errors.strip() or answer.text}")
         return answer
+
+    def _run(self, args: Sequence[str], stdin: BinaryIO | None, env: Mapping[str, str]) -> Answer:
+        if stdin:
+            os.lseek(stdin.fileno(), 0, os.SEEK_SET)
+        return Answer(
+            *self._wrapper.execute(
+                ["git", "--no-pager", *(word for setting in SETTINGS for word in ("-c", setting)), *args],
+                istream=stdin,
+                env={**_ENVIRONMENT, **env},
+                with_extended_output=True,
+                with_exceptions=False,
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+                start_new_session=True,  # Ctrl-C must not kill git in the middle of saving work
+            )
+        )
 
     def version(self) -> str:
         """Refuses a git that is too old."""

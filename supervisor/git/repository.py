@@ -146,7 +146,6 @@ class Repository:
         """Take in objects from a child. `--strict` refuses broken links and paths such as `.git`."""
         pack.flush()
         objects = int.from_bytes(os.pread(pack.fileno(), 4, 8))
-        os.lseek(pack.fileno(), 0, os.SEEK_SET)
         if objects >= _UNPACK_LIMIT:
             self.git("index-pack", "--strict", "--stdin", stdin=pack)
         elif objects:

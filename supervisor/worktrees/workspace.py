@@ -27,6 +27,7 @@ from ramet.supervisor.worktrees.keeper import Tenancy
 from ramet.supervisor.worktrees.site import Site
 
 SetupLog = Callable[[SetupStarted | SetupExited], Awaitable[None]]
+_VISITS = 10
 
 
 class SetupFailed(TaskFailure):
@@ -228,6 +229,13 @@ class Workspace:
         """Bring the work into the user's object store. The caller puts it under a ref."""
         if self._worker and self._worker.idle:
             return await take_snapshot(self._site, self._worker, request)
+        # A repeated Ctrl-C can kill a sandbox as it starts, before it has left our process group.
+        for _ in range(_VISITS - 1):
+            with suppress(WorkerDied):
+                return await self._visit(request)
+        return await self._visit(request)
+
+    async def _visit(self, request: m.Snapshot) -> m.Saved:
         if saved := await self.peek(request):
             return saved
         raise TaskFailure("it has no worktree")

@@ -63,6 +63,18 @@ def test_a_signal_saves_all_work_then_exits(project, number):
     assert len(project.git("worktree", "list").splitlines()) == 1
 
 
+@pytest.mark.slow
+def test_holding_ctrl_c_down_does_not_stop_the_saving(project):
+    project.real = True
+    names = "abcdefghijkl"
+    running = project.start_batch({name: f"touch {name}; hold {name}" for name in names})
+    for name in names:
+        running.prints(f"holding {name}")
+    until(lambda: '"summary"' in running.out or os.killpg(running.process.pid, signal.SIGINT))
+    done = running.finish()
+    assert [row["ref"] and project.files(row["ref"]) for row in done.tasks.values()] == [{name} for name in names], done
+
+
 @pytest.mark.linux
 def test_no_child_outlives_a_killed_supervisor(project):
     word = marker()
