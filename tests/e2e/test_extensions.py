@@ -107,9 +107,9 @@ def test_an_mcp_server_gives_agents_its_tools(project, model):
 
 
 def test_an_mcp_server_over_http_and_one_that_does_not_start(project, model):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    server = subprocess.Popen([sys.executable, SERVER, str(port)], env={"NOTES": str(project.top / "notes")})
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port, fd, env = listener.getsockname()[1], listener.fileno(), {"NOTES": str(project.top / "notes")}
+        server = subprocess.Popen([sys.executable, SERVER, str(fd)], env=env, pass_fds=[fd])
     try:
         broken = project.batch(
             {"a": {"prompt": "Work"}}, mcp_servers={"n": {"command": "sh", "args": ["-c", "echo oops >&2"]}}
@@ -118,11 +118,6 @@ def test_an_mcp_server_over_http_and_one_that_does_not_start(project, model):
         assert 'server "n" could not be started' in broken.tasks["a"]["reason"]
         assert "oops" in broken.tasks["a"]["reason"]
 
-        def is_up():
-            with socket.socket() as knock:
-                return knock.connect_ex(("127.0.0.1", port)) == 0
-
-        until(is_up)
         model.script("Work", call("mcp__n__notes_add", text="far"), "Done.")
         project.batch({"a": {"prompt": "Work"}}, mcp_servers={"n": {"url": f"http://127.0.0.1:{port}/mcp"}})
         assert model.requests[-1].news == "noted far"

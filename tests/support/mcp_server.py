@@ -1,6 +1,7 @@
-"""An MCP server for the tests: on standard streams, or on the loopback port that it is given."""
+"""An MCP server for the tests: on standard streams, or on the listening socket whose descriptor it is given."""
 
 import os
+import socket
 import sys
 
 from mcp.server.mcpserver import MCPServer
@@ -31,6 +32,8 @@ def crash() -> str:
 
 
 if sys.argv[1:]:
-    server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))
+    import uvicorn
+
+    uvicorn.Server(uvicorn.Config(server.streamable_http_app())).run([socket.socket(fileno=int(sys.argv[1]))])
 else:
     server.run()
