@@ -2,7 +2,6 @@
 
 import glob
 import os
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -11,7 +10,7 @@ import pytest
 
 from ramet.supervisor.network import hosts
 from support.people import NOBODY, ROOT, needs
-from support.servers import web_server
+from support.servers import spare_port, web_server
 from support.standin import call, shell
 
 pytestmark = pytest.mark.linux
@@ -122,8 +121,7 @@ def test_slots_differ_among_the_sandboxes_of_all_sessions(project):
 @pytest.fixture
 def postgres():
     programs = Path(needs("initdb", *sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True))).resolve().parent
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = spare_port()
     with tempfile.TemporaryDirectory() as folder:
         owner = {"user": NOBODY, "group": NOBODY} if ROOT else {}
         os.chown(folder, *(owner.values() or (-1, -1)))

@@ -1,6 +1,5 @@
 """A real llama-server on loopback. `make test-llama` installs it and its model into build/llama."""
 
-import socket
 import subprocess
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import httpx2
 import pytest
 
 from support.project import until
+from support.servers import spare_port
 
 HERE = Path(__file__).parent
 INSTALLED = HERE.parents[1] / "build" / "llama"
@@ -15,8 +15,7 @@ INSTALLED = HERE.parents[1] / "build" / "llama"
 
 class Llama:
     def __init__(self, folder, context):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+        port = spare_port()
         self.url = f"http://127.0.0.1:{port}"
         self.http = httpx2.Client(base_url=self.url, trust_env=False, timeout=60)
         self._log = folder / f"llama-{port}.log"
