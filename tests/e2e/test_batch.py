@@ -130,6 +130,7 @@ def test_hooks_signing_and_a_missing_identity_are_no_obstacle(project):
     assert "Own message" in project.git("log", "--format=%s")
 
 
+@pytest.mark.slow
 def test_two_sessions_share_a_repository(project):
     both = [project.start_batch({f"{side}{n}": f"touch {side}{n}" for n in range(32)}, jobs=32) for side in "lr"]
     for running in both:

@@ -84,6 +84,7 @@ def test_when_a_script_dies_its_work_is_saved_for_resume(here):
     assert (here.files(task.commit), processes_with(word)) == ({"a"}, [])
 
 
+@pytest.mark.slow
 async def test_any_mcp_client_can_be_the_lead(project, model):
     model.script("First", write("first", "1\n"), "Wrote the first.")
     model.script("Second", shell("cat first mine > second"), "Wrote the second.")

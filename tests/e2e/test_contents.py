@@ -8,6 +8,8 @@ from support.people import needs
 from support.project import marker, processes_with, until
 from support.standin import WAIT, call, calls, shell, spawn, write
 
+pytestmark = pytest.mark.slow
+
 
 def test_listed_ignored_files_are_copied_and_never_committed(project):
     project.commit({".gitignore": ".env\nlocal/\n*.log\nnode_modules/\n", "app/main": ""})

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from ramet.supervisor.demo.features import FEATURES
 from support.standin import write
 
@@ -22,6 +24,7 @@ def test_the_demo_builds_a_game_that_can_be_won(empty):
     assert empty.ramet("demo", str(empty.root)).code == 2
 
 
+@pytest.mark.slow
 def test_with_a_model_agents_do_the_work(empty, model):
     for name, text in FEATURES.items():
         model.script(text, write(f"test_{name}.py", "import rules\n"), "Done.")

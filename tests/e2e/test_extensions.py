@@ -84,6 +84,7 @@ def test_a_hook_ends_at_its_timeout_and_with_the_supervisor_and_none_that_finish
     assert ((project.top / "ran").read_text(), (project.top / "told").exists()) == ("ran\n", True)
 
 
+@pytest.mark.slow
 def test_an_mcp_server_gives_agents_its_tools(project, model):
     notes = project.top / "notes"
     steps = [
@@ -106,6 +107,7 @@ def test_an_mcp_server_gives_agents_its_tools(project, model):
     assert project.ramet("replay").code == 0
 
 
+@pytest.mark.slow
 def test_an_mcp_server_over_http_and_one_that_does_not_start(project, model):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port, fd, env = listener.getsockname()[1], listener.fileno(), {"NOTES": str(project.top / "notes")}

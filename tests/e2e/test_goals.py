@@ -107,6 +107,7 @@ def test_a_fail_is_not_undone_by_a_pass_in_its_list(project, model):
     assert goal(project, "test -e f").code == 1
 
 
+@pytest.mark.slow
 def test_work_that_lands_during_or_after_the_audit_cannot_break_the_goal(project, model):
     project.commit({".ramet/config.toml": 'check = "true"\n'})
     model.script("Reach", write("f", ""), "Done.", shell("rm bad"), "Done.", shell("rm f"), "Done.")

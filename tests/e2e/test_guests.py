@@ -10,7 +10,7 @@ from support import tapes
 from support.project import marker, processes_with, until
 from support.standin import KEY, WAIT, Refuse, call, calls, shell, spawn
 
-pytestmark = pytest.mark.linux
+pytestmark = [pytest.mark.linux, pytest.mark.slow]
 SUPPORT = Path(tapes.__file__).parent
 AGENTS = ["claude", "codex", "gemini", "opencode"]
 WORK = {"a": {"prompt": "Work"}}

@@ -7,6 +7,8 @@ import pytest
 from support.project import until
 from support.standin import KEY, WAIT, Refuse, Reply, call, calls, shell, spawn, write
 
+pytestmark = pytest.mark.slow
+
 WORK = {"a": {"prompt": "Work on the parser"}}
 NOISE = shell("seq 1 3000")
 APIS = {"anthropic/m": "system", "openai/gpt-6-sol": "input"}

@@ -20,6 +20,7 @@ def by_default(empty):
     del empty.env["RAMET_OBSERVERS"]
 
 
+@pytest.mark.slow
 def test_the_scout_saves_a_fan_out_most_of_its_reads_and_tokens(project, model):
     """`pytest -s` prints the figures of docs/agent.md. The stand-in counts four bytes as a token."""
 

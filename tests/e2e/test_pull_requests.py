@@ -4,6 +4,8 @@ import pytest
 
 from support.github import GitHub
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def github(project):

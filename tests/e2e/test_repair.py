@@ -79,6 +79,7 @@ def test_a_tasks_own_check_runs_first_and_goes_back_to_its_agent(project, model)
     assert len(project.events(done.json["session"], "attempt_started")) == 2 + 3 + 1
 
 
+@pytest.mark.slow
 def test_commands_that_all_append_to_one_file_are_run_again_until_all_land(project):
     done = project.batch({f"t{n}": f"echo {n} >> README.md" for n in range(8)}, check="true", merge_window="1m")
     assert done.code == 0, done

@@ -117,6 +117,7 @@ def test_a_stored_session_of_each_format_opens_whole(empty, stored):
 
 
 @pytest.mark.linux
+@pytest.mark.slow
 def test_gc_saves_every_leftover_worktree_and_drops_no_unmerged_work(project):
     landed = project.batch({"a": "touch a"}).json
     killed = []

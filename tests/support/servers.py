@@ -1,10 +1,9 @@
 """Servers on loopback, for tests of the network rules."""
 
-import contextlib
 import random
 import socket
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -37,8 +36,6 @@ def web_server():
 def spare_port():
     """For a program that must bind it itself. The kernel gives none this low to a test that asks for any port."""
     while True:
-        with (
-            contextlib.suppress(OSError),
-            socket.create_server(("127.0.0.1", random.randrange(20_000, 28_000))) as probe,
-        ):
-            return probe.getsockname()[1]
+        port = random.randrange(20_000, 28_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port

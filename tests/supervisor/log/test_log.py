@@ -51,6 +51,7 @@ def test_records_are_numbered_checksummed_json_lines_for_the_owner_only(log):
 
 
 @pytest.mark.parametrize("filler", [b"", b"\0" * 100, b"\0" * 100 + b"\n"], ids=["cut", "zeros", "hole"])
+@pytest.mark.slow
 def test_a_tail_torn_at_any_byte_is_set_aside(log, filler):
     data, torn = log.read_bytes(), log.with_name("session.jsonl.torn")
     for size in range(len(data)):

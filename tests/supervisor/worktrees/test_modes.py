@@ -83,6 +83,7 @@ def script(chance):
     return "\n".join(step() for _ in range(chance.randint(1, 6)))
 
 
+@pytest.mark.slow
 async def test_random_edits_are_saved_as_git_would_and_leave_nothing_for_the_next_task(site, project):
     def in_reference(command):
         done = subprocess.run(
