@@ -131,7 +131,7 @@ class Project:
         self.home = self.top / "home"
         self.bin = self.top / "bin"
         self.state = self.top / "state"
-        for folder in (self.root, self.home, self.bin):
+        for folder in (self.root, self.home, self.bin, self.top / "scratch"):
             folder.mkdir()
         self.program("hold", _HOLD)
         (self.bin / "python3").symlink_to(Path(sys._base_executable).resolve())
@@ -140,6 +140,7 @@ class Project:
             "PATH": f"{self.bin}{os.pathsep}{os.environ['PATH']}",
             "HOME": str(self.home),
             "RAMET_HOME": str(self.state),
+            "TMPDIR": str(self.top / "scratch"),  # for what a killed process leaves
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
             "RAMET_OBSERVERS": "off",  # or each script would need their parts too
