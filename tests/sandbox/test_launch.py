@@ -104,10 +104,12 @@ for step in range(60):
 
 
 @pytest.mark.linux
-async def test_a_supervisor_killed_while_it_launches_leaves_nothing(backend):
+async def test_a_supervisor_killed_while_it_launches_leaves_nothing(backend, tmp_path):
     word = marker()
     subprocess.run(
-        [sys.executable, "-c", KILLED_WHILE_LAUNCHING, backend.program, word], check=True, env={"PATH": os.defpath}
+        [sys.executable, "-c", KILLED_WHILE_LAUNCHING, backend.program, word],
+        check=True,
+        env={"PATH": os.defpath, "TMPDIR": str(tmp_path)},
     )
     try:
         until(lambda: not processes_with(word), "the sandboxes to die")
