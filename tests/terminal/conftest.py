@@ -53,7 +53,11 @@ def preside(project, monkeypatch):
             link = Link(repo, flags, session and SessionFolder(project.folder(session)))
             app = Ramet(link, load_settings(repo.root, flags))
             async with app.run_test(size=(80, 24)) as pilot:
-                await scenario(Person(pilot))
+                you = Person(pilot)
+                await scenario(you)
+                # Left to itself, `run_test` takes the screens away while timers and messages still use them.
+                app.exit(app.return_value)
+                await you.until(lambda: not app.is_running)
             app.in_order.shutdown()
             return app
 
