@@ -5,7 +5,7 @@ In an overlay, only what the upper folder holds can have changed. That saves loo
 
 import os
 
-from ramet.ipc.lean import suppress
+from ramet.ipc.lean import dumps, loads, suppress
 from ramet.worker.git import Git
 
 # Git tries each pathspec on each entry of the index, so past this many it is no faster.
@@ -20,13 +20,20 @@ class Changes:
         self._lower = lower
         self._skipped = {".git", *skipped}
         self._earlier: list[str] | None = None
-        self._index: tuple[int, ...] | None = None
+        self._index: list[int] | None = None
+        # A file, so that the worker who saves a killed child's files can take the short way too.
+        self._record = f"{git.folder}/ramet-index.json"
+        with suppress(OSError, ValueError, TypeError), open(self._record, "rb") as record:
+            self._index, self._earlier = loads(record.read())
 
     def vouch_for_index(self) -> None:
         """The index now matches the files, at least outside the upper folder."""
         self._index, self._earlier = self._signature(), []
         # A path that the lower folder lacks leaves no trace if it is removed.
         self._earlier = self.paths()
+        if self._upper:
+            with open(self._record, "w") as record:
+                record.write(dumps([self._index, self._earlier]))
 
     def index_is_plain(self) -> bool:
         """Whether it is still the one vouched for, and has no submodule. A chance match only costs time."""
@@ -44,9 +51,9 @@ class Changes:
             return None
         return sorted(found) if len(found) <= _MAX_PATHS else None
 
-    def _signature(self) -> tuple[int, ...]:
+    def _signature(self) -> list[int]:
         status = os.stat(self._git.index_file)
-        return status.st_ino, status.st_size, status.st_ctime_ns
+        return [status.st_ino, status.st_size, status.st_ctime_ns]
 
     def _below(self, prefix: str) -> list[str]:
         found = []

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 # The child can edit its config. These keep the usual edits from hiding or blocking its work.
 _OVERRIDES = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false")
+# Git streams each file over the threshold into a pack. The supervisor's copy is the one that must reach the disk.
+_PACKING = ("core.bigFileThreshold=0", "core.fsync=none")
 GITLINK = "160000"
 
 
@@ -33,6 +35,7 @@ class Git(NamedTuple):
     index_file: str
     tree: str = "."
     sparse: bool = False  # heed the sparse patterns, as a checkout must and a snapshot must not
+    packing: bool = False  # write new files into one pack, which can then be sent without being compressed again
 
     def text(self, *args: str, stdin: bytes = b"", sink: Callable[[bytes], None] | None = None) -> str:
         """The output of a command that must succeed."""
@@ -60,7 +63,7 @@ class Git(NamedTuple):
     def run(
         self, *args: str, stdin: bytes = b"", sink: Callable[[bytes], None] | None = None, env: Mapping[str, str] = {}
     ) -> Answer:
-        settings = (*_OVERRIDES, f"core.sparseCheckout={self.sparse}")
+        settings = (*_OVERRIDES, f"core.sparseCheckout={self.sparse}", *(_PACKING if self.packing else ()))
         argv = ["git", "-C", self.tree, *(word for setting in settings for word in ("-c", setting)), *args]
         env = {"GIT_DIR": self.folder, "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": self.index_file, "LC_ALL": "C", **env}
         (their_in, feed), (out, their_out), (err, their_err) = os.pipe(), os.pipe(), os.pipe()

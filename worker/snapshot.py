@@ -33,7 +33,8 @@ class Snapshots:
 
     def take(self, request: Snapshot) -> Saved:
         git = self._git
-        with _Scratch(git) as scratch:
+        # Only the last time, or packs would pile up.
+        with _Scratch(git._replace(packing=request.final)) as scratch:
             written = self._stage(scratch, request.base)
             withheld = self.withheld.unstage(scratch, request.base)
             # A sparse, partial clone lacks the files outside its patterns.

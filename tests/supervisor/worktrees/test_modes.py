@@ -35,8 +35,10 @@ PATHS = [
 ]
 STEPS = [
     *("echo $RANDOM$SEED > A", "printf y > A", "mkdir -p A", "rm -rf A", "rm -rf A; mkdir A; touch A/z", "mv A B"),
-    *("chmod +x A", "touch A", "rm -rf A; ln -s B A", "cp -r A B", "echo a > d/.gitignore", "rm -rf A; echo 1 > A"),
+    *("chmod +x A", "touch A", "rm -rf A; ln -s B A", "echo a > d/.gitignore", "rm -rf A; echo 1 > A"),
     'python3 -c "import os, sys; os.rename(*sys.argv[1:])" A B',
+    # By a detour, since what is left of a copy of a folder into itself depends on the order of its inodes.
+    "t=$(mktemp -d); cp -r A $t/copy && cp -r $t/copy B",
 ]
 LISTING = (
     "find . -path ./.git -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} + | sort; git status -s 2>/dev/null"
@@ -112,8 +114,25 @@ async def test_random_edits_are_saved_as_git_would_and_leave_nothing_for_the_nex
             commit = (await space.snapshot(m.Snapshot(commit, "Saved", True, False))).commit
             trees = [project.git("rev-parse", f"{one}^{{tree}}") for one in (commit, peeked.commit)]
             assert trees == [in_reference("git add -A; git write-tree").strip()] * 2, (seed, edits)
+        await run(space, edits := script(chance))
+        in_reference(edits)
+        if seed % 2:
+            await space.stop()  # so that another worker saves it
+        commit = (await space.snapshot(m.Snapshot(commit, "Final", False, True))).commit
+        tree = project.git("rev-parse", f"{commit}^{{tree}}")
+        assert tree == in_reference("git add -A; git write-tree").strip(), (seed, edits)
         await space.destroy()
         commit = commit if chance.random() < 0.5 else site.base
+
+
+async def test_a_killed_childs_removal_of_a_file_that_the_base_lacks_is_saved(site, project):
+    later, space = project.commit({"later": "x"}), Workspace(site, "1")
+    await space.create(later)
+    await run(space, "rm later")
+    await space.stop()
+    saved = await space.snapshot(m.Snapshot(later, "Saved", False, True))
+    assert project.git("diff", "--name-status", later, saved.commit) == "D\tlater"
+    await space.destroy()
 
 
 async def test_what_git_cannot_see_is_not_left_for_the_next_task_either(site):
