@@ -11,6 +11,7 @@ from ramet.supervisor.cli.lookups import chosen_session, current_repository, rep
 from ramet.supervisor.cli.options import json_option, limit_options, session_option, setting_options, skill_option
 from ramet.supervisor.cli.printing import print_json
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.text import plain
 
 
 @click.command()
@@ -97,6 +98,7 @@ def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **f
     from ramet.supervisor.git.checkout import came_with
     from ramet.supervisor.session import prepare, supervisor
     from ramet.supervisor.session.origin import find_origin
+    from ramet.supervisor.settings.data import unconfirmed_headers
     from ramet.supervisor.settings.load import load_settings
     from ramet.supervisor.settings.taskfile import locate, read_own_task_file
     from ramet.supervisor.skills.invoking import Invoker
@@ -109,6 +111,11 @@ def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **f
     settings = load_settings(repo.root, flags, contents.settings, checked_in, [task.table for task in contents.tasks])
     origin = find_origin(repo, settings)
     tasks = prepare.tasks_of(repo, origin, contents)
+    if not tasks:
+        settings = msgspec.structs.replace(settings, check=None)
+        origin = replace(origin, notices=("There are no rows, and so no tasks.",))
+    origin = replace(origin, notices=(*origin.notices, *unconfirmed_headers(contents.tasks)))
+    make_plan = partial(prepare.plan, repo, settings, origin, contents.path.name, tasks, skills, inputs=contents.files)
     if dry_run:
         invoker = Invoker(repo.root)
         for task in tasks:
@@ -118,12 +125,14 @@ def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **f
             print_json(described)
         else:
             plan.print_plan(described)
+        try:
+            remarks = [notice.text for notice in make_plan().notices]
+        except BadInput as error:  # a plan can be read without a model or a key
+            remarks = [*origin.notices, f"As things are, a real run would be refused: {error}"]
+        for remark in remarks:
+            print(plain(remark), file=sys.stderr)
         return 0
-    if not tasks:
-        settings = msgspec.structs.replace(settings, check=None)
-        origin = replace(origin, notices=("There are no rows, and so no tasks.",))
-    planned = prepare.plan(repo, settings, origin, contents.path.name, tasks, skills, inputs=contents.files)
-    return supervisor.start(repo, planned, Presenter(as_json)).exit
+    return supervisor.start(repo, make_plan(), Presenter(as_json)).exit
 
 
 @click.command()

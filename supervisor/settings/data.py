@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -58,10 +59,28 @@ def fields_named(table: TaskTable) -> list[str]:
     return list(dict.fromkeys(name for text in texts for name in WITH_FIELDS.findall(text) if "." in name))
 
 
+def _wanted(table: TaskTable, source: DataFile) -> list[str]:
+    names = (*fields_named(table), source.group_by or table.group_by)
+    return [name.removeprefix("item.") for name in names if name]
+
+
+def unconfirmed_headers(tasks: Sequence[Written]) -> list[str]:
+    """Notices. Where a task names no column, nothing shows whether its table has a header."""
+    files = (
+        source.file
+        for task in tasks
+        if isinstance(source := task.table.for_each, DataFile) and not _wanted(task.table, source)
+    )
+    return [
+        f"The first row of {file} is taken for a header, and makes no task. If it is none, add one."
+        for file in dict.fromkeys(files)
+        if Path(file).suffix.lower() in rows.TABLES
+    ]
+
+
 def data_of(task: Written, source: DataFile, root: Path | None) -> list[Datum]:
     path, key = find_file(source.file, task), source.group_by or task.table.group_by
-    wanted = [name.removeprefix("item.") for name in (*fields_named(task.table), *filter(None, [key]))]
-    found = _read(path, wanted)
+    found = _read(path, _wanted(task.table, source))
     if not key:
         return [Datum([row], None, path, root) for row in found]
     groups = defaultdict(list)

@@ -20,6 +20,7 @@ TABLES = (".csv", ".tsv", ".tab", ".psv")
 JSON = (".json", ".jsonl", ".ndjson")
 _SEPARATORS = ",;\t|"
 _SPACE = re.compile(r"\s*")
+_VALUE = re.compile(r"^\S*(/|\w\.\w)\S*$|^\d+$")  # a path, a dotted name or a number
 _BULLET = re.compile(r"([-*+\u2022]|\d+[.)])\s+(\[ \]\s+)?")
 
 
@@ -144,6 +145,11 @@ def csv_rows(text: str, path: Path, wanted: Collection[str], *, whole: bool = Fa
             header = [cell.strip() for cell in cells]
             if twice := [name for name, times in Counter(map(folded, filter(None, header))).items() if times > 1]:
                 raise BadInput(f'{place(path, line)}: two columns are called "{one_line(twice[0])}". Rename one.')
+            if not known and (value := next(filter(_VALUE.search, header), None)):
+                raise BadInput(
+                    f'{place(path, line)}: "{one_line(value)}" looks like a value, and a table starts with a header. '
+                    "Add one, or name a column in the task: {item.NAME}."
+                )
             if whole:
                 least = max([min(len(header), 2), *(n for n, name in enumerate(header, 1) if folded(name) in known)])
         elif header and [cell.strip() for cell in cells] != header:

@@ -215,3 +215,20 @@ def test_a_dry_run_starts_nothing(project):
     assert [task["id"] for task in done.json["tasks"]] == ["a", "p"]
     assert done.json["settings"]["check"] == "true"
     assert not project.state.exists()
+
+
+def test_a_dry_run_says_what_would_stop_a_real_one(project, model):
+    tasks = {"p": {"prompt": "Think"}}
+    assert project.batch(tasks, "--dry-run").err == ""
+    project.commit({".ramet/config.toml": '[restrict]\nmodels = ["anthropic/*"]\n'})
+    done = project.batch(tasks, "--dry-run")
+    assert (done.code, "would be refused: This repository may not be sent to the model" in done.err) == (0, True)
+
+
+def test_it_says_when_a_header_is_only_assumed(project):
+    project.commit({"rows.csv": "requests\nflask\n"})
+    unnamed, named = (
+        project.batch({"a": {"for_each": {"file": "rows.csv"}, "command": command}})
+        for command in ("echo {item}", "echo {item.requests}")
+    )
+    assert ("first row of rows.csv is taken for a header" in unnamed.err, "header" in named.err) == (True, False)

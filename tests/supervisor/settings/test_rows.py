@@ -193,3 +193,9 @@ def test_a_checklist_leaves_out_what_is_ticked(read):
 def test_a_single_column_may_hold_a_separator(read):
     tasks = read("t.toml", each("rows.csv", prompt="{item}"), rows_csv="path\nsrc/a, b.py\nsrc/c.py")
     assert [task.prompt for task in tasks] == ["src/a, b.py", "src/c.py"]
+
+
+@pytest.mark.parametrize("text", ["src/a.py\nsrc/b.py", "a.py", "101\n102", "pkg.mod,slow\npkg.other,fast"])
+def test_a_table_without_a_header_does_not_lose_its_first_row(read, text):
+    with pytest.raises(BadInput, match=r"line 1 of .*rows.csv: .* looks like a value"):
+        read("t.toml", each("rows.csv", prompt="Fix {item}"), rows_csv=text)
