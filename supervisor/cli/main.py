@@ -1,5 +1,6 @@
 """The `ramet` command."""
 
+import gc
 import io
 import os
 import sys
@@ -89,4 +90,5 @@ def main() -> None:
     except OSError as error:
         print(f"ramet: {plain(str(error))}", file=sys.stderr)
         code = Exit.INCOMPLETE
+    gc.freeze()  # or Python would search all that is loaded for garbage before it exits
     sys.exit(code)

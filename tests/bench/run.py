@@ -149,24 +149,27 @@ def steering(count=500):
         running = project.start_batch({f"t{n}": f"exec sleep {word}" for n, word in enumerate(words)}, jobs=count)
 
         def sleepers():
-            return [
-                one for one in psutil.Process(running.process.pid).children(recursive=True) if one.name() == "sleep"
-            ]
+            lines = (one.info["cmdline"] or () for one in psutil.process_iter(["cmdline"]))
+            return set(words).intersection(word for line in lines for word in line)
 
         until(lambda: time.sleep(2) or len(sleepers()) == count)
 
-        def seconds(*argv, times=7):
-            quietly = {"cwd": project.root, "env": project.env, "check": True, "stdout": subprocess.DEVNULL}
-            return statistics.median(timed(lambda: subprocess.run(argv, **quietly)) for _ in range(times))
+        def seconds(*argv):
+            return timed(
+                lambda: subprocess.run(argv, cwd=project.root, env=project.env, check=True, stdout=subprocess.DEVNULL)
+            )
 
-        imports = seconds(sys.executable, "-c", "import trio, rich.console")
         for measure, args in ((f"`ps` among {count}", ["ps"]), ("`ramet --help`", ["--help"])):
-            took = seconds(RAMET, *args)
+            # By turns, since a machine's speed drifts.
+            pairs = [
+                (seconds(RAMET, *args), seconds(sys.executable, "-c", "import trio, rich.console")) for _ in range(15)
+            ]
+            took, imports = map(statistics.median, zip(*pairs, strict=True))
             against = f"{imports:.2f} s to import trio and rich: {took / imports:.2f} times"
             report(measure, f"{took:.2f} s", against, "1.5 times at most", took <= 1.5 * imports)
-        one = seconds(RAMET, "cancel", "t0", times=1)
+        one = seconds(RAMET, "cancel", "t0")
         report(f"`cancel` of one among {count}", f"{one:.2f} s", "", "1 s", one <= 1 and not processes_with(words[0]))
-        everyone = seconds(RAMET, "cancel", "--all", times=1)
+        everyone = seconds(RAMET, "cancel", "--all")
         report(f"`cancel` of all {count}", f"{everyone:.1f} s", "", "5 s", everyone <= 5 and not sleepers())
         running.finish()
 
