@@ -31,6 +31,9 @@ class Person:
     async def sees(self, *texts, no="\0"):
         await self.until(lambda: all(text in " ".join(self.screen.split()) for text in texts) and no not in self.screen)
 
+    async def have_left(self):
+        await self.until(lambda: not self.app.is_running)
+
     async def enter(self, text):
         self.app.prompt.focus()
         self.app.prompt.insert(text)
@@ -57,7 +60,7 @@ def preside(project, monkeypatch):
                 await scenario(you)
                 # Left to itself, `run_test` takes the screens away while timers and messages still use them.
                 app.exit(app.return_value)
-                await you.until(lambda: not app.is_running)
+                await you.have_left()
             app.in_order.shutdown()
             return app
 

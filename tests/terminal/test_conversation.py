@@ -184,6 +184,7 @@ def test_with_nothing_present_it_offers_the_demo(preside, project):
     async def scenario(you):
         await you.sees("No key or agent was found", "> Watch the demo")
         await you.press("enter")
+        await you.have_left()
 
     assert preside(scenario).return_value == "demo"
 

@@ -138,6 +138,7 @@ def test_a_race_is_compared_and_the_result_is_shipped_from_the_git_panel(preside
         await you.enter(f"/export {project.top}/all.json")
         await you.sees("Wrote")
         await you.enter("/quit")
+        await you.have_left()
 
     app = preside(scenario, check="echo all is well")
     assert (app.return_value, (project.root / "f").read_text()) == ("close", "by-2\n")
