@@ -91,6 +91,9 @@ def test_a_running_agents_files_and_conversation_move_with_it(project, model, ho
     running = project.start_batch({"a": {"prompt": "Work"}, "b": "touch b"}, "--checkpoint", str(saved))
     running.reach("b", "merged")
     until(lambda: any(log.read_text().count("tool_started") == 2 for log in saved.glob("agents/*/*.jsonl")))
+    # The session's log is copied last. Until it is, the checkpoint may not know that the agent has begun.
+    logs = saved / "session.jsonl", project.folder(running.session) / "session.jsonl"
+    until(lambda: logs[0].read_bytes() == logs[1].read_bytes(), "the checkpoint to catch up")
     os.kill(running.process.pid, how)
     running.finish()
     assert "has not finished" in project.batch({"c": "true"}, "--checkpoint", str(saved)).err
