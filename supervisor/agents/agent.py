@@ -2,13 +2,13 @@
 
 from ramet.supervisor.agents import prompt, tools
 from ramet.supervisor.agents.authorize import ServerCall, arguments_of, authorize, understand
-from ramet.supervisor.agents.family import Family
+from ramet.supervisor.agents.observers import scout
 from ramet.supervisor.agents.prompt import from_ramet
+from ramet.supervisor.agents.subagents import Family
 from ramet.supervisor.errors import Denied
 from ramet.supervisor.extensions.servers import ServerTool
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.states import State
-from ramet.supervisor.observers import scout
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.text import one_line
 

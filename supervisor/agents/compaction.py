@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from ramet.supervisor.agents.prompt import from_ramet, message_text
-from ramet.supervisor.goals.terms import audit_terms
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.models.sizes import BYTES_EACH, size_of, tokens_in
+from ramet.supervisor.scheduling.goals import audit_terms
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.text import clipped, one_line
 

@@ -9,7 +9,7 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
-from ramet.supervisor.agents import compaction, ruts, tools
+from ramet.supervisor.agents import compaction, loop_detection, tools
 from ramet.supervisor.agents.agent import Agent
 from ramet.supervisor.agents.authorize import ServerCall
 from ramet.supervisor.agents.prompt import from_ramet, system_prompt
@@ -93,12 +93,12 @@ class BuiltIn(Agent):
     async def _take_step(self) -> None:
         conversation = self._conversation
         if isinstance(conversation.shown[-1], t.ToolFinished):
-            if (repeats := ruts.repeats(conversation.turns)) >= ruts.STOP_AT:
+            if (repeats := loop_detection.repeats(conversation.turns)) >= loop_detection.STOP_AT:
                 raise TaskFailure(
                     f"it took the same failing step {repeats} times, although it was told: {self._run.step}"
                 )
-            if repeats == ruts.NUDGE_AT:
-                self._notify(ruts.NUDGE)
+            if repeats == loop_detection.NUDGE_AT:
+                self._notify(loop_detection.NUDGE)
         self._tell_of_worktree()
         if compaction.is_due(conversation, self._window, self._settings.max_reply_tokens):
             self._transcript.append(compaction.REQUEST)

@@ -3,14 +3,14 @@
 import json
 
 from ramet.supervisor.agents.instructions import instructions
-from ramet.supervisor.goals.terms import audit_terms
+from ramet.supervisor.agents.observers import roles
 from ramet.supervisor.log.events import MessageSent
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.log.transcript import Conversation, ToolFinished, UserSaid
-from ramet.supervisor.observers import roles
+from ramet.supervisor.scheduling.goals import audit_terms
 from ramet.supervisor.scheduling.run import NEEDS_FILE, Run
 from ramet.supervisor.text import clipped
-from ramet.supervisor.worktrees.site import Site
+from ramet.supervisor.worktrees.factory import Site
 
 _NEEDS_ROOM = 40_000
 _SENDERS = {"user": "Message from the user", "parent": "Message from your parent agent", "ramet": "Notice from Ramet"}

@@ -14,7 +14,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.states import FINAL, WITH_WORKER
 from ramet.supervisor.log.store import SessionFolder, sessions_of
-from ramet.supervisor.session.machine import make_home
+from ramet.supervisor.worktrees.preflight import make_home
 
 _MOVED = (
     "The session has moved to another machine. Your files may hold a few steps more than this conversation shows, so "

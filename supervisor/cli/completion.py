@@ -43,8 +43,8 @@ def teach(group: click.Group) -> None:
 
 
 def _source(command: str, name: str) -> Callable[[click.Context], Iterable[str]] | None:
+    from ramet.supervisor.extensions.skills.library import discover
     from ramet.supervisor.log.store import list_sessions
-    from ramet.supervisor.skills.library import discover
 
     if name in ("task", "tasks", "needs") or (name == "name" and command in ("approve", "deny")):
         return lambda context: chosen_session(context.params.get("session")).read().tasks

@@ -16,7 +16,7 @@ from ramet.supervisor.text import plain
 @json_option
 def approvals(session: str | None, as_json: bool) -> None:
     """List the calls that wait for your approval."""
-    from ramet.supervisor.ui import consent
+    from ramet.supervisor.views import consent
 
     state = chosen_session(session).read()
     if as_json:

@@ -21,7 +21,7 @@ from ramet.supervisor.text import count, listing, plain
 def apply(session: str | None, as_json: bool) -> int:
     """Bring a session's result into your current branch."""
     from ramet.supervisor.session.errands import sync_and_apply
-    from ramet.supervisor.ui.closing import describe_applied
+    from ramet.supervisor.views.summary import describe_applied
 
     state, applied = sync_and_apply(current_repository(), session_in_git(session), partial(print, file=sys.stderr))
     if flagged := sorted({path for one in state.attempts.values() for path in one.flagged} & set(applied.files)):
@@ -72,7 +72,7 @@ def pr(session: str | None, as_json: bool, **wishes: Any) -> None:
 @json_option
 def branch(task: str, name: str | None, attempt: int | None, session: str | None, as_json: bool) -> None:
     """Make an ordinary branch of a task's saved work."""
-    from ramet.supervisor.ui.standing import UNSAVED
+    from ramet.supervisor.views.status import UNSAVED
 
     repo, folder = current_repository(), session_in_git(session)
     state = folder.read()

@@ -10,8 +10,8 @@ from ramet.supervisor.errors import BadInput, Exit
 from ramet.supervisor.log.events import Goal
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.values import Command, convert_value
-from ramet.supervisor.ui import rows
-from ramet.supervisor.ui.closing import describe_goal
+from ramet.supervisor.views import rows
+from ramet.supervisor.views.summary import describe_goal
 
 
 def make_goal(objective: str, check: object) -> Goal:

@@ -19,7 +19,7 @@ from ramet.supervisor.text import one_line
 def ps(session: str | None, as_json: bool) -> None:
     """List a session's tasks and what each is waiting on."""
     gc.disable()  # it keeps all that it reads, and then exits
-    from ramet.supervisor.ui.ps import print_report, report
+    from ramet.supervisor.views.ps import print_report, report
 
     state, found = report(chosen_session(session))
     if as_json:
@@ -36,7 +36,7 @@ def ps(session: str | None, as_json: bool) -> None:
 @json_option
 def logs(task: str, follow: bool, attempt: int | None, session: str | None, as_json: bool) -> None:
     """Print a task's conversation or output."""
-    from ramet.supervisor.ui.logs import log_text
+    from ramet.supervisor.views.logs import log_text
 
     for piece in log_text(chosen_session(session), task, attempt, keep_up=follow, as_json=as_json):
         print(piece, end="", flush=True)
@@ -50,7 +50,7 @@ def logs(task: str, follow: bool, attempt: int | None, session: str | None, as_j
 @json_option
 def diff(task: str | None, stat: bool, attempt: int | None, session: str | None, as_json: bool) -> None:
     """Show a task's edits so far, or all that has been merged."""
-    from ramet.supervisor.ui import diff as view
+    from ramet.supervisor.views import diff as view
 
     folder = session_in_git(session)
     repo = repository_of(folder)
@@ -81,10 +81,10 @@ def sessions(as_json: bool) -> None:
 
     from ramet.supervisor.log.records import LogError
     from ramet.supervisor.log.store import list_sessions
-    from ramet.supervisor.ui import look, rows, standing
+    from ramet.supervisor.views import rows, status, tables
 
     found = []
-    table = look.Table("SESSION", "STARTED", "STATUS", "TASKS", "TITLE")
+    table = tables.Table("SESSION", "STARTED", "STATUS", "TASKS", "TITLE")
     for folder in reversed(list_sessions(current_repository().common)):
         started = time.localtime(folder.started())
         row = {
@@ -98,7 +98,7 @@ def sessions(as_json: bool) -> None:
         with suppress(LogError):
             live, state = folder.is_live(), folder.read()
             row |= {
-                "status": standing.status(state, live),
+                "status": status.status(state, live),
                 "tasks": len(state.tasks),
                 "title": state.start.title,
                 "branch": rows.result(state)["branch"],
@@ -114,6 +114,6 @@ def sessions(as_json: bool) -> None:
     if as_json:
         print_json({"sessions": found})
     elif found:
-        look.show(look.console(), table)
+        tables.show(tables.console(), table)
     else:
         print("This repository has no session yet.", file=sys.stderr)

@@ -13,7 +13,7 @@ from ramet.supervisor.errors import BadInput
 @setting_options
 def open_(**flags: object) -> int:
     """Open the terminal interface. This is what `ramet` alone does."""
-    from ramet.supervisor.terminal.opening import open_new
+    from ramet.supervisor.ui.opening import open_new
 
     _require_terminal()
     return open_new(current_repository(), {name: value for name, value in flags.items() if value is not None})
@@ -24,7 +24,7 @@ def open_(**flags: object) -> int:
 @session_option
 def attach(prefix: str | None, session: str | None) -> int:
     """Open a running or ended session in the terminal interface."""
-    from ramet.supervisor.terminal.opening import open_stored
+    from ramet.supervisor.ui.opening import open_stored
 
     folder = chosen_session(prefix or session)
     _require_terminal()

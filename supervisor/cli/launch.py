@@ -69,7 +69,7 @@ def _lead(objective: str, goal: str | None, skills: tuple[str, ...], flags: dict
     from ramet.supervisor.settings.load import load_settings
     from ramet.supervisor.settings.schema import TaskSpec
     from ramet.supervisor.text import one_line
-    from ramet.supervisor.ui.presenter import Presenter
+    from ramet.supervisor.views.presenter import Presenter
 
     repo = current_repository()
     # A goal's check comes on top of the one that the settings give, and not in its place.
@@ -95,15 +95,15 @@ def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **f
     """
     import msgspec
 
+    from ramet.supervisor.extensions.skills.invoking import Invoker
     from ramet.supervisor.git.checkout import came_with
     from ramet.supervisor.session import prepare, supervisor
     from ramet.supervisor.session.origin import find_origin
-    from ramet.supervisor.settings.data import unconfirmed_headers
     from ramet.supervisor.settings.load import load_settings
-    from ramet.supervisor.settings.taskfile import locate, read_own_task_file
-    from ramet.supervisor.skills.invoking import Invoker
-    from ramet.supervisor.ui import plan
-    from ramet.supervisor.ui.presenter import Presenter
+    from ramet.supervisor.taskfiles.data import unconfirmed_headers
+    from ramet.supervisor.taskfiles.taskfile import locate, read_own_task_file
+    from ramet.supervisor.views import preview
+    from ramet.supervisor.views.presenter import Presenter
 
     repo = current_repository()
     contents = read_own_task_file(locate(file, repo.root), repo.root)
@@ -120,11 +120,11 @@ def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **f
         invoker = Invoker(repo.root)
         for task in tasks:
             invoker.for_task(task, skills)
-        described = plan.describe(origin.base, settings, [task.spec for task in tasks])
+        described = preview.describe(origin.base, settings, [task.spec for task in tasks])
         if as_json:
             print_json(described)
         else:
-            plan.print_plan(described)
+            preview.print_plan(described)
         try:
             remarks = [notice.text for notice in make_plan().notices]
         except BadInput as error:  # a plan can be read without a model or a key
@@ -149,7 +149,7 @@ def resume(retry: bool, source: Path | None, session: str | None, as_json: bool,
     from ramet.supervisor.checkpoint.restoring import restore
     from ramet.supervisor.session import supervisor
     from ramet.supervisor.session.resuming import resumption
-    from ramet.supervisor.ui.presenter import Presenter
+    from ramet.supervisor.views.presenter import Presenter
 
     if source is None:
         folder = chosen_session(session)

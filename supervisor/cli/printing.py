@@ -26,14 +26,14 @@ def answer(as_json: bool, data: object, text: str, *, aside: bool = False) -> No
 
 def report_tasks(session: "Session", tasks: Sequence["Task"], as_json: bool, code: int | None = None) -> int:
     """Print how `tasks` stand. Returns the exit code, by default the one that they alone deserve."""
-    from ramet.supervisor.ui import rows, standing
+    from ramet.supervisor.views import rows, status
 
     if code is None:
-        landed = all(task.ok and not standing.stranded(task) for task in tasks)
+        landed = all(task.ok and not status.stranded(task) for task in tasks)
         code = Exit.OK if landed else Exit.INCOMPLETE
         if not all(task.ending for task in tasks):
             code = (
-                session.exit if session.stop or not any(standing.hint(session, task) for task in tasks) else Exit.PAUSED
+                session.exit if session.stop or not any(status.hint(session, task) for task in tasks) else Exit.PAUSED
             )
     found = [rows.task_row(session, task, live=False) for task in tasks]
     if as_json:

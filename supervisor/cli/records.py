@@ -20,7 +20,7 @@ from ramet.supervisor.text import count, one_line, plain, size
 @json_option
 def export(redacted: bool, schema: bool, session: str | None, as_json: bool) -> None:
     """Print a whole session as one JSON document."""
-    from ramet.supervisor.record import export as document
+    from ramet.supervisor.views import export as document
 
     if schema:
         text = document.schema()
@@ -39,7 +39,7 @@ def export(redacted: bool, schema: bool, session: str | None, as_json: bool) -> 
 @json_option
 def replay(session: str | None, as_json: bool) -> int:
     """Rebuild every model request from the log, and verify it. Nothing is sent or run."""
-    from ramet.supervisor.record.replay import replay as rebuild
+    from ramet.supervisor.views.replay import replay as rebuild
 
     result = rebuild(chosen_session(session))
     if as_json:
@@ -73,7 +73,7 @@ def gc(older_than: str | None, force: bool, dry_run: bool, session: str | None, 
 
     Worktrees are saved first. Old logs and refs go only if they hold no unmerged work.
     """
-    from ramet.supervisor.record.gc import Policy, collect
+    from ramet.supervisor.session.gc import Policy, collect
     from ramet.supervisor.settings.values import parse_duration
 
     age = parse_duration(older_than or ("0" if session else "14d"))

@@ -25,7 +25,7 @@ def run_decision(folder: "SessionFolder", request: "Decision", as_json: bool) ->
 def _report(session: "Session", tasks: list["Task"], as_json: bool) -> int:
     code = report_tasks(session, tasks, as_json)
     if not as_json and session.stop:
-        from ramet.supervisor.ui.closing import next_command
+        from ramet.supervisor.views.summary import next_command
 
         click.echo(f"Next: {next_command(session, None)}", err=True)
     return code

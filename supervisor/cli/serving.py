@@ -27,11 +27,11 @@ def mcp(**flags: object) -> None:
 @click.command(hidden=True)
 def serve() -> int:
     """The supervisor that the Python API starts. Standard input gives a line of settings, then is its lifeline."""
-    from ramet.supervisor.agents import hiring
+    from ramet.supervisor.agents import requirements
     from ramet.supervisor.session import prepare, supervisor
     from ramet.supervisor.session.origin import find_origin
     from ramet.supervisor.settings.load import load_settings
-    from ramet.supervisor.ui.presenter import Presenter
+    from ramet.supervisor.views.presenter import Presenter
 
     # Unbuffered, so that nothing after the line is taken.
     with open(0, "rb", buffering=0, closefd=False) as given:
@@ -41,7 +41,7 @@ def serve() -> int:
     repo = current_repository()
     settings = load_settings(repo.root, flags)
     if settings.agent:
-        hiring.require(settings, [hiring.ANY_AGENT])
+        requirements.require(settings, [requirements.ANY_AGENT])
     plan = prepare.plan(repo, settings, find_origin(repo, settings), "opened by a client", [])
     return supervisor.start(repo, plan, Presenter(True, progress=False, closing=False), lifeline).exit
 
@@ -54,7 +54,7 @@ def preside(session: str | None) -> int:
     from ramet.supervisor.session.origin import find_origin
     from ramet.supervisor.session.resuming import resumption
     from ramet.supervisor.settings.load import load_settings
-    from ramet.supervisor.ui.presenter import Presenter
+    from ramet.supervisor.views.presenter import Presenter
 
     flags, presenter = json.loads(input()), Presenter(True, progress=False, closing=False)
     if session:

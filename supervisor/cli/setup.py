@@ -71,6 +71,6 @@ def demo(folder: Path | None, as_json: bool, **flags: object) -> int:
 
     FOLDER must be new or empty. Default: a new one in the temp folder.
     """
-    from ramet.supervisor.demo.run import run_demo
+    from ramet.supervisor.cli.demo.run import run_demo
 
     return run_demo(folder, flags, as_json)

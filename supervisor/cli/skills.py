@@ -15,7 +15,7 @@ from ramet.supervisor.text import one_line, plain
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from ramet.supervisor.skills.library import Entry
+    from ramet.supervisor.extensions.skills.library import Entry
 
 
 @click.group(invoke_without_command=True)
@@ -33,18 +33,18 @@ def list_skills(as_json: bool) -> None:
     """List the skills of this project, your own, and those that are built in."""
     from rich.text import Text
 
-    from ramet.supervisor.skills.library import discover
-    from ramet.supervisor.ui import look
+    from ramet.supervisor.extensions.skills.library import discover
+    from ramet.supervisor.views import tables
 
     library = discover(_root())
     if as_json:
         broken = [{"path": str(folder), "reason": reason} for folder, reason in library.broken.items()]
         print_json({"skills": [*map(_row, library.skills.values())], "broken": broken})
     else:
-        table = look.Table("SKILL", "FROM", "DESCRIPTION")
+        table = tables.Table("SKILL", "FROM", "DESCRIPTION")
         for entry in library.skills.values():
             table.add_row(Text(entry.name), entry.level, Text(one_line(entry.description, 500)))
-        look.show(look.console(), table)
+        tables.show(tables.console(), table)
     for reason in library.broken.values():
         print(f"ramet: {plain(reason)}", file=sys.stderr)
 
@@ -54,7 +54,7 @@ def list_skills(as_json: bool) -> None:
 @json_option
 def show(name: str, as_json: bool) -> None:
     """Print what an agent is given when the skill is invoked."""
-    from ramet.supervisor.skills.library import discover
+    from ramet.supervisor.extensions.skills.library import discover
 
     entry = discover(_root()).find(name.removeprefix("/"))
     body = entry.load().body
@@ -67,7 +67,7 @@ def show(name: str, as_json: bool) -> None:
 @json_option
 def import_(source: str | None, force: bool, as_json: bool) -> int:
     """Copy the skills of Claude Code and Codex, or those in a folder."""
-    from ramet.supervisor.skills.importing import import_skills
+    from ramet.supervisor.extensions.skills.importing import import_skills
 
     found = list(import_skills(source, _root(), replace=force))
     if as_json:

@@ -26,8 +26,9 @@ def trust(file: Path | None, yes: bool, revoke: bool, as_json: bool) -> int:
     """
     import tomli_w
 
-    from ramet.supervisor.settings import load, rows, taskfile
+    from ramet.supervisor.settings import load
     from ramet.supervisor.settings import trust as store
+    from ramet.supervisor.taskfiles import rows, taskfile
 
     root = current_repository().root
     path = taskfile.locate(file, root).absolute() if file else load.repository_file(root)

@@ -117,7 +117,7 @@ class BlockingClient:
 
     def diff(self, id: str | None = None) -> str:
         """A task's edits so far, or all that has been merged."""
-        from ramet.supervisor.ui import diff
+        from ramet.supervisor.views import diff
 
         return diff.patch(home_of(self._folder), *diff.ends(self._folder, id, None), stat=False).decode(
             errors="replace"

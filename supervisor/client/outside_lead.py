@@ -15,18 +15,18 @@ from ramet.supervisor.client.asynchronous import Client
 from ramet.supervisor.client.finding import home_of, locate
 from ramet.supervisor.client.views import TaskStatus
 from ramet.supervisor.errors import Denied, RametError
+from ramet.supervisor.extensions.mcp_serving import serve_tools
 from ramet.supervisor.git import checkout
-from ramet.supervisor.guests.toolbox import serve_tools
 from ramet.supervisor.log.states import FINAL, NOT_LANDED, State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.transcript import ToolCall
 from ramet.supervisor.merge.apply import moved_head
 from ramet.supervisor.merge.protected import armed_by_applying
 from ramet.supervisor.session.errands import bring_in, sync_and_apply
-from ramet.supervisor.settings.ids import unused
+from ramet.supervisor.taskfiles.ids import unused
 from ramet.supervisor.text import clipped, listing, one_line
-from ramet.supervisor.ui import consent
-from ramet.supervisor.ui.closing import describe_applied
+from ramet.supervisor.views import consent
+from ramet.supervisor.views.summary import describe_applied
 
 _REPORT_ROOM = 12_000
 

@@ -53,7 +53,7 @@ class Event:
 
 
 def status(session: Session, task: Task, live: bool) -> TaskStatus:
-    from ramet.supervisor.ui import rows
+    from ramet.supervisor.views import rows
 
     row = rows.task_row(session, task, live)
     plain = {name: row[name] for name in ("id", "parent", "reason", "result", "commit", "ref")}
@@ -61,7 +61,7 @@ def status(session: Session, task: Task, live: bool) -> TaskStatus:
 
 
 def summary(session: Session) -> Summary:
-    from ramet.supervisor.ui import rows
+    from ramet.supervisor.views import rows
 
     row = rows.summary(session)
     plain = {name: row[name] for name in ("session", "ok", "reason", "branch", "commit", "verified")}

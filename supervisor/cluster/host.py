@@ -18,9 +18,9 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.scheduling.admission import raise_descriptor_limit
-from ramet.supervisor.session.machine import prove_sandbox
 from ramet.supervisor.worktrees.denials import Denial
-from ramet.supervisor.worktrees.site import Site
+from ramet.supervisor.worktrees.factory import Site
+from ramet.supervisor.worktrees.preflight import prove_sandbox
 from ramet.supervisor.worktrees.workspace import SetupFailed, Workspace
 
 

@@ -17,9 +17,9 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import ramet_home
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees import private_git
+from ramet.supervisor.worktrees.access_policy import chosen_variables
 from ramet.supervisor.worktrees.disk import remove_tree
-from ramet.supervisor.worktrees.reach import chosen_variables
-from ramet.supervisor.worktrees.site import Site
+from ramet.supervisor.worktrees.factory import Site
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from ramet.supervisor.git import filters
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.keys import KEY_VARIABLES
 from ramet.supervisor.text import one_line
-from ramet.supervisor.worktrees.site import Site
+from ramet.supervisor.worktrees.factory import Site
 from ramet.supervisor.worktrees.workspace import SetupLog
 
 _START_SECONDS = 120

@@ -13,8 +13,8 @@ from ramet.supervisor.cluster.nodes import Cluster, Node
 from ramet.supervisor.files import as_file
 from ramet.supervisor.worktrees.channel import Channel, NodeLost
 from ramet.supervisor.worktrees.denials import Denial
+from ramet.supervisor.worktrees.factory import Site
 from ramet.supervisor.worktrees.intake import admit
-from ramet.supervisor.worktrees.site import Site
 from ramet.supervisor.worktrees.workspace import SetupFailed, SetupLog, Workspace
 
 R = TypeVar("R", bound=m.Reply)

@@ -21,7 +21,7 @@ from ramet.supervisor.log.transcript import ToolSchema
 from ramet.supervisor.settings.access import McpServer
 from ramet.supervisor.settings.trust import changed_script
 from ramet.supervisor.text import clipped, one_line, span, tail
-from ramet.supervisor.worktrees.reach import chosen_variables
+from ramet.supervisor.worktrees.access_policy import chosen_variables
 
 if TYPE_CHECKING:
     import mcp

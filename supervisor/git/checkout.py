@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.settings.textfile import read_text
+from ramet.supervisor.textfile import read_text
 
 
 def dependency_folders(repo: Repository, names: Collection[str]) -> list[str]:

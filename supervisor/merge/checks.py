@@ -15,7 +15,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.text import one_line, span
 from ramet.supervisor.worktrees.channel import NodeLost
-from ramet.supervisor.worktrees.site import Site
+from ramet.supervisor.worktrees.factory import Site
 from ramet.supervisor.worktrees.workspace import Workspace, workspace_of
 
 _CHANGED = "ramet-changed-files"

@@ -3,8 +3,8 @@
 import re
 
 from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.redact import without_secrets
 from ramet.supervisor.log.task import Attempt
-from ramet.supervisor.record.redact import without_secrets
 from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.text import one_line, plain
 

@@ -15,9 +15,9 @@ from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.bisect import good_prefix
 from ramet.supervisor.merge.checks import Checks, Result
-from ramet.supervisor.merge.layering import merge_onto
 from ramet.supervisor.merge.lines import Lines
-from ramet.supervisor.merge.verdict import Refusal
+from ramet.supervisor.merge.refusal import Refusal
+from ramet.supervisor.merge.stacking import merge_onto
 from ramet.supervisor.text import tail
 
 _MAX_BATCH = 256

@@ -17,12 +17,12 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.history import publishable
-from ramet.supervisor.merge.verdict import Refusal
-from ramet.supervisor.publish import markdown
+from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.publish.remote import Remote, require_gh, target_of
 from ramet.supervisor.publish.result import BODY_ROOM
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.text import one_line
+from ramet.supervisor.views import markdown
 
 if TYPE_CHECKING:
     from ramet.supervisor.scheduling.services import Services

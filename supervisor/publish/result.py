@@ -8,9 +8,9 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.merge.history import publishable
 from ramet.supervisor.merge.protected import protected
-from ramet.supervisor.publish import markdown
 from ramet.supervisor.publish.remote import Remote, require_gh, target_of
 from ramet.supervisor.text import count, listing, one_line
+from ramet.supervisor.views import markdown
 
 BODY_ROOM = 60_000  # GitHub takes 65,536 characters
 

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import trio
 
-from ramet.supervisor.agents.hiring import hire
-from ramet.supervisor.diagnostics import describe
+from ramet.supervisor.agents.requirements import hire
 from ramet.supervisor.errors import TaskFailure, Unavailable, disk_is_full
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.diagnostics import describe
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Task
@@ -15,7 +15,7 @@ from ramet.supervisor.scheduling.command import CommandFailed, CommandInterrupte
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.saving import clear_away, keep, save
 from ramet.supervisor.scheduling.services import Services
-from ramet.supervisor.settings.answers import bare
+from ramet.supervisor.taskfiles.answers import bare
 from ramet.supervisor.text import span
 from ramet.supervisor.worktrees.channel import WorkerDied
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.goals.terms import audit_terms
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, WITH_WORKER, Again, State
 from ramet.supervisor.log.task import Attempt, Task
-from ramet.supervisor.settings.ids import unused
+from ramet.supervisor.scheduling.goals import audit_terms
 from ramet.supervisor.settings.schema import TaskSpec
+from ramet.supervisor.taskfiles.ids import unused
 from ramet.supervisor.text import argument
 
 SENT_BACK = "the user sent it back"

@@ -21,7 +21,7 @@ from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.scheduling.slot import Slot
 from ramet.supervisor.scheduling.waits import Waits
 from ramet.supervisor.settings.choice import choose
-from ramet.supervisor.settings.data import relative
+from ramet.supervisor.taskfiles.data import relative
 from ramet.supervisor.text import listing, one_line
 from ramet.supervisor.worktrees.denials import Denial
 from ramet.supervisor.worktrees.workspace import SetupFailed, workspace_of

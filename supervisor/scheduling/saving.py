@@ -6,9 +6,9 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
-from ramet.supervisor.diagnostics import describe
 from ramet.supervisor.errors import DiskFull, disk_is_full
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.diagnostics import describe
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt

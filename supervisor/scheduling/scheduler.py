@@ -6,8 +6,9 @@ from functools import partial
 
 import trio
 
-from ramet.supervisor.approvals.desk import Desk
-from ramet.supervisor.checkpoint.keeping import Checkpoint
+from ramet.supervisor.agents.observers.consulting import Observers
+from ramet.supervisor.approvals.queue import Desk
+from ramet.supervisor.checkpoint.writing import Checkpoint
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.extensions.servers import Servers
@@ -19,17 +20,16 @@ from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.queues import Queues
 from ramet.supervisor.models.budget import Budget
 from ramet.supervisor.models.gateway import Gateway
-from ramet.supervisor.observers.consulting import Observers
+from ramet.supervisor.models.pacing import Pacing
 from ramet.supervisor.publish.each import Requests
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.driver import Driver
 from ramet.supervisor.scheduling.overlaps import Overlaps
-from ramet.supervisor.scheduling.pacing import Pacing
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.text import one_line
-from ramet.supervisor.worktrees.site import Site
+from ramet.supervisor.worktrees.factory import Site
 
 
 class Scheduler:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from ramet.supervisor.approvals.desk import Desk
+from ramet.supervisor.approvals.queue import Desk
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.extensions.servers import Servers
 from ramet.supervisor.log.journal import Journal
@@ -13,15 +13,15 @@ from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.queues import Queues
 from ramet.supervisor.models.budget import Budget
 from ramet.supervisor.models.gateway import Gateway
+from ramet.supervisor.models.pacing import Pacing
 from ramet.supervisor.publish.each import Requests
 from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.overlaps import Overlaps
-from ramet.supervisor.scheduling.pacing import Pacing
-from ramet.supervisor.worktrees.site import Site
+from ramet.supervisor.worktrees.factory import Site
 
 if TYPE_CHECKING:
-    from ramet.supervisor.checkpoint.keeping import Checkpoint
-    from ramet.supervisor.observers.consulting import Observers
+    from ramet.supervisor.agents.observers.consulting import Observers
+    from ramet.supervisor.checkpoint.writing import Checkpoint
     from ramet.supervisor.scheduling.scheduler import Scheduler
 
 

@@ -6,19 +6,19 @@ from pathlib import Path
 
 import trio
 
+from ramet.supervisor.agents.external.resolution import arrange, installed
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.git.command import Git
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.guests.arrangement import arrange, installed
 from ramet.supervisor.log.transcript import AgentStarted, Conversation, UserSaid
 from ramet.supervisor.models.endpoint import Endpoint, resolve
 from ramet.supervisor.models.gateway import Gateway, explain, lacks_responses
 from ramet.supervisor.models.wire import ModelError, Progress, build_request
-from ramet.supervisor.session.machine import prove_sandbox
 from ramet.supervisor.session.origin import base_commit
 from ramet.supervisor.settings.choice import BUILT_IN, Choice, choose
 from ramet.supervisor.settings.load import load_settings
 from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.worktrees.preflight import prove_sandbox
 
 _MODEL_SECONDS = 60
 

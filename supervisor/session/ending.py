@@ -9,8 +9,8 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.merge.apply import Applied, apply_result, moved_head
 from ramet.supervisor.merge.protected import armed_by_applying
+from ramet.supervisor.models.pacing import why_paused
 from ramet.supervisor.scheduling import decisions
-from ramet.supervisor.scheduling.pacing import why_paused
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.text import listing
 

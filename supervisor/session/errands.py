@@ -7,7 +7,6 @@ from contextlib import suppress
 from ramet.supervisor.approvals import answers
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
-from ramet.supervisor.control.decide import decide
 from ramet.supervisor.errors import RametError, Stopped
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -18,7 +17,8 @@ from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import Applied, apply_result, moved_head
 from ramet.supervisor.session import supervisor
-from ramet.supervisor.ui.presenter import Presenter
+from ramet.supervisor.session.decide import decide
+from ramet.supervisor.views.presenter import Presenter
 
 _STOPPING_SECONDS = 60
 

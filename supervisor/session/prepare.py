@@ -8,23 +8,23 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ramet.supervisor.agents import hiring
+from ramet.supervisor.agents import requirements
 from ramet.supervisor.approvals import saved
 from ramet.supervisor.checkpoint import layout
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.extensions.skills.invoking import Invoker
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import ramet_home
 from ramet.supervisor.publish import each
-from ramet.supervisor.reports.files import anchored
-from ramet.supervisor.session.machine import require_ray
 from ramet.supervisor.session.origin import Origin
 from ramet.supervisor.settings import trust
 from ramet.supervisor.settings.schema import Settings, TaskSpec
-from ramet.supervisor.settings.taskfile import TaskFile
-from ramet.supervisor.settings.workflow import expand
-from ramet.supervisor.skills.invoking import Invoker
-from ramet.supervisor.worktrees.reach import Reach
+from ramet.supervisor.taskfiles.taskfile import TaskFile
+from ramet.supervisor.taskfiles.workflow import expand
+from ramet.supervisor.views.reports import anchored
+from ramet.supervisor.worktrees.access_policy import Reach
+from ramet.supervisor.worktrees.preflight import require_ray
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ def plan(
         raise BadInput(
             f"Ramet keeps its state in {ramet_home()}, inside this repository. Set RAMET_HOME to a folder outside it."
         )
-    about_agents = hiring.require(settings, [task.spec for task in tasks])
-    about_agents += hiring.about_observers(settings)
+    about_agents = requirements.require(settings, [task.spec for task in tasks])
+    about_agents += requirements.about_observers(settings)
     require_repository_for(repo, [task.spec for task in tasks])
     saved.load(repo.root)
     reach = Reach(repo, settings)

@@ -5,16 +5,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ramet.supervisor.agents import hiring
+from ramet.supervisor.agents import requirements
 from ramet.supervisor.checkpoint.restoring import arrival
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.reports.files import PLACES, anchored
-from ramet.supervisor.scheduling import decisions, pacing
-from ramet.supervisor.session.machine import require_ray
+from ramet.supervisor.models import pacing
+from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.session.supervisor import Errand
 from ramet.supervisor.settings.load import from_flags, with_current_restrictions
+from ramet.supervisor.views.reports import PLACES, anchored
+from ramet.supervisor.worktrees.preflight import require_ray
 
 
 def resumption(
@@ -32,7 +33,7 @@ def resumption(
     require_ray(settings)
     reopened = decisions.retry(state) if retry else []
     tasks = [*state.unfinished, *(state.tasks[event.task] for event in reopened)]
-    notices = hiring.require(settings, [task.spec for task in tasks if task.needs_a_model])
+    notices = requirements.require(settings, [task.spec for task in tasks if task.needs_a_model])
     news = [e.Noticed(text) for text in notices if text not in state.notices]
     return Errand(
         [*(arrival(moved_to, state) if moved_to else ()), *news, *reopened],

@@ -13,15 +13,14 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.sandbox.backend import Backend
-from ramet.supervisor.checkpoint.keeping import Checkpoint
+from ramet.supervisor.checkpoint.writing import Checkpoint
 from ramet.supervisor.concurrency import background, first_error
-from ramet.supervisor.control.presence import Presence
-from ramet.supervisor.control.server import Server, listening
-from ramet.supervisor.diagnostics import current_session, describe
 from ramet.supervisor.errors import BadInput, Exit, NoSandbox, RametError
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.diagnostics import current_session, describe
+from ramet.supervisor.log.fingerprints import remember_secrets
 from ramet.supervisor.log.fold import begin
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Session
@@ -30,20 +29,21 @@ from ramet.supervisor.log.store import SessionFolder, sessions_of
 from ramet.supervisor.log.writer import Writer
 from ramet.supervisor.merge.apply import Applied, applied_earlier
 from ramet.supervisor.models.gateway import Gateway
-from ramet.supervisor.record.fingerprints import remember_secrets
-from ramet.supervisor.reports.files import Reports
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.scheduling.admission import raise_descriptor_limit
 from ramet.supervisor.scheduling.clock import WakingClock
 from ramet.supervisor.scheduling.saving import clear_away
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.session import ending
-from ramet.supervisor.session.machine import prove_sandbox
 from ramet.supervisor.session.prepare import Plan
+from ramet.supervisor.session.presence import Presence
 from ramet.supervisor.session.recovery import recover
+from ramet.supervisor.session.server import Server, listening
 from ramet.supervisor.settings.load import with_current_restrictions
-from ramet.supervisor.ui.presenter import Presenter
-from ramet.supervisor.worktrees.site import Site, require_overlays
+from ramet.supervisor.views.presenter import Presenter
+from ramet.supervisor.views.reports import Reports
+from ramet.supervisor.worktrees.factory import Site, require_overlays
+from ramet.supervisor.worktrees.preflight import prove_sandbox
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

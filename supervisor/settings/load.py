@@ -10,11 +10,11 @@ import msgspec
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings import trust
 from ramet.supervisor.settings.schema import Settings, TaskSpec
-from ramet.supervisor.settings.textfile import read_text
 from ramet.supervisor.settings.tomlfile import read_toml
 from ramet.supervisor.settings.userfiles import user_file
 from ramet.supervisor.settings.values import convert, convert_value
 from ramet.supervisor.text import did_you_mean
+from ramet.supervisor.textfile import read_text
 
 _KINDS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 # These add up over all sources, so that a stronger one cannot take away a weaker one's guard.

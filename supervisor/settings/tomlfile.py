@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.settings.textfile import read_text
+from ramet.supervisor.textfile import read_text
 
 
 def read_toml(path: Path) -> dict[str, Any]:

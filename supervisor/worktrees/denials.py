@@ -12,7 +12,7 @@ from ramet.supervisor.approvals.wording import blocked
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.log import events as e
 from ramet.supervisor.text import one_line
-from ramet.supervisor.worktrees.reach import Reach
+from ramet.supervisor.worktrees.access_policy import Reach
 
 _MOST = 5
 _NO_NETWORK = re.compile(

@@ -17,14 +17,14 @@ from ramet.sandbox.policy import Mount
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.transcript import SetupExited, SetupStarted
-from ramet.supervisor.network.doors import Service
 from ramet.supervisor.text import span, tail
 from ramet.supervisor.worktrees import denials, registry
 from ramet.supervisor.worktrees.channel import Channel, WorkerDied
 from ramet.supervisor.worktrees.disk import remove_tree
+from ramet.supervisor.worktrees.factory import Site
 from ramet.supervisor.worktrees.intake import GIT_SECONDS, take_snapshot
-from ramet.supervisor.worktrees.keeper import Tenancy
-from ramet.supervisor.worktrees.site import Site
+from ramet.supervisor.worktrees.launcher import Tenancy
+from ramet.supervisor.worktrees.network.egress import Service
 
 SetupLog = Callable[[SetupStarted | SetupExited], Awaitable[None]]
 _VISITS = 10

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from ramet.sandbox.bubblewrap import candidates
-from ramet.supervisor.guests.arrangement import KITS
+from ramet.supervisor.agents.external.resolution import KITS
 
 folder = Path(__file__).resolve().parents[2] / "build" / "agents"
 folder.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from ramet.supervisor.demo.features import FEATURES
+from ramet.supervisor.cli.demo.features import FEATURES
 from support.standin import write
 
 

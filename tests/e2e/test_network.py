@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ramet.supervisor.network import hosts
+from ramet.supervisor.worktrees.network import hosts
 from support.people import NOBODY, ROOT, needs
 from support.servers import spare_port, web_server
 from support.standin import call, shell

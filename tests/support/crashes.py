@@ -11,7 +11,7 @@ from itertools import pairwise
 import psutil
 
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.record.replay import replay
+from ramet.supervisor.views.replay import replay
 from support.project import alive, until
 from support.standin import WAIT, call, calls, shell, spawn, write
 

@@ -107,7 +107,7 @@ def _import_everything():
 
     for module in pkgutil.walk_packages(ramet.supervisor.__path__, "ramet.supervisor."):
         # Only a few tests need these, and one of them needs Ray.
-        if not {"cluster", "terminal"} & {*module.name.split(".")}:
+        if not {"cluster", "ui"} & {*module.name.split(".")}:
             importlib.import_module(module.name)
     # Both build their tables on first use.
     genai_prices.calc_price(genai_prices.Usage(), "gpt-4o")

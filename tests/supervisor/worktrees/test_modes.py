@@ -11,7 +11,7 @@ from ramet.sandbox.probe import find_backend
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.worktrees.site import Site
+from ramet.supervisor.worktrees.factory import Site
 from ramet.supervisor.worktrees.workspace import Workspace
 from support.people import needs_overlay
 

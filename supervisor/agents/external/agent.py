@@ -1,0 +1,211 @@
+"""Another vendor's agent at work. It takes turns: each is a prompt, its own tool calls, and a reply."""
+
+import json
+import re
+
+import trio
+from msgspec.structs import replace
+
+from ramet.supervisor.agents import prompt
+from ramet.supervisor.agents.agent import Agent
+from ramet.supervisor.agents.external import protocol as d
+from ramet.supervisor.agents.external.adapter import TOOL_SECONDS
+from ramet.supervisor.agents.external.process import Process
+from ramet.supervisor.agents.external.resolution import Arrangement
+from ramet.supervisor.agents.external.sandbox_setup import Lodging
+from ramet.supervisor.agents.external.tool_calls import Counter, Order
+from ramet.supervisor.agents.subagents import Patience
+from ramet.supervisor.errors import TaskFailure, Unavailable
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log import transcript as t
+from ramet.supervisor.models.budget import require_budget
+from ramet.supervisor.scheduling.run import Run
+from ramet.supervisor.text import clipped, encodable, one_line
+
+_FIRST_WORD_SECONDS = 180
+_CANCEL_SECONDS = 5
+_PATIENCE = 5
+_MAX_OUTPUT = 1 << 30
+_LIMITED = re.compile(
+    r"(?i)usage.limit|(hit|reached) your .{0,30}limit|limit (reached|exceeded)"
+    r"|rate.?limit|quota|exhausted|out of (extra usage|credits)"
+)
+_LOGGED_OUT = re.compile(r"(?i)\b401\b|unauthori[sz]ed|authenticat|expired|/login|(log|sign) in again")
+_UNREACHABLE = re.compile(
+    r"(?i)unable to connect|cannot connect|connection (error|failed)|error sending request"
+    r"|fetch failed|stream disconnected|(status|error|http):? 5\d\d\b|overloaded"
+)
+_STOPPED = (
+    "You were stopped in the middle of your work. A command that was running may have done none, "
+    "part or all of its job, so look at the files, then go on."
+)
+
+
+class Guest(Agent):
+    def __init__(self, run: Run, arrangement: Arrangement) -> None:
+        super().__init__(run)
+        self._name = arrangement.name
+        self._reads_results = arrangement.kit.reads_results
+        self._thread = self._conversation.thread
+        self._trouble: TaskFailure | None = None
+        self._process: Process | None = None
+        self._own_calls: set[str] = set()
+        self._counter = Counter(self._wake)
+        self._lodging = Lodging(run, arrangement, self._counter, self._give_up)
+        self._crashes = 0
+
+    async def work(self) -> str:
+        self._process = None  # it died with the worker, if this is a restart
+        await self._fetch_tools()
+        self._counter.schemas = self._schemas()
+        self._transcript.append(self._lodging.announcement)
+        if not self._conversation.turns:
+            self._transcript.append(await self._opening())
+            self._notify(prompt.for_guest(self._run.services.site, self._task, may_spawn=self._may_spawn))
+        elif self._thread.in_turn:
+            self._notify("\n".join([_STOPPED, *self._family.headlines()]))
+        while True:
+            await self._rest_if_halted()
+            self._read_brief()
+            self._read_inbox()
+            if self._thread.untold:
+                self._tell_of_worktree()
+                await self._take_turn()
+            elif news := await self._family.before_finishing():
+                self._transcript.append(news)
+            elif self._process:
+                await self._stop(_PATIENCE)
+            elif not self._run.unread:
+                return self._thread.reply
+
+    async def _take_turn(self) -> None:
+        require_budget(self._run.journal.state, self._task)
+        self._run.step = f"{self._name} to start"
+        text = "\n\n".join(self._thread.untold if self._thread.id else prompt.recap(self._conversation))
+        await self._transcript.record(t.TurnStarted())
+        resuming = self._process is None and self._thread.id is not None
+        process = self._process = self._process or await self._start()
+        process.dialect.prompt(encodable(text))
+        try:
+            ended, opened, reply = await self._follow(process)
+        finally:
+            self._counter.clear()
+        interrupted = self._run.interrupted
+        if not (ended and (interrupted or not ended.error) and opened and process.dialect.lasting):
+            await self._stop(_PATIENCE if ended else 0)
+        if ended and ended.usage and not self._lodging.relay:
+            self._run.journal.append(e.TokensUsed(self._run.attempt.number, ended.usage))
+        if self._trouble:
+            raise self._trouble
+        if ended and not ended.error and not interrupted:
+            self._transcript.append(t.TurnEnded(reply))
+        elif interrupted:
+            self._transcript.append(t.ModelFailed("interrupted by a message"))
+        elif resuming and not opened:
+            self._transcript.append(t.ThreadOpened(None))
+        elif ended or not opened or self._crashes >= self._settings.restarts:
+            raise self._failure((ended and ended.error) or process.exit or "it said nothing")
+        else:
+            self._crashes += 1
+            self._transcript.append(t.ModelFailed(process.exit or ""))
+            self._notify(_STOPPED)
+
+    async def _start(self) -> Process:
+        dialect, request = self._lodging.invocation(self._thread.id)
+        process = Process(self._run.workspace.worker, dialect, self._settings.max_output or _MAX_OUTPUT)
+        await process.start(request)
+        return process
+
+    async def _follow(self, process: Process) -> tuple[d.Ended | None, bool, str]:
+        """How the turn ended if it did, whether the agent has its conversation open, and its last words."""
+        opened, reply, cancelled = process.has_spoken, "", False
+        deadline = trio.current_time() + _FIRST_WORD_SECONDS
+
+        def wanted() -> object:
+            return self._trouble or self._counter.orders or (self._run.interrupted and not cancelled)
+
+        async def until_wanted() -> None:
+            with trio.move_on_at(deadline):
+                await self._run.journal.until(wanted, self._task)
+
+        while not (process.exit or self._trouble or trio.current_time() >= deadline):
+            if self._run.interrupted and not cancelled:
+                if not process.dialect.cancel():
+                    break
+                cancelled, deadline = True, trio.current_time() + _CANCEL_SECONDS
+            for report in await process.listen(until_wanted):
+                if isinstance(report, d.Ended):
+                    return report, opened, reply
+                opened |= isinstance(report, d.Opened)
+                reply = report.text if isinstance(report, d.Said) else reply
+                self._log(report)
+            if opened and not cancelled:
+                deadline = float("inf")
+            if self._counter.orders:
+                await self._serve(self._counter.orders.popleft())
+        return None, opened, reply
+
+    def _log(self, report: d.Report) -> None:
+        append, step = self._transcript.append, self._name
+        match report:
+            case d.Opened(thread) if thread != self._thread.id and re.fullmatch(r"\w[^\0\n]{0,200}", str(thread)):
+                append(t.ThreadOpened(str(thread)))
+            case d.Said(text):
+                append(t.ModelReplied(clipped(str(text)), (), "end", e.Usage()))
+            case d.Called() if self._is_ours(f"{report.name} {report.id}"):
+                self._own_calls.add(report.id)  # `_serve` logs what really happens
+            case d.Called():
+                call = t.ToolCall(
+                    one_line(str(report.id)), one_line(str(report.name)), clipped(json.dumps(report.arguments))
+                )
+                append(t.ModelReplied("", (call,), "end", e.Usage()))
+                append(t.ToolStarted(call.id))
+                subject = next(iter(report.arguments.values()), "") if isinstance(report.arguments, dict) else ""
+                step = one_line(f"{call.name}: {subject}")
+            case d.Returned() if report.id not in self._own_calls:
+                output = clipped(str(report.output))
+                append(t.ToolFinished(one_line(str(report.id)), output, report.failed))
+                self._run.denials(output if report.failed else "")
+        self._run.step = step
+
+    def _is_ours(self, label: str) -> bool:
+        """Each agent has its own way of joining a server's name to a tool's."""
+        return d.SERVER in label and any(schema.name in label for schema in self._counter.schemas)
+
+    async def _serve(self, order: Order) -> None:
+        """A message that has arrived goes with the result, since that is the first chance to pass it on."""
+        self._transcript.append(t.ModelReplied("", (order.call,), "end", e.Usage()))
+        try:
+            self._family.patience = Patience(TOOL_SECONDS - 60, lambda: order.abandoned or bool(self._trouble))
+            result = await self._answer(order.call)
+            # What it never got to hear, it must be told again.
+            result = replace(result, reported=()) if order.abandoned else result
+            self._transcript.append(result)
+            news = [] if order.abandoned or self._run.interrupted else self._read_inbox(told=self._reads_results)
+            order.answer = "\n\n".join([result.output, *news]), result.failed
+        finally:
+            self._family.patience = Patience()
+            order.done.set()
+            self._run.step = self._name
+
+    async def _stop(self, patience: float) -> None:
+        if process := self._process:
+            self._process = None
+            await process.stop(patience)
+
+    def _failure(self, error: str) -> TaskFailure:
+        relay, error = self._lodging.relay, clipped(str(error), 1000)
+        if relay and relay.last_error and relay.last_error.transient:
+            return Unavailable(f"its model is not available: {relay.last_error}")
+        if not relay and _LOGGED_OUT.search(error) and not _LIMITED.search(error):
+            return Unavailable(f"{self._name} is logged out. To log in, {self._lodging.sign_in}. It said: {error}")
+        if _LIMITED.search(error) or _UNREACHABLE.search(error):
+            return Unavailable(f"{self._name} cannot go on for now: {error}")
+        return TaskFailure(f"{self._name} failed: {error}")
+
+    def _give_up(self, trouble: TaskFailure) -> None:
+        self._trouble = self._trouble or trouble
+        self._wake()
+
+    def _wake(self) -> None:
+        self._run.journal.wake(self._task)

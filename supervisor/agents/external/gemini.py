@@ -1,0 +1,45 @@
+"""Gemini CLI, through the Agent Client Protocol."""
+
+import json
+import os
+from pathlib import Path
+
+from ramet.supervisor.agents.external.adapter import Gateway, Kit, Login, Recipe, read_login
+from ramet.supervisor.agents.external.protocol import Opening
+from ramet.supervisor.models.providers import GOOGLE
+
+_LOGIN = ".gemini/oauth_creds.json"
+
+
+class Gemini(Kit):
+    package = "@google/gemini-cli"
+    sign_in = "run `gemini` and log in with Google"
+    apis = (GOOGLE,)
+
+    def login(self, model: str | None) -> Login | None:
+        file = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), _LOGIN)
+        if not (stored := read_login(file)):
+            return None
+        # Its access token lasts an hour, and Google's refresh tokens can be used many times, so it gets both.
+        hosts = ("cloudcode-pa.googleapis.com:443", "oauth2.googleapis.com:443", "www.googleapis.com:443")
+        project = {name: os.environ[name] for name in ("GOOGLE_CLOUD_PROJECT",) if name in os.environ}
+        return Login(str(file), hosts, project, {_LOGIN: json.dumps(stored)})
+
+    def recipe(self, home: Path, opening: Opening, model: str | None, gateway: Gateway | None) -> Recipe:
+        settings = {
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "telemetry": {"enabled": False},
+            "security": {"auth": {"selectedType": "gemini-api-key" if gateway else "oauth-personal"}},
+            "experimental": {"enableAgents": False},
+        }
+        env = {
+            "GEMINI_CLI_HOME": str(home),
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GEMINI_SANDBOX": "false",
+            "GEMINI_CLI_NO_RELAUNCH": "true",  # or a second copy of Node runs it
+            "NO_BROWSER": "true",
+        }
+        env |= {"GOOGLE_GEMINI_BASE_URL": gateway.url, "GEMINI_API_KEY": gateway.key} if gateway else {}
+        args = ["--acp", "--approval-mode=yolo", *[f"--model={model}"] * bool(model)]
+        return Recipe(args, env, {".gemini/settings.json": json.dumps(settings)})

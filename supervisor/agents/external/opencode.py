@@ -1,0 +1,70 @@
+"""opencode, through the Agent Client Protocol."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from ramet.supervisor.agents.external.adapter import TOOL_SECONDS, Gateway, Kit, Login, Recipe, read_login
+from ramet.supervisor.agents.external.protocol import SERVER, Opening
+from ramet.supervisor.models.providers import ANTHROPIC, APIS, GOOGLE, OPENAI, Route, with_key
+
+_LOGIN = "opencode/auth.json"
+_HOSTS = {
+    "anthropic": ("api.anthropic.com:443",),
+    "openai": ("chatgpt.com:443",),
+    "github-copilot": ("api.githubcopilot.com:443", "api.github.com:443"),
+    "opencode": ("opencode.ai:443",),
+    "opencode-go": ("opencode.ai:443",),
+    "openrouter": ("openrouter.ai:443",),
+}
+_OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "EMBEDDED_WEB_UI")
+
+
+class Opencode(Kit):
+    package = "opencode-ai"
+    sign_in = "run `opencode auth login`"
+    apis = (ANTHROPIC, OPENAI, GOOGLE)
+
+    def login(self, model: str | None) -> Login | Route | None:
+        """Its file holds the logins of many providers, and a child gets only that of its model."""
+        file = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", _LOGIN)
+        stored = read_login(file)
+        provider = model.partition("/")[0] if model else next(iter(stored), "")
+        if not isinstance(entry := stored.get(provider), dict):
+            return None
+        if provider in APIS and entry.get("type") == "api":
+            return with_key(APIS[provider], str(file), str(entry.get("key")))
+        if provider in APIS:
+            entry = entry | {"refresh": ""}  # a child that used it would log the user out
+        # Left to choose, it would send the code to its maker's free model.
+        files = {
+            f"data/{_LOGIN}": {provider: entry},
+            "config/opencode/opencode.json": {"enabled_providers": [provider]},
+        }
+        return Login(
+            str(file), _HOSTS.get(provider, ()), files={name: json.dumps(held) for name, held in files.items()}
+        )
+
+    def recipe(self, home: Path, opening: Opening, model: str | None, gateway: Gateway | None) -> Recipe:
+        config: dict[str, Any] = {
+            "autoupdate": False,
+            "share": "disabled",
+            "snapshot": False,
+            "permission": {"*": "allow", "task": "deny", "question": "deny"},
+            "agent": {"title": {"disable": True}},  # which would cost a model call
+            "experimental": {"mcp_timeout": TOOL_SECONDS * 1000},
+        }
+        if gateway:
+            name = SERVER if gateway.own_server else gateway.api.name
+            version = "v1beta" if gateway.api is GOOGLE else "v1"
+            provider: dict[str, Any] = {"options": {"baseURL": f"{gateway.url}/{version}", "apiKey": gateway.key}}
+            provider |= {"npm": "@ai-sdk/openai-compatible"} if gateway.own_server else {}
+            # Naming the model lets it use one that is newer than its own list.
+            provider |= {"models": {model: {}}} if model else {}
+            config |= {"enabled_providers": [name], "provider": {name: provider}}
+            model = model and f"{name}/{model}"
+        config |= {"model": model} if model else {}
+        env = {f"XDG_{kind.upper()}_HOME": str(home / kind) for kind in ("data", "config", "state")}
+        env |= {f"OPENCODE_DISABLE_{name}": "true" for name in _OFF}
+        return Recipe(["acp", f"--cwd={opening.folder}"], env | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)})

@@ -1,0 +1,64 @@
+"""Ramet's own tools, as another vendor's agent reaches them from inside its sandbox."""
+
+import json
+import secrets
+import shutil
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import trio
+
+from ramet.supervisor.extensions.mcp_serving import Lines, serve_tools
+from ramet.supervisor.log.transcript import ToolCall, ToolSchema
+
+# An MCP server on standard streams, which all agents can use, that only carries them to the supervisor.
+_BRIDGE = 'exec 3<>"/dev/tcp/127.0.0.1/$1" || exit; echo "$2" >&3; cat <&3 & cat >&3; kill $!'
+_MAX_WAITING = 256
+
+
+@dataclass(eq=False)
+class Order:
+    call: ToolCall
+    answer: tuple[str, bool] = ("Not run: your turn was stopped first.", True)
+    done: trio.Event = field(default_factory=trio.Event)
+    abandoned: bool = False  # the agent has stopped waiting for it
+
+
+class Counter:
+    """Calls wait here, since they need the worker, which one task uses at a time."""
+
+    def __init__(self, ring: Callable[[], None]) -> None:
+        self.schemas: Sequence[ToolSchema] = ()
+        self.orders: deque[Order] = deque()
+        self._ring = ring
+        self._password = secrets.token_hex(16)
+
+    def bridge(self, port: int) -> list[str]:
+        return [shutil.which("bash") or "bash", "-c", _BRIDGE, "ramet", str(port), self._password]
+
+    def clear(self) -> None:
+        while self.orders:
+            self.orders.pop().done.set()
+
+    async def serve(self, stream: trio.SocketStream) -> None:
+        lines = Lines(stream)
+        if secrets.compare_digest((await anext(lines, "")).encode(), self._password.encode()):
+            # Whatever a client does to its own connection ends that connection alone.
+            with suppress(Exception):
+                await serve_tools(lines, self.schemas, self._use)
+
+    async def _use(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+        if len(self.orders) >= _MAX_WAITING:
+            return "Too many calls at once.", True
+        order = Order(ToolCall(f"ramet-{secrets.token_hex(4)}", name, json.dumps(arguments)))
+        self.orders.append(order)
+        try:
+            self._ring()
+            await order.done.wait()
+        finally:
+            order.abandoned = not order.done.is_set()
+            self._ring()
+        return order.answer

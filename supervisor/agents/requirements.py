@@ -1,0 +1,111 @@
+"""From a task's choice of agent to one that can work, or to the reason why there can be none."""
+
+import importlib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from trio.to_thread import run_sync
+
+from ramet.supervisor.agents.external.resolution import arrange
+from ramet.supervisor.errors import BadInput, Unavailable
+from ramet.supervisor.models.endpoint import resolve
+from ramet.supervisor.models.prices import ASSUMED, Tariff
+from ramet.supervisor.models.restrictions import require_cleared
+from ramet.supervisor.settings.choice import Choice, agent_names, choose
+from ramet.supervisor.settings.models import facts_of
+from ramet.supervisor.settings.schema import Settings, TaskSpec
+from ramet.supervisor.text import did_you_mean
+
+if TYPE_CHECKING:
+    from ramet.supervisor.agents.agent import Agent
+    from ramet.supervisor.scheduling.run import Run
+
+ANY_AGENT = TaskSpec(id="any", prompt="any")
+
+
+def require(settings: Settings, specs: Iterable[TaskSpec]) -> list[str]:
+    """Refuses an agent that is missing, or has no model or login. Returns what the user should know of the others."""
+    choices = {choose(settings, spec, lane): None for spec in specs if spec.prompt for lane in spec.lanes}
+    return list({notice: None for choice in choices for notice in _require(settings, choice)})
+
+
+def about_observers(settings: Settings) -> list[str]:
+    try:
+        require(settings, [ANY_AGENT] if settings.observers else [])
+    except BadInput as error:
+        return [
+            "The observers are off, since they would run on the session's agent. "
+            f"{str(error).split('. ')[0].rstrip('.')}."
+        ]
+    return []
+
+
+def can_work(settings: Settings, spec: TaskSpec) -> bool:
+    try:
+        require(settings, [spec])
+    except BadInput:
+        return False
+    return True
+
+
+def _require(settings: Settings, choice: Choice) -> list[str]:
+    if not choice.is_guest:
+        endpoint = resolve(choice.model, settings.base_url, settings.models)
+        require_cleared(settings, choice.model, [endpoint.url])
+        return _about_model(settings, choice.model or "", Tariff.of(endpoint))
+    arranged = arrange(settings, choice)
+    require_cleared(settings, arranged.full_model, arranged.places)
+    notices = [f"{arranged}.", *_about_model(settings, arranged.full_model or "", None)]
+    if choice.model and not arranged.model:
+        notices.append(f"{choice.agent} uses its default model, since {choice.model} is not one of its vendor's.")
+    if choice.meant and (hint := did_you_mean(choice.model or "", agent_names(settings), 0.8)):
+        raise BadInput(f'"{choice.model}" is taken for a model of {choice.agent}, but looks like an agent.{hint}')
+    if settings.approvals == "strict":
+        raise BadInput(
+            f"{choice.agent} runs its own tools, which Ramet cannot approve. "
+            "Drop approvals = strict, or use the built-in agent."
+        )
+    if settings.rules.ask or settings.rules.deny or any(hook.on.endswith("_tool") for hook in settings.hooks):
+        notices.append(
+            f"Your rules and tool hooks do not apply to the tools of {choice.agent} itself. The sandbox does."
+        )
+    return notices
+
+
+def _about_model(settings: Settings, model: str, tariff: Tariff | None) -> list[str]:
+    notices = [f"The provider of {model} may train on what it is sent."] * facts_of(model, settings.models).trains
+    if tariff and (tariff.vendor or settings.max_cost != Settings().max_cost) and not tariff.known:
+        rate = (
+            f"${ASSUMED.input_price:g} for a million tokens in and ${ASSUMED.output_price:g} out"
+            if tariff.vendor
+            else "nothing"
+        )
+        notices.append(
+            f"The price of {model} is not known, so max_cost counts {rate}. "
+            f'Give input_price and output_price under [models."{model}"].'
+        )
+    return notices
+
+
+async def hire(run: "Run") -> "Agent":
+    """Before the worker starts, since an agent may need more in its sandbox."""
+    from ramet.supervisor.agents.loop import BuiltIn
+
+    settings = run.journal.state.settings
+    choice = choose(settings, run.attempt.task.spec, run.attempt.lane)
+    try:
+        if settings.restrict:
+            await run_sync(_require, settings, choice)
+    except BadInput as error:
+        raise Unavailable(str(error)) from None
+    if not choice.is_guest:
+        return BuiltIn(run, choice)
+    # The MCP SDK and the price list take over a second to load.
+    for module in ("ramet.supervisor.agents.external.agent", "genai_prices.data"):
+        await run_sync(importlib.import_module, module)
+    from ramet.supervisor.agents.external.agent import Guest
+
+    try:
+        return Guest(run, arrange(settings, choice))
+    except BadInput as error:
+        raise Unavailable(str(error)) from None

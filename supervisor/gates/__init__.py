@@ -1,0 +1,1 @@
+"""The checks that stand between finished work and the merge queue."""

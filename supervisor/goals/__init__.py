@@ -1,1 +1,0 @@
-"""A pinned objective, and the audit without which the lead cannot finish."""

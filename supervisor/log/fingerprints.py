@@ -1,0 +1,54 @@
+"""Recognising, at export, the secrets that were in a supervisor's environment, without having stored them."""
+
+import hashlib
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ramet.supervisor.log.keys import SHORTEST_SECRET
+from ramet.supervisor.log.patterns import SECRET_NAME
+from ramet.supervisor.log.store import SessionFolder
+
+_FILE = "fingerprints"
+_WORD_START = re.compile(r"(?<![A-Za-z0-9])\S")
+
+
+def secrets_in_environment(shortest: int) -> set[str]:
+    """A path is where a secret is kept, not a secret."""
+    named = (
+        value.strip() for name, value in os.environ.items() if re.search(f"{SECRET_NAME}|_key$", name, re.IGNORECASE)
+    )
+    return {value for value in named if len(value) >= shortest and not os.path.exists(value)}
+
+
+def remember_secrets(folder: SessionFolder) -> None:
+    """Short ones are left out, since their hashes could be guessed."""
+    lines = {f"{len(secret)} {_digest(folder, secret)}\n" for secret in secrets_in_environment(SHORTEST_SECRET)}
+    with folder.private_file(_FILE) as file:
+        file.writelines(lines - set(_lines(folder)))
+
+
+class Remembered:
+    def __init__(self, folder: SessionFolder) -> None:
+        self._folder = folder
+        self._digests: dict[int, set[str]] = defaultdict(set)
+        for found in filter(None, (re.fullmatch(r"(\d+) (\w+)\n", line) for line in _lines(folder))):
+            self._digests[int(found[1])].add(found[2])
+
+    def find(self, text: str) -> Iterator[str]:
+        """Those that occur in `text` at the start of a word."""
+        for length, digests in self._digests.items():
+            for start in _WORD_START.finditer(text, 0, max(len(text) - length + 1, 0)):
+                candidate = text[start.start() : start.start() + length]
+                if _digest(self._folder, candidate) in digests:
+                    yield candidate
+
+
+def _lines(folder: SessionFolder) -> list[str]:
+    path = folder.path / _FILE
+    return path.read_text(errors="replace").splitlines(keepends=True) if path.exists() else []
+
+
+def _digest(folder: SessionFolder, secret: str) -> str:
+    return hashlib.blake2s(secret.encode(errors="replace"), key=folder.id.encode()[:32]).hexdigest()

@@ -1,1 +1,0 @@
-"""Working with a stored session: replay, export, redaction and clean-up."""

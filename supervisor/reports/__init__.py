@@ -1,1 +1,0 @@
-"""The files from which scripts and CI services read how the tasks went."""

@@ -1,0 +1,36 @@
+"""From a request about stopped work to the events that carry it out."""
+
+from typing import assert_never
+
+from ramet.supervisor.control import protocol as p
+from ramet.supervisor.extensions.skills.invoking import Invoker
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.scheduling import decisions
+
+
+def decide(session: Session, repo: Repository, request: p.Decision) -> tuple[list[e.Event], list[str]]:
+    """The events, and the ids of the tasks concerned."""
+    match request:
+        case p.Cancel():
+            decided = decisions.cancel_for_user(session, request.tasks)
+        case p.Merge():
+            decided = decisions.approve(session, request.tasks, request.attempt)
+        case p.Discard():
+            decided = decisions.discard(session, request.tasks)
+        case p.Reopen():
+            task, invoker = session.task(request.task), Invoker(repo.root)
+            message = invoker.for_message(task, e.MessageSent(task.id, "user", request.text))
+            decided = {task: [*invoker.events, *decisions.follow_up(task, message)]}
+        case p.PinGoal():
+            decided = decisions.pin_goal(session, request.goal)
+        case p.Sync():
+            # One at a time: an unfinished sync is carried on, and the caller then looks again.
+            if under_way := [task.id for task in session.unfinished if task.added.sync]:
+                return [], under_way
+            added = decisions.sync(session, repo, request.commit)
+            return ([*decisions.superseded_syncs(session), added], [added.spec.id]) if added else ([], [])
+        case _:
+            assert_never(request)
+    return [event for events in decided.values() for event in events], [task.id for task in decided]

@@ -1,0 +1,1 @@
+"""Task files: reading them, and expanding what they describe into tasks."""

@@ -1,0 +1,80 @@
+"""The first start: finding what could do the work, and saving the user's choice."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import tomli_w
+
+from ramet.supervisor.agents.external.resolution import arrange, installed
+from ramet.supervisor.errors import BadInput
+from ramet.supervisor.files import replace_file
+from ramet.supervisor.models.endpoint import resolve
+from ramet.supervisor.models.restrictions import require_cleared
+from ramet.supervisor.settings.choice import Choice
+from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.settings.userfiles import user_file
+from ramet.supervisor.textfile import read_text
+from ramet.supervisor.ui.dialogs import Choose
+
+if TYPE_CHECKING:
+    from ramet.supervisor.ui.app import Ramet
+
+# Each has a list price, so that a budget in dollars is exact.
+_MODELS = ("anthropic/claude-sonnet-5-5", "openai/gpt-6.2-sol")
+_NOTHING = (
+    "No key or agent was found. Ramet can use:\n\n"
+    "  ANTHROPIC_API_KEY or OPENAI_API_KEY, if one is set\n"
+    "  claude, codex, gemini or opencode, if one is installed and logged in\n"
+    "  any Chat Completions server: ramet --model NAME --base-url URL"
+)
+
+
+@dataclass(frozen=True)
+class Offer:
+    setting: str
+    value: str
+    through: str
+
+
+def offers(settings: Settings) -> list[Offer]:
+    """Nothing is run or called."""
+    found = []
+    for model in _MODELS:
+        with suppress(BadInput):
+            endpoint = resolve(model, None)
+            require_cleared(settings, model, [endpoint.url])
+            found += [Offer("model", model, f"the key in {endpoint.key_variable}")] * (not settings.base_url)
+    for name in installed(settings):
+        with suppress(BadInput):
+            access = arrange(settings, Choice(name, None, False)).access
+            found.append(Offer("agent", name, f"its own program, with {access.source}"))
+    return found
+
+
+def save(offer: Offer) -> None:
+    """As a first line, so that the rest of the file stays as the user wrote it."""
+    path = user_file().resolve()
+    rest = read_text(path) if path.exists() else ""
+    replace_file(path, (tomli_w.dumps({offer.setting: offer.value}) + rest).encode())
+
+
+def greet(app: "Ramet", settings: Settings) -> None:
+    found = offers(settings)
+
+    def chosen(number: int | None) -> None:
+        if number is not None and number < len(found):
+            try:
+                app.use({found[number].setting: found[number].value})
+                save(found[number])
+            except (BadInput, OSError) as error:
+                app.tell(str(error), "red")
+        elif number == len(found):
+            app.exit("demo")
+
+    choices = [(offer.value, f"through {offer.through}") for offer in found]
+    choices += [("Watch the demo", "six features of a small game, with no model")]
+    choices += [("Go on without a model", "/spawn !COMMAND runs shell commands")]
+    lines = [f"{name:<29}{meaning}" for name, meaning in choices]
+    explanation = f"What should do the work? Your choice is saved in {user_file()}." if found else _NOTHING
+    app.push_screen(Choose("Welcome to Ramet", explanation, lines), chosen)

@@ -1,0 +1,83 @@
+"""`ramet logs`: a task's transcripts."""
+
+import re
+import time
+from collections.abc import Iterator
+
+from ramet.supervisor.log import transcript as t
+from ramet.supervisor.log.follow import follow
+from ramet.supervisor.log.records import Entry, Reader, fields
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.text import json_text, plain
+from ramet.supervisor.views import status
+
+
+def log_text(folder: SessionFolder, name: str, lane: int | None, *, keep_up: bool, as_json: bool) -> Iterator[str]:
+    """Pieces to print as they come."""
+    readers: dict[int, Reader[t.Step]] = {}
+    renderer = _Renderer()
+    for session, live in follow(folder):
+        task = session.agent(name)
+        task.attempt_in(lane)
+        for attempt in (attempt for attempt in task.attempts if lane in (None, attempt.lane)):
+            if attempt.number not in readers:
+                readers[attempt.number] = folder.transcript_reader(attempt)
+            for entry in readers[attempt.number].new_entries():
+                if as_json:
+                    yield json_text({"attempt": attempt.number, **fields(entry)}) + "\n"
+                else:
+                    yield renderer.render(entry, attempt.lane if len(task.lanes) > 1 else None)
+        if task.ending or not live or not keep_up:
+            if not as_json and not task.observer:
+                reason = status.shown_reason(session, task, live) or ""
+                yield renderer.block(f"{task.id}: {status.shown_state(task, live)}", reason)
+            return
+
+
+class _Renderer:
+    def __init__(self) -> None:
+        self._mid_line = False
+        self._held = ""
+        self._calls: dict[str, t.ToolCall] = {}
+
+    def render(self, entry: Entry[t.Step], attempt: int | None) -> str:
+        stamp = time.strftime("%H:%M:%S", time.localtime(entry.time)) + (f" attempt {attempt}" if attempt else "")
+        match step := entry.event:
+            case t.UserSaid():
+                return self.block(f"{stamp} user", step.text)
+            case t.ModelReplied():
+                self._calls |= {call.id: call for call in step.calls}
+                return self.block(f"{stamp} agent", step.text) if step.text.strip() else ""
+            case t.Compacted():
+                return self.block(f"{stamp} the conversation was compacted", "")
+            case t.ModelFailed():
+                return self.block(f"{stamp} the model call failed", step.reason)
+            case t.ToolStarted() if call := self._calls.pop(step.call, None):
+                return self.block(f"{stamp} {call.name}", call.arguments)
+            case t.ToolFinished():
+                return self.block(f"{stamp} {'error' if step.failed else 'result'}", step.output)
+            case t.CommandStarted():
+                return self.block(f"{stamp} command", step.command) + self.block(f"{stamp} output", "")
+            case t.SetupStarted():
+                return self.block(f"{stamp} setup", step.command)
+            case t.SetupExited():
+                return self.block(f"{stamp} setup's exit code {step.code}", step.output)
+            case t.CommandPrinted():
+                return self._indented(step.text)
+            case t.CommandExited():
+                return self.block(f"{stamp} exit code {step.code}", "")
+        return ""
+
+    def block(self, heading: str, body: str) -> str:
+        start = self._indented("\n") if self._mid_line or self._held else ""
+        return f"{start}{plain(heading)}\n{self._indented(body.rstrip() + chr(10)) if body.strip() else ''}"
+
+    def _indented(self, text: str) -> str:
+        pieces = []
+        # Output comes in pieces, and what `plain` looks for may straddle two.
+        held = re.search(r"#+[a-zA-Z]{0,8}\Z", text := self._held + text)
+        self._held = held[0] if held else ""
+        for line in plain(text.removesuffix(self._held)).splitlines(keepends=True):
+            pieces.append(line if self._mid_line else f"  | {line}")
+            self._mid_line = not line.endswith("\n")
+        return "".join(pieces)
