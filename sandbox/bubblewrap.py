@@ -54,7 +54,7 @@ class Bubblewrap:
             # A write there should fail, not vanish. Programs do count on the temp folders being writable.
             if path.is_dir() and (path not in shared or path.name == "run"):
                 args += ["--remount-ro", path]
-        args += ["--remount-ro", spec.sealed] if spec.sealed else []
+        args += ["--remount-ro", spec.read_only] if spec.read_only else []
         return [*map(str, args), "--chdir", str(spec.cwd), "--", *spec.argv]
 
     def entry(self, spec: Spec) -> dict[str, object]:

@@ -73,7 +73,7 @@ class Spec:
     mounts: tuple[Mount, ...]
     hidden: tuple[Path, ...] = ()
     frozen: tuple[Path, ...] = ()  # exceptions within writable folders, for a back end without mounts
-    sealed: Path | None = None  # a mount that is read-only after all
+    read_only: Path | None = None  # a mount that is read-only after all
     sockets: tuple[Path, ...] = ()  # where the host's Unix sockets may be used
     ports: tuple[int, ...] = ()  # of the loopback, which lead out: to the launcher with mounts, else to the host
     whole_network: bool = False

@@ -103,6 +103,6 @@ def profile(spec: Spec) -> tuple[str, dict[str, Path]]:
         conditions = [subpath("HIDDEN", path), *(f"(require-not {it})" for it in [*spared, f"(regex {_XCRUN_CACHE})"])]
         # Metadata stays readable, or no path through a hidden folder to a spared one could be resolved.
         rules.append(f"(deny file-read-data file-read-xattr file-write* (require-all {' '.join(conditions)}))")
-    rules += [f"(deny file-write* {subpath('FROZEN', path)})" for path in (*spec.frozen, spec.sealed) if path]
+    rules += [f"(deny file-write* {subpath('FROZEN', path)})" for path in (*spec.frozen, spec.read_only) if path]
     rules.append("(deny appleevent-send lsopen)")
     return "\n".join(rules) + "\n", parameters

@@ -4,7 +4,7 @@ from ramet.supervisor.agents import prompt, tools
 from ramet.supervisor.agents.authorize import ServerCall, arguments_of, authorize, understand
 from ramet.supervisor.agents.observers import scout
 from ramet.supervisor.agents.prompt import from_ramet
-from ramet.supervisor.agents.subagents import Family
+from ramet.supervisor.agents.subagents import SubagentTools
 from ramet.supervisor.errors import Denied
 from ramet.supervisor.extensions.servers import ServerTool
 from ramet.supervisor.log import transcript as t
@@ -25,9 +25,9 @@ class Agent:
         self._settings = run.journal.state.settings
         self._transcript = run.transcript
         self._conversation = run.transcript.conversation
-        self._family = Family(run)
+        self._subagents = SubagentTools(run)
         self._may_spawn = self._task.depth < self._settings.max_depth and not self._task.observer
-        self._tools: tuple[type[tools.Tool], ...] = tools.FAMILY_TOOLS if self._may_spawn else ()
+        self._tools: tuple[type[tools.Tool], ...] = tools.SUBAGENT_TOOLS if self._may_spawn else ()
         self._tools += (tools.AskScout,) * (run.services.observers.on and not self._task.observer)
         self._served: dict[str, ServerTool] = {}
 
@@ -37,7 +37,7 @@ class Agent:
 
     async def _fetch_tools(self) -> None:
         """A server's tool may change anything, so an observer or a planner gets none."""
-        self._served = {} if self._run.attempt.onlooker else await self._run.services.servers.tools()
+        self._served = {} if self._run.attempt.restricted else await self._run.services.servers.tools()
 
     async def _opening(self) -> t.UserSaid:
         run = self._run
@@ -98,8 +98,8 @@ class Agent:
         if isinstance(tool, ServerCall):
             return t.ToolFinished(call.id, *await tool.tool.call(tool.arguments))
         if isinstance(tool, tools.AskScout):
-            return t.ToolFinished(call.id, await scout.ask(self._run, tool.question, self._family.patience.seconds))
-        report = await self._family.use(tool)
+            return t.ToolFinished(call.id, await scout.ask(self._run, tool.question, self._subagents.patience.seconds))
+        report = await self._subagents.use(tool)
         return t.ToolFinished(call.id, report.text, reported=report.reported)
 
     async def _authorize(self, call: t.ToolCall, tool: tools.Tool | ServerCall) -> str | None:

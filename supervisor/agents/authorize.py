@@ -36,7 +36,7 @@ async def authorize(run: Run, name: str, call: Tool | ServerCall) -> str | None:
     about = {"attempt": attempt.number, "tool": name, "arguments": arguments_of(call)}
     if veto := await services.hooks.ask("before_tool", run.call, attempt.task, **about):
         raise Denied(f"Not run: {veto}")
-    access, policy = None, replace(services.desk.policy, worktree=str(run.workspace.root))
+    access, policy = None, replace(services.approval_queue.policy, worktree=str(run.workspace.root))
     if isinstance(call, tools.Shell):
         line, findings = call.command, await run_sync(judge_line, call.command, policy)
     elif isinstance(call, ServerCall):
@@ -50,7 +50,7 @@ async def authorize(run: Run, name: str, call: Tool | ServerCall) -> str | None:
         findings = [Finding(piece, Verdict.ASK, "policy", "it widens the sandbox") for piece in pieces]
     else:
         return None
-    return await services.desk.clear(attempt, run.call, line, findings, run.wait_for_answer, access)
+    return await services.approval_queue.clear(attempt, run.call, line, findings, run.wait_for_answer, access)
 
 
 def arguments_of(call: Tool | ServerCall) -> dict[str, object]:
@@ -59,17 +59,17 @@ def arguments_of(call: Tool | ServerCall) -> dict[str, object]:
 
 def _wanted(run: Run, call: tools.RequestAccess) -> e.Access:
     """With links resolved, so that the user is asked about the place itself."""
-    reach = run.services.site.reach
+    access_policy = run.services.workspaces.access_policy
     try:
         asked = e.Access(
             **convert({key: list(getattr(call, key)) for key in e.Access.__struct_fields__}, Settings, call.name)
         )
-        reach.refuse_unsafe(asked)
+        access_policy.refuse_unsafe(asked)
     except BadInput as error:
         raise Denied(str(error)) from None
     if asked == e.Access():
         raise Denied("Name at least one host, port or path.")
-    readable, writable = (tuple(map(str, reach.places(names))) for names in (asked.readable, asked.writable))
+    readable, writable = (tuple(map(str, access_policy.places(names))) for names in (asked.readable, asked.writable))
     if absent := next((path for path in (*readable, *writable) if not os.path.exists(path)), None):
         raise Denied(f"{absent} does not exist. Ask for a folder that does.")
     return e.Access(asked.network, asked.host_ports, readable, writable)

@@ -20,7 +20,7 @@ from ramet.supervisor.log import transcript as t
 from ramet.supervisor.models.budget import require_budget, require_steps
 from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.models.gateway import Caller, TooLong
-from ramet.supervisor.models.prices import Tariff
+from ramet.supervisor.models.prices import Pricing
 from ramet.supervisor.models.sizes import size_of
 from ramet.supervisor.models.wire import REVISION
 from ramet.supervisor.scheduling.run import Run
@@ -40,12 +40,12 @@ class BuiltIn(Agent):
     def __init__(self, run: Run, choice: Choice) -> None:
         super().__init__(run)
         self._endpoint = resolve(choice.model, self._settings.base_url, self._settings.models)
-        self._tariff = Tariff.of(self._endpoint)
+        self._pricing = Pricing.of(self._endpoint)
         self._window = 0
         self._may_ask = (
             self._settings.approvals != "never" and not self._settings.no_sandbox and not self._task.observer
         )
-        own = tools.READING_TOOLS if run.attempt.sealed else tools.WORKER_TOOLS
+        own = tools.READING_TOOLS if run.attempt.read_only else tools.WORKER_TOOLS
         self._tools = (*own, *self._tools, *[tools.RequestAccess] * self._may_ask)
 
     async def work(self) -> str:
@@ -69,7 +69,7 @@ class BuiltIn(Agent):
                 raise TaskFailure(f"the model refused: {one_line(last.text, 300)}")
             elif last.stop == "cut_off":
                 self._transcript.append(t.UserSaid("Your reply was cut off. Continue, in smaller steps."))
-            elif news := await self._family.before_finishing():
+            elif news := await self._subagents.before_finishing():
                 self._transcript.append(news)
             elif not self._run.unread:
                 return last.text
@@ -77,11 +77,11 @@ class BuiltIn(Agent):
     async def _begin(self) -> None:
         start, endpoint, schemas = self._conversation.start, self._endpoint, self._schemas()
         await self._run.services.models.client(endpoint)
-        self._window = self._window or self._tariff.context
+        self._window = self._window or self._pricing.context
         wanted = (endpoint.api, endpoint.model, endpoint.facts.effort, [schema.name for schema in schemas])
         if start is None or (start.api, start.model, start.effort, [tool.name for tool in start.tools]) != wanted:
             system = await run_sync(
-                lambda: system_prompt(self._run.services.site, self._task, may_spawn=self._may_spawn)
+                lambda: system_prompt(self._run.services.workspaces, self._task, may_spawn=self._may_spawn)
             )
             longest = self._settings.max_reply_tokens
             self._transcript.append(
@@ -123,7 +123,7 @@ class BuiltIn(Agent):
             await self._ask_model()
 
     def _shrink(self, summary: str) -> None:
-        self._transcript.append(compaction.compacted(self._run, self._family.headlines(), summary, self._window))
+        self._transcript.append(compaction.compacted(self._run, self._subagents.headlines(), summary, self._window))
 
     async def _ask_model(self) -> None:
         """If the provider finds the conversation too long, that is compacted without the model's help."""
@@ -131,9 +131,9 @@ class BuiltIn(Agent):
         require_steps(run.journal.state, run.attempt.replies)
 
         def count(usage: e.Usage, broken: bool = True) -> None:
-            run.journal.append(self._tariff.bill(run.attempt.number, usage, broken=broken))
+            run.journal.append(self._pricing.bill(run.attempt.number, usage, broken=broken))
 
-        worst = self._tariff.bill(0, e.Usage(size, self._settings.max_reply_tokens, cache_write_tokens=size))
+        worst = self._pricing.bill(0, e.Usage(size, self._settings.max_reply_tokens, cache_write_tokens=size))
         run.calling = Caller(run.held_up, count, partial(require_budget, run.journal.state, self._task))
         run.held_up("a share of the budget")
         try:
@@ -159,7 +159,7 @@ class BuiltIn(Agent):
             raise Denied("Not run: you were stopped first.")
         if begun and isinstance(tool, tools.Shell | ServerCall):
             raise Denied(_UNKNOWN_OUTCOME)
-        if isinstance(tool, ServerCall | tools.AskScout) or type(tool) in tools.FAMILY_TOOLS:
+        if isinstance(tool, ServerCall | tools.AskScout) or type(tool) in tools.SUBAGENT_TOOLS:
             return await super()._use(call, tool)
         allowed_by, outcome = await self._authorize(call, tool), None
         if isinstance(tool, tools.EditFile):

@@ -33,7 +33,7 @@ async def give(run: Run) -> tuple[str, ...]:
 
 async def receive(run: Run) -> Received:
     """Bring the line into the parent's files, with markers where the two conflict."""
-    repo = run.services.site.repo
+    repo = run.services.workspaces.repo
     tip = run.services.queues.lines.tip(run.line)
     if tip is None:
         return Received()
@@ -48,4 +48,6 @@ async def receive(run: Run) -> Received:
 
 
 async def _combine(run: Run, own: str, tip: str) -> Combined:
-    return await run_sync(combine, run.services.site.repo, own, tip, exchange_message(run.journal.state, run.attempt))
+    return await run_sync(
+        combine, run.services.workspaces.repo, own, tip, exchange_message(run.journal.state, run.attempt)
+    )

@@ -10,7 +10,7 @@ from ramet.supervisor.log.transcript import Conversation, ToolFinished, UserSaid
 from ramet.supervisor.scheduling.goals import audit_terms
 from ramet.supervisor.scheduling.run import NEEDS_FILE, Run
 from ramet.supervisor.text import clipped
-from ramet.supervisor.worktrees.factory import Site
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
 
 _NEEDS_ROOM = 40_000
 _SENDERS = {"user": "Message from the user", "parent": "Message from your parent agent", "ramet": "Notice from Ramet"}
@@ -72,7 +72,7 @@ tasks, spawn a child agent for each, in one reply and with separate files, then 
 combined work."""
 
 
-_AS_A_GUEST = """\
+_AS_EXTERNAL = """\
 You are one of several agents that Ramet runs on this repository at once. Nobody is there to answer questions: where \
 the objective is unclear, take the most reasonable reading and say so at the end.
 - Your checkout is a private copy in a sandbox. If something is blocked, say what is missing instead of working \
@@ -87,10 +87,12 @@ _THROUGH_MCP = (
 )
 
 
-def for_guest(site: Site, task: Task, *, may_spawn: bool) -> str:
+def for_external_agent(workspaces: WorkspaceFactory, task: Task, *, may_spawn: bool) -> str:
     """Another vendor's agent has a system prompt of its own, so this only says what is different here."""
-    opening = f"{_AS_A_GUEST}\n- {_THROUGH_MCP}" if may_spawn else _AS_A_GUEST
-    return _standing_orders(site, task, may_spawn, f"{opening}\n- Follow the project's AGENTS.md or CLAUDE.md, if any.")
+    opening = f"{_AS_EXTERNAL}\n- {_THROUGH_MCP}" if may_spawn else _AS_EXTERNAL
+    return _instructions_for_role(
+        workspaces, task, may_spawn, f"{opening}\n- Follow the project's AGENTS.md or CLAUDE.md, if any."
+    )
 
 
 def recap(conversation: Conversation) -> list[str]:
@@ -102,36 +104,38 @@ def recap(conversation: Conversation) -> list[str]:
     ]
 
 
-def system_prompt(site: Site, task: Task, *, may_spawn: bool) -> str:
+def system_prompt(workspaces: WorkspaceFactory, task: Task, *, may_spawn: bool) -> str:
     """This may block."""
-    return "\n\n".join([_standing_orders(site, task, may_spawn, _WORKING), *instructions(site.repo, site.base)])
+    return "\n\n".join(
+        [_instructions_for_role(workspaces, task, may_spawn, _WORKING), *instructions(workspaces.repo, workspaces.base)]
+    )
 
 
-def _standing_orders(site: Site, task: Task, may_spawn: bool, opening: str) -> str:
+def _instructions_for_role(workspaces: WorkspaceFactory, task: Task, may_spawn: bool, opening: str) -> str:
     if task.observer:
-        return roles.ORDERS[task.observer]
+        return roles.INSTRUCTIONS[task.observer]
     sections = [opening]
     if may_spawn:
         sections.append(_LEADING if task.lead else _DELEGATING)
-    if task.converses:
+    if task.interactive:
         sections.append(_CONVERSING)
-    return "\n\n".join([*sections, "\n- ".join(["# This project", *_facts(site)])])
+    return "\n\n".join([*sections, "\n- ".join(["# This project", *_facts(workspaces)])])
 
 
-def _facts(site: Site) -> list[str]:
-    settings, facts = site.settings, []
-    if site.repo.in_place:
+def _facts(workspaces: WorkspaceFactory) -> list[str]:
+    settings, facts = workspaces.settings, []
+    if workspaces.repo.in_place:
         facts.append(
             "Unlike what is said above, this folder is no git repository and no copy: it is the user's own, and all "
             "agents work in it at once. Nothing is saved or can be undone, so keep to your own files."
         )
     if settings.check:
         facts.append(f"Your work lands only if this command passes on the result: {settings.check}")
-    if site.contents.dependencies:
-        facts.append(f"The project's dependencies are installed in: {', '.join(site.contents.dependencies[:10])}")
+    if workspaces.contents.dependencies:
+        facts.append(f"The project's dependencies are installed in: {', '.join(workspaces.contents.dependencies[:10])}")
     if settings.setup:
         facts.append(f"This has already been run in your checkout: {settings.setup}")
-    if site.reach.whole_network:
+    if workspaces.access_policy.whole_network:
         facts.append("The network is open.")
     elif settings.network:
         facts.append(
@@ -146,13 +150,13 @@ def _facts(site: Site) -> list[str]:
         )
     if settings.writable:
         facts.append(f"You can also write in: {', '.join(settings.writable)}")
-    if site.contents.sparse is not None:
+    if workspaces.contents.sparse is not None:
         facts.append("The checkout is sparse. `git sparse-checkout add FOLDER` shows more of it.")
-    if site.contents.submodules:
+    if workspaces.contents.submodules:
         facts.append(
-            f"Changes inside these submodules cannot be merged: {', '.join(list(site.contents.submodules)[:10])}"
+            f"Changes inside these submodules cannot be merged: {', '.join(list(workspaces.contents.submodules)[:10])}"
         )
-    return [*facts, *site.contents.caveats]
+    return [*facts, *workspaces.contents.caveats]
 
 
 def first_message(run: Run, scouted: str | None) -> str:
@@ -190,7 +194,7 @@ def from_ramet(text: str) -> str:
 def _skills(run: Run, names: tuple[str, ...], text: str) -> list[str]:
     return [
         f"[The user invoked the skill {skill.name}. Follow it. Its files are in "
-        f"{run.services.site.view.skill_folder(skill)}, "
+        f"{run.services.workspaces.mount_plan.skill_folder(skill)}, "
         "where your children, who are not shown it, can read it too.]\n"
         + skill.body.replace("$ARGUMENTS", text.removeprefix(f"/{skill.name}").strip())
         for skill in map(run.journal.state.skills.__getitem__, names)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from trio.to_thread import run_sync
 
-from ramet.supervisor.agents.external.resolution import arrange
+from ramet.supervisor.agents.external.resolution import resolve_agent
 from ramet.supervisor.errors import BadInput, Unavailable
 from ramet.supervisor.models.endpoint import resolve
-from ramet.supervisor.models.prices import ASSUMED, Tariff
-from ramet.supervisor.models.restrictions import require_cleared
+from ramet.supervisor.models.prices import ASSUMED, Pricing
+from ramet.supervisor.models.restrictions import require_permitted
 from ramet.supervisor.settings.choice import Choice, agent_names, choose
 from ramet.supervisor.settings.models import facts_of
 from ramet.supervisor.settings.schema import Settings, TaskSpec
@@ -49,14 +49,14 @@ def can_work(settings: Settings, spec: TaskSpec) -> bool:
 
 
 def _require(settings: Settings, choice: Choice) -> list[str]:
-    if not choice.is_guest:
+    if not choice.is_external:
         endpoint = resolve(choice.model, settings.base_url, settings.models)
-        require_cleared(settings, choice.model, [endpoint.url])
-        return _about_model(settings, choice.model or "", Tariff.of(endpoint))
-    arranged = arrange(settings, choice)
-    require_cleared(settings, arranged.full_model, arranged.places)
-    notices = [f"{arranged}.", *_about_model(settings, arranged.full_model or "", None)]
-    if choice.model and not arranged.model:
+        require_permitted(settings, choice.model, [endpoint.url])
+        return _about_model(settings, choice.model or "", Pricing.of(endpoint))
+    resolved = resolve_agent(settings, choice)
+    require_permitted(settings, resolved.full_model, resolved.places)
+    notices = [f"{resolved}.", *_about_model(settings, resolved.full_model or "", None)]
+    if choice.model and not resolved.model:
         notices.append(f"{choice.agent} uses its default model, since {choice.model} is not one of its vendor's.")
     if choice.meant and (hint := did_you_mean(choice.model or "", agent_names(settings), 0.8)):
         raise BadInput(f'"{choice.model}" is taken for a model of {choice.agent}, but looks like an agent.{hint}')
@@ -72,12 +72,12 @@ def _require(settings: Settings, choice: Choice) -> list[str]:
     return notices
 
 
-def _about_model(settings: Settings, model: str, tariff: Tariff | None) -> list[str]:
+def _about_model(settings: Settings, model: str, pricing: Pricing | None) -> list[str]:
     notices = [f"The provider of {model} may train on what it is sent."] * facts_of(model, settings.models).trains
-    if tariff and (tariff.vendor or settings.max_cost != Settings().max_cost) and not tariff.known:
+    if pricing and (pricing.vendor or settings.max_cost != Settings().max_cost) and not pricing.known:
         rate = (
             f"${ASSUMED.input_price:g} for a million tokens in and ${ASSUMED.output_price:g} out"
-            if tariff.vendor
+            if pricing.vendor
             else "nothing"
         )
         notices.append(
@@ -98,14 +98,14 @@ async def hire(run: "Run") -> "Agent":
             await run_sync(_require, settings, choice)
     except BadInput as error:
         raise Unavailable(str(error)) from None
-    if not choice.is_guest:
+    if not choice.is_external:
         return BuiltIn(run, choice)
     # The MCP SDK and the price list take over a second to load.
     for module in ("ramet.supervisor.agents.external.agent", "genai_prices.data"):
         await run_sync(importlib.import_module, module)
-    from ramet.supervisor.agents.external.agent import Guest
+    from ramet.supervisor.agents.external.agent import ExternalAgent
 
     try:
-        return Guest(run, arrange(settings, choice))
+        return ExternalAgent(run, resolve_agent(settings, choice))
     except BadInput as error:
         raise Unavailable(str(error)) from None

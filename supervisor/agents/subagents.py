@@ -37,7 +37,7 @@ class Patience:
     lost: Callable[[], bool] = lambda: False
 
 
-class Family:
+class SubagentTools:
     def __init__(self, run: Run) -> None:
         self.patience = Patience()
         self._run = run
@@ -172,7 +172,7 @@ class Family:
     async def _read_result(self, child: Task) -> str:
         parts = [self._outcome(child, _REPORT_ROOM)]
         if (attempt := child.attempt) and attempt.commit:
-            changed = await run_sync(self._run.services.site.repo.changed_files, attempt.base, attempt.commit)
+            changed = await run_sync(self._run.services.workspaces.repo.changed_files, attempt.base, attempt.commit)
             parts.append(
                 f"Its work is {attempt.base}..{attempt.commit}, and changes: {listing(changed, 100) or 'nothing'}."
             )

@@ -189,7 +189,7 @@ class AskScout(Tool, frozen=True):
 
 READING_TOOLS: tuple[type[Tool], ...] = (Shell, ReadFile, Search)
 WORKER_TOOLS: tuple[type[Tool], ...] = (Shell, ReadFile, WriteFile, EditFile, Search)
-FAMILY_TOOLS: tuple[type[Tool], ...] = (Spawn, Status, SendMessage, Cancel, Wait, ReadResult)
+SUBAGENT_TOOLS: tuple[type[Tool], ...] = (Spawn, Status, SendMessage, Cancel, Wait, ReadResult)
 
 
 def schema(tool: type[Tool]) -> ToolSchema:

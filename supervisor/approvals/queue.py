@@ -14,7 +14,7 @@ from ramet.supervisor.log.task import Approval, Attempt
 _ADVICE = "Do not try to get round this. Go on without it if you can, and say in your report what was refused."
 
 
-class Desk:
+class ApprovalQueue:
     def __init__(self, journal: Journal, root: Path) -> None:
         settings = journal.state.settings
         self.policy = Policy(settings.approvals, settings.rules.allow, settings.rules.ask, settings.rules.deny)

@@ -21,7 +21,7 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import FINAL
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.scheduling.saving import snapshot_request
-from ramet.supervisor.worktrees.factory import Site
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.workspace import Workspace, workspace_of
 
 if TYPE_CHECKING:
@@ -39,11 +39,11 @@ class _Look:
 
 
 class Checkpoint:
-    def __init__(self, journal: Journal, site: Site, runs: Callable[[Task], list["Run"]]) -> None:
+    def __init__(self, journal: Journal, workspaces: WorkspaceFactory, runs: Callable[[Task], list["Run"]]) -> None:
         name = journal.state.settings.checkpoint
-        self._folder = site.repo.root / name if name else None
+        self._folder = workspaces.repo.root / name if name else None
         self._journal = journal
-        self._site = site
+        self._workspaces = workspaces
         self._runs = runs
         self._one_round = trio.Lock()
         self._copied: dict[Path, int] = {}
@@ -55,9 +55,9 @@ class Checkpoint:
     async def begin(self) -> None:
         """Before any task runs, since a crash may have left worktrees that no child has taken up yet."""
         if self._folder:
-            await run_sync(layout.claim, self._folder, self._site.session)
+            await run_sync(layout.claim, self._folder, self._workspaces.session)
             for attempt in self._journal.state.attempts.values():
-                if attempt.state not in FINAL and (left := workspace_of(self._site, str(attempt.number))).filled:
+                if attempt.state not in FINAL and (left := workspace_of(self._workspaces, str(attempt.number))).filled:
                     await self._look(attempt, left, -1)
             await self.catch_up()
 
@@ -81,7 +81,7 @@ class Checkpoint:
                         self._journal.append(e.Noticed(f"The checkpoint in {self._folder} is behind: {error}"))
 
     async def _round(self, folder: Path) -> None:
-        state, session = self._journal.state, self._site.session
+        state, session = self._journal.state, self._workspaces.session
         attempts = {
             one: session.transcript_reader(one).path for one in state.attempts.values() if one not in self._closed
         }
@@ -92,7 +92,7 @@ class Checkpoint:
             return
         for attempt, run in running.items():
             # A command that was cut short starts afresh anyway.
-            if not attempt.sealed and (attempt.task.spec.prompt or run.transcript.conversation.exited):
+            if not attempt.read_only and (attempt.task.spec.prompt or run.transcript.conversation.exited):
                 await self._look(attempt, run.workspace, lengths.get(attempts[attempt], 0))
         await run_sync(self._write, folder, self._refs(), lengths)
         self._closed.update(ended)
@@ -110,7 +110,9 @@ class Checkpoint:
         refs |= {state.line_ref(number): line.tip for number, line in state.lines.items()}
         for attempt in state.attempts.values():
             look = self._looks.get(attempt)
-            unsaved = look and look.tip == attempt.tip and (self._site.session.work / str(attempt.number)).exists()
+            unsaved = (
+                look and look.tip == attempt.tip and (self._workspaces.session.work / str(attempt.number)).exists()
+            )
             tip = look.commit if look and unsaved else attempt.tip
             if tip != state.start.base:
                 refs[state.attempt_ref(attempt)] = tip
@@ -118,7 +120,7 @@ class Checkpoint:
         return refs | {f"{state.refs}/syncs/{one}": one for task in state.unfinished if (one := task.added.sync)}
 
     def _write(self, folder: Path, refs: dict[str, str], lengths: dict[Path, int]) -> None:
-        session, repo = self._site.session, self._site.repo
+        session, repo = self._workspaces.session, self._workspaces.repo
         if refs != self._bundled:
             layout.write_bundle(repo, folder / layout.BUNDLE, refs, layout.prerequisite(repo, self._journal.state))
             self._bundled = refs

@@ -45,13 +45,13 @@ def apply(session: str | None, as_json: bool) -> int:
 @click.option("--allow-flagged", "flagged", is_flag=True, help="Push although workflows or hooks are changed.")
 @session_option
 @json_option
-def pr(session: str | None, as_json: bool, **wishes: Any) -> None:
+def pr(session: str | None, as_json: bool, **options: Any) -> None:
     """Push the result branch, and open a pull request through gh."""
-    from ramet.supervisor.publish.result import Wishes, publish
+    from ramet.supervisor.publish.result import PullRequestOptions, publish
 
     folder = session_in_git(session)
     state = folder.read()
-    done = publish(repository_of(folder), state, Wishes(**wishes))
+    done = publish(repository_of(folder), state, PullRequestOptions(**options))
     if state.unfinished:
         print(f"This is only part of the result: {count(len(state.unfinished), 'task')} unfinished.", file=sys.stderr)
     said = (

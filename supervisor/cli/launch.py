@@ -153,12 +153,12 @@ def resume(retry: bool, source: Path | None, session: str | None, as_json: bool,
 
     if source is None:
         folder = chosen_session(session)
-        errand = partial(resumption, flags=flags, retry=retry)
-        return supervisor.reopen(repository_of(folder), folder, errand, Presenter(as_json)).exit
+        instructions = partial(resumption, flags=flags, retry=retry)
+        return supervisor.reopen(repository_of(folder), folder, instructions, Presenter(as_json)).exit
     if session:
         raise click.UsageError("A checkpoint holds one session, so --from cannot go with --session.")
     if flags["checkpoint"] is None:
         flags["checkpoint"] = str(source)
     repo = current_repository()
-    errand = partial(resumption, flags=flags, retry=retry, moved_to=repo)
-    return supervisor.reopen(repo, restore(repo, source), errand, Presenter(as_json)).exit
+    instructions = partial(resumption, flags=flags, retry=retry, moved_to=repo)
+    return supervisor.reopen(repo, restore(repo, source), instructions, Presenter(as_json)).exit

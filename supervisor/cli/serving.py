@@ -59,8 +59,8 @@ def preside(session: str | None) -> int:
     flags, presenter = json.loads(input()), Presenter(True, progress=False, closing=False)
     if session:
         folder = chosen_session(session)
-        errand = partial(resumption, flags=flags, interactive=True)
-        return supervisor.reopen(repository_of(folder), folder, errand, presenter).exit
+        instructions = partial(resumption, flags=flags, interactive=True)
+        return supervisor.reopen(repository_of(folder), folder, instructions, presenter).exit
     repo, title = current_repository(), flags.pop("title")
     settings = load_settings(repo.root, flags)
     plan = prepare.plan(repo, settings, find_origin(repo, settings), title, [], interactive=True)

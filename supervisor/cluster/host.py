@@ -19,7 +19,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.scheduling.admission import raise_descriptor_limit
 from ramet.supervisor.worktrees.denials import Denial
-from ramet.supervisor.worktrees.factory import Site
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.preflight import prove_sandbox
 from ramet.supervisor.worktrees.workspace import SetupFailed, Workspace
 
@@ -38,7 +38,7 @@ class Host:
     async def serve(self) -> None:
         try:
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._keep_house)
+                nursery.start_soon(self._run_launcher)
                 await self._peer.run()
                 for workspace in self._workspaces.values():
                     await workspace.stop()
@@ -47,9 +47,9 @@ class Host:
             if self._mirror:
                 self._mirror.remove()
 
-    async def _keep_house(self) -> None:
+    async def _run_launcher(self) -> None:
         await self._prepared.wait()
-        async with self._site.keeper.running():
+        async with self._factory.launcher.running():
             self._ready.set()
             await trio.sleep_forever()
 
@@ -61,34 +61,34 @@ class Host:
         self._mirror = await run_sync(Mirror, likeness)
         return self._mirror.tips
 
-    async def furnish(self, _: Note, pack: bytes) -> None:
+    async def lay_out(self, _: Note, pack: bytes) -> None:
         mirror, likeness = self._mirror, self._likeness
         assert mirror
 
-        def prepare() -> Site:
+        def prepare() -> WorkspaceFactory:
             mirror.keep(pack, likeness.tips)
             repo = Repository(mirror.root)
             repo.git("read-tree", likeness.base)
-            site = Site(
+            factory = WorkspaceFactory(
                 repo, self._backend, SessionFolder(mirror.folder), likeness.settings, likeness.base, self._record
             )
-            site.prepare()
-            return site
+            factory.prepare()
+            return factory
 
-        self._site = await run_sync(prepare)
+        self._factory = await run_sync(prepare)
         self._prepared.set()
         await self._ready.wait()
 
     async def take(self, _: Note, pack: bytes) -> None:
         with as_file(pack) as file:
-            await run_sync(self._site.repo.import_pack, file)
+            await run_sync(self._factory.repo.import_pack, file)
 
     async def create(
-        self, _: Note, name: str, commit: str, files: Mapping[str, bytes], granted: e.Access, sealed: bool
+        self, _: Note, name: str, commit: str, files: Mapping[str, bytes], granted: e.Access, read_only: bool
     ) -> tuple[str, str, str | None]:
         """Its root and its temp folder, and why `setup` failed if it did."""
-        workspace = self._workspaces[name] = Workspace(self._site, name)
-        workspace.granted, workspace.sealed, failure = granted, sealed, None
+        workspace = self._workspaces[name] = Workspace(self._factory, name)
+        workspace.granted, workspace.read_only, failure = granted, read_only, None
         try:
             async with self._starting[name]:
                 await workspace.create(commit, files, lambda step: self._peer.call("log_setup", name, step))
@@ -116,7 +116,9 @@ class Host:
         saved = await (workspace.peek(request) if aside else workspace.snapshot(request))
         if saved is None or (saved.commit == request.base and not saved.extras):
             return saved and (saved, b"")
-        return saved, await run_sync(pack_of, self._site.repo, [saved.commit, *saved.extras.values()], [request.base])
+        return saved, await run_sync(
+            pack_of, self._factory.repo, [saved.commit, *saved.extras.values()], [request.base]
+        )
 
     async def sync(self, _: Note, name: str, saved: str, commit: str) -> None:
         await self._workspaces[name].sync(saved, commit)

@@ -20,7 +20,7 @@ from ramet.supervisor.git import filters
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.keys import KEY_VARIABLES
 from ramet.supervisor.text import one_line
-from ramet.supervisor.worktrees.factory import Site
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.workspace import SetupLog
 
 _START_SECONDS = 120
@@ -30,15 +30,19 @@ _RECENT = 8  # of the commits that a node has been sent, which are named as know
 
 class Node:
     def __init__(
-        self, name: str, stream: trio.SocketStream, site: Site, record: Callable[[e.Event], Awaitable[None]]
+        self,
+        name: str,
+        stream: trio.SocketStream,
+        factory: WorkspaceFactory,
+        record: Callable[[e.Event], Awaitable[None]],
     ) -> None:
         self.name = name
         self.stream = stream
         self.peer = Peer(stream, name, self._handle)
         self.setup_logs: dict[str, SetupLog | None] = {}
-        self.commits: dict[str, None] = {site.base: None}
+        self.commits: dict[str, None] = {factory.base: None}
         self.ended = trio.Event()
-        self._site = site
+        self._factory = factory
         self._record = record
         self._sending = trio.Lock()
 
@@ -51,8 +55,8 @@ class Node:
         if commit not in self.commits:
             async with self._sending:
                 if commit not in self.commits:
-                    had = [self._site.base, *list(self.commits)[-_RECENT:]]
-                    await self.peer.call("take", await run_sync(pack_of, self._site.repo, [commit], had))
+                    had = [self._factory.base, *list(self.commits)[-_RECENT:]]
+                    await self.peer.call("take", await run_sync(pack_of, self._factory.repo, [commit], had))
                     self.commits[commit] = None
 
     async def _handle(self, name: str, args: tuple[Any, ...], _: Note) -> None:
@@ -64,13 +68,17 @@ class Node:
 
 class Cluster:
     def __init__(
-        self, site: Site, record: Callable[[e.Event], Awaitable[None]], nursery: trio.Nursery, bridge: str
+        self,
+        factory: WorkspaceFactory,
+        record: Callable[[e.Event], Awaitable[None]],
+        nursery: trio.Nursery,
+        bridge: str,
     ) -> None:
-        self._site = site
+        self._factory = factory
         self._record = record
         self._nursery = nursery
         self._bridge = bridge
-        self._likeness = Likeness.of(site)
+        self._likeness = Likeness.of(factory)
         self._nodes: dict[str, Node] = {}
         self._joining: dict[str, trio.Event] = {}
         self.unfit: dict[str, str] = {}  # why, by id
@@ -81,7 +89,7 @@ class Cluster:
 
     async def place(self) -> tuple[Node, trio.SocketStream]:
         """Waits for room, which stays reserved until the stream is closed."""
-        settings = self._site.settings
+        settings = self._factory.settings
         while True:
             lost = [key for key, node in self._nodes.items() if node.peer.lost]
             needs = {"CPU": settings.task_cpus, "memory": settings.task_memory}
@@ -115,13 +123,13 @@ class Cluster:
     async def _join(self, key: str, name: str) -> None:
         try:
             stream, answer = await self._open(node=key)
-            self._nursery.start_soon((node := Node(name, stream, self._site, self._record)).serve)
+            self._nursery.start_soon((node := Node(name, stream, self._factory, self._record)).serve)
             if "error" in answer:
                 raise RametError(f"Ramet did not start there: {answer['error']}")
             had = await node.peer.call("probe", version("ramet"), self._likeness)
-            pack = await run_sync(pack_of, self._site.repo, self._likeness.tips, had)
+            pack = await run_sync(pack_of, self._factory.repo, self._likeness.tips, had)
             await self._record(e.NodeJoined(name, len(pack)))
-            await node.peer.call("furnish", pack)
+            await node.peer.call("lay_out", pack)
             self._nodes[key] = node
         except (RametError, TaskFailure, OSError) as error:
             self.unfit[key] = f"The node {name} takes no child: {error}"
@@ -145,15 +153,15 @@ class Cluster:
 
 
 @asynccontextmanager
-async def connected(site: Site, record: Callable[[e.Event], Awaitable[None]]) -> AsyncIterator[Cluster]:
+async def connected(factory: WorkspaceFactory, record: Callable[[e.Event], Awaitable[None]]) -> AsyncIterator[Cluster]:
     """Every node that is there has been probed by the time that this is entered."""
-    await run_sync(_require_plain_repository, site)
-    address = site.settings.cluster or ""
+    await run_sync(_require_plain_repository, factory)
+    address = factory.settings.cluster or ""
     env = {name: value for name, value in os.environ.items() if name not in KEY_VARIABLES} | {
         "RAY_USAGE_STATS_ENABLED": "0"
     }
     command = [sys.executable, "-P", "-m", "ramet.supervisor.cluster.bridge", address]
-    with site.session.private_file("cluster.log") as errors:
+    with factory.session.private_file("cluster.log") as errors:
         pipe = subprocess.PIPE
         bridge = await trio.lowlevel.open_process(
             command, stdin=pipe, stdout=pipe, stderr=errors, env=env, start_new_session=True
@@ -169,7 +177,7 @@ async def connected(site: Site, record: Callable[[e.Event], Awaitable[None]]) ->
                 "whether it is up."
             )
         async with trio.open_nursery() as nursery:
-            cluster = await run_sync(Cluster, site, record, nursery, hello["socket"])
+            cluster = await run_sync(Cluster, factory, record, nursery, hello["socket"])
             try:
                 async with trio.open_nursery() as probes:
                     for key, name in hello["nodes"].items():
@@ -200,14 +208,14 @@ async def _answer(stream: trio.abc.ReceiveStream) -> dict[str, Any]:
     return dict(json.loads(line))
 
 
-def _require_plain_repository(site: Site) -> None:
+def _require_plain_repository(factory: WorkspaceFactory) -> None:
     """A node would see such files wrongly, and could save them wrongly."""
-    repo = site.repo
-    active = filters.drivers(repo) - filters.skipped(repo, site.settings.skip_filters)
+    repo = factory.repo
+    active = filters.drivers(repo) - filters.skipped(repo, factory.settings.skip_filters)
     used = [
         f"the git filter {name}"
         for name in sorted(active)
         if repo.git("ls-files", f":(attr:filter={name})", check=False).out
     ]
-    if reasons := ["submodules"] * bool(site.contents.submodules) + used:
+    if reasons := ["submodules"] * bool(factory.contents.submodules) + used:
         raise BadInput(f"--cluster cannot be used on a repository with {' and '.join(reasons)}. Drop it.")

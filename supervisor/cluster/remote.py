@@ -13,7 +13,7 @@ from ramet.supervisor.cluster.nodes import Cluster, Node
 from ramet.supervisor.files import as_file
 from ramet.supervisor.worktrees.channel import Channel, NodeLost
 from ramet.supervisor.worktrees.denials import Denial
-from ramet.supervisor.worktrees.factory import Site
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.intake import admit
 from ramet.supervisor.worktrees.workspace import SetupFailed, SetupLog, Workspace
 
@@ -54,8 +54,8 @@ class _Worker:
 class Remote(Workspace):
     """Once its node is lost, its files are taken to be as they were at the last `safeguard`."""
 
-    def __init__(self, site: Site, name: str, cluster: Cluster) -> None:
-        super().__init__(site, name)
+    def __init__(self, factory: WorkspaceFactory, name: str, cluster: Cluster) -> None:
+        super().__init__(factory, name)
         self._cluster = cluster
         self._key = name
         self._node: Node | None = None
@@ -97,7 +97,7 @@ class Remote(Workspace):
         self.node, self._node.setup_logs[self._key] = self._node.name, log
         await self.on_placed(self._node.name)
         await self._node.provide(commit)
-        root, temp, failure = await self._call("create", commit, dict(temp_files), self.granted, self.sealed)
+        root, temp, failure = await self._call("create", commit, dict(temp_files), self.granted, self.read_only)
         self._paths, self._proxy = (Path(root), Path(temp)), _Worker(self._node, self._key)
         if failure:
             raise SetupFailed(failure)
@@ -161,7 +161,7 @@ class Remote(Workspace):
         found = await self._call("snapshot", request, aside)
         if found and found[1]:
             with as_file(found[1]) as pack:
-                await run_sync(admit, self._site, pack, found[0], request.base)
+                await run_sync(admit, self._factory, pack, found[0], request.base)
         return cast(m.Saved, found[0]) if found else None
 
     async def _call(self, name: str, *args: object) -> Any:

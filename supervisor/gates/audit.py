@@ -36,7 +36,7 @@ async def goal_is_met(services: Services, attempt: Attempt) -> Refusal | None:
 
 
 async def _audit(services: Services, attempt: Attempt, goal: e.Goal) -> e.GoalAudited:
-    state, repo = services.journal.state, services.site.repo
+    state, repo = services.journal.state, services.workspaces.repo
     commit = await _result(services, attempt)
     hints = tuple(await run_sync(weakened, repo, state.foundation, commit, goal.check))
     checked = await services.checks.afresh(goal.check, commit, attempt.number)
@@ -58,7 +58,7 @@ async def _result(services: Services, attempt: Attempt) -> str:
     """Its work with all else that has landed. If those conflict, the queue sends it back, and it is audited again."""
     state = services.journal.state
     tip = services.queues.lines.tip(e.ROOT) or attempt.base
-    merged = await run_sync(combine, services.site.repo, attempt.tip, tip, repair_message(state, attempt))
+    merged = await run_sync(combine, services.workspaces.repo, attempt.tip, tip, repair_message(state, attempt))
     return attempt.tip if merged.conflicts else merged.commit
 
 

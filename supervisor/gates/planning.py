@@ -36,13 +36,13 @@ async def plan_is_approved(services: Services, attempt: Attempt) -> Refusal | No
         if not found:
             raise BadInput("its reply holds no task file in a ```toml block.")
         # Once it is shown, the user may edit it.
-        if approval is None or not services.site.session.plan(attempt).exists():
-            services.site.session.plan(attempt).write_text(encodable(found), encoding="utf-8")
+        if approval is None or not services.workspaces.session.plan(attempt).exists():
+            services.workspaces.session.plan(attempt).write_text(encodable(found), encoding="utf-8")
         specs = await run_sync(_tasks, services, attempt, call)
     except BadInput as error:
         return Refusal(State.FAILED, f"its plan cannot be run: {error}", again=Again.ANSWER)
     if approval is None:
-        saved = services.site.session.plan(attempt)
+        saved = services.workspaces.session.plan(attempt)
         why = (
             f"it runs {count(len(specs), 'task')}, and its commands need no further approval. You can edit it "
             f"first: {saved}"
@@ -73,11 +73,11 @@ def _task_file_in(reply: str) -> str | None:
 
 
 def _tasks(services: Services, attempt: Attempt, call: str) -> list[TaskSpec]:
-    state, path = services.journal.state, services.site.session.plan(attempt)
+    state, path = services.journal.state, services.workspaces.session.plan(attempt)
     others = [task for task in list(state.tasks.values()) if task.added.call != call]
     try:
         file = read_task_file(path)
-        specs = expand(file.tasks, lambda: services.site.repo.paths(attempt.tip), [task.id for task in others])
+        specs = expand(file.tasks, lambda: services.workspaces.repo.paths(attempt.tip), [task.id for task in others])
     except BadInput as error:
         raise BadInput(str(error).replace(f"{path}: ", "")) from None
     if file.settings:
@@ -89,7 +89,7 @@ def _tasks(services: Services, attempt: Attempt, call: str) -> list[TaskSpec]:
     if state.settings.review and any(spec.review is False for spec in specs):
         raise BadInput('the user reviews all work. Remove "review".')
     for line in {line for spec in specs for line in (spec.command, spec.check) if line}:
-        for finding in judge_line(line, services.desk.policy):
+        for finding in judge_line(line, services.approval_queue.policy):
             if finding.verdict is Verdict.DENY:
                 raise BadInput(f"`{finding.subject}` may not be run: {finding.why}.")
     requirements.require(state.settings, specs)

@@ -17,13 +17,13 @@ _DIFF_ROOM = 60_000
 
 async def second_opinion(services: Services, attempt: Attempt) -> Refusal | None:
     if not _is_due(services, attempt) or not await run_sync(
-        services.site.repo.changed_files, attempt.base, attempt.tip
+        services.workspaces.repo.changed_files, attempt.base, attempt.tip
     ):
         return None
     review = next((one for one in _reviews(attempt) if one.state is not State.PAUSED), None)
     try:
         if review is None:
-            diff = await run_sync(shown_diff, services.site.repo, attempt.base, attempt.tip)
+            diff = await run_sync(shown_diff, services.workspaces.repo, attempt.base, attempt.tip)
             report = clipped(attempt.result or "", 4000)
             text = f"# The objective\n{objective_of(attempt)}\n\n# Its report\n{report}\n\n{diff}"
             review = await services.observers.consult(e.ObserverAsked(0, "reviewer", attempt.number, attempt.tip, text))

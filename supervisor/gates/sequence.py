@@ -27,7 +27,7 @@ def _own_work(attempt: Attempt) -> tuple[str, str]:
 
 
 async def no_new_markers(services: Services, attempt: Attempt) -> Refusal | None:
-    repo = services.site.repo
+    repo = services.workspaces.repo
     marked = await run_sync(files_with_new_markers, repo, attempt.base, attempt.tip)
     if marked and (synced := attempt.task.added.sync):
         marked = sorted(set(marked) & set(await run_sync(files_with_new_markers, repo, synced, attempt.tip)))
@@ -39,7 +39,7 @@ async def no_new_markers(services: Services, attempt: Attempt) -> Refusal | None
 async def no_filtered_files(services: Services, attempt: Attempt) -> Refusal | None:
     """A file that git-crypt should have encrypted would be committed in the clear."""
     if paths := await run_sync(
-        unfiltered, services.site.repo, services.site.settings.skip_filters, *_own_work(attempt)
+        unfiltered, services.workspaces.repo, services.workspaces.settings.skip_filters, *_own_work(attempt)
     ):
         return Refusal(State.FAILED, f"it writes {listing(paths)}, which your git filters must handle and Ramet cannot")
     return None
@@ -63,11 +63,13 @@ async def own_check(services: Services, attempt: Attempt) -> Refusal | None:
 
 
 async def flag_protected_files(services: Services, attempt: Attempt) -> Refusal | None:
-    site, (old, new) = services.site, _own_work(attempt)
+    workspaces, (old, new) = services.workspaces, _own_work(attempt)
     if old != new and not attempt.flagged:
-        paths = await run_sync(lambda: protected(site.repo, services.journal.state, site.repo.changed_files(old, new)))
+        paths = await run_sync(
+            lambda: protected(workspaces.repo, services.journal.state, workspaces.repo.changed_files(old, new))
+        )
         if attempt.task.added.sync:
-            paths = sorted(set(paths) - set(await run_sync(site.repo.changed_files, old, attempt.base)))
+            paths = sorted(set(paths) - set(await run_sync(workspaces.repo.changed_files, old, attempt.base)))
         if paths:
             await services.journal.record(e.WorkFlagged(attempt.number, tuple(paths)))
     return None
@@ -92,7 +94,7 @@ async def review(services: Services, attempt: Attempt) -> Refusal | None:
 async def merge_hooks(services: Services, attempt: Attempt) -> Refusal | None:
     state = services.journal.state
     if services.hooks.has("before_merge") and (
-        files := await run_sync(services.site.repo.changed_files, attempt.base, attempt.tip)
+        files := await run_sync(services.workspaces.repo.changed_files, attempt.base, attempt.tip)
     ):
         about = {"attempt": attempt.number, "base": attempt.base, "commit": attempt.tip, "files": files}
         places = {"ref": state.attempt_ref(attempt), "into": state.line_ref(attempt.line)}
@@ -117,5 +119,5 @@ GATES: tuple[Gate, ...] = (
 
 async def has_changes(services: Services, attempt: Attempt) -> bool:
     return attempt.tip != attempt.base and bool(
-        await run_sync(services.site.repo.changed_files, attempt.base, attempt.tip)
+        await run_sync(services.workspaces.repo.changed_files, attempt.base, attempt.tip)
     )

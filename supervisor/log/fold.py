@@ -80,7 +80,7 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             session.forgiven = len(session.checks) if event.retry else session.forgiven
             session.interactive = event.interactive
             for task in session.tasks.values():
-                task.converses, task.halted = task.lead and event.interactive, task.halted and event.interactive
+                task.interactive, task.halted = task.lead and event.interactive, task.halted and event.interactive
         case e.SessionMoved():
             session.repository, session.checkout = event.repository, event.checkout
         case e.PushStarted():
@@ -164,7 +164,7 @@ def _add_task(session: Session, event: e.TaskAdded) -> Task:
     parent = None if event.line == e.ROOT else session.attempts[event.line].task
     task = session.tasks[event.spec.id] = Task(event, event.line, parent, planning=PLAN_SKILL in event.skills)
     if event.lead:
-        session.lead, task.converses = task, session.interactive
+        session.lead, task.interactive = task, session.interactive
     if parent:
         parent.children.append(task)
     return task
@@ -178,7 +178,7 @@ def _apply_to_task(session: Session, task: Task, event: _OfTask, time: float) ->
             task.messages.append(event)
             task.planning |= PLAN_SKILL in event.skills
             task.halted = task.halted if event.sender == "ramet" else event.halt
-            if task.converses and event.sender == "user":
+            if task.interactive and event.sender == "user":
                 task.called_back |= bool(task.cancel) or task.settled or task.state is State.MERGING
         case e.CompactionRequested():
             task.compactions += 1

@@ -88,12 +88,12 @@ class Attempt:
         return ((self.result or "").strip() or None) if self.state is State.UNCHANGED else None
 
     @property
-    def onlooker(self) -> bool:
+    def restricted(self) -> bool:
         """Whether it may change nothing outside its worktree either."""
         return self.planning or bool(self.task.observer)
 
     @property
-    def sealed(self) -> bool:
+    def read_only(self) -> bool:
         """Whether its worktree is read-only."""
         return self.planning or self.task.spec.read_only
 
@@ -138,7 +138,7 @@ class Task:
     ended: float | None = None
     observer: e.Role | None = None
     planning: bool = False  # the user has asked for a plan, and approved none yet
-    converses: bool = False  # an interactive lead, for which each message after its end opens another turn
+    interactive: bool = False  # an interactive lead, for which each message after its end opens another turn
     called_back: bool = False  # such a message came while its turn was being merged
     halted: bool = False
     pushed: str | None = None  # the remote branch of its own
@@ -175,7 +175,7 @@ class Task:
     def lane_state(self, lane: int) -> State:
         attempt = self.latest.get(lane)
         if attempt is None or attempt.again:
-            return State.CANCELLED if self.called_off else State.QUEUED
+            return State.CANCELLED if self.stop_reason else State.QUEUED
         # A follow-up that only answers a question takes nothing away from the merge before it.
         return State.MERGED if attempt.state is State.UNCHANGED and self.last_landed else attempt.speaker.state
 
@@ -189,7 +189,7 @@ class Task:
         return next((attempt for attempt in self.latest.values() if attempt.landed and not attempt.again), None)
 
     @property
-    def called_off(self) -> str | None:
+    def stop_reason(self) -> str | None:
         """Why no lane may go on."""
         if winner := self.winner:
             return f"attempt {winner.lane} won the race"
@@ -223,7 +223,7 @@ class Task:
             return self.ending.reason
         latest = self.latest.get(self._leading_lane)
         if self.state is State.CANCELLED or latest is None:
-            return self.called_off
+            return self.stop_reason
         if (speaker := latest.speaker) is not latest and not latest.again:
             return f"{speaker.reason}\nIts repair failed: {latest.reason}"
         return latest.reason

@@ -129,8 +129,8 @@ class ModelRelayed(Record, frozen=True):
 
 Turn = UserSaid | ModelReplied | ToolFinished
 _OfCommands = CommandStarted | CommandPrinted | CommandExited | SetupStarted | SetupExited
-_OfGuests = GuestStarted | ThreadOpened | TurnStarted | TurnEnded | ModelRelayed
-Step = Turn | AgentStarted | Compacted | ModelCalled | ModelFailed | ToolStarted | _OfCommands | _OfGuests
+_OfExternalAgents = GuestStarted | ThreadOpened | TurnStarted | TurnEnded | ModelRelayed
+Step = Turn | AgentStarted | Compacted | ModelCalled | ModelFailed | ToolStarted | _OfCommands | _OfExternalAgents
 
 
 @dataclass

@@ -15,7 +15,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.text import one_line, span
 from ramet.supervisor.worktrees.channel import NodeLost
-from ramet.supervisor.worktrees.factory import Site
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.workspace import Workspace, workspace_of
 
 _CHANGED = "ramet-changed-files"
@@ -31,13 +31,13 @@ class Result:
 class Checks:
     """Results are remembered by tree, across a resume too, so content that has been judged is not judged again."""
 
-    def __init__(self, journal: Journal, site: Site) -> None:
+    def __init__(self, journal: Journal, workspaces: WorkspaceFactory) -> None:
         self._journal = journal
-        self._site = site
+        self._workspaces = workspaces
         self._at_once = trio.CapacityLimiter(
             min(
-                site.settings.jobs if site.settings.cluster else max(os.cpu_count() or 1, 2),
-                site.settings.max_commands or 1 << 16,
+                workspaces.settings.jobs if workspaces.settings.cluster else max(os.cpu_count() or 1, 2),
+                workspaces.settings.max_commands or 1 << 16,
             )
         )
         self._runs: dict[tuple[str, str, str, int | None], list[e.CheckFinished]] = defaultdict(list)
@@ -55,17 +55,21 @@ class Checks:
 
     async def afresh(self, command: str, commit: str, attempt: int) -> Result:
         """Once for this attempt, whatever is known of the content."""
-        tree = await run_sync(self._site.repo.tree, commit)
+        tree = await run_sync(self._workspaces.repo.tree, commit)
         if runs := self._runs["goal", command, tree, attempt]:
             return Result(runs[0].passed, runs[0].output)
         return await self._run("goal", command, commit, tree, None, attempt)
 
     async def regenerate(self, command: str, commit: str) -> Result:
-        return await self._run("regenerate", command, commit, await run_sync(self._site.repo.tree, commit), None)
+        return await self._run("regenerate", command, commit, await run_sync(self._workspaces.repo.tree, commit), None)
 
     async def _judge(self, purpose: e.Purpose, command: str, commit: str, since: str | None, retries: int) -> Result:
         # A shared folder is never known to be as it was.
-        tree = os.urandom(8).hex() if self._site.repo.in_place else await run_sync(self._site.repo.tree, commit)
+        tree = (
+            os.urandom(8).hex()
+            if self._workspaces.repo.in_place
+            else await run_sync(self._workspaces.repo.tree, commit)
+        )
         while True:
             runs = [
                 run
@@ -85,7 +89,7 @@ class Checks:
         async with self._at_once:
             started = e.CheckStarted(len(self._journal.state.checks) + 1, command, commit, tree, purpose, attempt)
             await self._journal.record(started)
-            workspace = workspace_of(self._site, f"check-{started.check}", movable=True)
+            workspace = workspace_of(self._workspaces, f"check-{started.check}", movable=True)
             try:
                 result = await self._persist_in(workspace, started, since)
             except Unavailable as error:
@@ -93,9 +97,9 @@ class Checks:
             except (TaskFailure, GitError, OSError) as error:
                 result = Result(False, f"It could not be run: {error}")
             finally:
-                full = self._site.ran_out_of_space("")
+                full = self._workspaces.ran_out_of_space("")
                 await workspace.destroy()
-        if not result.passed and (full or self._site.ran_out_of_space(result.output)):
+        if not result.passed and (full or self._workspaces.ran_out_of_space(result.output)):
             raise DiskFull
         finished = e.CheckFinished(started.check, result.passed, result.output)
         self._runs[_key(started)].append(finished)
@@ -110,8 +114,8 @@ class Checks:
 
     async def _run_in(self, workspace: Workspace, job: e.CheckStarted, since: str | None) -> Result:
         files = {}
-        if since and not self._site.repo.in_place:
-            changed = await run_sync(self._site.repo.changed_files, since, job.commit)
+        if since and not self._workspaces.repo.in_place:
+            changed = await run_sync(self._workspaces.repo.changed_files, since, job.commit)
             files[_CHANGED] = b"".join(os.fsencode(path) + b"\n" for path in changed)
         await workspace.create(job.commit, files)
         env = {"RAMET_SINCE": since, "RAMET_CHANGED_FILES": str(workspace.temp / _CHANGED)} if since and files else {}

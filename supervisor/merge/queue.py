@@ -217,7 +217,7 @@ class Queue:
             return Refusal(State.FAILED, str(error))
 
     def _wanted(self, entry: _Entry) -> bool:
-        return entry in self._waiting and not entry.attempt.task.called_off
+        return entry in self._waiting and not entry.attempt.task.stop_reason
 
     async def _publish(self, tip: str, layers: list[_Layer], *, green: bool) -> bool:
         """False if the round is out of date: a parent has moved the line, or an entry was withdrawn."""

@@ -9,20 +9,20 @@ from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.queue import Queue, Surroundings
 from ramet.supervisor.text import tail
-from ramet.supervisor.worktrees.factory import Site
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
 
 
 class Queues:
     def __init__(
         self,
         journal: Journal,
-        site: Site,
+        workspaces: WorkspaceFactory,
         checks: Checks,
         start_soon: Callable[[Callable[[], Awaitable[None]]], None],
         is_coming: Callable[[Task], bool],
     ) -> None:
-        self.lines = Lines(journal, site.repo)
-        self._around = Surroundings(journal, site.repo, checks, self.lines, start_soon, is_coming)
+        self.lines = Lines(journal, workspaces.repo)
+        self._around = Surroundings(journal, workspaces.repo, checks, self.lines, start_soon, is_coming)
         self._queues: dict[int, Queue] = {}
 
     def __getitem__(self, line: int) -> Queue:

@@ -19,7 +19,7 @@ from ramet.supervisor.log.transcript import ModelCalled, ModelFailed, ModelRepli
 from ramet.supervisor.log.transcript_file import Transcript
 from ramet.supervisor.models.endpoint import Endpoint
 from ramet.supervisor.models.limiter import CROWDED, Limiter
-from ramet.supervisor.models.prices import Tariff
+from ramet.supervisor.models.prices import Pricing
 from ramet.supervisor.models.sizes import size_of, tokens_in
 from ramet.supervisor.models.wire import TOO_LONG, Client, ModelError, Progress, build_request
 from ramet.supervisor.text import span
@@ -143,7 +143,7 @@ class Gateway:
             limiter.served()
             # A server that counts nothing would escape every budget.
             usage = reply.usage if reply.usage != Usage() else Usage(size_of(transcript.conversation), tokens_in(reply))
-            transcript.append(reply := replace(reply, usage=Tariff.of(endpoint).priced(usage)))
+            transcript.append(reply := replace(reply, usage=Pricing.of(endpoint).priced(usage)))
         return reply
 
     def _judge(self, error: ModelError, endpoint: Endpoint, tired: bool) -> None:
@@ -201,7 +201,7 @@ def explain(error: ModelError, endpoint: Endpoint) -> str:
 
 
 def _connect(endpoint: Endpoint, stall: float) -> Client:
-    Tariff.of(endpoint).priced(Usage())  # loads the price list
+    Pricing.of(endpoint).priced(Usage())  # loads the price list
     if endpoint.api == "messages":
         from ramet.supervisor.models.messages import MessagesClient
 

@@ -18,14 +18,14 @@ _LARGEST_CONTEXT = 200_000
 
 
 @dataclass(frozen=True)
-class Tariff:
+class Pricing:
     model: str
     vendor: str | None  # None for any server but a vendor's own
     url: str
     facts: ModelTable
 
     @classmethod
-    def of(cls, endpoint: Endpoint) -> "Tariff":
+    def of(cls, endpoint: Endpoint) -> "Pricing":
         return cls(endpoint.model, endpoint.vendor, endpoint.url, endpoint.facts)
 
     @property
@@ -60,12 +60,12 @@ def _by_table(usage: Usage, table: ModelTable) -> float:
 
 
 @cache
-def _listed(tariff: Tariff) -> Any:
-    return _look_up(tariff, Usage(1, 1))
+def _listed(pricing: Pricing) -> Any:
+    return _look_up(pricing, Usage(1, 1))
 
 
-def _look_up(tariff: Tariff, usage: Usage) -> Any:
-    if not tariff.vendor and not tariff.url.startswith("https://"):
+def _look_up(pricing: Pricing, usage: Usage) -> Any:
+    if not pricing.vendor and not pricing.url.startswith("https://"):
         return None  # which spares a local server the import
     import genai_prices
 
@@ -76,8 +76,8 @@ def _look_up(tariff: Tariff, usage: Usage) -> Any:
         cache_write_tokens=usage.cache_write_tokens,
     )
     try:
-        if tariff.vendor:
-            return genai_prices.calc_price(counts, tariff.model, provider_id=tariff.vendor)
-        return genai_prices.calc_price(counts, tariff.model, provider_api_url=tariff.url)
+        if pricing.vendor:
+            return genai_prices.calc_price(counts, pricing.model, provider_id=pricing.vendor)
+        return genai_prices.calc_price(counts, pricing.model, provider_api_url=pricing.url)
     except (LookupError, ValueError):
         return None

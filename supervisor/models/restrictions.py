@@ -9,7 +9,7 @@ from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import listing
 
 
-def require_cleared(settings: Settings, model: str | None, places: Iterable[str]) -> None:
+def require_permitted(settings: Settings, model: str | None, places: Iterable[str]) -> None:
     """`model` is None if an agent picks its own. `places` are addresses, or hosts with or without a port."""
     hosts = [urlsplit(place if "://" in place else f"//{place}") for place in places]
     for rule in settings.restrict:

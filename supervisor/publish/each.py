@@ -76,7 +76,7 @@ class Requests:
             if not result.passed:
                 return Refusal(State.REJECTED, "the check fails on its work", result.output, Again.FIX)
         async with self._in_turn:
-            if task.called_off:
+            if task.stop_reason:
                 await trio.sleep_forever()  # the cancellation is on its way
             try:
                 branch, url = (

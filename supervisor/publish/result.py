@@ -16,7 +16,7 @@ BODY_ROOM = 60_000  # GitHub takes 65,536 characters
 
 
 @dataclass(frozen=True)
-class Wishes:
+class PullRequestOptions:
     remote: str | None = None
     base: str | None = None
     title: str | None = None
@@ -35,7 +35,7 @@ class Published:
     created: bool = False
 
 
-def publish(repo: Repository, session: Session, wishes: Wishes) -> Published:
+def publish(repo: Repository, session: Session, options: PullRequestOptions) -> Published:
     commit, branch = session.result, session.start.branch
     if session.start.dirty:
         raise BadInput(
@@ -50,21 +50,21 @@ def publish(repo: Repository, session: Session, wishes: Wishes) -> Published:
         raise RametError(f"Session {session.id} has no result on which the check passed, so nothing was pushed.")
     if not (changed := repo.changed_files(session.foundation, commit)):
         return Published(session.id)
-    if not wishes.flagged and (paths := protected(repo, session, changed)):
+    if not options.flagged and (paths := protected(repo, session, changed)):
         raise RametError(
             f"Nothing was pushed: the result changes {listing(paths)}, which can run outside any sandbox, "
             "as a workflow does when it is pushed. Read it with `ramet diff`, then pass --allow-flagged."
         )
-    remote = Remote(repo, target_of(repo, session.settings, session.start.checkout), wishes.remote)
-    if not wishes.push_only:
+    remote = Remote(repo, target_of(repo, session.settings, session.start.checkout), options.remote)
+    if not options.push_only:
         require_gh()
     remote.push(commit, branch)
-    url = None if wishes.push_only else remote.open_requests(branch).get(branch)
-    if url or wishes.push_only:
+    url = None if options.push_only else remote.open_requests(branch).get(branch)
+    if url or options.push_only:
         return Published(session.id, remote.name, branch, commit, url)
     opening = [markdown.signature(session)]
     body = markdown.report(session, list(session.tasks.values()), opening, BODY_ROOM)
-    url = remote.open_request(branch, wishes.title or _title(session), body, target=wishes.base, draft=wishes.draft)
+    url = remote.open_request(branch, options.title or _title(session), body, target=options.base, draft=options.draft)
     return Published(session.id, remote.name, branch, commit, url, True)
 
 

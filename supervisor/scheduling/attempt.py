@@ -13,7 +13,7 @@ from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.scheduling.command import CommandFailed, CommandInterrupted, require_clean_start, run_command
 from ramet.supervisor.scheduling.run import Run
-from ramet.supervisor.scheduling.saving import clear_away, keep, save
+from ramet.supervisor.scheduling.saving import keep, save, save_and_remove
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.taskfiles.answers import bare
 from ramet.supervisor.text import span
@@ -38,7 +38,7 @@ async def carry_out(run: Run) -> None:
                 result=result if run.attempt.task.spec.output_schema is None or run.attempt.planning else bare(result),
             )
         if run.attempt.state is not State.MERGING:
-            raise TaskFailure(run.workspace.condemned or f"timed out after {span(run.slot.timeout)}")
+            raise TaskFailure(run.workspace.limit_exceeded or f"timed out after {span(run.slot.timeout)}")
         run.step = "saving its work"
         await run.transcript.sync()
         await run.journal.sync()
@@ -60,7 +60,7 @@ async def carry_out(run: Run) -> None:
                 _state_once_dead(run, failure)
             finally:
                 run.step = "saving its work"
-                await clear_away(run.services, run.attempt, run.workspace, saved=saved)
+                await save_and_remove(run.services, run.attempt, run.workspace, saved=saved)
 
 
 async def _work(run: Run) -> str:
@@ -91,7 +91,7 @@ async def _work(run: Run) -> str:
 
 def _state_once_dead(run: Run, failure: Exception | None) -> None:
     attempt = run.attempt
-    if reason := attempt.task.called_off:
+    if reason := attempt.task.stop_reason:
         run.move(State.CANCELLED, reason)
     elif (
         failure
@@ -112,7 +112,7 @@ def _state_once_dead(run: Run, failure: Exception | None) -> None:
 
 def free_number(services: Services, task: Task | None) -> int:
     """For a new attempt, past any files of one whose records were lost with the log's tail."""
-    folder, (parent, line) = services.site.session, (task.parent, task.line) if task else (None, e.ROOT)
+    folder, (parent, line) = services.workspaces.session, (task.parent, task.line) if task else (None, e.ROOT)
     number = next(reversed(services.journal.state.attempts), 0) + 1
     while (folder.work / str(number)).exists() or folder.transcript(parent, line, number).exists():
         number += 1

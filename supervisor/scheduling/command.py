@@ -61,7 +61,7 @@ async def _run(run: Run, command: str) -> t.CommandExited:
         )
     request = m.RunCommand(command, env, stream=True, timeout=None)
     exited = await run.workspace.worker.ask(request, m.Exited, meanwhile=log_output)
-    if exited.code and run.services.site.ran_out_of_space(exited.output):
+    if exited.code and run.services.workspaces.ran_out_of_space(exited.output):
         raise DiskFull  # with no exit on record, `resume` starts it again
     run.denials(exited.output if exited.code else "")
     await run.safeguard()

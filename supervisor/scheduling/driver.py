@@ -6,7 +6,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import FINAL, LANDED, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.scheduling.lane import Lane
-from ramet.supervisor.scheduling.saving import clear_away
+from ramet.supervisor.scheduling.saving import save_and_remove
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.scheduling.waits import Waits
 
@@ -22,7 +22,7 @@ class Driver:
 
     @property
     def blocked(self) -> bool:
-        if self._task.called_off:
+        if self._task.stop_reason:
             return False
         return self.waits.blocked or (bool(self.lanes) and all(lane.waits.blocked for lane in self.lanes.values()))
 
@@ -31,7 +31,7 @@ class Driver:
         task, missing = self._task, None
         try:
             with self.scope:
-                if not task.called_off and not (missing := await self._missing_need()):
+                if not task.stop_reason and not (missing := await self._missing_need()):
                     self.lanes = {number: Lane(self._services, task, number) for number in task.open_lanes}
                     async with trio.open_nursery() as nursery:
                         for number in task.open_lanes:
@@ -40,7 +40,7 @@ class Driver:
         finally:
             # What a dead supervisor left, if this one did not get as far as using it.
             for attempt in task.attempts:
-                await clear_away(self._services, attempt)
+                await save_and_remove(self._services, attempt)
         await self._end_children(task.children)
         if missing:
             await self._journal.record(
@@ -88,7 +88,7 @@ class Driver:
             if attempt.state not in FINAL:
                 passed_over = attempt.state is State.REVIEW and self._task.winner
                 state = State.DISCARDED if passed_over else State.CANCELLED
-                self._journal.append(e.AttemptMoved(attempt.number, state, self._task.called_off))
+                self._journal.append(e.AttemptMoved(attempt.number, state, self._task.stop_reason))
 
     async def _end_children(self, children: list[Task]) -> None:
         children = [child for child in children if child.line != e.ROOT]

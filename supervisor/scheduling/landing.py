@@ -35,7 +35,7 @@ async def _try_to_land(services: Services, attempt: Attempt) -> Refusal | None:
             return await services.requests.offer(services, attempt)
         return await services.queues[attempt.line].submit(attempt)
     # In a shared folder, whatever it wrote is already part of the result.
-    state = State.MERGED if services.site.repo.in_place else State.UNCHANGED
+    state = State.MERGED if services.workspaces.repo.in_place else State.UNCHANGED
     services.journal.append(e.AttemptMoved(attempt.number, state))
     return None
 

@@ -12,7 +12,7 @@ from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.scheduling.attempt import carry_out, free_number
 from ramet.supervisor.scheduling.landing import land
 from ramet.supervisor.scheduling.run import Run
-from ramet.supervisor.scheduling.saving import clear_away
+from ramet.supervisor.scheduling.saving import save_and_remove
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.scheduling.slot import Slot
 from ramet.supervisor.scheduling.starts import next_start
@@ -35,7 +35,7 @@ class Lane:
             while True:
                 attempt = self._task.latest.get(self._number)
                 if attempt and (attempt.state in FINAL or attempt.state is State.MERGING):
-                    await clear_away(self._services, attempt)
+                    await save_and_remove(self._services, attempt)
                 if attempt is None or attempt.again:
                     await self._take_turn(attempt)
                     await self._work(None)
@@ -104,7 +104,7 @@ class Lane:
 
     async def _begin(self, paused: Attempt | None) -> Attempt:
         start = None if paused else await next_start(self._services, self._task, self._number)
-        if self._task.called_off:
+        if self._task.stop_reason:
             await trio.sleep_forever()  # the cancellation is on its way
         if paused:
             self._journal.append(e.AttemptMoved(paused.number, State.RUNNING))

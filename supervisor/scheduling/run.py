@@ -42,16 +42,17 @@ class Run:
         self.setup_failure: str | None = None
         self.may_go_on: Callable[[], bool] = lambda: False  # once it is paused
         # Another vendor's agent stays with its program and its login.
-        guest = (
-            choose(self.journal.state.settings, attempt.task.spec, attempt.lane).is_guest and attempt.task.spec.prompt
+        external = (
+            choose(self.journal.state.settings, attempt.task.spec, attempt.lane).is_external
+            and attempt.task.spec.prompt
         )
         self.workspace = workspace_of(
-            services.site, str(attempt.number), movable=not (attempt.task.lead or attempt.onlooker or guest)
+            services.workspaces, str(attempt.number), movable=not (attempt.task.lead or attempt.restricted or external)
         )
         self.workspace.on_placed = lambda node: self.journal.record(e.AttemptPlaced(attempt.number, node))
-        self.workspace.sealed, self.workspace.onlooker = attempt.sealed, attempt.onlooker
+        self.workspace.read_only, self.workspace.restricted = attempt.read_only, attempt.restricted
         self.calling: Caller | None = None
-        self.transcript = Transcript.open(services.site.session, attempt)
+        self.transcript = Transcript.open(services.workspaces.session, attempt)
         self.on_close = ExitStack()
         self._waits = waits
         self._admitted = False
@@ -106,8 +107,8 @@ class Run:
                 if self.attempt.task.spec.command or self.attempt.tip == self.attempt.base:
                     raise
                 self.setup_failure = str(failure)
-        self.workspace.worker.on_condemned = self.slot.timer.cancel
-        alone = len(self.journal.state.tasks) == 1 or self.attempt.task.lead or self.attempt.sealed
+        self.workspace.worker.on_limit_exceeded = self.slot.timer.cancel
+        alone = len(self.journal.state.tasks) == 1 or self.attempt.task.lead or self.attempt.read_only
         if not alone and not self.journal.state.start.in_place:
             self.workspace.worker.on_touched = partial(self.services.overlaps.report, self.attempt)
             crowd = min(len(self.journal.state.tasks), self.journal.state.settings.jobs)
@@ -115,7 +116,7 @@ class Run:
 
     async def _admit(self) -> None:
         if not self._admitted:
-            await self.services.admission.wait_for_room(self.services.site.starts)
+            await self.services.admission.wait_for_room(self.services.workspaces.starts)
             self.on_close.enter_context(self.services.admission.counting(self.slot.is_held))
             self._admitted = True
 
@@ -193,7 +194,7 @@ class Run:
 
     async def safeguard(self) -> None:
         """Before a step's result is logged, so that the log never tells of edits that a lost node took with it."""
-        if self.workspace.node and not self.attempt.sealed:
+        if self.workspace.node and not self.attempt.read_only:
             await safeguard(self.services, self.attempt, self.workspace)
 
     async def checkpoint(self) -> str:

@@ -26,14 +26,14 @@ async def save(
     services: Services, attempt: Attempt, workspace: Workspace, *, advance: bool = False, final: bool = False
 ) -> str | None:
     """Save all that the child has written. Returns the reason, if it must not be merged."""
-    if attempt.sealed:
+    if attempt.read_only:
         return None
     saved = await workspace.snapshot(snapshot_request(services.journal.state, attempt, advance=advance, final=final))
     extras = {name: tip for name, tip in saved.extras.items() if tip not in attempt.extras}
     if saved.commit != attempt.tip or extras or attempt.kept:
         await keep(services, attempt, saved.commit, extras)
     elif workspace.node:  # a safeguard may hold edits that were undone since
-        await run_sync(services.site.repo.set_refs, {services.journal.state.attempt_ref(attempt): attempt.tip})
+        await run_sync(services.workspaces.repo.set_refs, {services.journal.state.attempt_ref(attempt): attempt.tip})
     return tail(saved.refusal) if saved.refusal else None
 
 
@@ -41,7 +41,7 @@ async def safeguard(services: Services, attempt: Attempt, workspace: Workspace) 
     """It moves only the ref, so steps leave no commits in the history. Recovery takes a ref that is ahead."""
     state = services.journal.state
     if commit := await workspace.safeguard(snapshot_request(state, attempt)):
-        await run_sync(services.site.repo.set_refs, {state.attempt_ref(attempt): commit})
+        await run_sync(services.workspaces.repo.set_refs, {state.attempt_ref(attempt): commit})
 
 
 async def keep(services: Services, attempt: Attempt, commit: str, extras: Mapping[str, str] = {}) -> None:
@@ -50,17 +50,17 @@ async def keep(services: Services, attempt: Attempt, commit: str, extras: Mappin
     refs = {state.attempt_ref(attempt): commit} | {state.extra_ref(attempt, tip): tip for tip in extras.values()}
     with trio.CancelScope(shield=True):
         # A ref that only protects objects harms nothing if its record is lost. A record without its ref would lie.
-        await run_sync(services.site.repo.set_refs, refs)
+        await run_sync(services.workspaces.repo.set_refs, refs)
         await services.journal.record(e.WorkSaved(attempt.number, commit, dict(extras)))
 
 
-async def clear_away(
+async def save_and_remove(
     services: Services, attempt: Attempt, workspace: Workspace | None = None, *, saved: bool = False
 ) -> None:
     """Save and remove a dead child's worktree, if it has one. This cannot be cancelled."""
     journal = services.journal
     if workspace is None:
-        workspace = workspace_of(services.site, str(attempt.number))
+        workspace = workspace_of(services.workspaces, str(attempt.number))
         if not workspace.exists or (attempt.kept and attempt.state is not State.MERGING):
             return
     with trio.CancelScope(shield=True):

@@ -7,7 +7,7 @@ from functools import partial
 import trio
 
 from ramet.supervisor.agents.observers.consulting import Observers
-from ramet.supervisor.approvals.queue import Desk
+from ramet.supervisor.approvals.queue import ApprovalQueue
 from ramet.supervisor.checkpoint.writing import Checkpoint
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.extensions.hooks import Hooks
@@ -29,36 +29,40 @@ from ramet.supervisor.scheduling.overlaps import Overlaps
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.text import one_line
-from ramet.supervisor.worktrees.factory import Site
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
 
 
 class Scheduler:
-    def __init__(self, journal: Journal, site: Site, models: Gateway) -> None:
-        checks = Checks(journal, site)
-        queues = Queues(journal, site, checks, self._start_soon, self._is_coming)
+    def __init__(self, journal: Journal, workspaces: WorkspaceFactory, models: Gateway) -> None:
+        checks = Checks(journal, workspaces)
+        queues = Queues(journal, workspaces, checks, self._start_soon, self._is_coming)
         slots = trio.Semaphore(journal.state.settings.jobs)
         commands = trio.CapacityLimiter(
             journal.state.settings.max_commands
-            or max(16, 2 * (os.cpu_count() or 1), site.settings.jobs * bool(site.settings.cluster))
+            or max(16, 2 * (os.cpu_count() or 1), workspaces.settings.jobs * bool(workspaces.settings.cluster))
         )
-        root = site.repo.root
-        desk, hooks, servers = Desk(journal, root), Hooks(journal, root), Servers(journal, site.session, root)
+        root = workspaces.repo.root
+        approval_queue, hooks, servers = (
+            ApprovalQueue(journal, root),
+            Hooks(journal, root),
+            Servers(journal, workspaces.session, root),
+        )
         self.services = Services(
             journal,
-            site,
+            workspaces,
             slots,
             commands,
-            Admission(site.session.path),
+            Admission(workspaces.session.path),
             checks,
             queues,
             models,
             Budget(journal.state),
             Pacing(journal.state),
             Observers(journal.state.settings, lambda: self.services, self._start_soon),
-            Requests(site.repo, journal.state),
-            Checkpoint(journal, site, self.runs),
+            Requests(workspaces.repo, journal.state),
+            Checkpoint(journal, workspaces, self.runs),
             Overlaps(journal),
-            desk,
+            approval_queue,
             hooks,
             servers,
             self,
@@ -100,9 +104,9 @@ class Scheduler:
 
     async def send(self, message: e.MessageSent, *, reopen: bool = False) -> None:
         task = self._journal.state.tasks[message.task]
-        if (reopen and task.ending) or (task.converses and (task.ending or task.state is State.REVIEW)):
+        if (reopen and task.ending) or (task.interactive and (task.ending or task.state is State.REVIEW)):
             await self.commit(decisions.follow_up(task, message))
-        elif task.converses:
+        elif task.interactive:
             self._journal.append(message)
         elif task.spec.command:
             raise BadInput(f'"{task.id}" runs a command, which cannot read messages. It can be cancelled.')

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from ramet.supervisor.approvals.queue import Desk
+from ramet.supervisor.approvals.queue import ApprovalQueue
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.extensions.servers import Servers
 from ramet.supervisor.log.journal import Journal
@@ -17,7 +17,7 @@ from ramet.supervisor.models.pacing import Pacing
 from ramet.supervisor.publish.each import Requests
 from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.overlaps import Overlaps
-from ramet.supervisor.worktrees.factory import Site
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
 
 if TYPE_CHECKING:
     from ramet.supervisor.agents.observers.consulting import Observers
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Services:
     journal: Journal
-    site: Site
+    workspaces: WorkspaceFactory
     slots: trio.Semaphore
     commands: trio.CapacityLimiter
     admission: Admission
@@ -41,7 +41,7 @@ class Services:
     requests: Requests
     checkpoint: "Checkpoint"
     overlaps: Overlaps
-    desk: Desk
+    approval_queue: ApprovalQueue
     hooks: Hooks
     servers: Servers
     scheduler: "Scheduler"

@@ -29,7 +29,7 @@ class Start:
 
 
 async def next_start(services: Services, task: Task, lane: int) -> Start:
-    session, repo = services.journal.state, services.site.repo
+    session, repo = services.journal.state, services.workspaces.repo
     previous = task.latest.get(lane)
     tip = services.queues.lines.tip(task.line) or session.start.base
     if previous is None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import trio
 
-from ramet.supervisor.agents.external.resolution import arrange, installed
+from ramet.supervisor.agents.external.resolution import installed, resolve_agent
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.git.command import Git
 from ramet.supervisor.git.repository import Repository
@@ -50,7 +50,7 @@ def examine(flags: Mapping[str, object]) -> list[Finding]:
 
 
 def _model(settings: Settings) -> Finding:
-    if choose(settings).is_guest:
+    if choose(settings).is_external:
         return Finding("model", "note", f"It is called by {settings.agent}, and was not tried.")
     if settings.model:
         return _try("model", lambda: trio.run(_greet, resolve(settings.model, settings.base_url, settings.models)))
@@ -64,7 +64,7 @@ def _agents(settings: Settings) -> Iterator[Finding]:
         chosen = name == settings.agent
         if name != BUILT_IN:
             try:
-                found = arrange(settings, Choice(name, settings.model, False))
+                found = resolve_agent(settings, Choice(name, settings.model, False))
             except BadInput as error:
                 yield Finding(name, "fault" if chosen else "note", str(error), error.exit * chosen)
             else:

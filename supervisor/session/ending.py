@@ -17,7 +17,7 @@ from ramet.supervisor.text import listing
 
 async def apply(scheduler: Scheduler) -> Applied | None:
     """None if the user's branch has moved, and could not be synced."""
-    journal, repo = scheduler.services.journal, scheduler.services.site.repo
+    journal, repo = scheduler.services.journal, scheduler.services.workspaces.repo
     state = journal.state
     if await run_sync(repo.current_branch) != state.checkout:
         raise RametError("You have switched branches since the session began, so --apply did nothing.")

@@ -33,14 +33,14 @@ def carry_out(repo: Repository, folder: SessionFolder, request: protocol.Decisio
             time.sleep(0.05)
     names: list[str] = []
 
-    def errand(session: Session) -> supervisor.Errand:
+    def instructions(session: Session) -> supervisor.Instructions:
         events, names[:] = decide(session, repo, request)
-        return supervisor.Errand(events, only=names)
+        return supervisor.Instructions(events, only=names)
 
     # A decision that is wrong or has nothing to do is found before a supervisor starts.
     session = folder.read()
-    if errand(session).only:
-        session = supervisor.reopen(repo, folder, errand, Presenter.progress_only())
+    if instructions(session).only:
+        session = supervisor.reopen(repo, folder, instructions, Presenter.progress_only())
     return session, [*map(session.task, names)]
 
 
@@ -50,7 +50,7 @@ def give_answer(repo: Repository, folder: SessionFolder, decided: e.ApprovalDeci
     with suppress(NotRunning):
         return list(call(folder, protocol.Answer(decided)))
     supervisor.reopen(
-        repo, folder, lambda state: supervisor.Errand(answers.answer(state, decided), ()), Presenter.silent()
+        repo, folder, lambda state: supervisor.Instructions(answers.answer(state, decided), ()), Presenter.silent()
     )
     return numbers
 

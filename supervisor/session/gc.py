@@ -55,7 +55,9 @@ def _collect(repo: Repository, folder: SessionFolder, policy: Policy) -> Outcome
             if policy.dry_run:
                 outcome.worktrees, outcome.freed_bytes = trees, _size(folder.work)
             else:
-                session = supervisor.reopen(repo, folder, lambda _: supervisor.Errand(only=()), Presenter.silent())
+                session = supervisor.reopen(
+                    repo, folder, lambda _: supervisor.Instructions(only=()), Presenter.silent()
+                )
                 outcome.worktrees = trees - _worktrees(folder)
                 outcome.freed_bytes = max(outcome.bytes - _size(folder.path), 0)
         trouble = _unsaved(folder, session)

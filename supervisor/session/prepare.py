@@ -23,7 +23,7 @@ from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.taskfiles.taskfile import TaskFile
 from ramet.supervisor.taskfiles.workflow import expand
 from ramet.supervisor.views.reports import anchored
-from ramet.supervisor.worktrees.access_policy import Reach
+from ramet.supervisor.worktrees.access_policy import AccessPolicy
 from ramet.supervisor.worktrees.preflight import require_ray
 
 
@@ -80,13 +80,13 @@ def plan(
     about_agents += requirements.about_observers(settings)
     require_repository_for(repo, [task.spec for task in tasks])
     saved.load(repo.root)
-    reach = Reach(repo, settings)
-    reach.refuse_unsafe(e.Access(readable=settings.readable, writable=settings.writable))
+    access_policy = AccessPolicy(repo, settings)
+    access_policy.refuse_unsafe(e.Access(readable=settings.readable, writable=settings.writable))
     absent = [
         f'The setting {name} names "{path}", which does not exist, so it has no effect.'
         for name in ("readable", "writable")
         for path in getattr(settings, name)
-        if not os.path.exists(reach.places([path])[0])
+        if not os.path.exists(access_policy.places([path])[0])
     ]
     session = secrets.token_hex(4)
     branch = settings.branch or f"ramet/{session}"

@@ -18,11 +18,11 @@ class Presence:
         self._scheduler = scheduler
         self._interrupt = interrupt
         self._journal = scheduler.services.journal
-        self._desk = scheduler.services.desk
+        self._approval_queue = scheduler.services.approval_queue
         self._seen = trio.current_time()
 
     def seen(self) -> None:
-        self._seen, self._desk.attended = trio.current_time(), True
+        self._seen, self._approval_queue.attended = trio.current_time(), True
 
     def close(self) -> None:
         """As Ctrl-C does, if anything is still at work."""
@@ -51,8 +51,8 @@ class Presence:
         while True:
             await trio.sleep(1)
             now, state = trio.current_time(), self._journal.state
-            if self._desk.attended and now - self._seen > _GONE_SECONDS:
-                self._desk.attended = False
+            if self._approval_queue.attended and now - self._seen > _GONE_SECONDS:
+                self._approval_queue.attended = False
                 if not state.interactive and not state.settings.wait_for_approval:
                     for approval in [one for one in state.waiting_approvals if not one.asked.plan]:
                         self._journal.append(e.ApprovalDecided(approval.number, False, "headless run"))

@@ -16,7 +16,7 @@ from ramet.supervisor.worktrees.workspace import workspace_of
 
 async def recover(services: Services) -> None:
     """Each step can be repeated, so a crash in here is recovered from like any other."""
-    journal, repo = services.journal, services.site.repo
+    journal, repo = services.journal, services.workspaces.repo
     state = journal.state
     await run_sync(_remove_stale_locks, repo, state)
     refs = await run_sync(repo.refs, state.refs, f"refs/heads/{state.start.branch}")
@@ -30,7 +30,7 @@ async def recover(services: Services) -> None:
 
     for check in state.checks.values():
         if not check.finished:
-            await workspace_of(services.site, f"check-{check.started.check}").destroy()
+            await workspace_of(services.workspaces, f"check-{check.started.check}").destroy()
     for task in state.unfinished:
         for attempt in task.latest.values():
             _settle(services, attempt, refs.get(state.attempt_ref(attempt)))
@@ -41,16 +41,16 @@ async def recover(services: Services) -> None:
 
 def _settle(services: Services, attempt: Attempt, saved: str | None) -> None:
     journal = services.journal
-    if saved and saved != attempt.tip and not workspace_of(services.site, str(attempt.number)).filled:
+    if saved and saved != attempt.tip and not workspace_of(services.workspaces, str(attempt.number)).filled:
         journal.append(e.WorkSaved(attempt.number, saved))
     if attempt.state is State.MERGING and attempt.landed:
         journal.append(e.AttemptMoved(attempt.number, State.MERGED))
     elif attempt.state is State.MERGING and attempt.task.observer:
         journal.append(e.AttemptMoved(attempt.number, State.UNCHANGED))
     elif attempt.state in WITH_WORKER:
-        steps = (entry.event for entry in services.site.session.transcript_reader(attempt).new_entries())
-        guest = choose(journal.state.settings, attempt.task.spec, attempt.lane).is_guest
-        for reply in [step for step in steps if isinstance(step, ModelReplied) and not guest][attempt.replies :]:
+        steps = (entry.event for entry in services.workspaces.session.transcript_reader(attempt).new_entries())
+        external = choose(journal.state.settings, attempt.task.spec, attempt.lane).is_external
+        for reply in [step for step in steps if isinstance(step, ModelReplied) and not external][attempt.replies :]:
             journal.append(e.TokensUsed(attempt.number, reply.usage))
         journal.append(e.AttemptMoved(attempt.number, State.PAUSED, "the supervisor died"))
 

@@ -12,7 +12,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.models import pacing
 from ramet.supervisor.scheduling import decisions
-from ramet.supervisor.session.supervisor import Errand
+from ramet.supervisor.session.supervisor import Instructions
 from ramet.supervisor.settings.load import from_flags, with_current_restrictions
 from ramet.supervisor.views.reports import PLACES, anchored
 from ramet.supervisor.worktrees.preflight import require_ray
@@ -25,7 +25,7 @@ def resumption(
     retry: bool = False,
     interactive: bool = False,
     moved_to: Repository | None = None,
-) -> Errand:
+) -> Instructions:
     given = from_flags(flags)
     settings = replace(state.settings, **given | {"limit": pacing.next_limit(state, given.get("limit"))})
     root = moved_to.root if moved_to else Path(state.repository)
@@ -35,7 +35,7 @@ def resumption(
     tasks = [*state.unfinished, *(state.tasks[event.task] for event in reopened)]
     notices = requirements.require(settings, [task.spec for task in tasks if task.needs_a_model])
     news = [e.Noticed(text) for text in notices if text not in state.notices]
-    return Errand(
+    return Instructions(
         [*(arrival(moved_to, state) if moved_to else ()), *news, *reopened],
         resumed=e.SessionResumed(settings, retry, interactive),
     )

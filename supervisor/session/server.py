@@ -116,14 +116,14 @@ class Server:
             case p.Peek():
                 return await self._peek(self._state.task(request.task).attempt_in(request.attempt))
             case p.Merge() | p.Discard() | p.Sync() | p.Reopen() | p.PinGoal():
-                events, names = decide(self._state, self._scheduler.services.site.repo, request)
+                events, names = decide(self._state, self._scheduler.services.workspaces.repo, request)
                 await self._commit(events)
                 return names
             case _:
                 assert_never(request)
 
     async def _send(self, request: p.Send) -> None:
-        task, invoker = self._state.task(request.task), Invoker(self._scheduler.services.site.repo.root)
+        task, invoker = self._state.task(request.task), Invoker(self._scheduler.services.workspaces.repo.root)
         message = invoker.for_message(task, e.MessageSent(task.id, "user", request.text, request.interrupt))
         if invoker.events:
             await self._commit(invoker.events)
@@ -132,7 +132,7 @@ class Server:
     async def _commit(self, events: Sequence[e.Event]) -> None:
         for event in events:
             if isinstance(event, e.SkillLoaded):
-                self._scheduler.services.site.show_skill(event.skill)
+                self._scheduler.services.workspaces.show_skill(event.skill)
         await self._scheduler.commit(events)
 
     def _activity(self, task: Task, *, said: bool = False) -> p.Activity:
@@ -145,13 +145,13 @@ class Server:
 
     async def _spawn(self, request: p.Spawn) -> str:
         (spec,) = expand([parse_task(request.table, "The new task")], list, self._state.tasks)
-        require_repository_for(self._scheduler.services.site.repo, [spec])
+        require_repository_for(self._scheduler.services.workspaces.repo, [spec])
         notices = [
             text for text in requirements.require(self._state.settings, [spec]) if text not in self._state.notices
         ]
         if child := next((need for need in spec.needs if self._state.tasks[need].line != e.ROOT), None):
             raise BadInput(f'"{child}" merges into its parent, not into the result. Name its top-level task instead.')
-        invoker = Invoker(self._scheduler.services.site.repo.root)
+        invoker = Invoker(self._scheduler.services.workspaces.repo.root)
         if request.lead and (self._state.lead or not self._state.interactive):
             raise BadInput(f"Session {self._state.id} can take no lead. /spawn adds a task, and /send messages one.")
         added = invoker.for_task(e.TaskAdded(spec, lead=request.lead, on_tip=request.on_tip))

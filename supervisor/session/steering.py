@@ -36,7 +36,7 @@ async def steer(scheduler: Scheduler, request: p.Halt | p.Compact | p.Change) ->
     if task.spec.command:
         raise BadInput(f'"{task.id}" runs a command, which can only be cancelled.')
     if isinstance(request, p.Compact):
-        if (choice := choose(journal.state.settings, task.spec)).is_guest:
+        if (choice := choose(journal.state.settings, task.spec)).is_external:
             raise BadInput(f"{choice.agent} compacts its own conversation.")
         await journal.record(e.CompactionRequested(task.id))
     elif task.state not in (State.RUNNING, State.WAITING):

@@ -32,7 +32,7 @@ from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.scheduling.admission import raise_descriptor_limit
 from ramet.supervisor.scheduling.clock import WakingClock
-from ramet.supervisor.scheduling.saving import clear_away
+from ramet.supervisor.scheduling.saving import save_and_remove
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.session import ending
 from ramet.supervisor.session.prepare import Plan
@@ -42,14 +42,14 @@ from ramet.supervisor.session.server import Server, listening
 from ramet.supervisor.settings.load import with_current_restrictions
 from ramet.supervisor.views.presenter import Presenter
 from ramet.supervisor.views.reports import Reports
-from ramet.supervisor.worktrees.factory import Site, require_overlays
+from ramet.supervisor.worktrees.factory import WorkspaceFactory, require_overlays
 from ramet.supervisor.worktrees.preflight import prove_sandbox
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass(frozen=True)
-class Errand:
+class Instructions:
     """What a supervisor is to do once it has the state."""
 
     events: Sequence[e.Event] = ()
@@ -61,11 +61,11 @@ class Errand:
 def start(repo: Repository, plan: Plan, presenter: Presenter, lifeline: int | None = None) -> Session:
     """Run a new session until it stops."""
     folder = SessionFolder(sessions_of(repo.common) / plan.start.session)
-    return _supervise(repo, folder, plan.start, lambda _: Errand(plan.notices, lifeline=lifeline), presenter)
+    return _supervise(repo, folder, plan.start, lambda _: Instructions(plan.notices, lifeline=lifeline), presenter)
 
 
 def reopen(
-    repo: Repository, folder: SessionFolder, decide: Callable[[Session], Errand], presenter: Presenter
+    repo: Repository, folder: SessionFolder, decide: Callable[[Session], Instructions], presenter: Presenter
 ) -> Session:
     """Run a stored session until it stops again. If `decide` raises, nothing has changed."""
     return _supervise(repo, folder, None, decide, presenter)
@@ -75,7 +75,7 @@ def _supervise(
     repo: Repository,
     folder: SessionFolder,
     first: e.SessionStarted | None,
-    decide: Callable[[Session], Errand],
+    decide: Callable[[Session], Instructions],
     presenter: Presenter,
 ) -> Session:
     async def main() -> Session:
@@ -99,9 +99,9 @@ def _supervise(
             else:
                 state = folder.read(reader)
                 writer = stack.enter_context(closing(Writer(reader)))
-            errand = decide(state)
-            resumed = errand.resumed or e.SessionResumed(
-                with_current_restrictions(state.settings, repo.root) if errand.only else state.settings
+            instructions = decide(state)
+            resumed = instructions.resumed or e.SessionResumed(
+                with_current_restrictions(state.settings, repo.root) if instructions.only else state.settings
             )
             backend = backend or await prove_sandbox(resumed.settings)
             require_overlays(backend, folder)
@@ -109,7 +109,7 @@ def _supervise(
             journal = Journal(writer, state)
             if not first:
                 journal.append(resumed)
-            await _Supervisor(repo, folder, journal, backend, presenter).run(errand, not first, listener, signals)
+            await _Supervisor(repo, folder, journal, backend, presenter).run(instructions, not first, listener, signals)
             return state
 
     raise_descriptor_limit()
@@ -134,7 +134,9 @@ class _Supervisor:
         self._failure: int = Exit.INCOMPLETE
         self._hooks: Hooks | None = None  # once they have let the session start
 
-    async def run(self, errand: Errand, stored: bool, listener: socket.socket, signals: AsyncIterator[int]) -> None:
+    async def run(
+        self, instructions: Instructions, stored: bool, listener: socket.socket, signals: AsyncIterator[int]
+    ) -> None:
         fault = None
         async with background(self._heed, signals):
             try:
@@ -142,12 +144,12 @@ class _Supervisor:
                 await self._journal.record(e.SandboxWaived() if waived else e.SandboxProved(self._backend.name))
                 self._presenter.begin(self._state)
                 self._journal.listeners.append(self._presenter.event)
-                await self._work(errand, stored, listener)
+                await self._work(instructions, stored, listener)
             except Exception as error:
                 cause = first_error(error)
                 assert isinstance(cause, Exception)
                 fault = describe(cause)
-            stop = await self._report(fault, errand)
+            stop = await self._report(fault, instructions)
             with suppress(LogError):
                 if self._hooks:
                     about = {
@@ -162,42 +164,48 @@ class _Supervisor:
             self._state.stop = stop
             await run_sync(self._presenter.end, self._state, self._applied)
 
-    async def _report(self, fault: str | None, errand: Errand) -> e.SessionStopped:
+    async def _report(self, fault: str | None, instructions: Instructions) -> e.SessionStopped:
         self._state.stop = self._verdict(fault)
         try:
             if self._reports:
-                await run_sync(partial(self._reports.end, summarise=errand.only is None))
+                await run_sync(partial(self._reports.end, summarise=instructions.only is None))
         except OSError as error:
             return self._verdict(fault or f"a report could not be written: {error}. `ramet resume` writes it again")
         return self._state.stop
 
-    async def _work(self, errand: Errand, stored: bool, listener: socket.socket) -> None:
+    async def _work(self, instructions: Instructions, stored: bool, listener: socket.socket) -> None:
         state = self._state
-        site = await run_sync(
-            Site, self._repo, self._backend, self._folder, state.settings, state.start.base, self._journal.record
+        workspaces = await run_sync(
+            WorkspaceFactory,
+            self._repo,
+            self._backend,
+            self._folder,
+            state.settings,
+            state.start.base,
+            self._journal.record,
         )
         models = Gateway(state.settings.model_timeout, state.settings.model_retries)
-        scheduler = Scheduler(self._journal, site, models)
-        scheduler.held_open = errand.lifeline is not None or state.interactive
+        scheduler = Scheduler(self._journal, workspaces, models)
+        scheduler.held_open = instructions.lifeline is not None or state.interactive
         presence = Presence(scheduler, self._interrupt)
         try:
-            await run_sync(site.prepare)
+            await run_sync(workspaces.prepare)
             if stored:
                 await recover(scheduler.services)
                 for event in decisions.next_turn(state.lead):
                     self._journal.append(event)
-            for event in [*errand.events, *map(e.Noticed, () if stored else site.contents.caveats)]:
+            for event in [*instructions.events, *map(e.Noticed, () if stored else workspaces.contents.caveats)]:
                 self._journal.append(event)
             await self._journal.sync()
-            if errand.only is None or errand.only:
+            if instructions.only is None or instructions.only:
                 self._reports = Reports(state, self._repo.root)
                 self._reports.begin()
                 self._journal.listeners.append(self._reports.event)
             for skill in state.skills.values():
-                await run_sync(site.show_skill, skill)
+                await run_sync(workspaces.show_skill, skill)
             async with (
-                site.keeper.running(),
-                background(presence.follow_client, errand.lifeline),
+                workspaces.launcher.running(),
+                background(presence.follow_client, instructions.lifeline),
                 background(scheduler.services.servers.serve),
                 background(presence.watch),
                 background(Server(scheduler, presence).serve, listener),
@@ -205,30 +213,30 @@ class _Supervisor:
                 AsyncExitStack() as stack,
             ):
                 stack.callback(scheduler.begun.set)
-                if errand.only is None or errand.only:
-                    await self._join_cluster(site, stack)
+                if instructions.only is None or instructions.only:
+                    await self._join_cluster(workspaces, stack)
                     with self._working:
-                        await self._run_tasks(scheduler, errand.only, stored)
+                        await self._run_tasks(scheduler, instructions.only, stored)
             for attempt in state.attempts.values():
-                await clear_away(scheduler.services, attempt)
+                await save_and_remove(scheduler.services, attempt)
         finally:
             await models.aclose()
             # The machine may be about to go, and removing many files takes seconds. `resume` and `gc` do it later.
-            if not (self._signal == signal.SIGTERM and site.large):
-                await run_sync(site.clear)
+            if not (self._signal == signal.SIGTERM and workspaces.large):
+                await run_sync(workspaces.clear)
 
-    async def _join_cluster(self, site: Site, stack: AsyncExitStack) -> None:
+    async def _join_cluster(self, workspaces: WorkspaceFactory, stack: AsyncExitStack) -> None:
         """Outside the scope that a signal cancels, since work is saved through it after that."""
-        if site.settings.cluster and self._state.unfinished:
+        if workspaces.settings.cluster and self._state.unfinished:
             from ramet.supervisor.cluster.nodes import connected
             from ramet.supervisor.cluster.remote import Remote
 
             try:
-                cluster = await stack.enter_async_context(connected(site, self._journal.record))
+                cluster = await stack.enter_async_context(connected(workspaces, self._journal.record))
             except (BadInput, NoSandbox) as error:
                 self._failure = error.exit
                 raise
-            site.elsewhere = partial(Remote, site, cluster=cluster)
+            workspaces.elsewhere = partial(Remote, workspaces, cluster=cluster)
 
     async def _run_tasks(self, scheduler: Scheduler, only: Sequence[str] | None, resumed: bool) -> None:
         state, hooks = self._state, scheduler.services.hooks

@@ -14,7 +14,7 @@ class Choice(NamedTuple):
     meant: bool  # the model was named for this agent, and is not merely the session's
 
     @property
-    def is_guest(self) -> bool:
+    def is_external(self) -> bool:
         """Whether it is another vendor's agent."""
         return self.agent != BUILT_IN
 

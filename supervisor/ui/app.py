@@ -275,7 +275,7 @@ class Ramet(App[Leaving]):
             self.action_submit(_TASK_COMMANDS[key])
         elif key in ("m", "b") and task:
             self._address, text = (
-                "" if task.converses else f"/send {task.id} ",
+                "" if task.interactive else f"/send {task.id} ",
                 self.prompt.text.removeprefix(self._address),
             )
             self.prompt.fill(self._address + text)

@@ -20,14 +20,14 @@ def heading(link: Link, worker: str) -> str:
     session, place = link.state, one_line(link.repo.root.name, 24)
     if session is None:
         return f"Ramet  {place}  {worker}"
-    tally = tables.tally(status.shown_state(task, link.live) for task in session.tasks.values() if not task.converses)
-    status = "" if link.live else status.status(session, False)
+    tally = tables.tally(status.shown_state(task, link.live) for task in session.tasks.values() if not task.interactive)
+    ending = "" if link.live else status.status(session, False)
     goal = session.goal and f"goal {'open' if session.goal_open else 'met'}"
     parts = (
         "Ramet",
         place,
         session.id,
-        status,
+        ending,
         status.spent(session.usage),
         goal,
         tally != "no tasks" and tally,
@@ -73,7 +73,7 @@ def task_keys(task: Task | None, live: bool) -> dict[str, str]:
         keys |= {"r": "compare"} if len(task.lanes) > 1 else {}
         keys |= {"g": "merge"} if held else {}
         keys |= {"x": "discard"} if state is State.REVIEW or (state in FINAL - LANDED and not task.unwanted) else {}
-        keys |= {"b": "send back"} if agent and state in (State.REVIEW, *FINAL) and not task.converses else {}
+        keys |= {"b": "send back"} if agent and state in (State.REVIEW, *FINAL) and not task.interactive else {}
         keys |= {"m": "message"} if agent and "b" not in keys else {}
         keys |= {"i": "interrupt"} if agent and order.state_of(task, live) in (State.RUNNING, State.WAITING) else {}
         keys |= {"c": "cancel"} if state not in FINAL and not held else {}

@@ -54,7 +54,7 @@ class Diffs:
                 break
 
     def _runs(self, attempt: Attempt) -> bool:
-        return self._link.live and attempt.state in WITH_WORKER and not attempt.sealed
+        return self._link.live and attempt.state in WITH_WORKER and not attempt.read_only
 
     def _fetch(self, attempt: Attempt, *, whole: bool) -> bool:
         link, before, runs = self._link, self.known.get(attempt), self._runs(attempt)

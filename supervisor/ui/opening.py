@@ -17,7 +17,7 @@ from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.ui.app import Ramet
 from ramet.supervisor.ui.link import Link
 from ramet.supervisor.views import tables
-from ramet.supervisor.views.summary import print_closing
+from ramet.supervisor.views.summary import print_summary
 from ramet.supervisor.worktrees import preflight
 
 
@@ -47,7 +47,7 @@ def _show(link: Link, settings: Settings) -> int:
         with suppress(NotRunning):
             call(link.folder, Close())
         *_, (session, _) = follow(link.folder)
-        print_closing(tables.console(), session, applied_earlier(link.repo, session))
+        print_summary(tables.console(), session, applied_earlier(link.repo, session))
         print(f"To take it up again: ramet attach {session.id}")
     elif link.folder and link.folder.is_live():
         print(f"Session {link.folder.id} goes on. To return to it: ramet attach {link.folder.id}")

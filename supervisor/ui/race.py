@@ -68,7 +68,7 @@ class Race(Dialog[int]):
         assert session
         for lane, (head, view) in self._columns.items():
             attempt, choice = self._raced.latest.get(lane), choose(session.settings, self._raced.spec, lane)
-            who = "" if self._raced.spec.command else choice.agent if choice.is_guest else choice.model
+            who = "" if self._raced.spec.command else choice.agent if choice.is_external else choice.model
             lines = [Text(one_line(f"Attempt {lane} {who or ''}", 60), "bold reverse" if view.has_focus else "bold")]
             change = self._diffs.known.get(attempt) if attempt else None
             if attempt:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import tomli_w
 
-from ramet.supervisor.agents.external.resolution import arrange, installed
+from ramet.supervisor.agents.external.resolution import installed, resolve_agent
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.files import replace_file
 from ramet.supervisor.models.endpoint import resolve
-from ramet.supervisor.models.restrictions import require_cleared
+from ramet.supervisor.models.restrictions import require_permitted
 from ramet.supervisor.settings.choice import Choice
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.settings.userfiles import user_file
@@ -43,11 +43,11 @@ def offers(settings: Settings) -> list[Offer]:
     for model in _MODELS:
         with suppress(BadInput):
             endpoint = resolve(model, None)
-            require_cleared(settings, model, [endpoint.url])
+            require_permitted(settings, model, [endpoint.url])
             found += [Offer("model", model, f"the key in {endpoint.key_variable}")] * (not settings.base_url)
     for name in installed(settings):
         with suppress(BadInput):
-            access = arrange(settings, Choice(name, None, False)).access
+            access = resolve_agent(settings, Choice(name, None, False)).access
             found.append(Offer("agent", name, f"its own program, with {access.source}"))
     return found
 

@@ -20,7 +20,7 @@ from ramet.supervisor.log.task import Approval, Task
 from ramet.supervisor.merge.apply import Applied
 from ramet.supervisor.text import count, json_text, one_line, plain, span
 from ramet.supervisor.views import consent, rows, status, tables
-from ramet.supervisor.views.summary import print_closing
+from ramet.supervisor.views.summary import print_summary
 
 _FRAME_SECONDS = 0.2
 # Who gets a row when there are more tasks than the screen has rows.
@@ -148,7 +148,7 @@ class Presenter:
         self._jobs.put(self._live.stop)
         self._emit(rows.summary(session))
         if self._closing:
-            self._jobs.put(lambda: print_closing(self._errors if self._as_json else self._output, session, applied))
+            self._jobs.put(lambda: print_summary(self._errors if self._as_json else self._output, session, applied))
         elif session.stop and session.stop.reason:
             self.say(session.stop.reason, "yellow")
         self._jobs.put(None)

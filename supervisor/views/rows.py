@@ -31,7 +31,7 @@ def attempt_row(session: Session, attempt: Attempt, live: bool, now: float) -> d
         "number": attempt.number,
         "node": attempt.node,
         "agent": attempt.task.spec.prompt and choice.agent,
-        "model": attempt.task.spec.prompt and (choice.model if choice.meant or not choice.is_guest else None),
+        "model": attempt.task.spec.prompt and (choice.model if choice.meant or not choice.is_external else None),
         "state": shown_state(attempt, live).value,
         "reason": attempt.reason,
         **_work(session, attempt),

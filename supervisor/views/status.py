@@ -14,7 +14,7 @@ UNSAVED = "`ramet resume` continues it, and `ramet gc` saves what its worktree h
 
 def shown_state(subject: Task | Attempt, live: bool) -> State:
     """Nothing runs without a supervisor, whatever its last record said."""
-    if live and isinstance(subject, Task) and subject.converses and subject.state in LANDED:
+    if live and isinstance(subject, Task) and subject.interactive and subject.state in LANDED:
         return State.IDLE
     return State.PAUSED if not live and subject.state in _NEED_A_SUPERVISOR else subject.state
 

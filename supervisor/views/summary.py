@@ -18,7 +18,7 @@ _MAX_ROWS = 40
 _MAX_DETAILS = 10
 
 
-def print_closing(console: Console, session: Session, applied: Applied | None) -> None:
+def print_summary(console: Console, session: Session, applied: Applied | None) -> None:
     def say(text: str = "", style: str = "") -> None:
         console.print(Text(plain(text), style), soft_wrap=True)
 

@@ -21,7 +21,7 @@ _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 _ALL_PROXY_VARIABLES = (*_PROXY_VARIABLES, "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY")
 
 
-class Reach:
+class AccessPolicy:
     def __init__(self, repo: Repository, settings: Settings) -> None:
         self._repo = repo
         self._settings = settings

@@ -30,8 +30,8 @@ class Channel:
         self.idle = True  # stays False after a request that was cancelled or broke the protocol
         self.on_touched: Callable[[list[str]], None] = lambda _: None
         self.on_first_reply: Callable[[], object] = lambda: None
-        self.on_condemned: Callable[[], None] = lambda: None
-        self.condemned: str | None = None  # the limit for which it was killed
+        self.on_limit_exceeded: Callable[[], None] = lambda: None
+        self.limit_exceeded: str | None = None  # the limit for which it was killed
         self._decoder = Decoder(m.Reply, json.loads)
         self._sending = trio.Lock()
 
@@ -60,9 +60,9 @@ class Channel:
             return reply
         raise TaskFailure(f"its worker did not answer within {span(within)}")
 
-    def condemn(self, reason: str) -> None:
-        self.condemned = reason
-        self.on_condemned()
+    def kill_for_limit(self, reason: str) -> None:
+        self.limit_exceeded = reason
+        self.on_limit_exceeded()
 
     async def tell(self, request: m.OpenShell) -> None:
         await self._send(request)
@@ -80,8 +80,8 @@ class Channel:
         try:
             while (reply := self._decoder.next()) is None:
                 data = await self.sandboxed.stream.receive_some(1 << 16)
-                if not data and self.condemned:
-                    raise TaskFailure(self.condemned)
+                if not data and self.limit_exceeded:
+                    raise TaskFailure(self.limit_exceeded)
                 if not data:
                     complaint = tail(self.sandboxed.complaint(), 1)
                     raise WorkerDied("its worker died" + (f": {complaint}" if complaint else ""))

@@ -12,7 +12,7 @@ from ramet.supervisor.approvals.wording import blocked
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.log import events as e
 from ramet.supervisor.text import one_line
-from ramet.supervisor.worktrees.access_policy import Reach
+from ramet.supervisor.worktrees.access_policy import AccessPolicy
 
 _MOST = 5
 _NO_NETWORK = re.compile(
@@ -41,34 +41,34 @@ def for_host(host: str) -> Denial:
     return Denial(f"a connection to {host}", f'network = ["{host}"]')
 
 
-def in_output(output: str, reach: Reach, access: e.Access) -> list[Denial]:
-    return list(dict.fromkeys(_find(output, reach, access)))[:_MOST]
+def in_output(output: str, access_policy: AccessPolicy, access: e.Access) -> list[Denial]:
+    return list(dict.fromkeys(_find(output, access_policy, access)))[:_MOST]
 
 
-def _find(output: str, reach: Reach, access: e.Access) -> Iterator[Denial]:
-    if not reach.whole_network and (found := _NO_NETWORK.search(output)):
+def _find(output: str, access_policy: AccessPolicy, access: e.Access) -> Iterator[Denial]:
+    if not access_policy.whole_network and (found := _NO_NETWORK.search(output)):
         host = _HOST.search(output, max(output.rfind("\n", 0, found.start()), 0)) or _HOST.search(output)
         if access.network:
             yield Denial("a connection that did not use the HTTP proxy", 'network = "all"')
         else:
             yield for_host(host[1]) if host else Denial("the network", 'network = ["HOST", ...]')
-    if not reach.whole_network and _REFUSED.search(output):
+    if not access_policy.whole_network and _REFUSED.search(output):
         for port in sorted(set(map(int, _PORT.findall(output))) & _served_ports() - set(access.host_ports)):
             yield Denial(f"port {port} of the user's machine", f"host_ports = [{port}]")
     for line in _READ_ONLY.findall(output):
         # The last path is the target where a line names two, as that of `cp` does.
         for path in map(Path, _PATH.findall(line)[-1:]):
-            yield from _for_write(path, reach)
-    for path in reach.credentials:
-        if str(path) in output and path not in reach.places(access.readable):
+            yield from _for_write(path, access_policy)
+    for path in access_policy.credentials:
+        if str(path) in output and path not in access_policy.places(access.readable):
             yield Denial(f"the hidden {path}", f"readable = [{json.dumps(str(path))}]")
 
 
-def _for_write(path: Path, reach: Reach) -> Iterator[Denial]:
+def _for_write(path: Path, access_policy: AccessPolicy) -> Iterator[Denial]:
     """The nearest folder that exists, or else the path itself, if a setting could open either."""
     for place in (next(place for place in (path, *path.parents) if os.path.exists(place)), path):
         with suppress(BadInput, ValueError):
-            reach.refuse_unsafe(e.Access(writable=(str(place),)))
+            access_policy.refuse_unsafe(e.Access(writable=(str(place),)))
             first = "" if os.path.exists(place) else ", once that exists"
             yield Denial(
                 f"a write to {one_line(str(path), 200)}", f"writable = [{json.dumps(one_line(str(place), 200))}]{first}"

@@ -20,13 +20,13 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees import private_git
-from ramet.supervisor.worktrees.access_policy import Reach
+from ramet.supervisor.worktrees.access_policy import AccessPolicy
 from ramet.supervisor.worktrees.borrowing import Borrowing
 from ramet.supervisor.worktrees.contents import survey
 from ramet.supervisor.worktrees.disk import clone, remove_tree
-from ramet.supervisor.worktrees.launcher import Keeper
-from ramet.supervisor.worktrees.mount_plan import View
-from ramet.supervisor.worktrees.pool import Stock
+from ramet.supervisor.worktrees.launcher import SandboxLauncher
+from ramet.supervisor.worktrees.mount_plan import MountPlan
+from ramet.supervisor.worktrees.pool import WorktreePool
 from ramet.supervisor.worktrees.runtime import compile_worker
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 _LARGE = 1000
 
 
-class Site:
+class WorkspaceFactory:
     """A workspace's folder holds `tree`, its private `git` directory, `tmp`, and the `layers` of its overlays.
 
     If it has `overlaid` too, the first two are only upper folders, over those of the stock's base.
@@ -58,7 +58,7 @@ class Site:
         self.settings = settings
         self.folder = session.shared
         self.base = base
-        self.stock = Stock(self.folder / "base", session.work / "spare")
+        self.pool = WorktreePool(self.folder / "base", session.work / "spare")
         self.large = not repo.in_place and settings.worktrees != "overlay" and checkout.file_count(repo) >= _LARGE
         self.overlaid = (
             backend.overlay
@@ -68,8 +68,8 @@ class Site:
         self.cloned = False
         self.elsewhere: Callable[[str], Workspace] | None = None  # makes a workspace on the cluster
         self.contents = survey(repo, settings, mounts=backend.mounts)
-        self.reach = Reach(repo, settings)
-        self.keeper = Keeper(backend, settings, record)
+        self.access_policy = AccessPolicy(repo, settings)
+        self.launcher = SandboxLauncher(backend, settings, record)
         # When a thousand children stop together, they are saved a few at a time.
         self.visits = trio.CapacityLimiter(2 * (os.cpu_count() or 1))
         # Few start at once, so that the first are at work, and their trees free again, before the last have begun.
@@ -78,16 +78,16 @@ class Site:
         self._borrowing = Borrowing(
             self.contents, settings, self.folder / "empty", mounts=backend.mounts, overlay=backend.overlay
         )
-        self.view = View(backend, session, settings, self.contents, self.reach, self._borrowing)
+        self.mount_plan = MountPlan(backend, session, settings, self.contents, self.access_policy, self._borrowing)
 
     def prepare(self) -> None:
         self.session.work.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.folder / "empty").mkdir(parents=True, exist_ok=True)
         compile_worker(self.folder)
-        self.stock.clear(base_too=False)
-        self.cloned = not self.overlaid and not self.contents.submodules and self.large and self.stock.can_clone()
+        self.pool.clear(base_too=False)
+        self.cloned = not self.overlaid and not self.contents.submodules and self.large and self.pool.can_clone()
         (self.folder / "gitconfig").write_bytes(private_git.global_config(self.repo))
-        if (self.folder / "refs").exists() and (self.stock.has_base or any(self.session.work.glob("*/filled"))):
+        if (self.folder / "refs").exists() and (self.pool.has_base or any(self.session.work.glob("*/filled"))):
             # What a crash left has the refs of its time, and one that differs from these counts as a child's work.
             self._borrowing.files["packed-refs"] = (self.folder / "refs").read_bytes()
         else:
@@ -109,13 +109,13 @@ class Site:
     def clear(self) -> None:
         """Remove what `prepare` made. A worktree that was kept stays, and so does the base beneath it."""
         needed = any(self.session.work.glob("*/overlaid"))
-        self.stock.clear(base_too=not needed)
+        self.pool.clear(base_too=not needed)
         if not needed:
             shutil.rmtree(self.folder, ignore_errors=True)
         with suppress(OSError):
             self.session.work.rmdir()
 
-    def furnish(self, folder: Path, commit: str, register: Callable[[], None]) -> Checkout:
+    def lay_out(self, folder: Path, commit: str, register: Callable[[], None]) -> Checkout:
         """Lay out a new worktree. Returns what its worker must do to fill it."""
         holding, to_clean, git = "anything", None, folder / "git"
         if self.overlaid:
@@ -125,19 +125,19 @@ class Site:
             (folder / "overlaid").touch()
         else:
             self._borrowing.create(git, commit)
-            if (to_clean := self.stock.take(folder, [*self.contents.dependencies, *self.contents.copies])) is not None:
+            if (to_clean := self.pool.take(folder, [*self.contents.dependencies, *self.contents.copies])) is not None:
                 (folder / "index").rename(git / "index")
-            elif self.cloned and self.stock.has_base:
+            elif self.cloned and self.pool.has_base:
                 holding = "copies"
-                clone(self.stock.base / "tree", folder / "tree")
-                shutil.copy2(self.stock.base / "git" / "index", git / "index")
+                clone(self.pool.base / "tree", folder / "tree")
+                shutil.copy2(self.pool.base / "git" / "index", git / "index")
         register()
         self.contents.place(folder / "tree", commit, mounts=self.backend.mounts)
         self._link_git(folder)
         return Checkout(commit, holding, to_clean)
 
-    def furnish_base(self) -> None:
-        folder = self.stock.base
+    def lay_out_base(self) -> None:
+        folder = self.pool.base
         if folder.exists():
             remove_tree(folder)
         for name in ("tmp", "tree"):

@@ -17,7 +17,7 @@ from ramet.supervisor.log.store import ramet_home
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import size
 from ramet.supervisor.worktrees.channel import Channel
-from ramet.supervisor.worktrees.network.egress import Doors, Service
+from ramet.supervisor.worktrees.network.egress import Egress, Service
 from ramet.supervisor.worktrees.slot_numbers import SlotNumbers
 
 # In the private loopback. They are below the ports that the kernel hands out, and no known service has one.
@@ -27,14 +27,14 @@ _TASK_MARGIN = 64
 
 
 @dataclass(frozen=True)
-class Tenancy:
+class RunningSandbox:
     worker: Channel
-    doors: Doors
+    egress: Egress
     slot: int
     ports: Mapping[str, int]  # of the services, by name
 
 
-class Keeper:
+class SandboxLauncher:
     def __init__(self, backend: Backend, settings: Settings, record: Callable[[e.Event], Awaitable[None]]) -> None:
         self._backend = backend
         self._record = record
@@ -50,7 +50,7 @@ class Keeper:
                 self._nursery.cancel_scope.cancel()
 
     @asynccontextmanager
-    async def house(
+    async def start(
         self,
         name: str,
         spec: Spec,
@@ -58,7 +58,7 @@ class Keeper:
         services: Mapping[str, Service],
         variables: Callable[[Mapping[str, int]], dict[str, str]],
         slot: int,
-    ) -> AsyncIterator[Tenancy]:
+    ) -> AsyncIterator[RunningSandbox]:
         """Launch a worker. `variables` is given the ports of the services and the proxy; `slot` is only a wish."""
         async with AsyncExitStack() as stack:
             slot = stack.enter_context(self._numbers.holding(slot))
@@ -74,16 +74,18 @@ class Keeper:
                 max_tasks=self._limits.tasks + _TASK_MARGIN,
             )
             async with launch(self._backend, spec) as sandboxed:
-                doors = Doors(name, access, {ports[key]: service for key, service in services.items()}, self._record)
-                tenancy = Tenancy(Channel(sandboxed), doors, slot, ports)
+                egress = Egress(name, access, {ports[key]: service for key, service in services.items()}, self._record)
+                sandbox = RunningSandbox(Channel(sandboxed), egress, slot, ports)
                 if listeners := [listener.dup() for listener in (*listeners, *sandboxed.listeners)]:
                     opening = _Opening()
-                    self._nursery.start_soon(opening.serve, doors, listeners)
+                    self._nursery.start_soon(opening.serve, egress, listeners)
                     stack.push_async_callback(opening.close)
                 # Until its worker has answered, a sandbox may still have the host's processes in view.
-                watch = self._warden.watching(sandboxed, lambda found: tenancy.worker.condemn(self._reason(found)))
-                tenancy.worker.on_first_reply = lambda: stack.enter_context(watch)
-                yield tenancy
+                watch = self._warden.watching(
+                    sandboxed, lambda found: sandbox.worker.kill_for_limit(self._reason(found))
+                )
+                sandbox.worker.on_first_reply = lambda: stack.enter_context(watch)
+                yield sandbox
 
     def _reason(self, overrun: Overrun) -> str:
         if overrun.what == "tasks":
@@ -100,10 +102,10 @@ class _Opening:
         self._scope = trio.CancelScope()
         self._closed = trio.Event()
 
-    async def serve(self, doors: Doors, listeners: list[socket.socket]) -> None:
+    async def serve(self, egress: Egress, listeners: list[socket.socket]) -> None:
         try:
             with self._scope:
-                await doors.serve(listeners)
+                await egress.serve(listeners)
         finally:
             self._closed.set()
 

@@ -11,13 +11,13 @@ from ramet.sandbox.policy import FIXED, Access, Mount, Spec
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.worktrees.access_policy import Reach
+from ramet.supervisor.worktrees.access_policy import AccessPolicy
 from ramet.supervisor.worktrees.borrowing import Borrowing
 from ramet.supervisor.worktrees.contents import Contents
 from ramet.supervisor.worktrees.runtime import BOOTSTRAP
 
 
-class View:
+class MountPlan:
     """Each `folder` is a workspace's, as `Site` lays it out."""
 
     def __init__(
@@ -26,19 +26,19 @@ class View:
         session: SessionFolder,
         settings: Settings,
         contents: Contents,
-        reach: Reach,
+        access_policy: AccessPolicy,
         borrowing: Borrowing,
     ) -> None:
         repo = self._repo = contents.repo
         self._backend = backend
         self._session = session
         self._contents = contents
-        self._reach = reach
+        self._access_policy = access_policy
         self._borrowing = borrowing
         self._shared = self._mount(session.shared, FIXED / "shared")
-        self._python = interpreter(backend, reach.hidden, [] if repo.in_place else [repo.root])
+        self._python = interpreter(backend, access_policy.hidden, [] if repo.in_place else [repo.root])
         self._tools = tuple(mount for mount in policy.tool_mounts() if not mount.target.is_relative_to(repo.root))
-        own_places = [repo.root, session.path, *reach.places([*settings.writable, *settings.hidden])]
+        own_places = [repo.root, session.path, *access_policy.places([*settings.writable, *settings.hidden])]
         self._caches = Caches(overlay=backend.overlay, avoid=own_places)
 
     def skill_folder(self, skill: e.Skill) -> Path:
@@ -106,7 +106,11 @@ class View:
         if access or not self._backend.mounts:
             mounts += [temp]
         if access:
-            mounts += [*self._caches.mounts(folder / "layers"), *self._reach.mounts(access), *self._in_tree(folder)]
+            mounts += [
+                *self._caches.mounts(folder / "layers"),
+                *self._access_policy.mounts(access),
+                *self._in_tree(folder),
+            ]
         env = policy.environment(temp.target) | self._caches.environment(temp.target)
         extra = [tree.target / name for name in (".venv/bin", "node_modules/.bin") if (root / name).is_dir()]
         env["PATH"] = os.pathsep.join([env["PATH"], *map(str, extra)])
@@ -123,10 +127,10 @@ class View:
             tree.target,
             env,
             tuple(mounts),
-            self._reach.hidden,
+            self._access_policy.hidden,
             tuple(frozen),
-            sockets=self._reach.writable(access) if access else (),
-            whole_network=bool(access) and self._reach.whole_network,
+            sockets=self._access_policy.writable(access) if access else (),
+            whole_network=bool(access) and self._access_policy.whole_network,
         )
 
     def _mount(self, source: Path, target: Path, access: Access = Access.READ) -> Mount:

@@ -16,7 +16,7 @@ _MAX_SUSPECTS = 200
 _ROOM_FOR_SPARES = 1 << 30  # a spare still holds its last task's build output
 
 
-class Stock:
+class WorktreePool:
     def __init__(self, base: Path, spares: Path) -> None:
         self.base = base  # laid out as a workspace is
         self.making_base = trio.Lock()

@@ -21,9 +21,9 @@ from ramet.supervisor.text import span, tail
 from ramet.supervisor.worktrees import denials, registry
 from ramet.supervisor.worktrees.channel import Channel, WorkerDied
 from ramet.supervisor.worktrees.disk import remove_tree
-from ramet.supervisor.worktrees.factory import Site
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.intake import GIT_SECONDS, take_snapshot
-from ramet.supervisor.worktrees.launcher import Tenancy
+from ramet.supervisor.worktrees.launcher import RunningSandbox
 from ramet.supervisor.worktrees.network.egress import Service
 
 SetupLog = Callable[[SetupStarted | SetupExited], Awaitable[None]]
@@ -35,7 +35,7 @@ class SetupFailed(TaskFailure):
 
 
 @dataclass(frozen=True)
-class Annex:
+class ExtraAccess:
     """What another vendor's agent needs in its sandbox."""
 
     access: e.Access = field(default_factory=e.Access)
@@ -46,21 +46,21 @@ class Annex:
 class Workspace:
     """A worktree, and the sandboxed worker that lives in it from `create` until `stop`."""
 
-    def __init__(self, site: Site, name: str) -> None:
+    def __init__(self, factory: WorkspaceFactory, name: str) -> None:
         # Both take effect when a worker next starts.
-        self.granted, self.annex = e.Access(), Annex()
-        self.sealed = False  # read-only, once it is filled
-        self.onlooker = False  # it needs no set-up, and gets nothing that the settings grant
+        self.granted, self.extra_access = e.Access(), ExtraAccess()
+        self.read_only = False  # read-only, once it is filled
+        self.restricted = False  # it needs no set-up, and gets nothing that the settings grant
         self.node: str | None = None  # None on this machine
         self.lacking: str | None = None  # what it waits for before it can be made
         self.on_placed: Callable[[str], Awaitable[None]] = lambda _: trio.lowlevel.checkpoint()
-        self._site = site
-        self._name = f"ramet-{site.session.id}-{name}"
-        self._folder = site.session.work / name
+        self._factory = factory
+        self._name = f"ramet-{factory.session.id}-{name}"
+        self._folder = factory.session.work / name
         # It exists once the files are all there. While they are being moved to another commit, it names that commit.
         self._mark = self._folder / "filled"
         self._running = AsyncExitStack()
-        self._tenancy: Tenancy | None = None
+        self._sandbox: RunningSandbox | None = None
         self._visited = trio.Lock()
 
     @property
@@ -74,12 +74,12 @@ class Workspace:
 
     @property
     def _worker(self) -> Channel | None:
-        return self._tenancy.worker if self._tenancy else None
+        return self._sandbox.worker if self._sandbox else None
 
     @property
     def _access(self) -> e.Access:
-        access = self.granted + self.annex.access
-        return access if self.onlooker else self._site.reach.with_grants(access)
+        access = self.granted + self.extra_access.access
+        return access if self.restricted else self._factory.access_policy.with_grants(access)
 
     @property
     def worker(self) -> Channel:
@@ -87,19 +87,19 @@ class Workspace:
         return self._worker
 
     @property
-    def condemned(self) -> str | None:
+    def limit_exceeded(self) -> str | None:
         """The limit for which its processes were killed."""
-        return self._worker.condemned if self._worker else None
+        return self._worker.limit_exceeded if self._worker else None
 
     @property
     def ports(self) -> Mapping[str, int]:
         """Where the child finds the services of its annex."""
-        return self._tenancy.ports if self._tenancy else {}
+        return self._sandbox.ports if self._sandbox else {}
 
     @property
     def root(self) -> Path:
         """The worktree, as the child sees it."""
-        return self._site.view.tree(self._folder).target
+        return self._factory.mount_plan.tree(self._folder).target
 
     @property
     def pid(self) -> int | None:
@@ -108,19 +108,19 @@ class Workspace:
     @property
     def temp(self) -> Path:
         """The private temp folder, as the child sees it."""
-        return self._site.view.temp(self._folder).target
+        return self._factory.mount_plan.temp(self._folder).target
 
     async def create(self, commit: str, temp_files: Mapping[str, bytes] = {}, log: SetupLog | None = None) -> None:
         """After SetupFailed it can still be used."""
-        async with self._site.starts:
+        async with self._factory.starts:
             await self._make_base()
-            async with self._site.stock.turn():
+            async with self._factory.pool.turn():
                 filling = await run_sync(self._lay_out, commit, temp_files)
             await self._launch()
             await self._fill(filling)
-        failure = None if self.onlooker else await self._prepare(log)
+        failure = None if self.restricted else await self._prepare(log)
         self._mark.touch()
-        if self.sealed:
+        if self.read_only:
             await self.stop()
             await self._launch()
         if failure:
@@ -128,45 +128,45 @@ class Workspace:
 
     def denials(self, failure: str) -> list[denials.Denial]:
         """What the sandbox has stopped since the last call, given the output of a command if that failed."""
-        assert self._tenancy
-        refused = [denials.for_host(host) for host in self._tenancy.doors.refused][:10]
-        self._tenancy.doors.refused.clear()
-        if self._site.settings.no_sandbox or not failure:
+        assert self._sandbox
+        refused = [denials.for_host(host) for host in self._sandbox.egress.refused][:10]
+        self._sandbox.egress.refused.clear()
+        if self._factory.settings.no_sandbox or not failure:
             return refused
-        return refused + denials.in_output(failure, self._site.reach, self._access)
+        return refused + denials.in_output(failure, self._factory.access_policy, self._access)
 
     async def _make_base(self) -> None:
-        site = self._site
-        if not (site.overlaid or site.cloned) or site.stock.has_base:
+        factory = self._factory
+        if not (factory.overlaid or factory.cloned) or factory.pool.has_base:
             return
-        async with site.stock.making_base:
-            if not site.stock.has_base:
-                await run_sync(site.furnish_base)
-                async with launch(site.backend, site.view.spec(site.stock.base, None)) as sandboxed:
-                    await _check_out(Channel(sandboxed), m.Checkout(site.base))
+        async with factory.pool.making_base:
+            if not factory.pool.has_base:
+                await run_sync(factory.lay_out_base)
+                async with launch(factory.backend, factory.mount_plan.spec(factory.pool.base, None)) as sandboxed:
+                    await _check_out(Channel(sandboxed), m.Checkout(factory.base))
                 # Git rereads each file that is as new as the index, to the second, in case it was edited since.
                 # None can have been, so the index is given a later second, once that has begun.
                 await trio.sleep(1.02 - time.time() % 1)
-                os.utime(site.stock.base / "git" / "index")
-                (site.stock.base / "filled").touch()
+                os.utime(factory.pool.base / "git" / "index")
+                (factory.pool.base / "filled").touch()
 
     async def _fill(self, filling: m.Checkout) -> None:
         started = time.monotonic()
         await _check_out(self.worker, filling)
-        if not self._site.overlaid and filling.to_clean is None:
-            self._site.stock.note_cost(time.monotonic() - started)
-        if not self._site.overlaid and not self._site.contents.submodules:
-            self._site.stock.note_filled(self._folder)
+        if not self._factory.overlaid and filling.to_clean is None:
+            self._factory.pool.note_cost(time.monotonic() - started)
+        if not self._factory.overlaid and not self._factory.contents.submodules:
+            self._factory.pool.note_filled(self._folder)
 
     async def _prepare(self, log: SetupLog | None) -> str | None:
-        if not (command := self._site.settings.setup):
+        if not (command := self._factory.settings.setup):
             return None
         failure = await self._set_up(command, log)
         await self.worker.ask(m.Withhold(), m.Done, within=GIT_SECONDS)
         return failure
 
     async def _set_up(self, command: str, log: SetupLog | None) -> str | None:
-        timeout = self._site.settings.setup_timeout
+        timeout = self._factory.settings.setup_timeout
         if log:
             await log(SetupStarted(command))
         exited = await self.worker.ask(m.RunCommand(command, {}, False, timeout), m.Exited, within=timeout + 60)
@@ -181,7 +181,9 @@ class Workspace:
     async def reenter(self) -> bool:
         """Start a new worker on the files that a dead one left. False if that cannot be done safely."""
         async with self._visited:
-            if not self.filled or not await run_sync(self._site.view.safe_to_reenter, self._folder, self._access):
+            if not self.filled or not await run_sync(
+                self._factory.mount_plan.safe_to_reenter, self._folder, self._access
+            ):
                 return False
             if not await self._launch():
                 await self.stop()
@@ -191,18 +193,20 @@ class Workspace:
 
     async def _launch(self) -> bool:
         """False if it has lost the slot number for which `setup` may have made a database."""
-        site, access, note = self._site, self._access, self._folder / "slot"
+        factory, access, note = self._factory, self._access, self._folder / "slot"
         slot = int(note.read_text() or 1) if note.exists() else 1
-        variables = partial(site.reach.environment, access)
-        spec = site.view.spec(self._folder, access)
+        variables = partial(factory.access_policy.environment, access)
+        spec = factory.mount_plan.spec(self._folder, access)
         spec = replace(
-            spec, mounts=spec.mounts + self.annex.mounts, sealed=self.root if self.sealed and self.filled else None
+            spec,
+            mounts=spec.mounts + self.extra_access.mounts,
+            read_only=self.root if self.read_only and self.filled else None,
         )
-        housing = site.keeper.house(self._folder.name, spec, access, self.annex.services, variables, slot)
-        self._tenancy = await self._running.enter_async_context(housing)
-        if site.settings.setup:
-            note.write_text(str(self._tenancy.slot))
-        return not site.settings.setup or self._tenancy.slot == slot
+        housing = factory.launcher.start(self._folder.name, spec, access, self.extra_access.services, variables, slot)
+        self._sandbox = await self._running.enter_async_context(housing)
+        if factory.settings.setup:
+            note.write_text(str(self._sandbox.slot))
+        return not factory.settings.setup or self._sandbox.slot == slot
 
     async def _mend(self, worker: Channel) -> None:
         """Finish what a killed git left half done. Everything was saved just before a sync began."""
@@ -215,7 +219,7 @@ class Workspace:
 
     async def stop(self) -> None:
         """Returns when every process of the child is gone, and cannot be cancelled."""
-        self._tenancy = None
+        self._sandbox = None
         await self._running.aclose()
 
     def rest(self) -> None:
@@ -228,7 +232,7 @@ class Workspace:
     async def snapshot(self, request: m.Snapshot) -> m.Saved:
         """Bring the work into the user's object store. The caller puts it under a ref."""
         if self._worker and self._worker.idle:
-            return await take_snapshot(self._site, self._worker, request)
+            return await take_snapshot(self._factory, self._worker, request)
         # A repeated Ctrl-C can kill a sandbox as it starts, before it has left our process group.
         for _ in range(_VISITS - 1):
             with suppress(WorkerDied):
@@ -242,16 +246,17 @@ class Workspace:
 
     async def peek(self, request: m.Snapshot) -> m.Saved | None:
         """A snapshot by a second worker, for when the child's own is busy or dead. None if there are no files."""
-        async with self._visited, self._site.visits:
+        async with self._visited, self._factory.visits:
             if not self.filled:
                 return None
             async with launch(
-                self._site.backend, self._site.view.spec(self._folder, None, in_use=self._worker is not None)
+                self._factory.backend,
+                self._factory.mount_plan.spec(self._folder, None, in_use=self._worker is not None),
             ) as sandboxed:
                 visitor = Channel(sandboxed)
                 if self._worker is None:
                     await self._mend(visitor)
-                return await take_snapshot(self._site, visitor, request)
+                return await take_snapshot(self._factory, visitor, request)
 
     async def sync(self, saved: str, commit: str) -> None:
         """Move the files from `saved`, their latest snapshot, to `commit`."""
@@ -272,7 +277,7 @@ class Workspace:
     @property
     def mailbox(self) -> Path:
         """Its temp folder, from outside."""
-        return self._site.view.temp(self._folder).source
+        return self._factory.mount_plan.temp(self._folder).source
 
     def keep(self) -> Path:
         """Leave the files for the user, and say where they are."""
@@ -284,14 +289,16 @@ class Workspace:
         (self._folder / "tmp").mkdir(parents=True)
         for name, content in temp_files.items():
             (self._folder / "tmp" / name).write_bytes(content)
-        register = partial(registry.register, self._site.repo, self._name, self._folder / "tree", commit)
-        return m.Checkout(commit) if self._site.repo.in_place else self._site.furnish(self._folder, commit, register)
+        register = partial(registry.register, self._factory.repo, self._name, self._folder / "tree", commit)
+        return (
+            m.Checkout(commit) if self._factory.repo.in_place else self._factory.lay_out(self._folder, commit, register)
+        )
 
     def _remove(self) -> None:
         self._mark.unlink(missing_ok=True)
-        registry.unregister(self._site.repo, self._name)
+        registry.unregister(self._factory.repo, self._name)
         with suppress(OSError):
-            self._site.stock.put(self._folder)
+            self._factory.pool.put(self._folder)
         remove_tree(self._folder)
 
 
@@ -308,9 +315,9 @@ class InPlace(Workspace):
         pass
 
     async def _prepare(self, log: SetupLog | None) -> str | None:
-        async with self._site.shared_setup:
-            done = self._site.folder / "set-up"
-            if (command := self._site.settings.setup) and not done.exists():
+        async with self._factory.shared_setup:
+            done = self._factory.folder / "set-up"
+            if (command := self._factory.settings.setup) and not done.exists():
                 if failure := await self._set_up(command, log):
                     return failure
                 done.touch()
@@ -328,7 +335,7 @@ async def _check_out(worker: Channel, request: m.Checkout) -> None:
         ) from None
 
 
-def workspace_of(site: Site, name: str, *, movable: bool = False) -> Workspace:
+def workspace_of(factory: WorkspaceFactory, name: str, *, movable: bool = False) -> Workspace:
     """One that is `movable` goes to the cluster, if there is one, unless a crash left its files here."""
-    local = (InPlace if site.repo.in_place else Workspace)(site, name)
-    return site.elsewhere(name) if movable and site.elsewhere and not local.exists else local
+    local = (InPlace if factory.repo.in_place else Workspace)(factory, name)
+    return factory.elsewhere(name) if movable and factory.elsewhere and not local.exists else local

@@ -7,8 +7,8 @@ from typing import Any
 
 from ramet.supervisor.agents.external.protocol import (
     SERVER,
+    AgentProtocol,
     Called,
-    Dialect,
     Ended,
     Opened,
     Opening,
@@ -29,7 +29,7 @@ _STOPS = {
 }
 
 
-class Acp(Dialect):
+class Acp(AgentProtocol):
     """It offers no files and no terminal, so the agent uses its own tools, inside the sandbox."""
 
     lasting = True

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ramet.supervisor.agents.external.acp import Acp
-from ramet.supervisor.agents.external.protocol import Dialect, Opening
+from ramet.supervisor.agents.external.protocol import AgentProtocol, Opening
 from ramet.supervisor.log import keys
 from ramet.supervisor.models.providers import Api, Route
 
@@ -41,8 +41,8 @@ class Recipe:
     files: dict[str, str] = field(default_factory=dict)  # relative to its private home
 
 
-class Kit:
-    dialect: ClassVar[type[Dialect]] = Acp
+class Adapter:
+    protocol: ClassVar[type[AgentProtocol]] = Acp
     reads_results: ClassVar[bool] = True  # whatever a tool returns reaches its model
     package: ClassVar[str] = ""
     sign_in: ClassVar[str] = ""

@@ -11,9 +11,9 @@ from ramet.supervisor.agents.agent import Agent
 from ramet.supervisor.agents.external import protocol as d
 from ramet.supervisor.agents.external.adapter import TOOL_SECONDS
 from ramet.supervisor.agents.external.process import Process
-from ramet.supervisor.agents.external.resolution import Arrangement
-from ramet.supervisor.agents.external.sandbox_setup import Lodging
-from ramet.supervisor.agents.external.tool_calls import Counter, Order
+from ramet.supervisor.agents.external.resolution import ResolvedAgent
+from ramet.supervisor.agents.external.sandbox_setup import AgentSandboxSetup
+from ramet.supervisor.agents.external.tool_calls import PendingCall, ToolCallQueue
 from ramet.supervisor.agents.subagents import Patience
 from ramet.supervisor.errors import TaskFailure, Unavailable
 from ramet.supervisor.log import events as e
@@ -41,29 +41,31 @@ _STOPPED = (
 )
 
 
-class Guest(Agent):
-    def __init__(self, run: Run, arrangement: Arrangement) -> None:
+class ExternalAgent(Agent):
+    def __init__(self, run: Run, resolved: ResolvedAgent) -> None:
         super().__init__(run)
-        self._name = arrangement.name
-        self._reads_results = arrangement.kit.reads_results
+        self._name = resolved.name
+        self._reads_results = resolved.adapter.reads_results
         self._thread = self._conversation.thread
         self._trouble: TaskFailure | None = None
         self._process: Process | None = None
         self._own_calls: set[str] = set()
-        self._counter = Counter(self._wake)
-        self._lodging = Lodging(run, arrangement, self._counter, self._give_up)
+        self._tool_calls = ToolCallQueue(self._wake)
+        self._sandbox = AgentSandboxSetup(run, resolved, self._tool_calls, self._give_up)
         self._crashes = 0
 
     async def work(self) -> str:
         self._process = None  # it died with the worker, if this is a restart
         await self._fetch_tools()
-        self._counter.schemas = self._schemas()
-        self._transcript.append(self._lodging.announcement)
+        self._tool_calls.schemas = self._schemas()
+        self._transcript.append(self._sandbox.announcement)
         if not self._conversation.turns:
             self._transcript.append(await self._opening())
-            self._notify(prompt.for_guest(self._run.services.site, self._task, may_spawn=self._may_spawn))
+            self._notify(
+                prompt.for_external_agent(self._run.services.workspaces, self._task, may_spawn=self._may_spawn)
+            )
         elif self._thread.in_turn:
-            self._notify("\n".join([_STOPPED, *self._family.headlines()]))
+            self._notify("\n".join([_STOPPED, *self._subagents.headlines()]))
         while True:
             await self._rest_if_halted()
             self._read_brief()
@@ -71,7 +73,7 @@ class Guest(Agent):
             if self._thread.untold:
                 self._tell_of_worktree()
                 await self._take_turn()
-            elif news := await self._family.before_finishing():
+            elif news := await self._subagents.before_finishing():
                 self._transcript.append(news)
             elif self._process:
                 await self._stop(_PATIENCE)
@@ -85,15 +87,15 @@ class Guest(Agent):
         await self._transcript.record(t.TurnStarted())
         resuming = self._process is None and self._thread.id is not None
         process = self._process = self._process or await self._start()
-        process.dialect.prompt(encodable(text))
+        process.protocol.prompt(encodable(text))
         try:
             ended, opened, reply = await self._follow(process)
         finally:
-            self._counter.clear()
+            self._tool_calls.clear()
         interrupted = self._run.interrupted
-        if not (ended and (interrupted or not ended.error) and opened and process.dialect.lasting):
+        if not (ended and (interrupted or not ended.error) and opened and process.protocol.lasting):
             await self._stop(_PATIENCE if ended else 0)
-        if ended and ended.usage and not self._lodging.relay:
+        if ended and ended.usage and not self._sandbox.proxy:
             self._run.journal.append(e.TokensUsed(self._run.attempt.number, ended.usage))
         if self._trouble:
             raise self._trouble
@@ -111,8 +113,8 @@ class Guest(Agent):
             self._notify(_STOPPED)
 
     async def _start(self) -> Process:
-        dialect, request = self._lodging.invocation(self._thread.id)
-        process = Process(self._run.workspace.worker, dialect, self._settings.max_output or _MAX_OUTPUT)
+        protocol, request = self._sandbox.invocation(self._thread.id)
+        process = Process(self._run.workspace.worker, protocol, self._settings.max_output or _MAX_OUTPUT)
         await process.start(request)
         return process
 
@@ -122,7 +124,7 @@ class Guest(Agent):
         deadline = trio.current_time() + _FIRST_WORD_SECONDS
 
         def wanted() -> object:
-            return self._trouble or self._counter.orders or (self._run.interrupted and not cancelled)
+            return self._trouble or self._tool_calls.pending or (self._run.interrupted and not cancelled)
 
         async def until_wanted() -> None:
             with trio.move_on_at(deadline):
@@ -130,7 +132,7 @@ class Guest(Agent):
 
         while not (process.exit or self._trouble or trio.current_time() >= deadline):
             if self._run.interrupted and not cancelled:
-                if not process.dialect.cancel():
+                if not process.protocol.cancel():
                     break
                 cancelled, deadline = True, trio.current_time() + _CANCEL_SECONDS
             for report in await process.listen(until_wanted):
@@ -141,8 +143,8 @@ class Guest(Agent):
                 self._log(report)
             if opened and not cancelled:
                 deadline = float("inf")
-            if self._counter.orders:
-                await self._serve(self._counter.orders.popleft())
+            if self._tool_calls.pending:
+                await self._serve(self._tool_calls.pending.popleft())
         return None, opened, reply
 
     def _log(self, report: d.Report) -> None:
@@ -170,22 +172,22 @@ class Guest(Agent):
 
     def _is_ours(self, label: str) -> bool:
         """Each agent has its own way of joining a server's name to a tool's."""
-        return d.SERVER in label and any(schema.name in label for schema in self._counter.schemas)
+        return d.SERVER in label and any(schema.name in label for schema in self._tool_calls.schemas)
 
-    async def _serve(self, order: Order) -> None:
+    async def _serve(self, pending: PendingCall) -> None:
         """A message that has arrived goes with the result, since that is the first chance to pass it on."""
-        self._transcript.append(t.ModelReplied("", (order.call,), "end", e.Usage()))
+        self._transcript.append(t.ModelReplied("", (pending.call,), "end", e.Usage()))
         try:
-            self._family.patience = Patience(TOOL_SECONDS - 60, lambda: order.abandoned or bool(self._trouble))
-            result = await self._answer(order.call)
+            self._subagents.patience = Patience(TOOL_SECONDS - 60, lambda: pending.abandoned or bool(self._trouble))
+            result = await self._answer(pending.call)
             # What it never got to hear, it must be told again.
-            result = replace(result, reported=()) if order.abandoned else result
+            result = replace(result, reported=()) if pending.abandoned else result
             self._transcript.append(result)
-            news = [] if order.abandoned or self._run.interrupted else self._read_inbox(told=self._reads_results)
-            order.answer = "\n\n".join([result.output, *news]), result.failed
+            news = [] if pending.abandoned or self._run.interrupted else self._read_inbox(told=self._reads_results)
+            pending.answer = "\n\n".join([result.output, *news]), result.failed
         finally:
-            self._family.patience = Patience()
-            order.done.set()
+            self._subagents.patience = Patience()
+            pending.done.set()
             self._run.step = self._name
 
     async def _stop(self, patience: float) -> None:
@@ -194,11 +196,11 @@ class Guest(Agent):
             await process.stop(patience)
 
     def _failure(self, error: str) -> TaskFailure:
-        relay, error = self._lodging.relay, clipped(str(error), 1000)
-        if relay and relay.last_error and relay.last_error.transient:
-            return Unavailable(f"its model is not available: {relay.last_error}")
-        if not relay and _LOGGED_OUT.search(error) and not _LIMITED.search(error):
-            return Unavailable(f"{self._name} is logged out. To log in, {self._lodging.sign_in}. It said: {error}")
+        proxy, error = self._sandbox.proxy, clipped(str(error), 1000)
+        if proxy and proxy.last_error and proxy.last_error.transient:
+            return Unavailable(f"its model is not available: {proxy.last_error}")
+        if not proxy and _LOGGED_OUT.search(error) and not _LIMITED.search(error):
+            return Unavailable(f"{self._name} is logged out. To log in, {self._sandbox.sign_in}. It said: {error}")
         if _LIMITED.search(error) or _UNREACHABLE.search(error):
             return Unavailable(f"{self._name} cannot go on for now: {error}")
         return TaskFailure(f"{self._name} failed: {error}")

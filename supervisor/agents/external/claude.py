@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ramet.supervisor.agents.external.adapter import TOOL_SECONDS, Gateway, Kit, Login, Recipe, read_login
+from ramet.supervisor.agents.external.adapter import TOOL_SECONDS, Adapter, Gateway, Login, Recipe, read_login
 from ramet.supervisor.agents.external.protocol import (
     SERVER,
+    AgentProtocol,
     Called,
-    Dialect,
     Ended,
     Opened,
     Opening,
@@ -30,7 +30,7 @@ _HOSTS = ("api.anthropic.com:443",)
 _LEFT_OUT = "Agent,Task,Workflow,EnterWorktree,ExitWorktree,AskUserQuestion,ScheduleWakeup,CronCreate"
 
 
-class ClaudeStream(Dialect):
+class ClaudeStream(AgentProtocol):
     def hear(self, message: dict[str, Any]) -> Iterator[Report]:
         kind = message["type"]
         if kind == "system" and message.get("subtype") == "init":
@@ -48,8 +48,8 @@ class ClaudeStream(Dialect):
             yield Ended(error if message.get("is_error") else None, read_usage(message.get("usage")))
 
 
-class Claude(Kit):
-    dialect = ClaudeStream
+class Claude(Adapter):
+    protocol = ClaudeStream
     package = "@anthropic-ai/claude-code"
     sign_in = f"run `claude setup-token` and put what it prints in {_TOKEN}"
     apis = (ANTHROPIC,)

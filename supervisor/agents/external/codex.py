@@ -9,11 +9,11 @@ from typing import Any
 
 import tomli_w
 
-from ramet.supervisor.agents.external.adapter import TOOL_SECONDS, Gateway, Kit, Login, Recipe, read_login
+from ramet.supervisor.agents.external.adapter import TOOL_SECONDS, Adapter, Gateway, Login, Recipe, read_login
 from ramet.supervisor.agents.external.protocol import (
     SERVER,
+    AgentProtocol,
     Called,
-    Dialect,
     Ended,
     Opened,
     Opening,
@@ -30,7 +30,7 @@ _HOSTS = ("chatgpt.com:443",)
 _OFF = ("multi_agent", "apps", "plugins", "remote_plugin", "daemon_auto_start", "unbounded_connection_retries")
 
 
-class CodexStream(Dialect):
+class CodexStream(AgentProtocol):
     def __init__(self, opening: Opening) -> None:
         super().__init__(opening)
         self._begun: set[str] = set()
@@ -70,8 +70,8 @@ class CodexStream(Dialect):
             yield Returned(item["id"], output or "", item.get("status") in ("failed", "declined"))
 
 
-class Codex(Kit):
-    dialect = CodexStream
+class Codex(Adapter):
+    protocol = CodexStream
     reads_results = False  # it calls tools from scripts, which may drop what they return
     package = "@openai/codex"
     sign_in = "run `codex login`"

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ramet.supervisor.agents.external.adapter import Gateway, Kit, Login, Recipe, read_login
+from ramet.supervisor.agents.external.adapter import Adapter, Gateway, Login, Recipe, read_login
 from ramet.supervisor.agents.external.protocol import Opening
 from ramet.supervisor.models.providers import APIS
 from ramet.supervisor.settings.access import AgentTable
@@ -12,7 +12,7 @@ from ramet.supervisor.settings.access import AgentTable
 _TOOLCHAINS = {"RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv", "ASDF_DATA_DIR": ".asdf", "VOLTA_HOME": ".volta"}
 
 
-class Custom(Kit):
+class Custom(Adapter):
     sign_in = "log in with it, so that the files in its setting `login` exist"
 
     def __init__(self, table: AgentTable) -> None:

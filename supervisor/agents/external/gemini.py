@@ -4,14 +4,14 @@ import json
 import os
 from pathlib import Path
 
-from ramet.supervisor.agents.external.adapter import Gateway, Kit, Login, Recipe, read_login
+from ramet.supervisor.agents.external.adapter import Adapter, Gateway, Login, Recipe, read_login
 from ramet.supervisor.agents.external.protocol import Opening
 from ramet.supervisor.models.providers import GOOGLE
 
 _LOGIN = ".gemini/oauth_creds.json"
 
 
-class Gemini(Kit):
+class Gemini(Adapter):
     package = "@google/gemini-cli"
     sign_in = "run `gemini` and log in with Google"
     apis = (GOOGLE,)

@@ -17,9 +17,9 @@ from ramet.supervisor.log.keys import without_key
 from ramet.supervisor.models.budget import require_steps
 from ramet.supervisor.models.gateway import LONGEST_PAUSE
 from ramet.supervisor.models.limiter import CROWDED
-from ramet.supervisor.models.prices import Tariff
+from ramet.supervisor.models.prices import Pricing
 from ramet.supervisor.models.providers import Route
-from ramet.supervisor.models.restrictions import require_cleared
+from ramet.supervisor.models.restrictions import require_permitted
 from ramet.supervisor.models.sizes import BYTES_EACH
 from ramet.supervisor.models.usage import Meter
 from ramet.supervisor.models.wire import ModelError, broken, json_object, refusal
@@ -47,7 +47,7 @@ class _Refused(Exception):
         self.body = json.dumps({"type": "error", "error": {"type": "invalid_request_error", "message": text}}).encode()
 
 
-class Relay:
+class ModelProxy:
     def __init__(
         self, run: Run, route: Route, http: httpx2.AsyncClient, give_up: Callable[[TaskFailure], None]
     ) -> None:
@@ -149,25 +149,25 @@ class Relay:
                 raise _Refused(502, f"Ramet's gateway could not reach the provider: {broken(error)}") from None
         finally:
             if model and meter:
-                self._run.journal.append(self._tariff(model).bill(self._run.attempt.number, meter.usage()))
+                self._run.journal.append(self._pricing(model).bill(self._run.attempt.number, meter.usage()))
             elif model:
                 self._calls -= 1
 
     def _name(self, model: str) -> str:
         return model if self._route.own_server else f"{self._route.api.name}/{model}"
 
-    def _tariff(self, model: str) -> Tariff:
+    def _pricing(self, model: str) -> Pricing:
         vendor = None if self._route.own_server else self._route.api.name
-        return Tariff(model, vendor, self._route.url, facts_of(self._name(model), self._settings.models))
+        return Pricing(model, vendor, self._route.url, facts_of(self._name(model), self._settings.models))
 
     async def _make_room(self, held: AsyncExitStack, model: str, size: int) -> None:
         """Under the same restrictions, budget and limiter as the built-in agent's calls."""
         try:
-            require_cleared(self._settings, self._name(model), ())
+            require_permitted(self._settings, self._name(model), ())
         except BadInput as error:
             self._run.transcript.append(t.ModelFailed(str(error)))
             raise _Refused(400, str(error)) from None
-        worst = self._tariff(model).bill(0, e.Usage(size // BYTES_EACH, self._settings.max_reply_tokens))
+        worst = self._pricing(model).bill(0, e.Usage(size // BYTES_EACH, self._settings.max_reply_tokens))
         try:
             await held.enter_async_context(self._run.services.budget.reserve(self._run.attempt.task, worst))
             await held.enter_async_context(self._limiter.turn())

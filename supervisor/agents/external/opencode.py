@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ramet.supervisor.agents.external.adapter import TOOL_SECONDS, Gateway, Kit, Login, Recipe, read_login
+from ramet.supervisor.agents.external.adapter import TOOL_SECONDS, Adapter, Gateway, Login, Recipe, read_login
 from ramet.supervisor.agents.external.protocol import SERVER, Opening
 from ramet.supervisor.models.providers import ANTHROPIC, APIS, GOOGLE, OPENAI, Route, with_key
 
@@ -21,7 +21,7 @@ _HOSTS = {
 _OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "EMBEDDED_WEB_UI")
 
 
-class Opencode(Kit):
+class Opencode(Adapter):
     package = "opencode-ai"
     sign_in = "run `opencode auth login`"
     apis = (ANTHROPIC, OPENAI, GOOGLE)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from ramet.ipc import messages as m
-from ramet.supervisor.agents.external.protocol import Dialect, Report
+from ramet.supervisor.agents.external.protocol import AgentProtocol, Report
 from ramet.supervisor.concurrency import background
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.models.wire import json_object
@@ -16,8 +16,8 @@ _WORKER_SECONDS = 120
 
 
 class Process:
-    def __init__(self, worker: Channel, dialect: Dialect, max_output: int) -> None:
-        self.dialect = dialect
+    def __init__(self, worker: Channel, protocol: AgentProtocol, max_output: int) -> None:
+        self.protocol = protocol
         self.exit: str | None = None  # how it ended, once all that it printed has been heard
         self.has_spoken = False
         self._worker = worker
@@ -36,8 +36,8 @@ class Process:
             await until()
             await self._worker.interrupt()
 
-        request = m.Talk("".join(self.dialect.outbox), close=not self.dialect.lasting)
-        self.dialect.outbox.clear()
+        request = m.Talk("".join(self.protocol.outbox), close=not self.protocol.lasting)
+        self.protocol.outbox.clear()
         async with background(interrupt):
             heard = await self._worker.ask(request, m.Heard)
         if heard.code is not None:
@@ -64,7 +64,7 @@ class Process:
         if message := json_object(line):
             self.has_spoken = True
             with suppress(LookupError, TypeError, AttributeError, ValueError):
-                reports.extend(self.dialect.hear(message))
+                reports.extend(self.protocol.hear(message))
         elif line.strip():
             self._stray = f"{self._stray}{line}\n"[-2000:]
         return reports

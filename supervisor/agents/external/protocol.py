@@ -54,7 +54,7 @@ class Opening:
     model: str | None = None  # for an agent whose command line cannot name it
 
 
-class Dialect:
+class AgentProtocol:
     """By default a process serves one turn, and reads its prompt up to the end of its input."""
 
     lasting = False

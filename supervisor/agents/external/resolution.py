@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from ramet.supervisor.agents.external.adapter import Kit, Login
+from ramet.supervisor.agents.external.adapter import Adapter, Login
 from ramet.supervisor.agents.external.claude import Claude
 from ramet.supervisor.agents.external.codex import Codex
 from ramet.supervisor.agents.external.custom import Custom
@@ -19,13 +19,13 @@ from ramet.supervisor.settings.choice import BUILT_IN, Choice, agent_names
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import did_you_mean
 
-KITS: dict[str, Kit] = {"claude": Claude(), "codex": Codex(), "gemini": Gemini(), "opencode": Opencode()}
+ADAPTERS: dict[str, Adapter] = {"claude": Claude(), "codex": Codex(), "gemini": Gemini(), "opencode": Opencode()}
 
 
 @dataclass(frozen=True)
-class Arrangement:
+class ResolvedAgent:
     name: str
-    kit: Kit
+    adapter: Adapter
     table: AgentTable
     program: Path
     model: str | None
@@ -43,7 +43,7 @@ class Arrangement:
     def full_model(self) -> str | None:
         """As settings name it."""
         vendors = (
-            [api.name for api in self.kit.apis]
+            [api.name for api in self.adapter.apis]
             if isinstance(self.access, Login)
             else []
             if self.access.own_server
@@ -71,52 +71,52 @@ def installed(settings: Settings) -> list[str]:
     return [name for name in others if name in settings.agents or shutil.which(name)]
 
 
-def arrange(settings: Settings, choice: Choice) -> Arrangement:
+def resolve_agent(settings: Settings, choice: Choice) -> ResolvedAgent:
     name = choice.agent
-    if name not in KITS and name not in settings.agents:
+    if name not in ADAPTERS and name not in settings.agents:
         hint = did_you_mean(name, agent_names(settings)) or f" The agents are: {', '.join(agent_names(settings))}."
         raise BadInput(f'There is no agent "{name}".{hint} An [agents.NAME] table in the settings adds another.')
     table = settings.agents.get(name, AgentTable())
-    kit = KITS.get(name) or Custom(table)
+    adapter = ADAPTERS.get(name) or Custom(table)
     if not (program := shutil.which(os.path.expanduser(table.command or name))):
-        fix = f"Install it: npm install -g {kit.package}" if kit.package else "Check its `command`."
+        fix = f"Install it: npm install -g {adapter.package}" if adapter.package else "Check its `command`."
         raise BadInput(f'The agent {name} needs the program "{table.command or name}", which was not found. {fix}')
-    access, model = _access(settings, choice, kit)
+    access, model = _access(settings, choice, adapter)
     named = choice.model if choice.meant or model == choice.model else None
-    return Arrangement(name, kit, table, Path(program).absolute(), model, named, access)
+    return ResolvedAgent(name, adapter, table, Path(program).absolute(), model, named, access)
 
 
-def _access(settings: Settings, choice: Choice, kit: Kit) -> tuple[Route | Login, str | None]:
+def _access(settings: Settings, choice: Choice, adapter: Adapter) -> tuple[Route | Login, str | None]:
     """A key comes before the user's own server, and that before a login."""
-    any_vendor = len(kit.apis) > 1
+    any_vendor = len(adapter.apis) > 1
     if settings.base_url and any_vendor and choice.model:
         return providers.to_server(providers.OPENAI, settings.base_url), choice.model
     vendor, slash, bare = (choice.model or "").partition("/")
-    apis = [api for api in kit.apis if api.name == vendor]
+    apis = [api for api in adapter.apis if api.name == vendor]
     if apis and slash:
         model: str | None = bare
     elif choice.meant or (
         choice.agent == settings.agent and not settings.base_url and (any_vendor or vendor not in providers.APIS)
     ):
         if (
-            kit.apis
+            adapter.apis
             and not settings.base_url
             and choice.model
             and (not slash if any_vendor else vendor in providers.APIS)
         ):
-            needs = "PROVIDER/NAME" if any_vendor else f"a model of {kit.apis[0].name}"
+            needs = "PROVIDER/NAME" if any_vendor else f"a model of {adapter.apis[0].name}"
             raise BadInput(f'The agent {choice.agent} cannot use the model "{choice.model}". It needs {needs}.')
-        model, apis = choice.model, [] if any_vendor and choice.model else list(kit.apis)
+        model, apis = choice.model, [] if any_vendor and choice.model else list(adapter.apis)
     else:
-        model, apis = None, list(kit.apis)  # the session's model is for another agent
+        model, apis = None, list(adapter.apis)  # the session's model is for another agent
 
     if route := next(filter(None, map(providers.to_vendor, apis)), None):
         return route, model
-    if settings.base_url and kit.apis and not any_vendor:
-        return providers.to_server(kit.apis[0], settings.base_url), choice.model
-    if found := kit.login(choice.model if model else None):
+    if settings.base_url and adapter.apis and not any_vendor:
+        return providers.to_server(adapter.apis[0], settings.base_url), choice.model
+    if found := adapter.login(choice.model if model else None):
         return found, choice.model if model and any_vendor and isinstance(found, Login) else model
     keys = " or ".join(api.key_variables[0] for api in apis)
     raise BadInput(
-        f"The agent {choice.agent} is not logged in. {f'Set {keys}, or' if keys else 'To log in,'} {kit.sign_in}."
+        f"The agent {choice.agent} is not logged in. {f'Set {keys}, or' if keys else 'To log in,'} {adapter.sign_in}."
     )

@@ -8,59 +8,61 @@ from ramet.ipc import messages as m
 from ramet.sandbox.policy import shared_folders
 from ramet.supervisor.agents.external.adapter import Gateway, Login
 from ramet.supervisor.agents.external.custom import Custom
-from ramet.supervisor.agents.external.model_proxy import Relay
-from ramet.supervisor.agents.external.protocol import Dialect, Opening
-from ramet.supervisor.agents.external.resolution import Arrangement
-from ramet.supervisor.agents.external.tool_calls import Counter
+from ramet.supervisor.agents.external.model_proxy import ModelProxy
+from ramet.supervisor.agents.external.protocol import AgentProtocol, Opening
+from ramet.supervisor.agents.external.resolution import ResolvedAgent
+from ramet.supervisor.agents.external.tool_calls import ToolCallQueue
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.worktrees.access_policy import chosen_variables
 from ramet.supervisor.worktrees.network.egress import Service
-from ramet.supervisor.worktrees.workspace import Annex
+from ramet.supervisor.worktrees.workspace import ExtraAccess
 
 # Cloud SDKs in these programs would look for a metadata server.
 _NO_CLOUD = {"METADATA_SERVER_DETECTION": "none", "AWS_EC2_METADATA_DISABLED": "true", "DO_NOT_TRACK": "1"}
 
 
-class Lodging:
+class AgentSandboxSetup:
     def __init__(
-        self, run: Run, arrangement: Arrangement, counter: Counter, give_up: Callable[[TaskFailure], None]
+        self, run: Run, resolved: ResolvedAgent, tool_calls: ToolCallQueue, give_up: Callable[[TaskFailure], None]
     ) -> None:
-        site, access = run.services.site, arrangement.access
-        self.announcement = t.GuestStarted(arrangement.name, arrangement.model, access.source)
-        self.sign_in = arrangement.kit.sign_in
+        workspaces, access = run.services.workspaces, resolved.access
+        self.announcement = t.GuestStarted(resolved.name, resolved.model, access.source)
+        self.sign_in = resolved.adapter.sign_in
         self._run = run
-        self._arrangement = arrangement
-        self._counter = counter
-        self._home = site.view.home(run.line)
+        self._resolved = resolved
+        self._tool_calls = tool_calls
+        self._home = workspaces.mount_plan.home(run.line)
         self._home.source.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._login = access if isinstance(access, Login) else Login("", ())
-        self.relay = None if isinstance(access, Login) else Relay(run, access, run.services.models.http(), give_up)
-        services: dict[str, Service] = {"tools": counter.serve} | ({"model": self.relay.serve} if self.relay else {})
+        self.proxy = None if isinstance(access, Login) else ModelProxy(run, access, run.services.models.http(), give_up)
+        services: dict[str, Service] = {"tools": tool_calls.serve} | ({"model": self.proxy.serve} if self.proxy else {})
         # Never a whole hidden folder, which holds more than the program.
-        whole = (*site.reach.hidden, *shared_folders())
-        shown = tuple(str(folder) for folder in arrangement.installation if folder not in whole)
-        hosts = (*self._login.hosts, *arrangement.table.network)
-        run.workspace.annex = Annex(e.Access(hosts, readable=shown), (self._home,), services)
+        whole = (*workspaces.access_policy.hidden, *shared_folders())
+        shown = tuple(str(folder) for folder in resolved.installation if folder not in whole)
+        hosts = (*self._login.hosts, *resolved.table.network)
+        run.workspace.extra_access = ExtraAccess(e.Access(hosts, readable=shown), (self._home,), services)
         run.on_close.callback(self._take_login_back)
 
-    def invocation(self, thread: str | None) -> tuple[Dialect, m.StartProgram]:
-        given, workspace, home = self._arrangement, self._run.workspace, self._home.target
-        bridge = self._counter.bridge(workspace.ports["tools"]) if self._counter.schemas else None
-        opening = Opening(str(workspace.root), thread, bridge, given.named if isinstance(given.kit, Custom) else None)
+    def invocation(self, thread: str | None) -> tuple[AgentProtocol, m.StartProgram]:
+        given, workspace, home = self._resolved, self._run.workspace, self._home.target
+        bridge = self._tool_calls.bridge(workspace.ports["tools"]) if self._tool_calls.schemas else None
+        opening = Opening(
+            str(workspace.root), thread, bridge, given.named if isinstance(given.adapter, Custom) else None
+        )
         gateway = None
-        if self.relay and not isinstance(route := given.access, Login):
+        if self.proxy and not isinstance(route := given.access, Login):
             gateway = Gateway(
-                route.api, f"http://127.0.0.1:{workspace.ports['model']}", self.relay.dummy_key, route.own_server
+                route.api, f"http://127.0.0.1:{workspace.ports['model']}", self.proxy.dummy_key, route.own_server
             )
-        recipe = given.kit.recipe(home, opening, given.model, gateway)
+        recipe = given.adapter.recipe(home, opening, given.model, gateway)
         # Before a subcommand's own arguments, which may end in a positional one.
         words = recipe.args[:1] + list(given.table.args) + recipe.args[1:]
         env = {**_NO_CLOUD, **recipe.env, **self._login.env, **chosen_variables(given.table.env)}
         files = {str(home / name): content for name, content in {**recipe.files, **self._login.files}.items()}
-        return given.kit.dialect(opening), m.StartProgram([str(given.program), *words], env, files)
+        return given.adapter.protocol(opening), m.StartProgram([str(given.program), *words], env, files)
 
     def _take_login_back(self) -> None:
         """The sandbox is dead by now. A link that it left on the way is not followed."""

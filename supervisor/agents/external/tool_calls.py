@@ -20,19 +20,19 @@ _MAX_WAITING = 256
 
 
 @dataclass(eq=False)
-class Order:
+class PendingCall:
     call: ToolCall
     answer: tuple[str, bool] = ("Not run: your turn was stopped first.", True)
     done: trio.Event = field(default_factory=trio.Event)
     abandoned: bool = False  # the agent has stopped waiting for it
 
 
-class Counter:
+class ToolCallQueue:
     """Calls wait here, since they need the worker, which one task uses at a time."""
 
     def __init__(self, ring: Callable[[], None]) -> None:
         self.schemas: Sequence[ToolSchema] = ()
-        self.orders: deque[Order] = deque()
+        self.pending: deque[PendingCall] = deque()
         self._ring = ring
         self._password = secrets.token_hex(16)
 
@@ -40,8 +40,8 @@ class Counter:
         return [shutil.which("bash") or "bash", "-c", _BRIDGE, "ramet", str(port), self._password]
 
     def clear(self) -> None:
-        while self.orders:
-            self.orders.pop().done.set()
+        while self.pending:
+            self.pending.pop().done.set()
 
     async def serve(self, stream: trio.SocketStream) -> None:
         lines = Lines(stream)
@@ -51,14 +51,14 @@ class Counter:
                 await serve_tools(lines, self.schemas, self._use)
 
     async def _use(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
-        if len(self.orders) >= _MAX_WAITING:
+        if len(self.pending) >= _MAX_WAITING:
             return "Too many calls at once.", True
-        order = Order(ToolCall(f"ramet-{secrets.token_hex(4)}", name, json.dumps(arguments)))
-        self.orders.append(order)
+        pending = PendingCall(ToolCall(f"ramet-{secrets.token_hex(4)}", name, json.dumps(arguments)))
+        self.pending.append(pending)
         try:
             self._ring()
-            await order.done.wait()
+            await pending.done.wait()
         finally:
-            order.abandoned = not order.done.is_set()
+            pending.abandoned = not pending.done.is_set()
             self._ring()
-        return order.answer
+        return pending.answer

@@ -70,7 +70,7 @@ def _answered(services: Services) -> list[Attempt]:
 
 async def _still_true(services: Services, attempts: Sequence[Attempt], commit: str) -> list[Attempt]:
     """An answer holds until a file that it or its question names has changed. Outside git, nobody can tell."""
-    if services.site.repo.in_place:
+    if services.workspaces.repo.in_place:
         return []
     changes = {base: await _changed(services, base, commit) for base in {attempt.base for attempt in attempts}}
     return [
@@ -83,7 +83,7 @@ async def _still_true(services: Services, attempts: Sequence[Attempt], commit: s
 
 
 async def _changed(services: Services, old: str, new: str) -> list[str]:
-    return [] if old == new else await run_sync(services.site.repo.changed_files, old, new)
+    return [] if old == new else await run_sync(services.workspaces.repo.changed_files, old, new)
 
 
 def _question(attempt: Attempt) -> str:

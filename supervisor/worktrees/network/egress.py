@@ -17,7 +17,7 @@ _GONE = (trio.BrokenResourceError, trio.ClosedResourceError, OSError)
 Service = Callable[[trio.SocketStream], Awaitable[None]]  # the supervisor itself serves the connection
 
 
-class Doors:
+class Egress:
     def __init__(
         self, name: str, access: e.Access, services: Mapping[int, Service], record: Callable[[e.Event], Awaitable[None]]
     ) -> None:
@@ -77,12 +77,12 @@ class Doors:
 
     async def _proxy(self, client: trio.SocketStream) -> trio.SocketStream | None:
         try:
-            wish = await proxy.read_wish(client)
-            forwarded = wish.host in hosts.LOOPBACK_NAMES and wish.port in self._access.host_ports
-            if not forwarded and not hosts.opens(self._access.network, wish.host, wish.port):
-                raise await self._refusal(wish)
-            await self._record(e.ConnectionMade(self._name, wish.host, wish.port, True))
-            server, owed = await proxy.connect(wish)
+            wanted = await proxy.read_request(client)
+            forwarded = wanted.host in hosts.LOOPBACK_NAMES and wanted.port in self._access.host_ports
+            if not forwarded and not hosts.opens(self._access.network, wanted.host, wanted.port):
+                raise await self._refusal(wanted)
+            await self._record(e.ConnectionMade(self._name, wanted.host, wanted.port, True))
+            server, owed = await proxy.connect(wanted)
         except proxy.ProxyError as error:
             await client.send_all(error.response)
             return None
@@ -90,12 +90,12 @@ class Doors:
             await client.send_all(owed)
         return server
 
-    async def _refusal(self, wish: proxy.Wish) -> proxy.ProxyError:
-        entry = wish.authority if wish.port not in (80, 443) else wish.authority.rpartition(":")[0]
+    async def _refusal(self, wanted: proxy.ProxyRequest) -> proxy.ProxyError:
+        entry = wanted.authority if wanted.port not in (80, 443) else wanted.authority.rpartition(":")[0]
         self._refusals += 1
         if self._refusals <= _MAX_LOGGED_REFUSALS:
             self.refused[entry] = None
-            await self._record(e.ConnectionMade(self._name, wish.host, wish.port, False))
+            await self._record(e.ConnectionMade(self._name, wanted.host, wanted.port, False))
         # Many clients show only the status line of a refused tunnel.
         return proxy.ProxyError(
             f"403 Blocked by Ramet: add {entry} to the setting network",

@@ -31,7 +31,7 @@ class ProxyError(Exception):
 
 
 @dataclass(frozen=True)
-class Wish:
+class ProxyRequest:
     host: str
     port: int
     head: tuple[str, str, bytes] | None  # of a plain request: its method, path and version, and headers. None to tunnel
@@ -42,7 +42,7 @@ class Wish:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-async def read_wish(client: trio.abc.Stream) -> Wish:
+async def read_request(client: trio.abc.Stream) -> ProxyRequest:
     head, early = await _read_head(client)
     first, *headers = head.split(b"\r\n")
     found = _START.fullmatch(first.decode("latin-1"))
@@ -50,52 +50,52 @@ async def read_wish(client: trio.abc.Stream) -> Wish:
     if not found or not re.fullmatch(r"[a-z0-9_.:-]{1,253}", host) or (port or 0) > 65535:
         raise ProxyError("400 Bad Request", "Ramet's proxy takes CONNECT, and requests for http:// addresses.")
     if found["tunnel"]:
-        return Wish(host, port or 443, None, early)
+        return ProxyRequest(host, port or 443, None, early)
     # One request a connection, so that each is judged by its own address.
     kept = [line for line in headers if line.partition(b":")[0].strip().lower() not in _FOR_THE_PROXY]
     lines = b"".join(line + b"\r\n" for line in [b"Host: " + found["site"].encode(), *kept, b"Connection: close"])
     rest = found["rest"] if found["rest"].startswith("/") else f"/{found['rest']}"
-    return Wish(host, port or 80, (found["verb"], rest, lines), early)
+    return ProxyRequest(host, port or 80, (found["verb"], rest, lines), early)
 
 
-async def connect(wish: Wish) -> tuple[trio.SocketStream, bytes]:
+async def connect(wanted: ProxyRequest) -> tuple[trio.SocketStream, bytes]:
     """A stream on which the wish has been sent, through the user's own proxy if any, and what the client is owed."""
-    onward = getproxies_environment().get("http" if wish.head else "https")
-    if wish.host in hosts.LOOPBACK_NAMES or proxy_bypass_environment(wish.authority):
+    onward = getproxies_environment().get("http" if wanted.head else "https")
+    if wanted.host in hosts.LOOPBACK_NAMES or proxy_bypass_environment(wanted.authority):
         onward = None
     try:
-        server, login = await _reach_proxy(onward) if onward else (await _reach(wish), b"")
+        server, login = await _reach_proxy(onward) if onward else (await _reach(wanted), b"")
     except (OSError, ValueError) as error:
-        raise ProxyError("502 Bad Gateway", f"Ramet's proxy could not reach {wish.authority}: {error}") from None
+        raise ProxyError("502 Bad Gateway", f"Ramet's proxy could not reach {wanted.authority}: {error}") from None
     opening = owed = b""
-    if wish.head:
-        verb, rest, headers = wish.head
-        site = f"http://{wish.authority}" if onward else ""
-        opening = f"{verb} {site}{rest}\r\n".encode("latin-1") + headers + login + b"\r\n"
+    if wanted.head:
+        verb, rest, headers = wanted.head
+        factory = f"http://{wanted.authority}" if onward else ""
+        opening = f"{verb} {factory}{rest}\r\n".encode("latin-1") + headers + login + b"\r\n"
     elif onward:
-        opening = f"CONNECT {wish.authority} HTTP/1.1\r\nHost: {wish.authority}\r\n".encode() + login + b"\r\n"
+        opening = f"CONNECT {wanted.authority} HTTP/1.1\r\nHost: {wanted.authority}\r\n".encode() + login + b"\r\n"
     else:
         owed = b"HTTP/1.1 200 Connection established\r\n\r\n"
     try:
-        await server.send_all(opening + wish.early)
+        await server.send_all(opening + wanted.early)
     except BaseException:
         await trio.aclose_forcefully(server)
         raise
     return server, owed
 
 
-async def _reach(wish: Wish) -> trio.SocketStream:
-    found = await trio.socket.getaddrinfo(wish.host, wish.port, type=socket.SOCK_STREAM)
-    addresses = [str(info[4][0]) for info in found if hosts.may_lead_to(wish.host, str(info[4][0]))]
+async def _reach(wanted: ProxyRequest) -> trio.SocketStream:
+    found = await trio.socket.getaddrinfo(wanted.host, wanted.port, type=socket.SOCK_STREAM)
+    addresses = [str(info[4][0]) for info in found if hosts.may_lead_to(wanted.host, str(info[4][0]))]
     if not addresses:
         raise OSError("the name leads to a local address. To allow that, list the address itself")
     for address in addresses[:-1]:
         with trio.move_on_after(3):
             try:
-                return await trio.open_tcp_stream(address, wish.port)
+                return await trio.open_tcp_stream(address, wanted.port)
             except OSError:
                 continue
-    return await trio.open_tcp_stream(addresses[-1], wish.port)
+    return await trio.open_tcp_stream(addresses[-1], wanted.port)
 
 
 async def _reach_proxy(address: str) -> tuple[trio.SocketStream, bytes]:

@@ -11,7 +11,7 @@ def test_the_tools_have_their_documented_names_and_arguments():
         schema.name: [
             name + "?" * (name not in schema.parameters["required"]) for name in schema.parameters["properties"]
         ]
-        for schema in map(tools.schema, tools.WORKER_TOOLS + tools.FAMILY_TOOLS)
+        for schema in map(tools.schema, tools.WORKER_TOOLS + tools.SUBAGENT_TOOLS)
     }
     assert signatures == {
         "shell": ["command", "timeout?"],

@@ -29,7 +29,7 @@ from ramet.supervisor.models.wire import REVISION
 from ramet.supervisor.settings.models import ModelTable
 from support.standin import KEY, Refuse, Reply
 
-SCHEMAS = tuple(map(tools.schema, tools.WORKER_TOOLS + tools.FAMILY_TOOLS))
+SCHEMAS = tuple(map(tools.schema, tools.WORKER_TOOLS + tools.SUBAGENT_TOOLS))
 
 
 class Talk:

@@ -11,7 +11,7 @@ from ramet.sandbox.probe import find_backend
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.worktrees.factory import Site
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.workspace import Workspace
 from support.people import needs_overlay
 
@@ -46,13 +46,13 @@ LISTING = (
 
 
 @pytest.fixture(params=["overlay", "checkout", "clones"])
-async def site(request, project, monkeypatch):
+async def factory(request, project, monkeypatch):
     if request.param == "overlay":
         needs_overlay()
     monkeypatch.setattr(os, "environ", project.env)
     base = project.commit(dict.fromkeys(["a", "b", "d/a", "d/e/a", "f/a", "odd *name"], "x"))
     settings = Settings(worktrees=request.param.replace("clones", "checkout"))
-    made = Site(
+    made = WorkspaceFactory(
         Repository(project.root),
         await find_backend(project.top),
         SessionFolder(project.state / "s"),
@@ -62,7 +62,7 @@ async def site(request, project, monkeypatch):
     )
     made.prepare()
     made.cloned = request.param == "clones"  # where the file system cannot clone, `cp` copies
-    async with made.keeper.running():
+    async with made.launcher.running():
         yield made
     made.clear()
     assert not made.session.work.exists()
@@ -86,7 +86,7 @@ def script(chance):
 
 
 @pytest.mark.slow
-async def test_random_edits_are_saved_as_git_would_and_leave_nothing_for_the_next_task(site, project):
+async def test_random_edits_are_saved_as_git_would_and_leave_nothing_for_the_next_task(factory, project):
     def in_reference(command):
         done = subprocess.run(
             ["bash", "-c", command],
@@ -98,9 +98,9 @@ async def test_random_edits_are_saved_as_git_would_and_leave_nothing_for_the_nex
         )
         return done.stdout
 
-    commit = site.base
+    commit = factory.base
     for seed in range(ROUNDS):
-        chance, space = random.Random(seed), Workspace(site, str(seed))
+        chance, space = random.Random(seed), Workspace(factory, str(seed))
         subprocess.run(["rm", "-rf", project.top / "reference"], check=True)
         project.git("clone", "-q", "--shared", "--no-checkout", ".", project.top / "reference")
         in_reference(f"git checkout -q {commit}")
@@ -122,11 +122,11 @@ async def test_random_edits_are_saved_as_git_would_and_leave_nothing_for_the_nex
         tree = project.git("rev-parse", f"{commit}^{{tree}}")
         assert tree == in_reference("git add -A; git write-tree").strip(), (seed, edits)
         await space.destroy()
-        commit = commit if chance.random() < 0.5 else site.base
+        commit = commit if chance.random() < 0.5 else factory.base
 
 
-async def test_a_killed_childs_removal_of_a_file_that_the_base_lacks_is_saved(site, project):
-    later, space = project.commit({"later": "x"}), Workspace(site, "1")
+async def test_a_killed_childs_removal_of_a_file_that_the_base_lacks_is_saved(factory, project):
+    later, space = project.commit({"later": "x"}), Workspace(factory, "1")
     await space.create(later)
     await run(space, "rm later")
     await space.stop()
@@ -135,9 +135,9 @@ async def test_a_killed_childs_removal_of_a_file_that_the_base_lacks_is_saved(si
     await space.destroy()
 
 
-async def test_what_git_cannot_see_is_not_left_for_the_next_task_either(site):
-    first, second = Workspace(site, "1"), Workspace(site, "2")
-    await first.create(site.base)
+async def test_what_git_cannot_see_is_not_left_for_the_next_task_either(factory):
+    first, second = Workspace(factory, "1"), Workspace(factory, "2")
+    await first.create(factory.base)
     clean = await run(first, LISTING)
     await run(
         first,
@@ -145,17 +145,17 @@ async def test_what_git_cannot_see_is_not_left_for_the_next_task_either(site):
         " git update-index --assume-unchanged b; printf z > b",
     )
     await first.destroy()
-    await second.create(site.base)
+    await second.create(factory.base)
     assert await run(second, LISTING) == clean
     assert await run(second, "git mv d moved && git status -s") == "R  d/a -> moved/a\nR  d/e/a -> moved/e/a\n"
     await second.destroy()
 
 
-async def test_a_tree_that_a_crash_left_half_noted_is_not_used_again(site):
-    left = site.session.work / "1"
+async def test_a_tree_that_a_crash_left_half_noted_is_not_used_again(factory):
+    left = factory.session.work / "1"
     (left / "tree").mkdir(parents=True)
     (left / "index").touch()
-    space = Workspace(site, "1")
-    await space.create(site.base)
+    space = Workspace(factory, "1")
+    await space.create(factory.base)
     assert await run(space, "cat a; git status -s") == "x"
     await space.destroy()

@@ -12,7 +12,7 @@ from ramet.sandbox.sessions import BySession
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.worktrees.factory import Site
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.workspace import Workspace
 
 
@@ -55,7 +55,7 @@ async def space(request, project, monkeypatch):
             WithoutMounts(backend) if request.param == "no-mounts" else dataclasses.replace(backend, overlay=False)
         )
     project.write({".venv/lib": "installed"})
-    site = Site(
+    factory = WorkspaceFactory(
         Repository(project.root),
         backend,
         SessionFolder(project.state / "s"),
@@ -63,9 +63,9 @@ async def space(request, project, monkeypatch):
         project.git("rev-parse", "HEAD"),
         None,
     )
-    site.prepare()
-    made = Workspace(site, "1")
-    async with site.keeper.running():
+    factory.prepare()
+    made = Workspace(factory, "1")
+    async with factory.launcher.running():
         await made.create(project.git("rev-parse", "HEAD"))
         yield made
         await made.destroy()
