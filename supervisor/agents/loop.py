@@ -111,7 +111,7 @@ class BuiltIn(Agent):
             async with background(self._on_interrupt, abandon):
                 await self._ask_model()
         if call.cancelled_caught and not isinstance(conversation.turns[-1], t.ModelReplied):
-            self._transcript.append(t.ModelFailed("interrupted by a message"))
+            self._transcript.append(t.ModelFailed("interrupted by a message", interrupted=True))
 
     async def _compact(self) -> None:
         """A model that calls a tool instead is asked once more."""

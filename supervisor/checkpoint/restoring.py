@@ -9,11 +9,12 @@ from pathlib import Path
 from ramet.supervisor.checkpoint import layout
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.home import sessions_of
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.states import FINAL, WITH_WORKER
-from ramet.supervisor.log.store import SessionFolder, sessions_of
+from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.worktrees.preflight import make_home
 
 _MOVED = (

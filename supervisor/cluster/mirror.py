@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from ramet.supervisor.git.command import Git
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.log.store import ramet_home
+from ramet.supervisor.home import ramet_home
+from ramet.supervisor.log.keys import chosen_variables
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees import private_git
-from ramet.supervisor.worktrees.access_policy import chosen_variables
 from ramet.supervisor.worktrees.disk import remove_tree
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
 

@@ -1,1 +1,4 @@
-"""The user's own programs, which run outside the sandbox: hooks and MCP servers."""
+"""What extends an agent: the user's hooks, MCP servers and skills, and serving Ramet's own tools over MCP."""
+
+# The name under which an agent knows Ramet's own MCP server.
+SERVER = "ramet"

@@ -10,8 +10,8 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from ramet.supervisor.agents.external.protocol import SERVER
 from ramet.supervisor.concurrency import background
+from ramet.supervisor.extensions import SERVER
 from ramet.supervisor.log.transcript import ToolSchema
 from ramet.supervisor.text import encodable
 

@@ -16,12 +16,12 @@ from ramet.supervisor.concurrency import first_error
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.log.keys import chosen_variables
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.transcript import ToolSchema
 from ramet.supervisor.settings.access import McpServer
 from ramet.supervisor.settings.trust import changed_script
 from ramet.supervisor.text import clipped, one_line, span, tail
-from ramet.supervisor.worktrees.access_policy import chosen_variables
 
 if TYPE_CHECKING:
     import mcp

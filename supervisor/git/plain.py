@@ -6,7 +6,7 @@ from pathlib import Path
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.command import Git
 from ramet.supervisor.git.repository import NoRepository, Repository
-from ramet.supervisor.log.store import ramet_home, sessions_of
+from ramet.supervisor.home import ramet_home, sessions_of
 
 
 class PlainFolder(Repository):

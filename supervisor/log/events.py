@@ -180,6 +180,13 @@ class AttemptMoved(Record, frozen=True):
     result: str | None = None
     again: Again | None = None
     conflicts: tuple[str, ...] = ()
+    waits_for: tuple[str, ...] = ()  # the children that a parent is waiting for
+
+
+class AttemptStalled(Record, frozen=True):
+    """The attempt is not tried again until a setting changes, the user writes to it, or the session is resumed."""
+
+    attempt: int
 
 
 class WorkSaved(Record, frozen=True):
@@ -375,6 +382,7 @@ Event = (
     | MessageSent
     | AttemptStarted
     | AttemptMoved
+    | AttemptStalled
     | WorkSaved
     | WorktreeKept
     | TokensUsed

@@ -21,7 +21,9 @@ _OfTask = (
     | e.AttemptStarted
     | e.CompactionRequested
 )
-_OfAttempt = e.AttemptMoved | e.WorkSaved | e.WorktreeKept | e.TokensUsed | e.WorkFlagged | e.AttemptPlaced
+_OfAttempt = (
+    e.AttemptMoved | e.AttemptStalled | e.WorkSaved | e.WorktreeKept | e.TokensUsed | e.WorkFlagged | e.AttemptPlaced
+)
 
 
 def fold(entries: Iterable[Entry[e.Event]]) -> Session | None:
@@ -79,6 +81,7 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             session.settings, session.retrying, session.stop = event.settings, event.retry, None
             session.forgiven = len(session.checks) if event.retry else session.forgiven
             session.interactive = event.interactive
+            _release(session.attempts.values())
             for task in session.tasks.values():
                 task.interactive, task.halted = task.lead and event.interactive, task.halted and event.interactive
         case e.SessionMoved():
@@ -92,6 +95,7 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             return session.tasks[event.task]
         case e.SettingsChanged():
             session.settings, session.changes = event.settings, session.changes + 1
+            _release(session.attempts.values())
         case e.ApprovalAsked():
             approval = session.approvals[event.approval] = Approval(event, session.attempts[event.attempt])
             approval.attempt.task.approvals.append(approval)
@@ -125,6 +129,12 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
         case _:
             assert_never(event)
     return None
+
+
+def _release(attempts: Iterable[Attempt]) -> None:
+    """Let stalled attempts try again."""
+    for attempt in attempts:
+        attempt.stalled = False
 
 
 def _count(session: Session, event: e.Event, time: float) -> None:
@@ -176,6 +186,11 @@ def _apply_to_task(session: Session, task: Task, event: _OfTask, time: float) ->
             task.cancel, task.called_back = event, False
         case e.MessageSent():
             task.messages.append(event)
+            if event.sender == "user":
+                _release(task.attempts)
+            if event.sender != "ramet":
+                for attempt in task.attempts:
+                    attempt.waits_for = ()
             task.planning |= PLAN_SKILL in event.skills
             task.halted = task.halted if event.sender == "ramet" else event.halt
             if task.interactive and event.sender == "user":
@@ -216,8 +231,12 @@ def _apply_to_attempt(attempt: Attempt, event: _OfAttempt, time: float) -> None:
                 attempt.stopped = attempt.stopped or time
             attempt.state, attempt.reason = event.state, event.reason
             attempt.again, attempt.conflicts = event.again, event.conflicts
+            attempt.stalled = False
+            attempt.waits_for = event.waits_for
             if event.result is not None:
                 attempt.result = event.result
+        case e.AttemptStalled():
+            attempt.stalled = True
         case e.WorkSaved():
             attempt.commit, attempt.kept = event.commit, None
             attempt.extras.update({commit: name for name, commit in event.extras.items()})

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from typing import TypeVar
 
 import msgspec
@@ -31,3 +33,14 @@ def without_keys(record: R) -> R:
 def without_key(text: str, key: str) -> str:
     """Some servers quote the key that they refuse."""
     return text.replace(key, "[key]") if len(key) >= 8 else text
+
+
+def chosen_variables(wanted: Iterable[str] | Mapping[str, str]) -> dict[str, str]:
+    """A provider's key passes only by its full name, never by a pattern."""
+    if isinstance(wanted, Mapping):
+        return dict(wanted)
+    env: dict[str, str] = {}
+    for name, equals, value in (entry.partition("=") for entry in wanted):
+        matching = (key for key in os.environ if key == name or (fnmatchcase(key, name) and key not in KEY_VARIABLES))
+        env |= {name: value} if equals else {key: os.environ[key] for key in matching}
+    return env

@@ -1,8 +1,6 @@
 """Where sessions are kept, and finding one."""
 
 import fcntl
-import hashlib
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +10,7 @@ from typing import TextIO
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.files import appending
+from ramet.supervisor.home import ramet_home, sessions_of
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.blobs import Blobs
 from ramet.supervisor.log.fold import fold
@@ -20,17 +19,6 @@ from ramet.supervisor.log.records import LogError, Reader
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.log.transcript import Step
 from ramet.supervisor.text import listing, one_line
-
-
-def ramet_home() -> Path:
-    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-    return Path(os.environ.get("RAMET_HOME") or Path(state, "ramet")).expanduser().resolve()
-
-
-def sessions_of(git_folder: Path) -> Path:
-    """The folder for a repository, given the git directory that all its worktrees share."""
-    name = re.sub(r"[^\w.-]", "_", (git_folder.parent if git_folder.name == ".git" else git_folder).name)[:40]
-    return ramet_home() / "sessions" / f"{name}-{hashlib.sha256(bytes(git_folder)).hexdigest()[:8]}"
 
 
 @dataclass(frozen=True)

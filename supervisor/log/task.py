@@ -46,6 +46,8 @@ class Attempt:
     consulted: list["Attempt"] = field(default_factory=list, repr=False)  # observers' attempts at its questions
     audit: e.GoalAudited | None = None
     approved: bool = False
+    stalled: bool = False  # something outside the task keeps it from going on
+    waits_for: tuple[str, ...] = ()  # the children that it is waiting for, until a message ends the wait
     flagged: tuple[str, ...] = ()  # the protected paths that it changes
     landed: bool = False  # a line holds it, or is about to
     usage: e.Usage = field(default_factory=e.Usage)

@@ -63,6 +63,7 @@ class ModelReplied(Record, frozen=True):
 
 class ModelFailed(Record, frozen=True):
     reason: str
+    interrupted: bool = False  # a message stopped the call, and nothing went wrong
 
 
 class ToolStarted(Record, frozen=True):

@@ -17,18 +17,31 @@ class Pacing:
         self._begun = set(begun(session))
 
     def holds_back(self, task: Task) -> str | None:
-        if task.attempts or task in self._begun or task.lead or task.added.sync:
+        if task in self._begun:
             return None
-        limit = self._session.settings.limit
-        if limit and _counts(task) and len(self._begun) >= limit:
-            return "`ramet resume`, since --limit is reached"
-        return near_the_limit(self._session, task)
+        return held_back(self._session, task, len(self._begun))
 
     def admit(self, task: Task) -> str | None:
         """Counts the task as begun, unless there is a reason to hold it back."""
         if not (reason := self.holds_back(task)) and _counts(task):
             self._begun.add(task)
         return reason
+
+
+def held_back(session: Session, task: Task, admitted: int | None = None) -> str | None:
+    """Return why the task may not begin, if it may not.
+
+    `admitted` is how many tasks count against `--limit`. By default these are the ones that the log shows as begun.
+    """
+    if task.attempts or task.lead or task.added.sync:
+        return None
+    limit = session.settings.limit
+    if limit and _counts(task):
+        if admitted is None:
+            admitted = len(begun(session))
+        if admitted >= limit:
+            return "`ramet resume`, since --limit is reached"
+    return near_the_limit(session, task)
 
 
 def _counts(task: Task) -> bool:

@@ -54,7 +54,12 @@ class Lane:
             await land(self._services, attempt)
         except Unavailable as error:
             self._journal.append(e.Noticed(f"{self._task.id} cannot land yet: {error}"))
-            await self._rest(str(error), self._or_prodded(error.over, prods))
+            await self._stall(attempt, str(error), self._or_prodded(error.over, prods))
+
+    async def _stall(self, attempt: Attempt, what: str, over: Callable[[], bool]) -> None:
+        if not over():
+            self._journal.append(e.AttemptStalled(attempt.number))
+        await self._rest(what, over)
 
     def _prods(self) -> int:
         return self._journal.state.changes + sum(message.sender == "user" for message in self._task.messages)
@@ -100,7 +105,7 @@ class Lane:
             self.run = None
             slot.give_up()
         if attempt.state is State.PAUSED:
-            await self._rest(attempt.reason or "`ramet resume`", self._or_prodded(run.may_go_on, prods))
+            await self._stall(attempt, attempt.reason or "`ramet resume`", self._or_prodded(run.may_go_on, prods))
 
     async def _begin(self, paused: Attempt | None) -> Attempt:
         start = None if paused else await next_start(self._services, self._task, self._number)

@@ -165,7 +165,7 @@ class Run:
         return found
 
     async def wait_for(self, children: Sequence[Task], over: Callable[[], bool], timeout: float) -> None:
-        async with self.waiting():
+        async with self.waiting(children=children):
             with trio.move_on_after(timeout):
                 names = listing([child.id for child in children if not child.ending], 3)
                 await self._waits.until(f"its children: {names}", over, self.attempt.task)
@@ -180,12 +180,13 @@ class Run:
         self.step = step
 
     @asynccontextmanager
-    async def waiting(self, state: State = State.WAITING) -> AsyncIterator[None]:
+    async def waiting(self, state: State = State.WAITING, children: Sequence[Task] = ()) -> AsyncIterator[None]:
         """Hold no slot meanwhile, or parents could take them all and wait for ever."""
         self.slot.stop_clock()
         self.slot.give_up()
         self.workspace.rest()
-        self.move(state)
+        waits_for = tuple(child.id for child in children)
+        self.journal.append(e.AttemptMoved(self.attempt.number, state, waits_for=waits_for))
         yield
         self.step = "a free slot"
         await self.slot.take()

@@ -14,8 +14,8 @@ from ramet.supervisor.checkpoint import layout
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.extensions.skills.invoking import Invoker
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.home import ramet_home
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.store import ramet_home
 from ramet.supervisor.publish import each
 from ramet.supervisor.session.origin import Origin
 from ramet.supervisor.settings import trust

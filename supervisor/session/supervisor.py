@@ -18,6 +18,7 @@ from ramet.supervisor.concurrency import background, first_error
 from ramet.supervisor.errors import BadInput, Exit, NoSandbox, RametError
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.home import sessions_of
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.diagnostics import current_session, describe
 from ramet.supervisor.log.fingerprints import remember_secrets
@@ -25,7 +26,7 @@ from ramet.supervisor.log.fold import begin
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.records import LogError
-from ramet.supervisor.log.store import SessionFolder, sessions_of
+from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.writer import Writer
 from ramet.supervisor.merge.apply import Applied, applied_earlier
 from ramet.supervisor.models.gateway import Gateway

@@ -21,8 +21,8 @@ from ramet.supervisor.agents import requirements
 from ramet.supervisor.approvals import saved
 from ramet.supervisor.control import protocol as p
 from ramet.supervisor.errors import RametError
+from ramet.supervisor.home import sessions_of
 from ramet.supervisor.log.events import ApprovalDecided
-from ramet.supervisor.log.store import sessions_of
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.settings.load import load_settings
 from ramet.supervisor.settings.schema import Settings

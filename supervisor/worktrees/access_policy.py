@@ -3,16 +3,15 @@
 import glob
 import os
 from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ramet.sandbox import policy
 from ramet.sandbox.policy import Access, Mount, within
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.home import ramet_home
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.keys import KEY_VARIABLES
-from ramet.supervisor.log.store import ramet_home
+from ramet.supervisor.log.keys import chosen_variables
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.settings.userfiles import user_file
 from ramet.supervisor.worktrees.network import hosts
@@ -112,14 +111,3 @@ class AccessPolicy:
 
 def _unmoved(resolved: Iterable[str]) -> list[Path]:
     return [Path(name) for name in resolved if os.path.exists(name) and os.path.realpath(name) == name]
-
-
-def chosen_variables(wanted: Iterable[str] | Mapping[str, str]) -> dict[str, str]:
-    """A provider's key passes only by its full name, never by a pattern."""
-    if isinstance(wanted, Mapping):
-        return dict(wanted)
-    env: dict[str, str] = {}
-    for name, equals, value in (entry.partition("=") for entry in wanted):
-        matching = (key for key in os.environ if key == name or (fnmatchcase(key, name) and key not in KEY_VARIABLES))
-        env |= {name: value} if equals else {key: os.environ[key] for key in matching}
-    return env

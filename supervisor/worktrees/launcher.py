@@ -12,8 +12,8 @@ from ramet.sandbox.backend import Backend, Load
 from ramet.sandbox.launch import launch
 from ramet.sandbox.limits import Overrun, Warden
 from ramet.sandbox.policy import Spec
+from ramet.supervisor.home import ramet_home
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.store import ramet_home
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import size
 from ramet.supervisor.worktrees.channel import Channel

@@ -8,7 +8,7 @@ from ramet.sandbox.backend import Backend, SandboxError
 from ramet.sandbox.probe import find_backend
 from ramet.sandbox.unconfined import Unconfined
 from ramet.supervisor.errors import BadInput, NoSandbox
-from ramet.supervisor.log.store import ramet_home
+from ramet.supervisor.home import ramet_home
 from ramet.supervisor.settings.schema import Settings
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from ramet.supervisor.agents.external.protocol import (
-    SERVER,
     AgentProtocol,
     Called,
     Ended,
@@ -17,6 +16,7 @@ from ramet.supervisor.agents.external.protocol import (
     Said,
     text_of,
 )
+from ramet.supervisor.extensions import SERVER
 from ramet.supervisor.log.events import Usage
 from ramet.supervisor.models.usage import count_in
 

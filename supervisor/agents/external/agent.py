@@ -16,6 +16,7 @@ from ramet.supervisor.agents.external.sandbox_setup import AgentSandboxSetup
 from ramet.supervisor.agents.external.tool_calls import PendingCall, ToolCallQueue
 from ramet.supervisor.agents.subagents import Patience
 from ramet.supervisor.errors import TaskFailure, Unavailable
+from ramet.supervisor.extensions import SERVER
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.models.budget import require_budget
@@ -102,7 +103,7 @@ class ExternalAgent(Agent):
         if ended and not ended.error and not interrupted:
             self._transcript.append(t.TurnEnded(reply))
         elif interrupted:
-            self._transcript.append(t.ModelFailed("interrupted by a message"))
+            self._transcript.append(t.ModelFailed("interrupted by a message", interrupted=True))
         elif resuming and not opened:
             self._transcript.append(t.ThreadOpened(None))
         elif ended or not opened or self._crashes >= self._settings.restarts:
@@ -172,7 +173,7 @@ class ExternalAgent(Agent):
 
     def _is_ours(self, label: str) -> bool:
         """Each agent has its own way of joining a server's name to a tool's."""
-        return d.SERVER in label and any(schema.name in label for schema in self._tool_calls.schemas)
+        return SERVER in label and any(schema.name in label for schema in self._tool_calls.schemas)
 
     async def _serve(self, pending: PendingCall) -> None:
         """A message that has arrived goes with the result, since that is the first chance to pass it on."""

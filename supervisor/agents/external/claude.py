@@ -9,7 +9,6 @@ from typing import Any
 
 from ramet.supervisor.agents.external.adapter import TOOL_SECONDS, Adapter, Gateway, Login, Recipe, read_login
 from ramet.supervisor.agents.external.protocol import (
-    SERVER,
     AgentProtocol,
     Called,
     Ended,
@@ -21,6 +20,7 @@ from ramet.supervisor.agents.external.protocol import (
     text_of,
 )
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.extensions import SERVER
 from ramet.supervisor.models.providers import ANTHROPIC
 from ramet.supervisor.models.usage import read_usage
 

@@ -11,7 +11,6 @@ import tomli_w
 
 from ramet.supervisor.agents.external.adapter import TOOL_SECONDS, Adapter, Gateway, Login, Recipe, read_login
 from ramet.supervisor.agents.external.protocol import (
-    SERVER,
     AgentProtocol,
     Called,
     Ended,
@@ -22,6 +21,7 @@ from ramet.supervisor.agents.external.protocol import (
     Said,
     text_of,
 )
+from ramet.supervisor.extensions import SERVER
 from ramet.supervisor.models.providers import OPENAI, Route, with_key
 from ramet.supervisor.models.usage import read_usage
 

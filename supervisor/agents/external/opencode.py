@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ramet.supervisor.agents.external.adapter import TOOL_SECONDS, Adapter, Gateway, Login, Recipe, read_login
-from ramet.supervisor.agents.external.protocol import SERVER, Opening
+from ramet.supervisor.agents.external.protocol import Opening
+from ramet.supervisor.extensions import SERVER
 from ramet.supervisor.models.providers import ANTHROPIC, APIS, GOOGLE, OPENAI, Route, with_key
 
 _LOGIN = "opencode/auth.json"

@@ -6,8 +6,6 @@ from typing import Any
 
 from ramet.supervisor.log.events import Usage
 
-SERVER = "ramet"  # the name under which an agent knows Ramet's own MCP server
-
 
 @dataclass(frozen=True)
 class Opened:

@@ -15,8 +15,8 @@ from ramet.supervisor.agents.external.tool_calls import ToolCallQueue
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
+from ramet.supervisor.log.keys import chosen_variables
 from ramet.supervisor.scheduling.run import Run
-from ramet.supervisor.worktrees.access_policy import chosen_variables
 from ramet.supervisor.worktrees.network.egress import Service
 from ramet.supervisor.worktrees.workspace import ExtraAccess
 

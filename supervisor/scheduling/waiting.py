@@ -1,0 +1,100 @@
+"""Whether a task can go on by itself, and if not, what it waits for.
+
+This is the one answer to that question. The scheduler asks it to know when to pause the session, and clients ask it to
+know when to stop waiting. It depends only on the state of the log, so both get the same answer.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import FINAL, LANDED, State
+from ramet.supervisor.log.task import Task
+from ramet.supervisor.models.pacing import held_back
+
+
+class Needs(Enum):
+    """What a lane needs before it can go on."""
+
+    TASKS = auto()  # other tasks must end: one that it depends on, or its own children
+    REVIEW = auto()  # the user must merge or discard its work, or decide on its plan
+    RESUME = auto()  # a limit or an outage has stopped it
+    APPROVAL = auto()  # its agent is alive, and has asked for permission
+    MESSAGE = auto()  # its agent is alive, and the user has halted it
+
+
+@dataclass(frozen=True)
+class Wait:
+    """What one lane of a task is waiting for."""
+
+    needs: Needs
+    tasks: tuple[Task, ...] = ()
+
+    @property
+    def holds_an_agent(self) -> bool:
+        """Whether a live agent expects an answer, so that the session must keep running for it."""
+        return self.needs in (Needs.APPROVAL, Needs.MESSAGE)
+
+
+def waits_of(session: Session, task: Task) -> list[Wait]:
+    """Return what each unfinished lane waits for. The list is empty if the task has ended or can go on by itself."""
+    if task.ending or task.stop_reason:
+        return []
+    if need := blocking_need(session, task):
+        # A need that has ended without landing is about to end this task too.
+        return [] if need.ending else [Wait(Needs.TASKS, (need,))]
+    waits = []
+    for lane in task.open_lanes:
+        if task.lane_state(lane) in FINAL:
+            continue
+        wait = _wait_of_lane(session, task, lane)
+        if wait is None:
+            return []
+        waits.append(wait)
+    return waits
+
+
+def at_rest(session: Session, tasks: Iterable[Task]) -> bool:
+    """Return whether each of the tasks has ended, or can go on only after the user has done something."""
+    to_visit = list(tasks)
+    seen = set(to_visit)
+    while to_visit:
+        task = to_visit.pop()
+        waits = waits_of(session, task)
+        if not waits and not task.ending:
+            return False
+        others = {other for wait in waits for other in wait.tasks} - seen
+        seen |= others
+        to_visit.extend(others)
+    return True
+
+
+def blocking_need(session: Session, task: Task) -> Task | None:
+    """Return the first of the task's needs that has not landed. Needs no longer matter once its work is under way."""
+    if any(task.lane_state(lane) is not State.QUEUED for lane in task.open_lanes):
+        return None
+    for name in task.spec.needs:
+        need = session.tasks[name]
+        if not need.ending or need.state not in LANDED:
+            return need
+    return None
+
+
+def _wait_of_lane(session: Session, task: Task, lane: int) -> Wait | None:
+    attempt = task.latest.get(lane)
+    if attempt is None:
+        return Wait(Needs.RESUME) if held_back(session, task) else None
+    if attempt.stalled:
+        return Wait(Needs.RESUME)
+    if attempt.state is State.REVIEW:
+        return Wait(Needs.REVIEW)
+    if attempt.state is State.IDLE:
+        return Wait(Needs.MESSAGE) if task.halted else None
+    if attempt.state is not State.WAITING:
+        return None
+    if any(approval.waiting and approval.attempt is attempt for approval in task.approvals):
+        return Wait(Needs.APPROVAL)
+    children = (session.tasks[name] for name in attempt.waits_for)
+    unfinished = tuple(child for child in children if not child.ending)
+    return Wait(Needs.TASKS, unfinished) if unfinished else None
