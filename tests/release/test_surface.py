@@ -1,0 +1,40 @@
+"""All that a release offered is still there, and means the same."""
+
+import subprocess
+import sys
+
+import pytest
+
+from release.comparing import RECORDED, RELEASES, assert_nothing_is_lost
+from release.probes import commands, log_records, python_api, settings
+
+
+def test_every_command_keeps_its_options_and_arguments():
+    assert_nothing_is_lost("commands", commands.describe())
+
+
+def test_the_python_api_keeps_its_exports_and_signatures():
+    assert_nothing_is_lost("python_api", python_api.describe())
+
+
+def test_every_log_record_keeps_its_fields_and_defaults(empty):
+    assert_nothing_is_lost("log_records", log_records.describe(empty))
+
+
+def test_every_setting_and_task_key_keeps_its_meaning(project):
+    assert_nothing_is_lost("settings", settings.describe(project))
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_script_of_an_existing_install_starts_and_passes_on_the_exit_code(project, release):
+    script = project.top / "ramet"
+    script.write_text((RECORDED / release / "script.txt").read_text())
+    options = {"cwd": project.root, "env": project.env, "capture_output": True, "text": True}
+
+    started = subprocess.run([sys.executable, script, "--version"], **options)
+    assert started.returncode == 0, started.stderr
+    assert started.stdout.startswith("ramet ")
+
+    refused = subprocess.run([sys.executable, script, "batch", "missing.toml"], **options)
+    assert refused.returncode == 2, refused.stderr
+    assert refused.stderr.startswith("ramet: missing.toml")
