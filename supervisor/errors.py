@@ -34,6 +34,10 @@ class Stopped(RametError):
         self.exit = code
 
 
+class OutOfSpace(Exception):
+    """Marks an error whose cause is a full disk or an exhausted quota."""
+
+
 class DiskFull(RametError):
     def __init__(self) -> None:
         super().__init__("No space left on device. Make room, then run `ramet resume`.")

@@ -1,5 +1,6 @@
 """Running git, with everything that could prompt, sign, page or start a background job turned off."""
 
+import errno
 import os
 import re
 import shutil
@@ -12,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ramet.supervisor.errors import BadInput, RametError
+from ramet.supervisor.errors import BadInput, OutOfSpace, RametError
 from ramet.supervisor.files import as_file
 
 MINIMUM = (2, 38)
@@ -29,7 +30,8 @@ SETTINGS = (
     "core.fsyncMethod=batch",
 )
 # Without optional locks, `git status` does not rewrite the user's index.
-_ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+# The C locale keeps git's messages in English, whatever the user's language is.
+_ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", "LANGUAGE": "C"}
 # Set when Ramet is started from a git hook or alias. They would redirect every command.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE")
 # One that is sent to our process group still reaches a child in the instant before it leaves, and it is started again.
@@ -38,7 +40,11 @@ _STARTS = 10
 
 
 class GitError(RametError):
-    pass
+    """A git command failed."""
+
+
+class GitDiskFull(GitError, OutOfSpace):
+    """A git command failed because the disk is full or the quota is used up."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,14 @@ class Answer:
     def fields(self) -> list[str]:
         """The entries of a listing made with -z."""
         return os.fsdecode(self.out).split("\0")[:-1]
+
+    def error(self, message: str) -> GitError:
+        """Return the exception, with `message` as its text, that stands for this failed command."""
+        # Git reports the cause only as the C library's text. Git runs in the C locale, and Python leaves its own
+        # messages in that locale too, so the two texts are the same.
+        if any(os.strerror(number) in self.errors for number in (errno.ENOSPC, errno.EDQUOT)):
+            return GitDiskFull(message)
+        return GitError(message)
 
 
 class Git:
@@ -95,7 +109,7 @@ class Git:
                 if -answer.code not in _FROM_THE_TERMINAL:
                     break
         if check and answer.code:
-            raise GitError(f"git {args[0]} failed: {answer.errors.strip() or answer.text}")
+            raise answer.error(f"git {args[0]} failed: {answer.errors.strip() or answer.text}")
         return answer
 
     def _run(self, args: Sequence[str], stdin: BinaryIO | None, env: Mapping[str, str]) -> Answer:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.git.command import SETTINGS, Git, GitError
+from ramet.supervisor.git.command import SETTINGS, Git
 from ramet.supervisor.text import encodable
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -93,7 +93,7 @@ class Repository:
     def merge(self, ours: str, theirs: str) -> Merged:
         answer = self.git("merge-tree", "--write-tree", "-z", "--name-only", "--messages", ours, theirs, check=False)
         if answer.code not in (0, 1) or not answer.fields:
-            raise GitError(f"git merge-tree failed: {answer.errors}")
+            raise answer.error(f"git merge-tree failed: {answer.errors}")
         tree, *rest = [*answer.fields, ""]
         conflicts, messages = rest[: rest.index("")], rest[rest.index("") :]
         explanation = "".join(message for message in messages if re.match(r"CONFLICT \(.*\): ", message))
