@@ -4,20 +4,13 @@ from collections.abc import Mapping
 
 from ramet.supervisor.cli.printing import answer
 from ramet.supervisor.cli.review import run_decision
+from ramet.supervisor.client.goals import make_goal
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
 from ramet.supervisor.errors import BadInput, Exit
-from ramet.supervisor.log.events import Goal
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.settings.values import Command, convert_value
 from ramet.supervisor.views import rows
 from ramet.supervisor.views.summary import describe_goal
-
-
-def make_goal(objective: str, check: object) -> Goal:
-    if not check:
-        raise BadInput('A goal needs a command that tells whether it is met. Pass one: --check "pytest -q"')
-    return Goal(objective, convert_value(check, Command, "--check"))
 
 
 def show(folder: SessionFolder, as_json: bool) -> int:

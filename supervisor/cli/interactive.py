@@ -15,8 +15,14 @@ def open_(**flags: object) -> int:
     """Open the terminal interface. This is what `ramet` alone does."""
     from ramet.supervisor.ui.opening import open_new
 
+    def show_demo() -> int:
+        from ramet.supervisor.cli.demo.run import run_demo
+
+        return run_demo(None, {"no_sandbox": flags["no_sandbox"]}, as_json=False)
+
     _require_terminal()
-    return open_new(current_repository(), {name: value for name, value in flags.items() if value is not None})
+    given = {name: value for name, value in flags.items() if value is not None}
+    return open_new(current_repository(), given, show_demo)
 
 
 @click.command()

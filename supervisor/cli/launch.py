@@ -62,7 +62,7 @@ def _read_objective(given: str) -> str:
 def _lead(objective: str, goal: str | None, skills: tuple[str, ...], flags: dict[str, object], as_json: bool) -> int:
     from msgspec.structs import replace
 
-    from ramet.supervisor.cli.goals import make_goal
+    from ramet.supervisor.client.goals import make_goal
     from ramet.supervisor.log.events import TaskAdded
     from ramet.supervisor.session import prepare, supervisor
     from ramet.supervisor.session.origin import find_origin

@@ -1,6 +1,6 @@
 """Opening the interface, and what is said once it has closed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from ramet.supervisor.agents import requirements
@@ -21,28 +21,26 @@ from ramet.supervisor.views.summary import print_summary
 from ramet.supervisor.worktrees import preflight
 
 
-def open_new(repo: Repository, flags: Mapping[str, object]) -> int:
+def open_new(repo: Repository, flags: Mapping[str, object], run_demo: Callable[[], int]) -> int:
     """What can be refused is refused before the screen is taken."""
     settings = load_settings(repo.root, flags)
     requirements.require(settings, [requirements.ANY_AGENT] if settings.model or settings.agent else [])
     if not repo.in_place:
         base_commit(repo, settings)
     preflight.make_home()
-    return _show(Link(repo, flags), settings)
+    return _show(Link(repo, flags), settings, run_demo)
 
 
 def open_stored(repo: Repository, folder: SessionFolder) -> int:
     return _show(Link(repo, {}, folder), folder.read().settings)
 
 
-def _show(link: Link, settings: Settings) -> int:
+def _show(link: Link, settings: Settings, run_demo: Callable[[], int] | None = None) -> int:
     app = Ramet(link, settings)
     leaving = app.run()
     app.in_order.shutdown()
-    if leaving == "demo":
-        from ramet.supervisor.cli.demo.run import run_demo
-
-        return run_demo(None, {"no_sandbox": link.flags.get("no_sandbox")}, as_json=False)
+    if leaving == "demo" and run_demo:
+        return run_demo()
     if link.folder and leaving == "close":
         with suppress(NotRunning):
             call(link.folder, Close())

@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from ramet.supervisor.cli.goals import make_goal
+from ramet.supervisor.client.goals import make_goal
 from ramet.supervisor.control import protocol as p
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.log.store import find_session, list_sessions
