@@ -10,7 +10,7 @@ from ramet.supervisor.log.transcript import Conversation, ToolFinished, UserSaid
 from ramet.supervisor.scheduling.goals import audit_terms
 from ramet.supervisor.scheduling.run import NEEDS_FILE, Run
 from ramet.supervisor.text import clipped
-from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.resources import WorkspaceFactory
 
 _NEEDS_ROOM = 40_000
 _SENDERS = {"user": "Message from the user", "parent": "Message from your parent agent", "ramet": "Notice from Ramet"}

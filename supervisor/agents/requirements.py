@@ -89,7 +89,7 @@ def _about_model(settings: Settings, model: str, pricing: Pricing | None) -> lis
 
 async def hire(run: "Run") -> "Agent":
     """Before the worker starts, since an agent may need more in its sandbox."""
-    from ramet.supervisor.agents.loop import BuiltIn
+    from ramet.supervisor.agents.built_in import BuiltIn
 
     settings = run.journal.state.settings
     choice = choose(settings, run.attempt.task.spec, run.attempt.lane)

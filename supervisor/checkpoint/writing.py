@@ -21,8 +21,8 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import FINAL
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.scheduling.saving import snapshot_request
-from ramet.supervisor.worktrees.factory import WorkspaceFactory
-from ramet.supervisor.worktrees.workspace import Workspace, workspace_of
+from ramet.supervisor.worktrees.local import Workspace, workspace_of
+from ramet.supervisor.worktrees.resources import WorkspaceFactory
 
 if TYPE_CHECKING:
     from ramet.supervisor.scheduling.run import Run

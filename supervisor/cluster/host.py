@@ -19,9 +19,9 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.scheduling.admission import raise_descriptor_limit
 from ramet.supervisor.worktrees.denials import Denial
-from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.local import SetupFailed, Workspace
 from ramet.supervisor.worktrees.preflight import prove_sandbox
-from ramet.supervisor.worktrees.workspace import SetupFailed, Workspace
+from ramet.supervisor.worktrees.resources import WorkspaceFactory
 
 
 class Host:

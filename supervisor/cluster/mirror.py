@@ -19,7 +19,7 @@ from ramet.supervisor.log.keys import chosen_variables
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees import private_git
 from ramet.supervisor.worktrees.disk import remove_tree
-from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.resources import WorkspaceFactory
 
 
 @dataclass(frozen=True)

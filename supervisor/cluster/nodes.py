@@ -20,8 +20,8 @@ from ramet.supervisor.git import filters
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.keys import KEY_VARIABLES
 from ramet.supervisor.text import one_line
-from ramet.supervisor.worktrees.factory import WorkspaceFactory
-from ramet.supervisor.worktrees.workspace import SetupLog
+from ramet.supervisor.worktrees.local import SetupLog
+from ramet.supervisor.worktrees.resources import WorkspaceFactory
 
 _START_SECONDS = 120
 _CLOSE_SECONDS = 3

@@ -13,9 +13,9 @@ from ramet.supervisor.cluster.nodes import Cluster, Node
 from ramet.supervisor.files import as_file
 from ramet.supervisor.worktrees.channel import Channel, NodeLost
 from ramet.supervisor.worktrees.denials import Denial
-from ramet.supervisor.worktrees.factory import WorkspaceFactory
-from ramet.supervisor.worktrees.intake import admit
-from ramet.supervisor.worktrees.workspace import SetupFailed, SetupLog, Workspace
+from ramet.supervisor.worktrees.local import SetupFailed, SetupLog, Workspace
+from ramet.supervisor.worktrees.resources import WorkspaceFactory
+from ramet.supervisor.worktrees.snapshots import admit
 
 R = TypeVar("R", bound=m.Reply)
 

@@ -15,8 +15,8 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.text import one_line, span
 from ramet.supervisor.worktrees.channel import NodeLost
-from ramet.supervisor.worktrees.factory import WorkspaceFactory
-from ramet.supervisor.worktrees.workspace import Workspace, workspace_of
+from ramet.supervisor.worktrees.local import Workspace, workspace_of
+from ramet.supervisor.worktrees.resources import WorkspaceFactory
 
 _CHANGED = "ramet-changed-files"
 

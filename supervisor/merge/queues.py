@@ -9,7 +9,7 @@ from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.queue import Queue, Surroundings
 from ramet.supervisor.text import tail
-from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.resources import WorkspaceFactory
 
 
 class Queues:

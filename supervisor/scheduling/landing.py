@@ -1,7 +1,7 @@
 """Taking saved work through the gates and the queue, and deciding whether refused work gets a repair."""
 
 from ramet.supervisor.agents.requirements import can_work
-from ramet.supervisor.gates.sequence import GATES, has_changes
+from ramet.supervisor.gates.basic import GATES, has_changes
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import REPAIRS, Again, State

@@ -9,12 +9,12 @@ from ramet.supervisor.errors import Unavailable
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import FINAL, Again, State
 from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.scheduling.activity import Slot
 from ramet.supervisor.scheduling.attempt import carry_out, free_number
 from ramet.supervisor.scheduling.landing import land
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.saving import save_and_remove
 from ramet.supervisor.scheduling.services import Services
-from ramet.supervisor.scheduling.slot import Slot
 from ramet.supervisor.scheduling.starts import next_start
 from ramet.supervisor.scheduling.waits import Waits
 from ramet.supervisor.text import listing

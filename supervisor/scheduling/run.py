@@ -16,15 +16,15 @@ from ramet.supervisor.log.task import Approval, Attempt, Task
 from ramet.supervisor.log.transcript import SetupExited, SetupStarted
 from ramet.supervisor.log.transcript_file import Transcript
 from ramet.supervisor.models.gateway import Caller
+from ramet.supervisor.scheduling.activity import Slot
 from ramet.supervisor.scheduling.saving import safeguard, save
 from ramet.supervisor.scheduling.services import Services
-from ramet.supervisor.scheduling.slot import Slot
 from ramet.supervisor.scheduling.waits import Waits
 from ramet.supervisor.settings.choice import choose
 from ramet.supervisor.taskfiles.data import relative
 from ramet.supervisor.text import listing, one_line
 from ramet.supervisor.worktrees.denials import Denial
-from ramet.supervisor.worktrees.workspace import SetupFailed, workspace_of
+from ramet.supervisor.worktrees.local import SetupFailed, workspace_of
 
 NEEDS_FILE = "ramet-needs.json"
 INPUT_FILE = "ramet-input.json"

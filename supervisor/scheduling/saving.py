@@ -15,7 +15,7 @@ from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.history import work_message
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.text import tail
-from ramet.supervisor.worktrees.workspace import Workspace, workspace_of
+from ramet.supervisor.worktrees.local import Workspace, workspace_of
 
 
 def snapshot_request(session: Session, attempt: Attempt, *, advance: bool = False, final: bool = False) -> m.Snapshot:

@@ -29,7 +29,7 @@ from ramet.supervisor.scheduling.overlaps import Overlaps
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.text import one_line
-from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.resources import WorkspaceFactory
 
 
 class Scheduler:

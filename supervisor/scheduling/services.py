@@ -17,7 +17,7 @@ from ramet.supervisor.models.pacing import Pacing
 from ramet.supervisor.publish.each import Requests
 from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.overlaps import Overlaps
-from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.resources import WorkspaceFactory
 
 if TYPE_CHECKING:
     from ramet.supervisor.agents.observers.consulting import Observers

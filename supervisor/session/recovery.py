@@ -11,7 +11,7 @@ from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.log.transcript import ModelReplied
 from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.settings.choice import choose
-from ramet.supervisor.worktrees.workspace import workspace_of
+from ramet.supervisor.worktrees.local import workspace_of
 
 
 async def recover(services: Services) -> None:

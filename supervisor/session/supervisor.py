@@ -43,8 +43,8 @@ from ramet.supervisor.session.server import Server, listening
 from ramet.supervisor.settings.load import with_current_restrictions
 from ramet.supervisor.views.presenter import Presenter
 from ramet.supervisor.views.reports import Reports
-from ramet.supervisor.worktrees.factory import WorkspaceFactory, require_overlays
 from ramet.supervisor.worktrees.preflight import prove_sandbox
+from ramet.supervisor.worktrees.resources import WorkspaceFactory, require_overlays
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

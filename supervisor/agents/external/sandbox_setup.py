@@ -17,8 +17,8 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.keys import chosen_variables
 from ramet.supervisor.scheduling.run import Run
+from ramet.supervisor.worktrees.local import ExtraAccess
 from ramet.supervisor.worktrees.network.egress import Service
-from ramet.supervisor.worktrees.workspace import ExtraAccess
 
 # Cloud SDKs in these programs would look for a metadata server.
 _NO_CLOUD = {"METADATA_SERVER_DETECTION": "none", "AWS_EC2_METADATA_DISABLED": "true", "DO_NOT_TRACK": "1"}

@@ -11,10 +11,10 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.models.budget import require_budget
+from ramet.supervisor.scheduling.activity import Slot
 from ramet.supervisor.scheduling.attempt import carry_out, free_number
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.services import Services
-from ramet.supervisor.scheduling.slot import Slot
 from ramet.supervisor.scheduling.waits import Waits
 from ramet.supervisor.settings.schema import Settings
 

@@ -11,8 +11,8 @@ from ramet.sandbox.probe import find_backend
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.worktrees.factory import WorkspaceFactory
-from ramet.supervisor.worktrees.workspace import Workspace
+from ramet.supervisor.worktrees.local import Workspace
+from ramet.supervisor.worktrees.resources import WorkspaceFactory
 from support.people import needs_overlay
 
 pytestmark = pytest.mark.linux

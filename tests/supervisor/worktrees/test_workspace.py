@@ -12,8 +12,8 @@ from ramet.sandbox.sessions import BySession
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.worktrees.factory import WorkspaceFactory
-from ramet.supervisor.worktrees.workspace import Workspace
+from ramet.supervisor.worktrees.local import Workspace
+from ramet.supervisor.worktrees.resources import WorkspaceFactory
 
 
 class WithoutMounts(BySession):

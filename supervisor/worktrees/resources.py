@@ -30,7 +30,7 @@ from ramet.supervisor.worktrees.pool import WorktreePool
 from ramet.supervisor.worktrees.runtime import compile_worker
 
 if TYPE_CHECKING:
-    from ramet.supervisor.worktrees.workspace import Workspace
+    from ramet.supervisor.worktrees.local import Workspace
 
 # Files, from which one shared checkout is worth what it costs to make.
 _LARGE = 1000

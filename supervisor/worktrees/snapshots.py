@@ -14,7 +14,7 @@ from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.git.filters import large_file
 from ramet.supervisor.git.repository import OBJECT_ID
 from ramet.supervisor.worktrees.channel import Channel
-from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.resources import WorkspaceFactory
 
 GIT_SECONDS = 900
 _MAX_BYTES = 4 << 30

@@ -21,10 +21,10 @@ from ramet.supervisor.text import span, tail
 from ramet.supervisor.worktrees import denials, registry
 from ramet.supervisor.worktrees.channel import Channel, WorkerDied
 from ramet.supervisor.worktrees.disk import remove_tree
-from ramet.supervisor.worktrees.factory import WorkspaceFactory
-from ramet.supervisor.worktrees.intake import GIT_SECONDS, take_snapshot
 from ramet.supervisor.worktrees.launcher import RunningSandbox
 from ramet.supervisor.worktrees.network.egress import Service
+from ramet.supervisor.worktrees.resources import WorkspaceFactory
+from ramet.supervisor.worktrees.snapshots import GIT_SECONDS, take_snapshot
 
 SetupLog = Callable[[SetupStarted | SetupExited], Awaitable[None]]
 _VISITS = 10
