@@ -1,5 +1,6 @@
 """Serving tools over the Model Context Protocol."""
 
+import itertools
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any, cast
@@ -13,33 +14,33 @@ from mcp.server.stdio import stdio_server
 from ramet.supervisor.concurrency import background
 from ramet.supervisor.extensions import SERVER
 from ramet.supervisor.log.transcript import ToolSchema
+from ramet.supervisor.streams import LineReader
 from ramet.supervisor.text import encodable
 
-_MAX_LINE = 4 << 20
-_HEARTBEAT = 15  # seconds between signs of life, without which some clients give up on a call
+_MAX_LINE_BYTES = 4 << 20
+_HEARTBEAT_SECONDS = 15
 
-Use = Callable[[str, dict[str, Any]], Awaitable[tuple[str, bool]]]  # gives the output, and whether it failed
+# A function that calls a tool by name, and returns its output and whether it failed.
+ToolCaller = Callable[[str, dict[str, Any]], Awaitable[tuple[str, bool]]]
 
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 class Lines:
-    """A stream as the text file that the SDK reads and writes."""
+    """A stream in the shape of the text file that the MCP SDK reads and writes."""
 
     def __init__(self, stream: trio.abc.Stream) -> None:
         self._stream = stream
-        self._buffer = b""
+        self._reader = LineReader(stream, _MAX_LINE_BYTES)
 
     def __aiter__(self) -> AsyncIterator[str]:
         return self
 
     async def __anext__(self) -> str:
-        while b"\n" not in self._buffer:
-            if len(self._buffer) > _MAX_LINE or not (data := await self._stream.receive_some()):
-                raise StopAsyncIteration
-            self._buffer += data
-        line, _, self._buffer = self._buffer.partition(b"\n")
-        return line.decode(errors="replace")
+        line = await self._reader.read_line()
+        if not line.endswith(b"\n"):
+            raise StopAsyncIteration
+        return line.removesuffix(b"\n").decode(errors="replace")
 
     async def write(self, text: str) -> None:
         await self._stream.send_all(text.encode(errors="replace"))
@@ -49,19 +50,19 @@ class Lines:
 
 
 async def serve_tools(
-    lines: Lines | None, schemas: Sequence[ToolSchema], use: Use, instructions: str | None = None
+    lines: Lines | None, schemas: Sequence[ToolSchema], use: ToolCaller, instructions: str | None = None
 ) -> None:
-    """Until the client hangs up. Without `lines`, on this process's standard streams."""
+    """Serve the tools until the client hangs up. Without `lines`, serve them on this process's standard streams."""
 
     async def list_tools(*_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(
-            tools=[
-                types.Tool(name=one.name, description=one.description, input_schema=one.parameters) for one in schemas
-            ]
-        )
+        tools = [
+            types.Tool(name=schema.name, description=schema.description, input_schema=schema.parameters)
+            for schema in schemas
+        ]
+        return types.ListToolsResult(tools=tools)
 
     async def call_tool(context: ServerRequestContext[Any], call: types.CallToolRequestParams) -> types.CallToolResult:
-        async with background(_show_life, context):
+        async with background(_send_heartbeats, context):
             output, failed = await use(call.name, call.arguments or {})
         return types.CallToolResult(content=[types.TextContent(text=encodable(output))], is_error=failed)
 
@@ -70,8 +71,8 @@ async def serve_tools(
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-async def _show_life(context: ServerRequestContext[Any]) -> None:
-    beats = 0
-    while True:
-        await trio.sleep(_HEARTBEAT)
-        await context.session.report_progress(beats := beats + 1)
+async def _send_heartbeats(context: ServerRequestContext[Any]) -> None:
+    """Report progress at intervals, since some clients give up on a call that shows no sign of life."""
+    for beat in itertools.count(1):
+        await trio.sleep(_HEARTBEAT_SECONDS)
+        await context.session.report_progress(beat)
