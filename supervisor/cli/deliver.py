@@ -20,7 +20,7 @@ from ramet.supervisor.text import count, listing, plain
 @json_option
 def apply(session: str | None, as_json: bool) -> int:
     """Bring a session's result into your current branch."""
-    from ramet.supervisor.session.errands import sync_and_apply
+    from ramet.supervisor.client.decisions import sync_and_apply
     from ramet.supervisor.views.summary import describe_applied
 
     state, applied = sync_and_apply(current_repository(), session_in_git(session), partial(print, file=sys.stderr))

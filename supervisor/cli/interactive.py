@@ -13,7 +13,7 @@ from ramet.supervisor.errors import BadInput
 @setting_options
 def open_(**flags: object) -> int:
     """Open the terminal interface. This is what `ramet` alone does."""
-    from ramet.supervisor.ui.opening import open_new
+    from ramet.supervisor.ui.startup import open_new
 
     def show_demo() -> int:
         from ramet.supervisor.cli.demo.run import run_demo
@@ -30,7 +30,7 @@ def open_(**flags: object) -> int:
 @session_option
 def attach(prefix: str | None, session: str | None) -> int:
     """Open a running or ended session in the terminal interface."""
-    from ramet.supervisor.ui.opening import open_stored
+    from ramet.supervisor.ui.startup import open_stored
 
     folder = chosen_session(prefix or session)
     _require_terminal()

@@ -25,13 +25,13 @@ def current_folder() -> Path:
 
 
 def chosen_session(prefix: str | None) -> "SessionFolder":
-    from ramet.supervisor.client.finding import locate
+    from ramet.supervisor.client.lookup import locate
 
     return locate(current_folder(), prefix)
 
 
 def repository_of(folder: "SessionFolder") -> "Repository":
-    from ramet.supervisor.client.finding import home_of
+    from ramet.supervisor.client.lookup import home_of
 
     return home_of(folder)
 

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 import click
 
 from ramet.supervisor.cli import (
+    approvals,
     completion,
-    consent,
     deliver,
     inspect,
     interactive,
-    launch,
     records,
     review,
     serving,
     setup,
     skills,
+    start,
     steer,
     trusting,
 )
@@ -31,10 +31,10 @@ if TYPE_CHECKING:
 
 _COMMANDS = (
     *(interactive.open_, interactive.attach),
-    *(launch.run, launch.batch, launch.goal, launch.resume),
+    *(start.run, start.batch, start.goal, start.resume),
     *(inspect.ps, inspect.logs, inspect.diff, inspect.sessions),
     *(steer.send, steer.cancel, steer.spawn, steer.wait, steer.shell),
-    *(consent.approvals, consent.approve, consent.deny),
+    *(approvals.approvals, approvals.approve, approvals.deny),
     *(review.merge, review.discard, review.sync, deliver.apply, deliver.pr, deliver.branch),
     *(records.export, records.replay, records.gc),
     *(serving.mcp, serving.serve, serving.preside),

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def run_decision(folder: "SessionFolder", request: "Decision", as_json: bool) -> int:
-    from ramet.supervisor.session.errands import carry_out
+    from ramet.supervisor.client.decisions import carry_out
 
     return _report(*carry_out(repository_of(folder), folder, request), as_json)
 
@@ -65,7 +65,7 @@ def discard(tasks: tuple[str, ...], session: str | None, as_json: bool) -> int:
 @json_option
 def sync(revision: str, session: str | None, as_json: bool) -> int:
     """Bring your new commits into the result, through the check."""
-    from ramet.supervisor.session.errands import bring_in
+    from ramet.supervisor.client.decisions import bring_in
 
     folder = session_in_git(session)
     commit = current_repository().resolve(revision)

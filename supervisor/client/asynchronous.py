@@ -10,7 +10,7 @@ import anyio
 import anyio.to_thread
 
 from ramet.supervisor.client.blocking import BlockingClient, caller_left
-from ramet.supervisor.client.views import Event, Summary, TaskStatus
+from ramet.supervisor.client.results import Event, Summary, TaskStatus
 from ramet.supervisor.log.follow import POLL_SECONDS
 
 T = TypeVar("T")

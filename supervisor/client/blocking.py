@@ -10,10 +10,10 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Self
 
-from ramet.supervisor.client import views
-from ramet.supervisor.client.finding import home_of, locate
-from ramet.supervisor.client.launching import launch
-from ramet.supervisor.client.views import Event, Summary, TaskStatus
+from ramet.supervisor.client import results
+from ramet.supervisor.client.lookup import home_of, locate
+from ramet.supervisor.client.processes import launch
+from ramet.supervisor.client.results import Event, Summary, TaskStatus
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
 from ramet.supervisor.errors import BadInput, RametError
@@ -108,9 +108,9 @@ class BlockingClient:
         for session, live in follow(self._folder):
             _require_a_caller()
             tasks = [*map(session.task, ids or session.tasks)]
-            if not live or time.monotonic() >= deadline or all(views.at_rest(session, task) for task in tasks):
+            if not live or time.monotonic() >= deadline or all(results.at_rest(session, task) for task in tasks):
                 break
-        return [views.status(session, task, live) for task in tasks]
+        return [results.status(session, task, live) for task in tasks]
 
     def tasks(self) -> list[TaskStatus]:
         return self.wait(timeout=0)
@@ -139,7 +139,7 @@ class BlockingClient:
         self.stop()
         if not session.stop:
             raise RametError(f"The supervisor of session {self.id} died. `ramet resume` continues it.")
-        return views.summary(session)
+        return results.summary(session)
 
     def stop(self) -> None:
         """End a session that this client started. Unfinished work is saved, for `ramet resume`."""
@@ -160,10 +160,10 @@ class BlockingClient:
             self.stop()
 
     def _decide(self, request: protocol.Decision) -> list[TaskStatus]:
-        from ramet.supervisor.session.errands import carry_out
+        from ramet.supervisor.client.decisions import carry_out
 
         session, tasks = carry_out(home_of(self._folder), self._folder, request)
-        return [views.status(session, task, self._folder.is_live()) for task in tasks]
+        return [results.status(session, task, self._folder.is_live()) for task in tasks]
 
     def _batches(self) -> Iterator[list[Event]]:
         """What is new at each look, which may be nothing."""
@@ -175,7 +175,7 @@ class BlockingClient:
                 task = apply(session, entry) if session else None
                 session = session or begin(entry)
                 record = fields(entry)
-                about = views.status(session, task, True) if task and not task.observer else None
+                about = results.status(session, task, True) if task and not task.observer else None
                 head = {name: record.pop(name) for name in ("seq", "time", "type")}
                 batch.append(Event(task=about, fields=record, **head))
             yield batch

@@ -12,8 +12,9 @@ from ramet.supervisor.agents import tools
 from ramet.supervisor.agents.authorize import understand
 from ramet.supervisor.client import lead_tools
 from ramet.supervisor.client.asynchronous import Client
-from ramet.supervisor.client.finding import home_of, locate
-from ramet.supervisor.client.views import TaskStatus
+from ramet.supervisor.client.decisions import bring_in, sync_and_apply
+from ramet.supervisor.client.lookup import home_of, locate
+from ramet.supervisor.client.results import TaskStatus
 from ramet.supervisor.errors import Denied, RametError
 from ramet.supervisor.extensions.mcp_serving import serve_tools
 from ramet.supervisor.git import checkout
@@ -22,7 +23,6 @@ from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.transcript import ToolCall
 from ramet.supervisor.merge.apply import moved_head
 from ramet.supervisor.merge.protected import armed_by_applying
-from ramet.supervisor.session.errands import bring_in, sync_and_apply
 from ramet.supervisor.taskfiles.ids import unused
 from ramet.supervisor.text import clipped, listing, one_line
 from ramet.supervisor.views import consent

@@ -27,8 +27,9 @@ from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.settings.load import load_settings
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import listing, plain, tail
-from ramet.supervisor.ui import approvals, bars, commands, welcome
+from ramet.supervisor.ui import approvals, bars, welcome
 from ramet.supervisor.ui.chat import Chat
+from ramet.supervisor.ui.commands import table
 from ramet.supervisor.ui.dialogs import bar, key_bar
 from ramet.supervisor.ui.diffs import Diffs, DiffView
 from ramet.supervisor.ui.fleet import Fleet
@@ -66,7 +67,7 @@ class Ramet(App[Leaving]):
         self.diffs = Diffs(link)
         self.fleet, self.chat, self.diff = Fleet(link, self.diffs), Chat(link), DiffView()
         self.prompt = Prompt(
-            History(sessions_of(link.repo.common) / "history"), lambda text: commands.candidates(self, text)
+            History(sessions_of(link.repo.common) / "history"), lambda text: table.candidates(self, text)
         )
         self.in_order = ThreadPoolExecutor(1)
         self._settings = settings
@@ -239,7 +240,7 @@ class Ramet(App[Leaving]):
     def on_prompt_submitted(self, message: Prompt.Submitted) -> None:
         self.tell("")
         with self._told_if_refused(message.text):
-            commands.carry_out(self, message.text)
+            table.carry_out(self, message.text)
 
     def on_prompt_offered(self, message: Prompt.Offered) -> None:
         self.tell(listing([word.rstrip("/").rpartition("/")[2] or word for word in message.words], 40), "dim")
@@ -248,11 +249,11 @@ class Ramet(App[Leaving]):
         text = "" if self.prompt.text == self._restored else self.prompt.text
         if (
             text.startswith("/")
-            and (words := commands.candidates(self, text))
+            and (words := table.candidates(self, text))
             and len(text.split()) == 1
             and text == text.strip()
         ):
-            command = commands.COMMANDS.get(words[0][1:]) if len(words) == 1 else None
+            command = table.COMMANDS.get(words[0][1:]) if len(words) == 1 else None
             self.tell(f"{words[0]} {command.usage}  {command.meaning}" if command else "  ".join(words), "dim")
 
     def on_input_changed(self, message: Input.Changed) -> None:
@@ -301,7 +302,7 @@ class Ramet(App[Leaving]):
     def action_submit(self, command: str | None) -> None:
         with self._told_if_refused():
             if command:
-                commands.carry_out(self, command)
+                table.carry_out(self, command)
 
     def action_unfold(self) -> None:
         self.chat.unfold()

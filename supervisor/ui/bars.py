@@ -5,7 +5,7 @@ from rich.text import Text
 from ramet.supervisor.log.states import FINAL, LANDED, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import one_line
-from ramet.supervisor.ui import order
+from ramet.supervisor.ui import fleet_order
 from ramet.supervisor.ui.link import Link
 from ramet.supervisor.views import status, tables
 
@@ -75,6 +75,8 @@ def task_keys(task: Task | None, live: bool) -> dict[str, str]:
         keys |= {"x": "discard"} if state is State.REVIEW or (state in FINAL - LANDED and not task.unwanted) else {}
         keys |= {"b": "send back"} if agent and state in (State.REVIEW, *FINAL) and not task.interactive else {}
         keys |= {"m": "message"} if agent and "b" not in keys else {}
-        keys |= {"i": "interrupt"} if agent and order.state_of(task, live) in (State.RUNNING, State.WAITING) else {}
+        keys |= (
+            {"i": "interrupt"} if agent and fleet_order.state_of(task, live) in (State.RUNNING, State.WAITING) else {}
+        )
         keys |= {"c": "cancel"} if state not in FINAL and not held else {}
     return keys | {"d": "diff", "o": "unfold", "/": "filter", "Esc": "input"}

@@ -14,7 +14,7 @@ from textual.widgets import Static
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import clipped, one_line, plain, tail
-from ramet.supervisor.ui.entries import Entry, Feed
+from ramet.supervisor.ui.chat_entries import Entry, Feed
 from ramet.supervisor.ui.link import Link
 
 _MOST = 200

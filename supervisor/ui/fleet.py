@@ -14,7 +14,7 @@ from textual.strip import Strip
 from ramet.supervisor.log.states import FINAL, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import listing, one_line, span
-from ramet.supervisor.ui import order
+from ramet.supervisor.ui import fleet_order
 from ramet.supervisor.ui.diffs import Diffs, strip_of
 from ramet.supervisor.ui.link import Link
 from ramet.supervisor.views import status, tables
@@ -34,7 +34,7 @@ class Fleet(ScrollView, can_focus=True):
 
     def __init__(self, link: Link, diffs: Diffs) -> None:
         super().__init__()
-        self.rows: list[order.Row] = []
+        self.rows: list[fleet_order.Row] = []
         self.selected: Task | None = None
         self.wanted = self._applied = ""
         self._link = link
@@ -50,7 +50,7 @@ class Fleet(ScrollView, can_focus=True):
         """The selected task stays, even if it no longer fits the filter, until the filter changes."""
         state, keep = self._link.state, self.selected if self.wanted == self._applied else None
         self.rows, self._applied = (
-            order.ordered(state, self._link.live, self.wanted, keep) if state else [],
+            fleet_order.ordered(state, self._link.live, self.wanted, keep) if state else [],
             self.wanted,
         )
         self._name_width = max((len(row.branch) + len(row.task.id) for row in self.rows), default=0)
@@ -100,9 +100,9 @@ class Fleet(ScrollView, can_focus=True):
         seconds = None if task.observer else task.seconds(time.time() if link.live else link.state.updated)
         change = self._diffs.known.get(task.attempt) if task.attempt else None
         line = self._line(
-            Text("!", "bold magenta") if order.needs_the_user(task) else Text(" "),
+            Text("!", "bold magenta") if fleet_order.needs_the_user(task) else Text(" "),
             Text.assemble((branch, "dim"), (one_line(task.id, 80), "bold" if task is self.selected else "")),
-            tables.state_cell(order.state_of(task, link.live)),
+            tables.state_cell(fleet_order.state_of(task, link.live)),
             Text("" if seconds is None else span(int(seconds))),
             Text(status.spent(task.usage)),
             change.lines if change else Text(),
@@ -129,9 +129,9 @@ class Fleet(ScrollView, can_focus=True):
         assert self._link.state
         if task.observer:
             return Text(status.observer_note(task), "dim")
-        if order.asks(task) or task.state is State.REVIEW:
+        if fleet_order.asks(task) or task.state is State.REVIEW:
             return Text(
-                "your approval" if order.asks(task) else "your pick" if len(task.lanes) > 1 else "your review",
+                "your approval" if fleet_order.asks(task) else "your pick" if len(task.lanes) > 1 else "your review",
                 "magenta",
             )
         activity = None if task.ending else self._link.activities.get(task.id)

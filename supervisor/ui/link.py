@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from ramet.supervisor.client.launching import RAMET, launch
+from ramet.supervisor.client.processes import RAMET, launch
 from ramet.supervisor.control import protocol as p
 from ramet.supervisor.control.client import call
 from ramet.supervisor.errors import RametError
@@ -20,7 +20,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.records import Reader
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.text import one_line
-from ramet.supervisor.ui.entries import Entry, remark
+from ramet.supervisor.ui.chat_entries import Entry, remark
 
 
 class Link:

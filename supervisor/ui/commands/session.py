@@ -9,7 +9,7 @@ from ramet.supervisor.errors import BadInput
 from ramet.supervisor.log.store import find_session, list_sessions
 from ramet.supervisor.settings.load import load_settings
 from ramet.supervisor.text import count, one_line
-from ramet.supervisor.ui.arguments import need, session_of, words_of
+from ramet.supervisor.ui.commands.arguments import need, session_of, words_of
 from ramet.supervisor.ui.dialogs import Choose
 from ramet.supervisor.views import status
 from ramet.supervisor.views.summary import describe_goal

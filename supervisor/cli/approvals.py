@@ -67,8 +67,8 @@ def _answer(
 ) -> None:
     from ramet.supervisor.approvals import answers, saved
     from ramet.supervisor.approvals.wording import in_question
+    from ramet.supervisor.client.decisions import give_answer
     from ramet.supervisor.log.events import ApprovalDecided
-    from ramet.supervisor.session.errands import give_answer
 
     folder = chosen_session(session)
     repo, approval = repository_of(folder), answers.find(folder.read(), name)

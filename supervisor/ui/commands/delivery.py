@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.text import listing, tail
-from ramet.supervisor.ui.arguments import words_of
+from ramet.supervisor.ui.commands.arguments import words_of
 from ramet.supervisor.ui.dialogs import Ask, Choose, Page
 from ramet.supervisor.ui.diffs import DiffView, text_of
 from ramet.supervisor.ui.git_panel import uncommitted

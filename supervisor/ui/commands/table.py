@@ -9,8 +9,9 @@ from ramet.supervisor.errors import BadInput
 from ramet.supervisor.extensions.skills.invoking import INVOCATION
 from ramet.supervisor.extensions.skills.library import discover
 from ramet.supervisor.text import did_you_mean
-from ramet.supervisor.ui import pages, sessions, shipping, tasks
-from ramet.supervisor.ui.arguments import Missing, session_of
+from ramet.supervisor.ui import pages
+from ramet.supervisor.ui.commands import delivery, session, tasks
+from ramet.supervisor.ui.commands.arguments import Missing, session_of
 from ramet.supervisor.ui.dialogs import Page
 from ramet.supervisor.ui.prompt import paths
 
@@ -74,22 +75,22 @@ COMMANDS = {
     "merge": Command("[ID|--all]", "Land held work", tasks.merge),
     "discard": Command("[ID]", "Drop held or failed work", tasks.discard),
     "git": Command("", "The merge queue, the check and the result", lambda app, _: app.action_git()),
-    "apply": Command("", "Bring the result into your branch", shipping.apply),
-    "commit": Command("[TEXT]", "Commit the changes in your checkout", shipping.commit),
-    "sync": Command("", "Bring your new commits into the result", shipping.sync),
-    "push": Command("", "Push the result branch", shipping.push),
-    "pr": Command("[OPTIONS]", "Push it, and open a pull request", shipping.pull_request),
-    "goal": Command("TEXT --check CMD", "Pin a goal on the lead; alone, show it", sessions.goal),
+    "apply": Command("", "Bring the result into your branch", delivery.apply),
+    "commit": Command("[TEXT]", "Commit the changes in your checkout", delivery.commit),
+    "sync": Command("", "Bring your new commits into the result", delivery.sync),
+    "push": Command("", "Push the result branch", delivery.push),
+    "pr": Command("[OPTIONS]", "Push it, and open a pull request", delivery.pull_request),
+    "goal": Command("TEXT --check CMD", "Pin a goal on the lead; alone, show it", session.goal),
     "skills": Command(
         "", "List the skills", lambda app, _: app.open(Page("Skills", pages.skills_page(discover(app.link.repo.root))))
     ),
-    "model": Command("[NAME]", "Show or change the model", sessions.model),
+    "model": Command("[NAME]", "Show or change the model", session.model),
     "cost": Command(
         "", "Spending and budgets", lambda app, _: app.open(Page("Cost", pages.cost_page(session_of(app))))
     ),
     "compact": Command("[ID]", "Shorten an agent's conversation", tasks.compact),
-    "export": Command("[FILE] [--redacted]", "Write the session as JSON", shipping.export),
-    "resume": Command("[SESSION|OPTIONS]", "Open another session, or continue this one", sessions.resume),
+    "export": Command("[FILE] [--redacted]", "Write the session as JSON", delivery.export),
+    "resume": Command("[SESSION|OPTIONS]", "Open another session, or continue this one", session.resume),
     "detach": Command("", "Leave the session running", lambda app, _: app.exit("detach")),
-    "quit": Command("", "End the session. It asks if work is under way", sessions.quit_),
+    "quit": Command("", "End the session. It asks if work is under way", session.quit_),
 }

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ramet.supervisor.client.finding import locate
+from ramet.supervisor.client.lookup import locate
 from ramet.supervisor.errors import BadInput, Exit, NoSandbox, RametError
 from ramet.supervisor.log.store import SessionFolder
 

@@ -8,8 +8,8 @@ from ramet.supervisor.errors import BadInput
 from ramet.supervisor.log.states import FINAL, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import count
-from ramet.supervisor.ui import shipping
-from ramet.supervisor.ui.arguments import named_task, need, session_of
+from ramet.supervisor.ui.commands import delivery
+from ramet.supervisor.ui.commands.arguments import named_task, need, session_of
 from ramet.supervisor.ui.dialogs import Choose
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ def diff(app: "Ramet", rest: str) -> None:
     if rest:
         app.show_diff(named_task(app, rest)[0])
     else:
-        shipping.show_result(app)
+        delivery.show_result(app)
 
 
 def subagents(app: "Ramet", rest: str) -> None:
