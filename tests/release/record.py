@@ -10,6 +10,7 @@ It needs Linux, since it works in a private mount namespace, where no path tells
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import closing, contextmanager
@@ -19,11 +20,26 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from release.comparing import RECORDED
-from release.probes import commands, log_records, python_api, settings
+from release.probes import commands, control, log_records, outputs, python_api, settings
+from release.scenarios import SCENARIOS, teach
+from release.storing import NEUTRAL
 from support.project import RAMET, Project
+from support.standin import KEY, StandIn
 
-NEUTRAL = Path("/srv")
 IN_NAMESPACE = "RECORDING_IN_A_NAMESPACE"
+PROBES = {
+    "commands": lambda project: commands.describe(),
+    "python_api": lambda project: python_api.describe(),
+    "log_records": log_records.describe,
+    "settings": settings.describe,
+    "outputs_of_setup": outputs.describe_setup,
+    "outputs_of_stops": outputs.describe_stops,
+}
+PROBES_WITH_A_MODEL = {
+    "outputs_of_steering": outputs.describe_steering,
+    "outputs_of_delivery": outputs.describe_delivery,
+    "control": control.describe,
+}
 
 
 @contextmanager
@@ -50,21 +66,24 @@ def record(part, folder):
         # The first line names the Python of this machine.
         (folder / "script.txt").write_text(Path(RAMET).read_text().partition("\n")[2])
         return
-    with new_project(part) as project:
-        description = PROBES[part](project)
+    with new_project(part) as project, closing(StandIn()) as model:
+        if part in SCENARIOS or part in PROBES_WITH_A_MODEL:
+            project.env |= {"RAMET_MODEL": "stand-in", "RAMET_BASE_URL": f"{model.url}/v1", "RAMET_API_KEY": KEY}
+        if part in SCENARIOS:
+            target = folder / "sessions" / part
+            shutil.rmtree(target, ignore_errors=True)
+            teach(model)
+            SCENARIOS[part](project, model, target)
+            return
+        if part in PROBES_WITH_A_MODEL:
+            description = PROBES_WITH_A_MODEL[part](project, model)
+        else:
+            description = PROBES[part](project)
     (folder / f"{part}.json").write_text(as_json(description) + "\n")
 
 
-PROBES = {
-    "commands": lambda project: commands.describe(),
-    "python_api": lambda project: python_api.describe(),
-    "log_records": log_records.describe,
-    "settings": settings.describe,
-}
-
-
 def main():
-    known = [*PROBES, "script"]
+    known = [*PROBES, *PROBES_WITH_A_MODEL, *SCENARIOS, "script"]
     parts = sys.argv[1:] or known
     for part in parts:
         if part not in known:

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from release.comparing import RECORDED, RELEASES, assert_nothing_is_lost
-from release.probes import commands, log_records, python_api, settings
+from release.probes import commands, control, log_records, outputs, python_api, settings
 
 
 def test_every_command_keeps_its_options_and_arguments():
@@ -23,6 +23,26 @@ def test_every_log_record_keeps_its_fields_and_defaults(empty):
 
 def test_every_setting_and_task_key_keeps_its_meaning(project):
     assert_nothing_is_lost("settings", settings.describe(project))
+
+
+def test_every_control_message_gets_the_same_answer(project, model):
+    assert_nothing_is_lost("control", control.describe(project, model))
+
+
+def test_a_steered_batch_keeps_its_states_fields_and_exit_codes(project, model):
+    assert_nothing_is_lost("outputs_of_steering", outputs.describe_steering(project, model))
+
+
+def test_the_commands_that_deliver_work_keep_their_fields_and_exit_codes(project, model):
+    assert_nothing_is_lost("outputs_of_delivery", outputs.describe_delivery(project, model))
+
+
+def test_a_session_that_stops_early_keeps_its_status_fields_and_exit_code(project):
+    assert_nothing_is_lost("outputs_of_stops", outputs.describe_stops(project))
+
+
+def test_the_commands_that_need_no_session_keep_their_fields_and_exit_codes(project):
+    assert_nothing_is_lost("outputs_of_setup", outputs.describe_setup(project))
 
 
 @pytest.mark.parametrize("release", RELEASES)
