@@ -1,4 +1,8 @@
-"""From events to state. It reads no clock and no file, so a live session and a stored one fold alike."""
+"""Folding events into the state of a session.
+
+The fold reads no clock and no file, so a live session and a stored one fold alike. It asks `rules.py` about each event
+before it changes anything, so an event is either applied whole or not at all.
+"""
 
 from collections.abc import Iterable
 from typing import assert_never
@@ -6,13 +10,14 @@ from typing import assert_never
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Check, Line, Session
 from ramet.supervisor.log.records import Entry
-from ramet.supervisor.log.states import FINAL, LANDED, TRANSITIONS, Again, IllegalTransition, State
+from ramet.supervisor.log.rules import validate, validate_first
+from ramet.supervisor.log.states import FINAL, Again, State
 from ramet.supervisor.log.task import Approval, Attempt, Task
 from ramet.supervisor.settings.schema import TaskSpec
 
 PLAN_SKILL = "plan"
 
-_OfTask = (
+_TaskEvent = (
     e.CancelRequested
     | e.MessageSent
     | e.OverlapFound
@@ -21,13 +26,13 @@ _OfTask = (
     | e.AttemptStarted
     | e.CompactionRequested
 )
-_OfAttempt = (
+_AttemptEvent = (
     e.AttemptMoved | e.AttemptStalled | e.WorkSaved | e.WorktreeKept | e.TokensUsed | e.WorkFlagged | e.AttemptPlaced
 )
 
 
 def fold(entries: Iterable[Entry[e.Event]]) -> Session | None:
-    """None for an empty log."""
+    """Return the state that these entries lead to, or None if there are none."""
     session = None
     for entry in entries:
         if session is None:
@@ -38,30 +43,37 @@ def fold(entries: Iterable[Entry[e.Event]]) -> Session | None:
 
 
 def begin(entry: Entry[e.Event]) -> Session:
-    if not isinstance(entry.event, e.SessionStarted):
-        raise IllegalTransition(f"a log cannot begin with {type(entry.event).__name__}")
+    """Return the state after the first entry of a log."""
+    start = validate_first(entry.event)
     session = Session(
-        entry.event, entry.time, entry.time, entry.event.settings, entry.event.repository, entry.event.checkout
+        start=start,
+        started=entry.time,
+        updated=entry.time,
+        settings=start.settings,
+        repository=start.repository,
+        checkout=start.checkout,
+        skills={skill.name: skill for skill in start.skills},
+        goal=start.goal,
+        interactive=start.interactive,
     )
-    session.skills, session.goal = {skill.name: skill for skill in entry.event.skills}, entry.event.goal
-    session.interactive = entry.event.interactive
-    for added in entry.event.tasks:
+    for added in start.tasks:
         _add_task(session, added)
     return session
 
 
 def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
-    """Advance `session` by one event. Returns the task concerned."""
+    """Advance `session` by one event, and return the task that it concerns. An illegal event changes nothing."""
     event = entry.event
-    _count(session, event, entry.time)
-    if isinstance(event, e.TaskReopened) or (isinstance(event, e.TaskAdded) and event.sync):
-        session.forgiven = len(session.checks)
-    if isinstance(event, _OfTask):
-        _apply_to_task(session, session.tasks[event.task], event, entry.time)
-        return session.tasks[event.task]
-    if isinstance(event, _OfAttempt):
-        _apply_to_attempt(session.attempts[event.attempt], event, entry.time)
-        return session.attempts[event.attempt].task
+    validate(session, event)
+    _update_totals(session, event, entry.time)
+    if isinstance(event, _TaskEvent):
+        task = session.tasks[event.task]
+        _apply_to_task(session, task, event, entry.time)
+        return task
+    if isinstance(event, _AttemptEvent):
+        attempt = session.attempts[event.attempt]
+        _apply_to_attempt(attempt, event, entry.time)
+        return attempt.task
     match event:
         case e.TaskAdded():
             return _add_task(session, event)
@@ -78,14 +90,10 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
         case e.SessionStopped():
             session.stop = event
         case e.SessionResumed():
-            session.settings, session.retrying, session.stop = event.settings, event.retry, None
-            session.forgiven = len(session.checks) if event.retry else session.forgiven
-            session.interactive = event.interactive
-            _release(session.attempts.values())
-            for task in session.tasks.values():
-                task.interactive, task.halted = task.lead and event.interactive, task.halted and event.interactive
+            _resume(session, event)
         case e.SessionMoved():
-            session.repository, session.checkout = event.repository, event.checkout
+            session.repository = event.repository
+            session.checkout = event.checkout
         case e.PushStarted():
             session.attempts[event.attempt].task.pushed = event.branch
         case e.PullRequestFound():
@@ -94,151 +102,218 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
                 session.attempts[event.attempt].landed = True
             return session.tasks[event.task]
         case e.SettingsChanged():
-            session.settings, session.changes = event.settings, session.changes + 1
-            _release(session.attempts.values())
+            session.settings = event.settings
+            session.changes += 1
+            _clear_stalls(session.attempts.values())
         case e.ApprovalAsked():
-            approval = session.approvals[event.approval] = Approval(event, session.attempts[event.attempt])
-            approval.attempt.task.approvals.append(approval)
-            return approval.attempt.task
+            return _ask_approval(session, event)
         case e.ApprovalDecided():
-            approval = session.approvals[event.approval]
-            approval.decided = event
-            approval.attempt.task.planning &= not (approval.asked.plan and (event.allowed or not event.reason))
-            return approval.attempt.task
+            return _decide_approval(session.approvals[event.approval], event)
         case e.ObserverAsked():
             return _ask_observer(session, event, entry.time)
         case e.SkillLoaded():
             session.skills[event.skill.name] = event.skill
         case e.GoalPinned():
-            session.goal, session.audit = event.goal, None
+            session.goal = event.goal
+            session.audit = None
         case e.GoalAudited():
-            session.audit = session.attempts[event.attempt].audit = event
+            session.audit = event
+            session.attempts[event.attempt].audit = event
         case e.AccessDenied() if event.attempt is not None:
-            session.attempts[event.attempt].task.denials.append(event)
-            return session.attempts[event.attempt].task
+            task = session.attempts[event.attempt].task
+            task.denials.append(event)
+            return task
         case e.HookFinished():
             session.hooks[event.run] = event
         case e.Noticed():
             session.notices.append(event.text)
-        case e.SandboxProved() | e.SandboxWaived() | e.NodeJoined():
+        case e.SessionStarted() | e.SandboxProved() | e.SandboxWaived() | e.NodeJoined():
             pass
         case e.AccessDenied() | e.ConnectionMade() | e.HookStarted() | e.ServerStarted() | e.ShellOpened():
             pass
-        case e.SessionStarted():
-            raise IllegalTransition("a session starts once")
         case _:
             assert_never(event)
     return None
 
 
-def _release(attempts: Iterable[Attempt]) -> None:
+def _update_totals(session: Session, event: e.Event, time: float) -> None:
+    """Update what the budgets are measured by. It needs the state from before the event."""
+    # No supervisor ran in the time before a resume.
+    if session.running and not isinstance(event, e.SessionResumed):
+        session.worked += max(time - session.updated, 0)
+    session.updated = time
+    match event:
+        case e.AttemptStarted() | e.ObserverAsked():
+            session.running += 1
+        case e.AttemptMoved():
+            if session.attempts[event.attempt].state is State.RUNNING:
+                session.running -= 1
+            if event.state is State.RUNNING:
+                session.running += 1
+        case e.TokensUsed():
+            session.usage += event.usage
+            session.spend += event.usage.cost_usd or event.assumed_usd
+            if not event.broken:
+                session.calls += 1
+
+
+def _resume(session: Session, event: e.SessionResumed) -> None:
+    session.settings = event.settings
+    session.retrying = event.retry
+    session.interactive = event.interactive
+    session.stop = None
+    if event.retry:
+        _forgive_checks(session)
+    _clear_stalls(session.attempts.values())
+    for task in session.tasks.values():
+        task.interactive = task.lead and event.interactive
+        task.halted = task.halted and event.interactive
+
+
+def _forgive_checks(session: Session) -> None:
+    """Let the checks that have failed so far be run again."""
+    session.forgiven = len(session.checks)
+
+
+def _clear_stalls(attempts: Iterable[Attempt]) -> None:
     """Let stalled attempts try again."""
     for attempt in attempts:
         attempt.stalled = False
 
 
-def _count(session: Session, event: e.Event, time: float) -> None:
-    """What the budgets are measured by."""
-    if session.running and not isinstance(event, e.SessionResumed):
-        session.worked += max(time - session.updated, 0)
-    session.updated = time
-    if isinstance(event, e.AttemptStarted | e.ObserverAsked):
-        session.running += 1
-    elif isinstance(event, e.AttemptMoved):
-        session.running += (event.state is State.RUNNING) - (session.attempts[event.attempt].state is State.RUNNING)
-    elif isinstance(event, e.TokensUsed):
-        session.usage += event.usage
-        session.spend += event.usage.cost_usd or event.assumed_usd
-        session.calls += not event.broken
+def _ask_approval(session: Session, event: e.ApprovalAsked) -> Task:
+    attempt = session.attempts[event.attempt]
+    approval = Approval(event, attempt)
+    session.approvals[event.approval] = approval
+    attempt.task.approvals.append(approval)
+    return attempt.task
+
+
+def _decide_approval(approval: Approval, event: e.ApprovalDecided) -> Task:
+    approval.decided = event
+    task = approval.attempt.task
+    # A plan that is denied with a reason is revised, so the task goes on planning.
+    if approval.asked.plan and (event.allowed or not event.reason):
+        task.planning = False
+    return task
 
 
 def _ask_observer(session: Session, event: e.ObserverAsked, time: float) -> Task:
-    """The scout has one lane, and so one conversation. The others come fresh to each question."""
     if event.observer not in session.observers:
         spec = TaskSpec(id=f"@{event.observer}", prompt=event.observer, read_only=True)
-        session.observers[event.observer] = Task(e.TaskAdded(spec), e.ROOT, None, observer=event.observer)
+        session.observers[event.observer] = Task(e.TaskAdded(spec), line=e.ROOT, parent=None, observer=event.observer)
     task = session.observers[event.observer]
+    # The scout keeps one conversation. The other observers come fresh to each question.
     previous = task.latest.get(1) if event.observer == "scout" else None
     attempt = Attempt(
-        event.attempt, task, 1, e.ROOT, previous, event.commit, event.commit, event.text, time, asked=event
+        number=event.attempt,
+        task=task,
+        lane=1,
+        line=e.ROOT,
+        previous=previous,
+        base=event.commit,
+        start=event.commit,
+        brief=event.text,
+        started=time,
+        asked=event,
     )
-    session.attempts[event.attempt] = task.latest[1] = attempt
-    task.attempts.append(attempt)
+    _add_attempt(session, attempt)
     session.attempts[event.asker].consulted.append(attempt)
     return task
 
 
 def _add_task(session: Session, event: e.TaskAdded) -> Task:
-    if event.spec.id in session.tasks:
-        raise IllegalTransition(f"task {event.spec.id} was added twice")
     parent = None if event.line == e.ROOT else session.attempts[event.line].task
-    task = session.tasks[event.spec.id] = Task(event, event.line, parent, planning=PLAN_SKILL in event.skills)
-    if event.lead:
-        session.lead, task.interactive = task, session.interactive
+    task = Task(event, line=event.line, parent=parent, planning=PLAN_SKILL in event.skills)
+    session.tasks[task.id] = task
     if parent:
         parent.children.append(task)
+    if event.lead:
+        session.lead = task
+        task.interactive = session.interactive
+    if event.sync:
+        _forgive_checks(session)
     return task
 
 
-def _apply_to_task(session: Session, task: Task, event: _OfTask, time: float) -> None:
+def _add_attempt(session: Session, attempt: Attempt) -> None:
+    session.attempts[attempt.number] = attempt
+    attempt.task.latest[attempt.lane] = attempt
+    attempt.task.attempts.append(attempt)
+
+
+def _apply_to_task(session: Session, task: Task, event: _TaskEvent, time: float) -> None:
     match event:
         case e.CancelRequested():
-            task.cancel, task.called_back = event, False
+            task.cancel = event
+            task.called_back = False
         case e.MessageSent():
-            task.messages.append(event)
-            if event.sender == "user":
-                _release(task.attempts)
-            if event.sender != "ramet":
-                for attempt in task.attempts:
-                    attempt.waits_for = ()
-            task.planning |= PLAN_SKILL in event.skills
-            task.halted = task.halted if event.sender == "ramet" else event.halt
-            if task.interactive and event.sender == "user":
-                task.called_back |= bool(task.cancel) or task.settled or task.state is State.MERGING
+            _deliver_message(task, event)
         case e.CompactionRequested():
             task.compactions += 1
         case e.OverlapFound():
             task.overlaps.append(event)
         case e.TaskEnded():
-            gives_up = task.state not in LANDED and event.state is State.DISCARDED
-            if event.state not in FINAL or (task.ending and not gives_up):
-                raise IllegalTransition(f"task {task.id} cannot go from {task.state} to {event.state}")
-            task.ending, task.ended = event, task.ended or time
+            task.ending = event
+            task.ended = task.ended or time
         case e.TaskReopened():
-            task.line, task.ending, task.ended, task.cancel = event.line, None, None, None
-            task.reopenings, task.reopened_lanes = task.reopenings + 1, event.lanes
-            for lane in task.latest.keys() & event.lanes:
-                task.latest[lane].again = Again.REOPENED
+            _forgive_checks(session)
+            _reopen_task(task, event)
         case e.AttemptStarted():
-            previous = task.latest.get(event.lane)
-            if event.attempt in session.attempts or (previous and not previous.again):
-                raise IllegalTransition(f"attempt {event.attempt} of {task.id} is not due")
-            attempt = Attempt(
-                event.attempt, task, event.lane, task.line, previous, event.base, event.start, event.brief, time
-            )
-            attempt.planning, task.called_back = task.planning, False
-            session.attempts[event.attempt] = task.latest[event.lane] = attempt
-            task.attempts.append(attempt)
+            _start_attempt(session, task, event, time)
 
 
-def _apply_to_attempt(attempt: Attempt, event: _OfAttempt, time: float) -> None:
+def _deliver_message(task: Task, event: e.MessageSent) -> None:
+    task.messages.append(event)
+    if PLAN_SKILL in event.skills:
+        task.planning = True
+    if event.sender != "ramet":
+        task.halted = event.halt
+        for attempt in task.attempts:
+            attempt.waits_for = ()
+    if event.sender == "user":
+        _clear_stalls(task.attempts)
+        if task.interactive and (task.cancel or task.settled or task.state is State.MERGING):
+            task.called_back = True
+
+
+def _reopen_task(task: Task, event: e.TaskReopened) -> None:
+    task.line = event.line
+    task.ending = None
+    task.ended = None
+    task.cancel = None
+    task.reopenings += 1
+    task.reopened_lanes = event.lanes
+    for lane in task.latest.keys() & event.lanes:
+        task.latest[lane].again = Again.REOPENED
+
+
+def _start_attempt(session: Session, task: Task, event: e.AttemptStarted, time: float) -> None:
+    attempt = Attempt(
+        number=event.attempt,
+        task=task,
+        lane=event.lane,
+        line=task.line,
+        previous=task.latest.get(event.lane),
+        base=event.base,
+        start=event.start,
+        brief=event.brief,
+        started=time,
+        planning=task.planning,
+    )
+    _add_attempt(session, attempt)
+    task.called_back = False
+
+
+def _apply_to_attempt(attempt: Attempt, event: _AttemptEvent, time: float) -> None:
     match event:
         case e.AttemptMoved():
-            if event.state not in TRANSITIONS.get(attempt.state, ()):
-                raise IllegalTransition(f"attempt {attempt.number} cannot go from {attempt.state} to {event.state}")
-            attempt.approved |= attempt.state is State.REVIEW and event.state is State.MERGING
-            if event.state is State.MERGING or event.state in FINAL:
-                attempt.stopped = attempt.stopped or time
-            attempt.state, attempt.reason = event.state, event.reason
-            attempt.again, attempt.conflicts = event.again, event.conflicts
-            attempt.stalled = False
-            attempt.waits_for = event.waits_for
-            if event.result is not None:
-                attempt.result = event.result
+            _move_attempt(attempt, event, time)
         case e.AttemptStalled():
             attempt.stalled = True
         case e.WorkSaved():
-            attempt.commit, attempt.kept = event.commit, None
+            attempt.commit = event.commit
+            attempt.kept = None
             attempt.extras.update({commit: name for name, commit in event.extras.items()})
         case e.WorktreeKept():
             attempt.kept = event
@@ -249,4 +324,20 @@ def _apply_to_attempt(attempt: Attempt, event: _OfAttempt, time: float) -> None:
         case e.TokensUsed():
             attempt.usage += event.usage
             attempt.spend += event.usage.cost_usd or event.assumed_usd
-            attempt.replies += not event.broken
+            if not event.broken:
+                attempt.replies += 1
+
+
+def _move_attempt(attempt: Attempt, event: e.AttemptMoved, time: float) -> None:
+    if attempt.state is State.REVIEW and event.state is State.MERGING:
+        attempt.approved = True
+    if event.state is State.MERGING or event.state in FINAL:
+        attempt.stopped = attempt.stopped or time
+    attempt.state = event.state
+    attempt.reason = event.reason
+    attempt.again = event.again
+    attempt.conflicts = event.conflicts
+    attempt.waits_for = event.waits_for
+    attempt.stalled = False
+    if event.result is not None:
+        attempt.result = event.result

@@ -1,8 +1,13 @@
-"""One line of a log file: a JSON object with a number, a time, the event's fields, and a checksum last."""
+"""Encoding and reading the records of a log file.
+
+A record is one line: a JSON object with a number, a time, the event's fields, and a checksum last. A large value is
+stored as a blob. Its field then holds the blob's hash, and the field `blobs` lists the fields that were replaced.
+"""
 
 import json
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -12,6 +17,7 @@ import msgspec
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.log.blobs import THRESHOLD, Blobs
 from ramet.supervisor.log.events import FORMAT, Record
+from ramet.supervisor.log.rules import IllegalTransition
 
 E = TypeVar("E", covariant=True)
 
@@ -22,47 +28,74 @@ class LogError(RametError):
 
 @dataclass(frozen=True)
 class Entry(Generic[E]):
+    """An event, with the number and the time of its record."""
+
     seq: int
     time: float
     event: E
 
 
+class _Header(msgspec.Struct):
+    """The fields that a reader needs before it can decode the event."""
+
+    seq: int
+    time: float
+    format: int = FORMAT
+    blobs: tuple[str, ...] = ()
+
+
 def fields(entry: Entry[Record]) -> dict[str, Any]:
+    """Return the entry as the flat JSON object that a record holds."""
     return {"seq": entry.seq, "time": entry.time, **msgspec.to_builtins(entry.event)}
 
 
 def encode(entry: Entry[Record], blobs: Blobs) -> bytes:
+    """Return the entry's line, after storing its large values in `blobs`."""
     record = fields(entry)
-    if len(body := _json(record)) > THRESHOLD:
-        large = {name: data for name, value in record.items() if len(data := _json(value)) > THRESHOLD}
-        if large:
-            body = _json(record | {name: blobs.put(data) for name, data in large.items()} | {"blobs": list(large)})
-    return _seal(body[:-1]) + b"\n"
+    body = _json(record)
+    if len(body) > THRESHOLD:
+        digests = _store_large_values(record, blobs)
+        if digests:
+            body = _json({**record, **digests, "blobs": list(digests)})
+    return _with_checksum(body.removesuffix(b"}")) + b"\n"
+
+
+def _store_large_values(record: dict[str, Any], blobs: Blobs) -> dict[str, str]:
+    """Store each large value as a blob, and return the hashes by the names of their fields."""
+    digests = {}
+    for name, value in record.items():
+        data = _json(value)
+        if len(data) > THRESHOLD:
+            digests[name] = blobs.put(data)
+    return digests
 
 
 def _json(value: object) -> bytes:
-    # The standard encoder, because it can carry the surrogates that stand for undecodable bytes in paths.
+    # The standard encoder can carry the surrogates that stand for undecodable bytes in paths, and msgspec's cannot.
     return json.dumps(value, separators=(",", ":")).encode()
 
 
-def _seal(body: bytes) -> bytes:
+def _with_checksum(body: bytes) -> bytes:
+    """Close a JSON object that lacks its last brace, with its checksum as the last field."""
     return b'%s,"crc":"%08x"}' % (body, zlib.crc32(body))
 
 
-_SEAL_LENGTH = len(_seal(b""))
+_CHECKSUM_LENGTH = len(_with_checksum(b""))
 
 
 class Reader(Generic[E]):
-    """Reads a log that may still be growing. A last line that is unfinished is left unread."""
+    """A position in a log that may still be growing. It never goes past a record that is unfinished or bad."""
 
     def __init__(self, path: Path, kinds: object, blobs: Blobs) -> None:
         self.path = path
         self.blobs = blobs
+        self.offset = 0  # in bytes, of the end of the last record that was read
+        self.seq = 0  # the number of that record
         self._kinds = kinds
-        self.offset = 0
-        self.seq = 0
+        self._previous_offset = 0
 
     def new_entries(self) -> Iterator[Entry[E]]:
+        """Yield the entries that have not been read yet."""
         try:
             file = self.path.open("rb")
         except FileNotFoundError:
@@ -70,28 +103,62 @@ class Reader(Generic[E]):
         with file:
             file.seek(self.offset)
             for line in file:
+                if not line.endswith(b"\n"):
+                    return
                 # After a power cut, blocks that never reached the disk read as zeros.
-                if not line.endswith(b"\n") or (b"\0" in line and not file.peek(1).strip(b"\0")):
+                if b"\0" in line and not file.peek(1).strip(b"\0"):
                     return
                 entry = self._decode(line[:-1])
+                self._previous_offset = self.offset
                 self.offset += len(line)
                 self.seq = entry.seq
                 yield entry
 
-    def _decode(self, line: bytes) -> Entry[E]:
-        where = f"{self.path}: record {self.seq + 1}"
-        if line != _seal(line[:-_SEAL_LENGTH]):
-            raise LogError(f"{where} is damaged: its checksum does not match. Restore the file from a backup.")
-        record = json.loads(line)
-        if record["seq"] != self.seq + 1:
-            raise LogError(f"{where} is missing: the next has number {record['seq']}. Restore the file from a backup.")
-        if record.get("format", FORMAT) > FORMAT:
-            raise LogError(f"{self.path} has format {record['format']}, from a newer Ramet. Upgrade to read it.")
-        for name in record.get("blobs", ()):
-            if (data := self.blobs.get(record[name])) is None:
-                raise LogError(f"{where} needs {self.blobs.folder / record[name]}, which is missing or damaged.")
-            record[name] = json.loads(data)
+    @contextmanager
+    def reporting_illegal_records(self) -> Iterator[None]:
+        """Turn a fold's refusal of the entry that was read last into a `LogError` that names the file and record."""
         try:
-            return Entry(record["seq"], record["time"], msgspec.convert(record, self._kinds))
-        except msgspec.ValidationError as error:
-            raise LogError(f"{where} is not understood ({error}). A newer Ramet may have written it.") from None
+            yield
+        except IllegalTransition as error:
+            # The reader steps back, so that a later read meets the same record and does not skip it.
+            self.offset = self._previous_offset
+            self.seq -= 1
+            raise LogError(
+                f"{self._next_record} is illegal: {error}. Restore the file from a backup, or remove the session and "
+                "its unmerged work with `ramet gc --session SESSION --force --older-than 1ms`."
+            ) from None
+
+    @property
+    def _next_record(self) -> str:
+        return f"{self.path}: record {self.seq + 1}"
+
+    def _decode(self, line: bytes) -> Entry[E]:
+        if line != _with_checksum(line[:-_CHECKSUM_LENGTH]):
+            raise LogError(
+                f"{self._next_record} is damaged: its checksum does not match. Restore the file from a backup."
+            )
+        try:
+            record = json.loads(line)
+            header = msgspec.convert(record, _Header)
+            self._check_header(header)
+            for name in header.blobs:
+                record[name] = json.loads(self._read_blob(str(record.get(name))))
+            return Entry(header.seq, header.time, msgspec.convert(record, self._kinds))
+        except (ValueError, msgspec.ValidationError) as error:
+            raise LogError(
+                f"{self._next_record} is not understood ({error}). A newer Ramet may have written it."
+            ) from None
+
+    def _check_header(self, header: _Header) -> None:
+        if header.seq != self.seq + 1:
+            raise LogError(
+                f"{self._next_record} is missing: the next has number {header.seq}. Restore the file from a backup."
+            )
+        if header.format > FORMAT:
+            raise LogError(f"{self.path} has format {header.format}, from a newer Ramet. Upgrade to read it.")
+
+    def _read_blob(self, digest: str) -> bytes:
+        data = self.blobs.get(digest)
+        if data is None:
+            raise LogError(f"{self._next_record} needs {self.blobs.folder / digest}, which is missing or damaged.")
+        return data

@@ -1,9 +1,11 @@
-"""The states of tasks and attempts, and the one table of legal moves between them."""
+"""The states of tasks and attempts. `rules.py` says which moves between them are legal."""
 
 from enum import StrEnum
 
 
 class State(StrEnum):
+    """Where a task or an attempt stands."""
+
     QUEUED = "queued"
     RUNNING = "running"
     WAITING = "waiting"
@@ -37,22 +39,7 @@ class Again(StrEnum):
 
 REPAIRS = (Again.FIX, Again.MERGE)
 
-S = State
-WITH_WORKER = frozenset({S.RUNNING, S.WAITING, S.IDLE})
-LANDED = frozenset({S.MERGED, S.UNCHANGED})
-NOT_LANDED = frozenset({S.CONFLICT, S.REJECTED, S.FAILED})
-FINAL = LANDED | NOT_LANDED | {S.CANCELLED, S.DISCARDED, S.SKIPPED}
-
-# For an attempt, which is made `running` when its task gets a slot.
-TRANSITIONS: dict[State, frozenset[State]] = {
-    S.RUNNING: frozenset({S.WAITING, S.IDLE, S.MERGING, S.PAUSED, S.FAILED, S.CANCELLED}),
-    S.WAITING: frozenset({S.RUNNING, S.PAUSED, S.FAILED, S.CANCELLED}),
-    S.IDLE: frozenset({S.RUNNING, S.PAUSED, S.FAILED, S.CANCELLED}),
-    S.PAUSED: frozenset({S.RUNNING, S.FAILED, S.CANCELLED}),
-    S.MERGING: LANDED | NOT_LANDED | {S.REVIEW, S.DISCARDED, S.SKIPPED, S.CANCELLED},
-    S.REVIEW: frozenset({S.MERGING, S.REJECTED, S.DISCARDED, S.CANCELLED}),
-}
-
-
-class IllegalTransition(Exception):
-    """The supervisor's own mistake, or a log that no supervisor wrote."""
+WITH_WORKER = frozenset({State.RUNNING, State.WAITING, State.IDLE})
+LANDED = frozenset({State.MERGED, State.UNCHANGED})
+NOT_LANDED = frozenset({State.CONFLICT, State.REJECTED, State.FAILED})
+FINAL = LANDED | NOT_LANDED | {State.CANCELLED, State.DISCARDED, State.SKIPPED}

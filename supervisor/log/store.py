@@ -23,6 +23,8 @@ from ramet.supervisor.text import listing, one_line
 
 @dataclass(frozen=True)
 class SessionFolder:
+    """The folder that holds one session's log, transcripts, locks and worktrees."""
+
     path: Path
 
     @property
@@ -43,7 +45,7 @@ class SessionFolder:
 
     @property
     def shared(self) -> Path:
-        """What every sandbox of the session is shown."""
+        """The folder that every sandbox of the session is shown."""
         return self.work / "shared"
 
     @property
@@ -51,9 +53,12 @@ class SessionFolder:
         return Blobs(self.path / "blobs")
 
     def transcript(self, parent: Task | None, line: int, number: int) -> Path:
-        """Where attempt `number` of one of `parent`'s children writes: beneath the parent's own transcript."""
-        owner = next((attempt for attempt in parent.attempts if attempt.number == line), None) if parent else None
-        above = self.transcript(owner.task.parent, owner.line, line).parent if owner else self.path / "agents"
+        """Return where attempt `number` of one of `parent`'s children writes: beneath the parent's own transcript."""
+        above = self.path / "agents"
+        if parent:
+            for owner in parent.attempts:
+                if owner.number == line:
+                    above = self.transcript(parent.parent, owner.line, owner.number).parent
         return above / str(number) / "transcript.jsonl"
 
     def plan(self, attempt: Attempt) -> Path:
@@ -66,37 +71,48 @@ class SessionFolder:
         return Reader(self.log, e.Event, self.blobs)
 
     def read(self, reader: Reader[e.Event] | None = None) -> Session:
-        session = fold((reader or self.reader()).new_entries())
+        """Return the session's state. A caller that will append to the log passes the reader to go on from."""
+        reader = reader or self.reader()
+        with reader.reporting_illegal_records():
+            session = fold(reader.new_entries())
         if session is None:
-            raise LogError(f"{self.log} is empty: the session ended before it began.")
+            raise self.empty_log_error()
         return session
 
+    def empty_log_error(self) -> LogError:
+        return LogError(f"{self.log} is empty: the session ended before it began.")
+
     def started(self) -> float | None:
-        """None until the first record is whole."""
+        """Return when the session started, or None until its first record is whole."""
         with self.log.open("rb") as file:
             first = file.readline()
+        if not first.endswith(b"\n"):
+            return None
+        # The record is not decoded, so that a session with a damaged log is still listed.
         found = re.search(rb'"time":([0-9]+(\.[0-9]+)?)', first)
-        return None if not first.endswith(b"\n") else float(found[1]) if found else self.log.stat().st_mtime
+        return float(found[1]) if found else self.log.stat().st_mtime
 
     def private_file(self, name: str) -> TextIO:
+        """Open a file of this folder for appending, so that only its owner can read it."""
         return appending(self.path / name)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Be the session's one supervisor. The kernel lets go when the process ends, however it ends."""
-        with self.private_file("lock") as claim, self.private_file("alive") as sign:
+        with self.private_file("lock") as lock, self.private_file("alive") as alive:
             try:
-                fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise BadInput(f"Session {self.id} is already running. `ramet ps` shows it.") from None
             # Readers test this second lock, so that a test never looks like a rival supervisor.
-            fcntl.flock(sign, fcntl.LOCK_EX)
+            fcntl.flock(alive, fcntl.LOCK_EX)
             yield
 
     def is_live(self) -> bool:
+        """Return whether a supervisor is running the session."""
         try:
-            with (self.path / "alive").open() as sign:
-                fcntl.flock(sign, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            with (self.path / "alive").open() as alive:
+                fcntl.flock(alive, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
         except FileNotFoundError:
@@ -105,17 +121,17 @@ class SessionFolder:
 
 
 def list_sessions(git_folder: Path | None) -> list[SessionFolder]:
-    """Oldest first; those of every repository if `git_folder` is None."""
-    logs = (
-        sessions_of(git_folder).glob("*/session.jsonl")
-        if git_folder
-        else ramet_home().glob("sessions/*/*/session.jsonl")
-    )
+    """Return the sessions of one repository, or of all if `git_folder` is None, with the oldest first."""
+    if git_folder:
+        logs = sessions_of(git_folder).glob("*/session.jsonl")
+    else:
+        logs = ramet_home().glob("sessions/*/*/session.jsonl")
     dated = [(started, log.parent) for log in logs if (started := SessionFolder(log.parent).started())]
     return [SessionFolder(path) for _, path in sorted(dated)]
 
 
 def find_session(git_folder: Path | None, prefix: str | None) -> SessionFolder:
+    """Return the one session whose id starts with `prefix`, or the latest session if there is no prefix."""
     sessions = list_sessions(git_folder)
     if not prefix:
         if not sessions:

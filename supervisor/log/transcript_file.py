@@ -1,7 +1,11 @@
 """Reading an attempt's transcript, and adding to it."""
 
+from collections.abc import Iterator
+
 import trio
 
+from ramet.supervisor.log.records import Entry, Reader
+from ramet.supervisor.log.rules import validate_step
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.log.transcript import Conversation, Step
@@ -11,36 +15,50 @@ from ramet.supervisor.log.writer import Writer
 _SYNC_THREADS = trio.CapacityLimiter(32)
 
 
+def fold_steps(reader: Reader[Step], conversation: Conversation) -> Iterator[Entry[Step]]:
+    """Apply each new step of a stored transcript to `conversation`, and then yield its entry."""
+    with reader.reporting_illegal_records():
+        for entry in reader.new_entries():
+            validate_step(conversation, entry.event)
+            conversation.apply(entry.event)
+            yield entry
+
+
 def inherited(folder: SessionFolder, attempt: Attempt) -> Conversation:
-    """The conversation that an agent's attempt takes over from the earlier ones of its lane."""
+    """Return the conversation that an agent's attempt takes over from the earlier attempts of its lane."""
     conversation = Conversation()
     if not attempt.task.spec.command:
         for earlier in attempt.chain[:-1]:
-            for entry in folder.transcript_reader(earlier).new_entries():
-                conversation.apply(entry.event)
+            _fold_all(folder.transcript_reader(earlier), conversation)
     return conversation
 
 
-class Transcript:
-    """The file and the conversation change together."""
+def _fold_all(reader: Reader[Step], conversation: Conversation) -> None:
+    for _ in fold_steps(reader, conversation):
+        pass
 
-    def __init__(self, writer: Writer, conversation: Conversation, own: tuple[Step, ...] = ()) -> None:
+
+class Transcript:
+    """A running attempt's transcript file and its conversation, which change together."""
+
+    def __init__(self, writer: Writer, conversation: Conversation, inherited_turns: int = 0) -> None:
         self.conversation = conversation
         self._writer = writer
-        self._inherited = len(conversation.turns)
-        for step in own:
-            self.conversation.apply(step)
+        self._inherited_turns = inherited_turns
 
     @classmethod
     def open(cls, folder: SessionFolder, attempt: Attempt) -> "Transcript":
-        conversation, reader = inherited(folder, attempt), folder.transcript_reader(attempt)
-        own = tuple(entry.event for entry in reader.new_entries())
-        return cls(Writer(reader, _SYNC_THREADS), conversation, own)
+        """Return the attempt's transcript, ready to go on from whatever is stored."""
+        conversation = inherited(folder, attempt)
+        inherited_turns = len(conversation.turns)
+        reader = folder.transcript_reader(attempt)
+        _fold_all(reader, conversation)
+        return cls(Writer(reader, _SYNC_THREADS), conversation, inherited_turns)
 
     @property
     def fresh(self) -> bool:
         """Whether this attempt has yet to add a turn."""
-        return len(self.conversation.turns) == self._inherited
+        return len(self.conversation.turns) == self._inherited_turns
 
     async def record(self, step: Step) -> None:
         """Log `step` ahead of its effect."""
@@ -48,9 +66,13 @@ class Transcript:
         await self.sync()
 
     def append(self, step: Step) -> None:
-        self.conversation.apply(self._writer.append(step).event)
+        """Log `step` without waiting for the disk. An illegal step changes neither the file nor the conversation."""
+        validate_step(self.conversation, step)
+        entry = self._writer.append(step)
+        self.conversation.apply(entry.event)
 
     async def sync(self) -> None:
+        """Wait until all that has been appended is on disk."""
         await self._writer.sync()
 
     def close(self) -> None:

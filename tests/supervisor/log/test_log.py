@@ -11,7 +11,8 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.blobs import Blobs
 from ramet.supervisor.log.fold import apply, begin
 from ramet.supervisor.log.records import Entry, LogError, Reader
-from ramet.supervisor.log.states import IllegalTransition, State
+from ramet.supervisor.log.rules import IllegalTransition
+from ramet.supervisor.log.states import State
 from ramet.supervisor.log.writer import Writer
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 
@@ -47,7 +48,8 @@ def test_records_are_numbered_checksummed_json_lines_for_the_owner_only(log):
     assert log.stat().st_mode & 0o777 == 0o600
     for number, line in enumerate(log.read_bytes().splitlines(), 1):
         record = json.loads(line)
-        assert (record["seq"], int(record["crc"], 16)) == (number, zlib.crc32(line.rpartition(b',"crc"')[0]))
+        assert record["seq"] == number
+        assert int(record["crc"], 16) == zlib.crc32(line.rpartition(b',"crc"')[0])
 
 
 @pytest.mark.parametrize("filler", [b"", b"\0" * 100, b"\0" * 100 + b"\n"], ids=["cut", "zeros", "hole"])
@@ -66,7 +68,9 @@ def test_a_large_value_is_stored_once_and_verified(log):
     large = e.Noticed("x" * 100_000)
     append(log, large, large)
     (blob,) = (log.parent / "blobs").iterdir()
-    assert (read(log)[-2:], log.stat().st_size < 2000, blob.stat().st_mode & 0o777) == ([large, large], True, 0o600)
+    assert read(log)[-2:] == [large, large]
+    assert log.stat().st_size < 2000
+    assert blob.stat().st_mode & 0o777 == 0o600
     blob.write_text('"y"')
     with pytest.raises(LogError, match=f"record 5 needs .*{blob.name}, which is missing or damaged"):
         read(log)
@@ -85,6 +89,18 @@ def test_damage_and_gaps_are_named(log):
         read(log)
     log.write_bytes(b"".join(lines[:2] + lines[3:]))
     with pytest.raises(LogError, match="record 3 is missing"):
+        read(log)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [b"not json", b'{"type":"noticed","text":"x"', b'{"seq":5,"time":"noon","type":"noticed","text":"x"'],
+    ids=["not json", "no number", "bad time"],
+)
+def test_a_malformed_record_with_a_good_checksum_is_named(log, body):
+    with log.open("ab") as file:
+        file.write(b'%s,"crc":"%08x"}\n' % (body, zlib.crc32(body)))
+    with pytest.raises(LogError, match=r"session.jsonl: record 5 is not understood"):
         read(log)
 
 
@@ -120,6 +136,7 @@ def test_the_fold_refuses_a_move_that_is_not_in_the_table():
     session = begin(Entry(1, 0, START))
     for event in [*EVENTS[1:], e.AttemptMoved(1, State.FAILED, "why")]:
         apply(session, Entry(2, 1, event))
-    assert (session.tasks["a"].state, session.tasks["a"].reason) == (State.FAILED, "why")
+    assert session.tasks["a"].state is State.FAILED
+    assert session.tasks["a"].reason == "why"
     with pytest.raises(IllegalTransition, match="from failed to merged"):
         apply(session, Entry(3, 2, e.AttemptMoved(1, State.MERGED)))

@@ -1,0 +1,178 @@
+"""Every rule that says whether an event may come next in a log.
+
+Theory of operation
+-------------------
+
+A session's state is a fold over its log, and a log only grows. An event that the fold cannot take would therefore
+spoil the session for good, so it must never be written. The functions here look at a state and an event, change
+nothing, and raise `IllegalTransition` if the event may not follow. The journal asks them before it writes. The fold
+asks them before it changes anything, so the writer and every reader agree, and the fold itself never fails half-way.
+
+There are three kinds of rule:
+
+1. An event refers only to a task, an attempt, a line, a check or an approval that an earlier event introduced.
+2. Each of those is introduced once, and so is the session, by the first event.
+3. Only an attempt has a state of its own. It begins as `running`, and moves as `TRANSITIONS` allows:
+
+       running --> merging --> merged, unchanged, conflict, rejected, failed, ...
+        ^  |        ^  |
+        |  v        |  v
+       waiting,    review
+       idle, paused
+
+   A final state is never left. A repair or a retry is a new attempt in the same lane, which may start once the last
+   one is marked with `again`. A task's state is worked out from its lanes (see `task.py`) until `TaskEnded` fixes it.
+   After that, the task can only be reopened, or be discarded if it did not land.
+
+The rules also judge stored logs. A new rule must therefore accept every log that an earlier release could write.
+"""
+
+from collections.abc import Container
+
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log import transcript as t
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import FINAL, LANDED, NOT_LANDED, State
+from ramet.supervisor.log.task import Attempt, Task
+
+TRANSITIONS: dict[State, frozenset[State]] = {
+    State.RUNNING: frozenset({State.WAITING, State.IDLE, State.MERGING, State.PAUSED, State.FAILED, State.CANCELLED}),
+    State.WAITING: frozenset({State.RUNNING, State.PAUSED, State.FAILED, State.CANCELLED}),
+    State.IDLE: frozenset({State.RUNNING, State.PAUSED, State.FAILED, State.CANCELLED}),
+    State.PAUSED: frozenset({State.RUNNING, State.FAILED, State.CANCELLED}),
+    State.MERGING: LANDED | NOT_LANDED | {State.REVIEW, State.DISCARDED, State.SKIPPED, State.CANCELLED},
+    State.REVIEW: frozenset({State.MERGING, State.REJECTED, State.DISCARDED, State.CANCELLED}),
+}
+
+# These events need no more than that the task, or the attempt, exists.
+_NAMES_A_TASK = e.CancelRequested | e.MessageSent | e.OverlapFound | e.CompactionRequested
+_NAMES_AN_ATTEMPT = (
+    e.AttemptStalled
+    | e.AttemptPlaced
+    | e.WorkSaved
+    | e.WorktreeKept
+    | e.WorkFlagged
+    | e.TokensUsed
+    | e.AccessDenied
+    | e.ShellOpened
+    | e.PushStarted
+    | e.GoalAudited
+)
+
+
+class IllegalTransition(Exception):
+    """An event may not come next. That is the supervisor's own mistake, or a sign of a log that was tampered with."""
+
+
+def validate_first(event: e.Event) -> e.SessionStarted:
+    """Return `event` if a log may begin with it."""
+    if not isinstance(event, e.SessionStarted):
+        raise IllegalTransition(f"a log cannot begin with {type(event).__name__}")
+    ids: set[str] = set()
+    for added in event.tasks:
+        _require_new("task", added.spec.id, ids)
+        _require_line(added.line, attempts=())
+        ids.add(added.spec.id)
+    return event
+
+
+def validate(session: Session, event: e.Event) -> None:
+    """Raise `IllegalTransition` unless `event` may come next in `session`."""
+    if isinstance(event, _NAMES_A_TASK):
+        _require_known("task", event.task, session.tasks)
+    elif isinstance(event, _NAMES_AN_ATTEMPT):
+        _require_known("attempt", event.attempt, session.attempts)
+
+    match event:
+        case e.SessionStarted():
+            raise IllegalTransition("a session starts once")
+        case e.TaskAdded():
+            _require_new("task", event.spec.id, session.tasks)
+            _require_line(event.line, session.attempts)
+        case e.TaskEnded():
+            _require_known("task", event.task, session.tasks)
+            _require_may_end(session.tasks[event.task], event.state)
+        case e.TaskReopened():
+            _require_known("task", event.task, session.tasks)
+            _require_line(event.line, session.attempts)
+            for lane in event.lanes:
+                _require_lane(session.tasks[event.task], lane)
+        case e.AttemptStarted():
+            _require_known("task", event.task, session.tasks)
+            _require_new("attempt", event.attempt, session.attempts)
+            _require_due(session.tasks[event.task], event)
+        case e.AttemptMoved():
+            _require_known("attempt", event.attempt, session.attempts)
+            _require_may_move(session.attempts[event.attempt], event.state)
+        case e.ObserverAsked():
+            _require_new("attempt", event.attempt, session.attempts)
+            _require_known("attempt", event.asker, session.attempts)
+        case e.CheckStarted():
+            _require_new("check", event.check, session.checks)
+            _require_known("attempt", event.attempt, session.attempts)
+        case e.CheckFinished():
+            _require_known("check", event.check, session.checks)
+            if session.checks[event.check].finished:
+                raise IllegalTransition(f"check {event.check} has finished already")
+        case e.LineMoved():
+            _require_line(event.line, session.attempts)
+            for number in event.attempts:
+                _require_known("attempt", number, session.attempts)
+        case e.ApprovalAsked():
+            _require_new("approval", event.approval, session.approvals)
+            _require_known("attempt", event.attempt, session.attempts)
+        case e.ApprovalDecided():
+            # A second decision is legal: a rule that forbids the call overrides an answer from before a resume.
+            _require_known("approval", event.approval, session.approvals)
+        case e.PullRequestFound():
+            _require_known("task", event.task, session.tasks)
+            _require_known("attempt", event.attempt, session.attempts)
+
+
+def validate_step(conversation: t.Conversation, step: t.Step) -> None:
+    """Raise `IllegalTransition` unless `step` may come next in a transcript.
+
+    Another vendor's agent reports its steps in any order, so the one rule is what is needed to rebuild a request.
+    """
+    if isinstance(step, t.ModelCalled) and conversation.start is None:
+        raise IllegalTransition("the model is called before an agent has started")
+
+
+def _require_known(kind: str, key: str | int | None, known: Container[object]) -> None:
+    """Refuse a reference to something that does not exist. None is an optional reference that was left out."""
+    if key is not None and key not in known:
+        raise IllegalTransition(f"there is no {kind} {key}")
+
+
+def _require_new(kind: str, key: str | int, known: Container[object]) -> None:
+    if key in known:
+        raise IllegalTransition(f"{kind} {key} exists already")
+
+
+def _require_line(line: int, attempts: Container[int]) -> None:
+    """Refuse an unknown line. Each line but the root has the number of the attempt whose children merge into it."""
+    if line != e.ROOT:
+        _require_known("line", line, attempts)
+
+
+def _require_lane(task: Task, lane: int) -> None:
+    if lane not in task.lanes:
+        raise IllegalTransition(f"task {task.id} has no lane {lane}")
+
+
+def _require_due(task: Task, event: e.AttemptStarted) -> None:
+    _require_lane(task, event.lane)
+    previous = task.latest.get(event.lane)
+    if previous and not previous.again:
+        raise IllegalTransition(f"attempt {event.attempt} of {task.id} is not due")
+
+
+def _require_may_move(attempt: Attempt, state: State) -> None:
+    if state not in TRANSITIONS.get(attempt.state, ()):
+        raise IllegalTransition(f"attempt {attempt.number} cannot go from {attempt.state} to {state}")
+
+
+def _require_may_end(task: Task, state: State) -> None:
+    given_up = state is State.DISCARDED and task.state not in LANDED
+    if state not in FINAL or (task.ending and not given_up):
+        raise IllegalTransition(f"task {task.id} cannot go from {task.state} to {state}")
