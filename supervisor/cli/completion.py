@@ -8,12 +8,8 @@ import click
 from ramet.supervisor.cli.lookups import chosen_session, current_repository
 from ramet.supervisor.errors import RametError
 
-_WORDS = {
-    "worktrees": "auto checkout overlay",
-    "approvals": "on-request strict never",
-    "observers": "on off",
-    "agent": "ramet claude codex gemini opencode",
-}
+# A source gives all the words that a parameter may be completed to.
+_Source = Callable[[click.Context], Iterable[str]]
 
 
 @click.command()
@@ -29,40 +25,62 @@ def completion(context: click.Context, shell: str) -> None:
     """
     from click.shell_completion import get_completion_class
 
-    kind = get_completion_class(shell)
-    assert kind
-    print(kind(context.find_root().command, {}, "ramet", "_RAMET_COMPLETE").source())
+    completer_class = get_completion_class(shell)
+    assert completer_class
+    completer = completer_class(context.find_root().command, {}, "ramet", "_RAMET_COMPLETE")
+    print(completer.source())
 
 
 def teach(group: click.Group) -> None:
-    """By the names of parameters, which are the same in every command."""
+    """Give each parameter its completion. They are told by their names, which mean the same in every command."""
     for command in group.commands.values():
         for parameter in command.params:
             if source := _source(command.name or "", parameter.name or ""):
                 parameter.shell_complete = _completer(source)  # type: ignore[method-assign,assignment]
 
 
-def _source(command: str, name: str) -> Callable[[click.Context], Iterable[str]] | None:
-    from ramet.supervisor.extensions.skills.library import discover
-    from ramet.supervisor.log.store import list_sessions
+def _source(command: str, name: str) -> _Source | None:
+    from ramet.supervisor.settings.catalog import SETTINGS
 
     if name in ("task", "tasks", "needs") or (name == "name" and command in ("approve", "deny")):
-        return lambda context: chosen_session(context.params.get("session")).read().tasks
-    if name in ("session", "prefix") and (name, command) != ("prefix", "approve"):
-        return lambda _: (folder.id for folder in list_sessions(current_repository().common))
+        return _task_ids
+    if name == "session" or (name == "prefix" and command != "approve"):
+        return _session_ids
     if name == "skills":
-        return lambda _: discover(current_repository().root).skills
-    return (lambda _: _WORDS[name].split()) if name in _WORDS else None
+        return _skill_names
+    option = SETTINGS[name].declared.option if name in SETTINGS else None
+    if option and option.completions:
+        return lambda _: option.completions
+    return None
 
 
-def _completer(source: Callable[[click.Context], Iterable[str]]) -> Callable[[click.Context, str], object]:
+def _task_ids(context: click.Context) -> Iterable[str]:
+    return chosen_session(context.params.get("session")).read().tasks
+
+
+def _session_ids(_: click.Context) -> Iterable[str]:
+    from ramet.supervisor.log.store import list_sessions
+
+    return [folder.id for folder in list_sessions(current_repository().common)]
+
+
+def _skill_names(_: click.Context) -> Iterable[str]:
+    from ramet.supervisor.extensions.skills.library import discover
+
+    return discover(current_repository().root).skills
+
+
+def _completer(source: _Source) -> Callable[[click.Context, str], object]:
     from click.shell_completion import CompletionItem
 
     def complete(context: click.Context, start: str) -> list[CompletionItem]:
         with suppress(RametError, OSError):
-            # The shell inserts a word as it is, and a model may have chosen a task's id.
-            safe = (word for word in source(context) if all(c.isalnum() or c in "-_./:@" for c in word))
-            return [CompletionItem(word) for word in safe if word.startswith(start)]
+            return [CompletionItem(word) for word in source(context) if word.startswith(start) and _is_safe(word)]
         return []
 
     return complete
+
+
+def _is_safe(word: str) -> bool:
+    """Return whether the shell can insert the word as it is. A model may have chosen a task's id."""
+    return all(character.isalnum() or character in "-_./:@" for character in word)

@@ -5,11 +5,11 @@ import os
 import click
 
 from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of
-from ramet.supervisor.cli.options import session_option, setting_options
+from ramet.supervisor.cli.options import CommandWithSettings, session_option, setting_options
 from ramet.supervisor.errors import BadInput
 
 
-@click.command("open")
+@click.command("open", cls=CommandWithSettings)
 @setting_options
 def open_(**flags: object) -> int:
     """Open the terminal interface. This is what `ramet` alone does."""

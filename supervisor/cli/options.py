@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the flags that follow from the declarations of settings."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
@@ -6,16 +6,13 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 if TYPE_CHECKING:
-    pass
+    from ramet.supervisor.settings.catalog import Entry
 
 F = TypeVar("F", bound=Callable[..., object])
 
 json_option = click.option("--json", "as_json", is_flag=True, envvar="RAMET_JSON", help="Print JSON.")
 session_option = click.option(
     "--session", metavar="ID", help="A session id, or the start of one. Default: this repository's latest."
-)
-sandbox_option = click.option(
-    "--no-sandbox/--sandbox", default=None, help="Confine nothing. Only for a container that is itself the sandbox."
 )
 trust_option = click.option(
     "--trust-repo", is_flag=True, default=None, help="Take the repository's settings as trusted, as in CI."
@@ -24,74 +21,57 @@ skill_option = click.option("--skill", "skills", metavar="NAME", multiple=True, 
 attempt_option = click.option("--attempt", metavar="N", type=click.IntRange(1), help="Which attempt of a race.")
 
 
-def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+class _Placeholder(click.Option):
+    """The place among a command's options at which the flags of settings stand."""
 
 
-agent_option = click.option(
-    "--agent", metavar="NAME", help="claude, codex, gemini, opencode, or one from the settings. Default: built in."
-)
-
-
-def model_options(command: F) -> F:
-    return _together(
-        click.option("--model", metavar="NAME", help="anthropic/NAME, openai/NAME, or any name with --base-url."),
-        click.option("--base-url", metavar="URL", help="A Chat Completions server. Its key, if any, is RAMET_API_KEY."),
-    )(command)
-
-
-def limit_options(command: F) -> F:
-    """Values are passed on as text, so that flags, variables and files are checked by the same code."""
-    return _together(
-        click.option("--jobs", "-j", metavar="N", help="How many children work at once. Default: 16."),
-        click.option(
-            "--timeout", metavar="DURATION", help="Working time allowed to each task, such as 10m. Default: 2h."
-        ),
-        click.option(
-            "--review/--no-review", default=None, help="Hold each child's work for `ramet merge` or `discard`."
-        ),
-        click.option("--apply/--no-apply", default=None, help="If everything succeeds, run `ramet apply`."),
-        click.option("--limit", metavar="N", help="Run N tasks, project the cost of the rest, and pause."),
-        click.option("--max-cost", metavar="USD", help="Pause when the session has cost this much. Default: 100."),
-        click.option("--max-tokens", metavar="N", help="The same for its tokens. Default: 500,000,000."),
-        click.option("--max-calls", metavar="N", help="The same for its model calls. Default: 50,000."),
-        click.option("--max-time", metavar="DURATION", help="The same for its working time. Default: 24h."),
-        click.option("--max-task-cost", metavar="USD", help="Pause a task that has cost this much. Default: 25."),
-        click.option("--max-task-tokens", metavar="N", help="The same for its tokens. Default: 50,000,000."),
-        click.option("--max-steps", metavar="N", help="Model calls allowed to each attempt. Default: 250."),
-        click.option(
-            "--observers", metavar="on|off", help="The scout and the reviewer. Default: on if there is a lead."
-        ),
-        click.option("--approvals", metavar="MODE", help="What agents must ask for: on-request, strict or never."),
-        click.option(
-            "--wait-for-approval/--no-wait-for-approval",
-            default=None,
-            help="Wait for `ramet approve` instead of denying at once.",
-        ),
-        click.option("--cluster", metavar="ADDRESS", help="Place children and checks on this Ray cluster."),
-        click.option("--results", metavar="FILE", help="Write a line of JSON for each task as it ends."),
-        click.option("--junit", metavar="FILE", help="Write a JUnit report."),
-        click.option(
-            "--checkpoint", metavar="DIR", help="Keep a copy there, for `ramet resume --from` in another clone."
-        ),
-        sandbox_option,
-        model_options,
-    )(command)
+setting_flags = click.option("--setting-flags", cls=_Placeholder)
 
 
 def setting_options(command: F) -> F:
-    return _together(
-        click.option("--check", metavar="CMD", help="Must pass on the merged result before the branch moves."),
-        click.option("--branch", metavar="NAME", help="A new branch for the result. Default: ramet/<session>."),
-        click.option("--base", metavar="REV", help="The commit to start from. Default: HEAD."),
-        click.option("--dirty/--no-dirty", default=None, help="Start from uncommitted changes too."),
-        click.option("--worktrees", metavar="MODE", help="How worktrees are filled: auto, checkout or overlay."),
-        agent_option,
-        limit_options,
-        trust_option,
-    )(command)
+    """Give a command the flags of settings, followed by `--trust-repo`."""
+    return setting_flags(trust_option(command))
+
+
+class CommandWithSettings(click.Command):
+    """A command that has, in place of `setting_flags`, the flag of each setting whose declaration names the command.
+
+    The flags are made when they are first needed. Their declarations import msgspec, which `ramet --help` can do
+    without.
+    """
+
+    @property
+    def params(self) -> list[click.Parameter]:
+        for index, parameter in enumerate(self._params):
+            if isinstance(parameter, _Placeholder):
+                self._params[index : index + 1] = _flags_of(self.name)
+                break
+        return self._params
+
+    @params.setter
+    def params(self, parameters: list[click.Parameter]) -> None:
+        self._params = parameters
+
+
+def _flags_of(command: str | None) -> list[click.Option]:
+    from ramet.supervisor.settings.catalog import SETTINGS
+
+    return [_make_flag(entry) for entry in SETTINGS.values() if command in entry.commands]
+
+
+def _make_flag(entry: "Entry") -> click.Option:
+    """Return a setting's flag. It passes text on, so that the same code checks flags, variables and files."""
+    option = entry.declared.option
+    assert option
+    help_text = option.help.replace("{default}", entry.default_text)
+    short = [option.short] if option.short else []
+    if option.metavar:
+        return click.Option([entry.flag, *short], metavar=option.metavar, help=help_text)
+    # A switch that was not given is None, so that it does not override the other sources.
+    return click.Option([f"{entry.flag}/{_opposite(entry.flag)}", *short], default=None, help=help_text)
+
+
+def _opposite(flag: str) -> str:
+    if flag.startswith("--no-"):
+        return "--" + flag.removeprefix("--no-")
+    return "--no-" + flag.removeprefix("--")

@@ -7,10 +7,10 @@ from functools import partial
 import click
 
 from ramet.supervisor.cli.lookups import chosen_session, current_folder, current_repository, repository_of
-from ramet.supervisor.cli.options import setting_options
+from ramet.supervisor.cli.options import CommandWithSettings, setting_options
 
 
-@click.command()
+@click.command(cls=CommandWithSettings)
 @setting_options
 def mcp(**flags: object) -> None:
     """Serve the subagent tools on standard input and output, so that any MCP client can be the lead.

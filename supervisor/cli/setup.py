@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ramet.supervisor.cli.lookups import current_repository
-from ramet.supervisor.cli.options import agent_option, json_option, model_options, sandbox_option, trust_option
+from ramet.supervisor.cli.options import CommandWithSettings, json_option, setting_flags, setting_options
 from ramet.supervisor.cli.printing import print_json
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.text import listing, plain
@@ -38,10 +38,8 @@ def init(force: bool, as_json: bool) -> None:
     )
 
 
-@click.command()
-@agent_option
-@model_options
-@trust_option
+@click.command(cls=CommandWithSettings)
+@setting_options
 @json_option
 def doctor(as_json: bool, **flags: object) -> int:
     """Check git, the sandbox, the model and other agents, and print fixes.
@@ -60,11 +58,9 @@ def doctor(as_json: bool, **flags: object) -> int:
     return code
 
 
-@click.command()
+@click.command(cls=CommandWithSettings)
 @click.argument("folder", type=click.Path(path_type=Path), required=False)
-@agent_option
-@model_options
-@sandbox_option
+@setting_flags
 @json_option
 def demo(folder: Path | None, as_json: bool, **flags: object) -> int:
     """Build six features of a small game at once.

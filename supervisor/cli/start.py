@@ -8,13 +8,20 @@ from pathlib import Path
 import click
 
 from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of
-from ramet.supervisor.cli.options import json_option, limit_options, session_option, setting_options, skill_option
+from ramet.supervisor.cli.options import (
+    CommandWithSettings,
+    json_option,
+    session_option,
+    setting_flags,
+    setting_options,
+    skill_option,
+)
 from ramet.supervisor.cli.printing import print_json
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.text import plain
 
 
-@click.command()
+@click.command(cls=CommandWithSettings)
 @click.argument("objective", required=False)
 @click.option(
     "--goal", metavar="[TEXT]", is_flag=False, flag_value="", help="Pin the objective, or TEXT, as in `ramet goal`."
@@ -31,7 +38,7 @@ def run(objective: str | None, goal: str | None, skills: tuple[str, ...], as_jso
     return _lead(text, None if goal is None else (objective and goal) or text, skills, flags, as_json)
 
 
-@click.command()
+@click.command(cls=CommandWithSettings)
 @click.argument("objective", required=False)
 @skill_option
 @setting_options
@@ -81,10 +88,9 @@ def _lead(objective: str, goal: str | None, skills: tuple[str, ...], flags: dict
     return supervisor.start(repo, plan, Presenter(as_json)).exit
 
 
-@click.command()
+@click.command(cls=CommandWithSettings)
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
 @click.option("--dry-run", is_flag=True, help="Print the plan, and start nothing.")
-@click.option("--pr-each/--no-pr-each", default=None, help="Check each task alone, and open a pull request for each.")
 @skill_option
 @setting_options
 @json_option
@@ -135,10 +141,10 @@ def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **f
     return supervisor.start(repo, make_plan(), Presenter(as_json)).exit
 
 
-@click.command()
+@click.command(cls=CommandWithSettings)
 @click.option("--retry", is_flag=True, help="Also give tasks that did not land another go.")
 @click.option("--from", "source", metavar="DIR", type=click.Path(path_type=Path), help="Continue from a --checkpoint.")
-@limit_options
+@setting_flags
 @session_option
 @json_option
 def resume(retry: bool, source: Path | None, session: str | None, as_json: bool, **flags: object) -> int:

@@ -14,7 +14,7 @@ from ramet.supervisor.models import pacing
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.session.supervisor import Instructions
 from ramet.supervisor.settings.load import from_flags, with_current_restrictions
-from ramet.supervisor.views.reports import PLACES, anchored
+from ramet.supervisor.views.reports import anchored
 from ramet.supervisor.worktrees.preflight import require_ray
 
 
@@ -26,16 +26,22 @@ def resumption(
     interactive: bool = False,
     moved_to: Repository | None = None,
 ) -> Instructions:
+    """Return the instructions that continue a stored session, with the settings that `flags` change.
+
+    `moved_to` is the repository into which a checkpoint of the session has been restored, if one has.
+    """
     given = from_flags(flags)
-    settings = replace(state.settings, **given | {"limit": pacing.next_limit(state, given.get("limit"))})
+    given["limit"] = pacing.next_limit(state, given.get("limit"))
     root = moved_to.root if moved_to else Path(state.repository)
-    settings = anchored(with_current_restrictions(settings, root), root, given.keys() & PLACES)
+    settings = replace(state.settings, **given)
+    settings = with_current_restrictions(settings, root)
+    # The paths that the session has stored are anchored already.
+    settings = anchored(settings, root, names=given)
     require_ray(settings)
+
     reopened = decisions.retry(state) if retry else []
     tasks = [*state.unfinished, *(state.tasks[event.task] for event in reopened)]
     notices = requirements.require(settings, [task.spec for task in tasks if task.needs_a_model])
-    news = [e.Noticed(text) for text in notices if text not in state.notices]
-    return Instructions(
-        [*(arrival(moved_to, state) if moved_to else ()), *news, *reopened],
-        resumed=e.SessionResumed(settings, retry, interactive),
-    )
+    new_notices = [e.Noticed(text) for text in notices if text not in state.notices]
+    moves = arrival(moved_to, state) if moved_to else ()
+    return Instructions([*moves, *new_notices, *reopened], resumed=e.SessionResumed(settings, retry, interactive))

@@ -5,7 +5,16 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from ramet.supervisor.settings.values import Command, Name, Seconds, Text
+from ramet.supervisor.settings.values import COMMA_SEPARATED, Command, Name, Seconds, Text, TextForm, split_at_commas
+
+
+def _parse_network(text: str) -> str | list[str]:
+    return text if text == "all" else split_at_commas(text)
+
+
+def _parse_ports(text: str) -> list[int | str]:
+    return [int(word) if word.isdecimal() else word for word in split_at_commas(text)]
+
 
 _LABELS = r"[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*"
 Host = Annotated[
@@ -16,24 +25,31 @@ Network = Annotated[
     Meta(
         description='a list of hosts, such as ["example.com", "*.example.org:443"] with no https:// or path, or "all"'
     ),
+    TextForm(_parse_network),
 ]
 # A sandbox has no right to listen on a lower port.
 Port = Annotated[int, Meta(ge=1024, le=65535)]
-Ports = Annotated[tuple[Port, ...], Meta(description="a list of ports from 1024 to 65535, such as [5432]")]
-Paths = Annotated[tuple[Name, ...], Meta(description='a list of paths, such as ["~/data"]')]
+Ports = Annotated[
+    tuple[Port, ...], Meta(description="a list of ports from 1024 to 65535, such as [5432]"), TextForm(_parse_ports)
+]
+Paths = Annotated[tuple[Name, ...], Meta(description='a list of paths, such as ["~/data"]'), COMMA_SEPARATED]
 _Value = Annotated[str, Meta(pattern=r"^[^\0]*\Z")]
 _Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*\Z")]
 Variables = Annotated[
     tuple[Annotated[str, Meta(pattern=r"^[A-Za-z_](\w*\*?|\w*=[^\0]*)\Z")], ...] | dict[_Variable, _Value],
     Meta(description='a list of variables to pass on or set, such as ["DATABASE_URL", "APP_*", "DEBUG=1"]'),
+    COMMA_SEPARATED,
 ]
-ApprovalMode = Annotated[
-    Literal["on-request", "strict", "never"], Meta(description='"on-request", "strict" or "never"')
+ApprovalModes = Literal["on-request", "strict", "never"]
+ApprovalMode = Annotated[ApprovalModes, Meta(description='"on-request", "strict" or "never"')]
+Prefixes = Annotated[
+    tuple[Text, ...], Meta(description='a list of the starts of commands, such as ["git push"]'), COMMA_SEPARATED
 ]
-Prefixes = Annotated[tuple[Text, ...], Meta(description='a list of the starts of commands, such as ["git push"]')]
 
 
 class Rules(Struct, frozen=True, omit_defaults=True):
+    """The starts of the commands that agents may run, must ask about, or may not run."""
+
     allow: Prefixes = ()
     ask: Prefixes = ()
     deny: Prefixes = ()
@@ -43,11 +59,11 @@ class Rules(Struct, frozen=True, omit_defaults=True):
             check_rule(rule)
 
     def __add__(self, other: "Rules") -> "Rules":
-        return Rules(self.allow + other.allow, self.ask + other.ask, self.deny + other.deny)
+        return Rules(allow=self.allow + other.allow, ask=self.ask + other.ask, deny=self.deny + other.deny)
 
 
 def check_rule(rule: str) -> None:
-    """A rule that could never match would look like a protection and be none."""
+    """Raise ValueError for a rule that could never match, since it would look like a protection and be none."""
     try:
         words = shlex.split(rule)
     except ValueError as error:
@@ -75,6 +91,8 @@ Moment = Literal[
 
 
 class Hook(Struct, frozen=True, omit_defaults=True):
+    """A command of the user's that runs outside the sandbox at one moment of a session."""
+
     on: Annotated[
         Moment,
         Meta(
@@ -87,6 +105,8 @@ class Hook(Struct, frozen=True, omit_defaults=True):
 
 
 class McpServer(Struct, frozen=True, omit_defaults=True):
+    """An MCP server that gives agents tools. It is either a command to start or an address to call."""
+
     command: Command | None = None
     args: Annotated[tuple[_Value, ...], Meta(description='texts in brackets, such as ["--stdio"]')] = ()
     env: Variables = ()
@@ -100,6 +120,8 @@ class McpServer(Struct, frozen=True, omit_defaults=True):
 
 
 class AgentTable(Struct, frozen=True, omit_defaults=True):
+    """How to start an external agent, and what it needs in its sandbox."""
+
     command: Command | None = None
     args: Annotated[tuple[_Value, ...], Meta(description='texts in brackets, such as ["acp"]')] = ()
     env: Variables = ()
@@ -110,8 +132,11 @@ class AgentTable(Struct, frozen=True, omit_defaults=True):
     login: Annotated[
         tuple[Annotated[str, Meta(pattern=r"^~/(?!.*\.\.)[^\0]+\Z")], ...],
         Meta(description='a list of files in your home, such as ["~/.tool/auth.json"]'),
+        COMMA_SEPARATED,
     ] = ()
-    network: Annotated[tuple[Host, ...], Meta(description='a list of hosts, such as ["api.example.com"]')] = ()
+    network: Annotated[
+        tuple[Host, ...], Meta(description='a list of hosts, such as ["api.example.com"]'), COMMA_SEPARATED
+    ] = ()
 
 
 RuleTable = Annotated[Rules, Meta(description='a table such as { allow = ["pytest"], deny = ["git push"] }')]

@@ -2,32 +2,43 @@
 
 from typing import NamedTuple
 
-from ramet.supervisor.settings.schema import Settings, TaskSpec
+from ramet.supervisor.settings.schema import KNOWN_AGENTS, Settings, TaskSpec
 
-BUILT_IN = "ramet"
-VENDORS = ("claude", "codex", "gemini", "opencode")
+BUILT_IN = KNOWN_AGENTS[0]
 
 
 class Choice(NamedTuple):
+    """The agent and the model that work in one lane."""
+
     agent: str
     model: str | None
-    meant: bool  # the model was named for this agent, and is not merely the session's
+    meant: bool  # The model was named for this agent, and is not merely the session's.
 
     @property
     def is_external(self) -> bool:
-        """Whether it is another vendor's agent."""
+        """Return whether the agent is another vendor's."""
         return self.agent != BUILT_IN
 
 
 def agent_names(settings: Settings) -> list[str]:
-    return list(dict.fromkeys([BUILT_IN, *VENDORS, *settings.agents]))
+    """Return the names of all agents that a task can ask for."""
+    return list(dict.fromkeys([*KNOWN_AGENTS, *settings.agents]))
 
 
 def choose(settings: Settings, spec: TaskSpec | None = None, lane: int = 1) -> Choice:
-    """An entry of a race is an agent, a model, or both as AGENT:MODEL."""
-    usual = settings.agent or BUILT_IN
-    agent, model = (spec.agent or usual, spec.model) if spec else (usual, None)
+    """Return the agent and model for a lane of a task, or those of the session if there is no task."""
+    agent = settings.agent or BUILT_IN
+    model = None
+    if spec:
+        agent = spec.agent or agent
+        model = spec.model
     if spec and isinstance(spec.race, tuple):
-        name, _, rest = (entry := spec.race[lane - 1]).partition(":")
-        agent, model = (name, rest or None) if name in agent_names(settings) else (agent, entry)
-    return Choice(agent, model or settings.model, bool(model))
+        # An entry of a race is an agent, a model, or both as AGENT:MODEL.
+        entry = spec.race[lane - 1]
+        name, _, rest = entry.partition(":")
+        if name in agent_names(settings):
+            agent = name
+            model = rest or None
+        else:
+            model = entry
+    return Choice(agent, model or settings.model, meant=bool(model))

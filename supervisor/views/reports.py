@@ -1,7 +1,7 @@
 """Writing `--results` as tasks end, and `--junit` and GitHub's step summary when the session stops."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,77 +12,92 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED
 from ramet.supervisor.log.task import Task
+from ramet.supervisor.settings.catalog import SETTINGS
+from ramet.supervisor.settings.declaration import Output
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.taskfiles.answers import parsed
 from ramet.supervisor.text import json_text
 from ramet.supervisor.views import markdown, rows, status
 from ramet.supervisor.views.junit import junit
 
-PLACES = ("results", "junit", "checkpoint")
-_SUMMARY_ROOM = 900_000  # GitHub takes 1 MiB from a step
+_SUMMARY_ROOM = 900_000  # GitHub takes 1 MiB from a step.
 
 
-def anchored(settings: Settings, root: Path, names: Iterable[str] = PLACES, inputs: Iterable[Path] = ()) -> Settings:
-    """From the current folder to the repository's root, so that `resume` finds them from anywhere, and in any clone."""
+def anchored(settings: Settings, root: Path, names: Container[str] = SETTINGS, inputs: Iterable[Path] = ()) -> Settings:
+    """Return the settings with the output paths among `names` checked, and made relative to the repository's root.
+
+    The user gives them from the current folder, but `resume` must find them from anywhere, and in any clone.
+    """
     taken = {path.resolve(): "an input of the job" for path in inputs}
-    for name in names:
-        if given := getattr(settings, name):
-            path = Path(os.path.abspath(os.path.expanduser(given)))
-            if other := taken.get(path.resolve()):
-                raise BadInput(f"--{name}: {path} is {other}, which it would overwrite. Name another.")
-            taken[path.resolve()] = f"also given to --{name}"
-            above = next(place for place in (path, *path.parents) if os.path.exists(place))
-            if above.is_dir() != (above != path or name == "checkpoint") or not os.access(above, os.W_OK):
-                raise BadInput(
-                    f"--{name}: {path} cannot be written as a {'folder' if name == 'checkpoint' else 'file'}. "
-                    "Name another."
-                )
-            settings = replace(settings, **{name: str(path.relative_to(root) if path.is_relative_to(root) else path)})
+    for name, entry in SETTINGS.items():
+        output = entry.declared.output
+        given = getattr(settings, name)
+        if not output or not given or name not in names:
+            continue
+        path = Path(os.path.abspath(os.path.expanduser(given)))
+        if other_use := taken.get(path.resolve()):
+            raise BadInput(f"{entry.flag}: {path} is {other_use}, which it would overwrite. Name another.")
+        taken[path.resolve()] = f"also given to {entry.flag}"
+        if not _can_write(path, output):
+            raise BadInput(f"{entry.flag}: {path} cannot be written as a {output.value}. Name another.")
+        if path.is_relative_to(root):
+            path = path.relative_to(root)
+        settings = replace(settings, **{name: str(path)})
     return settings
 
 
+def _can_write(path: Path, output: Output) -> bool:
+    existing = next(place for place in (path, *path.parents) if os.path.exists(place))
+    must_be_folder = existing != path or output is Output.FOLDER
+    return existing.is_dir() == must_be_folder and os.access(existing, os.W_OK)
+
+
 class Reports:
-    """A write that fails stops nothing, and is tried again at the end."""
+    """The report files of one session. A write that fails stops nothing, and is tried again at the end."""
 
     def __init__(self, session: Session, root: Path) -> None:
+        settings = session.settings
         self._session = session
-        self._results, self._junit = (
-            root / name if name else None for name in (session.settings.results, session.settings.junit)
-        )
+        self._results = root / settings.results if settings.results else None
+        self._junit = root / settings.junit if settings.junit else None
         self._written: set[Task] = set()
-        self._stale = False
+        self._needs_rewrite = False
 
     def begin(self) -> None:
-        self._try(self._results, b"", append=False)
+        """Start the results file afresh, with the tasks that have ended already."""
+        self._write_results(b"", append=False)
         for task in self._session.tasks.values():
             if task.ending:
                 self.event(task.ending, task)
 
     def event(self, event: e.Event, task: Task | None) -> None:
-        if task and self._results and isinstance(event, e.TaskEnded | e.TaskReopened):
-            self._stale |= task in self._written
-            self._written.add(task)
-            self._try(self._results, self._line(task) if task.ending else b"", append=True)
+        """Add a task's line to the results file if the event has ended it."""
+        if not task or not self._results or not isinstance(event, e.TaskEnded | e.TaskReopened):
+            return
+        if task in self._written:
+            self._needs_rewrite = True
+        self._written.add(task)
+        if task.ending:
+            self._write_results(self._line(task), append=True)
 
     def end(self, *, summarise: bool) -> None:
-        session = self._session
-        if self._results and self._stale and (self._results.is_file() or not self._results.exists()):
-            _write(
-                self._results,
-                b"".join(self._line(task) for task in session.tasks.values() if task.ending),
-                append=False,
-            )
+        """Bring the results file up to date, and write the reports that cover the whole session."""
+        # A pipe or a device cannot be rewritten.
+        if self._results and self._needs_rewrite and (self._results.is_file() or not self._results.exists()):
+            lines = [self._line(task) for task in self._session.tasks.values() if task.ending]
+            _write(self._results, b"".join(lines), append=False)
         if self._junit:
-            _write(self._junit, junit(session), append=False)
+            _write(self._junit, junit(self._session), append=False)
         if summarise and (name := os.environ.get("GITHUB_STEP_SUMMARY")):
-            opening = [f"## Ramet session {session.id}: {status.status(session, False)}"]
-            opening += map(markdown.code, status.problems(session))
-            with suppress(OSError):
-                _write(
-                    Path(name),
-                    markdown.report(session, list(session.tasks.values()), opening, _SUMMARY_ROOM).encode(),
-                    append=True,
-                )
+            self._write_step_summary(Path(name))
+
+    def _write_step_summary(self, path: Path) -> None:
+        session = self._session
+        opening = [f"## Ramet session {session.id}: {status.status(session, False)}"]
+        opening += [markdown.code(problem) for problem in status.problems(session)]
+        with suppress(OSError):
+            report = markdown.report(session, list(session.tasks.values()), opening, _SUMMARY_ROOM)
+            _write(path, report.encode(), append=True)
 
     def _line(self, task: Task) -> bytes:
         row = rows.task_row(self._session, task, live=False)
@@ -90,12 +105,13 @@ class Reports:
             row["result"] = parsed(row["result"]) if task.state in LANDED else None
         return json_text({**row, "item": task.spec.item}).encode() + b"\n"
 
-    def _try(self, path: Path | None, data: bytes, *, append: bool) -> None:
+    def _write_results(self, data: bytes, *, append: bool) -> None:
+        if not self._results:
+            return
         try:
-            if path:
-                _write(path, data, append=append)
+            _write(self._results, data, append=append)
         except OSError:
-            self._stale = True
+            self._needs_rewrite = True
 
 
 def _write(path: Path, data: bytes, *, append: bool) -> None:

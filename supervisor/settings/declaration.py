@@ -1,0 +1,69 @@
+"""The terms in which `schema.py` declares a setting."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+# These commands start a session from the settings.
+STARTING_COMMANDS = ("open", "run", "goal", "batch", "mcp")
+
+
+class Trust(Enum):
+    """When a value in a repository's file needs the user's trust. Each member holds the manual's words for that."""
+
+    NEVER = "No"
+    ALWAYS = "Yes"
+    TO_TURN_ON = "To turn it on"
+    TO_TURN_OFF = "To turn yours off"
+    TO_LOOSEN_APPROVALS = "If it is looser than yours"
+    TO_ALLOW_COMMANDS = "For `allow`"
+    TO_PRICE_OR_REPLACE_MODELS = "For a price, or to replace a table of yours"
+    TO_CHANGE_VENDOR = "For another vendor's agent than yours"
+    TO_CHANGE_PROVIDER = "For another provider than yours"
+
+
+class Merge(Enum):
+    """What happens when several sources give a setting."""
+
+    REPLACE = auto()  # The strongest source wins.
+    ADD = auto()  # The values add up, so that a stronger source cannot take away a weaker one's guard.
+    BY_NAME = auto()  # The tables add up, and the strongest source wins for each name.
+
+
+class Change(Enum):
+    """When a session that has started may get another value for a setting."""
+
+    NEVER = auto()
+    ON_RESUME = auto()
+    ANY_TIME = auto()  # On `resume`, and also while the session runs.
+
+
+class Output(Enum):
+    """What Ramet writes at the path that a setting names."""
+
+    FILE = "file"
+    FOLDER = "folder"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Option:
+    """The command-line flag of a setting. Its name is the setting's, with hyphens."""
+
+    help: str  # In this text, "{default}" stands for the setting's default.
+    metavar: str | None = None  # Without one, the flag is a switch and has an opposite.
+    short: str | None = None
+    commands: tuple[str, ...] = STARTING_COMMANDS  # `resume` has the flag too if the setting may change.
+    completions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Setting:
+    """All that is declared about a setting, apart from its name, type and default."""
+
+    doc: str  # The manual shows this sentence, which is in Markdown.
+    trust: Trust  # This has no default, so that no setting is trusted by oversight.
+    option: Option | None = None
+    merge: Merge = Merge.REPLACE
+    change: Change = Change.NEVER
+    output: Output | None = None
+    default_means: str | None = None  # These words stand in for a default of None.
+    only_a_flag_may: str | None = None  # If given, no file or variable may do what these words say.
