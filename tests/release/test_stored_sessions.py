@@ -122,6 +122,7 @@ def test_held_work_stays_held_and_can_be_merged_or_discarded(empty, model, store
     assert files_after_apply(empty) == {"README.md": "hello\n", "landed.txt": "landed\n", "draft.txt": "first\n"}
 
 
+@pytest.mark.slow
 def test_a_held_agent_can_be_sent_back_and_continues_its_conversation(empty, model, stored):
     restore_session(empty, stored / "held", model.url)
 

@@ -33,10 +33,12 @@ def test_a_steered_batch_keeps_its_states_fields_and_exit_codes(project, model):
     assert_nothing_is_lost("outputs_of_steering", outputs.describe_steering(project, model))
 
 
+@pytest.mark.slow
 def test_the_commands_that_deliver_work_keep_their_fields_and_exit_codes(project, model):
     assert_nothing_is_lost("outputs_of_delivery", outputs.describe_delivery(project, model))
 
 
+@pytest.mark.slow
 def test_a_session_that_stops_early_keeps_its_status_fields_and_exit_code(project):
     assert_nothing_is_lost("outputs_of_stops", outputs.describe_stops(project))
 
