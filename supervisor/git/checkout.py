@@ -12,58 +12,84 @@ from ramet.supervisor.textfile import read_text
 
 
 def dependency_folders(repo: Repository, names: Collection[str]) -> list[str]:
-    """Untracked folders with one of these names, at any depth, relative to the root."""
+    """Return the untracked folders that have one of these names, at any depth, relative to the root."""
     untracked = [entry.rstrip("/") for entry in repo.git("ls-files", "-z", "--others", "--directory").fields]
-    found = [path for path in untracked if PurePosixPath(path).name in names and (repo.root / path).is_dir()]
-    # Git stops at a folder that is new as a whole, and with --dirty that is part of the project.
-    if others := [os.fsencode(path) + b"\0" for path in untracked if path not in found and (repo.root / path).is_dir()]:
-        new = repo.git(
-            "check-ignore", "-z", "--stdin", "--non-matching", "-v", stdin=b"".join(others), check=False
-        ).fields
-        for top in (path for pattern, path in zip(new[2::4], new[3::4], strict=True) if pattern[:1] in ("", "!")):
-            for parent, folders, files in os.walk(repo.root / top):
-                folders[:] = [] if ".git" in (*folders, *files) else folders
-                found += [os.path.relpath(f"{parent}/{name}", repo.root) for name in folders if name in names]
-                folders[:] = [name for name in folders if name not in names]
+    folders = [path for path in untracked if (repo.root / path).is_dir()]
+    found = [path for path in folders if PurePosixPath(path).name in names]
+    others = [path for path in folders if PurePosixPath(path).name not in names]
+    # Git does not look inside a folder that is new as a whole, and with --dirty such a folder is part of the project.
+    for top in _not_ignored(repo, others):
+        found += _folders_named(repo.root, top, names)
     return found
 
 
+def _not_ignored(repo: Repository, paths: list[str]) -> list[str]:
+    if not paths:
+        return []
+    listing = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    fields = repo.git("check-ignore", "-z", "--stdin", "--non-matching", "-v", stdin=listing, check=False).fields
+    # Each path has four fields: the file and the line of the pattern that matched, that pattern, and the path.
+    matches = zip(fields[2::4], fields[3::4], strict=True)
+    return [path for pattern, path in matches if not pattern or pattern.startswith("!")]
+
+
+def _folders_named(root: Path, top: str, names: Collection[str]) -> Iterator[str]:
+    """Yield the outermost folders beneath `top` that have one of these names, except those in other repositories."""
+    for parent, folders, files in os.walk(root / top):
+        if ".git" in folders or ".git" in files:
+            folders.clear()
+        for name in folders:
+            if name in names:
+                yield os.path.relpath(os.path.join(parent, name), root)
+        folders[:] = [name for name in folders if name not in names]
+
+
 def uncommitted(repo: Repository, dependencies: Collection[str]) -> list[str]:
+    """Return the paths that are changed or untracked, apart from the dependency folders."""
     entries = repo.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal").fields
-    return [entry[3:] for entry in entries if entry[3:].rstrip("/") not in dependencies]
+    # An entry begins with two letters of status and a space.
+    paths = [entry[3:] for entry in entries]
+    return [path for path in paths if path.rstrip("/") not in dependencies]
 
 
 @contextmanager
 def working_tree(repo: Repository, dependencies: Collection[str]) -> Iterator[tuple[str, dict[str, str]]]:
-    """The tree of the working files as they are, and the environment that names a scratch index which matches it."""
+    """Yield the tree of the working files as they are, and the environment that names a scratch index of that tree."""
     index = repo.git("rev-parse", "--path-format=absolute", "--git-path", "index").text
     with tempfile.TemporaryDirectory(prefix="ramet-") as scratch:
         env = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
         with suppress(FileNotFoundError):
-            shutil.copy2(index, env["GIT_INDEX_FILE"])  # with its time, by which git spots quick edits
+            # The copy keeps the index's modification time, by which git spots quick edits.
+            shutil.copy2(index, env["GIT_INDEX_FILE"])
         repo.git("add", "--update", env=env)
         untracked = repo.git("ls-files", "-z", "--others", "--exclude-standard", env=env).out.split(b"\0")[:-1]
         left_out = tuple(bytes(Path(folder)) + b"/" for folder in dependencies)
         # A name that ends in a slash is a repository of its own.
-        new = [path + b"\0" for path in untracked if not path.endswith(b"/") and not (path + b"/").startswith(left_out)]
+        files = [path for path in untracked if not path.endswith(b"/")]
+        new = [path + b"\0" for path in files if not (path + b"/").startswith(left_out)]
         repo.git("update-index", "--add", "-z", "--stdin", stdin=b"".join(new), env=env)
         yield repo.git("write-tree", env=env).text, env
 
 
 def ignored_files(repo: Repository, patterns: Collection[str], dependencies: Collection[str]) -> list[str]:
-    """The ignored files that match `patterns` or a line of `.worktreeinclude`, both in the syntax of `.gitignore`."""
-    listed = repo.root / ".worktreeinclude"
-    lines = read_text(listed).split("\n") if listed.is_file() else []
-    options = [f"--exclude={line}" for line in [*patterns, *map(str.strip, lines)] if line and not line.startswith("#")]
+    """Return the ignored files that match `patterns` or a line of `.worktreeinclude`, both read as in `.gitignore`."""
+    lines = list(patterns)
+    include_file = repo.root / ".worktreeinclude"
+    if include_file.is_file():
+        lines += [line.strip() for line in read_text(include_file).split("\n")]
+    options = [f"--exclude={line}" for line in lines if line and not line.startswith("#")]
     if not options:
         return []
-    elsewhere = [f":(exclude,literal){folder}" for folder in dependencies]
-    matching = repo.git("ls-files", "-z", "--others", "--ignored", *options, "--", *elsewhere).out
-    ignored = repo.git("check-ignore", "-z", "--stdin", stdin=matching, check=False).fields if matching else []
+    outside_dependencies = [f":(exclude,literal){folder}" for folder in dependencies]
+    matching = repo.git("ls-files", "-z", "--others", "--ignored", *options, "--", *outside_dependencies).out
+    if not matching:
+        return []
+    ignored = repo.git("check-ignore", "-z", "--stdin", stdin=matching, check=False).fields
     return [path for path in ignored if (repo.root / path).is_file()]
 
 
 def sparse_patterns(repo: Repository) -> bytes | None:
+    """Return the patterns of the user's sparse checkout, or None if the checkout is not sparse."""
     if repo.config.get("core.sparsecheckout", "").lower() not in ("true", "yes", "on", "1"):
         return None
     file = Path(repo.git("rev-parse", "--path-format=absolute", "--git-path", "info/sparse-checkout").text)
@@ -71,30 +97,35 @@ def sparse_patterns(repo: Repository) -> bytes | None:
 
 
 def submodules(repo: Repository, prefix: str = "") -> dict[str, Repository | None]:
-    """By path, at any depth. None stands for one that the user has not checked out."""
+    """Return the submodules by path, at any depth. None stands for one that the user has not checked out."""
     found: dict[str, Repository | None] = {}
-    if (repo.root / ".gitmodules").is_file():
-        rows = (row.split("\t", 1) for row in repo.git("ls-files", "-z", "-t", "--stage").fields)
-        for path in (path for info, path in rows if info.startswith("H 160000")):
-            inner = found[prefix + path] = (
-                Repository(repo.root / path) if (repo.root / path / ".git").exists() else None
-            )
-            found |= submodules(inner, f"{prefix}{path}/") if inner and inner.root == repo.root / path else {}
+    if not (repo.root / ".gitmodules").is_file():
+        return found
+    for row in repo.git("ls-files", "-z", "-t", "--stage").fields:
+        info, path = row.split("\t", 1)
+        # "H" marks an entry that is not left out by a sparse checkout, and 160000 is the mode of a submodule.
+        if not info.startswith("H 160000"):
+            continue
+        folder = repo.root / path
+        inner = Repository(folder) if (folder / ".git").exists() else None
+        found[prefix + path] = inner
+        if inner and inner.root == folder:
+            found |= submodules(inner, f"{prefix}{path}/")
     return found
 
 
 def came_with(repo: Repository, file: Path) -> bool:
-    """Whether a file is the repository's, and so may not be the user's own writing."""
+    """Return whether a file came with the repository, and so may not be the user's own writing."""
+    # If the file is a link, both the link and its target count.
     places = {file.resolve(), file.absolute().parent.resolve() / file.name}
     inside = [str(place.relative_to(repo.root)) for place in places if place.is_relative_to(repo.root)]
     if any(path.startswith(".ramet/") for path in inside) or ".ramet" in file.parts[-3:-1]:
         return True
-    return bool(
-        inside
-        and not repo.in_place
-        and repo.git("--literal-pathspecs", "ls-files", "--recurse-submodules", "--", *inside).out
-    )
+    if not inside or repo.in_place:
+        return False
+    return bool(repo.git("--literal-pathspecs", "ls-files", "--recurse-submodules", "--", *inside).out)
 
 
 def file_count(repo: Repository) -> int:
+    """Return the number of tracked files."""
     return repo.git("ls-files", "-z").out.count(b"\0")

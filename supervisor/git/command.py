@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 
 from ramet.supervisor.errors import BadInput, OutOfSpace, RametError
 from ramet.supervisor.files import as_file
+from ramet.supervisor.git.environment import REPOSITORY_VARIABLES, without_repository_variables
 
 MINIMUM = (2, 38)
 SETTINGS = (
@@ -29,14 +30,13 @@ SETTINGS = (
     "core.fsync=objects,reference",
     "core.fsyncMethod=batch",
 )
+_SETTING_OPTIONS = tuple(word for setting in SETTINGS for word in ("-c", setting))
 # Without optional locks, `git status` does not rewrite the user's index.
 # The C locale keeps git's messages in English, whatever the user's language is.
 _ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", "LANGUAGE": "C"}
-# Set when Ramet is started from a git hook or alias. They would redirect every command.
-_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE")
-# One that is sent to our process group still reaches a child in the instant before it leaves, and it is started again.
-_FROM_THE_TERMINAL = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_STARTS = 10
+# A signal to Ramet's process group still reaches git in the instant before git leaves the group. It is then run again.
+_TERMINAL_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_MAX_STARTS = 10
 
 
 class GitError(RametError):
@@ -49,12 +49,15 @@ class GitDiskFull(GitError, OutOfSpace):
 
 @dataclass(frozen=True)
 class Answer:
+    """The exit code and the output of one git command."""
+
     code: int
     out: bytes
     errors: str
 
     @property
     def text(self) -> str:
+        """The output without its final newline."""
         return os.fsdecode(self.out).removesuffix("\n")
 
     @property
@@ -72,13 +75,11 @@ class Answer:
 
 
 class Git:
-    """Calls block. Under Trio, make them in a thread."""
+    """Runs git commands in one folder. Each call blocks, so under Trio it belongs in a thread."""
 
     def __init__(self, folder: Path) -> None:
         if shutil.which("git") is None:
             raise BadInput("git is not on the PATH. Install git 2.38 or later.")
-        for name in _INHERITED:
-            os.environ.pop(name, None)
         self._folder = folder
 
     @cached_property
@@ -88,11 +89,12 @@ class Git:
         return Wrapper(self._folder)
 
     def locate(self) -> Answer:
-        """The checkout's top and its common git directory. `ps` needs no more, so this spares it GitPython's import."""
+        """Ask git for the top of the checkout and for its common git directory."""
+        # `ramet ps` needs no other git command, so this one spares it the import of GitPython.
         done = subprocess.run(
             ["git", "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"],
             cwd=self._folder,
-            env={**os.environ, "LC_ALL": "C"},
+            env=without_repository_variables(os.environ) | _ENVIRONMENT,
             stdin=subprocess.DEVNULL,
             capture_output=True,
         )
@@ -101,12 +103,13 @@ class Git:
     def __call__(
         self, *args: str, stdin: bytes | BinaryIO | None = None, env: Mapping[str, str] = {}, check: bool = True
     ) -> Answer:
+        """Run one git command, with `env` added to the environment. With `check`, a failure raises `GitError`."""
         with ExitStack() as stack:
             if isinstance(stdin, bytes):
                 stdin = stack.enter_context(as_file(stdin))
-            for _ in range(_STARTS):
+            for _ in range(_MAX_STARTS):
                 answer = self._run(args, stdin, env)
-                if -answer.code not in _FROM_THE_TERMINAL:
+                if -answer.code not in _TERMINAL_SIGNALS:
                     break
         if check and answer.code:
             raise answer.error(f"git {args[0]} failed: {answer.errors.strip() or answer.text}")
@@ -115,23 +118,35 @@ class Git:
     def _run(self, args: Sequence[str], stdin: BinaryIO | None, env: Mapping[str, str]) -> Answer:
         if stdin:
             os.lseek(stdin.fileno(), 0, os.SEEK_SET)
-        return Answer(
-            *self._wrapper.execute(
-                ["git", "--no-pager", *(word for setting in SETTINGS for word in ("-c", setting)), *args],
-                istream=stdin,
-                env={**_ENVIRONMENT, **env},
-                with_extended_output=True,
-                with_exceptions=False,
-                stdout_as_string=False,
-                strip_newline_in_stdout=False,
-                start_new_session=True,  # Ctrl-C must not kill git in the middle of saving work
-            )
+        code, out, errors = self._wrapper.execute(
+            [*_unsetting_prefix(env), "git", "--no-pager", *_SETTING_OPTIONS, *args],
+            istream=stdin,
+            env={**_ENVIRONMENT, **env},
+            with_extended_output=True,
+            with_exceptions=False,
+            stdout_as_string=False,
+            strip_newline_in_stdout=False,
+            start_new_session=True,  # Ctrl-C must not kill git in the middle of saving work
         )
+        return Answer(code, out, errors)
 
     def version(self) -> str:
-        """Refuses a git that is too old."""
+        """Return git's version, and refuse one that is too old."""
         banner = self("version").text
         found = re.search(r"(\d+)\.(\d+)\S*", banner)
         if not found or (int(found[1]), int(found[2])) < MINIMUM:
             raise BadInput(f"Ramet needs git 2.38 or later, for `git merge-tree`, and found {banner}. Upgrade git.")
         return found[0]
+
+
+def _unsetting_prefix(wanted: Mapping[str, str]) -> list[str]:
+    """Return the words to put before `git` so that it inherits no repository variable, apart from the `wanted` ones.
+
+    GitPython always starts from `os.environ`, and can only add to it. That may belong to a caller of the Python API and
+    must not change, so `env` removes the variables in the new process.
+    """
+    options = []
+    for name in REPOSITORY_VARIABLES:
+        if name in os.environ and name not in wanted:
+            options += ["-u", name]
+    return ["/usr/bin/env", *options] if options else []

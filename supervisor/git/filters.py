@@ -1,4 +1,8 @@
-"""The user's git filters, Git LFS among them. They run inside each sandbox, unless they cannot."""
+"""The user's git filters, Git LFS among them.
+
+A filter runs inside each sandbox, unless a setting names it or its program is missing. It is then "skipped". Wherever a
+function here takes `by_setting`, that is the list of filters that the setting names.
+"""
 
 import re
 import shutil
@@ -9,84 +13,108 @@ from pathlib import Path
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.text import listing
 
+_FILTER_KEY = re.compile(r"filter\.(.+)\.(clean|smudge|process)")
+# A Git LFS pointer as `git cat-file --batch` prints it. The groups are the blob's id and the content's hash.
+_POINTER = re.compile(r"(\w+) blob \d+\nversion \S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})")
+
 
 def drivers(repo: Repository) -> set[str]:
-    pattern = re.compile(r"filter\.(.+)\.(clean|smudge|process)")
-    return {found[1] for key, command in repo.config.items() if command and (found := pattern.fullmatch(key))}
+    """Return the names of the filters for which the user has configured a command."""
+    names = set()
+    for key, command in repo.config.items():
+        found = _FILTER_KEY.fullmatch(key)
+        if found and command:
+            names.add(found[1])
+    return names
 
 
 def skipped(repo: Repository, by_setting: Collection[str]) -> set[str]:
-    return drivers(repo) & {*by_setting, *(() if shutil.which("git-lfs") else ("lfs",))}
+    """Return the names of the configured filters that do not run in a sandbox."""
+    names = set(by_setting)
+    if not shutil.which("git-lfs"):
+        names.add("lfs")
+    return drivers(repo) & names
 
 
 def config(repo: Repository, by_setting: Collection[str]) -> dict[str, str]:
-    """Each is required, or one that failed would let a file be committed as the user's git never would."""
+    """Return the git settings that make the filters run in a sandbox."""
     values = {"lfs.skipdownloaderrors": "true"}
     for name in sorted(drivers(repo) - skipped(repo, by_setting)):
-        own = {
-            key: repo.config.get(key) for key in (f"filter.{name}.{step}" for step in ("clean", "smudge", "process"))
-        }
-        values |= {key: command or "cat" for key, command in own.items() if command or not key.endswith(".process")}
+        # A required filter must work in both directions, so `cat` stands in for a missing command.
+        for key in (f"filter.{name}.clean", f"filter.{name}.smudge"):
+            values[key] = repo.config.get(key) or "cat"
+        if process := repo.config.get(f"filter.{name}.process"):
+            values[f"filter.{name}.process"] = process
+        # Otherwise a filter that failed would let a file be committed as the user's git never would.
         values[f"filter.{name}.required"] = "true"
     return values
 
 
 def large_file_store(repo: Repository) -> Path:
+    """Return the folder in which Git LFS keeps the content of large files."""
     return (repo.common / repo.config.get("lfs.storage", "lfs") / "objects").resolve()
 
 
 def large_file(store: Path, digest: str) -> Path:
+    """Return where the content with this hash lies in a Git LFS store."""
     return store / digest[:2] / digest[2:4] / digest
 
 
 def uses_large_files(repo: Repository) -> bool:
+    """Return whether the repository shows a sign of using Git LFS."""
     attributes = repo.root / ".gitattributes"
     return large_file_store(repo).is_dir() or (attributes.is_file() and b"filter=lfs" in attributes.read_bytes())
 
 
 def caveats(repo: Repository, by_setting: Collection[str]) -> list[str]:
-    """What children will see otherwise than they might expect."""
-    found = []
-    for name in sorted(left_out := skipped(repo, by_setting)):
+    """Return a warning for each group of files that children will not see as they might expect."""
+    warnings = []
+    left_out = skipped(repo, by_setting)
+    for name in sorted(left_out):
         if paths := repo.git("ls-files", "-z", f":(attr:filter={name})", check=False).fields:
-            found.append(
+            warnings.append(
                 f"The git filter {name} does not run in the sandbox. Children see {listing(paths, 3)} as stored "
                 "(a pointer, or encrypted), and work that writes such a file is not merged."
             )
-    if "lfs" not in left_out and uses_large_files(repo) and (paths := _pointers(repo)):
-        found.append(
+    if "lfs" not in left_out and uses_large_files(repo) and (paths := _pointers_without_content(repo)):
+        warnings.append(
             f"These Git LFS files are pointers, without their content: {listing(paths, 3)}. "
             "`git lfs install && git lfs pull` in the user's checkout fetches it."
         )
-    return found
+    return warnings
 
 
 def unfiltered(repo: Repository, by_setting: Collection[str], old: str, new: str) -> list[str]:
-    """The files with new content that a skipped filter should have handled. One that was only moved is as it was."""
+    """Return the files with new content that a skipped filter should have handled. A mere move is no new content."""
     names = skipped(repo, by_setting)
     if not names:
         return []
-    # In any of its commits, and by the attributes as the work leaves them as well as by the user's.
+    # A file counts if any commit of the work writes it, even one that a later commit undoes.
     steps = f"{new} {old}\n".encode() + repo.git("rev-list", "--no-merges", f"{old}..{new}").out
     compare = ("diff-tree", "--stdin", "--no-commit-id", "-r", "-z", "--name-only", "-M100%", "--diff-filter=AM")
     written = repo.git(*compare, stdin=steps).out
     fields = repo.git("check-attr", "-z", "--stdin", "filter", stdin=written).fields
+    # The attributes as the work leaves them count as well as the user's.
     if b".gitattributes\0" in written:
         with tempfile.TemporaryDirectory(prefix="ramet-") as scratch:
             env = {"GIT_INDEX_FILE": f"{scratch}/index"}
             repo.git("-c", "core.sparseCheckout=false", "read-tree", new, env=env)
             fields += repo.git("check-attr", "--cached", "-z", "--stdin", "filter", stdin=written, env=env).fields
+    # Each file has three fields: its path, the attribute's name, and the attribute's value.
     return sorted({path for path, value in zip(fields[::3], fields[2::3], strict=True) if value in names})
 
 
-def _pointers(repo: Repository) -> list[str]:
-    rows = [row.split("\t", 1) for row in repo.git("ls-files", "-z", "-t", "--stage", ":(attr:filter=lfs)").fields]
-    blobs = {path: info.split()[2] for info, path in rows if info[0] == "H"}
-    contents = repo.git("cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in blobs.values()).encode()).text
-    digests = dict(re.findall(r"(\w+) blob \d+\nversion \S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})", contents))
-    store = large_file_store(repo) if "lfs" in drivers(repo) else None
-    return [
-        path
-        for path, blob in blobs.items()
-        if blob in digests and not (store and large_file(store, digests[blob]).exists())
-    ]
+def _pointers_without_content(repo: Repository) -> list[str]:
+    blobs = {}
+    for row in repo.git("ls-files", "-z", "-t", "--stage", ":(attr:filter=lfs)").fields:
+        info, path = row.split("\t", 1)
+        tag, _mode, blob, _stage = info.split()
+        if tag == "H":  # it is not left out by a sparse checkout
+            blobs[path] = blob
+    request = "".join(f"{blob}\n" for blob in blobs.values()).encode()
+    digests = dict(_POINTER.findall(repo.git("cat-file", "--batch", stdin=request).text))
+    pointers = {path: digests[blob] for path, blob in blobs.items() if blob in digests}
+    if "lfs" not in drivers(repo):
+        return list(pointers)
+    store = large_file_store(repo)
+    return [path for path, digest in pointers.items() if not large_file(store, digest).exists()]

@@ -20,6 +20,8 @@ _UNPACK_LIMIT = 100
 
 @dataclass(frozen=True)
 class Merged:
+    """The result of merging two commits."""
+
     tree: str  # with conflict markers, if there are conflicts
     conflicts: tuple[str, ...]
     clean: bool
@@ -28,41 +30,53 @@ class Merged:
 
 @dataclass(frozen=True)
 class Identity:
+    """The author of a commit."""
+
     name: str
     email: str
 
 
 class NoRepository(BadInput):
-    pass
+    """A folder is not in any git repository."""
 
 
 class Repository:
-    in_place = False  # children work in `root` itself
+    """The objects and refs of the user's repository. `root` is the checkout, and `common` the common git directory."""
+
+    in_place = False  # whether children work in `root` itself
 
     def __init__(self, inside: Path) -> None:
         found = Git(inside).locate()
+        # Git has one exit code for all fatal errors, so only its message tells this case from a broken repository.
         if found.code and "not a git repository (or any" in found.errors:
             raise NoRepository(f"{inside} is not in a git repository. Go to one, or run `git init` and commit.")
         if found.code or found.text.count("\n") != 1:
-            Git(inside).version()
+            Git(inside).version()  # a git that is too old gets an error of its own
             raise BadInput(f"Cannot use the repository at {inside}: {found.errors.removeprefix('fatal: ')}")
-        self.root, self.common = (Path(line).resolve() for line in found.text.split("\n"))
+        root, common = found.text.split("\n")
+        self.root = Path(root).resolve()
+        self.common = Path(common).resolve()
         self.git = Git(self.root)
 
     @cached_property
     def identity(self) -> Identity:
-        """The user's, if git has one configured."""
+        """The user's identity if git has one configured, and otherwise Ramet's."""
         ident = self.git("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT", check=False).text
         found = re.match(r"(.+) <(.*)>", ident)
         return Identity(found[1], found[2]) if found else Identity("Ramet", "ramet@localhost")
 
     @cached_property
     def config(self) -> dict[str, str]:
-        """The user's own, without the settings that Ramet runs git with."""
-        entries = (entry.partition("\n") for entry in self.git("config", "--list", "-z").fields[: -len(SETTINGS)])
-        return {key: value if separator else "true" for key, separator, value in entries}
+        """The user's git configuration, without the settings that Ramet runs git with."""
+        values = {}
+        # Git lists the settings from the command line last.
+        for entry in self.git("config", "--list", "-z").fields[: -len(SETTINGS)]:
+            key, has_value, value = entry.partition("\n")
+            values[key] = value if has_value else "true"
+        return values
 
     def resolve(self, revision: str) -> str | None:
+        """Return the id of the commit that `revision` names, or None if it names none."""
         found = self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", check=False)
         return None if found.code else found.text
 
@@ -70,47 +84,57 @@ class Repository:
         return self.git("rev-parse", "--verify", f"{commit}^{{tree}}").text
 
     def paths(self, commit: str) -> list[str]:
-        """Its files, and its folders with a final slash."""
-        entries = (entry.split("\t", 1) for entry in self.git("ls-tree", "-r", "-t", "-z", commit).fields)
-        return [path + "/" * (" tree " in info) for info, path in entries]
+        """Return the commit's files, and its folders with a final slash."""
+        paths = []
+        for entry in self.git("ls-tree", "-r", "-t", "-z", commit).fields:
+            info, path = entry.split("\t", 1)
+            paths.append(f"{path}/" if " tree " in info else path)
+        return paths
 
     def current_branch(self) -> str | None:
+        """Return the branch that is checked out, or None if HEAD is detached."""
         return self.git("symbolic-ref", "--quiet", "HEAD", check=False).text.removeprefix("refs/heads/") or None
 
     def refs(self, *prefixes: str) -> dict[str, str]:
-        return dict(
-            line.split()
-            for line in self.git("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).text.splitlines()
-        )
+        """Return the object id of each ref under these prefixes, by the ref's full name."""
+        listing = self.git("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).text
+        return dict(line.split() for line in listing.splitlines())
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or self.git("merge-base", "--is-ancestor", older, newer, check=False).code == 0
 
     def changed_files(self, old: str, new: str) -> list[str]:
-        """Between two object ids. Several gates ask about the same pair."""
+        """Return the files that differ. The answer is cached, so `old` and `new` must be object ids and not refs."""
         return list(_changed_files(self.git, old, new))
 
     def merge(self, ours: str, theirs: str) -> Merged:
+        """Merge two commits into a tree, without a worktree or an index."""
         answer = self.git("merge-tree", "--write-tree", "-z", "--name-only", "--messages", ours, theirs, check=False)
         if answer.code not in (0, 1) or not answer.fields:
             raise answer.error(f"git merge-tree failed: {answer.errors}")
+        # Git prints the tree, the paths that conflict, and then, if it has messages, an empty field and those.
         tree, *rest = [*answer.fields, ""]
-        conflicts, messages = rest[: rest.index("")], rest[rest.index("") :]
+        end_of_paths = rest.index("")
+        conflicts = tuple(rest[:end_of_paths])
+        messages = rest[end_of_paths:]
         explanation = "".join(message for message in messages if re.match(r"CONFLICT \(.*\): ", message))
-        return Merged(tree, tuple(conflicts), answer.code == 0, explanation)
+        return Merged(tree=tree, conflicts=conflicts, clean=answer.code == 0, explanation=explanation)
 
     def with_files(self, tree: str, source: str, paths: Collection[str]) -> str:
-        """`tree`, with these paths as they are in `source`: absent, if they are absent there."""
+        """Return `tree` with these paths as they are in `source`. A path that `source` lacks is removed."""
         wanted = {os.fsencode(path) for path in paths}
         listing = self.git("ls-tree", "-r", "-z", source).out.split(b"\0")
+        # To `git update-index`, an entry with mode 0 means removal.
         removals = [b"0 %s\t%s" % (b"0" * len(tree), path) for path in wanted]
-        return self._edit(tree, [*removals, *(entry for entry in listing if entry.partition(b"\t")[2] in wanted)])
+        additions = [entry for entry in listing if entry.partition(b"\t")[2] in wanted]
+        return self._edit_tree(tree, removals + additions)
 
     def with_new_file(self, tree: str, path: str, content: bytes) -> str:
+        """Return `tree` with an ordinary file of this content at `path`."""
         blob = self.git("hash-object", "-w", "--stdin", stdin=content).text
-        return self._edit(tree, [os.fsencode(f"100644 {blob}\t{path}")])
+        return self._edit_tree(tree, [os.fsencode(f"100644 {blob}\t{path}")])
 
-    def _edit(self, tree: str, entries: list[bytes]) -> str:
+    def _edit_tree(self, tree: str, entries: list[bytes]) -> str:
         with tempfile.TemporaryDirectory(prefix="ramet-") as scratch:
             env = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
             self.git("-c", "core.sparseCheckout=false", "read-tree", tree, env=env)
@@ -118,23 +142,27 @@ class Repository:
             return self.git("write-tree", env=env).text
 
     def commit(self, tree: str, parents: list[str], message: str) -> str:
-        who = self.identity
+        """Create a commit in the user's name, and return its id. No ref moves."""
         env = {
-            f"GIT_{role}_{part}": value
-            for role in ("AUTHOR", "COMMITTER")
-            for part, value in (("NAME", who.name), ("EMAIL", who.email))
+            "GIT_AUTHOR_NAME": self.identity.name,
+            "GIT_AUTHOR_EMAIL": self.identity.email,
+            "GIT_COMMITTER_NAME": self.identity.name,
+            "GIT_COMMITTER_EMAIL": self.identity.email,
         }
-        links = [word for parent in parents for word in ("-p", parent)]
-        return self.git("commit-tree", "--no-gpg-sign", *links, "-m", encodable(message), tree, env=env).text
+        parent_options = [word for parent in parents for word in ("-p", parent)]
+        return self.git("commit-tree", "--no-gpg-sign", *parent_options, "-m", encodable(message), tree, env=env).text
 
     def set_refs(self, refs: dict[str, str]) -> None:
-        self.git("update-ref", "--stdin", stdin="".join(f"update {ref} {new}\n" for ref, new in refs.items()).encode())
+        """Move all these refs in one transaction."""
+        commands = "".join(f"update {ref} {new}\n" for ref, new in refs.items())
+        self.git("update-ref", "--stdin", stdin=commands.encode())
 
     def swap_ref(self, ref: str, old: str | None, new: str) -> None:
-        """Fails unless `ref` is at `old`, or is absent if that is None."""
+        """Move `ref` to `new`, but fail unless it is at `old`. If `old` is None, the ref must not exist."""
         self.git("update-ref", "-m", "ramet", ref, new, old or "")
 
     def checked_out_at(self, branch: str) -> str | None:
+        """Return the path of the worktree in which `branch` is checked out, if there is one."""
         # Git can trip over a worktree that goes away while it lists them.
         for last_try in (False, False, True):
             answer = self.git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}", check=last_try)
@@ -145,6 +173,7 @@ class Repository:
     def import_pack(self, pack: BinaryIO) -> None:
         """Take in objects from a child. `--strict` refuses broken links and paths such as `.git`."""
         pack.flush()
+        # Bytes 8 to 11 of a pack hold the number of its objects.
         objects = int.from_bytes(os.pread(pack.fileno(), 4, 8))
         if objects >= _UNPACK_LIMIT:
             self.git("index-pack", "--strict", "--stdin", stdin=pack)
@@ -152,6 +181,7 @@ class Repository:
             self.git("unpack-objects", "--strict", "-q", stdin=pack)
 
 
+# Several gates ask about the same pair of commits.
 @lru_cache(256)
 def _changed_files(git: Git, old: str, new: str) -> tuple[str, ...]:
     return tuple(git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new).fields)

@@ -8,11 +8,20 @@ from typing import TypeVar
 
 import msgspec
 
+from ramet.supervisor.git.environment import without_repository_variables
+
 R = TypeVar("R", bound=msgspec.Struct)
 
 KEY_VARIABLES = (
-    *("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "RAMET_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY", "CODEX_API_KEY"),
-    *("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_ACCESS_TOKEN"),
+    "ANTHROPIC_API_KEY",
+    "OPENAI_API_KEY",
+    "RAMET_API_KEY",
+    "GEMINI_API_KEY",
+    "GOOGLE_API_KEY",
+    "CODEX_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_ACCESS_TOKEN",
 )
 # Anything shorter is a placeholder for a local server, such as "ollama", and is likely to be an ordinary word too.
 SHORTEST_SECRET = 12
@@ -20,27 +29,44 @@ logins: set[str] = set()  # tokens that this process has read from other agents'
 
 
 def without_keys(record: R) -> R:
-    known = (*(os.environ.get(name, "").strip() for name in KEY_VARIABLES), *logins)
-    keys = [key for key in known if len(key) >= SHORTEST_SECRET]
+    """Return `record` with each known key replaced by "[key]"."""
+    from_environment = [os.environ.get(name, "").strip() for name in KEY_VARIABLES]
+    keys = [key for key in (*from_environment, *logins) if len(key) >= SHORTEST_SECRET]
     if not keys:
         return record
-    text = cleaned = json.dumps(msgspec.to_builtins(record))
+    text = json.dumps(msgspec.to_builtins(record))
+    cleaned = text
     for key in keys:
-        cleaned = cleaned.replace(json.dumps(key)[1:-1], "[key]")
-    return record if cleaned == text else msgspec.convert(json.loads(cleaned), type(record))
+        escaped = json.dumps(key)[1:-1]
+        cleaned = cleaned.replace(escaped, "[key]")
+    if cleaned == text:
+        return record
+    return msgspec.convert(json.loads(cleaned), type(record))
 
 
 def without_key(text: str, key: str) -> str:
-    """Some servers quote the key that they refuse."""
+    """Return a server's message without `key`, since some servers quote the key that they refuse."""
     return text.replace(key, "[key]") if len(key) >= 8 else text
 
 
 def chosen_variables(wanted: Iterable[str] | Mapping[str, str]) -> dict[str, str]:
-    """A provider's key passes only by its full name, never by a pattern."""
+    """Return the variables that an `env` setting asks for: a table, or a list of `NAME=value`, names and patterns."""
     if isinstance(wanted, Mapping):
         return dict(wanted)
     env: dict[str, str] = {}
-    for name, equals, value in (entry.partition("=") for entry in wanted):
-        matching = (key for key in os.environ if key == name or (fnmatchcase(key, name) and key not in KEY_VARIABLES))
-        env |= {name: value} if equals else {key: os.environ[key] for key in matching}
+    for entry in wanted:
+        name, has_value, value = entry.partition("=")
+        if has_value:
+            env[name] = value
+        else:
+            env |= _matching_variables(name)
     return env
+
+
+def _matching_variables(pattern: str) -> dict[str, str]:
+    found = {}
+    for name, value in without_repository_variables(os.environ).items():
+        # A provider's key passes only by its full name, never by a pattern.
+        if name == pattern or (fnmatchcase(name, pattern) and name not in KEY_VARIABLES):
+            found[name] = value
+    return found

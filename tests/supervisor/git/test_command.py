@@ -7,6 +7,8 @@ import pytest
 
 from ramet.supervisor.errors import OutOfSpace
 from ramet.supervisor.git.command import Answer, Git, GitDiskFull, GitError
+from ramet.supervisor.git.environment import REPOSITORY_VARIABLES, drop_repository_variables
+from ramet.supervisor.git.repository import Repository
 
 
 @pytest.fixture
@@ -35,3 +37,26 @@ def test_another_failure_is_not_a_full_disk(git):
     with pytest.raises(GitError) as caught:
         git("cat-file", "-p", "no-such-object")
     assert not isinstance(caught.value, OutOfSpace)
+
+
+def test_inherited_variables_neither_redirect_git_nor_leave_the_environment(git, tmp_path, monkeypatch):
+    for name in REPOSITORY_VARIABLES:
+        monkeypatch.setenv(name, str(tmp_path / "elsewhere"))
+    before = dict(os.environ)
+    repo = Repository(tmp_path)
+    assert repo.common == tmp_path / ".git"
+    printed = repo.git("-c", "alias.variables=!env", "variables").text
+    assert "elsewhere" not in printed
+    assert dict(os.environ) == before
+
+
+def test_a_variable_that_the_call_gives_wins_over_the_inherited_one(git, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_INDEX_FILE", str(tmp_path / "inherited"))
+    given = str(tmp_path / "given")
+    assert git("rev-parse", "--git-path", "index", env={"GIT_INDEX_FILE": given}).text == given
+
+
+def test_dropping_the_variables_leaves_all_others():
+    environment = {"GIT_DIR": "a", "GIT_INDEX_FILE": "b", "GIT_SSH_COMMAND": "c"}
+    drop_repository_variables(environment)
+    assert environment == {"GIT_SSH_COMMAND": "c"}
