@@ -14,16 +14,20 @@ from ramet.supervisor.settings.tomlfile import read_toml
 
 
 def user_file(name: str = "config.toml") -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "ramet", name)
+    """Return the path of a file in Ramet's part of the user's configuration folder."""
+    configuration = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+    return Path(configuration, "ramet", name)
 
 
 def read_user_file(name: str) -> dict[str, Any]:
-    return read_toml(user_file(name)) if os.path.exists(user_file(name)) else {}
+    """Return the TOML document in one of the user's files, or an empty one if the file does not exist."""
+    path = user_file(name)
+    return read_toml(path) if os.path.exists(path) else {}
 
 
 @contextmanager
 def editing(name: str) -> Iterator[dict[str, Any]]:
-    """The document is written back in one step, and one process edits at a time."""
+    """Yield the document in one of the user's files, and write it back in one step. One process edits at a time."""
     path = user_file(name)
     path.parent.mkdir(parents=True, exist_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)

@@ -7,7 +7,8 @@ a `TextForm`, which reads it from text.
 
 import json
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from types import UnionType
 from typing import Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin
@@ -137,6 +138,17 @@ def unknown_key(key: str, known: Collection[str], where: str) -> BadKey:
     return BadKey(f'{where}: unknown key "{one_line(key)}".{hint}', key)
 
 
+@contextmanager
+def under_key(key: str) -> Iterator[None]:
+    """Mark any BadInput that is raised inside as a mistake in the value of this key."""
+    try:
+        yield
+    except BadKey as error:
+        raise BadKey(str(error), key, *error.keys) from None
+    except BadInput as error:
+        raise BadKey(str(error), key) from None
+
+
 def convert(table: Mapping[str, object], record: type[msgspec.Struct], where: str) -> dict[str, Any]:
     """Return the values of `table`, each checked against its field of `record`."""
     kinds = _field_kinds(record)
@@ -145,10 +157,8 @@ def convert(table: Mapping[str, object], record: type[msgspec.Struct], where: st
             raise unknown_key(key, kinds, where)
     values = {}
     for key, value in table.items():
-        try:
+        with under_key(key):
             values[key] = convert_value(value, kinds[key], f'{where}: "{key}"')
-        except BadKey as error:
-            raise BadKey(str(error), key, *error.keys) from None
     return values
 
 
@@ -172,7 +182,7 @@ def convert_value(value: object, kind: Any, subject: str) -> Any:
         return msgspec.convert(parsed, kind, strict=not lax)
     except msgspec.ValidationError:
         shown = one_line(json.dumps(value, default=str, ensure_ascii=False), 60)
-        raise BadKey(f"{subject} must be {_description(kind)}, not {shown}.") from None
+        raise BadInput(f"{subject} must be {_description(kind)}, not {shown}.") from None
 
 
 def _parse_text(text: str, kind: Any) -> object:
@@ -211,11 +221,11 @@ def _convert_record(table: Mapping[str, object], record: Any, where: str) -> Any
     values = convert(table, record, where)
     for field in msgspec.structs.fields(record):
         if field.required and field.name not in values:
-            raise BadKey(f'{where} lacks "{field.name}", which must be {_description(field.type)}.')
+            raise BadInput(f'{where} lacks "{field.name}", which must be {_description(field.type)}.')
     try:
         return record(**values)
     except ValueError as error:
-        raise BadKey(f"{where}: {error}") from None
+        raise BadInput(f"{where}: {error}") from None
 
 
 def _description(kind: Any) -> str:

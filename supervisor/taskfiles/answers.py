@@ -1,6 +1,7 @@
 """`output_schema`: reading a JSON Schema, and holding an answer to it."""
 
 import json
+import math
 import re
 from functools import lru_cache
 from itertools import islice
@@ -10,12 +11,16 @@ from ramet.supervisor.errors import BadInput
 from ramet.supervisor.taskfiles.rows import MAX_DEPTH, depth
 from ramet.supervisor.text import one_line
 
+# Of a longer output, only the start and the end are kept.
+_UNCUT_BYTES = 32_000
 _FENCED = re.compile(r"(?ms)^`{3,}(?:json)?[ \t]*\n(.*?)^`{3,}[ \t]*$")
 
 
 def read_schema(given: dict[str, Any] | str, subject: str) -> dict[str, Any]:
+    """Return a checked JSON Schema, which is given as a table or as JSON. `subject` names it in errors."""
     try:
-        schema, fault = _checked(given if isinstance(given, str) else json.dumps(given, allow_nan=False))
+        text = given if isinstance(given, str) else json.dumps(given, allow_nan=False)
+        schema, fault = _parse_schema(text)
     except (ValueError, TypeError, RecursionError) as error:
         raise BadInput(f"{subject} is not valid JSON: {one_line(str(error))}.") from None
     if fault:
@@ -24,7 +29,8 @@ def read_schema(given: dict[str, Any] | str, subject: str) -> dict[str, Any]:
 
 
 @lru_cache(16)
-def _checked(text: str) -> tuple[dict[str, Any], str | None]:
+def _parse_schema(text: str) -> tuple[dict[str, Any], str | None]:
+    """Return the schema and what is wrong with it, if anything is. Many tasks share one, so the result is cached."""
     from jsonschema import SchemaError, validators
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -49,37 +55,42 @@ def _checked(text: str) -> tuple[dict[str, Any], str | None]:
 
 
 def bare(reply: str) -> str:
-    """Models like to put JSON in a fenced block, with words around it."""
-    blocks = _FENCED.findall(reply)  # JSON itself cannot have a line that starts so
+    """Return the JSON in a reply. Models like to put it in a fenced block, with words around it."""
+    # JSON itself cannot have a line that starts with a fence.
+    blocks = _FENCED.findall(reply)
     return blocks[-1].strip() if blocks else reply.strip()
 
 
 def parsed(answer: str) -> Any:
-    def finite(text: str) -> float:
-        if not abs(number := float(text)) < float("inf"):
-            raise ValueError(f"{text} is no JSON number")
-        return number
+    """Return the value of an answer. Raise ValueError if it is not JSON, which has no NaN and no infinity."""
+    return json.loads(answer, parse_constant=_finite, parse_float=_finite)
 
-    return json.loads(answer, parse_constant=finite, parse_float=finite)
+
+def _finite(text: str) -> float:
+    number = float(text)
+    if not math.isfinite(number):
+        raise ValueError(f"{text} is no JSON number")
+    return number
 
 
 def mismatch(answer: str, schema: Any) -> str | None:
+    """Return why an answer does not fit the schema, or None if it does."""
     from jsonschema import validators
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
-    # With a registry of its own, it fetches nothing.
+    # With a registry of its own, the validator fetches nothing.
     validator = validators.validator_for(schema)(schema, registry=Registry())
     try:
-        if depth(value := parsed(answer)) > MAX_DEPTH:
+        value = parsed(answer)
+        if depth(value) > MAX_DEPTH:
             return f"it is nested more than {MAX_DEPTH} deep"
         errors = list(islice(validator.iter_errors(value), 10))
     except (ValueError, RecursionError) as error:
-        return (
-            "it is over 32,000 bytes, and was cut"
-            if " omitted ..." in answer
-            else f"it is not JSON: {one_line(str(error))}"
-        )
+        complaint = f"it is not JSON: {one_line(str(error))}"
+        if len(answer.encode(errors="replace")) > _UNCUT_BYTES:
+            return f"it is over {_UNCUT_BYTES:,} bytes, and may have been cut. As it stands, {complaint}"
+        return complaint
     except Unresolvable as error:
         return f"the schema refers to something that it does not hold: {one_line(str(error))}"
     return "; ".join(f"at {error.json_path}, {one_line(error.message, 300)}" for error in errors) or None

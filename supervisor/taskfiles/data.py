@@ -10,67 +10,87 @@ from typing import Any
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings.schema import DataFile, TaskTable
 from ramet.supervisor.taskfiles import rows
-from ramet.supervisor.taskfiles.items import WITH_FIELDS
-from ramet.supervisor.taskfiles.written import Written, find_file
+from ramet.supervisor.taskfiles.csv_rows import csv_rows
+from ramet.supervisor.taskfiles.items import PLACEHOLDER_WITH_FIELDS
+from ramet.supervisor.taskfiles.json_rows import is_json, json_rows, sole_object
+from ramet.supervisor.taskfiles.list_rows import list_rows
+from ramet.supervisor.taskfiles.written import WrittenTask, find_file
 from ramet.supervisor.text import did_you_mean, listing, one_line
 from ramet.supervisor.textfile import read_text
 
 
-@dataclass(frozen=True)
-class Datum:
-    """One task's rows. Called with a placeholder's name, it gives the text for that."""
+@dataclass(frozen=True, kw_only=True)
+class DataItem:
+    """The row, or the group of rows, from which one task is made."""
 
     members: list[rows.Row]
-    group: str | None
+    group: str | None = None  # This is the value that the rows of a group share.
     path: Path
     root: Path | None
 
     @property
-    def item(self) -> Any:
-        return self.members[0].value if self.group is None else [row.value for row in self.members]
+    def value(self) -> Any:
+        """Return the row as it stands in the file, or for a group the list of its rows."""
+        if self.group is None:
+            return self.members[0].value
+        return [row.value for row in self.members]
 
-    def __call__(self, name: str) -> str:
-        if name == "items":
-            return (
-                "[\n"
-                + ",\n".join(
-                    self._text(row.value) if isinstance(row.value, dict) else json.dumps(self._text(row.value))
-                    for row in self.members
-                )
-                + "\n]"
-            )
-        if name == "item":
-            value = self.members[0].value
-            single = self.path.suffix.lower() in rows.TABLES and len(value) == 1
-            return self._text(next(iter(value.values())) if single else value) if self.group is None else self.group
-        values = (
-            self._text(_field(row.value, name.removeprefix("item."), rows.place(self.path, row.line)))
-            for row in self.members
-        )
-        return "\n".join(dict.fromkeys(values))
+    def __call__(self, placeholder: str) -> str:
+        """Return the text that a placeholder stands for: "item", "items" or "item.FIELD"."""
+        if placeholder == "items":
+            return self._all_rows()
+        if placeholder == "item":
+            return self._whole_item()
+        name = placeholder.removeprefix("item.")
+        values = [_field(row.value, name, rows.place(self.path, row.line)) for row in self.members]
+        return "\n".join(dict.fromkeys(self._text(value) for value in values))
+
+    def _all_rows(self) -> str:
+        """Return the rows as a JSON array with one row on each line."""
+        lines = []
+        for row in self.members:
+            text = self._text(row.value)
+            lines.append(text if isinstance(row.value, dict) else json.dumps(text))
+        return "[\n" + ",\n".join(lines) + "\n]"
+
+    def _whole_item(self) -> str:
+        if self.group is not None:
+            return self.group
+        value = self.members[0].value
+        # In a table with one column, the cell is the item.
+        if self.path.suffix.lower() in rows.TABLES and len(value) == 1:
+            (value,) = value.values()
+        return self._text(value)
 
     def _text(self, value: Any) -> str:
         value = relative(value, self.root)
-        return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+        if value is None:
+            return ""
+        if isinstance(value, str):
+            return value
+        return json.dumps(value, ensure_ascii=False)
 
 
 def fields_named(table: TaskTable) -> list[str]:
-    texts = (text for text in (table.id, table.prompt, table.command, table.check) if text)
-    return list(dict.fromkeys(name for text in texts for name in WITH_FIELDS.findall(text) if "." in name))
+    """Return the placeholders of the form "item.FIELD" that a task uses."""
+    names = []
+    for text in (table.id, table.prompt, table.command, table.check):
+        names += PLACEHOLDER_WITH_FIELDS.findall(text or "")
+    return [name for name in dict.fromkeys(names) if "." in name]
 
 
-def _wanted(table: TaskTable, source: DataFile) -> list[str]:
+def _wanted_columns(table: TaskTable, source: DataFile) -> list[str]:
     names = (*fields_named(table), source.group_by or table.group_by)
     return [name.removeprefix("item.") for name in names if name]
 
 
-def unconfirmed_headers(tasks: Sequence[Written]) -> list[str]:
-    """Notices. Where a task names no column, nothing shows whether its table has a header."""
-    files = (
-        source.file
-        for task in tasks
-        if isinstance(source := task.table.for_each, DataFile) and not _wanted(task.table, source)
-    )
+def unconfirmed_headers(tasks: Sequence[WrittenTask]) -> list[str]:
+    """Return a notice for each table of which a task names no column, since nothing shows that it has a header."""
+    files = []
+    for task in tasks:
+        source = task.table.for_each
+        if isinstance(source, DataFile) and not _wanted_columns(task.table, source):
+            files.append(source.file)
     return [
         f"The first row of {file} is taken for a header, and makes no task. If it is none, add one."
         for file in dict.fromkeys(files)
@@ -78,60 +98,92 @@ def unconfirmed_headers(tasks: Sequence[Written]) -> list[str]:
     ]
 
 
-def data_of(task: Written, source: DataFile, root: Path | None) -> list[Datum]:
-    path, key = find_file(source.file, task), source.group_by or task.table.group_by
-    found = _read(path, _wanted(task.table, source))
+def read_items(task: WrittenTask, source: DataFile, root: Path | None) -> list[DataItem]:
+    """Return an item for each row of a task's data file, or for each group of rows if it has `group_by`."""
+    path = find_file(source.file, task)
+    found = _read_rows(path, _wanted_columns(task.table, source))
+    items = [DataItem(members=[row], path=path, root=root) for row in found]
+    key = source.group_by or task.table.group_by
     if not key:
-        return [Datum([row], None, path, root) for row in found]
+        return items
     groups = defaultdict(list)
-    for row in found:
-        if not (value := Datum([row], None, path, root)(f"item.{key.removeprefix('item.')}")):
+    for row, item in zip(found, items, strict=True):
+        group = item("item." + key.removeprefix("item."))
+        if not group:
             raise BadInput(
                 f'{rows.place(path, row.line)}: "{key}" is empty, so the row is in no group. Fill or remove it.'
             )
-        groups[value].append(row)
-    return [Datum(members, value, path, root) for value, members in groups.items()]
+        groups[group].append(row)
+    return [DataItem(members=members, group=group, path=path, root=root) for group, members in groups.items()]
 
 
 def relative(value: Any, root: Path | None) -> Any:
-    """Linters print absolute paths, which would differ from clone to clone, and lead out of the worktree on macOS."""
+    """Return the value with each path in it made relative to the repository's root.
+
+    Linters print absolute paths, which would differ from clone to clone, and lead out of the worktree on macOS.
+    """
     if isinstance(value, dict):
         return {key: relative(inner, root) for key, inner in value.items()}
     if isinstance(value, list):
         return [relative(inner, root) for inner in value]
-    return value.removeprefix(f"{root}/") if isinstance(value, str) and root else value
+    if isinstance(value, str) and root:
+        return value.removeprefix(f"{root}/")
+    return value
 
 
-def _read(path: Path, wanted: list[str]) -> list[rows.Row]:
-    text, suffix = read_text(path), path.suffix.lower()
-    if rows.is_json(text, path):
-        found = rows.bounded(rows.json_values(text, path), path)
-        whole = found[0].value if len(found) == 1 and suffix == ".json" and text.lstrip().startswith("{") else {}
-        if inner := next(
-            (key for key, value in whole.items() if isinstance(value, list) and not whole.keys() & {*wanted}), None
-        ):
-            raise BadInput(
-                f"{path}: it holds one object, and not an array of rows. If they are under {json.dumps(inner)}: "
-                f"jq '.[{json.dumps(inner)}]'"
-            )
+def _read_rows(path: Path, wanted: list[str]) -> list[rows.Row]:
+    text = read_text(path)
+    suffix = path.suffix.lower()
+    if is_json(text, path):
+        found = rows.bounded(json_rows(text, path), path)
+        if suffix == ".json":
+            _refuse_wrapped_rows(sole_object(found, text), wanted, path)
         return [row for row in found if row.value is not None]
-    return rows.bounded(
-        rows.csv_rows(text, path, wanted, whole=True) if suffix in rows.TABLES or wanted else rows.list_rows(text), path
-    )
+    if suffix in rows.TABLES or wanted:
+        return rows.bounded(csv_rows(text, path, wanted, complete=True), path)
+    return rows.bounded(list_rows(text), path)
+
+
+def _refuse_wrapped_rows(document: dict[str, Any], wanted: list[str], path: Path) -> None:
+    """Raise BadInput for an object that seems to hold the rows under one of its keys, instead of being a row."""
+    if any(name in document for name in wanted):
+        return
+    for key, value in document.items():
+        if key and isinstance(value, list):
+            quoted = json.dumps(key)
+            raise BadInput(
+                f"{path}: it holds one object, and not an array of rows. If they are under {quoted}: jq '.[{quoted}]'"
+            )
 
 
 def _field(value: Any, name: str, where: str) -> Any:
-    """Dots lead into objects and arrays, unless a key has them itself. Beneath null all is null."""
+    """Return a row's field. Dots lead into objects and arrays, unless a key has them. All beneath null is null."""
     if value is None:
         return None
     first, _, rest = name.partition(".")
-    if isinstance(value, list) and first.isdecimal():
-        inner = next(iter(value[int(first[:18]) :]), None)
-        return _field(inner, rest, where) if rest else inner
     keys = list(value) if isinstance(value, dict) else []
-    for head, tail in ((name, ""), (first, rest)):
-        key = head if head in keys else next((key for key in keys if rows.folded(key) == rows.folded(head)), None)
-        if key is not None:
-            return _field(value[key], tail, where) if tail else value[key]
-    hint = did_you_mean(first, keys) or (f" It has: {one_line(listing(keys, 20), 300)}." if keys else " Use {item}.")
-    raise BadInput(f'{where}: the row has no field "{one_line(first)}".{hint}')
+    if isinstance(value, list) and first.isdecimal():
+        index = int(first[:18])  # Python refuses to convert a very long number.
+        inner = value[index] if index < len(value) else None
+    elif (key := _matching_key(name, keys)) is not None:
+        return value[key]
+    elif (key := _matching_key(first, keys)) is not None:
+        inner = value[key]
+    else:
+        raise _no_such_field(first, keys, where)
+    return _field(inner, rest, where) if rest else inner
+
+
+def _matching_key(name: str, keys: list[str]) -> str | None:
+    """Return the key that is `name`, or else the first that differs from it only in case and spacing."""
+    if name in keys:
+        return name
+    wanted = rows.folded(name)
+    return next((key for key in keys if rows.folded(key) == wanted), None)
+
+
+def _no_such_field(name: str, keys: list[str], where: str) -> BadInput:
+    hint = " Use {item}."
+    if keys:
+        hint = did_you_mean(name, keys) or f" It has: {one_line(listing(keys, 20), 300)}."
+    return BadInput(f'{where}: the row has no field "{one_line(name)}".{hint}')

@@ -8,14 +8,17 @@ from ramet.supervisor.text import encodable
 
 
 def default_id(objective: str) -> str:
-    """Made from the content, so that a task has the same id in every run."""
-    words = "-".join(re.findall(r"[^\W_]+", objective.lower())[:3])[:24].rstrip("-")
-    return f"{words or 'task'}-{hashlib.sha256(encodable(objective).encode()).hexdigest()[:4]}"
+    """Return an id that is made from the objective, so that a task has the same id in every run."""
+    first_words = re.findall(r"[^\W_]+", objective.lower())[:3]
+    label = "-".join(first_words)[:24].rstrip("-") or "task"
+    digest = hashlib.sha256(encodable(objective).encode()).hexdigest()
+    return f"{label}-{digest[:4]}"
 
 
 def unused(wanted: str, taken: Container[str], tried: int = 1) -> str:
-    """The numbers up to `tried` are known to be taken."""
-    name, number = wanted, tried
+    """Return `wanted`, with a number added if it is taken. The numbers up to `tried` are known to be taken."""
+    name = wanted
+    number = tried
     while name in taken:
         number += 1
         name = f"{wanted[:240]}-{number}"

@@ -15,38 +15,48 @@ from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings.load import from_table
 from ramet.supervisor.settings.schema import DataFile
 from ramet.supervisor.settings.tomlfile import parse_toml
+from ramet.supervisor.settings.values import BadKey
 from ramet.supervisor.taskfiles import rows
+from ramet.supervisor.taskfiles.csv_rows import csv_rows
+from ramet.supervisor.taskfiles.json_rows import array_rows, is_json, json_rows, sole_object
+from ramet.supervisor.taskfiles.list_rows import list_rows
 from ramet.supervisor.taskfiles.rows import Row
-from ramet.supervisor.taskfiles.written import KEYS, Written, find_file, parse_task
+from ramet.supervisor.taskfiles.written import KEYS, WrittenTask, find_file, parse_task
 from ramet.supervisor.text import did_you_mean, listing, one_line
 from ramet.supervisor.textfile import read_text
 
 _EXAMPLE = 'Start each task with a [[task]] line, then prompt = "..." or command = "...".'
-_HEADER = re.compile(r"(?m)^[ \t]*\[\[\s*task\s*\]\]")
+_TASK_HEADER = re.compile(r"(?m)^[ \t]*\[\[\s*task\s*\]\]")
 _LOOKS_LIKE_TOML = re.compile(r"""(?m)^[ \t]*(\[+\s*tasks?\s*\]+\s*$|\w+\s*=\s*(".*"|'.*'|\[.*|\d+)\s*$)""")
-_LISTS = (".txt", ".md", ".list", "")
+_LIST_SUFFIXES = (".txt", ".md", ".list", "")
 
 
 @dataclass(frozen=True)
 class TaskFile:
+    """The checked settings and tasks of one file."""
+
     path: Path
     settings: Mapping[str, Any]
-    tasks: tuple[Written, ...]
+    tasks: tuple[WrittenTask, ...]
 
     @property
     def files(self) -> list[Path]:
-        sources = ((task, task.table.for_each) for task in self.tasks)
-        data = (find_file(source.file, task) for task, source in sources if isinstance(source, DataFile))
-        return [self.path, *data, *{task.schema_file for task in self.tasks if task.schema_file}]
+        """Return the task file itself, and the data files and schemas that its tasks name."""
+        files = [self.path]
+        for task in self.tasks:
+            if isinstance(task.table.for_each, DataFile):
+                files.append(find_file(task.table.for_each.file, task))
+        schemas = {task.schema_file for task in self.tasks if task.schema_file}
+        return [*files, *schemas]
 
 
 def locate(name: Path, root: Path) -> Path:
-    """A file, or else the saved workflow of that name."""
+    """Return the file of this name, or else the saved workflow of this name."""
     if len(name.parts) != 1 or (os.path.exists(name) and not os.path.isdir(name)):
         return name
-    saved = {
-        path.stem: path for path in sorted(root.glob(".ramet/workflows/*.*"), key=lambda path: path.suffix == ".toml")
-    }
+    # TOML files come last, so that they win over other files with the same stem.
+    workflows = sorted(root.glob(".ramet/workflows/*.*"), key=lambda path: path.suffix == ".toml")
+    saved = {path.stem: path for path in workflows}
     stem = name.name.removesuffix(".toml")
     if saved and stem not in saved:
         hint = did_you_mean(stem, saved) or f" The workflows are: {listing(list(saved), 20)}."
@@ -55,99 +65,123 @@ def locate(name: Path, root: Path) -> Path:
 
 
 def read_task_file(path: Path, folders: tuple[Path, ...] = ()) -> TaskFile:
-    """Without `folders`, a task may name no file."""
-    text, suffix = read_text(path), path.suffix.lower()
-    settings: Mapping[str, object] = {}
-    is_toml = suffix == ".toml" or (
-        suffix not in rows.TABLES and (_HEADER.search(text) or _LOOKS_LIKE_TOML.search(text))
-    )
-    if is_toml:
-        settings, found = _from_toml(text, path)
-    elif rows.is_json(text, path):
-        settings, found = _from_json(text, path)
-    elif suffix in rows.TABLES:
-        found = rows.bounded(rows.csv_rows(text, path, KEYS), path)
-    elif suffix in _LISTS:
-        found = rows.bounded(rows.list_rows(text), path)
-    else:
-        raise BadInput(
-            f"{path}: this kind of file is not known. Its name must end in .toml, .json, .jsonl, .csv or .txt."
-        )
-    with _pinpointed(path, text, (0, len(text))):
-        settings = from_table(settings, str(path))
+    """Read and check a task file. Its tasks may name files only if there are `folders` in which to look for them."""
+    text = read_text(path)
+    is_toml = _is_toml(text, path)
+    document, found = _from_toml(text, path) if is_toml else _from_other_format(text, path)
+    with _naming_the_line(path, text, (0, len(text)), str(path)):
+        settings = from_table(document, str(path))
+    all_text = path.suffix.lower() in rows.TABLES
     tasks = []
     for number, row in enumerate(found, 1):
         where = rows.place(path, row.line) if row.line else str(path)
-        table = row.value if is_toml else _table(row.value, where, typed=suffix not in rows.TABLES)
+        table = row.value if is_toml else _task_table(row.value, where, all_text=all_text)
         label = f'"{one_line(table["id"])}"' if isinstance(table.get("id"), str) else number
-        with _pinpointed(path, text, row.span):
+        with _naming_the_line(path, text, row.span, where):
             task = parse_task(table, f"{where}: task {label}", folders)
-        tasks.append(task if is_toml else dataclasses.replace(task, table=replace(task.table, item=row.value)))
+        if not is_toml:
+            task = dataclasses.replace(task, table=replace(task.table, item=row.value))
+        tasks.append(task)
     return TaskFile(path, settings, tuple(tasks))
 
 
 def read_own_task_file(path: Path, root: Path) -> TaskFile:
+    """Read a task file that the user chose, whose tasks may therefore name other files."""
     return read_task_file(path, (path.absolute().parent, Path.cwd(), root))
 
 
+def _is_toml(text: str, path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if suffix == ".toml":
+        return True
+    if suffix in rows.TABLES:
+        return False
+    return bool(_TASK_HEADER.search(text) or _LOOKS_LIKE_TOML.search(text))
+
+
 def _from_toml(text: str, path: Path) -> tuple[dict[str, Any], list[Row]]:
-    starts = [row.value for row in rows.bounded((Row(found.start(), 0) for found in _HEADER.finditer(text)), path)]
+    """Return the settings, and a row for each task."""
+    starts = rows.bounded((found.start() for found in _TASK_HEADER.finditer(text)), path)
     document = parse_toml(text, path)
     tables = document.pop("task", None)
     if not tables or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise BadInput(f"{path}: found no [[task]] tables. {_EXAMPLE}")
     if rows.depth([document, tables]) > rows.MAX_DEPTH:
         raise BadInput(f"{path}: it is nested more than {rows.MAX_DEPTH} deep, which is the limit.")
+    # The lines are not known if tasks are written inline, or if a prompt holds a header.
     if len(starts) != len(tables):
-        return document, [Row(table, 0, (0, len(text))) for table in tables]
-    found, line = [], text.count("\n", 0, starts[0]) + 1
-    for table, start, end in zip(tables, starts, [*starts[1:], len(text)], strict=True):
+        return document, [Row(table, line=0, span=(0, len(text))) for table in tables]
+    found = []
+    line = rows.line_at(text, starts[0])
+    ends = [*starts[1:], len(text)]
+    for table, start, end in zip(tables, starts, ends, strict=True):
         found.append(Row(table, line, (start, end)))
         line += text.count("\n", start, end)
     return document, found
 
 
+def _from_other_format(text: str, path: Path) -> tuple[dict[str, Any], list[Row]]:
+    """Return the settings, which only JSON can hold, and a row for each task."""
+    suffix = path.suffix.lower()
+    if is_json(text, path):
+        return _from_json(text, path)
+    if suffix in rows.TABLES:
+        return {}, rows.bounded(csv_rows(text, path, KEYS), path)
+    if suffix in _LIST_SUFFIXES:
+        return {}, rows.bounded(list_rows(text), path)
+    raise BadInput(f"{path}: this kind of file is not known. Its name must end in .toml, .json, .jsonl, .csv or .txt.")
+
+
 def _from_json(text: str, path: Path) -> tuple[dict[str, Any], list[Row]]:
-    found = rows.bounded(rows.json_values(text, path), path)
-    whole = found[0].value if len(found) == 1 and text.lstrip().startswith("{") else {}
-    key = next((key for key in ("task", "tasks") if isinstance(whole.get(key), list)), None)
+    found = rows.bounded(json_rows(text, path), path)
+    document = sole_object(found, text)
+    key = next((key for key in ("task", "tasks") if isinstance(document.get(key), list)), None)
     if key is None:
         return {}, found
-    settings = {name: value for name, value in whole.items() if name not in (key, "$schema") and value is not None}
+    settings = {name: value for name, value in document.items() if name not in (key, "$schema") and value is not None}
+    # The array is read again from the text, so that each task has its line.
     for opening in re.finditer(rf'"{key}"\s*:\s*(?=\[)', text):
-        located = rows.bounded(rows.json_values(text, path, opening.end(), one=True), path)
-        if [row.value for row in located] == whole[key]:
+        located = rows.bounded(array_rows(text, path, opening.end()), path)
+        if [row.value for row in located] == document[key]:
             return settings, located
-    return settings, [Row(value, 0) for value in whole[key]]
+    return settings, [Row(value, line=0) for value in document[key]]
 
 
-def _table(value: object, where: str, *, typed: bool) -> dict[str, Any]:
-    """What is null or blank is not given."""
-    if not isinstance(value, str | dict):
+def _task_table(row: object, where: str, *, all_text: bool) -> dict[str, Any]:
+    """Return the keys of the task that a row describes. `all_text` is for CSV, whose cells cannot hold lists."""
+    if isinstance(row, str):
+        row = {"prompt": row}
+    if not isinstance(row, dict):
         raise BadInput(f'{where}: a task must be a prompt in quotes, or an object with "prompt" or "command".')
-    given = {"prompt": value} if isinstance(value, str) else value
-    table = {
-        rows.folded(key): one
-        for key, one in given.items()
-        if one is not None and (one != "" or key == "prompt") and (typed or one)
-    }
+    table = {}
+    for key, value in row.items():
+        # What is null or blank is not given. A blank prompt in JSON is kept, so that the error can name it.
+        is_blank = value == "" and (all_text or key != "prompt")
+        if value is not None and not is_blank:
+            table[rows.folded(key)] = value
     if type(table.get("id")) is int:
         table["id"] = str(table["id"])
-    for key in () if typed else table.keys() & {"needs", "race"}:
-        if key == "needs" or not table[key].isdecimal():
-            table[key] = [word.strip() for word in re.split(r"[,;\n]", table[key]) if word.strip()]
+    if all_text and "needs" in table:
+        table["needs"] = _split_cell(table["needs"])
+    if all_text and "race" in table and not table["race"].isdecimal():
+        table["race"] = _split_cell(table["race"])
     return table
 
 
+def _split_cell(cell: str) -> list[str]:
+    return [word.strip() for word in re.split(r"[,;\n]", cell) if word.strip()]
+
+
 @contextmanager
-def _pinpointed(path: Path, text: str, span: tuple[int, int]) -> Iterator[None]:
-    """A complaint about a key gets that key's own line."""
+def _naming_the_line(path: Path, text: str, span: tuple[int, int], where: str) -> Iterator[None]:
+    """Have an error about a key start with that key's own line, in place of `where`. The key stands within `span`."""
     try:
         yield
-    except BadInput as error:
-        complaint = re.sub(rf"^(line \d+ of )?{re.escape(str(path))}", "", str(error))
-        for key in reversed(re.findall(r'(?:unknown key|:) "([^"]+)"', complaint)):
+    except BadKey as error:
+        for key in reversed(error.keys):
+            # This matches the key in TOML or in JSON, at the start of a line or in an inline table.
             pattern = re.compile(rf"""(?im)(?:^[ \t]*|[{{,][ \t]*)["']?({re.escape(key)})["']?\s*[=:]""")
             if found := pattern.search(text, *span):
-                raise BadInput(rows.place(path, text.count("\n", 0, found.start(1)) + 1) + complaint) from None
+                line = rows.line_at(text, found.start(1))
+                raise BadInput(rows.place(path, line) + str(error).removeprefix(where)) from None
         raise

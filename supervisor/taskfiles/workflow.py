@@ -1,4 +1,8 @@
-"""From tasks as written to tasks that can run: items expanded, ids given, and `needs` resolved."""
+"""From tasks as written to tasks that can run: items are expanded, ids are given, and `needs` are resolved.
+
+A written task with `for_each` becomes one task for each item. Its written id then stands for all of those, so that
+a task which needs that id waits for every one of them.
+"""
 
 import graphlib
 import hashlib
@@ -7,141 +11,190 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from ramet.supervisor import globs
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.settings.schema import DataFile, TaskSpec
+from ramet.supervisor.settings.schema import DataFile, TaskSpec, TaskTable
+from ramet.supervisor.settings.values import MAX_COMMAND_LENGTH
 from ramet.supervisor.taskfiles import items
-from ramet.supervisor.taskfiles.data import Datum, data_of, fields_named, relative
+from ramet.supervisor.taskfiles.data import DataItem, fields_named, read_items, relative
 from ramet.supervisor.taskfiles.ids import default_id, unused
 from ramet.supervisor.taskfiles.rows import MAX_ROWS
-from ramet.supervisor.taskfiles.written import Written
+from ramet.supervisor.taskfiles.written import WrittenTask
 from ramet.supervisor.text import did_you_mean, one_line, plain
 
 _MAX_CHARACTERS = 256 << 20
 _MAX_NEEDS = 2_000_000
 
+# A task without `for_each` has the one item None.
+_Item = str | DataItem | None
+# This maps each id that `needs` may name to the ids of the tasks that it stands for.
+_Groups = dict[str, list[str]]
+
+
+class _Expanded(NamedTuple):
+    spec: TaskSpec
+    where: str
+
 
 def expand(
-    written: Sequence[Written],
+    written: Sequence[WrittenTask],
     paths: Callable[[], Sequence[str]],
     existing: Collection[str] = (),
     root: Path | None = None,
 ) -> list[TaskSpec]:
-    """`paths` lists the base commit's files, and its folders with a final slash. `existing` are ids already in use."""
+    """Return the tasks that the written ones stand for.
+
+    `paths` lists the base commit's files, and its folders with a final slash. `existing` are the ids already in use.
+    """
     paths = cache(paths)
-    groups: dict[str, list[str]] = {name: [name] for name in existing}
-    wanted: list[tuple[Written, str | Datum | None]] = []
+    groups: _Groups = {name: [name] for name in existing}
+    wanted: list[tuple[WrittenTask, _Item]] = []
     for task in written:
         if task.table.id in groups:
             raise BadInput(f"{task.where}: another task has this id. Give each its own.")
         if task.table.id:
             groups[task.table.id] = []
         wanted += ((task, item) for item in _items(task, paths, root))
-        _require_few(len(wanted), MAX_ROWS, "tasks", task.where)
-    made: list[tuple[TaskSpec, str]] = []
-    repeats, size = Counter[str](), 0
-    for task, item in wanted:
-        spec = _fill(task, item)
-        _require_few(
-            size := size + len(spec.objective), _MAX_CHARACTERS, "characters of prompts and commands", task.where
-        )
-        name = task.table.id if item is None and task.table.id else unused(spec.id, groups, max(repeats[spec.id], 1))
-        repeats[spec.id] += 1
-        groups[name] = [name]
-        if item is not None and task.table.id:
-            groups[task.table.id].append(name)
-        made.append((msgspec.structs.replace(spec, id=name), task.where))
-    size = 0
-    for spec, where in made:
-        _require_few(size := size + sum(len(groups.get(need, ())) for need in spec.needs), _MAX_NEEDS, "needs", where)
-    specs = [_with_needs(spec, groups, where) for spec, where in made]
-    _refuse_cycles([spec for spec in specs if spec.needs], {spec.id: where for spec, where in made})
+        _require_at_most(len(wanted), MAX_ROWS, "tasks", task.where)
+    expanded = _make_tasks(wanted, groups)
+    specs = _resolve_needs(expanded, groups)
+    _refuse_cycles(specs, {spec.id: where for spec, where in expanded})
     return specs
 
 
-def _require_few(number: int, most: int, what: str, where: str) -> None:
-    if number > most:
-        raise BadInput(f"{where}: with it there are more than {most:,} {what}, which is the limit. Split the job.")
+def _require_at_most(number: int, limit: int, what: str, where: str) -> None:
+    if number > limit:
+        raise BadInput(f"{where}: with it there are more than {limit:,} {what}, which is the limit. Split the job.")
 
 
-def _items(task: Written, paths: Callable[[], Sequence[str]], root: Path | None) -> Sequence[str | Datum | None]:
-    wanted = task.table.for_each
-    if wanted is None:
+def _items(task: WrittenTask, paths: Callable[[], Sequence[str]], root: Path | None) -> Sequence[_Item]:
+    source = task.table.for_each
+    if source is None:
         return [None]
-    if isinstance(wanted, DataFile):
-        return data_of(task, wanted, root)
-    if not isinstance(wanted, str):
-        return [str(item) for item in wanted]
-    pattern, folders_only = wanted.removeprefix("./").rstrip("/"), wanted.endswith("/")
-    found = [
-        path if folders_only else path.rstrip("/")
-        for path in paths()
-        if (path.endswith("/") or not folders_only) and globs.matches(pattern, path.rstrip("/"))
-    ]
+    if isinstance(source, DataFile):
+        return read_items(task, source, root)
+    if isinstance(source, tuple):
+        return [str(item) for item in source]
+    found = _matching_paths(source, paths())
     if not found:
         raise BadInput(
-            f'{task.where}: for_each = "{wanted}" matches nothing in the base commit. '
+            f'{task.where}: for_each = "{source}" matches nothing in the base commit. '
             "The pattern starts at the repository's root, and sees uncommitted files only with --dirty."
         )
     return found
 
 
-def _fill(task: Written, item: str | Datum | None) -> TaskSpec:
-    values = msgspec.structs.asdict(task.table)
-    del values["for_each"], values["group_by"]
+def _matching_paths(glob: str, paths: Sequence[str]) -> list[str]:
+    """Return the paths that match. A glob with a final slash matches only folders, which then keep their slash."""
+    pattern = glob.removeprefix("./").rstrip("/")
+    if glob.endswith("/"):
+        return [path for path in paths if path.endswith("/") and globs.matches(pattern, path.rstrip("/"))]
+    return [path.rstrip("/") for path in paths if globs.matches(pattern, path.rstrip("/"))]
+
+
+def _make_tasks(wanted: Sequence[tuple[WrittenTask, _Item]], groups: _Groups) -> list[_Expanded]:
+    """Return a task with a unique id for each item, and enter those ids in `groups`."""
+    expanded = []
+    repeats = Counter[str]()
+    characters = 0
+    for task, item in wanted:
+        spec = _fill(task, item)
+        characters += len(spec.objective)
+        _require_at_most(characters, _MAX_CHARACTERS, "characters of prompts and commands", task.where)
+        written_id = task.table.id
+        name = spec.id
+        # An id that the user wrote for a single task is reserved for it already.
+        if item is not None or not written_id:
+            name = unused(spec.id, groups, tried=max(repeats[spec.id], 1))
+        repeats[spec.id] += 1
+        groups[name] = [name]
+        if written_id and item is not None:
+            groups[written_id].append(name)
+        expanded.append(_Expanded(msgspec.structs.replace(spec, id=name), task.where))
+    return expanded
+
+
+def _fill(task: WrittenTask, item: _Item) -> TaskSpec:
+    """Return the task with the item put in place of its placeholders."""
+    table = task.table
+    values = {name: getattr(table, name) for name in TaskSpec.__struct_fields__}
     if item is not None:
-        prompt = values["prompt"]
-        if prompt and isinstance(item, Datum) and item.group is not None and "{items}" not in prompt:
-            prompt += "\n\nIts rows:\n{items}"
-        values["prompt"] = prompt and items.in_text(prompt, item)
-        for key in ("command", "check"):
-            values[key] = values[key] and items.in_command(values[key], item, task.where)
-        values["item"] = item if isinstance(item, str) else item.item
-    spec = TaskSpec(**{**values, "id": _name(task, item)})
+        if table.prompt:
+            values["prompt"] = _fill_prompt(table.prompt, item)
+        if table.command:
+            values["command"] = items.in_command(table.command, item, task.where)
+        if table.check:
+            values["check"] = items.in_command(table.check, item, task.where)
+        values["item"] = item if isinstance(item, str) else item.value
+    values["id"] = _task_id(table, item)
+    spec = TaskSpec(**values)
+    if spec.command and len(spec.command) > MAX_COMMAND_LENGTH:
+        raise BadInput(f"{task.where}: filled in, its command is too long. Have it read the file $RAMET_INPUT.")
     try:
         # The log's reader applies the same limits, so nothing past them may be written.
         return msgspec.convert(msgspec.to_builtins(spec), TaskSpec)
     except msgspec.ValidationError as error:
-        if "length" in str(error) and "$.command" in str(error):
-            raise BadInput(
-                f"{task.where}: filled in, its command is too long. Have it read the file $RAMET_INPUT."
-            ) from None
-        raise BadInput(
-            f'{task.where}: with the item "{one_line(items.in_text("{item}", item or ""), 60)}" filled in, it '
-            f"is not valid: {error}"
-        ) from None
+        shown = one_line(items.in_text("{item}", item or ""), 60)
+        raise BadInput(f'{task.where}: with the item "{shown}" filled in, it is not valid: {error}') from None
 
 
-def _name(task: Written, item: str | Datum | None) -> str:
-    """It follows from the content, and not from the order of the rows."""
-    name = task.table.id or default_id(task.table.objective)
+def _fill_prompt(prompt: str, item: str | DataItem) -> str:
+    is_group = isinstance(item, DataItem) and item.group is not None
+    if is_group and "{items}" not in prompt:
+        prompt += "\n\nIts rows:\n{items}"
+    return items.in_text(prompt, item)
+
+
+def _task_id(table: TaskTable, item: _Item) -> str:
+    """Return an id that follows from the content of the task and its item, and not from the order of the rows."""
+    name = table.id or default_id(table.objective)
     if item is None:
         return name
-    if not (items.PLACEHOLDER if isinstance(item, str) else items.WITH_FIELDS).search(name):
-        if isinstance(item, Datum) and item.group is None and isinstance(item.item, dict | list):
-            whole = not fields_named(task.table) or "{item}" in task.table.objective
-            content = relative(item.item, item.root) if whole else [item(field) for field in fields_named(task.table)]
-            mark = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:8]
-            label = [one_line(item(field), 60) for field in fields_named(task.table)[:1]]
-            return f"{name[:160]}:{'-'.join([*label, mark])}"
+    if not items.has_placeholder(name, item):
+        if isinstance(item, DataItem) and item.group is None and isinstance(item.value, dict | list):
+            return f"{name[:160]}:{_row_label(table, item)}"
         name += ":{item}"
-    return plain(items.in_text(name, item)).replace("\n", "\\n").replace("\t", "\\t")[:250] or "task"
+    filled = plain(items.in_text(name, item))
+    return filled.replace("\n", "\\n").replace("\t", "\\t")[:250] or "task"
 
 
-def _with_needs(spec: TaskSpec, groups: dict[str, list[str]], where: str) -> TaskSpec:
+def _row_label(table: TaskTable, item: DataItem) -> str:
+    """Return the first field that the task uses, with a hash of all that it uses of the row."""
+    fields = [item(field) for field in fields_named(table)]
+    uses_whole_row = not fields or "{item}" in table.objective
+    content = relative(item.value, item.root) if uses_whole_row else fields
+    digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:8]
+    if not fields:
+        return digest
+    return f"{one_line(fields[0], 60)}-{digest}"
+
+
+def _resolve_needs(expanded: Sequence[_Expanded], groups: _Groups) -> list[TaskSpec]:
+    # The needs are counted first, because those between two large groups could fill the memory.
+    count = 0
+    for spec, where in expanded:
+        count += sum(len(groups.get(need, ())) for need in spec.needs)
+        _require_at_most(count, _MAX_NEEDS, "needs", where)
+    return [_with_needs(spec, groups, where) for spec, where in expanded]
+
+
+def _with_needs(spec: TaskSpec, groups: _Groups, where: str) -> TaskSpec:
+    members = []
     for need in spec.needs:
         if need not in groups:
             hint = did_you_mean(need, groups) or " Give that id to a task, or remove the need."
             raise BadInput(f'{where} needs "{need}", which is not defined.{hint}')
-    return msgspec.structs.replace(spec, needs=tuple({member: None for need in spec.needs for member in groups[need]}))
+        members += groups[need]
+    return msgspec.structs.replace(spec, needs=tuple(dict.fromkeys(members)))
 
 
 def _refuse_cycles(specs: Sequence[TaskSpec], places: dict[str, str]) -> None:
     try:
-        graphlib.TopologicalSorter({spec.id: spec.needs for spec in specs}).prepare()
+        graphlib.TopologicalSorter({spec.id: spec.needs for spec in specs if spec.needs}).prepare()
     except graphlib.CycleError as error:
         cycle = error.args[1][::-1]
         raise BadInput(

@@ -4,31 +4,33 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings.schema import DataFile, Settings, TaskTable
-from ramet.supervisor.settings.values import convert
+from ramet.supervisor.settings.values import BadKey, convert, under_key, unknown_key
 from ramet.supervisor.taskfiles.answers import read_schema
-from ramet.supervisor.text import did_you_mean, one_line
+from ramet.supervisor.text import one_line
 from ramet.supervisor.textfile import read_text
 
+# The user may write these keys in a task. Ramet fills in "item".
 KEYS = [name for name in TaskTable.__struct_fields__ if name != "item"]
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenTask:
     """A task as the user wrote it, before `for_each` is expanded."""
 
     table: TaskTable
-    where: str
-    folders: tuple[Path, ...] = ()  # in which the files that it names are looked for
+    where: str  # Errors name the task with these words.
+    folders: tuple[Path, ...] = ()  # The files that it names are looked for in these.
     schema_file: Path | None = None
 
 
-def find_file(name: str, task: Written) -> Path:
-    """The first that exists. A task file may come with a repository, and so must not pass the user's secrets on."""
+def find_file(name: str, task: WrittenTask) -> Path:
+    """Return the file that a task names, from the first of its folders that has it."""
     from ramet.sandbox.policy import credential_paths, within
 
     if not task.folders or "\0" in name:
@@ -37,33 +39,58 @@ def find_file(name: str, task: Written) -> Path:
     path = next((place for place in places if os.path.exists(place)), None)
     if path is None:
         raise BadInput(f'{task.where}: there is no file "{one_line(name)}". Looked for: {", ".join(map(str, places))}')
+    # A task file may come with a repository, and so must not pass the user's secrets on.
     if within(path.resolve(), (*credential_paths(), Path("/proc"))) or not os.path.isfile(path):
         raise BadInput(f'{task.where}: "{one_line(name)}" holds credentials, or is no regular file. Name another.')
     return path
 
 
-def parse_task(table: Mapping[str, object], where: str, folders: tuple[Path, ...] = ()) -> Written:
-    for key in table:
-        if key in Settings.__struct_fields__ and key not in KEYS:
-            raise BadInput(f'{where}: "{key}" is a setting of the whole file. Move it above the first [[task]].')
-        if key not in KEYS:
-            hint = did_you_mean(key, KEYS) or f" The keys are: {', '.join(KEYS)}."
-            raise BadInput(f'{where}: unknown key "{one_line(key)}".{hint}')
-    if isinstance(source := table.get("for_each"), dict):
-        convert(source, DataFile, f'{where}: "for_each"')
+def parse_task(table: Mapping[str, object], where: str, folders: tuple[Path, ...] = ()) -> WrittenTask:
+    """Return the checked task that a table describes. Without `folders`, it may name no file."""
+    _check_keys(table, where)
     if isinstance(table.get("needs"), str):
         table = {**table, "needs": [table["needs"]]}
-    task = TaskTable(**{"id": "", **convert(table, TaskTable, where)})
+    values = convert(table, TaskTable, where)
+    values.setdefault("id", "")
+    task = WrittenTask(TaskTable(**values), where, folders)
+    _check_combination(task.table, where)
+    if task.table.output_schema is None:
+        return task
+    return _with_schema(task, task.table.output_schema)
+
+
+def _check_keys(table: Mapping[str, object], where: str) -> None:
+    for key in table:
+        if key in KEYS:
+            continue
+        if key in Settings.__struct_fields__:
+            raise BadKey(f'{where}: "{key}" is a setting of the whole file. Move it above the first [[task]].', key)
+        raise unknown_key(key, KEYS, where)
+    source = table.get("for_each")
+    if isinstance(source, dict):
+        with under_key("for_each"):
+            convert(source, DataFile, f'{where}: "for_each"')
+
+
+def _check_combination(task: TaskTable, where: str) -> None:
+    """Raise BadInput if the task's keys do not go together."""
     if bool(task.prompt) == bool(task.command):
         has = 'both "prompt" and "command"' if task.prompt else 'neither "prompt" nor "command"'
         raise BadInput(f"{where} has {has}. Give it exactly one.")
     if task.command and (task.model or task.agent or isinstance(task.race, tuple)):
         raise BadInput(f"{where} runs a command, so naming an agent or a model would have no effect. Remove it.")
     if task.group_by and not isinstance(task.for_each, DataFile):
-        raise BadInput(f'{where}: "group_by" groups the rows of a file. Add for_each = {{ file = "rows.json" }}.')
-    if (schema := task.output_schema) is None:
-        return Written(task, where, folders)
-    named = isinstance(schema, str) and not schema.lstrip().startswith("{")
-    file = find_file(str(schema), Written(task, where, folders)) if named else None
-    checked = read_schema(read_text(file) if file else schema, f'{where}: "output_schema"')
-    return Written(replace(task, output_schema=checked), where, folders, file)
+        raise BadKey(
+            f'{where}: "group_by" groups the rows of a file. Add for_each = {{ file = "rows.json" }}.', "group_by"
+        )
+
+
+def _with_schema(task: WrittenTask, given: dict[str, Any] | str) -> WrittenTask:
+    """Return the task with its `output_schema` as a checked table. It may be given as that, as JSON, or as a file."""
+    file = None
+    if isinstance(given, str) and not given.lstrip().startswith("{"):
+        file = find_file(given, task)
+        given = read_text(file)
+    with under_key("output_schema"):
+        schema = read_schema(given, f'{task.where}: "output_schema"')
+    return WrittenTask(replace(task.table, output_schema=schema), task.where, task.folders, schema_file=file)

@@ -28,7 +28,9 @@ FINDINGS = [
 @pytest.fixture
 def read(tmp_path):
     def read(name, content, **data):
-        for file, text in {name: content, **{key.replace("_", "."): value for key, value in data.items()}}.items():
+        files = {key.replace("_", "."): text for key, text in data.items()}
+        files[name] = content
+        for file, text in files.items():
             (tmp_path / file).write_bytes(text if isinstance(text, bytes) else text.encode())
         return expand(read_task_file(tmp_path / name, (tmp_path,)).tasks, list, root=tmp_path)
 
@@ -82,6 +84,10 @@ def test_a_plain_list_has_a_prompt_on_each_line(read, text):
         ("t.toml", '[[task]]\ncommand = "x"\n\n[[task]]\nid = "b"\npromt = "y"', 6, 'Did you mean "prompt"?'),
         ("t.toml", '\nchek = "x"\n[[task]]\ncommand = "x"', 2, 'Did you mean "check"?'),
         ("t.toml", '[[task]]\ncommand = "x"\nfor_each = { fiel = "a" }', 3, 'Did you mean "file"?'),
+        ("t.toml", '[[task]]\ncommand = "x"\njobs = 2', 3, "a setting of the whole file"),
+        ("t.toml", '[[task]]\ncommand = "x"\ngroup_by = "a"', 3, "groups the rows of a file"),
+        ("t.toml", '[[task]]\nprompt = "x"\noutput_schema = "{"', 3, "not valid JSON"),
+        ("t.toml", '[[hooks]]\non = "child_end"\ncommand = 7\n[[task]]\ncommand = "x"', 3, "must be a command"),
         ("t.json", '{"task": [\n{"prompt": "x"},\n{"id": "b",\n"promt": "y"}]}', 4, 'Did you mean "prompt"?'),
         ("t.json", '[\n{"prompt": "x"}\n{"prompt": "y"}]', 3, "a comma"),
         ("t.json", '[\n{"prompt": "x", "prompt": "y"}]', 2, "given twice"),
@@ -127,7 +133,9 @@ def test_group_by_makes_one_task_for_each_value_with_paths_made_relative(read, t
     first, second = read(
         "t.toml", each("rows.csv", id="lint", group_by="file", prompt="Fix {item}: {item.code}"), rows_csv=table
     )
-    assert (first.id, second.id, len(first.item)) == ("lint:a.py", "lint:b c.py", 2)
+    assert first.id == "lint:a.py"
+    assert second.id == "lint:b c.py"
+    assert len(first.item) == 2
     assert first.prompt.startswith('Fix a.py: F401\nE711\n\nIts rows:\n[\n{"File": "a.py", "Code": "F401"},')
 
 

@@ -79,6 +79,7 @@ def test_default_ids_come_from_the_content_and_are_unique(read):
         ("[[task]]\ncommand = 'x'\nfor_each = 'lib/*'", "matches nothing"),
         ("[[task]]\ncommand = 'echo $(({item}))'\nfor_each = ['a b']", "cannot be kept as text"),
         ('[[task]]\ncommand = "echo {item}"\nfor_each = ["a\\u0000"]', "is not valid"),
+        pytest.param(f"[[task]]\ncommand = 'echo {{item}}'\nfor_each = ['{'x' * 100_000}']", "$RAMET_INPUT", id="long"),
     ],
 )
 def test_a_mistake_is_named_with_its_fix(read, content, message):
