@@ -26,13 +26,17 @@ def test_each_source_outranks_the_next(root):
     assert load_settings(root, {}).jobs == 3
     assert load_settings(root, {}, {"jobs": 4}).jobs == 4
     assert load_settings(root, {"jobs": "5"}, {"jobs": 4}).jobs == 5
-    assert (load_settings(root, {}).check, load_settings(root, {"check": ""}).check) == ("make", None)
+    assert load_settings(root, {}).check == "make"
+    assert load_settings(root, {"check": ""}).check is None
 
 
 def test_variables_hold_every_kind_of_value(root):
     os.environ |= {"RAMET_DIRTY": "on", "RAMET_TIMEOUT": "2m", "RAMET_DEPENDENCIES": "a, b", "RAMET_CHECK": "null"}
     settings = load_settings(root, {})
-    assert (settings.dirty, settings.timeout, settings.dependencies, settings.check) == (True, 120, ("a", "b"), "null")
+    assert settings.dirty is True
+    assert settings.timeout == 120
+    assert settings.dependencies == ("a", "b")
+    assert settings.check == "null"
     os.environ["RAMET_JOBS"] = "many"
     with pytest.raises(BadInput, match='RAMET_JOBS must be a whole number, 1 or more, not "many"'):
         load_settings(root, {})
@@ -96,7 +100,9 @@ def test_a_repository_cannot_take_away_the_users_guards(root):
     (root / "user/ramet/config.toml").write_text(guards)
     (root / ".ramet/config.toml").write_text("rules.deny = ['rm']\nhidden = []\nhooks = []")
     settings = load_settings(root, {})
-    assert (settings.rules.deny, settings.hidden, len(settings.hooks)) == (("git push", "rm"), ("~/x",), 1)
+    assert settings.rules.deny == ("git push", "rm")
+    assert settings.hidden == ("~/x",)
+    assert len(settings.hooks) == 1
 
 
 def test_variables_hold_hosts_ports_and_sizes(root):
@@ -107,7 +113,8 @@ def test_variables_hold_hosts_ports_and_sizes(root):
     }
     settings = load_settings(root, {})
     assert settings.network == ("a.example", "*.b.example:443")
-    assert (settings.host_ports, settings.max_memory) == ((5432,), 3 << 29)
+    assert settings.host_ports == (5432,)
+    assert settings.max_memory == 3 << 29
     os.environ["RAMET_NETWORK"] = "all"
     assert load_settings(root, {}).network == "all"
 
