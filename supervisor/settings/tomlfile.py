@@ -19,6 +19,8 @@ _BACKSLASH = re.compile(r'(?m)(\\(?:[btnfr\\]|"(?!$)|u[0-9a-fA-F]{4}|U[0-9a-fA-F
 _SINGLE_BRACKETS = re.compile(r"(?m)^[ \t]*\[\s*task\s*\](?=[ \t]*(#|$))")
 # The group holds what leads up to a value. After it comes a character with which no value can start.
 _BARE_VALUE = re.compile(r"""(=[ \t]*(?:\[\s*)?|,\s*)(?!true|false|[+-]?(?:\d|inf|nan))[^\s"'\[\]{}#\\]""")
+# This matches a key and its equals sign if no value follows on that line.
+_NO_VALUE = re.compile(r"(?m)^[ \t]*[\w.-]+[ \t]*=[ \t]*(?=[#\\]|$)")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -51,7 +53,7 @@ def _hint(text: str, error: tomllib.TOMLDecodeError) -> str:
         return " The file has typographic quotes, and TOML needs straight ones."
     if is_cured_by(_SINGLE_BRACKETS.sub("[[task]]", text)):
         return " Start each task with [[task]], in double brackets."
-    if is_cured_by(_BARE_VALUE.sub(r"\g<1>0", text)):
+    if is_cured_by(_BARE_VALUE.sub(r"\g<1>0", text)) or is_cured_by(_NO_VALUE.sub(r"\g<0>0", text)):
         return " Text needs quotes around it."
     return ""
 

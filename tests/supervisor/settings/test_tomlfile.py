@@ -33,6 +33,8 @@ def complaint(text):
         ("[task]\nid = 'a'\n[task]\nid = 'b'", "in double brackets."),
         ("check = pytest -q", "Text needs quotes around it."),
         ("check = ./test.sh", "Text needs quotes around it."),
+        ("prompt = #12 is wrong\n", "Text needs quotes around it."),
+        ("prompt =\nFix it.", "Text needs quotes around it."),
         ("needs = ['a', b]", "Text needs quotes around it."),
     ],
 )
