@@ -1,37 +1,40 @@
-"""One JSON line from the client, and one back."""
+"""The messages of the control socket. A client sends one request as a line of JSON, and gets one response back."""
 
 import json
-import os
-import threading
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager
-from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Struct
 
+from ramet.supervisor.control.address import socket_address
 from ramet.supervisor.log.events import ApprovalDecided, Goal
 
 MAX_REQUEST = 4 << 20
-_ONE_AT_A_TIME = threading.Lock()
+
+address = socket_address
 
 
 class _Request(Struct, frozen=True, tag=True):
-    pass
+    """A request is tagged with the name of its class, so these names are part of the protocol."""
 
 
 class Send(_Request, frozen=True):
+    """Give an agent a message from the user."""
+
     task: str
     text: str
     interrupt: bool
 
 
 class Cancel(_Request, frozen=True):
+    """Kill tasks and their descendants."""
+
     tasks: tuple[str, ...] | None  # None for all
 
 
 class Spawn(_Request, frozen=True):
+    """Add a task. The response holds its id."""
+
     table: dict[str, Any]  # as in a task file
     on_tip: bool = False
     lead: bool = False
@@ -46,33 +49,48 @@ class Peek(_Request, frozen=True):
 
 
 class Merge(_Request, frozen=True):
+    """Send held work through the merge queue."""
+
     tasks: tuple[str, ...] | None  # None for all
     attempt: int | None
 
 
 class Discard(_Request, frozen=True):
+    """Drop work that is held or did not land."""
+
     tasks: tuple[str, ...]
 
 
 class Sync(_Request, frozen=True):
+    """Bring a commit of the user's into the result."""
+
     commit: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]+$")]
 
 
 class Reopen(_Request, frozen=True):
+    """Send an agent that has ended, or whose work is held, back to work with a message."""
+
     task: str
     text: str
 
 
 class PinGoal(_Request, frozen=True):
+    """Give the lead a goal."""
+
     goal: Goal
 
 
 class Answer(_Request, frozen=True):
+    """Allow or deny a call that waits for approval."""
+
     decided: ApprovalDecided
 
 
 class Shell(_Request, frozen=True):
-    """Without `pipes`, this only asks for the folder in which the client is to make them."""
+    """Open a shell in a child's sandbox.
+
+    Without `pipes`, this only asks for the folder in which the client is to make them.
+    """
 
     task: str
     attempt: int | None
@@ -82,29 +100,35 @@ class Shell(_Request, frozen=True):
 
 
 class Halt(_Request, frozen=True):
+    """Stop an agent until its next message."""
+
     task: str
 
 
 class Compact(_Request, frozen=True):
+    """Have an agent shorten its conversation before its next step."""
+
     task: str
 
 
 class Change(_Request, frozen=True):
+    """Change settings of the running session."""
+
     flags: dict[str, str]
 
 
 class Close(_Request, frozen=True):
-    pass
+    """End an interactive session, and save whatever is still at work."""
 
 
 class Watch(_Request, frozen=True):
-    """From a terminal interface, for the tasks that it shows."""
+    """Ask for the activity of the tasks that an interface shows. This also says that a person is present."""
 
     tasks: tuple[str, ...]
 
 
 class Status(_Request, frozen=True):
-    pass
+    """Ask for the activity of every unfinished task."""
 
 
 Decision = Cancel | Merge | Discard | Sync | Reopen | PinGoal  # these also work on a session that is not running
@@ -112,7 +136,7 @@ Request = Send | Spawn | Answer | Shell | Peek | Halt | Compact | Change | Close
 
 
 class Activity(Struct, frozen=True):
-    """What the log does not hold, because it changes by the moment."""
+    """What a task is doing right now. The log does not hold this, because it changes by the moment."""
 
     step: str | None
     pids: tuple[int, ...]
@@ -120,20 +144,13 @@ class Activity(Struct, frozen=True):
 
 
 class Response(Struct, frozen=True):
+    """The answer to a request: a value, or else the text and the exit code of an error."""
+
     value: Any = None
     error: str | None = None
     exit: int = 0
 
 
 def to_line(message: Request | Response) -> bytes:
+    """Encode a message as one line of JSON."""
     return json.dumps(msgspec.to_builtins(message)).encode() + b"\n"
-
-
-@contextmanager
-def address(path: Path) -> Iterator[str]:
-    """A socket's address holds about a hundred bytes, so a longer path is used from inside its folder."""
-    if len(os.fsencode(path)) < 100:
-        yield str(path)
-    else:
-        with _ONE_AT_A_TIME, chdir(path.parent):
-            yield path.name
