@@ -23,11 +23,23 @@ __all__ = [
     "Usage",
 ]
 
+_DEFINED_IN = {
+    "BadInput": "errors",
+    "BlockingClient": "client.blocking",
+    "Client": "client.asynchronous",
+    "Event": "client.results",
+    "NoSandbox": "errors",
+    "RametError": "errors",
+    "State": "log.states",
+    "Summary": "client.results",
+    "TaskStatus": "client.results",
+    "Usage": "client.results",
+}
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """On first use, since every command imports this package and must start quickly."""
-        for home in ("errors", "client.results", "client.blocking", "client.asynchronous") if name in __all__ else ():
-            if hasattr(module := import_module(f"{__name__}.{home}"), name):
-                return getattr(module, name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        """Import an export on first use, since every command imports this package and must start quickly."""
+        if name not in _DEFINED_IN:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_DEFINED_IN[name]}"), name)

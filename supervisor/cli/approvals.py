@@ -1,12 +1,10 @@
 """Commands by which the user answers an agent's calls."""
 
-import sys
-
 import click
 
 from ramet.supervisor.cli.lookups import chosen_session, repository_of
 from ramet.supervisor.cli.options import json_option, session_option
-from ramet.supervisor.cli.printing import print_json
+from ramet.supervisor.cli.printing import print_aside, print_json
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.text import plain
 
@@ -20,11 +18,11 @@ def approvals(session: str | None, as_json: bool) -> None:
 
     state = chosen_session(session).read()
     if as_json:
-        print_json({"session": state.id, "approvals": list(map(consent.row, state.waiting_approvals))})
+        print_json({"session": state.id, "approvals": [consent.row(one) for one in state.waiting_approvals]})
     elif state.waiting_approvals:
         print("\n\n".join(consent.describe(state, approval) for approval in state.waiting_approvals))
     else:
-        print("No approval is waiting.", file=sys.stderr)
+        print_aside("No approval is waiting.")
 
 
 @click.command()
@@ -37,11 +35,11 @@ def approve(name: str | None, always: bool, prefix: str | None, session: str | N
     """Allow a waiting call, given its number or its task's id. If only one waits, neither is needed."""
     from ramet.supervisor.settings.access import check_rule
 
-    try:
-        if prefix:
+    if prefix:
+        try:
             check_rule(prefix)
-    except ValueError as error:
-        raise BadInput(f"--prefix: {error}") from None
+        except ValueError as error:
+            raise BadInput(f"--prefix: {error}") from None
     _answer(name, session, as_json, allowed=True, always=always or bool(prefix), prefix=prefix)
 
 
@@ -65,23 +63,24 @@ def _answer(
     always: bool = False,
     prefix: str | None = None,
 ) -> None:
-    from ramet.supervisor.approvals import answers, saved
+    """Answer the approval that `name` stands for, and print what the answer settled."""
+    from ramet.supervisor.approvals import answers
     from ramet.supervisor.approvals.wording import in_question
     from ramet.supervisor.client.decisions import give_answer
     from ramet.supervisor.log.events import ApprovalDecided
 
     folder = chosen_session(session)
-    repo, approval = repository_of(folder), answers.find(folder.read(), name)
-    decided = ApprovalDecided(approval.number, allowed, answers.by_the_user(), reason, always, prefix)
-    numbers = give_answer(repo, folder, decided)
-    if always:
-        saved.store(repo.root, approval.asked, decided)
+    repo = repository_of(folder)
+    approval = answers.find(folder.read(), name)
+    decided = ApprovalDecided(
+        approval=approval.number, allowed=allowed, by=answers.by_the_user(), reason=reason, always=always, prefix=prefix
+    )
+    numbers = give_answer(repo, folder, approval, decided)
     if as_json:
         print_json({"session": folder.id, "allowed": allowed, "approvals": numbers})
         return
+    verdict = "Approved" if allowed else "Denied"
     others = f", and {len(numbers) - 1} more that waited on the same" if len(numbers) > 1 else ""
-    print(
-        plain(f"{'Approved' if allowed else 'Denied'} for {approval.attempt.task.id}: {in_question(approval)}{others}")
-    )
+    print(plain(f"{verdict} for {approval.attempt.task.id}: {in_question(approval)}{others}"))
     if not folder.is_live():
-        print(f"Next: ramet resume --session {folder.id}", file=sys.stderr)
+        print_aside(f"Next: ramet resume --session {folder.id}")

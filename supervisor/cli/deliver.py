@@ -2,66 +2,48 @@
 
 import dataclasses
 import re
-import sys
-from functools import partial
 from typing import Any
 
 import click
 
-from ramet.supervisor.cli.lookups import current_repository, repository_of, session_in_git
+from ramet.supervisor.cli.lookups import chosen_session, current_repository
 from ramet.supervisor.cli.options import attempt_option, json_option, session_option
-from ramet.supervisor.cli.printing import answer
-from ramet.supervisor.errors import BadInput, Exit, RametError
-from ramet.supervisor.text import count, listing, plain
+from ramet.supervisor.cli.printing import answer, print_aside
+from ramet.supervisor.client.pr_options import PR_OPTIONS
+from ramet.supervisor.errors import BadInput, RametError
+
+_MAX_LABEL = 80
 
 
 @click.command()
 @session_option
 @json_option
-def apply(session: str | None, as_json: bool) -> int:
+def apply(session: str | None, as_json: bool) -> None:
     """Bring a session's result into your current branch."""
-    from ramet.supervisor.client.decisions import sync_and_apply
+    from ramet.supervisor.client.delivery import sync_and_apply
+    from ramet.supervisor.client.outcomes import cautions_after_applying
     from ramet.supervisor.views.summary import describe_applied
 
-    state, applied = sync_and_apply(current_repository(), session_in_git(session), partial(print, file=sys.stderr))
-    if flagged := sorted({path for one in state.attempts.values() for path in one.flagged} & set(applied.files)):
-        print(
-            plain(f"Read {listing(flagged, 20)} before you commit or push: it runs outside any sandbox."),
-            file=sys.stderr,
-        )
-    if state.unfinished:
-        left = count(len(state.unfinished), "task")
-        print(f"This is only part of the result: session {state.id} has {left} unfinished.", file=sys.stderr)
+    state, applied = sync_and_apply(current_repository(), chosen_session(session), print_aside)
+    for caution in cautions_after_applying(state, applied):
+        print_aside(caution)
     answer(as_json, dataclasses.asdict(applied), describe_applied(applied))
-    return Exit.OK
 
 
-@click.command()
-@click.option("--title", metavar="TEXT", help="Default: made from the objective or the tasks.")
-@click.option("--base", metavar="BRANCH", help="The branch to merge into. Default: the one on which the session began.")
-@click.option("--remote", metavar="NAME", help="Default: that branch's remote, or origin.")
-@click.option("--draft", is_flag=True, help="Open it as a draft.")
-@click.option("--push-only", is_flag=True, help="Push, and open nothing.")
-@click.option("--allow-flagged", "flagged", is_flag=True, help="Push although workflows or hooks are changed.")
+@click.command(params=list(PR_OPTIONS))
 @session_option
 @json_option
 def pr(session: str | None, as_json: bool, **options: Any) -> None:
     """Push the result branch, and open a pull request through gh."""
-    from ramet.supervisor.publish.result import PullRequestOptions, publish
+    from ramet.supervisor.client.delivery import publish_session
+    from ramet.supervisor.client.outcomes import describe_push
+    from ramet.supervisor.publish.result import PullRequestOptions
 
-    folder = session_in_git(session)
-    state = folder.read()
-    done = publish(repository_of(folder), state, PullRequestOptions(**options))
-    if state.unfinished:
-        print(f"This is only part of the result: {count(len(state.unfinished), 'task')} unfinished.", file=sys.stderr)
-    said = (
-        f"Pushed {done.branch} to {done.remote}."
-        if done.remote
-        else "The result changes nothing, so nothing was pushed."
-    )
-    print(plain(said), file=sys.stderr)
-    if as_json or done.url:
-        answer(as_json, dataclasses.asdict(done), done.url or "")
+    state, published = publish_session(chosen_session(session), PullRequestOptions(**options))
+    for line in describe_push(state, published):
+        print_aside(line)
+    if as_json or published.url:
+        answer(as_json, dataclasses.asdict(published), published.url or "")
 
 
 @click.command()
@@ -72,18 +54,30 @@ def pr(session: str | None, as_json: bool, **options: Any) -> None:
 @json_option
 def branch(task: str, name: str | None, attempt: int | None, session: str | None, as_json: bool) -> None:
     """Make an ordinary branch of a task's saved work."""
+    from ramet.supervisor.client.lookup import require_commits
     from ramet.supervisor.views.status import UNSAVED
 
-    repo, folder = current_repository(), session_in_git(session)
-    state = folder.read()
+    repo = current_repository()
+    folder = chosen_session(session)
+    state = require_commits(folder)
     work = state.task(task).attempt_in(attempt)
     if work is None or work.commit is None:
-        later = "`ramet diff` shows a running task's edits" if folder.is_live() or state.stop else UNSAVED
-        raise RametError(f'"{task}" has no saved work: {later}.')
-    label = re.sub(r"[^A-Za-z0-9_]+", "-", f"{task} {attempt or ''}").strip("-")[:80] or work.number
-    name = name or f"ramet/{state.id}-{label}"
+        crashed = not folder.is_live() and not state.stop
+        advice = UNSAVED if crashed else "`ramet diff` shows a running task's edits"
+        raise RametError(f'"{task}" has no saved work: {advice}.')
+    if not name:
+        label = _branch_label(task, attempt) or work.number
+        name = f"ramet/{state.id}-{label}"
     if repo.resolve(f"refs/heads/{name}") != work.commit:
         made = repo.git("branch", "--no-track", "--", name, work.commit, check=False)
         if made.code:
             raise BadInput(f"{made.errors.removeprefix('fatal: ')}. Give another NAME.")
     answer(as_json, {"session": state.id, "id": task, "branch": name, "commit": work.commit}, name)
+
+
+def _branch_label(task: str, attempt: int | None) -> str:
+    """Return what is left of the task's id, and the attempt's number, in characters that any branch name can hold."""
+    words = re.findall(r"[A-Za-z0-9_]+", task)
+    if attempt:
+        words.append(str(attempt))
+    return "-".join(words)[:_MAX_LABEL]

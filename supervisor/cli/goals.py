@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ramet.supervisor.cli.lookups import given_flags
 from ramet.supervisor.cli.printing import answer
 from ramet.supervisor.cli.review import run_decision
 from ramet.supervisor.client.goals import make_goal
@@ -14,6 +15,7 @@ from ramet.supervisor.views.summary import describe_goal
 
 
 def show(folder: SessionFolder, as_json: bool) -> int:
+    """Print how the session's goal stands. The exit code says whether it is met."""
     session = folder.read()
     if session.goal is None:
         raise BadInput(f'Session {session.id} has no goal. To start one: ramet goal "OBJECTIVE" --check CMD')
@@ -22,8 +24,11 @@ def show(folder: SessionFolder, as_json: bool) -> int:
 
 
 def pin(folder: SessionFolder, objective: str, flags: Mapping[str, object], as_json: bool) -> int:
-    if other := next((name for name, value in flags.items() if value is not None and name != "check"), None):
-        raise BadInput(f"--{other.replace('_', '-')} cannot be changed by pinning a goal. Drop it, or drop --session.")
+    """Give the session's lead a goal. A session that has stopped is run until its lead comes to rest."""
+    for name in given_flags(flags):
+        if name != "check":
+            flag = "--" + name.replace("_", "-")
+            raise BadInput(f"{flag} cannot be changed by pinning a goal. Drop it, or drop --session.")
     request = protocol.PinGoal(make_goal(objective, flags["check"] or folder.read().settings.check))
     try:
         call(folder, request)

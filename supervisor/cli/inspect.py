@@ -3,14 +3,17 @@
 import gc
 import sys
 import time
-from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of, session_in_git
+from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of
 from ramet.supervisor.cli.options import attempt_option, json_option, session_option
-from ramet.supervisor.cli.printing import print_json
+from ramet.supervisor.cli.printing import print_aside, print_json
 from ramet.supervisor.text import one_line
+
+if TYPE_CHECKING:
+    from ramet.supervisor.log.store import SessionFolder
 
 
 @click.command()
@@ -50,9 +53,11 @@ def logs(task: str, follow: bool, attempt: int | None, session: str | None, as_j
 @json_option
 def diff(task: str | None, stat: bool, attempt: int | None, session: str | None, as_json: bool) -> None:
     """Show a task's edits so far, or all that has been merged."""
+    from ramet.supervisor.client.lookup import require_commits
     from ramet.supervisor.views import diff as view
 
-    folder = session_in_git(session)
+    folder = chosen_session(session)
+    require_commits(folder)
     repo = repository_of(folder)
     old, new = view.ends(folder, task, attempt)
     if as_json:
@@ -77,43 +82,41 @@ def diff(task: str | None, stat: bool, attempt: int | None, session: str | None,
 @json_option
 def sessions(as_json: bool) -> None:
     """List this repository's sessions, newest first."""
+    from datetime import datetime
+
     from rich.text import Text
 
-    from ramet.supervisor.log.records import LogError
     from ramet.supervisor.log.store import list_sessions
-    from ramet.supervisor.views import rows, status, tables
+    from ramet.supervisor.views import tables
 
-    found = []
-    table = tables.Table("SESSION", "STARTED", "STATUS", "TASKS", "TITLE")
-    for folder in reversed(list_sessions(current_repository().common)):
-        started = time.localtime(folder.started())
-        row = {
-            "session": folder.id,
-            "started": time.strftime("%Y-%m-%dT%H:%M:%S%z", started),
-            "status": "unreadable",
-            "tasks": 0,
-            "title": "",
-            "branch": None,
-        }
-        with suppress(LogError):
-            live, state = folder.is_live(), folder.read()
-            row |= {
-                "status": status.status(state, live),
-                "tasks": len(state.tasks),
-                "title": state.start.title,
-                "branch": rows.result(state)["branch"],
-            }
-        found.append(row)
-        table.add_row(
-            folder.id,
-            time.strftime("%Y-%m-%d %H:%M", started),
-            str(row["status"]),
-            str(row["tasks"]),
-            Text(one_line(str(row["title"]))),
-        )
+    folders = list_sessions(current_repository().common)[::-1]
+    found = [_session_row(folder) for folder in folders]
     if as_json:
         print_json({"sessions": found})
     elif found:
+        table = tables.Table("SESSION", "STARTED", "STATUS", "TASKS", "TITLE")
+        for row in found:
+            started = datetime.fromisoformat(row["started"]).strftime("%Y-%m-%d %H:%M")
+            table.add_row(row["session"], started, row["status"], str(row["tasks"]), Text(one_line(row["title"])))
         tables.show(tables.console(), table)
     else:
-        print("This repository has no session yet.", file=sys.stderr)
+        print_aside("This repository has no session yet.")
+
+
+def _session_row(folder: "SessionFolder") -> dict[str, Any]:
+    """Describe a session for the listing. One whose log cannot be read is listed too."""
+    from ramet.supervisor.log.records import LogError
+    from ramet.supervisor.views import rows, status
+
+    row = {"session": folder.id, "started": time.strftime("%Y-%m-%dT%H:%M:%S%z", time.localtime(folder.started()))}
+    try:
+        live = folder.is_live()
+        state = folder.read()
+    except LogError:
+        return row | {"status": "unreadable", "tasks": 0, "title": "", "branch": None}
+    return row | {
+        "status": status.status(state, live),
+        "tasks": len(state.tasks),
+        "title": state.start.title,
+        "branch": rows.result(state)["branch"],
+    }

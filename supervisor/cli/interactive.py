@@ -4,7 +4,7 @@ import os
 
 import click
 
-from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of
+from ramet.supervisor.cli.lookups import chosen_session, current_repository, given_flags, repository_of
 from ramet.supervisor.cli.options import CommandWithSettings, session_option, setting_options
 from ramet.supervisor.errors import BadInput
 
@@ -21,8 +21,7 @@ def open_(**flags: object) -> int:
         return run_demo(None, {"no_sandbox": flags["no_sandbox"]}, as_json=False)
 
     _require_terminal()
-    given = {name: value for name, value in flags.items() if value is not None}
-    return open_new(current_repository(), given, show_demo)
+    return open_new(current_repository(), given_flags(flags), show_demo)
 
 
 @click.command()
@@ -38,6 +37,7 @@ def attach(prefix: str | None, session: str | None) -> int:
 
 
 def has_terminal() -> bool:
+    """Return whether the streams that the interface uses, standard input and standard error, are a terminal."""
     return os.isatty(0) and os.isatty(2)
 
 

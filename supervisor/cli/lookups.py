@@ -1,49 +1,45 @@
-"""From the current folder and `--session` to a repository and a session."""
+"""What a command line refers to: the repository of the current folder, and the session that `--session` names."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ramet.supervisor.errors import BadInput
 
 if TYPE_CHECKING:
-    from ramet.supervisor.client.blocking import BlockingClient
     from ramet.supervisor.git.repository import Repository
     from ramet.supervisor.log.store import SessionFolder
 
 
-def current_repository() -> "Repository":
-    from ramet.supervisor.git.plain import repository_or_folder
-
-    return repository_or_folder(current_folder())
-
-
 def current_folder() -> Path:
+    """Return the working directory, or say so if it has been removed."""
     try:
         return Path.cwd()
     except FileNotFoundError:
         raise BadInput("The current folder no longer exists. Go to your repository.") from None
 
 
+def current_repository() -> "Repository":
+    """Return the repository that holds the current folder, or the plain folder if there is none."""
+    from ramet.supervisor.git.plain import repository_or_folder
+
+    return repository_or_folder(current_folder())
+
+
 def chosen_session(prefix: str | None) -> "SessionFolder":
+    """Return the session whose id starts with `prefix`, or else this repository's latest."""
     from ramet.supervisor.client.lookup import locate
 
     return locate(current_folder(), prefix)
 
 
 def repository_of(folder: "SessionFolder") -> "Repository":
+    """Return the checkout in which the session began."""
     from ramet.supervisor.client.lookup import home_of
 
     return home_of(folder)
 
 
-def chosen_client(prefix: str | None) -> "BlockingClient":
-    from ramet.supervisor.client.blocking import BlockingClient
-
-    return BlockingClient.attach(prefix, current_folder())
-
-
-def session_in_git(prefix: str | None) -> "SessionFolder":
-    folder = chosen_session(prefix)
-    if (start := folder.read().start).in_place:
-        raise BadInput(f"Session {folder.id} ran outside git, so it has no commits. Its work is in {start.repository}.")
-    return folder
+def given_flags(flags: Mapping[str, object]) -> dict[str, object]:
+    """Return the flags that the user gave. Click passes None for each of the others."""
+    return {name: value for name, value in flags.items() if value is not None}

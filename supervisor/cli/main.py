@@ -24,41 +24,77 @@ from ramet.supervisor.cli import (
     trusting,
 )
 from ramet.supervisor.errors import Exit, RametError
+from ramet.supervisor.git.environment import drop_repository_variables
 from ramet.supervisor.text import plain
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 _COMMANDS = (
-    *(interactive.open_, interactive.attach),
-    *(start.run, start.batch, start.goal, start.resume),
-    *(inspect.ps, inspect.logs, inspect.diff, inspect.sessions),
-    *(steer.send, steer.cancel, steer.spawn, steer.wait, steer.shell),
-    *(approvals.approvals, approvals.approve, approvals.deny),
-    *(review.merge, review.discard, review.sync, deliver.apply, deliver.pr, deliver.branch),
-    *(records.export, records.replay, records.gc),
-    *(serving.mcp, serving.serve, serving.preside),
-    *(skills.skills, trusting.trust, setup.init, setup.doctor, setup.demo, completion.completion),
+    interactive.open_,
+    interactive.attach,
+    start.run,
+    start.batch,
+    start.goal,
+    start.resume,
+    inspect.ps,
+    inspect.logs,
+    inspect.diff,
+    inspect.sessions,
+    steer.send,
+    steer.cancel,
+    steer.spawn,
+    steer.wait,
+    steer.shell,
+    approvals.approvals,
+    approvals.approve,
+    approvals.deny,
+    review.merge,
+    review.discard,
+    review.sync,
+    deliver.apply,
+    deliver.pr,
+    deliver.branch,
+    records.export,
+    records.replay,
+    records.gc,
+    serving.mcp,
+    serving.serve,
+    serving.preside,
+    skills.skills,
+    trusting.trust,
+    setup.init,
+    setup.doctor,
+    setup.demo,
+    completion.completion,
 )
+_INTERRUPTED = 130  # as a shell reports SIGINT
 
 
-class _InOrder(click.Group):
+class _MainGroup(click.Group):
+    """The group of all commands. It lists them in the order above, and runs `open` if none is named."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
-        bare = interactive.open_.shell_complete(click.Context(interactive.open_), incomplete)
-        return [*super().shell_complete(ctx, incomplete), *(item for item in bare if item.value != "--help")]
+        own = super().shell_complete(ctx, incomplete)
+        of_open = interactive.open_.shell_complete(click.Context(interactive.open_), incomplete)
+        return [*own, *(item for item in of_open if item.value != "--help")]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        bare = (
-            args[0].startswith("--") and args[0] not in ("--help", "--version") if args else interactive.has_terminal()
-        )
-        return super().parse_args(ctx, ["open", *args] if bare and (args or not ctx.resilient_parsing) else args)
+        if args:
+            means_open = args[0].startswith("--") and args[0] not in ("--help", "--version")
+        else:
+            # While a shell completes the first word, that word may still become a command.
+            means_open = interactive.has_terminal() and not ctx.resilient_parsing
+        return super().parse_args(ctx, ["open", *args] if means_open else args)
 
 
 @click.group(
-    cls=_InOrder, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    cls=_MainGroup,
+    commands=_COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="ramet", message="ramet %(version)s")
 def ramet() -> None:
@@ -69,6 +105,8 @@ def ramet() -> None:
 
 
 def main() -> None:
+    """Run the command in `sys.argv`, print any error without a traceback, and exit."""
+    drop_repository_variables(os.environ)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -83,8 +121,9 @@ def main() -> None:
         error.show()
         code = error.exit_code
     except (click.Abort, KeyboardInterrupt):
-        code = 130
+        code = _INTERRUPTED
     except BrokenPipeError:
+        # Python would otherwise try to flush it again as it exits, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = Exit.INCOMPLETE
     except OSError as error:

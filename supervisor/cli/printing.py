@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ramet.supervisor.errors import Exit
-from ramet.supervisor.text import json_text, one_line, plain
+from ramet.supervisor.text import json_text, plain
 
 if TYPE_CHECKING:
     from ramet.supervisor.log.model import Session
@@ -13,38 +13,36 @@ if TYPE_CHECKING:
 
 
 def print_json(value: object) -> None:
+    """Print a value as one line of JSON."""
     print(json_text(value), flush=True)
 
 
+def print_aside(text: str) -> None:
+    """Print text that is for a person and is no part of the command's data. It goes to standard error."""
+    print(plain(text), file=sys.stderr)
+
+
 def answer(as_json: bool, data: object, text: str, *, aside: bool = False) -> None:
-    """Text that is an `aside` is no data, and goes to standard error."""
+    """Print a command's answer, as `data` for a script or as `text` for a person."""
     if as_json:
         print_json(data)
+    elif aside:
+        print_aside(text)
     else:
-        print(plain(text), file=sys.stderr if aside else sys.stdout)
+        print(plain(text))
 
 
 def report_tasks(session: "Session", tasks: Sequence["Task"], as_json: bool, code: int | None = None) -> int:
-    """Print how `tasks` stand. Returns the exit code, by default the one that they alone deserve."""
-    from ramet.supervisor.views import rows, status
+    """Print how `tasks` stand, and return the exit code. By default that is the one that they alone deserve."""
+    from ramet.supervisor.client import outcomes
+    from ramet.supervisor.views import rows
 
     if code is None:
-        landed = all(task.ok and not status.stranded(task) for task in tasks)
-        code = Exit.OK if landed else Exit.INCOMPLETE
-        if not all(task.ending for task in tasks):
-            code = (
-                session.exit if session.stop or not any(status.hint(session, task) for task in tasks) else Exit.PAUSED
-            )
-    found = [rows.task_row(session, task, live=False) for task in tasks]
+        code = outcomes.exit_code(session, tasks)
     if as_json:
-        print_json(
-            {"session": session.id, "ok": code == Exit.OK, "commit": rows.result(session)["commit"], "tasks": found}
-        )
-        return code
-    for row in found:
-        print(one_line(f"{row['id']}: {row['state']}" + (f" ({row['reason']})" if row["reason"] else ""), 400))
-        if row["hint"]:
-            print(f"  {plain(row['hint'])}")
-    if not found:
-        print("There was nothing to do.")
+        task_rows = [rows.task_row(session, task, live=False) for task in tasks]
+        commit = rows.result(session)["commit"]
+        print_json({"session": session.id, "ok": code == Exit.OK, "commit": commit, "tasks": task_rows})
+    else:
+        print("\n".join(outcomes.describe_tasks(session, tasks)))
     return code

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of
+from ramet.supervisor.cli.lookups import chosen_session, current_repository
 from ramet.supervisor.cli.options import json_option, session_option
 from ramet.supervisor.cli.printing import print_json
 from ramet.supervisor.errors import BadInput, Exit
@@ -20,17 +20,10 @@ from ramet.supervisor.text import count, one_line, plain, size
 @json_option
 def export(redacted: bool, schema: bool, session: str | None, as_json: bool) -> None:
     """Print a whole session as one JSON document."""
+    from ramet.supervisor.client.export import export_session
     from ramet.supervisor.views import export as document
 
-    if schema:
-        text = document.schema()
-    else:
-        folder = chosen_session(session)
-        try:
-            repo = repository_of(folder)
-        except BadInput:
-            repo = None
-        text = document.export(folder, repo, redacted=redacted)
+    text = document.schema() if schema else export_session(chosen_session(session), redacted=redacted)
     sys.stdout.buffer.write((plain(text) if sys.stdout.isatty() else text).encode())
 
 
@@ -45,12 +38,8 @@ def replay(session: str | None, as_json: bool) -> int:
     if as_json:
         print_json({"ok": not result.difference, **dataclasses.asdict(result)})
     elif found := result.difference:
-        print(
-            plain(
-                f"After {count(result.identical, 'identical request')}, one of {found.task} differs: "
-                f"{found.file}, record {found.record}"
-            )
-        )
+        matched = count(result.identical, "identical request")
+        print(plain(f"After {matched}, one of {found.task} differs: {found.file}, record {found.record}"))
         print(f"  sent     sha256 {found.sent_sha256}\n  rebuilt  sha256 {found.rebuilt_sha256}")
         print("It is built from these records, beyond those of the request before:")
         for record in found.since_last_match:
@@ -76,16 +65,23 @@ def gc(older_than: str | None, force: bool, dry_run: bool, session: str | None, 
     from ramet.supervisor.session.gc import Policy, collect
     from ramet.supervisor.settings.values import parse_duration
 
-    age = parse_duration(older_than or ("0" if session else "14d"))
+    default_age = "0" if session else "14d"
+    age = parse_duration(older_than or default_age)
     if age is None:
         raise BadInput(f'--older-than must be a duration such as "12h" or "30d", not "{older_than}".')
-    outcomes = collect(current_repository(), chosen_session(session) if session else None, Policy(age, force, dry_run))
+    repo = current_repository()
+    only = chosen_session(session) if session else None
+    outcomes = collect(repo, only, Policy(older_than=age, force=force, dry_run=dry_run))
     freed = sum(outcome.freed_bytes for outcome in outcomes)
     if as_json:
-        print_json({"dry_run": dry_run, "freed_bytes": freed, "sessions": list(map(dataclasses.asdict, outcomes))})
+        sessions = [dataclasses.asdict(outcome) for outcome in outcomes]
+        print_json({"dry_run": dry_run, "freed_bytes": freed, "sessions": sessions})
         return
     for outcome in outcomes:
         trees = f"{count(outcome.worktrees, 'worktree')} saved and removed; " if outcome.worktrees else ""
         fate = "removed" if outcome.removed else f"kept, because {outcome.kept_because}"
         print(plain(f"{outcome.session}  {size(outcome.bytes):>9}  {trees}{fate}"))
-    print(f"Nothing was changed. This would free {size(freed)}." if dry_run else f"Freed {size(freed)}.")
+    if dry_run:
+        print(f"Nothing was changed. This would free {size(freed)}.")
+    else:
+        print(f"Freed {size(freed)}.")

@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of, session_in_git
+from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of
 from ramet.supervisor.cli.options import attempt_option, json_option, session_option
 from ramet.supervisor.cli.printing import report_tasks
-from ramet.supervisor.errors import BadInput
 
 if TYPE_CHECKING:
     from ramet.supervisor.control.protocol import Decision
@@ -17,16 +16,18 @@ if TYPE_CHECKING:
 
 
 def run_decision(folder: "SessionFolder", request: "Decision", as_json: bool) -> int:
+    """Carry out a decision, print how its tasks then stand, and return the exit code that they deserve."""
     from ramet.supervisor.client.decisions import carry_out
 
-    return _report(*carry_out(repository_of(folder), folder, request), as_json)
+    state, tasks = carry_out(repository_of(folder), folder, request)
+    return _report(state, tasks, as_json)
 
 
 def _report(session: "Session", tasks: list["Task"], as_json: bool) -> int:
+    from ramet.supervisor.views.summary import next_command
+
     code = report_tasks(session, tasks, as_json)
     if not as_json and session.stop:
-        from ramet.supervisor.views.summary import next_command
-
         click.echo(f"Next: {next_command(session, None)}", err=True)
     return code
 
@@ -65,10 +66,8 @@ def discard(tasks: tuple[str, ...], session: str | None, as_json: bool) -> int:
 @json_option
 def sync(revision: str, session: str | None, as_json: bool) -> int:
     """Bring your new commits into the result, through the check."""
-    from ramet.supervisor.client.decisions import bring_in
+    from ramet.supervisor.client.delivery import sync_revision
 
-    folder = session_in_git(session)
-    commit = current_repository().resolve(revision)
-    if commit is None:
-        raise BadInput(f'"{revision}" is not a commit in this repository. Check the name, or fetch it.')
-    return _report(*bring_in(repository_of(folder), folder, commit), as_json)
+    folder = chosen_session(session)
+    state, tasks = sync_revision(current_repository(), folder, revision)
+    return _report(state, tasks, as_json)

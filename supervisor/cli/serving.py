@@ -1,13 +1,14 @@
 """Commands that another program drives."""
 
-import json
-import os
-from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
-from ramet.supervisor.cli.lookups import chosen_session, current_folder, current_repository, repository_of
+from ramet.supervisor.cli.lookups import current_folder, given_flags
 from ramet.supervisor.cli.options import CommandWithSettings, setting_options
+
+if TYPE_CHECKING:
+    from ramet.supervisor.views.presenter import Presenter
 
 
 @click.command(cls=CommandWithSettings)
@@ -21,47 +22,41 @@ def mcp(**flags: object) -> None:
 
     from ramet.supervisor.client.outside_lead import serve
 
-    trio.run(serve, current_folder(), {name: value for name, value in flags.items() if value is not None})
+    trio.run(serve, current_folder(), given_flags(flags))
+
+
+# A script or an interface of release 0.1.0 that is still running after an upgrade starts its supervisors with these
+# two commands, and takes the session's id from the first line of JSON that they print.
 
 
 @click.command(hidden=True)
 def serve() -> int:
-    """The supervisor that the Python API starts. Standard input gives a line of settings, then is its lifeline."""
-    from ramet.supervisor.agents import requirements
-    from ramet.supervisor.session import prepare, supervisor
-    from ramet.supervisor.session.origin import find_origin
-    from ramet.supervisor.settings.load import load_settings
-    from ramet.supervisor.views.presenter import Presenter
+    """Supervise a session for a script. Standard input gives a line of settings, and is then its lifeline."""
+    from ramet.supervisor.client.job_runner import take_standard_input
+    from ramet.supervisor.client.jobs import StartEmpty
+    from ramet.supervisor.client.starting import start_session
 
-    # Unbuffered, so that nothing after the line is taken.
-    with open(0, "rb", buffering=0, closefd=False) as given:
-        flags = json.loads(given.readline())
-    lifeline = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    repo = current_repository()
-    settings = load_settings(repo.root, flags)
-    if settings.agent:
-        requirements.require(settings, [requirements.ANY_AGENT])
-    plan = prepare.plan(repo, settings, find_origin(repo, settings), "opened by a client", [])
-    return supervisor.start(repo, plan, Presenter(True, progress=False, closing=False), lifeline).exit
+    flags, lifeline = take_standard_input()
+    return start_session(current_folder(), StartEmpty(flags=flags), _json_only(), lifeline).exit
 
 
 @click.command(hidden=True)
 @click.argument("session", required=False)
 def preside(session: str | None) -> int:
-    """The supervisor of an interactive session, which outlives the interface. Standard input gives a line of flags."""
-    from ramet.supervisor.session import prepare, supervisor
-    from ramet.supervisor.session.origin import find_origin
-    from ramet.supervisor.session.resuming import resumption
-    from ramet.supervisor.settings.load import load_settings
+    """Supervise an interactive session, which outlives the interface. Standard input gives a line of settings."""
+    from ramet.supervisor.client.job_runner import take_standard_input
+    from ramet.supervisor.client.jobs import Resume, StartInteractive
+    from ramet.supervisor.client.starting import resume_session, start_session
+
+    flags, _ = take_standard_input()
+    if session:
+        resumption = Resume(session=session, interactive=True, flags=flags)
+        return resume_session(current_folder(), resumption, _json_only()).exit
+    title = flags.pop("title")
+    return start_session(current_folder(), StartInteractive(title=title, flags=flags), _json_only()).exit
+
+
+def _json_only() -> "Presenter":
     from ramet.supervisor.views.presenter import Presenter
 
-    flags, presenter = json.loads(input()), Presenter(True, progress=False, closing=False)
-    if session:
-        folder = chosen_session(session)
-        instructions = partial(resumption, flags=flags, interactive=True)
-        return supervisor.reopen(repository_of(folder), folder, instructions, presenter).exit
-    repo, title = current_repository(), flags.pop("title")
-    settings = load_settings(repo.root, flags)
-    plan = prepare.plan(repo, settings, find_origin(repo, settings), title, [], interactive=True)
-    return supervisor.start(repo, plan, presenter).exit
+    return Presenter(True, progress=False, closing=False)

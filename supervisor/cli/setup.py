@@ -8,8 +8,8 @@ import click
 
 from ramet.supervisor.cli.lookups import current_repository
 from ramet.supervisor.cli.options import CommandWithSettings, json_option, setting_flags, setting_options
-from ramet.supervisor.cli.printing import print_json
-from ramet.supervisor.errors import BadInput
+from ramet.supervisor.cli.printing import answer, print_json
+from ramet.supervisor.errors import BadInput, Exit
 from ramet.supervisor.text import listing, plain
 
 
@@ -22,20 +22,21 @@ def init(force: bool, as_json: bool) -> None:
     from ramet.supervisor.settings.load import repository_file
 
     repo = current_repository()
-    path, folders = repository_file(repo.root), detecting.dependencies(repo)
+    path = repository_file(repo.root)
+    folders = detecting.dependencies(repo)
     if os.path.lexists(path) and not force:
         raise BadInput(f"{path} exists, and was left as it is. --force replaces it.")
     commands = detecting.checks(repo.root, folders)
     path.parent.mkdir(exist_ok=True)
     path.unlink(missing_ok=True)
     path.write_text(detecting.config_text(repo.root, commands, folders), encoding="utf-8")
-    if as_json:
-        print_json({"file": str(path), "check": next(iter(commands), None), "dependencies": folders})
-        return
-    check = commands[0] if commands else "none was found, so set it there"
-    print(
-        plain(f"Wrote {path}\n  check: {check}\n  dependency folders: {listing(folders, 10) or 'none are installed'}")
-    )
+    check = commands[0] if commands else None
+    lines = [
+        f"Wrote {path}",
+        f"  check: {check or 'none was found, so set it there'}",
+        f"  dependency folders: {listing(folders, 10) or 'none are installed'}",
+    ]
+    answer(as_json, {"file": str(path), "check": check, "dependencies": folders}, "\n".join(lines))
 
 
 @click.command(cls=CommandWithSettings)
@@ -49,13 +50,15 @@ def doctor(as_json: bool, **flags: object) -> int:
     from ramet.supervisor.session.doctor import examine
 
     findings = examine(flags)
-    code = next((int(finding.exit) for finding in findings if finding.exit), 0)
+    faults = [finding for finding in findings if finding.exit]
     if as_json:
-        print_json({"ok": not code, "checks": [dataclasses.asdict(finding) for finding in findings]})
+        print_json({"ok": not faults, "checks": [dataclasses.asdict(finding) for finding in findings]})
     else:
         for finding in findings:
-            print(f"{finding.status:<5} {finding.name:<11}" + plain(finding.detail).replace("\n", "\n" + " " * 17))
-    return code
+            # Further lines of the detail stay in its column.
+            detail = plain(finding.detail).replace("\n", "\n" + " " * 17)
+            print(f"{finding.status:<5} {finding.name:<11}{detail}")
+    return faults[0].exit if faults else Exit.OK
 
 
 @click.command(cls=CommandWithSettings)

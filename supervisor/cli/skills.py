@@ -1,14 +1,13 @@
-"""`ramet skills`."""
+"""The commands that list, show and import skills."""
 
 import dataclasses
-import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from ramet.supervisor.cli.lookups import current_repository
 from ramet.supervisor.cli.options import json_option
-from ramet.supervisor.cli.printing import answer, print_json
+from ramet.supervisor.cli.printing import answer, print_aside, print_json
 from ramet.supervisor.errors import BadInput, Exit
 from ramet.supervisor.text import one_line, plain
 
@@ -36,17 +35,17 @@ def list_skills(as_json: bool) -> None:
     from ramet.supervisor.extensions.skills.library import discover
     from ramet.supervisor.views import tables
 
-    library = discover(_root())
+    library = discover(_project_root())
     if as_json:
         broken = [{"path": str(folder), "reason": reason} for folder, reason in library.broken.items()]
-        print_json({"skills": [*map(_row, library.skills.values())], "broken": broken})
+        print_json({"skills": [_row(entry) for entry in library.skills.values()], "broken": broken})
     else:
         table = tables.Table("SKILL", "FROM", "DESCRIPTION")
         for entry in library.skills.values():
             table.add_row(Text(entry.name), entry.level, Text(one_line(entry.description, 500)))
         tables.show(tables.console(), table)
     for reason in library.broken.values():
-        print(f"ramet: {plain(reason)}", file=sys.stderr)
+        print_aside(f"ramet: {reason}")
 
 
 @skills.command()
@@ -56,7 +55,7 @@ def show(name: str, as_json: bool) -> None:
     """Print what an agent is given when the skill is invoked."""
     from ramet.supervisor.extensions.skills.library import discover
 
-    entry = discover(_root()).find(name.removeprefix("/"))
+    entry = discover(_project_root()).find(name.removeprefix("/"))
     body = entry.load().body
     answer(as_json, {**_row(entry), "body": body}, f"{entry.name}: {entry.description}\n{entry.path}\n\n{body}")
 
@@ -69,19 +68,20 @@ def import_(source: str | None, force: bool, as_json: bool) -> int:
     """Copy the skills of Claude Code and Codex, or those in a folder."""
     from ramet.supervisor.extensions.skills.importing import import_skills
 
-    found = list(import_skills(source, _root(), replace=force))
+    found = list(import_skills(source, _project_root(), replace=force))
     if as_json:
         print_json({"skills": [dataclasses.asdict(one) for one in found]})
         return Exit.OK
-    for one in found:
-        print(plain(f"{one.name}: copied to {one.path}" if one.path else f"{one.name}: left out. {one.reason}"))
+    for skill in found:
+        outcome = f"copied to {skill.path}" if skill.path else f"left out. {skill.reason}"
+        print(plain(f"{skill.name}: {outcome}"))
     if not found:
-        print("No skills were found there.", file=sys.stderr)
+        print_aside("No skills were found there.")
     return Exit.OK
 
 
-def _root() -> "Path | None":
-    """Skills can be listed from anywhere."""
+def _project_root() -> "Path | None":
+    """Return the project's top folder, or None if there is no project. Skills can be listed from anywhere."""
     try:
         return current_repository().root
     except BadInput:

@@ -1,13 +1,12 @@
 """Commands that start a session."""
 
 import sys
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of
+from ramet.supervisor.cli.lookups import chosen_session, current_folder, current_repository
 from ramet.supervisor.cli.options import (
     CommandWithSettings,
     json_option,
@@ -16,9 +15,11 @@ from ramet.supervisor.cli.options import (
     setting_options,
     skill_option,
 )
-from ramet.supervisor.cli.printing import print_json
-from ramet.supervisor.errors import BadInput
-from ramet.supervisor.text import plain
+from ramet.supervisor.cli.printing import print_aside, print_json
+from ramet.supervisor.errors import BadInput, Exit
+
+if TYPE_CHECKING:
+    from ramet.supervisor.client import jobs
 
 
 @click.command(cls=CommandWithSettings)
@@ -34,8 +35,13 @@ def run(objective: str | None, goal: str | None, skills: tuple[str, ...], as_jso
 
     OBJECTIVE is the job in plain words, or - to read it from standard input.
     """
+    from ramet.supervisor.client.jobs import StartLead
+
     text = _read_objective(objective or goal or "")
-    return _lead(text, None if goal is None else (objective and goal) or text, skills, flags, as_json)
+    has_own_text = objective and goal
+    if goal is not None and not has_own_text:
+        goal = text
+    return _start(StartLead(objective=text, goal=goal, skills=skills, flags=flags), as_json)
 
 
 @click.command(cls=CommandWithSettings)
@@ -56,36 +62,9 @@ def goal(objective: str | None, skills: tuple[str, ...], session: str | None, as
     text = _read_objective(objective)
     if session:
         return goals.pin(chosen_session(session), text, flags | {"skill": skills or None}, as_json)
-    return _lead(text, text, skills, flags, as_json)
+    from ramet.supervisor.client.jobs import StartLead
 
-
-def _read_objective(given: str) -> str:
-    text = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace") if given == "-" else given
-    if not text.strip():
-        raise BadInput('The objective is empty. Say what to do: ramet run "Add type hints to every module"')
-    return text
-
-
-def _lead(objective: str, goal: str | None, skills: tuple[str, ...], flags: dict[str, object], as_json: bool) -> int:
-    from msgspec.structs import replace
-
-    from ramet.supervisor.client.goals import make_goal
-    from ramet.supervisor.log.events import TaskAdded
-    from ramet.supervisor.session import prepare, supervisor
-    from ramet.supervisor.session.origin import find_origin
-    from ramet.supervisor.settings.load import load_settings
-    from ramet.supervisor.settings.schema import TaskSpec
-    from ramet.supervisor.text import one_line
-    from ramet.supervisor.views.presenter import Presenter
-
-    repo = current_repository()
-    # A goal's check comes on top of the one that the settings give, and not in its place.
-    settings = load_settings(repo.root, flags | {"check": None} if goal and flags["check"] else flags)
-    pinned = make_goal(goal, flags["check"] or settings.check) if goal else None
-    settings = replace(settings, check=settings.check or pinned.check) if pinned else settings
-    lead = TaskAdded(TaskSpec(id="lead", prompt=objective), lead=True)
-    plan = prepare.plan(repo, settings, find_origin(repo, settings), one_line(objective), [lead], skills, pinned)
-    return supervisor.start(repo, plan, Presenter(as_json)).exit
+    return _start(StartLead(objective=text, goal=text, skills=skills, flags=flags), as_json)
 
 
 @click.command(cls=CommandWithSettings)
@@ -99,46 +78,13 @@ def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **f
 
     FILE may also be the name of a workflow in .ramet/workflows.
     """
-    import msgspec
+    from ramet.supervisor.client.jobs import StartBatch
 
-    from ramet.supervisor.extensions.skills.invoking import Invoker
-    from ramet.supervisor.git.checkout import came_with
-    from ramet.supervisor.session import prepare, supervisor
-    from ramet.supervisor.session.origin import find_origin
-    from ramet.supervisor.settings.load import load_settings
-    from ramet.supervisor.taskfiles.data import unconfirmed_headers
-    from ramet.supervisor.taskfiles.taskfile import locate, read_own_task_file
-    from ramet.supervisor.views import preview
-    from ramet.supervisor.views.presenter import Presenter
-
-    repo = current_repository()
-    contents = read_own_task_file(locate(file, repo.root), repo.root)
-    checked_in = contents.path.absolute() if came_with(repo, contents.path) else None
-    settings = load_settings(repo.root, flags, contents.settings, checked_in, [task.table for task in contents.tasks])
-    origin = find_origin(repo, settings)
-    tasks = prepare.tasks_of(repo, origin, contents)
-    if not tasks:
-        settings = msgspec.structs.replace(settings, check=None)
-        origin = replace(origin, notices=("There are no rows, and so no tasks.",))
-    origin = replace(origin, notices=(*origin.notices, *unconfirmed_headers(contents.tasks)))
-    make_plan = partial(prepare.plan, repo, settings, origin, contents.path.name, tasks, skills, inputs=contents.files)
+    job = StartBatch(file=str(file), skills=skills, flags=flags)
     if dry_run:
-        invoker = Invoker(repo.root)
-        for task in tasks:
-            invoker.for_task(task, skills)
-        described = preview.describe(origin.base, settings, [task.spec for task in tasks])
-        if as_json:
-            print_json(described)
-        else:
-            preview.print_plan(described)
-        try:
-            remarks = [notice.text for notice in make_plan().notices]
-        except BadInput as error:  # a plan can be read without a model or a key
-            remarks = [*origin.notices, f"As things are, a real run would be refused: {error}"]
-        for remark in remarks:
-            print(plain(remark), file=sys.stderr)
-        return 0
-    return supervisor.start(repo, make_plan(), Presenter(as_json)).exit
+        _preview(job, as_json)
+        return Exit.OK
+    return _start(job, as_json)
 
 
 @click.command(cls=CommandWithSettings)
@@ -152,19 +98,53 @@ def resume(retry: bool, source: Path | None, session: str | None, as_json: bool,
 
     It keeps its settings, apart from those given here.
     """
-    from ramet.supervisor.checkpoint.restoring import restore
-    from ramet.supervisor.session import supervisor
-    from ramet.supervisor.session.resuming import resumption
+    from ramet.supervisor.client.jobs import Resume
+    from ramet.supervisor.client.starting import resume_session
     from ramet.supervisor.views.presenter import Presenter
 
-    if source is None:
-        folder = chosen_session(session)
-        instructions = partial(resumption, flags=flags, retry=retry)
-        return supervisor.reopen(repository_of(folder), folder, instructions, Presenter(as_json)).exit
-    if session:
+    if source and session:
         raise click.UsageError("A checkpoint holds one session, so --from cannot go with --session.")
-    if flags["checkpoint"] is None:
-        flags["checkpoint"] = str(source)
+    job = Resume(session=session, checkpoint=str(source) if source else None, retry=retry, flags=flags)
+    return resume_session(current_folder(), job, Presenter(as_json)).exit
+
+
+def _read_objective(given: str) -> str:
+    from ramet.supervisor.textfile import decode
+
+    text = decode(sys.stdin.buffer.read(), errors="replace") if given == "-" else given
+    if not text.strip():
+        raise BadInput('The objective is empty. Say what to do: ramet run "Add type hints to every module"')
+    return text
+
+
+def _start(job: "jobs.Start", as_json: bool) -> int:
+    from ramet.supervisor.client.starting import start_session
+    from ramet.supervisor.views.presenter import Presenter
+
+    return start_session(current_folder(), job, Presenter(as_json)).exit
+
+
+def _preview(job: "jobs.Start", as_json: bool) -> None:
+    """Print the tasks that the session would run, and then what it would warn of or refuse."""
+    from ramet.supervisor.client.starting import draft_session
+    from ramet.supervisor.extensions.skills.invoking import Invoker
+    from ramet.supervisor.session import prepare
+    from ramet.supervisor.views import preview
+
     repo = current_repository()
-    instructions = partial(resumption, flags=flags, retry=retry, moved_to=repo)
-    return supervisor.reopen(repo, restore(repo, source), instructions, Presenter(as_json)).exit
+    draft = draft_session(repo, job)
+    # An unknown skill is a fault in the plan itself, so even a dry run refuses it.
+    invoker = Invoker(repo.root)
+    for task in draft.tasks:
+        invoker.for_task(task, draft.skills)
+    described = preview.describe(draft.origin.base, draft.settings, draft.specs)
+    if as_json:
+        print_json(described)
+    else:
+        preview.print_plan(described)
+    try:
+        remarks = [notice.text for notice in prepare.plan(repo, draft).notices]
+    except BadInput as error:  # a plan can be read without a model or a key
+        remarks = [*draft.origin.notices, f"As things are, a real run would be refused: {error}"]
+    for remark in remarks:
+        print_aside(remark)

@@ -1,13 +1,12 @@
 """Commands that steer a live session from another terminal."""
 
-import sys
 from typing import Any
 
 import click
 
-from ramet.supervisor.cli.lookups import chosen_client, chosen_session
+from ramet.supervisor.cli.lookups import chosen_session
 from ramet.supervisor.cli.options import attempt_option, json_option, session_option
-from ramet.supervisor.cli.printing import answer, print_json, report_tasks
+from ramet.supervisor.cli.printing import answer, print_aside, print_json, report_tasks
 from ramet.supervisor.cli.review import run_decision
 from ramet.supervisor.errors import Exit
 from ramet.supervisor.text import plain
@@ -22,14 +21,17 @@ from ramet.supervisor.text import plain
 @json_option
 def send(task: str, text: str, interrupt: bool, reopen: bool, session: str | None, as_json: bool) -> int:
     """Send an agent a message, which it reads before its next step."""
-    from ramet.supervisor.control import protocol
+    from ramet.supervisor.client.blocking import BlockingClient
+    from ramet.supervisor.control.protocol import Reopen
+    from ramet.supervisor.log.states import State
 
-    client = chosen_client(session)
-    folder = chosen_session(client.id)
-    if reopen and text.strip() and ((found := folder.read().task(task)).ending or found.state == "review"):
-        return run_decision(folder, protocol.Reopen(task, text), as_json)
-    client.send(task, text, interrupt=interrupt)
-    answer(as_json, {"session": client.id, "id": task}, f"Sent to {task}.", aside=True)
+    folder = chosen_session(session)
+    if reopen and text.strip():
+        recipient = folder.read().task(task)
+        if recipient.ending or recipient.state is State.REVIEW:
+            return run_decision(folder, Reopen(task, text), as_json)
+    BlockingClient(folder).send(task, text, interrupt=interrupt)
+    answer(as_json, {"session": folder.id, "id": task}, f"Sent to {task}.", aside=True)
     return Exit.OK
 
 
@@ -40,17 +42,20 @@ def send(task: str, text: str, interrupt: bool, reopen: bool, session: str | Non
 @json_option
 def cancel(tasks: tuple[str, ...], everything: bool, session: str | None, as_json: bool) -> int:
     """Kill tasks and their children. Their work is saved, but not merged."""
+    from ramet.supervisor.client import decisions
+
     if bool(tasks) == everything:
         raise click.UsageError("Name the tasks to cancel, or pass --all.")
-    client = chosen_client(session)
-    cancelled = client.cancel(*tasks, everything=everything)
+    folder = chosen_session(session)
+    cancelled = decisions.cancel(folder, None if everything else tasks, if_stopped=decisions.carry_out)
     too_late = [task for task in tasks if task not in cancelled]
     if as_json:
-        print_json({"session": client.id, "cancelled": cancelled, "already_ended": too_late})
+        print_json({"session": folder.id, "cancelled": cancelled, "already_ended": too_late})
     else:
-        print("".join(f"{plain(task)}: cancelled\n" for task in cancelled), end="")
+        for task in cancelled:
+            print(f"{plain(task)}: cancelled")
     for task in too_late:
-        print(f'ramet: "{plain(task)}" had already ended, so it was not cancelled.', file=sys.stderr)
+        print_aside(f'ramet: "{task}" had already ended, so it was not cancelled.')
     return Exit.INCOMPLETE if too_late else Exit.OK
 
 
@@ -71,9 +76,11 @@ def cancel(tasks: tuple[str, ...], everything: bool, session: str | None, as_jso
 @json_option
 def spawn(session: str | None, as_json: bool, **fields: Any) -> None:
     """Add a task to a running session, and print its id."""
+    from ramet.supervisor.client.blocking import BlockingClient
+
     if bool(fields["prompt"]) == bool(fields["command"]):
         raise click.UsageError("Give a PROMPT for an agent, or --command CMD.")
-    client = chosen_client(session)
+    client = BlockingClient(chosen_session(session))
     task = client.spawn(**{key: value for key, value in fields.items() if value})
     answer(as_json, {"session": client.id, "id": task}, task)
 
@@ -83,17 +90,18 @@ def spawn(session: str | None, as_json: bool, **fields: Any) -> None:
 @session_option
 @json_option
 def wait(tasks: tuple[str, ...], session: str | None, as_json: bool) -> int:
-    """Wait for tasks to end, or for the whole session.
+    """Wait until tasks end or need you, or for the whole session.
 
-    Exits 0 if they landed or were cancelled by name. Without ids, it exits as the session does.
+    Exits 0 if they landed or were cancelled by name, and 4 if they need you. Without ids, it exits as the session does.
     """
-    from ramet.supervisor.log.follow import follow
+    from ramet.supervisor.client.waiting import wait_for_stop, wait_for_tasks
 
-    for state, _ in follow(chosen_session(session)):
-        named = [state.task(name) for name in tasks]
-        if named and all(task.ending for task in named):
-            break
-    return report_tasks(state, named or list(state.tasks.values()), as_json, None if named else state.exit)
+    folder = chosen_session(session)
+    if tasks:
+        snapshot = wait_for_tasks(folder, tasks)
+        return report_tasks(snapshot.session, snapshot.tasks, as_json)
+    state = wait_for_stop(folder)
+    return report_tasks(state, list(state.tasks.values()), as_json, state.exit)
 
 
 @click.command()

@@ -9,14 +9,17 @@ from typing import Any, Self, TypeVar
 import anyio
 import anyio.to_thread
 
-from ramet.supervisor.client.blocking import BlockingClient, caller_left
+from ramet.supervisor.client.blocking import BlockingClient
 from ramet.supervisor.client.results import Event, Summary, TaskStatus
+from ramet.supervisor.client.waiting import wait_cancelled
 from ramet.supervisor.log.follow import POLL_SECONDS
 
 T = TypeVar("T")
 
 
 class Client:
+    """A client of one session, for Trio and asyncio. Get one from `start` or `attach`."""
+
     def __init__(self, blocking: BlockingClient) -> None:
         self._blocking = blocking
 
@@ -49,9 +52,23 @@ class Client:
         read_only: bool = False,
         output_schema: dict[str, Any] | None = None,
     ) -> str:
-        spawn = partial(self._blocking.spawn, prompt, command=command, id=id, agent=agent, model=model, needs=needs)
-        spawn = partial(spawn, read_only=read_only, output_schema=output_schema)
-        return await _in_thread(partial(spawn, race=race, check=check, review=review, timeout=timeout, on_tip=on_tip))
+        spawn = partial(
+            self._blocking.spawn,
+            prompt,
+            command=command,
+            id=id,
+            agent=agent,
+            model=model,
+            needs=needs,
+            race=race,
+            check=check,
+            review=review,
+            timeout=timeout,
+            on_tip=on_tip,
+            read_only=read_only,
+            output_schema=output_schema,
+        )
+        return await _in_thread(spawn)
 
     async def send(self, id: str, text: str, *, interrupt: bool = False) -> None:
         await _in_thread(partial(self._blocking.send, id, text, interrupt=interrupt))
@@ -66,7 +83,7 @@ class Client:
         return await _in_thread(partial(self._blocking.discard, *ids))
 
     async def wait(self, *ids: str, timeout: float | None = None) -> list[TaskStatus]:
-        return await _waiting(partial(self._blocking.wait, *ids, timeout=timeout))
+        return await _in_cancellable_thread(partial(self._blocking.wait, *ids, timeout=timeout))
 
     async def tasks(self) -> list[TaskStatus]:
         return await _in_thread(self._blocking.tasks)
@@ -82,7 +99,7 @@ class Client:
             await anyio.sleep(0 if batch else POLL_SECONDS)
 
     async def finish(self) -> Summary:
-        return await _waiting(self._blocking.finish)
+        return await _in_cancellable_thread(self._blocking.finish)
 
     async def stop(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -94,24 +111,25 @@ class Client:
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
             if kind is None:
-                await _waiting(partial(self._blocking.__exit__, None))
+                await _in_cancellable_thread(partial(self._blocking.__exit__, None))
         finally:
             await self.stop()
 
 
 async def _in_thread(job: Callable[[], T]) -> T:
-    # A limiter of its own, so that many waits do not hold up a cancel.
+    # Each call has a limiter of its own, so that many waits do not hold up a cancel.
     return await anyio.to_thread.run_sync(job, limiter=anyio.CapacityLimiter(1))
 
 
-async def _waiting(job: Callable[[], T]) -> T:
-    left = threading.Event()
+async def _in_cancellable_thread(job: Callable[[], T]) -> T:
+    """Run a wait in a thread, which is told to give up if the caller is cancelled."""
+    cancelled = threading.Event()
 
     def wait() -> T:
-        caller_left.set(left)
+        wait_cancelled.set(cancelled)
         return job()
 
     try:
         return await anyio.to_thread.run_sync(wait, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
     finally:
-        left.set()
+        cancelled.set()

@@ -1,53 +1,53 @@
-"""The client for scripts. It holds no state: it reads the session's log, and writes to its control socket."""
+"""The client for scripts. It holds no state: it reads the session's log, and writes to its control socket.
+
+It never runs a supervisor in the caller's process, so the caller's signals, limits and streams stay as they are.
+"""
 
 import os
-import subprocess
-import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from ramet.supervisor.client import results
+from ramet.supervisor.client import decisions
 from ramet.supervisor.client.lookup import home_of, locate
-from ramet.supervisor.client.processes import launch
-from ramet.supervisor.client.results import Event, Summary, TaskStatus
+from ramet.supervisor.client.results import Event, Summary, TaskStatus, log_event, session_summary, task_status
+from ramet.supervisor.client.waiting import wait_for_stop, wait_for_tasks
 from ramet.supervisor.control import protocol
-from ramet.supervisor.control.client import NotRunning, call
+from ramet.supervisor.control.client import call
 from ramet.supervisor.errors import BadInput, RametError
-from ramet.supervisor.log.fold import apply, begin
-from ramet.supervisor.log.follow import POLL_SECONDS, follow
-from ramet.supervisor.log.model import Session
-from ramet.supervisor.log.records import fields
+from ramet.supervisor.log.follow import POLL_SECONDS, Follower
 from ramet.supervisor.log.store import SessionFolder
 
-# For the async client, whose caller may leave while a thread still waits.
-caller_left = ContextVar[threading.Event]("caller_left")
+if TYPE_CHECKING:
+    from ramet.supervisor.client.processes import SupervisorProcess
 
 
 class BlockingClient:
-    """One session. Get one from `start` or `attach`. Its methods may be called from several threads."""
+    """A client of one session. Get one from `start` or `attach`. Its methods may be called from several threads."""
 
-    def __init__(self, folder: SessionFolder, supervisor: "subprocess.Popen[bytes] | None" = None) -> None:
+    def __init__(self, folder: SessionFolder, supervisor: "SupervisorProcess | None" = None) -> None:
         self._folder = folder
-        self._supervisor = supervisor
+        self._supervisor = supervisor  # only if this client started the session
 
     @classmethod
     def start(cls, repository: str | os.PathLike[str] = ".", /, **settings: object) -> Self:
         """Start a session with no tasks, in a process of its own. It stays open until `finish` or `stop`."""
+        from ramet.supervisor.client import jobs, processes
+
         if not os.path.isdir(repository):
             raise BadInput(f"{os.fspath(repository)} is not a folder. Check the path.")
-        return cls(*launch(["serve"], Path(repository).absolute(), settings))
+        supervisor = processes.start_supervisor(jobs.StartEmpty(flags=settings), Path(repository).absolute())
+        return cls(supervisor.folder, supervisor)
 
     @classmethod
     def attach(cls, session: str | None = None, repository: str | os.PathLike[str] = ".") -> Self:
-        """To a session that is running or has ended; by default, the repository's latest."""
+        """Connect to a session that is running or has ended. The default is the repository's latest."""
         return cls(locate(Path(repository).absolute(), session))
 
     @property
     def id(self) -> str:
+        """The session's id."""
         return self._folder.id
 
     def spawn(
@@ -68,8 +68,13 @@ class BlockingClient:
         output_schema: dict[str, Any] | None = None,
     ) -> str:
         """Add a task, and return its id. With `on_tip` it starts from all that is merged, and not from the base."""
-        table = {"prompt": prompt, "command": command, "id": id, "agent": agent, "model": model, "needs": needs}
-        more = {
+        table = {
+            "prompt": prompt,
+            "command": command,
+            "id": id,
+            "agent": agent,
+            "model": model,
+            "needs": needs,
             "race": race,
             "check": check,
             "review": review,
@@ -77,77 +82,66 @@ class BlockingClient:
             "read_only": read_only,
             "output_schema": output_schema,
         }
-        given = {key: value for key, value in (table | more).items() if value is not None}
+        given = {key: value for key, value in table.items() if value is not None}
         return str(call(self._folder, protocol.Spawn(given, on_tip)))
 
     def send(self, id: str, text: str, *, interrupt: bool = False) -> None:
+        """Send an agent a message. With `interrupt`, its current command or reply is stopped so that it reads it."""
         if not text.strip():
             raise BadInput("The message is empty. Give some text.")
         call(self._folder, protocol.Send(id, text, interrupt))
 
     def cancel(self, *ids: str, everything: bool = False) -> list[str]:
-        """Returns, once their processes are dead, those that it was not too late for, and their descendants."""
+        """Kill tasks, and return the ids of those that it was not too late for, and of their descendants."""
         if not ids and not everything:
             return []
-        request = protocol.Cancel(None if everything else ids)
-        try:
-            return list(call(self._folder, request))
-        except NotRunning:
-            return [task.id for task in self._decide(request)]
+        return decisions.cancel(self._folder, None if everything else ids, decisions.carry_out_in_subprocess)
 
     def merge(self, *ids: str, attempt: int | None = None) -> list[TaskStatus]:
-        """Send held work through the queue, and wait for the outcome. Without ids, all that is held."""
+        """Send held work through the queue, and wait for the outcome. Without ids, this sends all that is held."""
         return self._decide(protocol.Merge(ids or None, attempt))
 
     def discard(self, *ids: str) -> list[TaskStatus]:
+        """Drop work that is held or did not land."""
         return self._decide(protocol.Discard(ids))
 
     def wait(self, *ids: str, timeout: float | None = None) -> list[TaskStatus]:
-        """Until these tasks, or all, have ended or need the user, or the time is up. Returns how they stand."""
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        for session, live in follow(self._folder):
-            _require_a_caller()
-            tasks = [*map(session.task, ids or session.tasks)]
-            if not live or time.monotonic() >= deadline or all(results.at_rest(session, task) for task in tasks):
-                break
-        return [results.status(session, task, live) for task in tasks]
+        """Wait until these tasks, or all, have ended or need the user, or the time is up. Return how they stand."""
+        session, tasks, live = wait_for_tasks(self._folder, ids or None, timeout)
+        return [task_status(session, task, live=live) for task in tasks]
 
     def tasks(self) -> list[TaskStatus]:
+        """Return how every task stands now."""
         return self.wait(timeout=0)
 
     def diff(self, id: str | None = None) -> str:
-        """A task's edits so far, or all that has been merged."""
+        """Return a task's edits so far, or all that has been merged."""
         from ramet.supervisor.views import diff
 
-        return diff.patch(home_of(self._folder), *diff.ends(self._folder, id, None), stat=False).decode(
-            errors="replace"
-        )
+        repo = home_of(self._folder)
+        old, new = diff.ends(self._folder, id, None)
+        return diff.patch(repo, old, new, stat=False).decode(errors="replace")
 
     def events(self) -> Iterator[Event]:
-        """Every record from the first, as it is written, until the session stops."""
+        """Yield every record from the first, as it is written, until the session stops."""
         for batch in self._batches():
             yield from batch
             time.sleep(0 if batch else POLL_SECONDS)
 
     def finish(self) -> Summary:
         """Say that no more tasks will come, and wait for the session to stop."""
-        if self._supervisor and self._supervisor.stdin:
-            with suppress(BrokenPipeError, ValueError):
-                self._supervisor.stdin.write(b".")
-        for session, _ in follow(self._folder):  # noqa: B007
-            _require_a_caller()
+        if self._supervisor:
+            self._supervisor.expect_no_more_tasks()
+        session = wait_for_stop(self._folder)
         self.stop()
         if not session.stop:
             raise RametError(f"The supervisor of session {self.id} died. `ramet resume` continues it.")
-        return results.summary(session)
+        return session_summary(session)
 
     def stop(self) -> None:
         """End a session that this client started. Unfinished work is saved, for `ramet resume`."""
-        if self._supervisor and self._supervisor.stdin:
-            # Closing is not enough: a fork of this process may hold the pipe too.
-            with suppress(BrokenPipeError, ValueError), self._supervisor.stdin as lifeline:
-                lifeline.write(b"!")
-            self._supervisor.wait()
+        if self._supervisor:
+            self._supervisor.stop()
 
     def __enter__(self) -> Self:
         return self
@@ -160,27 +154,14 @@ class BlockingClient:
             self.stop()
 
     def _decide(self, request: protocol.Decision) -> list[TaskStatus]:
-        from ramet.supervisor.client.decisions import carry_out
-
-        session, tasks = carry_out(home_of(self._folder), self._folder, request)
-        return [results.status(session, task, self._folder.is_live()) for task in tasks]
+        session, tasks = decisions.carry_out_in_subprocess(home_of(self._folder), self._folder, request)
+        live = self._folder.is_live()
+        return [task_status(session, task, live=live) for task in tasks]
 
     def _batches(self) -> Iterator[list[Event]]:
-        """What is new at each look, which may be nothing."""
-        reader, live = self._folder.reader(), True
-        session: Session | None = None
-        while live:
-            live, batch = self._folder.is_live(), []
-            for entry in reader.new_entries():
-                task = apply(session, entry) if session else None
-                session = session or begin(entry)
-                record = fields(entry)
-                about = results.status(session, task, True) if task and not task.observer else None
-                head = {name: record.pop(name) for name in ("seq", "time", "type")}
-                batch.append(Event(task=about, fields=record, **head))
-            yield batch
-
-
-def _require_a_caller() -> None:
-    if (left := caller_left.get(None)) and left.is_set():
-        raise RametError("The wait was cancelled.")
+        """Yield the events that are new at each look, which may be none, until the session has stopped."""
+        follower = Follower(self._folder)
+        while True:
+            yield [log_event(follower.require_session(), entry, task) for entry, task in follower.poll()]
+            if not follower.live:
+                return

@@ -1,87 +1,119 @@
-"""Having a session carry out a decision, whether or not it is running."""
+"""Having a session carry out the user's decision, whether or not it is running.
+
+A running session is asked through its socket. For one that has stopped, a supervisor is run for the tasks concerned
+alone. What that needs is imported only then, so that steering a running session stays quick.
+"""
 
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ramet.supervisor.approvals import answers
+from ramet.supervisor.client.lookup import home_of
+from ramet.supervisor.client.waiting import wait_for_tasks
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
-from ramet.supervisor.errors import RametError, Stopped
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.log import events as e
-from ramet.supervisor.log.follow import follow
+from ramet.supervisor.log.events import ApprovalDecided
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.log.task import Task
-from ramet.supervisor.merge.apply import Applied, apply_result, moved_head
-from ramet.supervisor.session import supervisor
-from ramet.supervisor.session.decide import decide
-from ramet.supervisor.views.presenter import Presenter
+from ramet.supervisor.log.task import Approval, Task
 
 _STOPPING_SECONDS = 60
+_RETRY_SECONDS = 0.05
+
+Outcome = tuple[Session, list[Task]]  # the state afterwards, and the tasks concerned
+CarryOut = Callable[[Repository, SessionFolder, protocol.Decision], Outcome]
 
 
-def carry_out(repo: Repository, folder: SessionFolder, request: protocol.Decision) -> tuple[Session, list[Task]]:
-    """Returns once the tasks concerned have come to rest. A session that is not running is run for them alone."""
-    deadline = time.monotonic() + _STOPPING_SECONDS
-    while folder.is_live() and time.monotonic() < deadline:
-        try:
-            return _follow(folder, call(folder, request))
-        except NotRunning:
-            time.sleep(0.05)
-    names: list[str] = []
-
-    def instructions(session: Session) -> supervisor.Instructions:
-        events, names[:] = decide(session, repo, request)
-        return supervisor.Instructions(events, only=names)
-
-    # A decision that is wrong or has nothing to do is found before a supervisor starts.
-    session = folder.read()
-    if instructions(session).only:
-        session = supervisor.reopen(repo, folder, instructions, Presenter.progress_only())
-    return session, [*map(session.task, names)]
+def carry_out(repo: Repository, folder: SessionFolder, request: protocol.Decision) -> Outcome:
+    """Carry out a decision, and return once its tasks are at rest. A stopped session is run in this process."""
+    return _ask_running_session(folder, request) or _run_stopped_session(repo, folder, request)
 
 
-def give_answer(repo: Repository, folder: SessionFolder, decided: e.ApprovalDecided) -> list[int]:
-    """Returns the approvals that it answers. A session that is not running acts on them when it is resumed."""
-    numbers = answers.numbers(answers.answer(folder.read(), decided))
+def carry_out_in_subprocess(repo: Repository, folder: SessionFolder, request: protocol.Decision) -> Outcome:
+    """Do as `carry_out` does, but run a stopped session in a process of its own."""
+    if outcome := _ask_running_session(folder, request):
+        return outcome
+    from ramet.supervisor.client import jobs, processes
+
+    job = jobs.Decide(folder=str(folder.path), request=request)
+    return read_outcome(folder, processes.run_operation(job, repo.root, list[str]))
+
+
+def cancel(folder: SessionFolder, names: tuple[str, ...] | None, if_stopped: CarryOut) -> list[str]:
+    """Cancel the tasks, or all, and return the ids of those that it was not too late for, and of their descendants.
+
+    In a running session this returns once their processes are dead, and does not wait for their work to be saved.
+    """
+    request = protocol.Cancel(names)
     with suppress(NotRunning):
-        return list(call(folder, protocol.Answer(decided)))
-    supervisor.reopen(
-        repo, folder, lambda state: supervisor.Instructions(answers.answer(state, decided), ()), Presenter.silent()
-    )
+        return list(call(folder, request))
+    _, tasks = if_stopped(home_of(folder), folder, request)
+    return [task.id for task in tasks]
+
+
+def give_answer(repo: Repository, folder: SessionFolder, approval: Approval, decided: ApprovalDecided) -> list[int]:
+    """Answer an approval, and return the numbers of all that the answer settles.
+
+    A session that is not running acts on the answer when it is resumed.
+    """
+    from ramet.supervisor.approvals import answers, saved
+
+    numbers = answers.numbers(answers.answer(folder.read(), decided))
+    try:
+        numbers = list(call(folder, protocol.Answer(decided)))
+    except NotRunning:
+        _record_answer(repo, folder, decided)
+    if decided.always:
+        saved.store(repo.root, approval.asked, decided)
     return numbers
 
 
-def bring_in(repo: Repository, folder: SessionFolder, commit: str) -> tuple[Session, list[Task]]:
-    """Sync `commit`, after finishing any earlier sync that was interrupted."""
-    while True:
-        session, tasks = carry_out(repo, folder, protocol.Sync(commit))
-        if all(task.added.sync == commit or not task.ending for task in tasks):
-            return session, tasks
+def read_outcome(folder: SessionFolder, names: Sequence[str]) -> Outcome:
+    """Read how the named tasks stand after another process has acted on them."""
+    session = folder.read()
+    return session, [session.task(name) for name in names]
 
 
-def sync_and_apply(repo: Repository, folder: SessionFolder, say: Callable[[str], object]) -> tuple[Session, Applied]:
-    state = folder.read()
-    if head := moved_head(repo, state):
-        say("Your branch has moved, so it is synced into the result first.")
-        state, synced = bring_in(repo, folder, head)
-        for task in synced:
-            if not task.ending:
-                raise Stopped("Nothing was changed: the sync has not finished. Run `ramet apply` again.", state.exit)
-            if task.state is not State.MERGED:
-                raise RametError(
-                    f"Nothing was changed: your branch could not be synced ({task.state}), because {task.reason}\n"
-                    f"To finish by hand: git merge {state.start.branch}"
-                )
-    return state, apply_result(repo, state)
+def _ask_running_session(folder: SessionFolder, request: protocol.Decision) -> Outcome | None:
+    """Return None if the session is not running. One that is starting or stopping is given time to do so."""
+    deadline = time.monotonic() + _STOPPING_SECONDS
+    while folder.is_live() and time.monotonic() < deadline:
+        try:
+            names = call(folder, request)
+        except NotRunning:
+            time.sleep(_RETRY_SECONDS)
+        else:
+            snapshot = wait_for_tasks(folder, names)
+            return snapshot.session, snapshot.tasks
+    return None
 
 
-def _follow(folder: SessionFolder, names: Sequence[str]) -> tuple[Session, list[Task]]:
-    for session, _ in follow(folder):
-        tasks = [*map(session.task, names)]
-        if all(task.ending or task.state is State.REVIEW for task in tasks):
-            break
-    return session, tasks
+def _run_stopped_session(repo: Repository, folder: SessionFolder, request: protocol.Decision) -> Outcome:
+    from ramet.supervisor.session import supervisor
+    from ramet.supervisor.session.decide import decide
+    from ramet.supervisor.views.presenter import Presenter
+
+    # A decision that is wrong or has nothing to do is found before a supervisor starts.
+    session = folder.read()
+    _, names = decide(session, repo, request)
+
+    def decide_under_lock(current: Session) -> supervisor.Instructions:
+        nonlocal names
+        events, names = decide(current, repo, request)
+        return supervisor.Instructions(events, only=names)
+
+    if names:
+        session = supervisor.reopen(repo, folder, decide_under_lock, Presenter.progress_only())
+    return session, [session.task(name) for name in names]
+
+
+def _record_answer(repo: Repository, folder: SessionFolder, decided: ApprovalDecided) -> None:
+    from ramet.supervisor.approvals import answers
+    from ramet.supervisor.session import supervisor
+    from ramet.supervisor.views.presenter import Presenter
+
+    def record_and_run_nothing(session: Session) -> supervisor.Instructions:
+        return supervisor.Instructions(answers.answer(session, decided), only=())
+
+    supervisor.reopen(repo, folder, record_and_run_nothing, Presenter.silent())

@@ -1,29 +1,41 @@
-"""From a folder to a session, and from a session to its repository."""
+"""Finding a session from a folder, and a session's repository."""
 
 from pathlib import Path
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.plain import PlainFolder, repository_or_folder
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.store import SessionFolder, find_session
 
 
 def locate(inside: Path, prefix: str | None) -> SessionFolder:
-    """Given an id, this also works outside the repository."""
+    """Return the session whose id starts with `prefix`, or else the latest, of the repository that holds `inside`.
+
+    Outside a repository, a prefix is looked for among the sessions of every repository.
+    """
+    if not prefix:
+        return find_session(repository_or_folder(inside).common, None)
     try:
         repo = repository_or_folder(inside)
-        common = None if prefix and repo.in_place else repo.common
     except BadInput:
-        if not prefix:
-            raise
-        common = None
-    return find_session(common, prefix)
+        return find_session(None, prefix)
+    return find_session(None if repo.in_place else repo.common, prefix)
 
 
 def home_of(folder: SessionFolder) -> Repository:
-    """The checkout in which the session began, whose dependency folders its children use."""
+    """Return the checkout in which the session began, whose dependency folders its children use."""
     session = folder.read()
     root = Path(session.repository)
     if not root.is_dir():
         raise BadInput(f"Session {folder.id} began in {root}, which no longer exists. Put the checkout back there.")
     return PlainFolder(root) if session.start.in_place else Repository(root)
+
+
+def require_commits(folder: SessionFolder) -> Session:
+    """Return the session's state, or refuse a session that ran outside git."""
+    session = folder.read()
+    if session.start.in_place:
+        place = session.start.repository
+        raise BadInput(f"Session {folder.id} ran outside git, so it has no commits. Its work is in {place}.")
+    return session

@@ -12,7 +12,7 @@ from ramet.supervisor.agents import tools
 from ramet.supervisor.agents.authorize import understand
 from ramet.supervisor.client import lead_tools
 from ramet.supervisor.client.asynchronous import Client
-from ramet.supervisor.client.decisions import bring_in, sync_and_apply
+from ramet.supervisor.client.delivery import bring_in, sync_and_apply
 from ramet.supervisor.client.lookup import home_of, locate
 from ramet.supervisor.client.results import TaskStatus
 from ramet.supervisor.errors import Denied, RametError

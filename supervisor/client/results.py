@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ramet.supervisor.log import events, records
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
@@ -11,6 +12,8 @@ from ramet.supervisor.log.task import Task
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
+    """The tokens that model calls used, and their cost if the model's price is known."""
+
     input_tokens: int
     output_tokens: int
     cost_usd: float | None
@@ -18,6 +21,8 @@ class Usage:
 
 @dataclass(frozen=True, kw_only=True)
 class TaskStatus:
+    """How one task stood at one moment."""
+
     id: str
     parent: str | None
     state: State
@@ -30,6 +35,8 @@ class TaskStatus:
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
+    """The outcome of a session that has stopped."""
+
     session: str
     ok: bool
     exit: int
@@ -52,33 +59,45 @@ class Event:
     fields: Mapping[str, Any]
 
 
-def status(session: Session, task: Task, live: bool) -> TaskStatus:
+def task_status(session: Session, task: Task, *, live: bool) -> TaskStatus:
+    """Return the status of a task, which is the main part of its row in the JSON summary."""
     from ramet.supervisor.views import rows
 
     row = rows.task_row(session, task, live)
-    plain = {name: row[name] for name in ("id", "parent", "reason", "result", "commit", "ref")}
-    return TaskStatus(state=State(row["state"]), usage=Usage(**row["usage"]), **plain)
+    return TaskStatus(
+        id=row["id"],
+        parent=row["parent"],
+        state=State(row["state"]),
+        reason=row["reason"],
+        result=row["result"],
+        commit=row["commit"],
+        ref=row["ref"],
+        usage=Usage(**row["usage"]),
+    )
 
 
-def summary(session: Session) -> Summary:
+def session_summary(session: Session) -> Summary:
+    """Return the summary of a session that has stopped."""
     from ramet.supervisor.views import rows
 
     row = rows.summary(session)
-    plain = {name: row[name] for name in ("session", "ok", "reason", "branch", "commit", "verified")}
-    tasks = tuple(status(session, task, False) for task in session.tasks.values())
-    return Summary(exit=session.exit, tasks=tasks, usage=Usage(**row["usage"]), **plain)
-
-
-def at_rest(session: Session, task: Task) -> bool:
-    """Whether it has ended, or can go on only after the user has done something."""
-    if task.ending or task.state in (State.REVIEW, State.IDLE) or any(approval.waiting for approval in task.approvals):
-        return True
-    if task.state is State.PAUSED:
-        return task.reason not in ("interrupted", "the supervisor died")  # those only wait for a slot
-    if task.state is State.QUEUED:
-        needs = (session.tasks[name] for name in task.spec.needs)
-        return any(not need.ending and at_rest(session, need) for need in needs)
-    open_children = [child for child in task.children if not child.ending]
-    return (
-        task.state is State.WAITING and bool(open_children) and all(at_rest(session, child) for child in open_children)
+    return Summary(
+        session=row["session"],
+        ok=row["ok"],
+        exit=session.exit,
+        reason=row["reason"],
+        branch=row["branch"],
+        commit=row["commit"],
+        verified=row["verified"],
+        tasks=tuple(task_status(session, task, live=False) for task in session.tasks.values()),
+        usage=Usage(**row["usage"]),
     )
+
+
+def log_event(session: Session, entry: records.Entry[events.Event], task: Task | None) -> Event:
+    """Return the event for an entry of the log. `session` is the state just after that entry."""
+    status = None
+    if task and not task.observer:
+        status = task_status(session, task, live=True)
+    fields = records.fields(entry)
+    return Event(seq=fields.pop("seq"), time=fields.pop("time"), type=fields.pop("type"), task=status, fields=fields)

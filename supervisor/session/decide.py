@@ -1,4 +1,4 @@
-"""From a request about stopped work to the events that carry it out."""
+"""Turning a decision of the user's into the events that carry it out, in a running session or a stopped one."""
 
 from typing import assert_never
 
@@ -11,7 +11,7 @@ from ramet.supervisor.scheduling import decisions
 
 
 def decide(session: Session, repo: Repository, request: p.Decision) -> tuple[list[e.Event], list[str]]:
-    """The events, and the ids of the tasks concerned."""
+    """Return the events to record, and the ids of the tasks concerned. Nothing is changed here."""
     match request:
         case p.Cancel():
             decided = decisions.cancel_for_user(session, request.tasks)
@@ -20,17 +20,25 @@ def decide(session: Session, repo: Repository, request: p.Decision) -> tuple[lis
         case p.Discard():
             decided = decisions.discard(session, request.tasks)
         case p.Reopen():
-            task, invoker = session.task(request.task), Invoker(repo.root)
+            task = session.task(request.task)
+            invoker = Invoker(repo.root)
             message = invoker.for_message(task, e.MessageSent(task.id, "user", request.text))
             decided = {task: [*invoker.events, *decisions.follow_up(task, message)]}
         case p.PinGoal():
             decided = decisions.pin_goal(session, request.goal)
         case p.Sync():
-            # One at a time: an unfinished sync is carried on, and the caller then looks again.
-            if under_way := [task.id for task in session.unfinished if task.added.sync]:
-                return [], under_way
-            added = decisions.sync(session, repo, request.commit)
-            return ([*decisions.superseded_syncs(session), added], [added.spec.id]) if added else ([], [])
+            return _sync(session, repo, request.commit)
         case _:
             assert_never(request)
-    return [event for events in decided.values() for event in events], [task.id for task in decided]
+    events = [event for of_one_task in decided.values() for event in of_one_task]
+    return events, [task.id for task in decided]
+
+
+def _sync(session: Session, repo: Repository, commit: str) -> tuple[list[e.Event], list[str]]:
+    # Syncs go one at a time: an unfinished one is carried on, and the caller then looks again.
+    if under_way := [task.id for task in session.unfinished if task.added.sync]:
+        return [], under_way
+    added = decisions.sync(session, repo, commit)
+    if added is None:
+        return [], []
+    return [*decisions.superseded_syncs(session), added], [added.spec.id]

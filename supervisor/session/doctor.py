@@ -1,8 +1,9 @@
-"""`ramet doctor`: each thing that a session needs, tried for real."""
+"""The checks of `ramet doctor`, which tries each thing that a session needs for real."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import trio
 
@@ -25,75 +26,93 @@ _MODEL_SECONDS = 60
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of trying one thing. Only a fault has an exit code."""
+
     name: str
-    status: str  # "ok", "note" or "fault"
+    status: Literal["ok", "note", "fault"]
     detail: str
     exit: int = 0
 
 
 def examine(flags: Mapping[str, object]) -> list[Finding]:
-    findings = [_try("git", lambda: Git(Path.cwd()).version())]
+    """Try git, the repository, the sandbox, the settings, the model and the agents, in that order."""
+    git = _try("git", lambda: Git(Path.cwd()).version())
+    findings = [git]
     root = None
-    if not findings[0].exit:
-        try:
-            repo = Repository(Path.cwd())
-            root = repo.root
-            findings.append(_try("repository", lambda: f"{root} at {base_commit(repo, Settings())[:12]}"))
-        except BadInput as error:
-            findings.append(Finding("repository", "note", f"{error} Without one, children share this folder."))
-    findings.append(_try("sandbox", _sandbox))
+    if not git.exit:
+        root, finding = _examine_repository()
+        findings.append(finding)
+    findings.append(_try("sandbox", _describe_sandbox))
     try:
         settings = load_settings(root, flags)
     except BadInput as error:
-        return [*findings, Finding("settings", "fault", str(error), error.exit)]
-    return [*findings, _model(settings), *_agents(settings)]
+        return [*findings, _fault("settings", error)]
+    return [*findings, _examine_model(settings), *_examine_agents(settings)]
 
 
-def _model(settings: Settings) -> Finding:
+def _examine_repository() -> tuple[Path | None, Finding]:
+    """Return the top of the current repository, if there is one, and the finding about it."""
+    try:
+        repo = Repository(Path.cwd())
+    except BadInput as error:
+        return None, Finding("repository", "note", f"{error} Without one, children share this folder.")
+    return repo.root, _try("repository", lambda: f"{repo.root} at {base_commit(repo, Settings())[:12]}")
+
+
+def _examine_model(settings: Settings) -> Finding:
     if choose(settings).is_external:
         return Finding("model", "note", f"It is called by {settings.agent}, and was not tried.")
     if settings.model:
         return _try("model", lambda: trio.run(_greet, resolve(settings.model, settings.base_url, settings.models)))
+    # Resolving no model fails, with the advice on how to choose one.
     advice = _try("model", lambda: str(resolve(None, None))).detail
     return Finding("model", "note", f"Command tasks need none. {advice}")
 
 
-def _agents(settings: Settings) -> Iterator[Finding]:
-    """The one that is chosen, and all that are installed. Only the first can be a fault."""
+def _examine_agents(settings: Settings) -> Iterator[Finding]:
+    """Examine every agent that is installed, and the one that is chosen. Only the chosen one can be a fault."""
     for name in dict.fromkeys([*installed(settings), choose(settings).agent]):
-        chosen = name == settings.agent
-        if name != BUILT_IN:
-            try:
-                found = resolve_agent(settings, Choice(name, settings.model, False))
-            except BadInput as error:
-                yield Finding(name, "fault" if chosen else "note", str(error), error.exit * chosen)
-            else:
-                yield Finding(name, "ok", f"{found}. {getattr(found.access, 'advice', None) or ''}".rstrip())
+        if name == BUILT_IN:
+            continue
+        try:
+            found = resolve_agent(settings, Choice(name, settings.model, False))
+        except BadInput as error:
+            yield _fault(name, error) if name == settings.agent else Finding(name, "note", str(error))
+        else:
+            advice = getattr(found.access, "advice", None) or ""
+            yield Finding(name, "ok", f"{found}. {advice}".rstrip())
 
 
 def _try(name: str, trial: Callable[[], str]) -> Finding:
     try:
         return Finding(name, "ok", trial())
     except RametError as error:
-        return Finding(name, "fault", str(error), int(error.exit))
+        return _fault(name, error)
 
 
-def _sandbox() -> str:
+def _fault(name: str, error: RametError) -> Finding:
+    return Finding(name, "fault", str(error), int(error.exit))
+
+
+def _describe_sandbox() -> str:
     backend = trio.run(prove_sandbox, Settings())
-    return f"{backend.name} passed the live probe; dependency folders are " + (
-        "copy-on-write"
-        if backend.overlay
-        else "read-only (bubblewrap 0.11 makes them writable)"
-        if backend.mounts
-        else "cloned"
-    )
+    if backend.overlay:
+        folders = "copy-on-write"
+    elif backend.mounts:
+        folders = "read-only (bubblewrap 0.11 makes them writable)"
+    else:
+        folders = "cloned"
+    return f"{backend.name} passed the live probe; dependency folders are {folders}"
 
 
 async def _greet(endpoint: Endpoint) -> str:
+    """Send the model one request of a few tokens."""
     gateway = Gateway(_MODEL_SECONDS, retries=0)
     try:
         client = await gateway.client(endpoint)
-        start = AgentStarted(endpoint.api, endpoint.model, 16, "Answer in one word.", ())
+        start = AgentStarted(
+            api=endpoint.api, model=endpoint.model, max_reply_tokens=16, system="Answer in one word.", tools=()
+        )
         await client.reply(build_request(Conversation(start, [UserSaid("Say OK.")])), Progress())
     except ModelError as error:
         if lacks_responses(error, endpoint):

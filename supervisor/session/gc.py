@@ -1,4 +1,4 @@
-"""`ramet gc`: removing what dead sessions left, and never work that exists nowhere else."""
+"""`ramet gc` removes what dead sessions left. Unless it is forced, it keeps work that exists nowhere else."""
 
 import os
 import time
@@ -18,13 +18,17 @@ from ramet.supervisor.worktrees.disk import remove_tree
 
 @dataclass(frozen=True)
 class Policy:
-    older_than: float
+    """Which sessions may be removed."""
+
+    older_than: float  # seconds since the session last did any work
     force: bool
     dry_run: bool
 
 
 @dataclass
 class Outcome:
+    """What was done with one session, or would be in a dry run."""
+
     session: str
     bytes: int
     freed_bytes: int = 0
@@ -34,7 +38,9 @@ class Outcome:
 
 
 def collect(repo: Repository, only: SessionFolder | None, policy: Policy) -> list[Outcome]:
-    outcomes = [_collect(repo, folder, policy) for folder in ([only] if only else list_sessions(repo.common))]
+    """Clean up after one session, or after all sessions of the repository."""
+    folders = [only] if only else list_sessions(repo.common)
+    outcomes = [_collect(repo, folder, policy) for folder in folders]
     if not policy.dry_run:
         registry.forget_missing(repo)
     return outcomes
@@ -45,54 +51,74 @@ def _collect(repo: Repository, folder: SessionFolder, policy: Policy) -> Outcome
     if folder.is_live():
         outcome.kept_because = "it is running"
         return outcome
-    active = folder.log.stat().st_mtime
+    last_active = folder.log.stat().st_mtime
     try:
         session = folder.read()
-        # Not the time of the last record, which may be that of an earlier clean-up.
-        active = max([session.started, *(attempt.stopped or attempt.started for attempt in session.attempts.values())])
+        last_active = _last_active(session)
         if folder.work.exists():
-            trees = _worktrees(folder)
-            if policy.dry_run:
-                outcome.worktrees, outcome.freed_bytes = trees, _size(folder.work)
-            else:
-                session = supervisor.reopen(
-                    repo, folder, lambda _: supervisor.Instructions(only=()), Presenter.silent()
-                )
-                outcome.worktrees = trees - _worktrees(folder)
-                outcome.freed_bytes = max(outcome.bytes - _size(folder.path), 0)
-        trouble = _unsaved(folder, session)
-        precious = trouble or _precious(repo, folder, session)
+            session = _clear_worktrees(repo, folder, session, policy, outcome)
+        problem = _unsaved_worktree(folder, session)
+        reason_to_keep = problem or _work_that_would_be_lost(repo, session)
     except (RametError, OSError) as error:
-        precious = trouble = f"it could not be inspected ({error})"
-    if time.time() - active < policy.older_than:
-        outcome.kept_because = trouble or "it is recent"
-    elif precious and not policy.force:
-        outcome.kept_because = f"{precious}; --force removes it"
+        problem = f"it could not be inspected ({error})"
+        reason_to_keep = problem
+    if time.time() - last_active < policy.older_than:
+        outcome.kept_because = problem or "it is recent"
+    elif reason_to_keep and not policy.force:
+        outcome.kept_because = f"{reason_to_keep}; --force removes it"
     else:
         if not policy.dry_run:
             _remove(repo, folder)
-        outcome.removed, outcome.freed_bytes = True, outcome.bytes
+        outcome.removed = True
+        outcome.freed_bytes = outcome.bytes
     return outcome
 
 
-def _worktrees(folder: SessionFolder) -> int:
+def _last_active(session: Session) -> float:
+    """Return when the session last did any work. Its last record may be that of an earlier clean-up."""
+    times = [attempt.stopped or attempt.started for attempt in session.attempts.values()]
+    return max([session.started, *times])
+
+
+def _clear_worktrees(
+    repo: Repository, folder: SessionFolder, session: Session, policy: Policy, outcome: Outcome
+) -> Session:
+    """Save and remove the session's worktrees, count them in `outcome`, and return the state afterwards."""
+    before = _count_worktrees(folder)
+    if policy.dry_run:
+        outcome.worktrees = before
+        outcome.freed_bytes = _size(folder.work)
+        return session
+    # A supervisor that has no task to run does just that.
+    session = supervisor.reopen(repo, folder, lambda _: supervisor.Instructions(only=()), Presenter.silent())
+    outcome.worktrees = before - _count_worktrees(folder)
+    outcome.freed_bytes = max(outcome.bytes - _size(folder.path), 0)
+    return session
+
+
+def _count_worktrees(folder: SessionFolder) -> int:
     return sum(path.name not in ("shared", "spare") for path in folder.work.glob("*"))
 
 
-def _unsaved(folder: SessionFolder, session: Session) -> str | None:
-    kept = next((attempt.kept for attempt in session.attempts.values() if attempt.kept), None)
-    return f"its worktree {kept.path} could not be saved ({kept.reason})" if kept and _worktrees(folder) else None
+def _unsaved_worktree(folder: SessionFolder, session: Session) -> str | None:
+    """Describe a worktree that is still there because it could not be saved, if there is one."""
+    kept = [attempt.kept for attempt in session.attempts.values() if attempt.kept]
+    if kept and _count_worktrees(folder):
+        return f"its worktree {kept[0].path} could not be saved ({kept[0].reason})"
+    return None
 
 
-def _precious(repo: Repository, folder: SessionFolder, session: Session) -> str | None:
-    """What would be lost with the session. A branch or tag, the result branch among them, keeps what it holds."""
+def _work_that_would_be_lost(repo: Repository, session: Session) -> str | None:
+    """Describe what exists only in the session. A branch or a tag, such as the result branch, keeps what it holds."""
     if session.unfinished:
         return f"it has {count(len(session.unfinished), 'unfinished task')}"
-    refs = repo.refs(session.refs)
-    tips = "".join(f"{tip}\n" for tip in refs.values()).encode()
-    loose = set(repo.git("rev-list", "--stdin", "--not", "--branches", "--tags", "--remotes", stdin=tips).text.split())
-    unmerged = sum(tip in loose for tip in refs.values())
-    return f"it has unmerged work under {count(unmerged, 'ref')}" if unmerged else None
+    tips = repo.refs(session.refs).values()
+    listed = "".join(f"{tip}\n" for tip in tips).encode()
+    found = repo.git("rev-list", "--stdin", "--not", "--branches", "--tags", "--remotes", stdin=listed)
+    only_here = set(found.text.split())
+    if unmerged := sum(tip in only_here for tip in tips):
+        return f"it has unmerged work under {count(unmerged, 'ref')}"
+    return None
 
 
 def _remove(repo: Repository, folder: SessionFolder) -> None:

@@ -12,28 +12,29 @@ from ramet.supervisor.text import count, listing
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a session starts from."""
+    """The commit that a session starts from, and what the user should know about it."""
 
     base: str
-    dirty: bool
+    dirty: bool  # the base is a snapshot of uncommitted changes
     notices: tuple[str, ...]
 
 
 def find_origin(repo: Repository, settings: Settings) -> Origin:
+    """Return where the session starts. With `dirty`, this commits a snapshot of the user's working files."""
     if isinstance(repo, PlainFolder):
         return _in_place(repo, settings)
-    repo.git.version()
+    repo.git.version()  # it refuses a git that is too old
     base = base_commit(repo, settings)
     dependencies = checkout.dependency_folders(repo, settings.dependencies)
     changes = [] if settings.base else checkout.uncommitted(repo, dependencies)
-    notices = []
-    if changes and settings.dirty:
+    if not changes:
+        return Origin(base=base, dirty=False, notices=())
+    if settings.dirty:
         with checkout.working_tree(repo, dependencies) as (tree, _):
-            base = repo.commit(tree, [base], "Uncommitted changes at the start of a Ramet session")
-    elif changes:
-        left_out = f"{count(len(changes), 'path')} were left out ({listing(changes, 3)})"
-        notices.append(f"Uncommitted changes to {left_out}. --dirty includes them.")
-    return Origin(base, bool(changes and settings.dirty), tuple(notices))
+            snapshot = repo.commit(tree, [base], "Uncommitted changes at the start of a Ramet session")
+        return Origin(base=snapshot, dirty=True, notices=())
+    left_out = f"{count(len(changes), 'path')} were left out ({listing(changes, 3)})"
+    return Origin(base=base, dirty=False, notices=(f"Uncommitted changes to {left_out}. --dirty includes them.",))
 
 
 def _in_place(folder: PlainFolder, settings: Settings) -> Origin:
@@ -46,28 +47,32 @@ def _in_place(folder: PlainFolder, settings: Settings) -> Origin:
         f"{folder.root} is not in a git repository, so there is no isolation: all children work in this folder at "
         "once, and nothing is saved, merged or can be undone."
     )
-    return Origin(folder.establish(), False, (notice,))
+    return Origin(base=folder.establish(), dirty=False, notices=(notice,))
 
 
 def base_commit(repo: Repository, settings: Settings) -> str:
+    """Return the commit that `base` names, or else HEAD."""
     if settings.base and settings.dirty:
         raise BadInput("--dirty starts from your working files, so it cannot go with --base. Drop one.")
     if commit := repo.resolve(settings.base or "HEAD"):
-        _require_whole(repo, commit)
+        _require_all_files(repo, commit)
         return commit
     if settings.base:
         raise BadInput(f'--base: "{settings.base}" is not a commit in this repository. Check the name, or fetch it.')
     raise BadInput("This repository has no commits to start from. Make one: git add -A && git commit -m 'First commit'")
 
 
-def _require_whole(repo: Repository, commit: str) -> None:
-    """A partial clone fetches files when they are needed, which a child cannot do."""
-    partial = any(key.endswith((".promisor", ".partialclone")) for key in repo.config)
+def _require_all_files(repo: Repository, commit: str) -> None:
+    """Refuse a partial clone that lacks files of `commit`. It fetches them on demand, which a child cannot do."""
+    if not any(key.endswith((".promisor", ".partialclone")) for key in repo.config):
+        return
     # A sparse checkout needs only the files that the user has too.
-    if partial and (checkout.sparse_patterns(repo) is None or commit != repo.resolve("HEAD")):
-        objects = repo.git("rev-list", "--objects", "--no-object-names", "--missing=print", "--no-walk", commit).out
-        if b"?" in objects:
-            raise BadInput(
-                f"This partial clone lacks some files of {commit[:12]}, and children cannot fetch them. "
-                f"This fetches them: git archive {commit[:12]} > /dev/null"
-            )
+    if checkout.sparse_patterns(repo) is not None and commit == repo.resolve("HEAD"):
+        return
+    # Git prints a question mark before each object that is missing.
+    objects = repo.git("rev-list", "--objects", "--no-object-names", "--missing=print", "--no-walk", commit).out
+    if b"?" in objects:
+        raise BadInput(
+            f"This partial clone lacks some files of {commit[:12]}, and children cannot fetch them. "
+            f"This fetches them: git archive {commit[:12]} > /dev/null"
+        )

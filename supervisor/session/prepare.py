@@ -1,4 +1,4 @@
-"""Everything that can be refused before a session exists."""
+"""From a draft to the first records of a session. Everything that can be refused beforehand is refused here."""
 
 import os
 import secrets
@@ -27,6 +27,24 @@ from ramet.supervisor.worktrees.access_policy import AccessPolicy
 from ramet.supervisor.worktrees.preflight import require_ray
 
 
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """What the user wants of a new session, before anyone has checked that it can be done."""
+
+    title: str
+    settings: Settings
+    origin: Origin
+    tasks: Sequence[e.TaskAdded] = ()
+    skills: Sequence[str] = ()  # every agent among the tasks gets these
+    goal: e.Goal | None = None
+    interactive: bool = False
+    inputs: Sequence[Path] = ()  # the files that the tasks were read from, which no report may overwrite
+
+    @property
+    def specs(self) -> list[TaskSpec]:
+        return [task.spec for task in self.tasks]
+
+
 @dataclass(frozen=True)
 class Plan:
     """The first records of a new session."""
@@ -35,83 +53,95 @@ class Plan:
     notices: tuple[e.Noticed, ...]
 
 
+def tasks_of(repo: Repository, origin: Origin, file: TaskFile) -> list[e.TaskAdded]:
+    """Return the tasks of a file, with each `for_each` expanded over the files of the base commit."""
+    specs = expand(file.tasks, lambda: repo.paths(origin.base), root=repo.root)
+    return [e.TaskAdded(spec) for spec in specs]
+
+
+def plan(repo: Repository, draft: Draft) -> Plan:
+    """Check that the session can run, and return its first records."""
+    settings = _final_settings(repo, draft)
+    invoker = Invoker(repo.root)
+    tasks = tuple(invoker.for_task(task, draft.skills) for task in draft.tasks)
+    specs = [task.spec for task in tasks]
+    _require_state_outside(repo)
+    about_agents = [*requirements.require(settings, specs), *requirements.about_observers(settings)]
+    require_repository_for(repo, specs)
+    saved.load(repo.root)  # so that a broken file of saved answers is refused now
+    about_access = _check_access(repo, settings)
+    session = secrets.token_hex(4)
+    branch = settings.branch or f"ramet/{session}"
+    _require_free_branch(repo, branch)
+    start = e.SessionStarted(
+        format=e.FORMAT,
+        session=session,
+        title=draft.title,
+        repository=str(repo.root),
+        checkout=repo.current_branch(),
+        base=draft.origin.base,
+        dirty=draft.origin.dirty,
+        branch=branch,
+        settings=settings,
+        tasks=tasks,
+        in_place=repo.in_place,
+        scripts=trust.scripts(repo.root, {"hooks": settings.hooks, "mcp_servers": settings.mcp_servers}),
+        skills=tuple(invoker.loaded.values()),
+        goal=draft.goal,
+        interactive=draft.interactive,
+    )
+    notices = [*draft.origin.notices, *about_access, *about_agents]
+    return Plan(start, tuple(e.Noticed(text) for text in notices))
+
+
 def require_repository_for(repo: Repository, specs: Sequence[TaskSpec]) -> None:
-    for spec in specs if repo.in_place else ():
+    """Refuse tasks that cannot run in a plain folder, if that is where the session runs."""
+    if not repo.in_place:
+        return
+    for spec in specs:
         if len(spec.lanes) > 1 or spec.review:
             raise BadInput(
                 f'"{spec.id}" is a race or is held for review, and both need a git repository. Run `git init`.'
             )
 
 
-def tasks_of(repo: Repository, start: Origin, file: TaskFile) -> list[e.TaskAdded]:
-    return [e.TaskAdded(spec) for spec in expand(file.tasks, lambda: repo.paths(start.base), root=repo.root)]
-
-
-def plan(
-    repo: Repository,
-    settings: Settings,
-    start: Origin,
-    title: str,
-    tasks: Sequence[e.TaskAdded],
-    skills: Sequence[str] = (),
-    goal: e.Goal | None = None,
-    *,
-    interactive: bool = False,
-    inputs: Sequence[Path] = (),
-) -> Plan:
-    """Every agent among `tasks` gets the `skills`."""
+def _final_settings(repo: Repository, draft: Draft) -> Settings:
+    """Fill in the settings that depend on the session, and refuse those that cannot work here."""
+    settings = draft.settings
     if settings.observers is None:
-        settings = replace(settings, observers=interactive or any(task.lead for task in tasks))
-    if goal and repo.in_place:
+        has_lead = draft.interactive or any(task.lead for task in draft.tasks)
+        settings = replace(settings, observers=has_lead)
+    if draft.goal and repo.in_place:
         raise BadInput(f"A goal's audit reads the diff, and {repo.root} is not in a git repository. Run `git init`.")
     if settings.pr_each:
-        each.require_possible(repo, settings, start.base, [task.spec for task in tasks])
+        each.require_possible(repo, settings, draft.origin.base, draft.specs)
     require_ray(settings)
-    settings = anchored(settings, repo.root, inputs=inputs)
+    settings = anchored(settings, repo.root, inputs=draft.inputs)
     if settings.checkpoint:
         layout.require_free(repo.root / settings.checkpoint, "")
-    invoker = Invoker(repo.root)
-    tasks = [invoker.for_task(task, skills) for task in tasks]
+    return settings
+
+
+def _require_state_outside(repo: Repository) -> None:
     if ramet_home().is_relative_to(repo.root):
         raise BadInput(
             f"Ramet keeps its state in {ramet_home()}, inside this repository. Set RAMET_HOME to a folder outside it."
         )
-    about_agents = requirements.require(settings, [task.spec for task in tasks])
-    about_agents += requirements.about_observers(settings)
-    require_repository_for(repo, [task.spec for task in tasks])
-    saved.load(repo.root)
-    access_policy = AccessPolicy(repo, settings)
-    access_policy.refuse_unsafe(e.Access(readable=settings.readable, writable=settings.writable))
-    absent = [
-        f'The setting {name} names "{path}", which does not exist, so it has no effect.'
-        for name in ("readable", "writable")
-        for path in getattr(settings, name)
-        if not os.path.exists(access_policy.places([path])[0])
-    ]
-    session = secrets.token_hex(4)
-    branch = settings.branch or f"ramet/{session}"
-    _require_free(repo, branch)
-    first = e.SessionStarted(
-        e.FORMAT,
-        session,
-        title,
-        str(repo.root),
-        repo.current_branch(),
-        start.base,
-        start.dirty,
-        branch,
-        settings,
-        tuple(tasks),
-        repo.in_place,
-        trust.scripts(repo.root, {"hooks": settings.hooks, "mcp_servers": settings.mcp_servers}),
-        tuple(invoker.loaded.values()),
-        goal,
-        interactive,
-    )
-    return Plan(first, tuple(map(e.Noticed, [*start.notices, *absent, *about_agents])))
 
 
-def _require_free(repo: Repository, branch: str) -> None:
+def _check_access(repo: Repository, settings: Settings) -> list[str]:
+    """Refuse paths that no child may be given, and return a notice for each path that does not exist."""
+    policy = AccessPolicy(repo, settings)
+    policy.refuse_unsafe(e.Access(readable=settings.readable, writable=settings.writable))
+    notices = []
+    for name, paths in (("readable", settings.readable), ("writable", settings.writable)):
+        for path in paths:
+            if not os.path.exists(policy.places([path])[0]):
+                notices.append(f'The setting {name} names "{path}", which does not exist, so it has no effect.')
+    return notices
+
+
+def _require_free_branch(repo: Repository, branch: str) -> None:
     ref = f"refs/heads/{branch}"
     if branch.startswith("-") or branch == "HEAD" or repo.git("check-ref-format", ref, check=False).code:
         raise BadInput(f'--branch: git does not allow "{branch}" as a branch name. Choose another.')

@@ -19,24 +19,20 @@ from ramet.supervisor.ui.dialogs import Ask, Dialog
 
 
 def banner(waiting: Sequence[Approval]) -> Group:
-    asked, more = waiting[0].asked, f" (and {len(waiting) - 1} more)" * (len(waiting) > 1)
-    what = "has a plan" if asked.plan else f"asks for: {one_line(asked.line, 300)}"
-    question = asked.questions[0]
-    lines = (
-        Text.assemble((one_line(waiting[0].attempt.task.id, 40), "bold"), f" {what}"),
-        Text.assemble(
-            ("^O to answer", "bold magenta"),
-            more,
-            (f"  {one_line(f'{question.subject}: {question.why}', 300)}", "dim"),
-        ),
+    """Return the two lines that tell of the first waiting approval."""
+    first = waiting[0]
+    question = first.asked.questions[0]
+    what = "has a plan" if first.asked.plan else f"asks for: {one_line(first.asked.line, 300)}"
+    more = f" (and {len(waiting) - 1} more)" if len(waiting) > 1 else ""
+    why = one_line(f"{question.subject}: {question.why}", 300)
+    return Group(
+        Text.assemble((one_line(first.attempt.task.id, 40), "bold"), f" {what}", no_wrap=True, overflow="ellipsis"),
+        Text.assemble(("^O to answer", "bold magenta"), more, (f"  {why}", "dim"), no_wrap=True, overflow="ellipsis"),
     )
-    for line in lines:
-        line.no_wrap, line.overflow = True, "ellipsis"
-    return Group(*lines)
 
 
-class Answering(Dialog[ApprovalDecided]):
-    """It shows all of the line, and answers that approval alone, whatever arrives meanwhile."""
+class ApprovalDialog(Dialog[ApprovalDecided]):
+    """A dialog that shows all of one approval's command, and answers that one alone, whatever arrives meanwhile."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "allow(False)"),
@@ -55,26 +51,29 @@ class Answering(Dialog[ApprovalDecided]):
         for question in self._asked.questions:
             line.highlight_words([plain(question.subject)], "bold underline")
             stages += [Text(plain(question.subject), "bold magenta"), Text(plain(question.why))]
-        parts = (Padding(line, (0, 0, 1, 2)), Text("In question", "dim"), Padding(Group(*stages), (0, 0, 0, 2)))
-        return [VerticalScroll(Static(Group(Text("Plan" if self._asked.plan else "Command", "dim"), *parts)))]
+        content = Group(
+            Text("Plan" if self._asked.plan else "Command", "dim"),
+            Padding(line, (0, 0, 1, 2)),
+            Text("In question", "dim"),
+            Padding(Group(*stages), (0, 0, 0, 2)),
+        )
+        return [VerticalScroll(Static(content))]
 
     def keys(self) -> Sequence[tuple[str, str]]:
-        always = [] if self._asked.plan else [("a", "allow always")]
-        return [
-            ("y", "allow"),
-            *always,
-            ("n", "deny"),
-            ("r", "send back" if self._asked.plan else "deny with a reason"),
-        ]
+        if self._asked.plan:
+            return [("y", "allow"), ("n", "deny"), ("r", "send back")]
+        return [("y", "allow"), ("a", "allow always"), ("n", "deny"), ("r", "deny with a reason")]
 
     def action_allow(self, always: bool) -> None:
         if not (always and self._asked.plan):
-            self.dismiss(ApprovalDecided(self._asked.approval, True, by_the_user(), always=always))
+            self.dismiss(ApprovalDecided(self._asked.approval, allowed=True, by=by_the_user(), always=always))
 
     def action_deny(self, reason: str | None = None) -> None:
-        self.dismiss(ApprovalDecided(self._asked.approval, False, by_the_user(), reason))
+        self.dismiss(ApprovalDecided(self._asked.approval, allowed=False, by=by_the_user(), reason=reason))
 
     def action_explain(self) -> None:
-        self.app.push_screen(
-            Ask("Deny", "What should the agent be told?"), lambda reason: self.action_deny(reason) if reason else None
-        )
+        def answered(reason: str | None) -> None:
+            if reason:
+                self.action_deny(reason)
+
+        self.app.push_screen(Ask("Deny", "What should the agent be told?"), answered)

@@ -1,5 +1,6 @@
 """One task's conversation, with the reply that is arriving at its end."""
 
+from dataclasses import dataclass
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
@@ -12,28 +13,35 @@ from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from ramet.supervisor.log.states import State
+from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import clipped, one_line, plain, tail
 from ramet.supervisor.ui.chat_entries import Entry, Feed
 from ramet.supervisor.ui.link import Link
 
-_MOST = 200
+_MAX_ENTRIES = 200
 # Rich would drop what looks like HTML, such as `list<T>`, and an entity could spell a control character.
 _PARSER = (
     MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable(["strikethrough", "table"]).disable("entity")
 )
-_MARKS = {"": ("\u2026", "cyan"), "done": ("\u2713", "green"), "failed": ("\u2717", "red")}
+_TOOL_MARKS = {"": ("\u2026", "cyan"), "done": ("\u2713", "green"), "failed": ("\u2717", "red")}
+_ASIDE_MARK = ("\u00b7", "dim")
+_STYLES = {"user": "bold", "good": "green", "warning": "magenta"}
 
 
 def markdown(text: str) -> Markdown:
-    made = Markdown("", code_theme="ansi_light", hyperlinks=False)
-    made.parsed = _PARSER.parse(plain(clipped(text, 50_000)))
-    for token in made.parsed:
-        token.tag = "h2" if token.tag == "h1" else token.tag  # which is not centred
-    return made
+    """Parse an agent's text as Markdown, with nothing left in it that a terminal would act on."""
+    rendered = Markdown("", code_theme="ansi_light", hyperlinks=False)
+    rendered.parsed = _PARSER.parse(plain(clipped(text, 50_000)))
+    for token in rendered.parsed:
+        if token.tag == "h1":
+            token.tag = "h2"  # which is not centred
+    return rendered
 
 
-class Piece(Static):
+class EntryView(Static):
+    """The widget of one entry. A click unfolds its detail."""
+
     def __init__(self, entry: Entry, *, unfolded: bool) -> None:
         super().__init__(classes=entry.kind)
         self.entry = entry
@@ -45,113 +53,150 @@ class Piece(Static):
         self.draw()
 
     def draw(self) -> None:
-        entry, shown = self.entry, list[RenderableType]()
+        """Draw the entry as it now is."""
+        parts = [self._main_part()]
+        if self.unfolded and self.entry.detail:
+            detail = plain(clipped(self.entry.detail, 8000)).rstrip()
+            parts.append(Padding(Text(detail), (0, 0, 1, 2)))
+        self.update(Group(*parts))
+
+    def _main_part(self) -> RenderableType:
+        entry = self.entry
         if entry.kind == "agent":
-            shown.append(markdown(entry.text))
-        elif entry.kind in ("tool", "aside"):
-            mark = _MARKS[entry.outcome] if entry.kind == "tool" else ("\u00b7", "dim")
-            shown.append(
-                Text.assemble(
-                    mark, " ", (one_line(entry.text, 300), "dim"), no_wrap=not self.unfolded, overflow="ellipsis"
-                )
-            )
-        elif entry.kind == "output":
-            shown.append(Text(plain(tail(entry.text, 300))))
-        else:
-            shown.append(
-                Text(
-                    plain(clipped(entry.text, 4000)).strip(),
-                    {"good": "green", "warning": "magenta"}.get(entry.kind, "bold"),
-                )
-            )
-        if self.unfolded and entry.detail:
-            shown.append(Padding(Text(plain(clipped(entry.detail, 8000)).rstrip()), (0, 0, 1, 2)))
-        self.update(Group(*shown))
+            return markdown(entry.text)
+        if entry.kind == "output":
+            return Text(plain(tail(entry.text, 300)))
+        if entry.kind in ("tool", "aside"):
+            mark = _TOOL_MARKS[entry.outcome] if entry.kind == "tool" else _ASIDE_MARK
+            line = one_line(entry.text, 300)
+            return Text.assemble(mark, " ", (line, "dim"), no_wrap=not self.unfolded, overflow="ellipsis")
+        return Text(plain(clipped(entry.text, 4000)).strip(), _STYLES[entry.kind])
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Footer:
+    """What a chat shows beneath its entries, because no transcript holds it yet."""
+
+    greeting: Text
+    arriving: str = ""  # the reply so far
+    objective: str | None = None  # of a task that has not started
+    unread: tuple[str, ...] = ()  # the user's messages
+    step: str | None = None
+
+    def parts(self) -> list[RenderableType]:
+        parts: list[RenderableType] = []
+        if self.arriving.strip():
+            parts.append(markdown(self.arriving))
+        if self.objective is not None:
+            parts.append(Text.assemble((plain(self.objective), "bold"), ("  (not started)", "dim")))
+        for text in self.unread:
+            parts.append(Text.assemble((plain(text), "bold"), ("  (not read yet)", "dim")))
+        if self.step:
+            parts.append(Text(f"Waiting on {one_line(self.step, 200)}", "dim", no_wrap=True, overflow="ellipsis"))
+        if self.greeting:
+            parts.append(self.greeting)
+        return parts
 
 
 class Chat(VerticalScroll):
+    """The conversation of the selected task. It keeps only the latest entries."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "app.unfold", "Unfold", show=False)]
 
     def __init__(self, link: Link) -> None:
         super().__init__()
-        self.following = True
+        self.following = True  # it keeps to the end, unless the user has scrolled up to read
         self._link = link
         self._feed: Feed | None = None
-        self._showing: object = ()
-        self._pieces: dict[Entry, Piece] = {}
-        self._remarks = 0
+        self._showing: tuple[Task | None, SessionFolder | None] | None = None
+        self._views: dict[Entry, EntryView] = {}
+        self._remarks_shown = 0
         self._unfolded = False
-        self._top, self._end = Static(), Static(classes="arriving")
-        self._ending: object = None
+        self._header_view = Static(Text("`ramet logs` has the earlier steps.", "dim"))
+        self._footer_view = Static(classes="arriving")
+        self._footer: _Footer | None = None
 
     def on_mount(self) -> None:
-        self.mount(self._top, self._end)
-        self._top.display = False
+        self.mount(self._header_view, self._footer_view)
+        self._header_view.display = False
 
     def follow(self, task: Task | None, greeting: Text) -> None:
-        """Without a task, this is the chat of a lead that has yet to be spoken to."""
+        """Show what is new for `task`. Without one, this is the chat of a lead that has yet to be spoken to."""
         link = self._link
         if self._showing != (task, link.folder):
-            self._showing, self._remarks, self._top.display = (task, link.folder), 0, False
-            self._feed = Feed(link.folder, task) if task and link.folder else None
-            self.remove_children(list(self._pieces.values()))
-            self._pieces, self.following = {}, True
+            self._start_over(task, link.folder)
         news = list(self._feed.news()) if self._feed else []
         if task is None or task.lead:
-            news = sorted([*news, *link.remarks[self._remarks :]], key=lambda entry: entry.time)
-            self._remarks = len(link.remarks)
+            news += link.remarks[self._remarks_shown :]
+            news.sort(key=lambda entry: entry.time)
+            self._remarks_shown = len(link.remarks)
         self._add(list(dict.fromkeys(news)))
-        self._show_end(task, greeting)
+        self._show_footer(self._footer_of(task, greeting) if task else _Footer(greeting=greeting))
         if self.following and self.scroll_y < self.max_scroll_y:
             self.scroll_end(animate=False)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
-        """It keeps to the end, unless the user has scrolled up to read."""
         super().watch_scroll_y(old_value, new_value)
-        self.following = new_value >= self.max_scroll_y or (self.following and new_value >= old_value)
+        if new_value >= self.max_scroll_y:
+            self.following = True
+        elif new_value < old_value:
+            self.following = False
 
-    def unfold(self) -> None:
+    def toggle_folding(self) -> None:
+        """Unfold the detail of every entry, or fold it all away again."""
         self._unfolded = not self._unfolded
-        for piece in self._pieces.values():
-            piece.unfolded = self._unfolded
-            piece.draw()
+        for view in self._views.values():
+            view.unfolded = self._unfolded
+            view.draw()
+
+    def _start_over(self, task: Task | None, folder: SessionFolder | None) -> None:
+        self._showing = (task, folder)
+        self._feed = Feed(folder, task) if task and folder else None
+        self._remarks_shown = 0
+        self._header_view.display = False
+        self.remove_children(list(self._views.values()))
+        self._views = {}
+        self.following = True
 
     def _add(self, entries: list[Entry]) -> None:
-        for entry in self._pieces.keys() & entries:
-            self._pieces[entry].draw()
-        fresh = [entry for entry in entries if entry not in self._pieces]
-        pieces = {entry: Piece(entry, unfolded=self._unfolded) for entry in fresh[-_MOST:]}
-        if dropped := list(self._pieces)[: max(len(self._pieces) + len(pieces) - _MOST, 0)]:
-            self.remove_children([self._pieces.pop(entry) for entry in dropped])
-        if dropped or len(fresh) > _MOST:
-            self._top.update(Text("`ramet logs` has the earlier steps.", "dim"))
-            self._top.display = True
-        if pieces:
-            self._pieces |= pieces
-            self.mount_all(pieces.values(), before=self._end)
+        """Redraw the entries that are already shown, add the others, and drop the oldest if there are too many."""
+        for entry in self._views.keys() & entries:
+            self._views[entry].draw()
+        fresh = [entry for entry in entries if entry not in self._views]
+        added = {entry: EntryView(entry, unfolded=self._unfolded) for entry in fresh[-_MAX_ENTRIES:]}
+        excess = len(self._views) + len(added) - _MAX_ENTRIES
+        if excess > 0:
+            self.remove_children([self._views.pop(entry) for entry in list(self._views)[:excess]])
+        if excess > 0 or len(fresh) > _MAX_ENTRIES:
+            self._header_view.display = True
+        if added:
+            self._views |= added
+            self.mount_all(added.values(), before=self._footer_view)
 
-    def _show_end(self, task: Task | None, greeting: Text) -> None:
-        activity = self._link.activities.get(task.id) if task and not task.ending else None
-        unread = (
-            [one.text for one in task.messages[self._feed.read :] if one.sender == "user" and not one.halt]
-            if task and self._feed
-            else []
-        )
-        waits = [task.spec.objective] if task and not task.attempts else []
+    def _footer_of(self, task: Task, greeting: Text) -> _Footer:
+        activity = None if task.ending else self._link.activities.get(task.id)
+        arriving = ""
+        step = None
         # The log may already hold the reply that was still arriving at the last look.
-        last = next((entry.text for entry in reversed(self._pieces) if entry.kind == "agent"), "")
-        said = activity.said if activity and not last.startswith(activity.said) else ""
-        step = activity.step if activity and not said and task and task.state is not State.PAUSED else None
-        if (ending := (said, step, unread, waits, greeting)) != self._ending:
-            self._ending = ending
-            shown: list[RenderableType] = [markdown(said)] if said.strip() else []
-            shown += [
-                Text.assemble((plain(text), "bold"), (f"  ({note})", "dim"))
-                for texts, note in ((waits, "not started"), (unread, "not read yet"))
-                for text in texts
-            ]
-            shown += (
-                [Text(f"Waiting on {one_line(step, 200)}", "dim", no_wrap=True, overflow="ellipsis")] if step else []
-            )
-            self._end.update(Group(*shown, *([greeting] if greeting else [])))
-            self._end.display = bool(shown or greeting)
+        if activity and not self._last_reply().startswith(activity.said):
+            arriving = activity.said
+        elif activity and task.state is not State.PAUSED:
+            step = activity.step
+        unread = task.messages[self._feed.messages_read :] if self._feed else []
+        return _Footer(
+            greeting=greeting,
+            arriving=arriving,
+            objective=None if task.attempts else task.spec.objective,
+            unread=tuple(message.text for message in unread if message.sender == "user" and not message.halt),
+            step=step,
+        )
+
+    def _last_reply(self) -> str:
+        return next((entry.text for entry in reversed(self._views) if entry.kind == "agent"), "")
+
+    def _show_footer(self, footer: _Footer) -> None:
+        if footer != self._footer:
+            self._footer = footer
+            parts = footer.parts()
+            self._footer_view.update(Group(*parts))
+            self._footer_view.display = bool(parts)

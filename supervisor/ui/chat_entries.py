@@ -1,136 +1,186 @@
-"""What a chat shows, from a task's transcripts. It is the same for every kind of agent."""
+"""The entries that a chat shows, from a task's transcripts and the session's log. They are alike for every agent."""
 
 import json
-import re
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from ramet.supervisor.agents.prompt import from_ramet
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import records
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, Again, State
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.log.task import Task
+from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.models.wire import json_object
 from ramet.supervisor.views import consent
 
-_SENDER = re.compile(r"\[(Message from the user|Message from your parent agent|Notice from Ramet)\]\n")
-_ADDED = re.compile(
-    r"\n\n(?=\[The user invoked the skill|The scout has already found|You cannot finish until the goal)"
-)
-_KEPT = 200_000
+_OUTPUT_KEPT = 200_000  # characters
+_SUBJECT_KEYS = ("id", "path", "command", "pattern")  # the arguments that best say what a tool call is about
 
 
 @dataclass(eq=False)
 class Entry:
-    """`detail` is folded away."""
+    """One item of a chat. Its `detail` is shown only when the user unfolds it."""
 
     time: float
     kind: Literal["user", "agent", "tool", "aside", "output", "good", "warning"]
     text: str
     detail: str = ""
-    outcome: Literal["", "done", "failed"] = ""
+    outcome: Literal["", "done", "failed"] = ""  # of a tool call
+
+
+@dataclass
+class _Transcript:
+    reader: records.Reader[t.Step]
+    pending: deque[records.Entry[t.Step]] = field(default_factory=deque)  # read, and not yet shown
 
 
 class Feed:
+    """A reader of one task's transcripts, which turns their records into entries."""
+
     def __init__(self, folder: SessionFolder, task: Task) -> None:
         self.task = task
-        self.read = 0  # how many of the task's messages it has taken up
+        self.messages_read = 0  # how many of the task's messages its agent has taken up
         self._folder = folder
-        self._readers: dict[int, records.Reader[t.Step]] = {}
-        self._calls: dict[str, Entry] = {}
+        self._transcripts: dict[Attempt, _Transcript] = {}
+        self._opened: set[int] = set()  # the conversations that have had their first turn, by first attempt
+        self._open_calls: dict[tuple[Attempt, str], Entry] = {}
         self._output: Entry | None = None
-        self._summarising = False
+        self._compacting = False
 
     def news(self) -> Iterator[Entry]:
-        """Entries that are new, and those that have changed. Of a race, the lanes come one after another."""
+        """Yield the entries that are new, and those that have changed. The lanes of a race come one after another."""
         for attempt in self.task.attempts:
-            if attempt.number not in self._readers:
-                self._readers[attempt.number] = self._folder.transcript_reader(attempt)
-            for record in self._readers[attempt.number].new_entries():
-                label = f"[attempt {attempt.lane}] " * (len(self.task.lanes) > 1)
-                yield from self._entries(record.time, record.event, label, attempt.number)
+            if attempt not in self._transcripts:
+                self._transcripts[attempt] = _Transcript(self._folder.transcript_reader(attempt))
+            transcript = self._transcripts[attempt]
+            transcript.pending.extend(transcript.reader.new_entries())
+            while transcript.pending and not self._is_ahead_of_log(transcript.pending[0].event):
+                record = transcript.pending.popleft()
+                yield from self._entries(attempt, record.time, record.event)
 
-    def _is_new_turn(self, number: int) -> bool:
-        earlier = next(attempt.previous for attempt in self.task.attempts if attempt.number == number)
-        return earlier is not None and earlier.again is Again.REOPENED and earlier.state in LANDED
+    def _is_ahead_of_log(self, step: t.Step) -> bool:
+        """Return whether the step refers to a message that was sent after the session's log was last read."""
+        return isinstance(step, t.UserSaid) and step.inbox > len(self.task.messages)
 
-    def _entries(self, time: float, step: t.Step, label: str, attempt: int) -> Iterator[Entry]:
+    def _entries(self, attempt: Attempt, time: float, step: t.Step) -> Iterator[Entry]:
+        label = f"[attempt {attempt.lane}] " if len(self.task.lanes) > 1 else ""
         match step:
             case t.UserSaid():
-                self.read, self._summarising = max(self.read, step.inbox), step.compacting
-                if step.inbox and any(one.halt for one in self.task.messages[step.inbox - 1 : step.inbox]):
-                    yield Entry(time, "aside", "You interrupted it")
-                elif not step.compacting and not (step.briefed and self._is_new_turn(attempt)):
-                    yield _heard(time, step.text)
-            case t.ModelReplied() if not self._summarising:
-                yield from [Entry(time, "agent", label + step.text)] if step.text.strip() else ()
-                for call in step.calls:
-                    self._calls[f"{attempt}:{call.id}"] = entry = _called(time, call, label)
+                self.messages_read = max(self.messages_read, step.inbox)
+                self._compacting = step.compacting
+                if entry := self._heard(attempt, time, step):
                     yield entry
-            case t.ToolFinished() if found := self._calls.pop(f"{attempt}:{step.call}", None):
-                found.detail = f"{found.detail}\n\n{step.output}".strip()
-                found.outcome = "failed" if step.failed else "done"
-                yield found
+            case t.ModelReplied() if not self._compacting:
+                if step.text.strip():
+                    yield Entry(time, "agent", label + step.text)
+                for call in step.calls:
+                    entry = _tool_call(time, call, label)
+                    self._open_calls[attempt, call.id] = entry
+                    yield entry
+            case t.ToolFinished() if (attempt, step.call) in self._open_calls:
+                entry = self._open_calls.pop((attempt, step.call))
+                entry.detail = f"{entry.detail}\n\n{step.output}".strip()
+                entry.outcome = "failed" if step.failed else "done"
+                yield entry
             case t.Compacted():
-                self._summarising = False
-                yield Entry(time, "aside", "The conversation was compacted", step.text)
-            case t.ModelFailed() if step.reason != "interrupted by a message":
+                self._compacting = False
+                yield Entry(time, "aside", "The conversation was compacted", detail=step.text)
+            case t.ModelFailed() if not step.interrupted:
                 yield Entry(time, "aside", f"The model call failed: {step.reason}")
             case t.CommandStarted() | t.SetupStarted():
                 self._output = None
                 yield Entry(time, "user", f"{label}$ {step.command}")
             case t.CommandPrinted():
                 self._output = self._output or Entry(time, "output", "")
-                self._output.text = (self._output.text + step.text)[-_KEPT:]
+                self._output.text = (self._output.text + step.text)[-_OUTPUT_KEPT:]
                 yield self._output
             case t.CommandExited() | t.SetupExited():
-                yield Entry(time, "aside", f"{label}Exit code {step.code}", step.output)
+                yield Entry(time, "aside", f"{label}Exit code {step.code}", detail=step.output)
+
+    def _heard(self, attempt: Attempt, time: float, said: t.UserSaid) -> Entry | None:
+        """Return the entry for something that the agent was told, unless it is of no interest to the user."""
+        if said.inbox:
+            return _message(time, self.task.messages[said.inbox - 1], said.text)
+        if said.compacting or (said.briefed and _begins_new_turn(attempt)):
+            return None
+        conversation = attempt.chain[0].number
+        if conversation not in self._opened:
+            self._opened.add(conversation)
+            return _objective(time, self.task.spec.objective, said.text)
+        return _notice(time, said.text.removeprefix(from_ramet("")))
 
 
 def remark(session: Session, record: records.Entry[e.Event], task: Task | None) -> Entry | None:
-    """What the lead's chat says about the session."""
-    match event := record.event:
+    """Return what the lead's chat says about a record of the session's log, if anything."""
+    event = record.event
+    match event:
         case e.Noticed():
             return Entry(record.time, "warning", event.text)
         case e.WorkFlagged() if task:
             return Entry(record.time, "warning", f"{task.id}: {consent.flag_warning(event.paths)}")
         case e.GoalAudited():
-            weakened = "".join(f"\n  May weaken the tests: {line}" for line in event.weakened[:10])
-            return Entry(
-                record.time,
-                "good" if event.met else "warning",
-                f"The audit {'passed' if event.met else 'failed'}.{weakened}",
-                event.reason,
-            )
-        case e.TaskEnded() if task and not task.parent and event.state is State.MERGED:
-            where = (
-                "is in the folder"
-                if session.start.in_place
-                else f"is merged. /apply brings it into {session.checkout or 'HEAD'}"
-            )
-            return Entry(record.time, "good", f"The work of {task.id} {where}.") if task.winner else None
+            return _audit(record.time, event)
+        case e.TaskEnded() if task and not task.parent and event.state is State.MERGED and task.winner:
+            if session.start.in_place:
+                return Entry(record.time, "good", f"The work of {task.id} is in the folder.")
+            target = session.checkout or "HEAD"
+            return Entry(record.time, "good", f"The work of {task.id} is merged. /apply brings it into {target}.")
         case e.TaskEnded() if task and not task.parent and event.state not in LANDED:
             return Entry(record.time, "warning", f"{task.id}: {event.state}. {event.reason or ''}")
         case e.AttemptMoved() if task and task.lead and event.state is State.PAUSED:
-            return Entry(record.time, "warning", f"Paused: {(event.reason or '').replace('ramet resume', '/resume')}")
+            reason = (event.reason or "").replace("ramet resume", "/resume")
+            return Entry(record.time, "warning", f"Paused: {reason}")
     return None
 
 
-def _heard(time: float, text: str) -> Entry:
-    sender = _SENDER.match(text)
-    body = text[sender.end() :] if sender else text
-    if sender and sender[1] == "Notice from Ramet":
-        return Entry(time, "aside", body.split("\n")[0], body)
-    said, *added = _ADDED.split(body, 1)
-    return Entry(time, "user", "(parent) " * bool(sender and "parent" in sender[1]) + said, "".join(added))
+def _begins_new_turn(attempt: Attempt) -> bool:
+    """Return whether the attempt only follows up on work that has landed, so that its brief tells the user nothing."""
+    earlier = attempt.previous
+    return earlier is not None and earlier.again is Again.REOPENED and earlier.state in LANDED
 
 
-def _called(time: float, call: t.ToolCall, label: str) -> Entry:
+def _objective(time: float, objective: str, first_turn: str) -> Entry:
+    """Show the objective, and fold away what Ramet added to it. An observer's first turn is Ramet's alone."""
+    if objective and first_turn.startswith(objective):
+        return Entry(time, "user", objective, detail=first_turn.removeprefix(objective).strip())
+    return Entry(time, "user", first_turn)
+
+
+def _message(time: float, message: e.MessageSent, as_given: str) -> Entry:
+    """Show a message as its sender wrote it. `as_given` is what the agent got, with the text of any skills."""
+    if message.halt:
+        return Entry(time, "aside", "You interrupted it")
+    if message.sender == "ramet":
+        return _notice(time, message.text)
+    label = "(parent) " if message.sender == "parent" else ""
+    return Entry(time, "user", label + message.text, detail=as_given if message.skills else "")
+
+
+def _notice(time: float, text: str) -> Entry:
+    first_line, _, _ = text.partition("\n")
+    return Entry(time, "aside", first_line, detail=text)
+
+
+def _audit(time: float, audit: e.GoalAudited) -> Entry:
+    weakened = "".join(f"\n  May weaken the tests: {line}" for line in audit.weakened[:10])
+    if audit.met:
+        return Entry(time, "good", f"The audit passed.{weakened}", detail=audit.reason)
+    return Entry(time, "warning", f"The audit failed.{weakened}", detail=audit.reason)
+
+
+def _tool_call(time: float, call: t.ToolCall, label: str) -> Entry:
     arguments = json_object(call.arguments) or {}
-    named = (arguments.get(key) for key in ("id", "path", "command", "pattern"))
-    subject = next((value for value in (*named, *arguments.values()) if value and isinstance(value, str)), "")
-    lines = (f"{key}: {value if isinstance(value, str) else json.dumps(value)}" for key, value in arguments.items())
-    return Entry(time, "tool", f"{label}{call.name} {subject}", "\n".join(lines) or call.arguments.strip("{}"))
+    values = [*(arguments.get(key) for key in _SUBJECT_KEYS), *arguments.values()]
+    texts = [value for value in values if value and isinstance(value, str)]
+    subject = texts[0] if texts else ""
+    lines = []
+    for key, value in arguments.items():
+        shown = value if isinstance(value, str) else json.dumps(value)
+        lines.append(f"{key}: {shown}")
+    # Arguments that are not JSON are shown as the model wrote them.
+    detail = "\n".join(lines) or call.arguments.strip("{}")
+    return Entry(time, "tool", f"{label}{call.name} {subject}", detail=detail)

@@ -17,13 +17,13 @@ from ramet.supervisor.text import plain
 R = TypeVar("R")
 
 
-def bar(text: str) -> Text:
-    """As wide as any screen."""
+def heading_bar(text: str) -> Text:
+    """Return the text in reverse video, padded to be as wide as any screen."""
     return Text.assemble((f" {plain(text):<500}", "reverse"))
 
 
 def key_bar(*pairs: tuple[str, str], width: int = 1000) -> Text:
-    """As many as fit. The last always stays."""
+    """Return a line of keys and their meanings, with as many as fit. The last always stays."""
     pieces = [Text.assemble((key, "bold"), (f" {meaning}", "dim")) for key, meaning in pairs]
     while len(line := Text("  ").join(pieces)) > width and len(pieces) > 1:
         del pieces[-2]
@@ -31,6 +31,8 @@ def key_bar(*pairs: tuple[str, str], width: int = 1000) -> Text:
 
 
 class Dialog(ModalScreen[R | None], Generic[R]):
+    """A screen with a heading, a body and a line of keys. Its result is None if the user backs out."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss(None)"),
         Binding("ctrl+q", "app.submit('/detach')"),
@@ -41,27 +43,35 @@ class Dialog(ModalScreen[R | None], Generic[R]):
         self._heading = heading
 
     def compose(self) -> ComposeResult:
-        yield Static(bar(self._heading), classes="bar")
+        yield Static(heading_bar(self._heading), classes="bar")
         yield Vertical(*self.body(), classes="body")
         yield Static(key_bar(*self.keys(), ("Esc", "back")), classes="keys")
 
     def body(self) -> Sequence[Widget]:
+        """Return the widgets between the heading and the keys."""
         raise NotImplementedError
 
     def keys(self) -> Sequence[tuple[str, str]]:
+        """Return the keys that the bottom line shows, each with its meaning."""
         return [("\u2191\u2193", "scroll")]
 
 
 class Page(Dialog[None]):
+    """A dialog that is only read."""
+
     def __init__(self, heading: str, content: RenderableType | Widget) -> None:
         super().__init__(heading)
         self._content = content
 
     def body(self) -> Sequence[Widget]:
-        return [self._content if isinstance(self._content, Widget) else VerticalScroll(Static(self._content))]
+        if isinstance(self._content, Widget):
+            return [self._content]
+        return [VerticalScroll(Static(self._content))]
 
 
 class Choose(Dialog[int]):
+    """A dialog whose result is the index of the line that the user chose."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)"),
         Binding("down,j", "move(1)"),
@@ -72,29 +82,32 @@ class Choose(Dialog[int]):
         super().__init__(heading)
         self._explanation = explanation
         self._choices = choices
-        self._at = 0
+        self._current = 0
         self._list = Static()
 
     def body(self) -> Sequence[Widget]:
-        self.action_move(0)
+        self._draw_choices()
         return [Static(Text(plain(self._explanation)), classes="explanation"), self._list]
 
     def keys(self) -> Sequence[tuple[str, str]]:
         return [("\u2191\u2193", "move"), ("Enter", "choose")]
 
     def action_move(self, by: int) -> None:
-        self._at = (self._at + by) % len(self._choices)
-        lines = (
-            (f"> {plain(text)} ", "reverse") if at == self._at else f"  {plain(text)}"
-            for at, text in enumerate(self._choices)
-        )
-        self._list.update(Text("\n").join(map(Text.assemble, lines)))
+        self._current = (self._current + by) % len(self._choices)
+        self._draw_choices()
 
     def action_choose(self) -> None:
-        self.dismiss(self._at)
+        self.dismiss(self._current)
+
+    def _draw_choices(self) -> None:
+        lines = [Text(f"  {plain(choice)}") for choice in self._choices]
+        lines[self._current] = Text.assemble((f"> {plain(self._choices[self._current])} ", "reverse"))
+        self._list.update(Text("\n").join(lines))
 
 
 class Ask(Dialog[str]):
+    """A dialog whose result is the line of text that the user typed."""
+
     def __init__(self, heading: str, explanation: str, value: str = "") -> None:
         super().__init__(heading)
         self._explanation = explanation

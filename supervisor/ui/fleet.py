@@ -1,8 +1,7 @@
 """The fleet as a tree. Only the rows in sight are drawn, so a thousand cost what ten do."""
 
 import time
-from itertools import pairwise
-from typing import ClassVar
+from typing import ClassVar, Literal, NamedTuple
 
 from rich.text import Text
 from textual import events
@@ -11,144 +10,180 @@ from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from ramet.supervisor.log.states import FINAL, State
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import FINAL
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import listing, one_line, span
-from ramet.supervisor.ui import fleet_order
 from ramet.supervisor.ui.diffs import Diffs, strip_of
+from ramet.supervisor.ui.fleet_order import Row, Urgency, ordered_rows, shown_state
 from ramet.supervisor.ui.link import Link
 from ramet.supervisor.views import status, tables
 
+_ALL_THE_WAY = 10**9  # rows
+
+
+class _Column(NamedTuple):
+    width: int
+    gap: int  # after it
+    align: Literal["left", "right"] = "left"
+
 
 class Fleet(ScrollView, can_focus=True):
-    """The selection is a task and not a place, so it stays put when rows move."""
+    """The list of tasks. The selection is a task and not a place, so it stays put when rows move."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(Binding(keys, f"move({rows})", show=False) for keys, rows in (("up,k", -1), ("down,j", 1), ("pageup", -10))),
-        *(
-            Binding(keys, f"move({rows})", show=False)
-            for keys, rows in (("pagedown", 10), ("home", -(10**9)), ("end", 10**9))
-        ),
+        Binding("up,k", "move(-1)", show=False),
+        Binding("down,j", "move(1)", show=False),
+        Binding("pageup", "move(-10)", show=False),
+        Binding("pagedown", "move(10)", show=False),
+        Binding("home", f"move(-{_ALL_THE_WAY})", show=False),
+        Binding("end", f"move({_ALL_THE_WAY})", show=False),
         Binding("enter", "app.focus_next", show=False),
     ]
 
     def __init__(self, link: Link, diffs: Diffs) -> None:
         super().__init__()
-        self.rows: list[fleet_order.Row] = []
+        self.rows: list[Row] = []
         self.selected: Task | None = None
-        self.wanted = self._applied = ""
+        self.filter_words = ""
         self._link = link
         self._diffs = diffs
         self._name_width = 0
 
     @property
     def in_sight(self) -> list[Task]:
+        """The tasks whose rows are on the screen."""
         top = self.scroll_offset.y
         return [row.task for row in self.rows[top : top + self.size.height]]
 
-    def sort_rows(self, *, entered: bool = False) -> None:
-        """The selected task stays, even if it no longer fits the filter, until the filter changes."""
-        state, keep = self._link.state, self.selected if self.wanted == self._applied else None
-        self.rows, self._applied = (
-            fleet_order.ordered(state, self._link.live, self.wanted, keep) if state else [],
-            self.wanted,
-        )
-        self._name_width = max((len(row.branch) + len(row.task.id) for row in self.rows), default=0)
+    def set_filter(self, words: str) -> None:
+        """List only the tasks that match the words."""
+        changed = words != self.filter_words
+        self.filter_words = words
+        self.sort_rows(keep_selected=not changed)
+
+    def sort_rows(self, *, keep_selected: bool = True, gaining_focus: bool = False) -> None:
+        """Work the rows out again. The selected task stays listed although it may no longer fit the filter."""
+        session = self._link.state
+        keep = self.selected if keep_selected else None
+        self.rows = ordered_rows(session, self._link.live, self.filter_words, keep) if session else []
+        self._name_width = max((len(row.tree_lines) + len(row.task.id) for row in self.rows), default=0)
         self.virtual_size = Size(0, len(self.rows))
-        if self.selected and self._place() is None:
-            ends = (
-                row.task
-                for row, below in pairwise([*self.rows, None])
-                if row and not (below and below.task.parent is row.task)
-            )
-            self.select(next(ends, None) if self.wanted else None)
-        if (
-            self.selected is None
-            and state
-            and self.rows
-            and (state.lead or not state.interactive or entered or self.has_focus)
-        ):
-            self.select(state.lead if state.lead and not self.wanted else self.rows[0].task)
+        if self.selected and self._selected_index() is None:
+            self.select(self._first_leaf() if self.filter_words else None)
+        if self.selected is None and session and self.rows:
+            self._select_by_default(session, focused=gaining_focus or self.has_focus)
         if self.has_focus:
-            self._reveal()
+            self._scroll_to_selected()
         self.refresh()
 
     def select(self, task: Task | None) -> None:
+        """Select a task, and scroll to it."""
         self.selected = task
-        self._reveal()
+        self._scroll_to_selected()
         self.refresh()
+
+    def heading(self) -> Text:
+        """Return the line of column names."""
+        names = [Text(name) for name in ("TASK", "STATE", "TIME", "COST", "LINES", "STEP")]
+        return self._line(Text(" "), names)
 
     def action_move(self, by: int) -> None:
         if self.rows:
-            self.select(self.rows[min(max((self._place() or 0) + by, 0), len(self.rows) - 1)].task)
+            wanted = (self._selected_index() or 0) + by
+            index = min(max(wanted, 0), len(self.rows) - 1)
+            self.select(self.rows[index].task)
 
     def on_focus(self) -> None:
-        self.sort_rows(entered=True)
+        self.sort_rows(gaining_focus=True)
 
     def on_click(self, event: events.Click) -> None:
-        for row in self.rows[self.scroll_offset.y + event.y :][:1]:
-            self.select(row.task)
-
-    def heading(self) -> Text:
-        return self._line(Text(" "), *map(Text, ("TASK", "STATE", "TIME", "COST", "LINES", "STEP")))
+        index = self.scroll_offset.y + event.y
+        if index < len(self.rows):
+            self.select(self.rows[index].task)
 
     def render_line(self, y: int) -> Strip:
-        if (number := self.scroll_offset.y + y) >= len(self.rows):
+        index = self.scroll_offset.y + y
+        session = self._link.state
+        if session is None or index >= len(self.rows):
             return strip_of(self, Text())
-        (task, branch), link = self.rows[number], self._link
-        assert link.state
-        seconds = None if task.observer else task.seconds(time.time() if link.live else link.state.updated)
-        change = self._diffs.known.get(task.attempt) if task.attempt else None
-        line = self._line(
-            Text("!", "bold magenta") if fleet_order.needs_the_user(task) else Text(" "),
-            Text.assemble((branch, "dim"), (one_line(task.id, 80), "bold" if task is self.selected else "")),
-            tables.state_cell(fleet_order.state_of(task, link.live)),
-            Text("" if seconds is None else span(int(seconds))),
-            Text(status.spent(task.usage)),
-            change.lines if change else Text(),
-            self._note(task),
-        )
-        if task is self.selected and self.has_focus:
+        row = self.rows[index]
+        mark = Text("!", "bold magenta") if row.urgency.needs_the_user else Text(" ")
+        line = self._line(mark, self._cells(session, row))
+        if row.task is self.selected and self.has_focus:
             line = Text.assemble((line.plain, "reverse"))
         return strip_of(self, line)
 
-    def _line(self, mark: Text, *cells: Text) -> Text:
+    def _cells(self, session: Session, row: Row) -> list[Text]:
+        task = row.task
+        now = time.time() if self._link.live else session.updated
+        seconds = None if task.observer else task.seconds(now)
+        name_style = "bold" if task is self.selected else ""
+        return [
+            Text.assemble((row.tree_lines, "dim"), (one_line(task.id, 80), name_style)),
+            tables.state_cell(shown_state(task, self._link.live)),
+            Text("" if seconds is None else span(int(seconds))),
+            Text(status.spent(task.usage)),
+            self._diffs.line_counts(task.attempt),
+            self._step(session, row),
+        ]
+
+    def _line(self, mark: Text, cells: list[Text]) -> Text:
         room = self.scrollable_content_region.width or self.app.size.width
-        name = min(max(self._name_width, 4), max(room // 4, 16))
-        widths = (name, 9, -6, -8, 9, max(room - name - 39, 1))
+        longest_name = max(room // 4, 16)
+        name_width = min(max(self._name_width, len("TASK")), longest_name)
+        columns = [
+            _Column(name_width, gap=2),
+            _Column(9, gap=0),
+            _Column(6, gap=1, align="right"),
+            _Column(8, gap=2, align="right"),
+            _Column(9, gap=1),
+        ]
+        taken = len(mark) + sum(column.width + column.gap for column in columns)
+        columns.append(_Column(max(room - taken, 1), gap=0))
         line = Text.assemble(mark)
-        for cell, width, gap in zip(cells, widths, (2, 0, 1, 2, 1, 0), strict=True):
-            cell = Text.assemble(cell)
-            cell.truncate(abs(width), overflow="ellipsis")
-            cell.align("right" if width < 0 else "left", abs(width))
-            line.append_text(Text.assemble(cell, " " * gap))
+        for cell, column in zip(cells, columns, strict=True):
+            fitted = Text.assemble(cell)
+            fitted.truncate(column.width, overflow="ellipsis")
+            fitted.align(column.align, column.width)
+            line.append_text(Text.assemble(fitted, " " * column.gap))
         line.truncate(room)
         return line
 
-    def _note(self, task: Task) -> Text:
-        assert self._link.state
+    def _step(self, session: Session, row: Row) -> Text:
+        """Return the last cell of a row: what the task is waiting on, or how it ended."""
+        task = row.task
         if task.observer:
             return Text(status.observer_note(task), "dim")
-        if fleet_order.asks(task) or task.state is State.REVIEW:
-            return Text(
-                "your approval" if fleet_order.asks(task) else "your pick" if len(task.lanes) > 1 else "your review",
-                "magenta",
-            )
+        if row.urgency is Urgency.ASKS:
+            return Text("your approval", "magenta")
+        if row.urgency is Urgency.HELD:
+            return Text("your pick" if len(task.lanes) > 1 else "your review", "magenta")
         activity = None if task.ending else self._link.activities.get(task.id)
-        note = (
-            (activity and activity.step)
-            or status.shown_reason(self._link.state, task, self._link.live)
-            or status.story(task)
-        )
-        clash = task.overlaps[-1] if task.overlaps and task.state not in FINAL else None
-        warning = (
-            one_line(f"may conflict: {listing(clash.paths, 1)} ({listing(clash.others, 1)})") + " " if clash else ""
-        )
+        step = activity.step if activity else None
+        note = step or status.shown_reason(session, task, self._link.live) or status.story(task)
+        warning = ""
+        if task.overlaps and task.state not in FINAL:
+            overlap = task.overlaps[-1]
+            warning = one_line(f"may conflict: {listing(overlap.paths, 1)} ({listing(overlap.others, 1)})") + " "
         return Text.assemble((warning, "magenta"), (one_line(note or "", 200), "dim"))
 
-    def _place(self) -> int | None:
-        return next((number for number, row in enumerate(self.rows) if row.task is self.selected), None)
+    def _select_by_default(self, session: Session, *, focused: bool) -> None:
+        if session.lead and not self.filter_words:
+            self.select(session.lead)
+        # Until a person has spoken to the lead, the chat is kept for that and shows no task unasked.
+        elif session.lead or not session.interactive or focused:
+            self.select(self.rows[0].task)
 
-    def _reveal(self) -> None:
-        if (place := self._place()) is not None:
-            self.scroll_to_region(Region(0, place, 1, 1), animate=False, immediate=True)
+    def _first_leaf(self) -> Task | None:
+        """Return the first task with no child listed. Those above it may be listed only as its ancestors."""
+        parents = {row.task.parent for row in self.rows}
+        return next((row.task for row in self.rows if row.task not in parents), None)
+
+    def _selected_index(self) -> int | None:
+        return next((index for index, row in enumerate(self.rows) if row.task is self.selected), None)
+
+    def _scroll_to_selected(self) -> None:
+        index = self._selected_index()
+        if index is not None:
+            self.scroll_to_region(Region(0, index, 1, 1), animate=False, immediate=True)

@@ -1,63 +1,96 @@
 """Which rows the fleet has, and in which order: whatever needs the user comes first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import FINAL, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
+from ramet.supervisor.scheduling.waiting import Needs, waits_of
 from ramet.supervisor.views import status
 
-_ASKS, _HELD, _STUCK, _LEAD, _WORKS, _QUEUED, _OVER = range(7)
+
+class Urgency(IntEnum):
+    """How early a task is listed. Those before `LEAD` need the user."""
+
+    ASKS = auto()
+    HELD = auto()
+    STUCK = auto()
+    LEAD = auto()
+    WORKS = auto()
+    QUEUED = auto()
+    OVER = auto()
+
+    @property
+    def needs_the_user(self) -> bool:
+        return self < Urgency.LEAD
 
 
 class Row(NamedTuple):
+    """One line of the fleet."""
+
     task: Task
-    branch: str  # the lines of the tree that lead to it
+    tree_lines: str  # the lines of the tree that lead to it
+    urgency: Urgency  # its own, whatever that of its descendants
 
 
-def asks(task: Task) -> bool:
-    return any(approval.waiting for approval in task.approvals)
-
-
-def needs_the_user(task: Task) -> bool:
-    return _urgency(task) < _LEAD
-
-
-def state_of(task: Task, live: bool) -> State:
+def shown_state(task: Task, live: bool) -> State:
+    """Return the state that is shown for a task or an observer."""
     return status.observer_state(task, live) if task.observer else status.shown_state(task, live)
 
 
-def ordered(session: Session, live: bool, wanted: str = "", keep: Task | None = None) -> list[Row]:
-    """A task is kept if its id or state has every word of `wanted`, and then so are its ancestors."""
-    words, ranks = wanted.lower().split(), dict[Task, int]()
-    for task in reversed(session.tasks.values()):  # so children come before their parents
-        below = [ranks[child] for child in task.children if child in ranks]
-        if (
-            below
-            or task is keep
-            or not words
-            or all(word in f"{task.id.lower()} {state_of(task, live)}" for word in words)
-        ):
-            ranks[task] = min([_urgency(task), *below])
-
-    def walk(tasks: list[Task], indent: str | None) -> Iterator[Row]:
-        kept = sorted((task for task in tasks if task in ranks), key=ranks.__getitem__)
-        for task in kept:
-            last = task is kept[-1]
-            yield Row(task, "" if indent is None else indent + ("\u2514 " if last else "\u251c "))
-            yield from walk(task.children, "" if indent is None else indent + ("  " if last else "\u2502 "))
-
-    observers = [Row(one, "") for one in session.observers.values() if all(word in one.id for word in words)]
-    return [*walk([task for task in session.tasks.values() if not task.parent], None), *observers]
+def ordered_rows(session: Session, live: bool, filter_words: str = "", keep: Task | None = None) -> list[Row]:
+    """Return the fleet's rows. A task is listed if its id or state has every word, and then so are its ancestors."""
+    words = filter_words.lower().split()
+    own: dict[Task, Urgency] = {}
+    of_family: dict[Task, Urgency] = {}  # the most urgent among a task and its listed descendants
+    for task in reversed(session.tasks.values()):  # so that children come before their parents
+        below = [of_family[child] for child in task.children if child in of_family]
+        if below or task is keep or _matches(task, live, words):
+            own[task] = _urgency(session, task, live)
+            of_family[task] = min([own[task], *below])
+    top_level = [task for task in session.tasks.values() if not task.parent]
+    rows = [Row(task, lines, own[task]) for task, lines in _as_tree(top_level, of_family, None)]
+    for observer in session.observers.values():
+        if all(word in observer.id for word in words):
+            rows.append(Row(observer, "", Urgency.OVER))
+    return rows
 
 
-def _urgency(task: Task) -> int:
-    if task.observer:
-        return _OVER
+def _matches(task: Task, live: bool, words: Sequence[str]) -> bool:
+    return all(word in f"{task.id.lower()} {shown_state(task, live)}" for word in words)
+
+
+def _as_tree(siblings: Sequence[Task], rank: Mapping[Task, Urgency], indent: str | None) -> Iterator[tuple[Task, str]]:
+    """Yield each task that has a rank, with its tree lines, and then its children. The top level has no indent."""
+    listed = sorted((task for task in siblings if task in rank), key=lambda task: rank[task])
+    for task in listed:
+        if indent is None:
+            lines, child_indent = "", ""
+        elif task is listed[-1]:
+            lines, child_indent = f"{indent}\u2514 ", f"{indent}  "
+        else:
+            lines, child_indent = f"{indent}\u251c ", f"{indent}\u2502 "
+        yield task, lines
+        yield from _as_tree(task.children, rank, child_indent)
+
+
+def _urgency(session: Session, task: Task, live: bool) -> Urgency:
+    # An open question comes first even while another lane of its race goes on.
+    if any(approval.waiting for approval in task.approvals):
+        return Urgency.ASKS
+    # Tasks that have not begun are not marked: a limit may hold back thousands, and they would bury all the others.
+    needs = {wait.needs for wait in waits_of(session, task)} if task.attempts else set()
+    if Needs.REVIEW in needs:
+        return Urgency.HELD
     state = task.state
-    if asks(task) or state is State.REVIEW:
-        return _ASKS if asks(task) else _HELD
-    if state in (State.PAUSED, State.IDLE) or (state in NOT_LANDED and not task.unwanted):
-        return _STUCK
-    return _LEAD if task.lead else _OVER if state in FINAL else _QUEUED if state is State.QUEUED else _WORKS
+    lacks_supervisor = not live and state in (State.PAUSED, State.IDLE)
+    did_not_land = state in NOT_LANDED and not task.unwanted
+    if needs - {Needs.TASKS} or lacks_supervisor or did_not_land:
+        return Urgency.STUCK
+    if task.lead:
+        return Urgency.LEAD
+    if state in FINAL:
+        return Urgency.OVER
+    return Urgency.QUEUED if state is State.QUEUED else Urgency.WORKS

@@ -1,4 +1,4 @@
-"""The merge queue, the latest check and the result branch, with the keys that ship it."""
+"""The merge queue, the latest check and the result branch, with the keys that deliver the result."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,15 +12,17 @@ from textual.containers import VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Static
 
+from ramet.supervisor.client.committing import uncommitted_changes
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.model import Check, Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.text import count, listing, one_line, plain, tail
 from ramet.supervisor.ui.dialogs import Dialog
 from ramet.supervisor.ui.link import Link
 from ramet.supervisor.views import status
 
+_LOADING = Text("\u2026", "dim")
 _KEYS = {
     "d": ("/diff", "diff"),
     "a": ("/apply", "apply"),
@@ -32,7 +34,7 @@ _KEYS = {
 
 
 class GitPanel(Dialog[str]):
-    """Gives the command that the user chose."""
+    """The git panel. Its result is the slash command that the user chose."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(key, f"dismiss('{command}')") for key, (command, _) in _KEYS.items()
@@ -42,7 +44,8 @@ class GitPanel(Dialog[str]):
         super().__init__("Git")
         self._link = link
         self._view = Static()
-        self._result = self._checkout = Text("\u2026", "dim")
+        self._result = _LOADING
+        self._checkout = _LOADING
 
     def body(self) -> Sequence[Widget]:
         return [VerticalScroll(self._view)]
@@ -51,77 +54,83 @@ class GitPanel(Dialog[str]):
         return [(key, meaning) for key, (_, meaning) in _KEYS.items()]
 
     def on_mount(self) -> None:
-        self._look()
-        self.set_interval(1, self._look)
+        self._update_sections()
+        self.set_interval(1, self._update_sections)
 
-    def _look(self) -> None:
+    def _update_sections(self) -> None:
         self._draw()
         if not any(worker.node is self and not worker.is_finished for worker in self.workers):
             self.run_worker(self._ask_git, thread=True)
 
     def _ask_git(self) -> None:
-        repo, session = self._link.repo, self._link.state
+        repo = self._link.repo
+        session = self._link.state
         with suppress(RametError):
-            self._checkout = Text(
-                plain(f"On {repo.current_branch() or 'a detached HEAD'}, with {uncommitted(repo)[0]}")
-            )
-            self._result = _result(repo, session) if session else Text("There is no session yet.", "dim")
+            self._checkout = _describe_checkout(repo)
+            self._result = _describe_result(repo, session) if session else Text("There is no session yet.", "dim")
         self.call_later(self._draw)
 
     def _draw(self) -> None:
-        session, sections = self._link.state, {"Result": self._result, "Your checkout": self._checkout}
-        if session:
-            sections |= {"Merge queue": _queue(session), "Latest check": _check(session, self._link.live)}
+        sections = {"Result": self._result, "Your checkout": self._checkout}
+        if session := self._link.state:
+            sections["Merge queue"] = _describe_queue(session)
+            sections["Latest check"] = _describe_checks(session, self._link.live)
         parts: list[RenderableType] = []
         for heading, text in sections.items():
             parts += [Text(heading, "bold"), Padding(text, (0, 0, 1, 2))]
         self._view.update(Group(*parts))
 
 
-def uncommitted(repo: Repository) -> tuple[str, list[str]]:
-    """In words, and as git lists them."""
-    lines = repo.git("-c", "core.quotePath=false", "status", "--short").text.splitlines()
-    return count(len(lines), "uncommitted change") if lines else "nothing uncommitted", lines
+def _describe_checkout(repo: Repository) -> Text:
+    changes = uncommitted_changes(repo)
+    uncommitted = count(len(changes), "uncommitted change") if changes else "nothing uncommitted"
+    return Text(plain(f"On {repo.current_branch() or 'a detached HEAD'}, with {uncommitted}"))
 
 
-def _result(repo: Repository, session: Session) -> Text:
-    branch, tip = session.start.branch, session.branch_commit
+def _describe_result(repo: Repository, session: Session) -> Text:
     if problem := status.undelivered(session):
         return Text(plain(problem), "magenta")
-    if tip is None or not (stat := repo.git("diff-tree", "-r", "--shortstat", session.foundation, tip).text.strip()):
+    branch = session.start.branch
+    tip = session.branch_commit
+    stat = repo.git("diff-tree", "-r", "--shortstat", session.foundation, tip).text.strip() if tip else ""
+    if not tip or not stat:
         return Text(f"{branch} has no changes yet.", "dim")
-    log = repo.git(
-        "log", "--first-parent", "--no-show-signature", "-n5", "--format=%h %s", f"{session.start.base}..{tip}", "--"
-    ).text
-    applied = " It is applied." * repo.is_ancestor(tip, "HEAD")
+    commits = f"{session.start.base}..{tip}"
+    log = repo.git("log", "--first-parent", "--no-show-signature", "-n5", "--format=%h %s", commits, "--").text
+    applied = " It is applied." if repo.is_ancestor(tip, "HEAD") else ""
     return Text.assemble(plain(f"{branch}: {stat}.{applied}\n"), (plain(log), "dim"))
 
 
-def _queue(session: Session) -> Text:
+def _describe_queue(session: Session) -> Text:
     lines = []
     for label, state in (("Merging", State.MERGING), ("Held for you", State.REVIEW)):
         if names := [one_line(task.id, 40) for task in session.unfinished if task.state is state]:
             lines.append(f"{label}: {listing(names, 12)}")
-    return Text("\n".join(lines)) or Text("Empty.", "dim")
+    return Text("\n".join(lines)) if lines else Text("Empty.", "dim")
 
 
-def _check(session: Session, live: bool) -> Text:
+def _describe_checks(session: Session, live: bool) -> Text:
+    """Describe the latest check. If it has no verdict, the last one that has is described too."""
     checks = list(session.checks.values())
     if not checks:
-        return Text(
-            "None has run." if session.settings.check else "None is configured, so the result is untested.", "dim"
-        )
-    text = Text()
-    finished = next((check for check in reversed(checks) if check.finished), None)
-    for check in dict.fromkeys(one.started for one in (checks[-1], finished) if one):
-        result = session.checks[check.check].finished
-        outcome = (
-            ("passed", "green")
-            if result and result.passed
-            else ("failed", "red")
-            if result
-            else ("running" if live else "stopped", "cyan")
-        )
-        text += Text.assemble(outcome, f" on {check.commit[:7]}: {one_line(check.command, 200)}\n")
-        text += Text(plain(tail(result.output, 100)), "dim") if result else ""
+        reason = "None has run." if session.settings.check else "None is configured, so the result is untested."
+        return Text(reason, "dim")
+    text = _describe_check(checks[-1], live)
+    finished = [check for check in checks if check.finished]
+    if finished and not checks[-1].finished:
+        text += _describe_check(finished[-1], live)
+    return text
+
+
+def _describe_check(check: Check, live: bool) -> Text:
+    result = check.finished
+    if result is None:
+        verdict = ("running" if live else "stopped", "cyan")
+    elif result.passed:
+        verdict = ("passed", "green")
+    else:
+        verdict = ("failed", "red")
+    text = Text.assemble(verdict, f" on {check.started.commit[:7]}: {one_line(check.started.command, 200)}\n")
+    if result:
+        text.append(plain(tail(result.output, 100)), "dim")
     return text

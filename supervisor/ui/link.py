@@ -1,111 +1,166 @@
-"""The session that the interface shows, if there is one yet."""
+"""The interface's link to the session that it shows, if there is one yet."""
 
-import subprocess
-import tempfile
-import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from ramet.supervisor.client.processes import RAMET, launch
+from ramet.supervisor.agents import requirements
+from ramet.supervisor.approvals import saved
+from ramet.supervisor.client import jobs, processes
 from ramet.supervisor.control import protocol as p
 from ramet.supervisor.control.client import call
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.fold import apply, begin
+from ramet.supervisor.log.follow import Follower
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.log.records import Reader
 from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.log.task import Approval, Task
+from ramet.supervisor.settings.load import load_settings
+from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import one_line
 from ramet.supervisor.ui.chat_entries import Entry, remark
 
+_WATCH_SECONDS = 5
+
 
 class Link:
-    """`refresh` belongs to the interface's own thread. All other methods block, and are called from others."""
+    """The state of the session that is shown, and the means to start and steer it.
 
-    def __init__(self, repo: Repository, flags: Mapping[str, object], folder: SessionFolder | None = None) -> None:
+    `refresh` belongs to the interface's own thread. Methods that talk to the session block, and are called from others.
+    """
+
+    def __init__(
+        self, repo: Repository, settings: Settings, flags: Mapping[str, object], folder: SessionFolder | None = None
+    ) -> None:
         self.repo = repo
-        self.flags = dict(flags)  # for a session that is yet to start
         self.folder = folder
-        self.state: Session | None = None
-        self.live = False
-        self.remarks: list[Entry] = []
+        self.remarks: list[Entry] = []  # what the lead's chat says about the session
         self.activities: dict[str, p.Activity] = {}
-        self._reader: Reader[e.Event] | None = None
+        self.revision = 0  # it grows whenever the state, the settings or `live` change
+        self._initial_settings = settings
+        self._flags = dict(flags)  # for a session that is yet to start
+        self._follower: Follower | None = None
 
-    def refresh(self) -> bool:
-        """Whether anything has changed."""
-        if (folder := self.folder) is None:
-            return False
-        if self._reader is None or self._reader.path != folder.log:
-            self._reader, self.state, self.remarks = folder.reader(), None, []
-        before, self.live = (self._reader.seq, self.live), folder.is_live()
-        for entry in self._reader.new_entries():
-            task = apply(self.state, entry) if self.state else None
-            self.state = self.state or begin(entry)
-            self.remarks += filter(None, [remark(self.state, entry, task)])
-        return before != (self._reader.seq, self.live)
+    @property
+    def state(self) -> Session | None:
+        """The session as of the last `refresh`."""
+        return self._follower.session if self._follower else None
+
+    @property
+    def live(self) -> bool:
+        """Whether the session had a supervisor at the last `refresh`."""
+        return self._follower.live if self._follower else False
+
+    @property
+    def lead(self) -> Task | None:
+        return self.state.lead if self.state else None
+
+    @property
+    def waiting_approvals(self) -> list[Approval]:
+        return self.state.waiting_approvals if self.state else []
+
+    @property
+    def settings(self) -> Settings:
+        """The session's settings, or those with which it will start."""
+        return self.state.settings if self.state else self._initial_settings
+
+    @property
+    def worker_name(self) -> str:
+        """The agent and the model that do the work, in words."""
+        names = [name for name in (self.settings.agent, self.settings.model) if name]
+        return " ".join(names) or "no model"
+
+    def refresh(self) -> None:
+        """Read what is new in the log."""
+        folder = self.folder
+        if folder is None:
+            return
+        if self._follower is None or self._follower.folder != folder:
+            self._follower = Follower(folder)
+            self.remarks = []
+        was_live = self.live
+        for entry, task in self._follower.poll():
+            self.revision += 1
+            if said := remark(self._follower.require_session(), entry, task):
+                self.remarks.append(said)
+        if self.live != was_live:
+            self.revision += 1
+
+    def require_folder(self) -> SessionFolder:
+        """Return the session's folder, or say how to get a session."""
+        if self.folder is None:
+            raise RametError("There is no session yet. Send a message, or use /spawn or /resume.")
+        return self.folder
+
+    def require_state(self) -> Session:
+        """Refresh the state and return it, or say how to get a session."""
+        self.require_folder()
+        self.refresh()
+        assert self._follower
+        return self._follower.require_session()
+
+    def configure(self, flags: Mapping[str, object]) -> list[str]:
+        """Change the model or the agent of a session that is yet to start, and return any notices about them."""
+        settings = load_settings(self.repo.root, {**self._flags, **flags})
+        notices = requirements.require(settings, [requirements.ANY_AGENT])
+        self._flags |= flags
+        self._initial_settings = settings
+        self.revision += 1
+        return notices
 
     def watch(self, names: Sequence[str]) -> None:
+        """Fetch what these tasks are doing right now. This also tells the session that a person is present."""
         found = {}
         if self.folder and self.live:
             with suppress(RametError, OSError):
-                found = call(self.folder, p.Watch(tuple(names)), timeout=5)
+                found = call(self.folder, p.Watch(tuple(names)), timeout=_WATCH_SECONDS)
         self.activities = msgspec.convert(found, dict[str, p.Activity])
 
     def call(self, request: p.Request) -> Any:
+        """Send a request to the running session, and return its answer."""
         folder = self.require_folder()
         if not folder.is_live():
             raise RametError(f"Session {folder.id} is not running. /resume continues it.")
         return call(folder, request)
 
-    def begin(self, title: str) -> Session:
+    def ensure_started(self, title: str) -> Session:
         """Start the session at the first need. One that has stopped is resumed only if it was interactive."""
         if self.folder is None:
-            self._launch([], {**self.flags, "title": one_line(title)})
+            self._start_supervisor(jobs.StartInteractive(title=one_line(title), flags=self._flags))
         elif not self.folder.is_live() and self.folder.read().interactive:
             self.resume({})
         return self.require_folder().read()
 
     def resume(self, flags: Mapping[str, str]) -> None:
+        """Have the session go on with these changes to its settings, whether it has stopped or is only stalled."""
         folder = self.require_folder()
         if folder.is_live():
             call(folder, p.Change(dict(flags)))
         else:
-            self._launch([folder.id], flags)
+            self._start_supervisor(jobs.Resume(session=folder.id, interactive=True, flags=dict(flags)))
 
-    def say(self, text: str, goal: e.Goal | None = None) -> None:
-        lead = self.begin(text).lead
+    def tell_lead(self, text: str, goal: e.Goal | None = None) -> None:
+        """Give the lead a message or a goal. The first one starts the lead."""
+        lead = self.ensure_started(text).lead
         if lead is None:
             self.call(p.Spawn({"id": "lead", "prompt": text}, on_tip=True, lead=True, goal=goal))
+        elif goal:
+            self.call(p.PinGoal(goal))
         else:
-            self.call(p.PinGoal(goal) if goal else p.Send(lead.id, text, False))
+            self.call(p.Send(lead.id, text, interrupt=False))
 
-    def run(self, command: str, *args: str, good: Sequence[int] = (0,)) -> str:
-        """One of Ramet's own commands, in a process that goes on if the terminal is closed."""
-        return run_apart([*RAMET, command, "--session", self.require_folder().id, *args], self.repo, good)
+    def answer(self, approval: Approval, decided: e.ApprovalDecided) -> None:
+        """Answer an approval. A session that has stopped is resumed, so that it acts on the answer."""
+        if not self.live:
+            self.resume({})
+        self.call(p.Answer(decided))
+        if decided.always:
+            saved.store(self.repo.root, approval.asked, decided)
 
-    def require_folder(self) -> SessionFolder:
-        if self.folder is None:
-            raise RametError("There is no session yet. Send a message, or use /spawn or /resume.")
-        return self.folder
-
-    def _launch(self, args: Sequence[str], flags: Mapping[str, object]) -> None:
-        self.folder, supervisor = launch(["preside", *args], self.repo.root, flags)
-        assert supervisor.stdin
-        supervisor.stdin.close()
-        threading.Thread(target=supervisor.wait, daemon=True).start()
-
-
-def run_apart(argv: Sequence[str], repo: Repository, good: Sequence[int] = (0,)) -> str:
-    with tempfile.TemporaryFile() as output:
-        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        code = subprocess.run(argv, cwd=repo.root, start_new_session=True, **streams).returncode
-        output.seek(0)
-        text = output.read().decode(errors="replace").strip()
-    if code not in good:
-        raise RametError(text.removeprefix("ramet: ") or f"It ended with exit code {code}.")
-    return text
+    def _start_supervisor(self, job: jobs.StartInteractive | jobs.Resume) -> None:
+        supervisor = processes.start_supervisor(job, self.repo.root)
+        supervisor.detach()
+        self.folder = supervisor.folder

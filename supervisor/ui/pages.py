@@ -7,11 +7,13 @@ from rich.table import Table
 from rich.text import Text
 
 from ramet.supervisor.extensions.skills.library import Library
+from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.models.budget import gauges
 from ramet.supervisor.text import one_line, plain
 from ramet.supervisor.views import status
 
+_TASKS_LISTED = 200
 _KEYS = {
     "Anywhere": {
         "Tab, Shift-Tab": "Move between the input line, the fleet and the chat",
@@ -39,35 +41,36 @@ _KEYS = {
 
 
 def help_page(commands: Iterable[tuple[str, str]]) -> RenderableType:
-    return Group(*(_section(heading, keys.items()) for heading, keys in _KEYS.items()), _section("Commands", commands))
+    """Return the page of all keys, and of these commands with their meanings."""
+    of_keys = [_section(heading, keys.items()) for heading, keys in _KEYS.items()]
+    return Group(*of_keys, _section("Commands", commands))
 
 
 def cost_page(session: Session) -> RenderableType:
-    budget = [
-        (one.setting, f"{one.show(one.used).split()[0]} of {'no limit' if one.most is None else one.show(one.most)}")
-        for one in gauges(session)
-    ]
-    agents = sorted([*session.tasks.values(), *session.observers.values()], key=lambda task: -task.usage.tokens)
-    each = [
-        (
-            one_line(task.id, 30),
-            f"{status.spent(used):>8}  {used.input_tokens:,} in ({used.cache_read_tokens:,} cached), "
-            f"{used.output_tokens:,} out",
-        )
-        for task in agents[:200]
-        if (used := task.usage).tokens
-    ]
+    """Return the page of the session's budgets, and of the tasks that have used the most tokens."""
+    budgets = []
+    for gauge in gauges(session):
+        used = gauge.show(gauge.used).split()[0]  # without its unit, which the limit has too
+        limit = "no limit" if gauge.most is None else gauge.show(gauge.most)
+        budgets.append((gauge.setting, f"{used} of {limit}"))
+    tasks = [task for task in (*session.tasks.values(), *session.observers.values()) if task.usage.tokens]
+    tasks.sort(key=lambda task: task.usage.tokens, reverse=True)
+    by_task = [(one_line(task.id, 30), _describe_usage(task.usage)) for task in tasks[:_TASKS_LISTED]]
     return Group(
-        _section("Budgets, which `/resume --max-cost 200` and the like raise", budget), _section("By task", each)
+        _section("Budgets, which `/resume --max-cost 200` and the like raise", budgets), _section("By task", by_task)
     )
 
 
 def skills_page(library: Library) -> RenderableType:
+    """Return the page of the skills that can be invoked, and of those that could not be read."""
     skills = [(f"/{entry.name}", f"{entry.description} ({entry.level})") for entry in library.skills.values()]
-    return Group(
-        _section("Start a message with one", skills),
-        *(Text(plain(fault), "magenta") for fault in library.broken.values()),
-    )
+    faults = [Text(plain(fault), "magenta") for fault in library.broken.values()]
+    return Group(_section("Start a message with one", skills), *faults)
+
+
+def _describe_usage(usage: Usage) -> str:
+    tokens = f"{usage.input_tokens:,} in ({usage.cache_read_tokens:,} cached), {usage.output_tokens:,} out"
+    return f"{status.spent(usage):>8}  {tokens}"
 
 
 def _section(heading: str, pairs: Iterable[tuple[str, str]]) -> RenderableType:

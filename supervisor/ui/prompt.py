@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ _EDITING = {binding.key: binding.action for binding in Binding.make_bindings(Tex
 
 
 class History:
+    """The lines that the user has entered in this repository. They are stored without any keys that they held."""
+
     def __init__(self, path: Path) -> None:
         self.lines: list[str] = []
         self._path = path
@@ -28,6 +31,7 @@ class History:
             self.lines = [str(json.loads(line)) for line in path.read_text().splitlines()[-_REMEMBERED:]]
 
     def add(self, text: str) -> None:
+        """Remember a line, unless it repeats the last. A history that cannot be written is no reason to stop."""
         if self.lines[-1:] != [text]:
             self.lines.append(text)
             with suppress(OSError):
@@ -37,29 +41,35 @@ class History:
 
 
 class Prompt(TextArea):
+    """The input line. `candidates` gives the words that could replace the last word of a text."""
+
     @dataclass
     class Submitted(Message):
+        """The user has entered this text."""
+
         text: str
 
     @dataclass
     class Offered(Message):
+        """Tab has found these ways to complete a word. There are none if only one fitted."""
+
         words: Sequence[str]
 
     def __init__(self, history: History, candidates: Callable[[str], Sequence[str]]) -> None:
-        """`candidates` gives the words that could replace the last one of a text."""
         super().__init__(compact=True, highlight_cursor_line=False)
         self.cursor_blink = False
-        self._past = history
+        self._entered = history
         self._candidates = candidates
-        self._back = 0
-        self._draft = ""
+        self._lines_back = 0  # how many lines back in the history the text is
+        self._draft = ""  # what was typed before the user went back
 
     def fill(self, text: str) -> None:
+        """Replace the text, and put the cursor at its end."""
         self.text = text
         self.move_cursor(self.document.end)
 
     async def _on_key(self, event: events.Key) -> None:
-        """In order with the typing. A binding may run ahead of keys that came in the same burst."""
+        """Handle keys in the order of typing. A binding could run ahead of keys that came in the same burst."""
         actions = {"enter": self._submit, "tab": self._complete, "ctrl+j": self._newline, "shift+enter": self._newline}
         if event.key in actions or event.key in _EDITING:
             event.stop()
@@ -73,8 +83,8 @@ class Prompt(TextArea):
         if self.text.endswith("\\") and self.cursor_at_end_of_text:
             self.fill(self.text[:-1] + "\n")
         elif text := self.text.strip():
-            self._past.add(text)
-            self._back = 0
+            self._entered.add(text)
+            self._lines_back = 0
             self.clear()
             self.post_message(self.Submitted(text))
 
@@ -82,36 +92,32 @@ class Prompt(TextArea):
         self.insert("\n")
 
     def _complete(self) -> None:
-        before = self.get_text_range((0, 0), self.cursor_location)
-        word = "" if before[-1:].isspace() or not before else before.split()[-1]
-        # Only from an empty line, or the rest of a sentence would be taken for the fleet's keys.
+        # Tab moves the focus only from an empty line, or the rest of a sentence would be taken for the fleet's keys.
         if not self.text:
             self.screen.focus_next()
-        if not self.text or not (words := self._candidates(before)):
             return
+        before = self.get_text_range((0, 0), self.cursor_location)
+        words = self._candidates(before)
+        if not words:
+            return
+        begun = re.split(r"\s", before)[-1]
         common = os.path.commonprefix(list(words))  # noqa: RUF071 (these are words, not paths)
-        self.insert(common[len(word) :] + " " * (len(words) == 1 and not common.endswith("/")))
+        is_complete = len(words) == 1 and not common.endswith("/")
+        self.insert(common[len(begun) :] + (" " if is_complete else ""))
         self.post_message(self.Offered(words if len(words) > 1 else ()))
 
     def action_cursor_up(self, select: bool = False) -> None:
         if select or not self.navigator.is_first_wrapped_line(self.cursor_location):
             super().action_cursor_up(select)
-        elif self._back < len(self._past.lines):
-            self._draft, self._back = self._draft if self._back else self.text, self._back + 1
-            self.fill(self._past.lines[-self._back])
+        elif self._lines_back < len(self._entered.lines):
+            if self._lines_back == 0:
+                self._draft = self.text
+            self._lines_back += 1
+            self.fill(self._entered.lines[-self._lines_back])
 
     def action_cursor_down(self, select: bool = False) -> None:
-        if select or not self._back or not self.navigator.is_last_wrapped_line(self.cursor_location):
+        if select or not self._lines_back or not self.navigator.is_last_wrapped_line(self.cursor_location):
             super().action_cursor_down(select)
         else:
-            self._back -= 1
-            self.fill(self._past.lines[-self._back] if self._back else self._draft)
-
-
-def paths(root: Path, word: str) -> list[str]:
-    """Of the user's checkout. Folders end in a slash."""
-    folder, slash, start = word.removeprefix("@").rpartition("/")
-    with suppress(OSError, ValueError), os.scandir(root / (folder or slash)) as entries:
-        shown = (one for one in entries if one.name.startswith(start) and (start or not one.name.startswith(".")))
-        return sorted(word + one.name[len(start) :] + "/" * one.is_dir() for one in shown if one.name.isprintable())
-    return []
+            self._lines_back -= 1
+            self.fill(self._entered.lines[-self._lines_back] if self._lines_back else self._draft)

@@ -10,6 +10,7 @@ from textual.containers import HorizontalScroll, Vertical
 from textual.widget import Widget
 from textual.widgets import Static
 
+from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.settings.choice import choose
@@ -20,8 +21,8 @@ from ramet.supervisor.ui.link import Link
 from ramet.supervisor.views import status, tables
 
 
-class Race(Dialog[int]):
-    """Gives the lane that the user picks."""
+class RaceDialog(Dialog[int]):
+    """A dialog with a column for each lane of a race. Its result is the lane that the user picks."""
 
     AUTO_FOCUS = "DiffView"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -39,14 +40,12 @@ class Race(Dialog[int]):
 
     @property
     def attempts(self) -> list[Attempt]:
+        """The attempts whose diffs are shown."""
         return list(self._raced.latest.values())
 
     def body(self) -> Sequence[Widget]:
-        return [
-            HorizontalScroll(
-                *(Vertical(*column, classes="column") for column in self._columns.values()), can_focus=False
-            )
-        ]
+        columns = [Vertical(head, diff, classes="column") for head, diff in self._columns.values()]
+        return [HorizontalScroll(*columns, can_focus=False)]
 
     def keys(self) -> Sequence[tuple[str, str]]:
         return [("\u2190\u2192", "choose"), ("\u2191\u2193", "scroll"), ("Enter", "merge this attempt")]
@@ -67,18 +66,31 @@ class Race(Dialog[int]):
         session = self._link.state
         assert session
         for lane, (head, view) in self._columns.items():
-            attempt, choice = self._raced.latest.get(lane), choose(session.settings, self._raced.spec, lane)
-            who = "" if self._raced.spec.command else choice.agent if choice.is_external else choice.model
-            lines = [Text(one_line(f"Attempt {lane} {who or ''}", 60), "bold reverse" if view.has_focus else "bold")]
-            change = self._diffs.known.get(attempt) if attempt else None
+            attempt = self._raced.latest.get(lane)
+            name = one_line(f"Attempt {lane} {self._worker_of(session, lane) or ''}", 60)
+            lines = [Text(name, "bold reverse" if view.has_focus else "bold")]
             if attempt:
-                seconds = (attempt.stopped or (time.time() if self._link.live else session.updated)) - attempt.started
-                facts = [tables.state_cell(status.shown_state(attempt, self._link.live)), Text(span(int(seconds)))]
-                facts += [Text(status.spent(attempt.lane_usage))]
-                lines += [
-                    Text("  ").join(filter(None, facts)),
-                    change.lines if change else Text(),
-                    Text(one_line(attempt.reason or attempt.result or "", 300), "dim"),
-                ]
+                lines += self._describe(session, attempt)
             head.update(Text("\n").join(lines))
-            view.show(change.patch if change else None if attempt else "It has not started.")
+            view.show(self._diffs.patch_of(attempt) if attempt else "It has not started.")
+
+    def _worker_of(self, session: Session, lane: int) -> str | None:
+        """Return the name of the agent or the model in a lane. A command has neither."""
+        if self._raced.spec.command:
+            return None
+        choice = choose(session.settings, self._raced.spec, lane)
+        return choice.agent if choice.is_external else choice.model
+
+    def _describe(self, session: Session, attempt: Attempt) -> list[Text]:
+        now = time.time() if self._link.live else session.updated
+        seconds = (attempt.stopped or now) - attempt.started
+        facts = [
+            tables.state_cell(status.shown_state(attempt, self._link.live)),
+            Text(span(int(seconds))),
+            Text(status.spent(attempt.lane_usage)),
+        ]
+        return [
+            Text("  ").join(fact for fact in facts if fact),
+            self._diffs.line_counts(attempt),
+            Text(one_line(attempt.reason or attempt.result or "", 300), "dim"),
+        ]

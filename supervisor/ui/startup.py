@@ -4,16 +4,15 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from ramet.supervisor.agents import requirements
+from ramet.supervisor.client.waiting import wait_for_stop
 from ramet.supervisor.control.client import NotRunning, call
 from ramet.supervisor.control.protocol import Close
 from ramet.supervisor.errors import Exit
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.log.follow import follow
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.merge.apply import applied_earlier
 from ramet.supervisor.session.origin import base_commit
 from ramet.supervisor.settings.load import load_settings
-from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.ui.app import Ramet
 from ramet.supervisor.ui.link import Link
 from ramet.supervisor.views import tables
@@ -22,31 +21,44 @@ from ramet.supervisor.worktrees import preflight
 
 
 def open_new(repo: Repository, flags: Mapping[str, object], run_demo: Callable[[], int]) -> int:
-    """What can be refused is refused before the screen is taken."""
+    """Open the interface for a session that is yet to start, and return the exit code.
+
+    `run_demo` is called, once the screen is given back, if the user chooses to watch the demo.
+    """
+    # What can be refused is refused before the screen is taken.
     settings = load_settings(repo.root, flags)
-    requirements.require(settings, [requirements.ANY_AGENT] if settings.model or settings.agent else [])
+    has_worker = settings.model or settings.agent
+    requirements.require(settings, [requirements.ANY_AGENT] if has_worker else [])
     if not repo.in_place:
         base_commit(repo, settings)
     preflight.make_home()
-    return _show(Link(repo, flags), settings, run_demo)
+    app = _run_interface(Link(repo, settings, flags))
+    if app.return_value == "demo":
+        return run_demo()
+    return _leave(app)
 
 
 def open_stored(repo: Repository, folder: SessionFolder) -> int:
-    return _show(Link(repo, {}, folder), folder.read().settings)
+    """Open the interface on a session that is running or has ended, and return the exit code."""
+    return _leave(_run_interface(Link(repo, folder.read().settings, {}, folder)))
 
 
-def _show(link: Link, settings: Settings, run_demo: Callable[[], int] | None = None) -> int:
-    app = Ramet(link, settings)
-    leaving = app.run()
-    app.in_order.shutdown()
-    if leaving == "demo" and run_demo:
-        return run_demo()
-    if link.folder and leaving == "close":
+def _run_interface(link: Link) -> Ramet:
+    app = Ramet(link)
+    app.run()
+    app.background.finish()
+    return app
+
+
+def _leave(app: Ramet) -> int:
+    """Close the session if the user asked for that, say how to return to it, and return the exit code."""
+    folder = app.link.folder
+    if folder and app.return_value == "close":
         with suppress(NotRunning):
-            call(link.folder, Close())
-        *_, (session, _) = follow(link.folder)
-        print_summary(tables.console(), session, applied_earlier(link.repo, session))
+            call(folder, Close())
+        session = wait_for_stop(folder)
+        print_summary(tables.console(), session, applied_earlier(app.link.repo, session))
         print(f"To take it up again: ramet attach {session.id}")
-    elif link.folder and link.folder.is_live():
-        print(f"Session {link.folder.id} goes on. To return to it: ramet attach {link.folder.id}")
+    elif folder and folder.is_live():
+        print(f"Session {folder.id} goes on. To return to it: ramet attach {folder.id}")
     return app.return_code or Exit.OK

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import tomli_w
 
@@ -15,10 +14,8 @@ from ramet.supervisor.settings.choice import Choice
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.settings.userfiles import user_file
 from ramet.supervisor.textfile import read_text
+from ramet.supervisor.ui.commands.context import Context
 from ramet.supervisor.ui.dialogs import Choose
-
-if TYPE_CHECKING:
-    from ramet.supervisor.ui.app import Ramet
 
 # Each has a list price, so that a budget in dollars is exact.
 _MODELS = ("anthropic/claude-sonnet-5-5", "openai/gpt-6.2-sol")
@@ -32,19 +29,22 @@ _NOTHING = (
 
 @dataclass(frozen=True)
 class Offer:
+    """A model or an agent that could do the work, as the setting that would choose it."""
+
     setting: str
     value: str
     through: str
 
 
 def offers(settings: Settings) -> list[Offer]:
-    """Nothing is run or called."""
+    """Return the models for which there is a key, and the agents that are logged in. Nothing is run or called."""
     found = []
     for model in _MODELS:
         with suppress(BadInput):
             endpoint = resolve(model, None)
             require_permitted(settings, model, [endpoint.url])
-            found += [Offer("model", model, f"the key in {endpoint.key_variable}")] * (not settings.base_url)
+            if not settings.base_url:
+                found.append(Offer("model", model, f"the key in {endpoint.key_variable}"))
     for name in installed(settings):
         with suppress(BadInput):
             access = resolve_agent(settings, Choice(name, None, False)).access
@@ -53,28 +53,32 @@ def offers(settings: Settings) -> list[Offer]:
 
 
 def save(offer: Offer) -> None:
-    """As a first line, so that the rest of the file stays as the user wrote it."""
+    """Save the choice as the first line of the user's settings, so that the rest stays as they wrote it."""
     path = user_file().resolve()
     rest = read_text(path) if path.exists() else ""
     replace_file(path, (tomli_w.dumps({offer.setting: offer.value}) + rest).encode())
 
 
-def greet(app: "Ramet", settings: Settings) -> None:
-    found = offers(settings)
+def greet(context: Context) -> None:
+    """Ask what should do the work. The user may also watch the demo, or go on without a model."""
+    found = offers(context.link.settings)
 
-    def chosen(number: int | None) -> None:
-        if number is not None and number < len(found):
-            try:
-                app.use({found[number].setting: found[number].value})
-                save(found[number])
-            except (BadInput, OSError) as error:
-                app.tell(str(error), "red")
-        elif number == len(found):
-            app.exit("demo")
+    def answered(choice: int | None) -> None:
+        if choice == len(found):
+            context.app.exit("demo")
+        elif choice is not None and choice < len(found):
+            _accept(context, found[choice])
 
     choices = [(offer.value, f"through {offer.through}") for offer in found]
-    choices += [("Watch the demo", "six features of a small game, with no model")]
-    choices += [("Go on without a model", "/spawn !COMMAND runs shell commands")]
+    choices.append(("Watch the demo", "six features of a small game, with no model"))
+    choices.append(("Go on without a model", "/spawn !COMMAND runs shell commands"))
     lines = [f"{name:<29}{meaning}" for name, meaning in choices]
     explanation = f"What should do the work? Your choice is saved in {user_file()}." if found else _NOTHING
-    app.push_screen(Choose("Welcome to Ramet", explanation, lines), chosen)
+    context.app.push_screen(Choose("Welcome to Ramet", explanation, lines), answered)
+
+
+def _accept(context: Context, offer: Offer) -> None:
+    with context.view.showing_errors():
+        notices = context.link.configure({offer.setting: offer.value})
+        context.view.tell("\n".join(notices))
+        save(offer)

@@ -20,17 +20,21 @@ _WALK_THROUGH_WALLS = 'code=$(<rules.py); echo "${code/ or self.blocked(place)/}
 
 
 def task_tables(*, agents: bool) -> list[dict[str, str]]:
-    tables = []
-    for name, text in FEATURES.items():
-        if agents:
-            legend = f" Add this line at the end of README.md: {LEGEND[name]}" if name in LEGEND else ""
-            tables.append(
-                {
-                    "id": name,
-                    "prompt": f"{text} Test it in a new file, test_{name}.py, and change no other test.{legend}",
-                }
-            )
-        else:
-            legend = f" && echo '{LEGEND[name]}' >> README.md" if name in LEGEND else ""
-            tables.append({"id": name, "command": f"git apply --verbose .demo/{name}.patch{legend}"})
-    return [*tables, {"id": PLANTED, "command": _WALK_THROUGH_WALLS}]
+    """Return the demo's tasks as a task file holds them: the features, and then the one that breaks the game."""
+    make_task = _agent_task if agents else _command_task
+    features = [make_task(name) for name in FEATURES]
+    return [*features, {"id": PLANTED, "command": _WALK_THROUGH_WALLS}]
+
+
+def _agent_task(name: str) -> dict[str, str]:
+    prompt = f"{FEATURES[name]} Test it in a new file, test_{name}.py, and change no other test."
+    if name in LEGEND:
+        prompt += f" Add this line at the end of README.md: {LEGEND[name]}"
+    return {"id": name, "prompt": prompt}
+
+
+def _command_task(name: str) -> dict[str, str]:
+    command = f"git apply --verbose .demo/{name}.patch"
+    if name in LEGEND:
+        command += f" && echo '{LEGEND[name]}' >> README.md"
+    return {"id": name, "command": command}

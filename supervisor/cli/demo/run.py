@@ -1,4 +1,4 @@
-"""`ramet demo`."""
+"""Making the demo's repository, and running its batch."""
 
 import shlex
 import shutil
@@ -7,63 +7,73 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-import msgspec
 import tomli_w
 
 from ramet.sandbox.interpreter import real_program
 from ramet.supervisor.agents import requirements
 from ramet.supervisor.cli.demo.features import PLANTED, task_tables
+from ramet.supervisor.client.jobs import StartDemo
+from ramet.supervisor.client.starting import start_session
 from ramet.supervisor.errors import BadInput, Exit
 from ramet.supervisor.git.command import Git
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
-from ramet.supervisor.session import prepare, supervisor
-from ramet.supervisor.session.origin import find_origin
 from ramet.supervisor.settings.load import load_settings
-from ramet.supervisor.taskfiles.taskfile import read_task_file
 from ramet.supervisor.views.presenter import Presenter
 
 _FILES = Path(__file__).parent / "files"
 
 
 def run_demo(wanted: Path | None, flags: Mapping[str, object], as_json: bool) -> int:
-    def say(text: str) -> None:
-        print(text, file=sys.stderr if as_json else sys.stdout, flush=True)
+    """Make the game's repository in the folder `wanted`, or in a new one, and run its batch. Return the exit code."""
 
+    def say(lines: list[str]) -> None:
+        print("\n".join(lines), file=sys.stderr if as_json else sys.stdout, flush=True)
+
+    # What can be refused is refused before a folder is made.
     Git(Path(__file__).parent).version()
-    own = load_settings(None, flags)
-    worker = own.agent or own.model
+    settings = load_settings(None, flags)
+    worker = settings.agent or settings.model
     if worker:
-        requirements.require(own, [requirements.ANY_AGENT])
+        requirements.require(settings, [requirements.ANY_AGENT])
     python = "python3" if shutil.which("python3") else shlex.quote(str(real_program()))
     repo = _make_repository(_new_folder(wanted), python, agents=bool(worker))
-    say(f"Made Glowworm, a small game, in {repo.root}")
-    if worker:
-        say(f"Six agents on {worker} now each build one feature, with the game's tests as the check.")
-    else:
-        say("No model is configured, so no agent runs: the six features are command tasks that each apply a patch.")
-        say("The sandboxes, worktrees, merges and checks are real. Pass --model or --agent to have agents do the work.")
-    say(f"Two of them add a line at the same place, so one needs a repair. A seventh task, {PLANTED}, breaks the game.")
-
-    contents = read_task_file(repo.root / "tasks.toml")
-    settings = msgspec.structs.replace(
-        load_settings(None, flags, contents.settings), base=None, apply=False, review=False
-    )
-    origin = find_origin(repo, settings)
-    plan = prepare.plan(repo, settings, origin, "demo", prepare.tasks_of(repo, origin, contents))
-    session = supervisor.start(repo, plan, Presenter(as_json))
-    as_planned = session.delivered and all(
-        task.state is State.REJECTED if task.id == PLANTED else task.ok for task in session.tasks.values()
-    )
+    say(_introduction(repo.root, worker))
+    job = StartDemo(file=str(repo.root / "tasks.toml"), flags=dict(flags))
+    session = start_session(repo.root, job, Presenter(as_json))
+    as_planned = _went_as_planned(session)
     if as_planned:
-        say(f"\nAs planned: all six features landed, and the check kept {PLANTED} out.")
-
-    ramet = "ramet" if shutil.which("ramet") else shlex.quote(str(Path(sys.argv[0]).absolute()))
-    say(f"\nTry it there:\n  cd {shlex.quote(str(repo.root))}")
-    for command in ("ps", "logs gates", "diff", "apply"):
-        say(f"  {ramet} {command}")
-    say(f"  {python} glowworm.py")
+        say(["", f"As planned: all six features landed, and the check kept {PLANTED} out."])
+    say(_things_to_try(repo.root, python))
     return Exit.OK if as_planned else session.exit
+
+
+def _introduction(root: Path, worker: str | None) -> list[str]:
+    lines = [f"Made Glowworm, a small game, in {root}"]
+    if worker:
+        lines.append(f"Six agents on {worker} now each build one feature, with the game's tests as the check.")
+    else:
+        lines += [
+            "No model is configured, so no agent runs: the six features are command tasks that each apply a patch.",
+            "The sandboxes, worktrees, merges and checks are real. Pass --model or --agent to have agents do the work.",
+        ]
+    lines.append(
+        f"Two of them add a line at the same place, so one needs a repair. A seventh task, {PLANTED}, breaks the game."
+    )
+    return lines
+
+
+def _went_as_planned(session: Session) -> bool:
+    if not session.delivered or session.task(PLANTED).state is not State.REJECTED:
+        return False
+    return all(task.ok for task in session.tasks.values() if task.id != PLANTED)
+
+
+def _things_to_try(root: Path, python: str) -> list[str]:
+    ramet = "ramet" if shutil.which("ramet") else shlex.quote(str(Path(sys.argv[0]).absolute()))
+    commands = [f"  {ramet} {command}" for command in ("ps", "logs gates", "diff", "apply")]
+    return ["", "Try it there:", f"  cd {shlex.quote(str(root))}", *commands, f"  {python} glowworm.py"]
 
 
 def _new_folder(wanted: Path | None) -> Path:
@@ -81,12 +91,12 @@ def _make_repository(folder: Path, python: str, *, agents: bool) -> Repository:
     if not agents:
         shutil.copytree(_FILES / "patches", folder / ".demo")
     (folder / ".gitignore").write_text("__pycache__/\n")
-    (folder / "tasks.toml").write_text(
-        tomli_w.dumps({"check": f"{python} -m unittest"})
-        + "".join(f"\n[[task]]\n{tomli_w.dumps(table)}" for table in task_tables(agents=agents))
-    )
+    sections = [tomli_w.dumps({"check": f"{python} -m unittest"})]
+    sections += [f"[[task]]\n{tomli_w.dumps(table)}" for table in task_tables(agents=agents)]
+    (folder / "tasks.toml").write_text("\n".join(sections))
     Git(folder)("init", "--quiet", "--initial-branch=main", "--template=")
     repo = Repository(folder)
     repo.git("add", "--all", "--force")
-    repo.swap_ref("HEAD", None, repo.commit(repo.git("write-tree").text, [], "Add Glowworm"))
+    first_commit = repo.commit(repo.git("write-tree").text, [], "Add Glowworm")
+    repo.swap_ref("HEAD", None, first_commit)
     return repo

@@ -1,53 +1,50 @@
 """Reading what follows a slash command."""
 
-import re
 import shlex
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Sequence
+from typing import Any
+
+import click
 
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
-
-if TYPE_CHECKING:
-    from ramet.supervisor.ui.app import Ramet
-
-T = TypeVar("T")
+from ramet.supervisor.ui.commands.context import Context
 
 
-def session_of(app: "Ramet") -> Session:
-    app.link.require_folder()
-    app.link.refresh()
-    assert app.link.state
-    return app.link.state
-
-
-def named_task(app: "Ramet", rest: str) -> tuple[Task, str]:
-    """The task whose id the text starts with, and what follows. With no text, the one that is selected."""
-    session = session_of(app)
-    if not rest and app.fleet.selected and not app.fleet.selected.observer:
-        return app.fleet.selected, ""
-    if not rest:
-        raise BadInput("Name a task. Tab completes its id.")
-    name = max(
-        (name for name in session.tasks if re.match(r"\s|$", rest[len(name) :]) and rest.startswith(name)),
-        key=len,
-        default=rest.split()[0],
-    )
-    return session.task(name), rest[len(name) :].strip()
-
-
-class Missing(Exception):
+class MissingArgument(Exception):
     """An argument is missing, and the user is shown the command's usage."""
 
 
-def need(given: T) -> T:
-    if not given:
-        raise Missing
-    return given
+def named_task(context: Context, text: str) -> tuple[Task, str]:
+    """Return the task whose id the text starts with, and what follows. With no text, it is the selected task."""
+    session = context.link.require_state()
+    if not text:
+        selected = context.view.fleet.selected
+        if selected is None or selected.observer:
+            raise BadInput("Name a task. Tab completes its id.")
+        return selected, ""
+    # An id may hold spaces, so the longest one that fits is meant.
+    fitting = [name for name in session.tasks if _starts_with_words(text, name)]
+    name = max(fitting, key=len, default=text.split()[0])
+    return session.task(name), text.removeprefix(name).strip()
 
 
-def words_of(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
+    """Split text into words as a shell does."""
     try:
         return shlex.split(text)
     except ValueError as error:
         raise BadInput(f"{error}. Check the quotes.") from None
+
+
+def parse_options(text: str, parameters: Sequence[click.Parameter]) -> dict[str, Any]:
+    """Read options and arguments as the command line does, and return their values by name."""
+    command = click.Command(None, params=list(parameters), add_help_option=False)
+    try:
+        return command.make_context(None, split_words(text)).params
+    except click.UsageError as error:
+        raise BadInput(error.format_message()) from None
+
+
+def _starts_with_words(text: str, words: str) -> bool:
+    return text == words or (text.startswith(words) and text[len(words)].isspace())

@@ -1,82 +1,111 @@
-"""The commands that take work out of a session: to the user's branch, a remote or a file."""
+"""The commands that take work out of a session: to the user's branch, a remote or a file.
 
+What changes a branch or a remote is done in a process of its own, so that closing the terminal cannot cut it short.
+"""
+
+import dataclasses
 import os
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import click
+
+from ramet.supervisor.client import delivery, outcomes
+from ramet.supervisor.client.committing import commit_all, uncommitted_changes
+from ramet.supervisor.client.export import export_session
+from ramet.supervisor.client.pr_options import PR_OPTIONS
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.text import listing, tail
-from ramet.supervisor.ui.commands.arguments import words_of
-from ramet.supervisor.ui.dialogs import Ask, Choose, Page
-from ramet.supervisor.ui.diffs import DiffView, text_of
-from ramet.supervisor.ui.git_panel import uncommitted
-from ramet.supervisor.ui.link import run_apart
-from ramet.supervisor.views import diff
-from ramet.supervisor.views.export import export as exported
+from ramet.supervisor.publish.result import PullRequestOptions
+from ramet.supervisor.text import count, tail
+from ramet.supervisor.ui.commands.arguments import parse_options, split_words
+from ramet.supervisor.ui.commands.context import Context
+from ramet.supervisor.ui.commands.reports import report_decision
+from ramet.supervisor.ui.dialogs import Ask, Choose
+from ramet.supervisor.views.summary import describe_applied
 
-if TYPE_CHECKING:
-    from ramet.supervisor.ui.app import Ramet
+_CHANGES_LISTED = 12
 
 
-def show_result(app: "Ramet") -> None:
-    folder, view = app.link.require_folder(), DiffView()
+def apply(context: Context, rest: str) -> None:
+    """Bring the result into the user's branch."""
+    folder = context.link.require_folder()
+    parse_options(rest, [])  # it takes none, and refuses any
 
-    def work() -> None:
-        text = text_of(diff.patch(app.link.repo, *diff.ends(folder, None, None), stat=False))
-        app.call_later(view.show, text)
+    def work() -> str:
+        lines: list[str] = []
+        session, applied = delivery.apply_in_subprocess(context.link.repo, folder, lines.append)
+        return "\n".join([*lines, *outcomes.cautions_after_applying(session, applied), describe_applied(applied)])
 
-    app.open(Page("All that has been merged", view))
-    app.do_slowly("", work)
-
-
-def apply(app: "Ramet", rest: str) -> None:
-    app.do_slowly("Applying", lambda: app.link.run("apply", *words_of(rest)))
+    context.background.at_once("Applying", work)
 
 
-def sync(app: "Ramet", rest: str) -> None:
-    app.do_slowly("Syncing", lambda: app.link.run("sync", *words_of(rest)))
+def sync(context: Context, rest: str) -> None:
+    """Bring the user's new commits, or a revision that they name, into the result."""
+    folder = context.link.require_folder()
+    revision = parse_options(rest, [click.Argument(["revision"], default="HEAD")])["revision"]
+
+    def work() -> str:
+        return report_decision(delivery.sync_in_subprocess(context.link.repo, folder, revision))
+
+    context.background.at_once("Syncing", work)
 
 
-def push(app: "Ramet", rest: str) -> None:
-    _publish(app, "Push", ["--push-only", *words_of(rest)])
+def push(context: Context, rest: str) -> None:
+    """Push the result branch, after asking."""
+    options = PullRequestOptions(**parse_options(rest, PR_OPTIONS))
+    _publish(context, "Push", dataclasses.replace(options, push_only=True))
 
 
-def pull_request(app: "Ramet", rest: str) -> None:
-    _publish(app, "Push, and open a pull request", words_of(rest))
+def pull_request(context: Context, rest: str) -> None:
+    """Push the result branch and open a pull request, after asking."""
+    _publish(context, "Push, and open a pull request", PullRequestOptions(**parse_options(rest, PR_OPTIONS)))
 
 
-def _publish(app: "Ramet", what: str, options: list[str]) -> None:
-    def go(choice: int | None) -> None:
+def _publish(context: Context, action: str, options: PullRequestOptions) -> None:
+    folder = context.link.require_folder()
+
+    def work() -> str:
+        session, published = delivery.publish_in_subprocess(folder, options)
+        lines = outcomes.describe_push(session, published)
+        if published.url:
+            lines.append(published.url)
+        return "\n".join(lines)
+
+    def answered(choice: int | None) -> None:
         if choice == 0:
-            app.do_slowly("Pushing", lambda: app.link.run("pr", *options))
+            context.background.at_once("Pushing", work)
 
-    branch = app.link.require_folder().read().start.branch
-    app.push_screen(Choose(what, f"This sends {branch} to your remote.", [what, "Not now"]), go)
+    branch = folder.read().start.branch
+    context.app.push_screen(Choose(action, f"This sends {branch} to your remote.", [action, "Not now"]), answered)
 
 
-def commit(app: "Ramet", message: str) -> None:
-    """With the user's own git, so their hooks and signing apply."""
-    repo = app.link.repo
-    summary, lines = uncommitted(repo)
-    if not lines:
+def commit(context: Context, message: str) -> None:
+    """Show the changes in the user's checkout, ask for a message, and commit them all."""
+    repo = context.link.repo
+    changes = uncommitted_changes(repo)
+    if not changes:
         raise BadInput(
             "Your checkout has nothing to commit. The session's work is already committed, and /apply brings it in."
         )
 
     def work(text: str) -> str:
-        run_apart(["git", "add", "--all"], repo)
-        return tail(run_apart(["git", "commit", "--message", text], repo), 3)
+        return tail(commit_all(repo, text), 3)
 
-    def go(text: str | None) -> None:
+    def answered(text: str | None) -> None:
         if text:
-            app.do_slowly("Committing", lambda: work(text))
+            context.background.at_once("Committing", partial(work, text))
 
-    shown = listing([f"\n  {line}" for line in lines], 12).replace(", \n", "\n")
-    app.push_screen(Ask("Commit", f"Your checkout has {summary}:{shown}\n\nThe message for all of them:", message), go)
+    listed = "".join(f"\n  {change}" for change in changes[:_CHANGES_LISTED])
+    if len(changes) > _CHANGES_LISTED:
+        listed += f" and {len(changes) - _CHANGES_LISTED} more"
+    question = f"Your checkout has {count(len(changes), 'uncommitted change')}:{listed}\n\nThe message for all of them:"
+    context.app.push_screen(Ask("Commit", question, message), answered)
 
 
-def export(app: "Ramet", rest: str) -> None:
-    folder, words = app.link.require_folder(), words_of(rest)
+def export(context: Context, rest: str) -> None:
+    """Write the session as JSON, to a new file that the user names or else into the session's folder."""
+    folder = context.link.require_folder()
+    words = split_words(rest)
     names = [word for word in words if word != "--redacted"]
     if len(names) > 1 or any(name.startswith("-") for name in names):
         raise BadInput("It takes one file and one option: /export [FILE] [--redacted]")
@@ -85,7 +114,7 @@ def export(app: "Ramet", rest: str) -> None:
         raise BadInput(f"{path} exists. Name a new file.")
 
     def work() -> str:
-        path.write_text(exported(folder, app.link.repo, redacted="--redacted" in words), encoding="utf-8")
+        path.write_text(export_session(folder, redacted="--redacted" in words), encoding="utf-8")
         return f"Wrote {path}"
 
-    app.do_slowly("Exporting", work)
+    context.background.at_once("Exporting", work)

@@ -1,124 +1,189 @@
 """The commands that add tasks and steer them."""
 
 import re
-from typing import TYPE_CHECKING
 
+from ramet.supervisor.client import decisions
 from ramet.supervisor.control import protocol as p
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.log.states import FINAL, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import count
-from ramet.supervisor.ui.commands import delivery
-from ramet.supervisor.ui.commands.arguments import named_task, need, session_of
-from ramet.supervisor.ui.dialogs import Choose
+from ramet.supervisor.ui.commands.arguments import MissingArgument, named_task
+from ramet.supervisor.ui.commands.context import Context
+from ramet.supervisor.ui.commands.reports import report_decision
+from ramet.supervisor.ui.dialogs import Choose, Page
+from ramet.supervisor.ui.diffs import DiffView, patch_text
+from ramet.supervisor.ui.race import RaceDialog
+from ramet.supervisor.views.diff import ends, patch
 
-if TYPE_CHECKING:
-    from ramet.supervisor.ui.app import Ramet
+_DEFAULT_ATTEMPTS = 3
+# A number of attempts, or names with commas between them, and then the objective.
+_RACE = re.compile(r"(?s)(?P<lanes>\d{1,3}|[^\s,]+(?:,[^\s,]+)+)\s+(?P<objective>.+)")
 
 
-def spawn(app: "Ramet", rest: str) -> None:
-    _add(app, f"/spawn {rest}", need(rest))
+def spawn(context: Context, rest: str) -> None:
+    """Start a task."""
+    if not rest:
+        raise MissingArgument
+    _add_task(context, rest, {}, typed=f"/spawn {rest}")
 
 
-def _add(app: "Ramet", typed: str, objective: str, **more: object) -> None:
+def race(context: Context, rest: str) -> None:
+    """Start a race whose attempts are held for the user's pick. With no text, compare the attempts of a race."""
+    if not rest:
+        _compare(context, _race_to_compare(context))
+        return
+    if rest.isdigit():
+        raise MissingArgument
+    lanes: int | list[str] = _DEFAULT_ATTEMPTS
+    objective = rest
+    if found := _RACE.fullmatch(rest):
+        lanes = int(found["lanes"]) if found["lanes"].isdigit() else found["lanes"].split(",")
+        objective = found["objective"]
+    _add_task(context, objective, {"race": lanes, "review": True}, typed=f"/race {rest}")
+
+
+def _add_task(context: Context, objective: str, more_keys: dict[str, object], *, typed: str) -> None:
     table = {"command": objective[1:].strip()} if objective.startswith("!") else {"prompt": objective}
 
     def work() -> str:
-        app.link.begin(objective)
-        return f"Started {app.link.call(p.Spawn({**table, **more}, on_tip=True))}."
+        context.link.ensure_started(objective)
+        name = context.link.call(p.Spawn({**table, **more_keys}, on_tip=True))
+        return f"Started {name}."
 
-    app.do(work, restoring=typed)
-
-
-def race(app: "Ramet", rest: str) -> None:
-    if not rest:
-        races = [task for task in (app.fleet.selected, *session_of(app).tasks.values()) if task and len(task.lanes) > 1]
-        app.compare(need(races)[0])
-    elif found := re.fullmatch(r"(?s)(\d{1,3}|[^\s,]+(?:,[^\s,]+)+)\s+(.+)", rest):
-        _add(
-            app,
-            f"/race {rest}",
-            found[2],
-            race=int(found[1]) if found[1].isdigit() else found[1].split(","),
-            review=True,
-        )
-    else:
-        _add(app, f"/race {rest}", need("" if rest.isdigit() else rest), race=3, review=True)
+    context.background.in_order(work, typed=typed)
 
 
-def send(app: "Ramet", rest: str) -> None:
-    """One that has ended, or is held, goes back to work."""
-    task, text = named_task(app, rest)
-    need(text)
+def _race_to_compare(context: Context) -> Task:
+    """Return the selected task if it is a race, or else the session's first race."""
+    for task in (context.view.fleet.selected, *context.link.require_state().tasks.values()):
+        if task and len(task.lanes) > 1:
+            return task
+    raise MissingArgument
+
+
+def _compare(context: Context, task: Task) -> None:
+    def picked(lane: int | None) -> None:
+        if lane:
+            _decide(context, p.Merge((task.id,), lane))
+
+    context.app.push_screen(RaceDialog(task, context.link, context.view.diffs), picked)
+
+
+def send(context: Context, rest: str) -> None:
+    """Send a task a message. One that has ended, or is held, goes back to work."""
+    task, text = named_task(context, rest)
+    if not text:
+        raise MissingArgument
 
     def work() -> str:
-        app.link.begin(text)
-        app.link.call(
-            p.Reopen(task.id, text) if task.ending or task.state is State.REVIEW else p.Send(task.id, text, False)
-        )
+        context.link.ensure_started(text)
+        if task.ending or task.state is State.REVIEW:
+            context.link.call(p.Reopen(task.id, text))
+        else:
+            context.link.call(p.Send(task.id, text, interrupt=False))
         return f"Sent to {task.id}."
 
-    app.do(work, restoring=f"/send {task.id} {text}")
+    context.background.in_order(work, typed=f"/send {task.id} {text}")
 
 
-def interrupt(app: "Ramet", rest: str) -> None:
-    task, _ = named_task(app, rest)
-    app.do(lambda: app.link.call(p.Halt(task.id)), f"Interrupted {task.id}. It waits for your next message.")
+def interrupt(context: Context, rest: str) -> None:
+    """Halt an agent until its next message."""
+    task, _ = named_task(context, rest)
+    done = f"Interrupted {task.id}. It waits for your next message."
+    context.background.in_order(lambda: context.link.call(p.Halt(task.id)), done)
 
 
-def cancel(app: "Ramet", rest: str) -> None:
-    tasks, everything = list[Task](), rest == "--all"
-    while not everything and (rest or not tasks):
-        task, rest = named_task(app, rest)
-        tasks.append(task)
-    names = None if everything else tuple(task.id for task in tasks)
+def cancel(context: Context, rest: str) -> None:
+    """Cancel tasks. If their descendants would be cancelled too, the user is asked first."""
+    folder = context.link.require_folder()
+    tasks = [] if rest == "--all" else _named_tasks(context, rest)
+    names = tuple(task.id for task in tasks) or None
 
     def work() -> str:
-        if not app.link.live:
-            return app.link.run("cancel", *(["--", *names] if names else ["--all"]))
-        cancelled = app.link.call(p.Cancel(names))
-        return (
-            f"Cancelled {count(len(cancelled), 'task')}. The work is saved." if cancelled else "It had already ended."
-        )
+        if cancelled := decisions.cancel(folder, names, if_stopped=decisions.carry_out_in_subprocess):
+            return f"Cancelled {count(len(cancelled), 'task')}. The work is saved."
+        return "It had already ended."
 
-    if below := sum(not member.settled for task in tasks for member in task.family()[1:]):
-        question = f"{count(below, 'task')} beneath it would be cancelled too."
-        app.push_screen(
-            Choose("Cancel", question, ["Keep them", "Cancel them all"]), lambda yes: app.do(work) if yes else None
-        )
+    def answered(choice: int | None) -> None:
+        if choice == 1:
+            context.background.in_order(work)
+
+    descendants = [member for task in tasks for member in task.family()[1:] if not member.settled]
+    if descendants:
+        question = f"{count(len(descendants), 'task')} beneath it would be cancelled too."
+        context.app.push_screen(Choose("Cancel", question, ["Keep them", "Cancel them all"]), answered)
     else:
-        app.do(work)
+        context.background.in_order(work)
 
 
-def merge(app: "Ramet", rest: str) -> None:
+def _named_tasks(context: Context, text: str) -> list[Task]:
+    """Return each task that the text names. With no text, it is the selected task alone."""
+    tasks = []
+    while True:
+        task, text = named_task(context, text)
+        tasks.append(task)
+        if not text:
+            return tasks
+
+
+def merge(context: Context, rest: str) -> None:
+    """Merge held work. For a race, the user picks the attempt first."""
     if rest == "--all":
-        app.decide(p.Merge(None, None), "merge", "--all")
-    elif len((task := named_task(app, rest)[0]).lanes) > 1 and task.state not in FINAL:
-        app.compare(task)
+        _decide(context, p.Merge(None, None))
+        return
+    task, _ = named_task(context, rest)
+    if len(task.lanes) > 1 and task.state not in FINAL:
+        _compare(context, task)
     else:
-        app.decide(p.Merge((task.id,), None), "merge", "--", task.id)
+        _decide(context, p.Merge((task.id,), None))
 
 
-def discard(app: "Ramet", rest: str) -> None:
-    task, _ = named_task(app, rest)
-    app.decide(p.Discard((task.id,)), "discard", "--", task.id)
+def discard(context: Context, rest: str) -> None:
+    """Drop work that is held or did not land."""
+    task, _ = named_task(context, rest)
+    _decide(context, p.Discard((task.id,)))
 
 
-def diff(app: "Ramet", rest: str) -> None:
+def _decide(context: Context, request: p.Decision) -> None:
+    """Have the session carry out a decision. One that has stopped is run for this decision alone."""
+    link = context.link
+
+    def run_stopped_session() -> str:
+        return report_decision(decisions.carry_out_in_subprocess(link.repo, link.require_folder(), request))
+
+    if link.live:
+        context.background.in_order(lambda: link.call(request))
+    else:
+        context.background.at_once("Working", run_stopped_session)
+
+
+def diff(context: Context, rest: str) -> None:
+    """Show a task's changes, or else all that has been merged."""
     if rest:
-        app.show_diff(named_task(app, rest)[0])
-    else:
-        delivery.show_result(app)
+        task, _ = named_task(context, rest)
+        context.view.show_diff(task)
+        return
+    folder = context.link.require_folder()
+    view = DiffView()
+
+    def fetch() -> None:
+        old, new = ends(folder, None, None)
+        context.app.call_later(view.show, patch_text(patch(context.link.repo, old, new, stat=False)))
+
+    context.app.push_screen(Page("All that has been merged", view))
+    context.background.at_once("", fetch)
 
 
-def subagents(app: "Ramet", rest: str) -> None:
-    if not session_of(app).tasks:
+def subagents(context: Context, words: str) -> None:
+    """Go to the fleet, and filter it."""
+    if not context.link.require_state().tasks:
         raise BadInput("There are no tasks yet.")
-    app.filter_fleet(rest)
+    context.view.filter_fleet(words)
 
 
-def compact(app: "Ramet", rest: str) -> None:
-    task, _ = named_task(app, rest)
-    app.do(
-        lambda: app.link.call(p.Compact(task.id)), f"The conversation of {task.id} is compacted before its next step."
-    )
+def compact(context: Context, rest: str) -> None:
+    """Have an agent shorten its conversation."""
+    task, _ = named_task(context, rest)
+    done = f"The conversation of {task.id} is compacted before its next step."
+    context.background.in_order(lambda: context.link.call(p.Compact(task.id)), done)

@@ -35,15 +35,15 @@ class Person:
         await self.until(lambda: not self.app.is_running)
 
     async def enter(self, text):
-        self.app.prompt.focus()
-        self.app.prompt.insert(text)
+        self.app.view.prompt.focus()
+        self.app.view.prompt.insert(text)
         await self.press("enter")
 
     async def select(self, name):
         await self.until(lambda: self.app.link.state and name in self.app.link.state.tasks)
         await self.enter(f"/subagents {name}")
         await self.press("end")
-        await self.until(lambda: self.app.fleet.selected.id == name and self.app.fleet.has_focus)
+        await self.until(lambda: self.app.view.fleet.selected.id == name and self.app.view.fleet.has_focus)
 
 
 @pytest.fixture
@@ -53,15 +53,17 @@ def preside(project, monkeypatch):
     def run(scenario, session=None, **flags):
         async def main():
             repo = Repository(project.root)
-            link = Link(repo, flags, session and SessionFolder(project.folder(session)))
-            app = Ramet(link, load_settings(repo.root, flags))
+            link = Link(
+                repo, load_settings(repo.root, flags), flags, session and SessionFolder(project.folder(session))
+            )
+            app = Ramet(link)
             async with app.run_test(size=(80, 24)) as pilot:
                 you = Person(pilot)
                 await scenario(you)
                 # Left to itself, `run_test` takes the screens away while timers and messages still use them.
                 app.exit(app.return_value)
                 await you.have_left()
-            app.in_order.shutdown()
+            app.background.finish()
             return app
 
         project.state.joinpath("sessions").mkdir(parents=True, exist_ok=True)

@@ -29,7 +29,7 @@ def test_replies_stream_as_markdown_and_each_turn_is_merged(preside, project, mo
         await you.sees("was compacted", "Added b.", no="Notes.")
         await you.until(lambda: "b" in project.files(you.app.link.state.start.branch))
         await you.press("up", "up", "up")
-        assert you.app.prompt.text == "Add\na\nb"
+        assert you.app.view.prompt.text == "Add\na\nb"
 
     preside(scenario)
     assert model.requests[0].objective == "Add\na\nb"
@@ -71,9 +71,9 @@ def test_tab_completes_commands_skills_paths_and_tasks(preside, project, model):
 
     async def scenario(you):
         async def completed(text):
-            you.app.prompt.fill(text)
+            you.app.view.prompt.fill(text)
             await you.press("tab")
-            return you.app.prompt.text
+            return you.app.view.prompt.text
 
         assert [await completed(text) for text in ("/spa", "/inter", "/tas", "see sr", "src/p")] == [
             *("/spawn ", "/inter", "/taste ", "see src/", "src/pa")
@@ -82,7 +82,7 @@ def test_tab_completes_commands_skills_paths_and_tasks(preside, project, model):
         await you.press("ctrl+c")
         await you.enter("/spwan it")
         await you.sees('Did you mean "spawn"?')
-        assert you.app.prompt.text == "/spwan it"
+        assert you.app.view.prompt.text == "/spwan it"
         await you.press("ctrl+c")
         await you.enter("/spawn !true")
         await you.sees("1 unchanged")

@@ -79,11 +79,11 @@ def test_an_approval_comes_first_and_takes_no_keystroke(preside, project, model)
         project.release("typing")
         await you.sees("bold asks for: echo fine && git push origin HEAD", "git push origin HEAD: it changes")
         await you.press(*"yan")
-        assert (you.app.prompt.text, len(you.app.link.state.waiting_approvals)) == ("yayan", 1)
-        assert [row.task.id for row in you.app.fleet.rows] == ["lead", "bold", "quiet"]
+        assert (you.app.view.prompt.text, len(you.app.link.state.waiting_approvals)) == ("yayan", 1)
+        assert [row.task.id for row in you.app.view.fleet.rows] == ["lead", "bold", "quiet"]
         await you.press("ctrl+o", "r", *"Not now", "enter")
         await you.sees("bold unchanged", no="to answer")
-        assert (you.app.prompt.text, you.app.prompt.has_focus) == ("yayan", True)
+        assert (you.app.view.prompt.text, you.app.view.prompt.has_focus) == ("yayan", True)
 
     preside(scenario)
     assert "Not now" in model.seen("bold")[-1].news
@@ -151,13 +151,13 @@ def test_a_thousand_tasks_are_drawn_and_polled_only_as_far_as_they_are_in_sight(
 
     async def scenario(you):
         await you.sees("1000 queued", "held review", "gate failed")
-        assert [row.task.id for row in you.app.fleet.rows[:2]] == ["held", "gate"]
-        assert (len(you.app.query("*")) < 30, len(you.app._watched) < 12) == (True, True)
+        assert [row.task.id for row in you.app.view.fleet.rows[:2]] == ["held", "gate"]
+        assert (len(you.app.query("*")) < 30, len(you.app.view.watched) < 12) == (True, True)
         await you.press("tab", "end")
         await you.sees("t999 queued")
         await you.press("slash", *"t77", "enter")
         await you.sees("t770")
-        assert len(you.app.fleet.rows) == 11
+        assert len(you.app.view.fleet.rows) == 11
 
     preside(scenario, done.json["session"])
 

@@ -1,0 +1,76 @@
+"""Moving work between a session and the user's checkout, a remote or a file."""
+
+from collections.abc import Callable
+
+from ramet.supervisor.client import jobs, processes
+from ramet.supervisor.client.decisions import Outcome, carry_out, read_outcome
+from ramet.supervisor.client.lookup import home_of, require_commits
+from ramet.supervisor.control import protocol
+from ramet.supervisor.errors import BadInput, RametError, Stopped
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import State
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.merge.apply import Applied, apply_result, moved_head
+from ramet.supervisor.publish.result import Published, PullRequestOptions, publish
+
+Say = Callable[[str], object]
+
+
+def bring_in(repo: Repository, folder: SessionFolder, commit: str) -> Outcome:
+    """Sync `commit` into the result, after finishing any earlier sync that was interrupted."""
+    while True:
+        session, tasks = carry_out(repo, folder, protocol.Sync(commit))
+        if all(task.added.sync == commit or not task.ending for task in tasks):
+            return session, tasks
+
+
+def sync_revision(checkout: Repository, folder: SessionFolder, revision: str) -> Outcome:
+    """Sync the commit that `revision` names in the user's checkout into the result."""
+    require_commits(folder)
+    commit = checkout.resolve(revision)
+    if commit is None:
+        raise BadInput(f'"{revision}" is not a commit in this repository. Check the name, or fetch it.')
+    return bring_in(home_of(folder), folder, commit)
+
+
+def sync_and_apply(checkout: Repository, folder: SessionFolder, say: Say) -> tuple[Session, Applied]:
+    """Bring the result into the user's checkout. If their branch has moved, it is synced into the result first."""
+    session = require_commits(folder)
+    if head := moved_head(checkout, session):
+        say("Your branch has moved, so it is synced into the result first.")
+        session, syncs = bring_in(checkout, folder, head)
+        for task in syncs:
+            if not task.ending:
+                raise Stopped("Nothing was changed: the sync has not finished. Run `ramet apply` again.", session.exit)
+            if task.state is not State.MERGED:
+                raise RametError(
+                    f"Nothing was changed: your branch could not be synced ({task.state}), because {task.reason}\n"
+                    f"To finish by hand: git merge {session.start.branch}"
+                )
+    return session, apply_result(checkout, session)
+
+
+def publish_session(folder: SessionFolder, options: PullRequestOptions) -> tuple[Session, Published]:
+    """Push the result branch and, unless the options say otherwise, open a pull request."""
+    session = require_commits(folder)
+    return session, publish(home_of(folder), session, options)
+
+
+def sync_in_subprocess(checkout: Repository, folder: SessionFolder, revision: str) -> Outcome:
+    """Do as `sync_revision` does, in a process of its own."""
+    job = jobs.SyncRevision(folder=str(folder.path), revision=revision)
+    return read_outcome(folder, processes.run_operation(job, checkout.root, list[str]))
+
+
+def apply_in_subprocess(checkout: Repository, folder: SessionFolder, say: Say) -> tuple[Session, Applied]:
+    """Do as `sync_and_apply` does, in a process of its own."""
+    applied = processes.run_operation(jobs.Apply(folder=str(folder.path)), checkout.root, Applied, say)
+    return folder.read(), applied
+
+
+def publish_in_subprocess(folder: SessionFolder, options: PullRequestOptions) -> tuple[Session, Published]:
+    """Do as `publish_session` does, in a process of its own."""
+    job = jobs.Publish(folder=str(folder.path), options=options)
+    published = processes.run_operation(job, home_of(folder).root, Published)
+    return folder.read(), published

@@ -1,0 +1,66 @@
+"""How the outcome of an operation is judged and worded, alike on the command line and in the interface."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ramet.supervisor.errors import Exit
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.task import Task
+from ramet.supervisor.text import count, listing, one_line, plain
+from ramet.supervisor.views import rows, status
+
+if TYPE_CHECKING:
+    from ramet.supervisor.merge.apply import Applied
+    from ramet.supervisor.publish.result import Published
+
+
+def exit_code(session: Session, tasks: Sequence[Task]) -> int:
+    """Return the exit code that these tasks alone deserve, once they have come to rest."""
+    if all(task.ending for task in tasks):
+        landed = all(task.ok and not status.stranded(task) for task in tasks)
+        return Exit.OK if landed else Exit.INCOMPLETE
+    if session.stop:
+        return session.exit
+    from ramet.supervisor.scheduling.waiting import at_rest
+
+    if at_rest(session, tasks) or any(status.hint(session, task) for task in tasks):
+        return Exit.PAUSED
+    return session.exit
+
+
+def describe_tasks(session: Session, tasks: Sequence[Task]) -> list[str]:
+    """Return a line on how each task stands, and beneath it what the user can do about that."""
+    if not tasks:
+        return ["There was nothing to do."]
+    lines = []
+    for task in tasks:
+        row = rows.task_row(session, task, live=False)
+        reason = f" ({row['reason']})" if row["reason"] else ""
+        lines.append(one_line(f"{row['id']}: {row['state']}{reason}", 400))
+        if row["hint"]:
+            lines.append(f"  {plain(row['hint'])}")
+    return lines
+
+
+def cautions_after_applying(session: Session, applied: "Applied") -> list[str]:
+    """Return what the user should know about the files that have just been applied."""
+    cautions = []
+    all_flagged = {path for attempt in session.attempts.values() for path in attempt.flagged}
+    if flagged := sorted(all_flagged.intersection(applied.files)):
+        cautions.append(f"Read {listing(flagged, 20)} before you commit or push: it runs outside any sandbox.")
+    if session.unfinished:
+        left = count(len(session.unfinished), "task")
+        cautions.append(f"This is only part of the result: session {session.id} has {left} unfinished.")
+    return cautions
+
+
+def describe_push(session: Session, published: "Published") -> list[str]:
+    """Return the sentences that say what was pushed."""
+    lines = []
+    if session.unfinished:
+        lines.append(f"This is only part of the result: {count(len(session.unfinished), 'task')} unfinished.")
+    if published.remote:
+        lines.append(f"Pushed {published.branch} to {published.remote}.")
+    else:
+        lines.append("The result changes nothing, so nothing was pushed.")
+    return lines

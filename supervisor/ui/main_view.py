@@ -1,0 +1,218 @@
+"""The main screen's widgets: the fleet, the selected task's chat or diff, the input line, and the bars around them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import RenderableType
+from rich.rule import Rule
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.widgets import Input, Static
+
+from ramet.supervisor.errors import RametError
+from ramet.supervisor.home import sessions_of
+from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.text import plain, tail
+from ramet.supervisor.ui import approvals, bars
+from ramet.supervisor.ui.chat import Chat
+from ramet.supervisor.ui.dialogs import heading_bar, key_bar
+from ramet.supervisor.ui.diffs import Diffs, DiffView
+from ramet.supervisor.ui.fleet import Fleet
+from ramet.supervisor.ui.link import Link
+from ramet.supervisor.ui.prompt import History, Prompt
+
+_UPDATES_PER_FLEET_REDRAW = 3
+_NEWS_LINES = 8
+_NEVER_DRAWN = object()
+
+
+class _Bar(Static):
+    """A piece of text that is hidden while it has no content, and is redrawn only when its content changes."""
+
+    _drawn_from: object = _NEVER_DRAWN
+
+    def show(self, content: RenderableType | None, made_from: object = None) -> None:
+        """Show `content`. If that cannot be compared with what is shown, `made_from` is compared instead."""
+        source = content if made_from is None else made_from
+        if source != self._drawn_from:
+            self._drawn_from = source
+            self.display = content is not None
+            self.update(content or "")
+
+
+class MainView:
+    """The widgets of the main screen, which `update` keeps in step with the session."""
+
+    def __init__(self, link: Link, candidates: Callable[[str], Sequence[str]]) -> None:
+        self.diffs = Diffs(link)
+        self.fleet = Fleet(link, self.diffs)
+        self.chat = Chat(link)
+        self.diff = DiffView()
+        self.prompt = Prompt(History(sessions_of(link.repo.common) / "history"), candidates)
+        self.filter = Input(id="filter", placeholder="by id or state", compact=True, select_on_focus=False)
+        self.restored_text = ""  # what was last put back on the input line after an error
+        # The polling threads read these, so each is replaced whole and never changed.
+        self.watched: Sequence[str] = ()
+        self._patches_wanted: Sequence[Attempt] = ()
+        self._counts_wanted: Sequence[Attempt] = ()
+        self._link = link
+        self._filter_row = Horizontal(Static("Filter"), self.filter, id="filtering")
+        self._heading = _Bar(id="heading")
+        self._columns = _Bar(id="columns")
+        self._title = _Bar(id="title")
+        self._approval = _Bar(id="approval")
+        self._news = _Bar(id="news")
+        self._keys = _Bar(id="keys")
+        self._drawn_revision: int | None = None
+        self._updates = 0
+        self._addressee = ""  # the command that `address` last put at the start of the input line
+
+    def compose(self) -> ComposeResult:
+        """Yield the widgets from top to bottom."""
+        yield self._heading
+        yield self._filter_row
+        yield self._columns
+        yield self.fleet
+        yield self._title
+        yield self.chat
+        yield self.diff
+        yield self._approval
+        yield self._news
+        yield Horizontal(Static("> ", id="mark"), self.prompt, id="input")
+        yield self._keys
+
+    def start(self) -> None:
+        """Put the mounted widgets in their first state."""
+        self.diff.display = False
+        self._filter_row.display = False
+        self.tell("")
+        self.prompt.focus()
+
+    def update(self, compared: Sequence[Attempt] | None) -> None:
+        """Read the log and redraw. `compared` holds the attempts of a race that is shown over this screen."""
+        link = self._link
+        fleet = self.fleet
+        with self.showing_errors():
+            link.refresh()
+            if link.revision != self._drawn_revision:
+                self._drawn_revision = link.revision
+                fleet.sort_rows()
+                self._heading.show(heading_bar(bars.heading(link)))
+            self.chat.follow(fleet.selected, bars.greeting(link) if fleet.selected is None else Text())
+        fleet.display = bool(fleet.filter_words) or any(not row.task.lead for row in fleet.rows)
+        shown = fleet.selected.attempt if fleet.selected and self.diff.display else None
+        self._choose_what_to_poll(shown, compared)
+        self.diff.show(self.diffs.patch_of(shown) if shown else "")
+        self._updates += 1
+        if self._updates % _UPDATES_PER_FLEET_REDRAW == 0:
+            fleet.refresh()
+        self._draw_bars()
+
+    def poll_activities(self) -> None:
+        """Ask the session what the tasks in sight are doing. This blocks."""
+        self._link.watch(self.watched)
+
+    def poll_diffs(self) -> None:
+        """Fetch the diffs and the line counts that are in sight. This blocks."""
+        self.diffs.fetch(self._patches_wanted, self._counts_wanted)
+
+    def tell(self, text: str, style: str = "") -> None:
+        """Show a message above the input line, in place of the last. An empty one clears it."""
+        self._news.show(Text(plain(tail(text, _NEWS_LINES)), style) if text else None)
+
+    def show_error(self, error: Exception, typed: str = "") -> None:
+        """Show an error, and put what the user had `typed` back unless they have begun something else."""
+        expected = isinstance(error, RametError | OSError)
+        self.tell(str(error) if expected else f"Something went wrong: {error!r}", "red")
+        if typed and not self.prompt.text:
+            self.restored_text = typed
+            self.prompt.fill(typed)
+
+    @contextmanager
+    def showing_errors(self, typed: str = "") -> Iterator[None]:
+        """Show any error of the block, which would otherwise close the interface."""
+        try:
+            yield
+        except Exception as error:
+            self.show_error(error, typed)
+
+    def show_lead(self) -> None:
+        """Show the end of the lead's chat."""
+        self.fleet.select(self._link.lead)
+        self._choose_tab(diff=False)
+        self.chat.following = True
+
+    def show_diff(self, task: Task) -> None:
+        """Select a task and show its diff."""
+        self.fleet.select(task)
+        self._choose_tab(diff=True)
+
+    @property
+    def tab(self) -> Chat | DiffView:
+        """Whichever of the chat and the diff is shown."""
+        return self.diff if self.diff.display else self.chat
+
+    def switch_tab(self) -> None:
+        """Show the diff in place of the chat, or the reverse. The focus goes along unless the fleet has it."""
+        fleet_has_focus = self.fleet.has_focus
+        self._choose_tab(diff=not self.diff.display)
+        self.fleet.app.set_focus(self.fleet if fleet_has_focus else self.tab)
+
+    def open_filter(self) -> None:
+        """Show the fleet's filter, and give it the focus."""
+        self._filter_row.display = True
+        self.filter.app.set_focus(self.filter)
+
+    def filter_fleet(self, words: str) -> None:
+        """Show only the tasks that match the words, and give the fleet the focus."""
+        self.filter.value = words
+        self._filter_row.display = bool(words)
+        self.fleet.display = True
+        self.fleet.set_filter(words)
+        self.fleet.focus()
+
+    def address(self, task: Task) -> None:
+        """Make the text on the input line a message to `task`, and give that line the focus."""
+        text = self.prompt.text.removeprefix(self._addressee)
+        self._addressee = "" if task.interactive else f"/send {task.id} "
+        self.prompt.fill(self._addressee + text)
+        self.prompt.app.set_focus(self.prompt)
+
+    def _choose_tab(self, *, diff: bool) -> None:
+        self.diff.display = diff
+        self.chat.display = not diff
+
+    def _choose_what_to_poll(self, shown: Attempt | None, compared: Sequence[Attempt] | None) -> None:
+        """Poll only for what is in sight, so that a thousand tasks cost what ten do."""
+        fleet = self.fleet
+        tasks = [task for task in (fleet.selected, *fleet.in_sight) if task and not task.observer]
+        self.watched = [task.id for task in tasks if not task.ending]
+        self._counts_wanted = [task.attempt for task in tasks if task.attempt and fleet.display]
+        if compared is not None:
+            self._patches_wanted = compared
+        else:
+            self._patches_wanted = [shown] if shown else []
+
+    def _draw_bars(self) -> None:
+        self._columns.show(self.fleet.heading() if self.fleet.display else None)
+        self._draw_title()
+        waiting = self._link.waiting_approvals
+        self._approval.show(approvals.banner(waiting) if waiting else None, made_from=waiting)
+        width = self._keys.app.size.width - 2  # for the padding
+        self._keys.show(key_bar(*self._usable_keys(), ("F1", "help"), width=width))
+
+    def _draw_title(self) -> None:
+        if self.prompt.has_focus and not self.fleet.display:
+            self._title.show(None)
+            return
+        title = bars.title(self.fleet.selected, diff=self.diff.display)
+        style = "none" if self.chat.has_focus or self.diff.has_focus else "dim"
+        self._title.show(Rule(title, align="left", style=style), made_from=(title, style))
+
+    def _usable_keys(self) -> list[tuple[str, str]]:
+        if self.filter.has_focus:
+            return [("Enter", "done"), ("Esc", "clear")]
+        if self.prompt.has_focus:
+            return bars.input_keys(self._link, has_fleet=self.fleet.display and not self.prompt.text)
+        return list(bars.task_keys(self.fleet.selected, self._link.live).items())
