@@ -1,4 +1,4 @@
-"""`ramet diff`."""
+"""The patch that `ramet diff` shows, for one task or for a whole session."""
 
 import sys
 from contextlib import suppress
@@ -15,38 +15,51 @@ from ramet.supervisor.text import plain
 from ramet.supervisor.views import tables
 from ramet.supervisor.views.status import UNSAVED
 
-_STYLES = (("+++", "bold"), ("---", "bold"), ("diff ", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
+# The first prefix that a line starts with decides its style.
+_STYLES = {"+++": "bold", "---": "bold", "diff ": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
 
 def ends(folder: SessionFolder, name: str | None, lane: int | None) -> tuple[str, str]:
-    """The two commits to compare."""
-    peeked = None
-    if name:
-        with suppress(NotRunning):
-            peeked = call(folder, protocol.Peek(name, lane))
-    session = folder.read()
+    """Return the two commits to compare for the task `name`, or for the whole session if there is no name."""
     if not name:
-        return session.foundation, session.lines[e.ROOT].tip if session.lines else session.foundation
+        session = folder.read()
+        tip = session.lines[e.ROOT].tip if session.lines else session.foundation
+        return session.foundation, tip
+
+    snapshot = None
+    with suppress(NotRunning):
+        snapshot = call(folder, protocol.Peek(name, lane))
+    session = folder.read()
     attempt = session.task(name).attempt_in(lane)
     if attempt is None:
         return session.start.base, session.start.base
     if attempt.state not in FINAL and not session.stop and not folder.is_live():
         print(f"The supervisor died, so this may not be all of its work: {UNSAVED}.", file=sys.stderr)
-    return attempt.base, peeked or attempt.tip
+    return attempt.base, snapshot or attempt.tip
 
 
 def patch(repo: Repository, old: str, new: str, *, stat: bool, exact: bool = False) -> bytes:
-    """An `exact` patch holds binary files too, and `git apply` takes it."""
-    form = "--stat" if stat else "--binary" if exact else "--patch"
+    """Return the difference between two commits. An `exact` patch holds binary files too, and `git apply` takes it."""
+    if stat:
+        form = "--stat"
+    elif exact:
+        form = "--binary"
+    else:
+        form = "--patch"
     return repo.git("-c", "core.quotePath=false", "diff-tree", "-r", "-M", form, old, new).out
 
 
 def print_coloured(data: bytes) -> None:
+    """Print a patch in colour, with its control characters made harmless."""
     lines = plain(data.decode(errors="replace")).split("\n")[:-1]
-    styled = (Text(line, style_of(line)) for line in lines)
     if lines:
+        styled = (Text(line, style_of(line)) for line in lines)
         tables.console().print(Text("\n").join(styled), soft_wrap=True)
 
 
 def style_of(line: str) -> str:
-    return next((style for start, style in _STYLES if line.startswith(start)), "")
+    """Return the Rich style for one line of a patch."""
+    for prefix, style in _STYLES.items():
+        if line.startswith(prefix):
+            return style
+    return ""

@@ -22,6 +22,8 @@ from ramet.supervisor.text import encodable, json_text
 
 E = TypeVar("E")
 
+# The docstrings of the classes below are published, as the descriptions in docs/export.schema.json.
+
 
 class Logged(Struct, Generic[E]):
     """One record of a log file."""
@@ -72,84 +74,94 @@ class Export(Struct, omit_defaults=True):
 
 
 def schema() -> str:
-    return _text({"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Export)})
+    """Return the JSON Schema of an export."""
+    return _to_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Export)})
 
 
 def export(folder: SessionFolder, repo: Repository | None, *, redacted: bool) -> str:
+    """Return the session as JSON text. Without `repo`, it has no patches."""
     entries = list(folder.reader().new_entries())
+    # For an empty log, `read` raises the error that explains it.
     session = fold(entries) or folder.read()
-    tasks, observers = (
-        [_task(folder, repo, task) for task in group] for group in (session.tasks.values(), session.observers.values())
+    exported = Export(
+        format=1,
+        session=session.id,
+        title=session.start.title,
+        redacted=redacted,
+        exit=session.stop.exit if session.stop else None,
+        base=session.start.base,
+        branch=session.start.branch,
+        commit=session.branch_commit,
+        usage=session.usage,
+        tasks=[_export_task(folder, repo, task) for task in session.tasks.values()],
+        events=[Logged(entry.seq, entry.time, entry.event) for entry in entries],
+        observers=[_export_task(folder, repo, observer) for observer in session.observers.values()],
     )
-    start, code = session.start, session.stop.exit if session.stop else None
-    events = [Logged(entry.seq, entry.time, entry.event) for entry in entries]
-    document = msgspec.to_builtins(
-        Export(
-            1,
-            session.id,
-            start.title,
-            redacted,
-            code,
-            start.base,
-            start.branch,
-            session.branch_commit,
-            session.usage,
-            tasks,
-            events,
-            observers,
-        )
-    )
+    document = msgspec.to_builtins(exported)
     if redacted:
-        for settings in filter(None, (logged["event"].get("settings") for logged in document["events"])):
-            _hide_variables(settings)
+        for logged in document["events"]:
+            if settings := logged["event"].get("settings"):
+                _hide_variables(settings)
         document = redact(document, secrets_in_environment(SHORTEST), Remembered(folder).find)
-    return _text(document)
+    return _to_json(document)
 
 
 def _hide_variables(settings: dict[str, Any]) -> None:
-    """Whatever they are called, values that the settings give to variables are likely to be secret."""
+    """Redact the values that the settings give to variables, which are likely to be secret whatever they are called."""
     for table in (settings, *settings["mcp_servers"].values(), *settings["agents"].values()):
-        if isinstance(env := table.get("env"), dict):
+        env = table.get("env")
+        if isinstance(env, dict):
             table["env"] = dict.fromkeys(env, "[redacted]")
         elif env:
             table["env"] = [re.sub("(?s)=.*", "=[redacted]", entry) for entry in env]
 
 
-def _task(folder: SessionFolder, repo: Repository | None, task: Task) -> ExportedTask:
+def _export_task(folder: SessionFolder, repo: Repository | None, task: Task) -> ExportedTask:
     return ExportedTask(
-        task.id,
-        task.parent.id if task.parent else None,
-        State.IDLE if task.observer else task.state,
-        task.reason,
-        task.attempt.result if task.attempt else None,
-        task.usage,
-        [_attempt(folder, repo, attempt) for attempt in task.attempts],
+        id=task.id,
+        parent=task.parent.id if task.parent else None,
+        state=State.IDLE if task.observer else task.state,
+        reason=task.reason,
+        result=task.attempt.result if task.attempt else None,
+        usage=task.usage,
+        attempts=[_export_attempt(folder, repo, attempt) for attempt in task.attempts],
     )
 
 
-def _attempt(folder: SessionFolder, repo: Repository | None, attempt: Attempt) -> ExportedAttempt:
+def _export_attempt(folder: SessionFolder, repo: Repository | None, attempt: Attempt) -> ExportedAttempt:
+    return ExportedAttempt(
+        number=attempt.number,
+        lane=attempt.lane,
+        state=attempt.state,
+        base=attempt.base,
+        commit=attempt.commit,
+        patch=_patch(repo, attempt) if repo else None,
+        usage=attempt.usage,
+        transcript=_join_output(folder.transcript_reader(attempt).new_entries()),
+    )
+
+
+def _patch(repo: Repository, attempt: Attempt) -> str | None:
+    """Return the attempt's patch, or None if the repository no longer has its commits."""
     try:
         # Binary files are only named: their encoded content could not be redacted.
-        diff = repo.git("diff-tree", "-r", "-M", "--patch", "--full-index", attempt.base, attempt.tip) if repo else None
+        diff = repo.git("diff-tree", "-r", "-M", "--patch", "--full-index", attempt.base, attempt.tip)
     except GitError:
-        diff = None
-    patch = diff.out.decode(errors="replace") if diff else None
-    transcript = _joined(folder.transcript_reader(attempt).new_entries())
-    return ExportedAttempt(
-        attempt.number, attempt.lane, attempt.state, attempt.base, attempt.commit, patch, attempt.usage, transcript
-    )
+        return None
+    return diff.out.decode(errors="replace")
 
 
-def _joined(entries: Iterable[Entry[Step]]) -> list[Logged[Step]]:
-    """A command's output as one record, since a secret may straddle the pieces in which it arrived."""
+def _join_output(entries: Iterable[Entry[Step]]) -> list[Logged[Step]]:
+    """Join each command's output into one record, since a secret may straddle the pieces in which it arrived."""
     steps: list[Logged[Step]] = []
     for entry in entries:
-        if steps and isinstance(entry.event, CommandPrinted) and isinstance(steps[-1].event, CommandPrinted):
-            steps[-1].event = CommandPrinted(steps[-1].event.text + entry.event.text)
+        previous = steps[-1].event if steps else None
+        if isinstance(previous, CommandPrinted) and isinstance(entry.event, CommandPrinted):
+            steps[-1].event = CommandPrinted(previous.text + entry.event.text)
         else:
             steps.append(Logged(entry.seq, entry.time, entry.event))
     return steps
 
 
-def _text(document: Any) -> str:
+def _to_json(document: Any) -> str:
     return encodable(json_text(document, indent=1, ensure_ascii=False)) + "\n"

@@ -1,4 +1,4 @@
-"""`--junit`: a test case for each task."""
+"""The report that `--junit` writes, with a test case for each task."""
 
 import re
 from xml.etree import ElementTree
@@ -12,31 +12,42 @@ from ramet.supervisor.views import status
 
 
 def junit(session: Session) -> bytes:
-    top = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(top, "testsuite", name=_text(session.start.title), id=session.id)
+    """Return a stopped session as JUnit XML."""
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name=_safe_text(session.start.title), id=session.id)
     for task in session.tasks.values():
-        seconds = f"{task.seconds(session.updated) or 0:.3f}"
-        case = ElementTree.SubElement(suite, "testcase", name=_text(task.id), classname="ramet", time=seconds)
-        if kind := _kind(task):
-            _outcome(case, kind, status.shown_state(task, False), status.shown_reason(session, task, False) or "")
-        if result := task.attempt and task.attempt.result:
-            ElementTree.SubElement(case, "system-out").text = _text(result)
-    # Or a job that did not succeed could look green.
-    if session.exit and (problems := status.problems(session)):
+        _add_task(suite, session, task)
+
+    # A problem of the whole session gets a case too, or a job that did not succeed could look green.
+    problems = status.problems(session)
+    if session.exit and problems:
         case = ElementTree.SubElement(suite, "testcase", name="the session", classname="ramet", time="0")
-        _outcome(case, "error", status.status(session, False), problems[0])
-    counts = {
-        name: str(len(suite.findall(f"testcase/{kind}")))
-        for name, kind in (("failures", "failure"), ("errors", "error"))
+        _add_outcome(case, "error", status.status(session, live=False), problems[0])
+
+    totals = {
+        "tests": str(len(suite)),
+        "failures": _count(suite, "failure"),
+        "errors": _count(suite, "error"),
+        "time": f"{session.updated - session.started:.3f}",
     }
-    for element in (top, suite):
-        element.attrib |= {"tests": str(len(suite)), **counts, "time": f"{session.updated - session.started:.3f}"}
-    suite.set("skipped", str(len(suite.findall("testcase/skipped"))))
-    ElementTree.indent(top)
-    return bytes(ElementTree.tostring(top, "utf-8", xml_declaration=True)) + b"\n"
+    root.attrib.update(totals)
+    suite.attrib.update(totals, skipped=_count(suite, "skipped"))
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
 
 
-def _kind(task: Task) -> str | None:
+def _add_task(suite: ElementTree.Element, session: Session, task: Task) -> None:
+    seconds = task.seconds(session.updated) or 0
+    case = ElementTree.SubElement(suite, "testcase", name=_safe_text(task.id), classname="ramet", time=f"{seconds:.3f}")
+    if tag := _outcome_tag(task):
+        reason = status.shown_reason(session, task, live=False) or ""
+        _add_outcome(case, tag, status.shown_state(task, live=False), reason)
+    if task.attempt and task.attempt.result:
+        ElementTree.SubElement(case, "system-out").text = _safe_text(task.attempt.result)
+
+
+def _outcome_tag(task: Task) -> str | None:
+    """Return the name of the element that says how the task ended. A task that passed has none."""
     if task.state in LANDED:
         return None
     if task.ok or not task.ending or task.state is State.SKIPPED:
@@ -44,15 +55,21 @@ def _kind(task: Task) -> str | None:
     return "failure" if task.state in NOT_LANDED else "error"
 
 
-def _outcome(case: ElementTree.Element, kind: str, state: str, reason: str) -> None:
-    element = ElementTree.SubElement(
-        case, kind, message=_text(one_line(f"{state}: {reason}" if reason else state, 300))
-    )
-    element.text = _text(reason)
-    if kind != "skipped":
+def _add_outcome(case: ElementTree.Element, tag: str, state: str, reason: str) -> None:
+    message = f"{state}: {reason}" if reason else state
+    element = ElementTree.SubElement(case, tag, message=_safe_text(one_line(message, 300)))
+    element.text = _safe_text(reason)
+    if tag != "skipped":
         element.set("type", str(state))
 
 
-def _text(text: str) -> str:
-    """Jenkins and GitLab would attach the file that follows the second."""
-    return re.sub("[\ufffe\uffff]", "\ufffd", plain(without_secrets(text))).replace("[[ATTACHMENT|", "[\\[ATTACHMENT|")
+def _count(suite: ElementTree.Element, tag: str) -> str:
+    return str(len(suite.findall(f"testcase/{tag}")))
+
+
+def _safe_text(text: str) -> str:
+    """Return `text` with no secret, no character that XML forbids, and no marker that a CI server would act on."""
+    text = plain(without_secrets(text))
+    text = re.sub("[\ufffe\uffff]", "\ufffd", text)
+    # Jenkins and GitLab would attach the file whose name follows this marker.
+    return text.replace("[[ATTACHMENT|", "[\\[ATTACHMENT|")

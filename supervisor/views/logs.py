@@ -1,4 +1,4 @@
-"""`ramet logs`: a task's transcripts."""
+"""The text of `ramet logs`, which shows a task's transcripts."""
 
 import re
 import time
@@ -13,20 +13,23 @@ from ramet.supervisor.views import status
 
 
 def log_text(folder: SessionFolder, name: str, lane: int | None, *, keep_up: bool, as_json: bool) -> Iterator[str]:
-    """Pieces to print as they come."""
+    """Yield a task's transcripts in pieces to print. With `keep_up`, go on until the task or its session ends."""
     readers: dict[int, Reader[t.Step]] = {}
     renderer = _Renderer()
     for session, live in follow(folder):
         task = session.agent(name)
-        task.attempt_in(lane)
-        for attempt in (attempt for attempt in task.attempts if lane in (None, attempt.lane)):
+        task.attempt_in(lane)  # This raises an error if the task has no such lane.
+        is_race = len(task.lanes) > 1
+        for attempt in task.attempts:
+            if lane is not None and attempt.lane != lane:
+                continue
             if attempt.number not in readers:
                 readers[attempt.number] = folder.transcript_reader(attempt)
             for entry in readers[attempt.number].new_entries():
                 if as_json:
                     yield json_text({"attempt": attempt.number, **fields(entry)}) + "\n"
                 else:
-                    yield renderer.render(entry, attempt.lane if len(task.lanes) > 1 else None)
+                    yield renderer.render(entry, attempt.lane if is_race else None)
         if task.ending or not live or not keep_up:
             if not as_json and not task.observer:
                 reason = status.shown_reason(session, task, live) or ""
@@ -35,27 +38,32 @@ def log_text(folder: SessionFolder, name: str, lane: int | None, *, keep_up: boo
 
 
 class _Renderer:
+    """A formatter of transcript steps, each as a heading and an indented body."""
+
     def __init__(self) -> None:
         self._mid_line = False
-        self._held = ""
-        self._calls: dict[str, t.ToolCall] = {}
+        self._held_back = ""
+        self._announced_calls: dict[str, t.ToolCall] = {}
 
-    def render(self, entry: Entry[t.Step], attempt: int | None) -> str:
-        stamp = time.strftime("%H:%M:%S", time.localtime(entry.time)) + (f" attempt {attempt}" if attempt else "")
+    def render(self, entry: Entry[t.Step], lane: int | None) -> str:
+        stamp = time.strftime("%H:%M:%S", time.localtime(entry.time))
+        if lane:
+            stamp += f" attempt {lane}"
         match step := entry.event:
             case t.UserSaid():
                 return self.block(f"{stamp} user", step.text)
             case t.ModelReplied():
-                self._calls |= {call.id: call for call in step.calls}
+                self._announced_calls |= {call.id: call for call in step.calls}
                 return self.block(f"{stamp} agent", step.text) if step.text.strip() else ""
             case t.Compacted():
                 return self.block(f"{stamp} the conversation was compacted", "")
             case t.ModelFailed():
                 return self.block(f"{stamp} the model call failed", step.reason)
-            case t.ToolStarted() if call := self._calls.pop(step.call, None):
+            case t.ToolStarted() if call := self._announced_calls.pop(step.call, None):
                 return self.block(f"{stamp} {call.name}", call.arguments)
             case t.ToolFinished():
-                return self.block(f"{stamp} {'error' if step.failed else 'result'}", step.output)
+                outcome = "error" if step.failed else "result"
+                return self.block(f"{stamp} {outcome}", step.output)
             case t.CommandStarted():
                 return self.block(f"{stamp} command", step.command) + self.block(f"{stamp} output", "")
             case t.SetupStarted():
@@ -69,15 +77,23 @@ class _Renderer:
         return ""
 
     def block(self, heading: str, body: str) -> str:
-        start = self._indented("\n") if self._mid_line or self._held else ""
-        return f"{start}{plain(heading)}\n{self._indented(body.rstrip() + chr(10)) if body.strip() else ''}"
+        """Return a heading and its body, after ending any line of output that is still open."""
+        text = ""
+        if self._mid_line or self._held_back:
+            text += self._indented("\n")
+        text += f"{plain(heading)}\n"
+        if body.strip():
+            text += self._indented(body.rstrip() + "\n")
+        return text
 
     def _indented(self, text: str) -> str:
+        # Output comes in pieces, and a CI command that `plain` looks for may straddle two.
+        # So what could be the start of one is held back until the next piece.
+        text = self._held_back + text
+        possible_command = re.search(r"#+[a-zA-Z]{0,8}\Z", text)
+        self._held_back = possible_command[0] if possible_command else ""
         pieces = []
-        # Output comes in pieces, and what `plain` looks for may straddle two.
-        held = re.search(r"#+[a-zA-Z]{0,8}\Z", text := self._held + text)
-        self._held = held[0] if held else ""
-        for line in plain(text.removesuffix(self._held)).splitlines(keepends=True):
+        for line in plain(text.removesuffix(self._held_back)).splitlines(keepends=True):
             pieces.append(line if self._mid_line else f"  | {line}")
             self._mid_line = not line.endswith("\n")
         return "".join(pieces)

@@ -10,27 +10,32 @@ from ramet.supervisor.text import clipped, one_line, plain
 from ramet.supervisor.views import consent, status, tables
 
 _MAX_ROWS = 200
+_MAX_FLAGGED_PATHS = 20
+_BYTES_FOR_LAST_NOTE = 100
 
 
 def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room: int, *, states: bool = True) -> str:
-    """Those that did not land come first. What does not fit into `room` bytes is left out whole."""
+    """Return a report on the tasks that begins with the paragraphs of `opening`.
+
+    Tasks that did not land come first. A task's section that does not fit into `room` bytes is left out whole.
+    """
     ordered = sorted(tasks, key=lambda task: task.ok)
-    parts = [*opening, *[tables.tally(status.shown_state(task, False) for task in tasks).capitalize() + "."] * states]
-    if flagged := sorted({path for task in tasks for path in consent.flagged(task)}):
-        parts.append(
-            f"These files can run outside any sandbox, so read them first: {', '.join(map(code, flagged[:20]))}"
-        )
-    table = ["| Task | State | Cost |", "|---|---|---|"]
-    for task in ordered[:_MAX_ROWS]:
-        name = code(task.id).replace("\\", "\u29f5").replace("|", "\\|")  # a backslash would undo the escape of a bar
-        table.append(
-            f"| {name} | {status.shown_state(task, False)} | {status.spent(task.usage).replace('<', '&lt;')} |"
-        )
-    parts += ["\n".join(table)] * (len(tasks) > 1)
-    room -= sum(len(part.encode()) + 2 for part in parts) + 100
+    parts = list(opening)
+    if states:
+        tally = tables.tally(status.shown_state(task, live=False) for task in tasks)
+        parts.append(f"{tally.capitalize()}.")
+    flagged = sorted({path for task in tasks for path in consent.flagged(task)})
+    if flagged:
+        paths = ", ".join(code(path) for path in flagged[:_MAX_FLAGGED_PATHS])
+        parts.append(f"These files can run outside any sandbox, so read them first: {paths}")
+    if len(tasks) > 1:
+        parts.append(_table(ordered[:_MAX_ROWS]))
+
+    room -= sum(_paragraph_bytes(part) for part in parts) + _BYTES_FOR_LAST_NOTE
     for number, task in enumerate(ordered):
         section = _section(session, task, states)
-        if (room := room - len(section.encode()) - 2) < 0:
+        room -= _paragraph_bytes(section)
+        if room < 0:
             parts.append(f"The other {len(ordered) - number} are left out, for length.")
             break
         parts.append(section)
@@ -38,34 +43,59 @@ def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room
 
 
 def signature(session: Session) -> str:
-    """How a pull request begins."""
+    """Return the paragraph with which a pull request begins."""
     check = session.settings.check
     checked = f"{code(check)} passed on it." if check else "No check was configured, so it is untested."
     return f"Made by Ramet, in session {session.id}. {checked}"
 
 
 def code(text: str) -> str:
+    """Return `text` as one short line of inline code."""
     line = one_line(without_secrets(text), 120)
-    ticks = _ticks(line, 1)
-    return f"{ticks} {line} {ticks}" if "`" in line or not line else f"`{line}`"
+    if line and "`" not in line:
+        return f"`{line}`"
+    fence = _fence(line, shortest=1)
+    return f"{fence} {line} {fence}"
 
 
-def _section(session: Session, task: Task, states: bool) -> str:
+def _paragraph_bytes(paragraph: str) -> int:
+    return len(paragraph.encode()) + len("\n\n")
+
+
+def _table(tasks: Sequence[Task]) -> str:
+    lines = ["| Task | State | Cost |", "|---|---|---|"]
+    for task in tasks:
+        # A backslash would undo the escape of a bar, so a character that looks like one takes its place.
+        name = code(task.id).replace("\\", "\u29f5").replace("|", "\\|")
+        cost = status.spent(task.usage).replace("<", "&lt;")
+        lines.append(f"| {name} | {status.shown_state(task, live=False)} | {cost} |")
+    return "\n".join(lines)
+
+
+def _section(session: Session, task: Task, with_state: bool) -> str:
+    heading = f"### {code(task.id)}"
+    if with_state:
+        heading += f": {status.shown_state(task, live=False)}"
     texts = {
         "Asked": task.spec.objective,
-        "Reason": status.shown_reason(session, task, False) if states else None,
-        "Pull request": task.pull_request and task.pull_request.url,
-        "Result": task.attempt and task.attempt.result,
+        "Reason": status.shown_reason(session, task, live=False) if with_state else None,
+        "Pull request": task.pull_request.url if task.pull_request else None,
+        "Result": task.attempt.result if task.attempt else None,
     }
-    blocks = (f"{label}:\n\n{_block(text)}" for label, text in texts.items() if text and text.strip())
-    return "\n\n".join([f"### {code(task.id)}" + f": {status.shown_state(task, False)}" * states, *blocks])
+    parts = [heading]
+    for label, text in texts.items():
+        if text and text.strip():
+            parts.append(f"{label}:\n\n{_code_block(text)}")
+    return "\n\n".join(parts)
 
 
-def _block(text: str) -> str:
+def _code_block(text: str) -> str:
     body = clipped(plain(without_secrets(text)).strip(), 1000)
-    ticks = _ticks(body, 3)
-    return f"{ticks}text\n{body}\n{ticks}"
+    fence = _fence(body, shortest=3)
+    return f"{fence}text\n{body}\n{fence}"
 
 
-def _ticks(text: str, least: int) -> str:
-    return "`" * max(least, *(len(run) + 1 for run in re.findall("`*", text)))
+def _fence(text: str, *, shortest: int) -> str:
+    """Return a run of backticks that is longer than any in `text`."""
+    longest = max((len(run) for run in re.findall("`+", text)), default=0)
+    return "`" * max(shortest, longest + 1)

@@ -23,132 +23,142 @@ from ramet.supervisor.views import consent, rows, status, tables
 from ramet.supervisor.views.summary import print_summary
 
 _FRAME_SECONDS = 0.2
-# Who gets a row when there are more tasks than the screen has rows.
-_URGENCY = {
-    state: rank
-    for rank, state in enumerate(
-        [State.REVIEW, State.WAITING, State.RUNNING, State.PAUSED, State.MERGING, State.QUEUED]
-    )
-}
+# When there are more tasks than the screen has rows, those in the earlier of these states get the rows.
+_URGENT_STATES = (State.REVIEW, State.WAITING, State.RUNNING, State.PAUSED, State.MERGING, State.QUEUED)
+_URGENCY = {state: rank for rank, state in enumerate(_URGENT_STATES)}
 
 
 class Presenter:
-    """A thread does the writing, so a stalled or closed terminal or pipe never holds up the session."""
+    """The printer of a running session's progress, JSON events and summary.
+
+    A thread does the writing, so a stalled or closed terminal or pipe never holds up the session.
+    """
 
     def __init__(self, as_json: bool, *, progress: bool = True, closing: bool = True) -> None:
+        """`progress` turns on the lines on standard error, and `closing` the first line, live table and summary."""
         self._as_json = as_json
         self._progress = progress
         self._closing = closing
         self._errors = tables.console(stderr=True)
         self._output = tables.console()
         for console in (self._errors, self._output):
-            console.on_broken_pipe = _hang_up  # type: ignore[method-assign]
+            console.on_broken_pipe = _raise_broken_pipe  # type: ignore[method-assign]
         self._live = Live(
             console=self._errors, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
         )
         # JSON lines on the same screen would tear a live table.
         self._animated = closing and self._errors.is_interactive and not (as_json and sys.stdout.isatty())
         self._session: Session | None = None
-        self._shown: dict[Task, State] = {}
-        self._said: set[str] = set()
+        self._shown_states: dict[Task, State] = {}
+        self._shown_denials: set[str] = set()
         self._jobs: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._write, daemon=True)
+        self._thread = threading.Thread(target=self._run_jobs, daemon=True)
 
     @classmethod
     def progress_only(cls) -> "Presenter":
-        """For a command that prints its own result."""
-        return cls(False, closing=False)
+        """Return a presenter for a command that prints its own result."""
+        return cls(as_json=False, closing=False)
 
     @classmethod
     def silent(cls) -> "Presenter":
-        return cls(False, progress=False, closing=False)
+        """Return a presenter that prints nothing."""
+        return cls(as_json=False, progress=False, closing=False)
 
     def begin(self, session: Session) -> None:
+        """Announce a session that has just started or resumed."""
         self._session = session
-        self._shown = {task: task.state for task in session.tasks.values()}
+        self._shown_states = {task: task.state for task in session.tasks.values()}
         self._thread.start()
         self._emit({"type": "session_started", "session": session.id})
         if self._closing:
-            done = len(session.tasks) - len(session.unfinished)
-            tasks = count(len(session.tasks), "task") + (f" ({done} ended)" if done else "")
-            start = session.start
-            place = (
-                f"in {start.repository}" if start.in_place else f"from {start.base[:12]}, merging into {start.branch}"
-            )
-            self.say(f"Session {session.id}: {tasks} {place}")
+            self.say(_opening_line(session))
         if session.settings.no_sandbox:
-            self._notice("There is no sandbox (--no-sandbox): children can read, change and reach all that you can.")
+            self._show_notice(
+                "There is no sandbox (--no-sandbox): children can read, change and reach all that you can."
+            )
         for approval in session.waiting_approvals:
-            self._ask(approval)
+            self._show_approval(approval)
         if self._animated:
             self._jobs.put(self._live.start)
 
     def event(self, event: e.Event, task: Task | None) -> None:
+        """Show an event that has just been applied to the session. `task` is the one that it concerns."""
         assert self._session
-        if isinstance(event, e.Noticed):
-            self._notice(event.text)
-        elif isinstance(event, e.ApprovalAsked) and event.waits:
-            self._ask(self._session.approvals[event.approval])
-        elif (
-            isinstance(event, e.ApprovalDecided)
-            and not event.allowed
-            and not self._session.approvals[event.approval].asked.plan
-        ):
-            self._denied(task, consent.denied_call(self._session.approvals[event.approval]))
-        elif isinstance(event, e.AccessDenied):
-            self._denied(task, consent.denied_access(event))
-        elif isinstance(event, e.WorkFlagged) and task:
-            self._emit({"type": "flagged", "id": task.id, "paths": event.paths})
-            self.say(f"{task.id}: {one_line(consent.flag_warning(event.paths), 600)}", "yellow")
-        elif isinstance(event, e.OverlapFound):
-            self._emit({"type": "overlap", "id": event.task, "others": event.others, "paths": event.paths})
-            if not self._animated:
-                self.say(f"{event.task}: {status.overlap_warning(event)}", "yellow")
-        elif isinstance(event, e.GoalAudited):
-            self._emit({"type": "audit", "met": event.met, "reason": event.reason, "weakened": event.weakened})
-        elif task and not task.observer and task.state is not self._shown.get(task, State.QUEUED):
-            self._shown[task] = task.state
-            parent = task.parent.id if task.parent else None
-            self._emit(
-                {"type": "task", "id": task.id, "parent": parent, "state": task.state.value, "reason": task.reason}
-            )
-            if not self._animated:
-                reason = f" ({one_line(task.reason.splitlines()[0].rstrip(':'), 200)})" if task.reason else ""
-                self.say(f"[{span(time.time() - self._session.started):>6}] {task.id}: {task.state}{reason}")
+        approvals = self._session.approvals
+        match event:
+            case e.Noticed():
+                self._show_notice(event.text)
+            case e.ApprovalAsked(waits=True):
+                self._show_approval(approvals[event.approval])
+            case e.ApprovalDecided(allowed=False) if not approvals[event.approval].asked.plan:
+                self._show_denial(task, consent.denied_call(approvals[event.approval]))
+            case e.AccessDenied():
+                self._show_denial(task, consent.denied_access(event))
+            case e.WorkFlagged() if task:
+                self._emit({"type": "flagged", "id": task.id, "paths": event.paths})
+                self.say(f"{task.id}: {one_line(consent.flag_warning(event.paths), 600)}", "yellow")
+            case e.OverlapFound():
+                self._emit({"type": "overlap", "id": event.task, "others": event.others, "paths": event.paths})
+                if not self._animated:
+                    self.say(f"{event.task}: {status.overlap_warning(event)}", "yellow")
+            case e.GoalAudited():
+                self._emit({"type": "audit", "met": event.met, "reason": event.reason, "weakened": event.weakened})
+            case _ if task and not task.observer:
+                self._show_state_if_changed(task)
 
-    def _notice(self, text: str) -> None:
+    def _show_state_if_changed(self, task: Task) -> None:
+        assert self._session
+        if task.state is self._shown_states.get(task, State.QUEUED):
+            return
+        self._shown_states[task] = task.state
+        parent = task.parent.id if task.parent else None
+        self._emit({"type": "task", "id": task.id, "parent": parent, "state": task.state.value, "reason": task.reason})
+        if self._animated:
+            return
+        elapsed = span(time.time() - self._session.started)
+        line = f"[{elapsed:>6}] {task.id}: {task.state}"
+        if task.reason:
+            first_line = task.reason.splitlines()[0].rstrip(":")
+            line += f" ({one_line(first_line, 200)})"
+        self.say(line)
+
+    def _show_notice(self, text: str) -> None:
         self._emit({"type": "notice", "text": text})
         self.say(text.replace("\n", "\n  | "), "yellow")
 
-    def _ask(self, approval: Approval) -> None:
+    def _show_approval(self, approval: Approval) -> None:
         assert self._session
         self._emit({"type": "approval", **consent.row(approval)})
         self.say(consent.describe(self._session, approval), "yellow")
 
-    def _denied(self, task: Task | None, text: str) -> None:
-        self._emit({"type": "denied", "id": task and task.id, "text": text})
-        if text not in self._said:
-            self._said.add(text)
-            self.say(f"{task.id if task else 'The check'}: {one_line(text, 1000)}", "yellow")
+    def _show_denial(self, task: Task | None, text: str) -> None:
+        self._emit({"type": "denied", "id": task.id if task else None, "text": text})
+        if text not in self._shown_denials:
+            self._shown_denials.add(text)
+            subject = task.id if task else "The check"
+            self.say(f"{subject}: {one_line(text, 1000)}", "yellow")
 
     def say(self, text: str, style: str = "") -> None:
+        """Print a line of progress on standard error."""
         if self._progress:
             self._jobs.put(lambda: self._errors.print(Text(plain(text), style), soft_wrap=True))
 
     async def animate(self, step: Callable[[Task], str | None]) -> None:
+        """Redraw the live table, if there is one, until cancelled. `step` says what a task is waiting on."""
         while self._animated:
             if self._jobs.empty():
                 self._draw(self._frame(step))
             await trio.sleep(_FRAME_SECONDS)
 
     def end(self, session: Session, applied: Applied | None) -> None:
-        """Blocks until everything is written."""
+        """Print the summary, and block until everything is written."""
         if self._session is None:
             self.begin(session)
         self._jobs.put(self._live.stop)
         self._emit(rows.summary(session))
         if self._closing:
-            self._jobs.put(lambda: print_summary(self._errors if self._as_json else self._output, session, applied))
+            console = self._errors if self._as_json else self._output
+            self._jobs.put(lambda: print_summary(console, session, applied))
         elif session.stop and session.stop.reason:
             self.say(session.stop.reason, "yellow")
         self._jobs.put(None)
@@ -162,32 +172,31 @@ class Presenter:
         now = time.time()
         tasks = list(tables.in_tree_order(self._session))
         room = max(self._errors.height - 5, 3)
-        chosen = set(sorted(tasks, key=lambda task: _URGENCY.get(task.state, len(_URGENCY)))[:room])
+        by_urgency = sorted(tasks, key=lambda task: _URGENCY.get(task.state, len(_URGENCY)))
+        shown = set(by_urgency[:room])
         table = tables.Table("TASK", "STATE", "TIME", "COST", "WAITING ON")
-        for task in filter(chosen.__contains__, tasks):
-            seconds = task.seconds(now)
-            note = (None if task.ending else step(task)) or task.reason or ""
-            if task.overlaps and task.state is State.RUNNING:
-                note = f"({status.overlap_warning(task.overlaps[-1])}) {note}"
-            table.add_row(
-                tables.name_cell(task),
-                tables.state_cell(task.state),
-                span(int(seconds)) if seconds else "",
-                status.spent(task.usage),
-                Text(one_line(note, 200), "dim"),
-            )
-        footer = (
-            f"{tables.tally(task.state for task in tasks)} after {span(int(now - self._session.started))}. "
-            "Ctrl-C saves all work and stops."
-        )
+        for task in tasks:
+            if task in shown:
+                seconds = task.seconds(now)
+                table.add_row(
+                    tables.name_cell(task),
+                    tables.state_cell(task.state),
+                    span(int(seconds)) if seconds else "",
+                    status.spent(task.usage),
+                    Text(one_line(_live_note(task, step), 200), "dim"),
+                )
+        tally = tables.tally(task.state for task in tasks)
+        elapsed = span(int(now - self._session.started))
+        footer = f"{tally} after {elapsed}. Ctrl-C saves all work and stops."
         return Group(table.text(self._errors.width), Text(footer, "bold"))
 
     def _emit(self, record: dict[str, object]) -> None:
+        """Print a line of JSON on standard output, if JSON was asked for."""
         if self._as_json:
             line = json_text(record)
             self._jobs.put(lambda: print(line, flush=True))
 
-    def _write(self) -> None:
+    def _run_jobs(self) -> None:
         while job := self._jobs.get():
             with suppress(OSError):
                 job()
@@ -195,10 +204,29 @@ class Presenter:
             try:
                 stream.flush()
             except OSError:
-                # Or Python would try again as it exits, and change the exit code.
+                # Otherwise Python would try to flush again as it exits, and change the exit code.
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def _hang_up() -> None:
-    """Rich would exit the program."""
+def _opening_line(session: Session) -> str:
+    tasks = count(len(session.tasks), "task")
+    ended = len(session.tasks) - len(session.unfinished)
+    if ended:
+        tasks += f" ({ended} ended)"
+    start = session.start
+    if start.in_place:
+        return f"Session {session.id}: {tasks} in {start.repository}"
+    return f"Session {session.id}: {tasks} from {start.base[:12]}, merging into {start.branch}"
+
+
+def _live_note(task: Task, step: Callable[[Task], str | None]) -> str:
+    waiting_on = None if task.ending else step(task)
+    note = waiting_on or task.reason or ""
+    if task.overlaps and task.state is State.RUNNING:
+        return f"({status.overlap_warning(task.overlaps[-1])}) {note}"
+    return note
+
+
+def _raise_broken_pipe() -> None:
+    """Replace Rich's own handler of a broken pipe, which would exit the program."""
     raise BrokenPipeError

@@ -1,4 +1,4 @@
-"""`ramet batch --dry-run`."""
+"""The plan that `ramet batch --dry-run` shows."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +13,7 @@ from ramet.supervisor.views import tables
 
 
 def describe(base: str, settings: Settings, tasks: Sequence[TaskSpec]) -> dict[str, Any]:
+    """Return the plan as JSON."""
     return {
         "type": "plan",
         "base": base,
@@ -22,22 +23,39 @@ def describe(base: str, settings: Settings, tasks: Sequence[TaskSpec]) -> dict[s
 
 
 def print_plan(plan: dict[str, Any]) -> None:
-    console, settings = tables.console(), plan["settings"]
+    """Print what `describe` returned, as a table and a closing line."""
     table = tables.Table("TASK", "KIND", "NEEDS", "WHAT")
     for task in plan["tasks"]:
         kind = "command" if "command" in task else "prompt"
-        who = " ".join(task[key] for key in ("agent", "model") if key in task)
-        race = task.get("race", 1)
-        attempts = len(race) if isinstance(race, list | tuple) else race
         table.add_row(
             Text(one_line(task["id"])),
-            Text(one_line(kind + f" x{attempts}" * (attempts > 1) + f" ({who})" * bool(who))),
+            Text(one_line(_kind_label(task, kind))),
             Text(one_line(listing(task.get("needs", ()), 3), 40)),
             Text(one_line(task[kind], 500)),
         )
+    console = tables.console()
     tables.show(console, table)
-    check = f"checked by: {one_line(settings['check'])}" if settings["check"] else "with no check"
-    if not settings["check"] and any("check" in task for task in plan["tasks"]):
-        check += " on the merged result"
     tasks = count(len(plan["tasks"]), "task")
-    console.print(f"\n{tasks} from {plan['base'][:12]}, up to {settings['jobs']} at once, {check}", soft_wrap=True)
+    jobs = plan["settings"]["jobs"]
+    console.print(f"\n{tasks} from {plan['base'][:12]}, up to {jobs} at once, {_check_phrase(plan)}", soft_wrap=True)
+
+
+def _kind_label(task: dict[str, Any], kind: str) -> str:
+    """Return the task's kind, with the size of its race and its own agent and model if it has them."""
+    label = kind
+    race = task.get("race", 1)
+    attempts = len(race) if isinstance(race, list | tuple) else race
+    if attempts > 1:
+        label += f" x{attempts}"
+    agent_and_model = " ".join(task[key] for key in ("agent", "model") if key in task)
+    if agent_and_model:
+        label += f" ({agent_and_model})"
+    return label
+
+
+def _check_phrase(plan: dict[str, Any]) -> str:
+    if check := plan["settings"]["check"]:
+        return f"checked by: {one_line(check)}"
+    if any("check" in task for task in plan["tasks"]):
+        return "with no check on the merged result"
+    return "with no check"

@@ -4,37 +4,67 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import NamedTuple
+
+# Positions in /proc/PID/stat, counted from the field after the command's name.
+_PARENT_FIELD = 1
+_CPU_FIELDS = slice(11, 15)
+_RESIDENT_PAGES_FIELD = 21
+
+
+class _Process(NamedTuple):
+    pid: int
+    parent: int
+    cpu_seconds: float
+    memory_bytes: int
 
 
 class ProcessTable:
+    """A snapshot of the machine's processes."""
+
     def __init__(self) -> None:
         self._children: dict[int, list[int]] = defaultdict(list)
-        self._use: dict[int, tuple[float, int]] = {}
-        for pid, parent, cpu, memory in _from_proc() if os.path.exists("/proc/self/stat") else _from_psutil():
-            self._children[parent].append(pid)
-            self._use[pid] = cpu, memory
+        self._processes: dict[int, _Process] = {}
+        processes = _from_proc() if os.path.exists("/proc/self/stat") else _from_psutil()
+        for process in processes:
+            self._children[process.parent].append(process.pid)
+            self._processes[process.pid] = process
 
     def measure(self, roots: Iterable[int]) -> tuple[float, int]:
-        """CPU seconds so far, ended commands included, and resident bytes now."""
+        """Return the CPU seconds and the resident bytes of these process trees. Ended commands count for the CPU."""
         pids = list(roots)
+        # The list grows as it is walked, and so comes to hold every descendant.
         for pid in pids:
             pids += self._children.get(pid, ())
-        use = [self._use[pid] for pid in pids if pid in self._use]
-        return round(sum(cpu for cpu, _ in use), 2), sum(memory for _, memory in use)
+        processes = [self._processes[pid] for pid in pids if pid in self._processes]
+        cpu_seconds = sum(process.cpu_seconds for process in processes)
+        memory_bytes = sum(process.memory_bytes for process in processes)
+        return round(cpu_seconds, 2), memory_bytes
 
 
-def _from_proc() -> Iterator[tuple[int, int, float, int]]:
-    """Ten times as fast as psutil, which matters with a thousand children."""
-    tick, page = os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
+def _from_proc() -> Iterator[_Process]:
+    """Read /proc directly. That is ten times as fast as psutil, which matters with a thousand children."""
+    ticks_per_second = os.sysconf("SC_CLK_TCK")
+    page_bytes = os.sysconf("SC_PAGE_SIZE")
     for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb", buffering=0) as file:
             fields = file.read(2048).rpartition(b")")[2].split()
-            yield int(name), int(fields[1]), sum(map(int, fields[11:15])) / tick, int(fields[21]) * page
+            yield _Process(
+                pid=int(name),
+                parent=int(fields[_PARENT_FIELD]),
+                cpu_seconds=sum(map(int, fields[_CPU_FIELDS])) / ticks_per_second,
+                memory_bytes=int(fields[_RESIDENT_PAGES_FIELD]) * page_bytes,
+            )
 
 
-def _from_psutil() -> Iterator[tuple[int, int, float, int]]:
+def _from_psutil() -> Iterator[_Process]:
     import psutil
 
     for process in psutil.process_iter():
         with suppress(psutil.Error), process.oneshot():
-            yield process.pid, process.ppid(), sum(process.cpu_times()[:4]), process.memory_info().rss
+            yield _Process(
+                pid=process.pid,
+                parent=process.ppid(),
+                cpu_seconds=sum(process.cpu_times()[:4]),
+                memory_bytes=process.memory_info().rss,
+            )

@@ -20,6 +20,7 @@ from ramet.supervisor.views.processes import ProcessTable
 
 
 def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
+    """Return the session, and the JSON that `ramet ps` gives for it."""
     live = folder.is_live()
     session = folder.read()
     activities: dict[str, protocol.Activity] = {}
@@ -31,103 +32,129 @@ def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
     tasks = []
     for task in session.tasks.values():
         activity = activities.get(task.id, protocol.Activity(None, ()))
-        cpu, memory = processes.measure(activity.pids) if processes and activity.pids else (None, None)
+        cpu_seconds = memory_bytes = None
+        if processes and activity.pids:
+            cpu_seconds, memory_bytes = processes.measure(activity.pids)
         seconds = task.seconds(now)
-        tasks.append(
-            rows.task_row(session, task, live)
-            | {
-                "waiting_on": activity.step or None,
-                "seconds": None if seconds is None else round(seconds, 3),
-                "node": task.attempt and task.attempt.node,
-                "pid": activity.pids[0] if activity.pids else None,
-                "cpu_seconds": cpu,
-                "memory_bytes": memory,
-                "overlaps": [{"others": found.others, "paths": found.paths} for found in task.overlaps],
-                "attempts": [rows.attempt_row(session, attempt, live, now) for attempt in task.attempts],
-            }
-        )
+        row = {
+            **rows.task_row(session, task, live),
+            "waiting_on": activity.step or None,
+            "seconds": None if seconds is None else round(seconds, 3),
+            "node": task.attempt.node if task.attempt else None,
+            "pid": activity.pids[0] if activity.pids else None,
+            "cpu_seconds": cpu_seconds,
+            "memory_bytes": memory_bytes,
+            "overlaps": [{"others": overlap.others, "paths": overlap.paths} for overlap in task.overlaps],
+            "attempts": [rows.attempt_row(session, attempt, live, now) for attempt in task.attempts],
+        }
+        tasks.append(row)
     return session, {
         "session": session.id,
         "status": status.status(session, live),
         **rows.result(session),
         "tasks": tasks,
-        "approvals": list(map(consent.row, session.waiting_approvals)),
-        **rows.accounts(session, live),
+        "approvals": [consent.row(approval) for approval in session.waiting_approvals],
+        **rows.session_totals(session, live),
     }
 
 
-def print_report(session: Session, found: dict[str, Any]) -> None:
-    by_id = {row["id"]: row for row in found["tasks"]}
-    table = tables.Table(
-        "TASK",
-        "STATE",
-        "TIME",
-        "CPU",
-        "MEMORY",
-        "COST",
-        "NODE",
-        "WAITING ON" if found["status"] == "running" else "NOTE",
-    )
+def print_report(session: Session, data: dict[str, Any]) -> None:
+    """Print what `report` returned, as a heading, a table and the approvals that wait."""
+    running = data["status"] == "running"
+    rows_by_id = {row["id"]: row for row in data["tasks"]}
+    table = tables.Table("TASK", "STATE", "TIME", "CPU", "MEMORY", "COST", "NODE", "WAITING ON" if running else "NOTE")
     for task in tables.in_tree_order(session):
-        row = by_id[task.id]
-        table.add_row(
-            tables.name_cell(task),
-            tables.state_cell(State(row["state"])),
-            *("" if row[key] is None else span(row[key]) for key in ("seconds", "cpu_seconds")),
-            "" if row["memory_bytes"] is None else size(row["memory_bytes"]),
-            status.spent(task.usage),
-            Text(one_line(row["node"] or "")),
-            Text(one_line(row["waiting_on"] or row["reason"] or status.story(task) or "", 200)),
-        )
-        if not task.ending:
-            for overlap in task.overlaps[-3:]:
-                table.add_row(*[""] * 7, Text(one_line(f"warning: {status.overlap_warning(overlap)}", 200), "yellow"))
-        for lane in sorted(task.latest) if len(task.lanes) > 1 else ():
-            _add_lane(table, task, [attempt for attempt in row["attempts"] if attempt["attempt"] == lane])
+        _add_task(table, task, rows_by_id[task.id])
     for observer in session.observers.values():
-        state = tables.state_cell(status.observer_state(observer, found["status"] == "running"))
-        table.add_row(
-            Text(observer.id, "dim"),
-            state,
-            "",
-            "",
-            "",
-            status.spent(observer.usage),
-            "",
-            status.observer_note(observer),
+        _add_row(
+            table,
+            name=Text(observer.id, "dim"),
+            state=tables.state_cell(status.observer_state(observer, running)),
+            cost=status.spent(observer.usage),
+            note=status.observer_note(observer),
         )
+
+    tally = tables.tally(State(row["state"]) for row in data["tasks"])
+    heading = f"Session {session.id} ({data['status']}): {tally}"
+    if spent := status.spent(session.usage):
+        heading += f", {spent}"
     console = tables.console()
-    states = tables.tally(State(row["state"]) for row in found["tasks"])
-    states += f", {status.spent(session.usage)}" if status.spent(session.usage) else ""
-    console.print(Text(f"Session {session.id} ({found['status']}): {states}", "bold"), soft_wrap=True)
+    console.print(Text(heading, "bold"), soft_wrap=True)
     tables.show(console, table)
     for approval in session.waiting_approvals:
         console.print(Text(f"\n{consent.describe(session, approval)}", "yellow"), soft_wrap=True)
 
 
-def _add_lane(table: tables.Table, task: Task, attempts: list[dict[str, Any]]) -> None:
-    """One line of a race, with what the user needs to compare it with the others."""
+def _add_task(table: tables.Table, task: Task, row: dict[str, Any]) -> None:
+    """Add the task's own row, then its warnings, then a row for each lane if it is a race."""
+    note = row["waiting_on"] or row["reason"] or status.story(task) or ""
+    _add_row(
+        table,
+        name=tables.name_cell(task),
+        state=tables.state_cell(State(row["state"])),
+        seconds=row["seconds"],
+        cpu_seconds=row["cpu_seconds"],
+        memory_bytes=row["memory_bytes"],
+        cost=status.spent(task.usage),
+        node=row["node"],
+        note=Text(one_line(note, 200)),
+    )
+    if not task.ending:
+        for overlap in task.overlaps[-3:]:
+            _add_row(table, note=Text(one_line(f"warning: {status.overlap_warning(overlap)}", 200), "yellow"))
+    if len(task.lanes) > 1:
+        for lane in sorted(task.latest):
+            attempts = [attempt for attempt in row["attempts"] if attempt["attempt"] == lane]
+            _add_lane(table, task, lane, attempts)
+
+
+def _add_lane(table: tables.Table, task: Task, lane: int, attempts: list[dict[str, Any]]) -> None:
+    """Add the row for one lane of a race, with what the user needs to compare it with the others."""
     last = attempts[-1]
-    used = task.latest[last["attempt"]].lane_usage
-    tokens = f"{used.tokens:,} tokens" if used.input_tokens else None
-    facts = (
-        last["agent"] != BUILT_IN and last["agent"],
-        last["model"],
-        tokens,
-        None if used.cost_usd is None else f"${used.cost_usd:.3f}",
-        last["reason"],
+    used = task.latest[lane].lane_usage
+    facts = []
+    if last["agent"] and last["agent"] != BUILT_IN:
+        facts.append(last["agent"])
+    if last["model"]:
+        facts.append(last["model"])
+    if used.input_tokens:
+        facts.append(f"{used.tokens:,} tokens")
+    if used.cost_usd is not None:
+        facts.append(f"${used.cost_usd:.3f}")
+    if last["reason"]:
+        facts.append(last["reason"])
+    indent = "  " * (task.depth + 1)
+    _add_row(
+        table,
+        name=Text(f"{indent}attempt {lane}", "dim"),
+        state=tables.state_cell(State(last["state"])),
+        seconds=sum(attempt["seconds"] for attempt in attempts),
+        cost=status.spent(used),
+        node=last["node"],
+        note=Text(one_line(", ".join(facts), 200)),
     )
-    name, seconds = (
-        "  " * (task.depth + 1) + f"attempt {last['attempt']}",
-        sum(attempt["seconds"] for attempt in attempts),
-    )
+
+
+def _add_row(
+    table: tables.Table,
+    *,
+    name: str | Text = "",
+    state: str | Text = "",
+    seconds: float | None = None,
+    cpu_seconds: float | None = None,
+    memory_bytes: int | None = None,
+    cost: str = "",
+    node: str | None = None,
+    note: str | Text = "",
+) -> None:
+    """Add a row in which each cell that is not given stays empty."""
     table.add_row(
-        Text(name, "dim"),
-        tables.state_cell(State(last["state"])),
-        span(seconds),
-        "",
-        "",
-        status.spent(used),
-        Text(one_line(last["node"] or "")),
-        Text(one_line(", ".join(filter(None, facts)), 200)),
+        name,
+        state,
+        "" if seconds is None else span(seconds),
+        "" if cpu_seconds is None else span(cpu_seconds),
+        "" if memory_bytes is None else size(memory_bytes),
+        cost,
+        Text(one_line(node)) if node else "",
+        note,
     )

@@ -13,6 +13,8 @@ from ramet.supervisor.models.wire import build_request
 
 @dataclass(frozen=True)
 class Difference:
+    """A model request that could not be built again as it was sent."""
+
     task: str
     attempt: int
     file: str
@@ -24,16 +26,20 @@ class Difference:
 
 @dataclass(frozen=True)
 class Replayed:
+    """The outcome of a replay: how many requests were identical, and the first that was not."""
+
     session: str
     identical: int
     difference: Difference | None
 
 
 def replay(folder: SessionFolder) -> Replayed:
+    """Compare the session's model requests, and stop at the first that differs."""
     session = folder.read()
     identical = 0
     for attempt in session.attempts.values():
-        conversation, reader = inherited(folder, attempt), folder.transcript_reader(attempt)
+        conversation = inherited(folder, attempt)
+        reader = folder.transcript_reader(attempt)
         recent: list[dict[str, Any]] = []
         for entry in reader.new_entries():
             conversation.apply(entry.event)
@@ -42,7 +48,16 @@ def replay(folder: SessionFolder) -> Replayed:
                 continue
             rebuilt = hashlib.sha256(build_request(conversation)).hexdigest()
             if rebuilt != entry.event.sha256:
-                where = (attempt.task.id, attempt.number, str(reader.path), entry.seq)
-                return Replayed(session.id, identical, Difference(*where, entry.event.sha256, rebuilt, recent))
-            identical, recent = identical + 1, []
+                difference = Difference(
+                    task=attempt.task.id,
+                    attempt=attempt.number,
+                    file=str(reader.path),
+                    record=entry.seq,
+                    sent_sha256=entry.event.sha256,
+                    rebuilt_sha256=rebuilt,
+                    since_last_match=recent,
+                )
+                return Replayed(session.id, identical, difference)
+            identical += 1
+            recent = []
     return Replayed(session.id, identical, None)

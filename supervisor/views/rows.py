@@ -13,59 +13,71 @@ from ramet.supervisor.views.status import hint, observer_state, problems, shown_
 
 
 def usage(used: e.Usage) -> dict[str, Any]:
+    """Return the tokens and the cost, which is None if the model's price is not known."""
     cost = None if used.cost_usd is None else round(used.cost_usd, 6)
     return {"input_tokens": used.input_tokens, "output_tokens": used.output_tokens, "cost_usd": cost}
 
 
-def _work(session: Session, attempt: Attempt | None) -> dict[str, Any]:
-    return {
-        "commit": attempt and attempt.commit,
-        "ref": session.attempt_ref(attempt) if attempt and attempt.commit else None,
-    }
+def _saved_work(session: Session, attempt: Attempt | None) -> dict[str, Any]:
+    if attempt and attempt.commit:
+        return {"commit": attempt.commit, "ref": session.attempt_ref(attempt)}
+    return {"commit": None, "ref": None}
 
 
 def attempt_row(session: Session, attempt: Attempt, live: bool, now: float) -> dict[str, Any]:
-    choice = choose(session.settings, attempt.task.spec, attempt.lane)
+    """Return one attempt as JSON. `live` says whether a supervisor is running the session."""
+    agent = model = None
+    if attempt.task.spec.prompt:
+        choice = choose(session.settings, attempt.task.spec, attempt.lane)
+        agent = choice.agent
+        # An external agent picks its own model, unless one was chosen for it.
+        if choice.meant or not choice.is_external:
+            model = choice.model
+    seconds = max((attempt.stopped or now) - attempt.started, 0)
     return {
         "attempt": attempt.lane,
         "number": attempt.number,
         "node": attempt.node,
-        "agent": attempt.task.spec.prompt and choice.agent,
-        "model": attempt.task.spec.prompt and (choice.model if choice.meant or not choice.is_external else None),
+        "agent": agent,
+        "model": model,
         "state": shown_state(attempt, live).value,
         "reason": attempt.reason,
-        **_work(session, attempt),
-        "seconds": round(max((attempt.stopped or now) - attempt.started, 0), 3),
+        **_saved_work(session, attempt),
+        "seconds": round(seconds, 3),
         "usage": usage(attempt.usage),
     }
 
 
 def task_row(session: Session, task: Task, live: bool) -> dict[str, Any]:
-    return {
+    """Return one task as JSON. `live` says whether a supervisor is running the session."""
+    attempt_with_work = task.last_landed if task.state is State.MERGED else task.attempt
+    row = {
         "id": task.id,
         "parent": task.parent.id if task.parent else None,
         "state": shown_state(task, live).value,
-        **_work(session, task.last_landed if task.state is State.MERGED else task.attempt),
-        "result": task.attempt and task.attempt.result,
+        **_saved_work(session, attempt_with_work),
+        "result": task.attempt.result if task.attempt else None,
         "reason": shown_reason(session, task, live),
         "hint": hint(session, task),
         "denied": consent.denied(task),
         "flagged": consent.flagged(task),
         "usage": usage(task.usage),
-        **({"pull_request": task.pull_request.url, "branch": task.pull_request.branch} if task.pull_request else {}),
     }
+    if task.pull_request:
+        row["pull_request"] = task.pull_request.url
+        row["branch"] = task.pull_request.branch
+    return row
 
 
 def result(session: Session) -> dict[str, str | None]:
-    branch, commit = (
-        (None, None)
-        if session.start.in_place or session.settings.pr_each
-        else (session.start.branch, session.branch_commit)
-    )
-    return {"branch": branch, "commit": commit}
+    """Return the result branch and its commit. Both are None for a session that delivers to no such branch."""
+    if session.start.in_place or session.settings.pr_each:
+        return {"branch": None, "commit": None}
+    return {"branch": session.start.branch, "commit": session.branch_commit}
 
 
 def goal(session: Session) -> dict[str, Any] | None:
+    """Return the session's goal and its latest audit, or None if it has no goal."""
     if session.goal is None:
         return None
     audit = session.audit
@@ -73,39 +85,45 @@ def goal(session: Session) -> dict[str, Any] | None:
         "objective": session.goal.objective,
         "check": session.goal.check,
         "met": not session.goal_open,
-        "reason": audit and audit.reason,
+        "reason": audit.reason if audit else None,
         "weakened": audit.weakened if audit else [],
     }
 
 
-def accounts(session: Session, live: bool) -> dict[str, Any]:
-    """What `ps` and the summary say alike about the whole session."""
-    observers = [
-        {
-            "id": one.id,
-            "state": observer_state(one, live).value,
-            "questions": len(one.attempts),
-            "usage": usage(one.usage),
-        }
-        for one in session.observers.values()
-    ]
-    extras = {"observers": observers, "goal": goal(session)}
-    return {"usage": usage(session.usage), **{name: value for name, value in extras.items() if value}}
+def session_totals(session: Session, live: bool) -> dict[str, Any]:
+    """Return the fields that `ps` and the summary share: the usage, and the observers and the goal if there are any."""
+    totals: dict[str, Any] = {"usage": usage(session.usage)}
+    if session.observers:
+        totals["observers"] = [_observer_row(observer, live) for observer in session.observers.values()]
+    if session.goal:
+        totals["goal"] = goal(session)
+    return totals
+
+
+def _observer_row(observer: Task, live: bool) -> dict[str, Any]:
+    return {
+        "id": observer.id,
+        "state": observer_state(observer, live).value,
+        "questions": len(observer.attempts),
+        "usage": usage(observer.usage),
+    }
 
 
 def summary(session: Session) -> dict[str, Any]:
+    """Return the last line of `--json`, for a session that has stopped."""
     from ramet.supervisor.models.pacing import projection
 
     assert session.stop
-    projected = projection(session)
-    return {
+    found_problems = problems(session)
+    row: dict[str, Any] = {
         "type": "summary",
         "session": session.id,
         "ok": session.exit == 0,
         **result(session),
         "verified": bool(session.settings.check) and (session.delivered or session.settings.pr_each),
-        "reason": next(iter(problems(session)), None),
+        "reason": found_problems[0] if found_problems else None,
         "tasks": [task_row(session, task, live=False) for task in session.tasks.values()],
-        **({"projection": dataclasses.asdict(projected)} if projected else {}),
-        **accounts(session, live=False),
     }
+    if projected := projection(session):
+        row["projection"] = dataclasses.asdict(projected)
+    return row | session_totals(session, live=False)

@@ -1,7 +1,11 @@
-"""How a task or a session stands, in the words that every view uses."""
+"""How a task or a session stands, in the words that every view uses.
+
+Where a function takes `live`, it says whether a supervisor is running the session now.
+"""
 
 from pathlib import Path
 
+from ramet.supervisor.errors import Exit
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import FINAL, LANDED, NOT_LANDED, REPAIRS, WITH_WORKER, Again, State
@@ -9,79 +13,95 @@ from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.text import argument, count, dollars, listing
 
 _NEED_A_SUPERVISOR = (*WITH_WORKER, State.MERGING)
+_ENDED_WITHOUT_LANDING = FINAL - LANDED
+_OBSERVER_ANSWERS = {"scout": "answer", "reviewer": "review", "auditor": "audit"}
+_STATUS_BY_EXIT: dict[int, str] = {Exit.OK: "succeeded", Exit.INCOMPLETE: "incomplete", Exit.PAUSED: "paused"}
+
 UNSAVED = "`ramet resume` continues it, and `ramet gc` saves what its worktree holds"
 
 
 def shown_state(subject: Task | Attempt, live: bool) -> State:
-    """Nothing runs without a supervisor, whatever its last record said."""
+    """Return the state to show. Nothing runs without a supervisor, whatever the last record said."""
     if live and isinstance(subject, Task) and subject.interactive and subject.state in LANDED:
         return State.IDLE
-    return State.PAUSED if not live and subject.state in _NEED_A_SUPERVISOR else subject.state
+    if not live and subject.state in _NEED_A_SUPERVISOR:
+        return State.PAUSED
+    return subject.state
 
 
 def stranded(task: Task) -> Task | None:
-    """The ancestor that did not land, if that keeps this task's merged work out of the result."""
-    below = task
-    while task.state is State.MERGED and below.line != e.ROOT and (above := below.parent):
-        if (above.state in FINAL and above.state not in LANDED) or below.lost_with_parent:
-            return above
-        below = above
+    """Return the ancestor that did not land, if that keeps this task's merged work out of the result."""
+    if task.state is not State.MERGED:
+        return None
+    child = task
+    while child.line != e.ROOT and child.parent:
+        parent = child.parent
+        if parent.state in _ENDED_WITHOUT_LANDING or child.lost_with_parent:
+            return parent
+        child = parent
     return None
 
 
 def shown_reason(session: Session, task: Task, live: bool) -> str | None:
-    if task.attempt and (kept := task.attempt.kept):
+    """Return why the task is in the state that is shown, with where its work is if that is not obvious."""
+    if task.attempt and task.attempt.kept:
+        kept = task.attempt.kept
         where = kept.path
         if (Path(where).parent / "overlaid").exists():
             where += " (only what it wrote; a device file marks a deletion)"
         return f"{task.reason or 'stopped'}; its worktree was kept at {where}, because saving failed: {kept.reason}"
-    if above := stranded(task):
+    if ancestor := stranded(task):
         return (
             f"merged into {session.line_ref(task.line)}, but not into the result, "
-            f"since that work of {above.id} did not land"
+            f"since that work of {ancestor.id} did not land"
         )
     if not live and shown_state(task, live) is not task.state:
         return "interrupted" if session.stop else f"the supervisor died; {UNSAVED}"
-    if task.last_landed and task.state in FINAL - LANDED:
+    if task.last_landed and task.state in _ENDED_WITHOUT_LANDING:
         return f"its earlier work landed, and its follow-up did not: {task.reason}"
     return task.reason
 
 
 def story(task: Task) -> str | None:
-    """How a task came to land, if not at the first go."""
+    """Say how a task came to land, if there is more to it than one attempt and a merge."""
     winner = task.winner
     if winner is None:
         return None
-    parts = [task.pull_request.url] if task.pull_request else []
-    parts += [f"attempt {winner.lane} won"] if len(task.lanes) > 1 else []
-    if winner.previous and winner.previous.again in REPAIRS:
-        conflicts = winner.previous.conflicts
-        cause = (
-            f"a conflict in {listing(conflicts, 3)}"
-            if conflicts
-            else "a failed check"
-            if winner.previous.state is State.REJECTED
-            else "a conflict"
-        )
-        parts.append(f"repaired after {cause}")
-    if winner.previous and winner.previous.again is Again.REVISE:
+    parts = []
+    if task.pull_request:
+        parts.append(task.pull_request.url)
+    if len(task.lanes) > 1:
+        parts.append(f"attempt {winner.lane} won")
+    previous = winner.previous
+    if previous and previous.again in REPAIRS:
+        parts.append(f"repaired after {_cause_of_repair(previous)}")
+    if previous and previous.again is Again.REVISE:
         parts.append("revised after a review")
     return ", ".join(parts) or None
 
 
+def _cause_of_repair(attempt: Attempt) -> str:
+    if attempt.conflicts:
+        return f"a conflict in {listing(attempt.conflicts, 3)}"
+    if attempt.state is State.REJECTED:
+        return "a failed check"
+    return "a conflict"
+
+
 def hint(session: Session, task: Task) -> str | None:
-    """What the user can do about it."""
-    attempt, which = task.attempt, f"--session {session.id}"
+    """Say what the user can do about a task that waits for review or did not land."""
+    session_flag = f"--session {session.id}"
     if task.state is State.REVIEW and task.planning:
-        return f"To read the plan: ramet approvals {which}, then ramet approve or ramet deny [--reason TEXT]"
+        return f"To read the plan: ramet approvals {session_flag}, then ramet approve or ramet deny [--reason TEXT]"
     if task.state is State.REVIEW:
-        pick = " --attempt N" * (len(task.lanes) > 1)
-        return f"To review: ramet diff {which}{pick} {argument(task.id)}, then ramet merge or ramet discard"
+        lane_flag = " --attempt N" if len(task.lanes) > 1 else ""
+        return f"To review: ramet diff {session_flag}{lane_flag} {argument(task.id)}, then ramet merge or ramet discard"
+    attempt = task.attempt
     if attempt and attempt.commit and task.state in NOT_LANDED and not session.settings.pr_each:
         if task.added.sync:
             return f"To finish by hand: git merge {session.start.branch}"
-        first = f"ramet apply {which}, then " if session.has_result else ""
-        return f"To finish by hand: {first}git merge {session.attempt_ref(attempt)}"
+        first_step = f"ramet apply {session_flag}, then " if session.has_result else ""
+        return f"To finish by hand: {first_step}git merge {session.attempt_ref(attempt)}"
     return None
 
 
@@ -90,29 +110,34 @@ def overlap_warning(overlap: e.OverlapFound) -> str:
 
 
 def spent(used: e.Usage) -> str:
-    """Dollars where the price is known."""
+    """Return the usage in dollars if the price is known, and otherwise in tokens. No usage gives an empty text."""
+    if used.cost_usd:
+        return dollars(used.cost_usd)
     if used.cost_usd is not None or not used.tokens:
-        return dollars(used.cost_usd) if used.cost_usd else ""
-    return (
-        f"{used.tokens / 1e6:.1f}M tok"
-        if used.tokens >= 1e6
-        else f"{used.tokens // 1000}k tok"
-        if used.tokens >= 1e4
-        else f"{used.tokens} tok"
-    )
+        return ""
+    if used.tokens >= 1_000_000:
+        return f"{used.tokens / 1e6:.1f}M tok"
+    if used.tokens >= 10_000:
+        return f"{used.tokens // 1000}k tok"
+    return f"{used.tokens} tok"
 
 
 def observer_state(observer: Task, live: bool) -> State:
-    return State.RUNNING if live and any(one.state is State.RUNNING for one in observer.attempts) else State.IDLE
+    """Return the state to show for an observer, which is idle between questions."""
+    if live and any(attempt.state is State.RUNNING for attempt in observer.attempts):
+        return State.RUNNING
+    return State.IDLE
 
 
 def observer_note(observer: Task) -> str:
+    """Say how many questions an observer has answered."""
+    assert observer.observer
     answered = sum(attempt.answer is not None for attempt in observer.attempts)
-    return count(answered, {"scout": "answer", "reviewer": "review"}.get(observer.observer or "", "audit"))
+    return count(answered, _OBSERVER_ANSWERS[observer.observer])
 
 
 def undelivered(session: Session) -> str | None:
-    """Why the result branch does not hold what was merged."""
+    """Say why the result branch does not hold what was merged, if it does not."""
     root = session.lines.get(e.ROOT)
     if session.delivered or root is None or root.green is None:
         return None
@@ -125,11 +150,17 @@ def undelivered(session: Session) -> str | None:
 
 
 def status(session: Session, live: bool) -> str:
+    """Return the one word for how the whole session stands."""
     if session.stop is None:
         return "running" if live else "crashed"
-    return {0: "succeeded", 1: "incomplete", 4: "paused"}.get(session.stop.exit, "interrupted")
+    return _STATUS_BY_EXIT.get(session.stop.exit, "interrupted")
 
 
 def problems(session: Session) -> list[str]:
-    """Of the session as a whole."""
-    return [*filter(None, [session.stop.reason if session.stop else None, undelivered(session)])]
+    """Return what went wrong with the session as a whole, apart from its tasks."""
+    found = []
+    if session.stop and session.stop.reason:
+        found.append(session.stop.reason)
+    if reason := undelivered(session):
+        found.append(reason)
+    return found

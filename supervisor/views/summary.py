@@ -1,7 +1,6 @@
 """What a person reads when a session ends."""
 
 from collections import defaultdict
-from collections.abc import Callable
 
 from rich.console import Console
 from rich.text import Text
@@ -19,136 +18,172 @@ _MAX_DETAILS = 10
 
 
 def print_summary(console: Console, session: Session, applied: Applied | None) -> None:
-    def say(text: str = "", style: str = "") -> None:
-        console.print(Text(plain(text), style), soft_wrap=True)
-
+    """Print the tasks, what needs the user's attention, the totals and the command to run next."""
     tasks = list(tables.in_tree_order(session))
-    shown = tasks if len(tasks) <= _MAX_ROWS else [task for task in tasks if task.state not in LANDED][:_MAX_ROWS]
-    if shown:
-        say()
-        _print_table(console, session, shown)
-    if len(shown) < len(tasks):
-        say(f"`ramet ps` lists the other {len(tasks) - len(shown)}.", "dim")
-    for task in tasks:
-        if task.lead and task.attempt and task.attempt.result:
-            say(f"\n{_quoted(task.attempt.result)}")
-    for details in list(filter(None, (_details(session, task) for task in tasks)))[:_MAX_DETAILS]:
-        say(f"\n{details}")
-
-    _print_warnings(say, tasks)
-
+    _print_tasks(console, session, tasks)
+    _print_warnings(console, tasks)
     if session.goal:
-        say(f"\n{describe_goal(session)}")
-    used = session.usage
-    tokens = f", {used.input_tokens:,} tokens in and {used.output_tokens:,} out" if used.input_tokens else ""
-    tokens += f", about {dollars(used.cost_usd)}" if used.cost_usd else ""
-    say(
-        f"\n{tables.tally(status.shown_state(task, False) for task in tasks)} in "
-        f"{span(session.updated - session.started)}{tokens}.",
-        "bold",
-    )
+        _say(console, f"\n{describe_goal(session)}")
+    _say(console, f"\n{_totals(session, tasks)}", "bold")
     for problem in status.problems(session):
-        say(problem[0].upper() + problem[1:].rstrip(".") + ".", "yellow")
+        sentence = problem[0].upper() + problem[1:].rstrip(".") + "."
+        _say(console, sentence, "yellow")
     if session.has_result and session.delivered:
         checked = "The check passed on it." if session.settings.check else "No check was configured, so it is untested."
-        say(f"The result is on {session.start.branch}. {checked}")
+        _say(console, f"The result is on {session.start.branch}. {checked}")
     if session.start.in_place:
-        say(f"The work is in {session.start.repository}.")
+        _say(console, f"The work is in {session.start.repository}.")
     if applied:
-        say(describe_applied(applied))
-    say(f"Next: {next_command(session, applied)}", "bold")
-
-
-def _print_warnings(say: Callable[[str, str], None], tasks: list[Task]) -> None:
-    """Each once, however many tasks it concerns. No flag is left out."""
-    denied, flagged = defaultdict(list), defaultdict(list)
-    for task in tasks:
-        for text in consent.denied(task):
-            denied[text].append(task.id)
-        if paths := consent.flagged(task):
-            flagged[consent.flag_warning(paths)].append(task.id)
-    for label, warnings in (("Denied", list(denied.items())[:_MAX_DETAILS]), ("Flagged", list(flagged.items()))):
-        for text, names in warnings:
-            say(f"\n{label}, for {listing(names)}:\n{_quoted(text)}", "yellow")
+        _say(console, describe_applied(applied))
+    _say(console, f"Next: {next_command(session, applied)}", "bold")
 
 
 def describe_goal(session: Session) -> str:
+    """Say whether the session's goal is met, and what its latest audit found."""
     assert session.goal
-    lines = [f"The goal is {'not met' if session.goal_open else 'met'}: {one_line(session.goal.objective, 300)}"]
+    verdict = "not met" if session.goal_open else "met"
+    lines = [f"The goal is {verdict}: {one_line(session.goal.objective, 300)}"]
     if session.audit:
         lines.append(_quoted(tail(session.audit.reason, 30)))
         if session.audit.weakened:
-            lines += ["These changes may weaken the tests. Read them:", _quoted("\n".join(session.audit.weakened[:30]))]
+            lines.append("These changes may weaken the tests. Read them:")
+            lines.append(_quoted("\n".join(session.audit.weakened[:30])))
     return "\n".join(lines)
 
 
 def describe_applied(applied: Applied) -> str:
+    """Say what applying the session changed in the user's checkout."""
+    place = applied.target if applied.target in ("working files", "HEAD") else f"branch {applied.target}"
     if not applied.files:
-        return f"Nothing to apply: all that session {applied.session} has merged is in your {_place(applied)}."
-    return f"Applied to your {_place(applied)}: {count(len(applied.files), 'file')} changed."
+        return f"Nothing to apply: all that session {applied.session} has merged is in your {place}."
+    return f"Applied to your {place}: {count(len(applied.files), 'file')} changed."
 
 
 def next_command(session: Session, applied: Applied | None) -> str:
-    which = f"--session {session.id}"
+    """Return the command that the user most likely wants to run next."""
+    session_flag = f"--session {session.id}"
     if applied:
         return "git diff" if session.start.dirty else f"git log --first-parent {session.start.base[:12]}.."
-    if held := next((task for task in session.unfinished if task.state is State.REVIEW), None):
-        if held.planning:
-            return f"ramet approve {which}"
-        return f"ramet ps {which}" if len(held.lanes) > 1 else f"ramet diff {which} {argument(held.id)}"
+    for task in session.unfinished:
+        if task.state is State.REVIEW:
+            return _review_command(task, session_flag)
     if session.unfinished:
-        return " ".join([f"ramet resume {which}", *(f"{gauge.flag} N" for gauge in gauges(session) if gauge.low)])
+        budget_flags = [f"{gauge.flag} N" for gauge in gauges(session) if gauge.low]
+        return " ".join([f"ramet resume {session_flag}", *budget_flags])
     if session.has_result:
-        return f"ramet apply {which}"
-    if trouble := next((task for task in session.tasks.values() if task.state in NOT_LANDED), None):
-        return f"ramet logs {which} {argument(trouble.id)}"
-    return f"ramet diff {which}" if session.merged_anything else f"ramet ps {which}"
+        return f"ramet apply {session_flag}"
+    for task in session.tasks.values():
+        if task.state in NOT_LANDED:
+            return f"ramet logs {session_flag} {argument(task.id)}"
+    if session.merged_anything:
+        return f"ramet diff {session_flag}"
+    return f"ramet ps {session_flag}"
 
 
-def _place(applied: Applied) -> str:
-    return applied.target if applied.target in ("working files", "HEAD") else f"branch {applied.target}"
+def _review_command(task: Task, session_flag: str) -> str:
+    if task.planning:
+        return f"ramet approve {session_flag}"
+    if len(task.lanes) > 1:
+        return f"ramet ps {session_flag}"
+    return f"ramet diff {session_flag} {argument(task.id)}"
+
+
+def _print_tasks(console: Console, session: Session, tasks: list[Task]) -> None:
+    """Print the table of tasks, the lead's last reply, and the details of work that did not land."""
+    shown = tasks
+    if len(tasks) > _MAX_ROWS:
+        shown = [task for task in tasks if task.state not in LANDED][:_MAX_ROWS]
+    if shown:
+        _say(console, "")
+        _print_table(console, session, shown)
+    if len(shown) < len(tasks):
+        _say(console, f"`ramet ps` lists the other {len(tasks) - len(shown)}.", "dim")
+    for task in tasks:
+        if task.lead and task.attempt and task.attempt.result:
+            _say(console, f"\n{_quoted(task.attempt.result)}")
+    details = [text for task in tasks if (text := _recovery_details(session, task))]
+    for text in details[:_MAX_DETAILS]:
+        _say(console, f"\n{text}")
 
 
 def _print_table(console: Console, session: Session, tasks: list[Task]) -> None:
     table = tables.Table("TASK", "STATE", "TIME", "COST", "NOTE")
     for task in tasks:
         seconds = task.seconds(session.updated)
-        result = task.attempt.result if task.attempt and not task.lead else None
-        note = (
-            status.shown_reason(session, task, False)
-            or status.story(task)
-            or (tail(result, 1) if result and task.spec.command else result)
-            or ""
-        )
-        time = span(seconds) if seconds is not None else ""
+        first_line = _note(session, task).split("\n")[0].rstrip(":")
         table.add_row(
             tables.name_cell(task),
-            tables.state_cell(status.shown_state(task, False)),
-            time,
+            tables.state_cell(status.shown_state(task, live=False)),
+            "" if seconds is None else span(seconds),
             status.spent(task.usage),
-            Text(one_line(note.split("\n")[0].rstrip(":"), 200)),
+            Text(one_line(first_line, 200)),
         )
     for observer in session.observers.values():
         table.add_row(Text(observer.id, "dim"), "", "", status.spent(observer.usage), status.observer_note(observer))
     tables.show(console, table)
 
 
-def _details(session: Session, task: Task) -> str | None:
-    """For work that the user may want to recover."""
+def _note(session: Session, task: Task) -> str:
+    """Return what explains the task's state, or else its result."""
+    if explanation := status.shown_reason(session, task, live=False) or status.story(task):
+        return explanation
+    # The lead's result is printed whole, below the table.
+    if task.lead or not task.attempt or not task.attempt.result:
+        return ""
+    if task.spec.command:
+        return tail(task.attempt.result, 1)
+    return task.attempt.result
+
+
+def _recovery_details(session: Session, task: Task) -> str | None:
+    """Describe the task's work that the user may want to recover, if there is any."""
     attempt = task.attempt
     if attempt is None or (task.state in LANDED and not attempt.extras):
         return None
     lines = []
-    reason = status.shown_reason(session, task, False) or ""
     if task.state in NOT_LANDED or attempt.kept:
-        lines.append(reason.split("\n")[0])
-        lines += reason.split("\n")[1:][-12:]
+        reason = status.shown_reason(session, task, live=False) or ""
+        first_line, *other_lines = reason.split("\n")
+        lines += [first_line, *other_lines[-12:]]
     if task.state not in (*LANDED, State.PAUSED) and attempt.commit:
-        lines += filter(None, [f"Its work is saved at {session.attempt_ref(attempt)}.", status.hint(session, task)])
-    lines += [
-        f"Its {name} is saved at {session.extra_ref(attempt, tip)}." for tip, name in list(attempt.extras.items())[:5]
-    ]
-    return f"{task.id}:\n{_quoted(chr(10).join(lines))}" if lines else None
+        lines.append(f"Its work is saved at {session.attempt_ref(attempt)}.")
+        if hint := status.hint(session, task):
+            lines.append(hint)
+    for commit, description in list(attempt.extras.items())[:5]:
+        lines.append(f"Its {description} is saved at {session.extra_ref(attempt, commit)}.")
+    if not lines:
+        return None
+    return f"{task.id}:\n" + _quoted("\n".join(lines))
+
+
+def _print_warnings(console: Console, tasks: list[Task]) -> None:
+    """Print each denial and each flag once, however many tasks it concerns. No flag is left out."""
+    denied = defaultdict(list)
+    flagged = defaultdict(list)
+    for task in tasks:
+        for text in consent.denied(task):
+            denied[text].append(task.id)
+        if paths := consent.flagged(task):
+            flagged[consent.flag_warning(paths)].append(task.id)
+    for text, names in list(denied.items())[:_MAX_DETAILS]:
+        _say(console, f"\nDenied, for {listing(names)}:\n{_quoted(text)}", "yellow")
+    for text, names in flagged.items():
+        _say(console, f"\nFlagged, for {listing(names)}:\n{_quoted(text)}", "yellow")
+
+
+def _totals(session: Session, tasks: list[Task]) -> str:
+    tally = tables.tally(status.shown_state(task, live=False) for task in tasks)
+    text = f"{tally} in {span(session.updated - session.started)}"
+    used = session.usage
+    if used.input_tokens:
+        text += f", {used.input_tokens:,} tokens in and {used.output_tokens:,} out"
+    if used.cost_usd:
+        text += f", about {dollars(used.cost_usd)}"
+    return f"{text}."
+
+
+def _say(console: Console, text: str, style: str = "") -> None:
+    console.print(Text(plain(text), style), soft_wrap=True)
 
 
 def _quoted(text: str) -> str:

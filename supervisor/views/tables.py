@@ -25,59 +25,79 @@ _COLOURS = {
     State.REJECTED: "red",
     State.FAILED: "red",
 }
+_RIGHT_ALIGNED = ("TIME", "CPU", "MEMORY", "TASKS", "COST")
+_HIDDEN_IF_EMPTY = ("COST", "NODE")
+_GAP = "  "
+_MIN_LAST_WIDTH = 10
 
 
 def console(*, stderr: bool = False) -> Console:
-    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-    if not made.is_terminal:
-        made.width = 1000
-    return made
+    """Return a console that prints text as it is, and is wide enough for whole lines in a pipe or a file."""
+    result = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not result.is_terminal:
+        result.width = 1000
+    return result
 
 
 class Table:
-    """Each row is one line, on which the last column takes the room that is left. Rich's own is slow by the hundred."""
+    """A table with one line for each row, on which the last column takes the room that is left.
+
+    Rich's own table is slow with hundreds of rows.
+    """
 
     def __init__(self, *columns: str) -> None:
-        self._right = [column in ("TIME", "CPU", "MEMORY", "TASKS", "COST") for column in columns]
-        self._rows: list[Sequence[str | Text]] = [[Text(column, "bold") for column in columns]]
+        self._columns = list(columns)
+        self._rows: list[Sequence[str | Text]] = []
 
     def add_row(self, *cells: str | Text) -> None:
         self._rows.append(cells)
 
-    def _drop_if_empty(self, column: str) -> None:
-        heads = [*map(str, self._rows[0])]
-        if column in heads and not any(row[heads.index(column)] for row in self._rows[1:]):
-            at = heads.index(column)
-            self._rows = [[*row[:at], *row[at + 1 :]] for row in self._rows]
-            del self._right[at]
-
     def text(self, width: int, *, styled: bool = True) -> Text:
-        self._drop_if_empty("COST")
-        self._drop_if_empty("NODE")
-        sizes = [[cell_len(str(cell)) for cell in row] for row in self._rows]
-        widths = [*map(max, zip(*sizes, strict=True))][:-1]
-        room = max(width - sum(widths) - 2 * len(widths), 10)
+        """Lay the table out for a screen of this width."""
+        for column in _HIDDEN_IF_EMPTY:
+            self._drop_if_empty(column)
+        rows = [[Text(column, "bold") for column in self._columns], *self._rows]
+        widths = [max(cell_len(str(row[index])) for row in rows) for index in range(len(self._columns) - 1)]
+        last_width = max(width - sum(widths) - len(_GAP) * len(widths), _MIN_LAST_WIDTH)
+
         pieces: list[tuple[str, StyleType]] = []
-        for row, lengths in zip(self._rows, sizes, strict=True):
-            *first, last = map(str, row)
-            gaps = (" " * (full - length) for full, length in zip(widths, lengths, strict=False))
-            cells = [
-                f"{gap}{cell}  " if right else f"{cell}{gap}  "
-                for cell, gap, right in zip(first, gaps, self._right, strict=False)
-            ]
-            cells.append(last if lengths[-1] <= room else f"{set_cell_size(last, room - 1)}\u2026")
-            while len(cells) > 1 and not cells[-1].strip():
-                cells.pop()
-            cells[-1] = cells[-1].rstrip() + "\n"
-            pieces += [(cell, getattr(given, "style", "")) for cell, given in zip(cells, row, strict=False)]
-        whole = Text.assemble(*pieces) if styled else Text("".join(cell for cell, _ in pieces))
+        for row in rows:
+            # Empty cells at the end of the row give no piece.
+            for piece, cell in zip(self._lay_out_row(row, widths, last_width), row, strict=False):
+                pieces.append((piece, cell.style if isinstance(cell, Text) else ""))
+        whole = Text.assemble(*pieces) if styled else Text("".join(piece for piece, _ in pieces))
         whole.no_wrap = True
-        whole.right_crop()
+        whole.right_crop()  # This removes the last newline.
         return whole
 
+    def _drop_if_empty(self, column: str) -> None:
+        if column not in self._columns:
+            return
+        index = self._columns.index(column)
+        if not any(row[index] for row in self._rows):
+            del self._columns[index]
+            self._rows = [[*row[:index], *row[index + 1 :]] for row in self._rows]
 
-def show(target: Console, shown: Table) -> None:
-    target.print(shown.text(target.width, styled=target.is_terminal), soft_wrap=True)
+    def _lay_out_row(self, row: Sequence[str | Text], widths: list[int], last_width: int) -> list[str]:
+        """Return the row's cells, padded or cut to their widths. The last has no trailing space and ends the line."""
+        *cells, last = map(str, row)
+        pieces = []
+        for cell, width, column in zip(cells, widths, self._columns[:-1], strict=True):
+            padding = " " * (width - cell_len(cell))
+            aligned = padding + cell if column in _RIGHT_ALIGNED else cell + padding
+            pieces.append(aligned + _GAP)
+        if cell_len(last) > last_width:
+            last = set_cell_size(last, last_width - 1) + "\u2026"
+        pieces.append(last)
+        while len(pieces) > 1 and not pieces[-1].strip():
+            pieces.pop()
+        pieces[-1] = pieces[-1].rstrip() + "\n"
+        return pieces
+
+
+def show(target: Console, table: Table) -> None:
+    """Print a table on a console."""
+    target.print(table.text(target.width, styled=target.is_terminal), soft_wrap=True)
 
 
 def state_cell(state: State) -> Text:
@@ -89,11 +109,13 @@ def name_cell(task: Task) -> Text:
 
 
 def in_tree_order(session: Session) -> Iterator[Task]:
+    """Yield each top-level task, followed by its descendants."""
     for task in session.tasks.values():
         if task.parent is None:
             yield from task.family()
 
 
 def tally(states: Iterable[State]) -> str:
+    """Count the tasks in each state, as in "2 running, 1 merged"."""
     counts = Counter(states)
     return ", ".join(f"{counts[state]} {state}" for state in State if counts[state]) or "no tasks"
