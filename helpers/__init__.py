@@ -4,11 +4,11 @@ from pathlib import Path
 
 
 def bundled_bubblewrap() -> Path | None:
-    """The bubblewrap that the build copied in, if it found one."""
+    """Return the bubblewrap that the build copied in, if it found one."""
     program = Path(__file__).resolve().parent / "bin" / "bwrap"
     return program if program.is_file() else None
 
 
 def entry_program() -> Path:
-    """The module whose `enter` every sandboxed Python calls first."""
+    """Return the path of the module whose `enter` every sandboxed Python calls first."""
     return Path(__file__).parent / "entry.py"

@@ -15,9 +15,10 @@ SHARED_LICENCES = ("/usr/share/common-licenses/LGPL-2.1", "/usr/share/licenses/s
 
 
 def bundle(destination: Path) -> None:
-    """Fill `destination`. Without a bubblewrap to copy, warn: at run time the system's copy is tried too."""
+    """Copy bubblewrap into `destination`. If there is none, only warn, since the system's is tried at run time."""
     with tempfile.TemporaryDirectory() as scratch:
-        root = Path("/") if Path("/", PROGRAM).is_file() else _download(Path(scratch))
+        installed = Path("/", PROGRAM).is_file()
+        root = Path("/") if installed else _download(Path(scratch))
         if root is None:
             print("warning: found no bubblewrap to bundle; install the bubblewrap package", file=sys.stderr)
         else:
@@ -25,12 +26,12 @@ def bundle(destination: Path) -> None:
 
 
 def _download(scratch: Path) -> Path | None:
-    """Unpack the distribution's package under `scratch`. None of the steps needs root."""
+    """Unpack the distribution's package under `scratch`, and return that folder if it worked. No step needs root."""
     (scratch / "lists" / "partial").mkdir(parents=True)
     own_lists = 'apt-get -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD"'
     unpack_deb = "dpkg-deb -x bubblewrap*.deb ."
     for script in (
-        # Fresh lists first: the system's may name a version from before overlay support, or before a security fix.
+        # Fresh lists come first: the system's may name a version from before overlay support or a security fix.
         f"{own_lists} update; {own_lists} download bubblewrap && {unpack_deb}",
         f"apt-get download bubblewrap && {unpack_deb}",
         'dnf download --arch "$(uname -m)" bubblewrap && rpm2cpio bubblewrap*.rpm | cpio -id',

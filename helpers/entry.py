@@ -8,12 +8,18 @@ import os
 import sys
 
 # From linux/landlock.h. The system call numbers are the same on every architecture.
-_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
-_REFER, _RESOLVE_UNIX, _SCOPE_ABSTRACT_UNIX_SOCKET = 1 << 13, 1 << 16, 1
+_CREATE_RULESET = 444
+_ADD_RULE = 445
+_RESTRICT_SELF = 446
+_REFER = 1 << 13
+_RESOLVE_UNIX = 1 << 16
+_SCOPE_ABSTRACT_UNIX_SOCKET = 1
+# From linux/prctl.h.
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 def enter() -> None:
+    """Take the steps that the launcher asked for."""
     wanted = marshal.loads(bytes.fromhex(os.environ.pop("RAMET_ENTRY")))
     if "handover" in wanted:
         _hand_over(wanted["handover"], wanted["ports"])
@@ -35,7 +41,7 @@ def _hand_over(fd: int, ports: list[int]) -> None:
     """Listen on the private loopback, and give the sockets to the supervisor, which accepts on them from outside."""
     import _socket
 
-    line = _socket.socket(fileno=fd)
+    handover = _socket.socket(fileno=fd)
     for port in ports:
         for family, host in ((_socket.AF_INET, "127.0.0.1"), (_socket.AF_INET6, "::1")):
             try:
@@ -47,32 +53,32 @@ def _hand_over(fd: int, ports: list[int]) -> None:
                 continue
             listener.listen(512)
             rights = listener.fileno().to_bytes(4, sys.byteorder)
-            line.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)])
+            handover.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)])
             listener.close()
-    line.close()
+    handover.close()
 
 
 def _refuse_host_sockets(spared: list[str]) -> None:
-    """Landlock tells the sockets that are made in here from all others, even those that appear later."""
+    """Have Landlock refuse every Unix socket made outside the sandbox, even later, except under the `spared` paths."""
     import ctypes
 
     libc = ctypes.CDLL(None, use_errno=True)
 
-    def call(*arguments: int | bytes) -> int:
-        result: int = libc.syscall(*(ctypes.c_long(one) if isinstance(one, int) else one for one in arguments))
+    def syscall(*arguments: int | bytes) -> int:
+        result: int = libc.syscall(*(ctypes.c_long(value) if isinstance(value, int) else value for value in arguments))
         if result < 0:
             raise OSError(ctypes.get_errno(), "Landlock could not be set up")
         return result
 
-    def wide(*numbers: int) -> bytes:
+    def pack_u64(*numbers: int) -> bytes:
         return b"".join(number.to_bytes(8, sys.byteorder) for number in numbers)
 
-    attributes = wide(_RESOLVE_UNIX | _REFER, 0, _SCOPE_ABSTRACT_UNIX_SOCKET)
-    ruleset = call(_CREATE_RULESET, attributes, len(attributes), 0)
+    attributes = pack_u64(_RESOLVE_UNIX | _REFER, 0, _SCOPE_ABSTRACT_UNIX_SOCKET)
+    ruleset = syscall(_CREATE_RULESET, attributes, len(attributes), 0)
     # Any ruleset forbids moving a file to another folder, unless it says otherwise.
     for path, access in [("/", _REFER), *((path, _RESOLVE_UNIX) for path in spared)]:
         beneath = os.open(path, os.O_PATH)
-        call(_ADD_RULE, ruleset, 1, wide(access) + beneath.to_bytes(4, sys.byteorder), 0)
+        syscall(_ADD_RULE, ruleset, 1, pack_u64(access) + beneath.to_bytes(4, sys.byteorder), 0)
         os.close(beneath)
-    call(_RESTRICT_SELF, ruleset, 0)
+    syscall(_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)

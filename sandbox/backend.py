@@ -12,30 +12,34 @@ class SandboxError(Exception):
 
 
 class Load(NamedTuple):
+    """What a sandbox uses, or may use."""
+
     tasks: int  # processes and their threads
-    memory: int
+    memory: int  # bytes
 
 
 class Backend(Protocol):
+    """A way of running a process under a `Spec`."""
+
     @property
     def name(self) -> str: ...
 
     @property
     def mounts(self) -> bool:
-        """Whether it has namespaces: a folder can appear at another path, and the loopback is private."""
+        """Whether the back end has namespaces: a folder can appear at another path, and the loopback is private."""
 
     @property
     def overlay(self) -> bool:
         """Whether a mount can be copy-on-write."""
 
     def command(self, spec: Spec, info_fd: int) -> list[str]:
-        """The command line. With `mounts`, it writes `{"child-pid": N}` to `info_fd` and closes it."""
+        """Return the command line. With `mounts`, it writes `{"child-pid": N}` to `info_fd` and closes it."""
 
     def entry(self, spec: Spec) -> dict[str, object]:
-        """What `helpers/entry.py` must do from inside."""
+        """Return the steps that `helpers/entry.py` must take from inside the sandbox."""
 
     def kill(self, root: psutil.Process) -> list[psutil.Process]:
         """Kill the sandbox whose first process is `root`. Once the returned processes are gone, all are."""
 
     def load(self, root: psutil.Process, *, exact: bool) -> Load:
-        """What it uses now. Unless it is `exact`, which is slower, shared memory counts for each process."""
+        """Measure what the sandbox uses. Without `exact`, which is slower, shared memory counts for each process."""

@@ -1,4 +1,9 @@
-"""The Linux back end."""
+"""The Linux back end, which runs bubblewrap.
+
+The sandbox starts as a read-only view of the whole host. Masks then cover what must not be seen: an empty tmpfs for a
+folder, and /dev/null for a file or a socket. The spec's mounts put back what the child needs. Masks and mounts can lie
+inside each other, so they are applied from the shallowest path to the deepest.
+"""
 
 import os
 import re
@@ -23,13 +28,19 @@ _ISOLATION = (
     "ALL",
     "--as-pid-1",
 )
-_PAGE = os.sysconf("SC_PAGE_SIZE")
+_PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+_KERNEL_VERSION = tuple(int(number) for number in re.findall(r"\d+", os.uname().release)[:2])
 # Before Linux 5.14, a limit on processes counted all of the user's and not only the sandbox's.
-_COUNTS_PER_SANDBOX = [*map(int, re.findall(r"\d+", os.uname().release)[:2])] >= [5, 14]
+_COUNTS_PER_SANDBOX = _KERNEL_VERSION >= (5, 14)
+# Positions in /proc/PID/stat, counted from the field after the command's name.
+_THREADS_FIELD = 17
+_RESIDENT_PAGES_FIELD = 21
 
 
 @dataclass(frozen=True)
 class Bubblewrap:
+    """The back end for one copy of bubblewrap, with the features that it may use."""
+
     program: Path
     overlay: bool
     landlock: bool = False
@@ -37,40 +48,59 @@ class Bubblewrap:
 
     @property
     def name(self) -> str:
-        return f"bubblewrap ({'bundled' if self.program == bundled_bubblewrap() else self.program})"
+        copy = "bundled" if self.program == bundled_bubblewrap() else self.program
+        return f"bubblewrap ({copy})"
 
     def command(self, spec: Spec, info_fd: int) -> list[str]:
         args: list[str | Path] = [self.program, *_ISOLATION, "--info-fd", str(info_fd)]
-        args += ["--share-net"] * spec.whole_network
+        if spec.whole_network:
+            args.append("--share-net")
         args += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        args += self._file_system_args(spec)
+        return [*map(str, args), "--chdir", str(spec.cwd), "--", *spec.argv]
+
+    def entry(self, spec: Spec) -> dict[str, object]:
+        steps: dict[str, object] = {}
+        if self.landlock:
+            steps["sockets"] = [str(path) for path in spec.sockets]
+        if spec.max_tasks and _COUNTS_PER_SANDBOX:
+            steps["tasks"] = spec.max_tasks
+        return steps
+
+    def _file_system_args(self, spec: Spec) -> list[str | Path]:
         shared = shared_folders()
-        sockets = () if self.landlock else (path for path in host_sockets() if not within(path, spec.sockets))
-        masks = _masks({*shared, *spec.hidden, *sockets}, spec.mounts)
-        steps = [(mount.target, self._mount(mount)) for mount in spec.mounts]
-        steps += [(path, ["--tmpfs", path] if path.is_dir() else ["--dev-bind", os.devnull, path]) for path in masks]
-        for _, words in sorted(steps, key=lambda step: len(step[0].parts)):
-            args += words
+        hidden = {*shared, *spec.hidden}
+        if not self.landlock:
+            hidden.update(path for path in host_sockets() if not within(path, spec.sockets))
+        masks = _paths_to_mask(hidden, spec.mounts)
+
+        steps = [(mount.target, self._mount_args(mount)) for mount in spec.mounts]
+        steps += [(path, _mask_args(path)) for path in masks]
+        args: list[str | Path] = []
+        for _, step_args in sorted(steps, key=lambda step: len(step[0].parts)):
+            args += step_args
         for path in masks:
             # A write there should fail, not vanish. Programs do count on the temp folders being writable.
             if path.is_dir() and (path not in shared or path.name == "run"):
                 args += ["--remount-ro", path]
-        args += ["--remount-ro", spec.read_only] if spec.read_only else []
-        return [*map(str, args), "--chdir", str(spec.cwd), "--", *spec.argv]
+        if spec.read_only:
+            args += ["--remount-ro", spec.read_only]
+        return args
 
-    def entry(self, spec: Spec) -> dict[str, object]:
-        wanted: dict[str, object] = {"sockets": list(map(str, spec.sockets))} if self.landlock else {}
-        return wanted | ({"tasks": spec.max_tasks} if spec.max_tasks and _COUNTS_PER_SANDBOX else {})
-
-    def _mount(self, mount: Mount) -> list[str | Path]:
+    def _mount_args(self, mount: Mount) -> list[str | Path]:
         if mount.layer and self.overlay:
-            upper, work = mount.upper or mount.layer / "upper", mount.layer / "work"
+            upper = mount.upper or mount.layer / "upper"
+            work = mount.layer / "work"
             work.mkdir(parents=True, exist_ok=True)
             upper.mkdir(exist_ok=True)
             return ["--overlay-src", mount.source, "--overlay", upper, work, mount.target]
         if mount.upper:
             return ["--overlay-src", mount.source, "--overlay-src", mount.upper, "--tmp-overlay", mount.target]
-        writable = "--dev-bind" if mount.source.is_relative_to("/dev") else "--bind"
-        return [writable if mount.access is Access.WRITE else "--ro-bind", mount.source, mount.target]
+        if mount.access is not Access.WRITE:
+            return ["--ro-bind", mount.source, mount.target]
+        if mount.source.is_relative_to("/dev"):
+            return ["--dev-bind", mount.source, mount.target]
+        return ["--bind", mount.source, mount.target]
 
     def kill(self, root: psutil.Process) -> list[psutil.Process]:
         # The kernel ends a PID namespace with its first process, and lets that one finish dying last.
@@ -82,37 +112,54 @@ class Bubblewrap:
         tasks = memory = 0
         inside = f"/proc/{root.pid}/root"
         with suppress(OSError):
-            for pid in [name for name in os.listdir(f"{inside}/proc") if name.isdigit() and name != "1"]:
+            pids = [name for name in os.listdir(f"{inside}/proc") if name.isdigit() and name != "1"]
+            for pid in pids:
+                process = Path(inside, "proc", pid)
                 with suppress(OSError, IndexError):
-                    fields = Path(inside, "proc", pid, "stat").read_bytes().rpartition(b")")[2].split()
-                    tasks += int(fields[17])
-                    memory += _share(Path(inside, "proc", pid), int(fields[21]) * _PAGE, exact=exact)
-            # Files there are memory too.
-            scratch = os.statvfs(f"{inside}/dev")
-            memory += (scratch.f_blocks - scratch.f_bfree) * scratch.f_frsize if tasks else 0
+                    fields = (process / "stat").read_bytes().rpartition(b")")[2].split()
+                    tasks += int(fields[_THREADS_FIELD])
+                    resident = int(fields[_RESIDENT_PAGES_FIELD]) * _PAGE_BYTES
+                    memory += _proportional_memory(process, resident) if exact else resident
+            if tasks:
+                # Files in the sandbox's /dev are held in memory too.
+                dev = os.statvfs(f"{inside}/dev")
+                memory += (dev.f_blocks - dev.f_bfree) * dev.f_frsize
         return Load(tasks, memory)
 
 
-def _share(process: Path, resident: int, *, exact: bool) -> int:
+def _proportional_memory(process: Path, resident: int) -> int:
+    """Return a process's bytes with shared pages divided among their users, or `resident` if that cannot be read."""
     with suppress(PermissionError):
-        if exact and (found := re.search(rb"Pss: +(\d+)", (process / "smaps_rollup").read_bytes())):
-            return int(found[1]) << 10
+        if kibibytes := re.search(rb"Pss: +(\d+)", (process / "smaps_rollup").read_bytes()):
+            return int(kibibytes[1]) * 1024
     return resident
 
 
-def _masks(hidden: set[Path], mounts: tuple[Mount, ...]) -> list[Path]:
-    """Those that would be seen. A mask on any other would leave a file behind."""
+def _mask_args(path: Path) -> list[str | Path]:
+    if path.is_dir():
+        return ["--tmpfs", path]
+    return ["--dev-bind", os.devnull, path]
+
+
+def _paths_to_mask(hidden: set[Path], mounts: tuple[Mount, ...]) -> list[Path]:
+    """Return the hidden paths that would otherwise be seen. A mask on any other would leave a file behind."""
     shows_host = {mount.target: mount.source == mount.target for mount in mounts}
     masks = []
     for path in sorted(hidden - shows_host.keys()):
-        if next((shows_host[above] for above in path.parents if above in shows_host), True) and os.path.exists(path):
+        # The nearest mount or mask above a path decides whether the host's file is seen there.
+        nearest = next((parent for parent in path.parents if parent in shows_host), None)
+        visible = nearest is None or shows_host[nearest]
+        if visible and os.path.exists(path):
             masks.append(path)
             shows_host[path] = False
     return masks
 
 
 def candidates() -> list[Bubblewrap]:
-    """Each copy with overlay support, then each without. Ubuntu's AppArmor profile admits only the system's copy."""
+    """Return the back ends to try: each copy of bubblewrap with overlays, then each without.
+
+    The system's copy is among them because Ubuntu's AppArmor profile admits no other.
+    """
     found = [bundled_bubblewrap(), shutil.which("bwrap"), shutil.which("/usr/bin/bwrap")]
     programs = dict.fromkeys(Path(program).resolve() for program in found if program)
     landlock = landlock_covers_sockets()
@@ -120,7 +167,7 @@ def candidates() -> list[Bubblewrap]:
 
 
 def fix_for(complaint: str) -> str:
-    """The narrowest remedy for what bubblewrap printed."""
+    """Return the narrowest remedy for what bubblewrap printed."""
     if "uid map" in complaint or "RTM_NEWADDR" in complaint:
         return (
             "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Admit bubblewrap alone:\n"

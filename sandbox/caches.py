@@ -19,35 +19,66 @@ _STORES = {
     "BUN_INSTALL_CACHE_DIR": ".bun/install/cache",
     "NUGET_PACKAGES": ".nuget/packages",
 }
+_USUAL_PLACES = _CACHES | _STORES
+# No variable can move these.
 _UNMOVABLE = (".m2",)
 
 
 class Caches:
-    """Each is copy-on-write at its usual place if it can be, and otherwise starts empty in the temp folder."""
+    """The package caches that a sandbox sees.
+
+    Each is copy-on-write at its usual place if it can be. Otherwise a store stays read-only, and any other cache
+    starts empty in the temp folder.
+    """
 
     def __init__(self, *, overlay: bool, avoid: Iterable[Path]) -> None:
-        """No folder is layered that holds, or lies in, one to `avoid`."""
-        home, avoid = Path.home(), list(avoid)
-        places = {name: Path(os.environ.get(name) or home / usual) for name, usual in (_CACHES | _STORES).items()}
-        found = {name: place.resolve() for name, place in places.items() if os.path.isdir(place)}
+        """Find the user's caches. A folder that holds, or lies in, one to `avoid` does not become copy-on-write."""
+        home = Path.home()
+        existing: dict[str, Path] = {}
+        for variable, usual in _USUAL_PLACES.items():
+            place = Path(os.environ.get(variable) or home / usual)
+            if os.path.isdir(place):
+                existing[variable] = place.resolve()
+
         self._layered: list[Path] = []
         if overlay:
-            # The kernel refuses to layer a folder that has a mount point in it.
-            obstacles = [*avoid, *_mount_points()]
-            for folder in sorted({*found.values(), *((home / name).resolve() for name in _UNMOVABLE)}):
-                blocked = within(folder, [*avoid, *self._layered]) or any(folder in path.parents for path in obstacles)
-                if os.path.isdir(folder) and not blocked:
-                    self._layered.append(folder)
-        self._kept = {name: place for name, place in found.items() if name in _STORES or within(place, self._layered)}
+            unmovable = [(home / name).resolve() for name in _UNMOVABLE]
+            self._layered = _folders_to_layer({*existing.values(), *unmovable}, list(avoid))
+        self._kept_in_place = {
+            variable: place
+            for variable, place in existing.items()
+            if variable in _STORES or within(place, self._layered)
+        }
 
     def mounts(self, layers: Path) -> list[Mount]:
+        """Return the copy-on-write mounts, whose writes go to folders in `layers`."""
         return [Mount(folder, folder, layer=layers / f"cache-{number}") for number, folder in enumerate(self._layered)]
 
     def environment(self, temp: Path) -> dict[str, str]:
-        return {name: str(self._kept.get(name, temp / ".home" / usual)) for name, usual in (_CACHES | _STORES).items()}
+        """Return the variables that tell each package manager where its cache is."""
+        return {
+            variable: str(self._kept_in_place.get(variable, temp / ".home" / usual))
+            for variable, usual in _USUAL_PLACES.items()
+        }
+
+
+def _folders_to_layer(folders: set[Path], avoid: list[Path]) -> list[Path]:
+    # The kernel refuses to layer a folder that has a mount point in it.
+    obstacles = [*avoid, *_mount_points()]
+    layered: list[Path] = []
+    for folder in sorted(folders):
+        holds_obstacle = any(folder in path.parents for path in obstacles)
+        if os.path.isdir(folder) and not holds_obstacle and not within(folder, [*avoid, *layered]):
+            layered.append(folder)
+    return layered
 
 
 def _mount_points() -> list[Path]:
     with open("/proc/self/mounts", "rb") as table:
-        names = [line.split()[1] for line in table]
-    return [Path(os.fsdecode(re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), name))) for name in names]
+        return [_unescape(line.split()[1]) for line in table]
+
+
+def _unescape(name: bytes) -> Path:
+    """Decode a path from the mount table, which writes spaces and the like as octal escapes."""
+    raw = re.sub(rb"\\(\d{3})", lambda escape: bytes([int(escape[1], 8)]), name)
+    return Path(os.fsdecode(raw))

@@ -12,22 +12,24 @@ from ramet.sandbox.policy import FIXED, Mount, shared_folders, within
 
 @dataclass(frozen=True)
 class Interpreter:
+    """The command that starts Python in a sandbox, and the mounts that it needs there."""
+
     argv: tuple[str, ...]
     mounts: tuple[Mount, ...]
 
 
 def real_program() -> Path:
-    """The interpreter behind any virtualenv."""
+    """Return the interpreter behind any virtualenv."""
     return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 
 
 def entry_source() -> str:
-    """Python that a sandbox's first process must run before all else."""
+    """Return the Python source that a sandbox's first process must run before all else."""
     return f"{entry_program().read_text()}\nenter()\n"
 
 
 def interpreter(backend: Backend, hidden: Iterable[Path] = (), replaced: Iterable[Path] = ()) -> Interpreter:
-    """The real interpreter, isolated from the environment and from site packages.
+    """Return the real interpreter, isolated from the environment and from site packages.
 
     `hidden` folders are masked in the sandbox, and `replaced` ones have a worktree mounted over them.
     """

@@ -1,4 +1,12 @@
-"""The launch seam: a spec goes in, and a byte stream and a kill come out."""
+"""Starting a process in a sandbox, and killing everything in that sandbox.
+
+The process that Ramet starts is the launcher. With bubblewrap, the sandbox's own first process is the launcher's
+child, and bubblewrap reports its id on the info pipe. That first process is the root, which a kill is aimed at.
+With the other back ends, the launcher is itself the root.
+
+A sandbox with a private loopback has no way out. For each port of the spec, its first process makes a listening socket
+inside and hands it over on a socket pair, so that the supervisor can accept the connections from outside.
+"""
 
 import json
 import marshal
@@ -33,10 +41,11 @@ class Sandboxed:
 
     @property
     def pid(self) -> int:
+        """The id of the launcher, from which all of the sandbox's processes descend."""
         return self._launcher.pid
 
     async def kill(self) -> None:
-        """Returns when every process of the sandbox is gone. Cancellation does not cut it short."""
+        """Kill the sandbox, and return when all its processes are gone. Cancellation does not cut this short."""
         with trio.CancelScope(shield=True):
             dying = self._backend.kill(self._root) if self._root else []
             pause = 0.001
@@ -46,18 +55,19 @@ class Sandboxed:
             self._root = None
 
     def load(self, *, exact: bool) -> Load:
+        """Measure what the sandbox uses. This may run in a thread while the sandbox is being killed."""
         root = self._root
         return self._backend.load(root, exact=exact) if root else Load(0, 0)
 
     def complaint(self) -> str:
-        """What it has written to standard error."""
+        """Return what the sandbox has written to standard error since the last call."""
         try:
             return os.read(self._errors, 8192).decode(errors="replace").strip()
         except BlockingIOError:
             return ""
 
     async def _find_root(self, info: trio.lowlevel.FdStream) -> None:
-        """Killing bubblewrap itself while it starts can leave the sandbox alive, so learn the sandbox's own PID 1."""
+        """Learn the sandbox's own PID 1, since killing bubblewrap while it starts can leave the sandbox alive."""
         report = b""
         with trio.move_on_after(_START_SECONDS, shield=True):
             async for data in info:
@@ -67,12 +77,12 @@ class Sandboxed:
             if root.ppid() == self.pid:
                 self._root = root
 
-    async def _take_listeners(self, line: socket.socket) -> None:
-        """They are sent before any command runs. The end of the line comes when all are, or the sandbox is dead."""
+    async def _take_listeners(self, handover: socket.socket) -> None:
+        """Receive the listeners. `handover` closes before any command runs: when all are sent, or the sandbox dies."""
         with trio.move_on_after(_START_SECONDS):
             while True:
-                await trio.lowlevel.wait_readable(line)
-                data, fds, _, _ = socket.recv_fds(line, 1, 1)
+                await trio.lowlevel.wait_readable(handover)
+                data, fds, _, _ = socket.recv_fds(handover, 1, 1)
                 self.listeners += [socket.socket(fileno=fd) for fd in fds]
                 if not data:
                     return
@@ -82,41 +92,36 @@ class Sandboxed:
 async def launch(backend: Backend, spec: Spec) -> AsyncIterator[Sandboxed]:
     """Start `spec`. However the block is left, the sandbox's processes are gone afterwards."""
     await trio.lowlevel.checkpoint()
-    (their_in, feed), (out, their_out), (errors, their_errors), (info, their_info) = (os.pipe() for _ in range(4))
+    their_stdin, our_stdin = os.pipe()
+    our_stdout, their_stdout = os.pipe()
+    errors, their_errors = os.pipe()
+    info, their_info = os.pipe()
     os.set_blocking(errors, False)
-    stream = trio.StapledStream(trio.lowlevel.FdStream(feed), trio.lowlevel.FdStream(out))
+    stream = trio.StapledStream(trio.lowlevel.FdStream(our_stdin), trio.lowlevel.FdStream(our_stdout))
     sandboxed = None
     try:
         with closing(trio.lowlevel.FdStream(info)) as info_stream, ExitStack() as ours:
             with ExitStack() as theirs:
-                for fd in (their_in, their_out, their_errors, their_info):
+                for fd in (their_stdin, their_stdout, their_errors, their_info):
                     theirs.callback(os.close, fd)
-                entry, passed, line = backend.entry(spec), [their_info] * backend.mounts, None
+                handover = their_handover = None
                 if spec.ports and backend.mounts:
-                    line, their_line = socket.socketpair()
-                    ours.enter_context(line)
-                    passed.append(theirs.enter_context(their_line).fileno())
-                    entry |= {"handover": passed[-1], "ports": spec.ports}
-                try:
-                    # Started on Trio's own thread: --die-with-parent follows the thread, and pool threads retire when
-                    # idle. Being outside our process group keeps the terminal's Ctrl-C away.
-                    launcher = subprocess.Popen(
-                        backend.command(spec, their_info),
-                        stdin=their_in,
-                        stdout=their_out,
-                        stderr=their_errors,
-                        pass_fds=passed,
-                        cwd="/" if backend.mounts else spec.cwd,
-                        env={**spec.env, "RAMET_ENTRY": marshal.dumps(entry).hex()},
-                        start_new_session=not backend.mounts,
-                        process_group=_watchdog().pid if backend.mounts else None,
-                    )
-                except OSError as error:
-                    raise SandboxError(f"{backend.name} could not be started: {error}") from error
+                    handover, their_handover = socket.socketpair()
+                    ours.enter_context(handover)
+                    theirs.enter_context(their_handover)
+                launcher = _start_launcher(
+                    backend,
+                    spec,
+                    stdin=their_stdin,
+                    stdout=their_stdout,
+                    stderr=their_errors,
+                    info=their_info,
+                    handover=their_handover,
+                )
             sandboxed = Sandboxed(backend, launcher, stream, errors)
             await sandboxed._find_root(info_stream)
-            if line:
-                await sandboxed._take_listeners(line)
+            if handover:
+                await sandboxed._take_listeners(handover)
         yield sandboxed
     finally:
         if sandboxed:
@@ -127,16 +132,50 @@ async def launch(backend: Backend, spec: Spec) -> AsyncIterator[Sandboxed]:
         await trio.aclose_forcefully(stream)
 
 
+def _start_launcher(
+    backend: Backend, spec: Spec, *, stdin: int, stdout: int, stderr: int, info: int, handover: socket.socket | None
+) -> subprocess.Popen[bytes]:
+    """Start the back end's command, outside Ramet's process group so that the terminal's Ctrl-C does not reach it.
+
+    This must run on Trio's own thread: --die-with-parent follows the thread, and pool threads end when they are idle.
+    """
+    entry_steps = backend.entry(spec)
+    passed_fds = []
+    if backend.mounts:
+        passed_fds.append(info)
+    if handover:
+        passed_fds.append(handover.fileno())
+        entry_steps |= {"handover": handover.fileno(), "ports": spec.ports}
+    try:
+        return subprocess.Popen(
+            backend.command(spec, info),
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            pass_fds=passed_fds,
+            cwd="/" if backend.mounts else spec.cwd,
+            env={**spec.env, "RAMET_ENTRY": marshal.dumps(entry_steps).hex()},
+            start_new_session=not backend.mounts,
+            process_group=_watchdog().pid if backend.mounts else None,
+        )
+    except OSError as error:
+        raise SandboxError(f"{backend.name} could not be started: {error}") from error
+
+
 @cache
 def _watchdog() -> subprocess.Popen[bytes]:
-    """Leads the process group of all launchers, and kills that group when this process ends.
+    """Return the process that leads the process group of all launchers, and kills that group when Ramet ends.
 
     If bubblewrap dies in its first moments, its half-made sandbox waits for it for ever, still in this group.
     """
-    quiet = subprocess.DEVNULL
-    script = "read -r _; kill -s KILL 0"
     return subprocess.Popen(
-        ["/bin/sh", "-c", script], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", env={}, process_group=0
+        ["/bin/sh", "-c", "read -r _; kill -s KILL 0"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        env={},
+        process_group=0,
     )
 
 

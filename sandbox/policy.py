@@ -30,6 +30,14 @@ CONFIG_CREDENTIALS = (
 )  # fmt: skip
 # Only root can read these, but then its children could too.
 SYSTEM_CREDENTIALS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssl/private")
+# Relative to the folder that each variable names, if it is set.
+_MOVED_CREDENTIALS = {
+    "CARGO_HOME": ("credentials", "credentials.toml"),
+    "CLAUDE_CONFIG_DIR": (".",),
+    "CODEX_HOME": (".",),
+    "GEMINI_CLI_HOME": (".gemini",),
+    "XDG_DATA_HOME": ("opencode",),
+}
 
 _PASSED_VARIABLES = frozenset({
     "PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "TZ", "CI", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT",
@@ -48,24 +56,31 @@ _NOTHING_INTERACTIVE = {
 
 
 class Access(Enum):
+    """What a sandbox may do with the files of a mount."""
+
     READ = auto()
     WRITE = auto()
 
 
 @dataclass(frozen=True)
 class Mount:
-    """`source` appears at `target`. A back end without mounts needs the two to be equal."""
+    """A host path `source` that appears at `target`. A back end without mounts needs the two to be equal."""
 
     source: Path
     target: Path
     access: Access = Access.READ
-    layer: Path | None = None  # an empty folder that takes the writes to a READ mount, where there is overlay support
-    upper: Path | None = None  # takes them instead. Without `layer` it is only looked at, and writes are thrown away
+    # An empty folder that takes the writes to a READ mount, where there is overlay support.
+    layer: Path | None = None
+    # A folder that takes those writes instead. Without `layer`, its files are shown and new writes are thrown away.
+    upper: Path | None = None
 
 
 @dataclass(frozen=True)
 class Spec:
-    """A process and its world. What is neither mounted nor hidden is read-only, and by default there is no network."""
+    """A command to run, and all that it may reach.
+
+    What is neither mounted nor hidden is read-only, and by default there is no network.
+    """
 
     argv: tuple[str, ...]
     cwd: Path
@@ -75,53 +90,56 @@ class Spec:
     frozen: tuple[Path, ...] = ()  # exceptions within writable folders, for a back end without mounts
     read_only: Path | None = None  # a mount that is read-only after all
     sockets: tuple[Path, ...] = ()  # where the host's Unix sockets may be used
-    ports: tuple[int, ...] = ()  # of the loopback, which lead out: to the launcher with mounts, else to the host
+    ports: tuple[int, ...] = ()  # loopback ports that lead out: to Ramet with mounts, and otherwise to the host
     whole_network: bool = False
     max_tasks: int | None = None  # processes and threads, past which no more can be made
 
 
 def credential_paths() -> tuple[Path, ...]:
+    """Return the files and folders on this machine that are known to hold the user's credentials."""
     home = Path.home()
-    configs = {home / ".config", Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")}
-    paths = [*(home / name for name in CREDENTIALS), *(top / name for top in configs for name in CONFIG_CREDENTIALS)]
-    if cargo := os.environ.get("CARGO_HOME"):
-        paths += [Path(cargo, "credentials"), Path(cargo, "credentials.toml")]
-    paths += [Path(os.environ[name]) for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME") if os.environ.get(name)]
-    for name, folder in (("GEMINI_CLI_HOME", ".gemini"), ("XDG_DATA_HOME", "opencode")):
-        paths += [Path(os.environ[name], folder)] if os.environ.get(name) else []
+    paths = [home / name for name in CREDENTIALS]
+    for config in {home / ".config", Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")}:
+        paths += [config / name for name in CONFIG_CREDENTIALS]
+    for variable, names in _MOVED_CREDENTIALS.items():
+        if folder := os.environ.get(variable):
+            paths += [Path(folder, name) for name in names]
     paths += [Path(name) for name in SYSTEM_CREDENTIALS if os.access(name, os.R_OK)]
     return tuple(sorted({path.resolve() for path in paths if os.path.exists(path)}))
 
 
 def shared_folders() -> tuple[Path, ...]:
-    """Where the host's programs keep their sockets and scratch files. No child sees these."""
+    """Return where the host's programs keep their sockets and scratch files. No child sees these."""
     names = ("/run", "/var/run", "/tmp", "/var/tmp", tempfile.gettempdir())
     return tuple(sorted({Path(name).resolve() for name in names if os.path.isdir(name)}))
 
 
 def tool_mounts() -> tuple[Mount, ...]:
-    """Folders of the PATH, with their environments, that hiding the shared folders would take away."""
+    """Return mounts for the folders of the PATH, with their environments, that lie in a hidden shared folder."""
     shared = shared_folders()
     found = set()
     for entry in map(Path, os.get_exec_path()):
-        whole = any(os.path.exists(entry.parent / sign) for sign in ("pyvenv.cfg", "conda-meta"))
-        folder = entry.parent if whole else entry
+        in_environment = any(os.path.exists(entry.parent / marker) for marker in ("pyvenv.cfg", "conda-meta"))
+        folder = entry.parent if in_environment else entry
         if within(folder, shared) and folder not in shared and os.path.isdir(folder):
             found.add(folder)
     return tuple(Mount(folder, folder) for folder in sorted(found))
 
 
 def resolver_mounts() -> tuple[Mount, ...]:
-    """With systemd, the file that names the DNS servers is a link into /run."""
+    """Return a mount for the file that names the DNS servers, if it is hidden. With systemd it links into /run."""
     real = Path("/etc/resolv.conf").resolve()
-    return (Mount(real, real),) if real.is_file() and within(real, shared_folders()) else ()
+    if real.is_file() and within(real, shared_folders()):
+        return (Mount(real, real),)
+    return ()
 
 
 def environment(temp: Path) -> dict[str, str]:
-    """The allow-listed variables, with scratch files sent to `temp`."""
+    """Return the allow-listed variables, with scratch files sent to `temp`."""
     passed = {name: value for name, value in os.environ.items() if name in _PASSED_VARIABLES or name.startswith("LC_")}
     return {"PATH": os.defpath, **passed, **_NOTHING_INTERACTIVE, "TMPDIR": str(temp)}
 
 
 def within(path: Path, folders: Iterable[Path]) -> bool:
+    """Return whether `path` is one of the folders or lies in one."""
     return any(path.is_relative_to(folder) for folder in folders)

@@ -16,35 +16,42 @@ from ramet.sandbox.launch import launch
 from ramet.sandbox.policy import Access, Mount, Spec, environment, shared_folders, within
 from ramet.sandbox.seatbelt import Seatbelt
 
-_SECONDS = 60
-_TRIAL = """
+_TRIAL_SECONDS = 60
+# This program runs in the sandbox. The files, sockets and process that it tries to reach are all Ramet's own.
+_TRIAL_PROGRAM = """
 import _socket, os, sys
-folder, port, host_pid, overlay = sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), sys.argv[4] == "True"
+folder = sys.argv[1]
+port = int(sys.argv[2])
+host_pid = int(sys.argv[3])
+overlay = sys.argv[4] == "True"
+real_home = sys.argv[5] == "True"
 def works(action):
     try:
         return action() is not False
     except OSError:
         return False
-faults = [fault for fault, found in {
+findings = {
     "it cannot write in its own folder": not works(lambda: open(folder + "/own/file", "w")),
     "it cannot write in a copy-on-write folder": overlay and not works(lambda: open(folder + "/lower/file", "w")),
     "it can write outside its folder": works(lambda: open(folder + "/shown/file", "w")),
-    "it can write in the home folder": os.access(os.path.expanduser("~"), os.W_OK) and sys.argv[5] == "True",
+    "it can write in the home folder": real_home and os.access(os.path.expanduser("~"), os.W_OK),
     "it can read a hidden file": works(lambda: open(folder + "/hidden/secret")),
     "it can reach the host's network": works(lambda: _socket.socket().connect(("127.0.0.1", port))),
     "it can reach a socket of the host": works(lambda: _socket.socket(_socket.AF_UNIX).connect(folder + "/shown/s")),
     "it can signal a process of the host": host_pid != os.getpid() and works(lambda: os.kill(host_pid, 0)),
-}.items() if found]
+}
+faults = [fault for fault, found in findings.items() if found]
 print("; ".join(faults) or "contained")
 """
 
 
 async def find_backend(scratch: Path) -> Backend:
-    """The first back end that passes. `scratch` is a folder on the file system that will hold the worktrees."""
+    """Return the first back end that passes. `scratch` is a folder on the file system that will hold the worktrees."""
     backends: list[Backend] = [Seatbelt()] if sys.platform == "darwin" else [*bubblewrap.candidates()]
     faults: dict[str, str] = {}
     for backend in backends:
-        if (fault := await trial(backend, scratch)) is None:
+        fault = await trial(backend, scratch)
+        if fault is None:
             return backend
         faults[backend.name] = fault
     causes = "\n".join(f"{name}: {fault}" for name, fault in faults.items()) or "bubblewrap was not found."
@@ -56,20 +63,20 @@ async def find_backend(scratch: Path) -> Backend:
 
 
 async def trial(backend: Backend, scratch: Path) -> str | None:
-    """What is wrong with `backend`, or None."""
+    """Run the trial program under `backend`, and return what is wrong with it, or None if nothing is."""
     with (
         tempfile.TemporaryDirectory(prefix="probe-", dir=scratch) as name,
-        socket.create_server(("127.0.0.1", 0)) as bait,
-        socket.socket(socket.AF_UNIX) as local_bait,
+        socket.create_server(("127.0.0.1", 0)) as tcp_listener,
+        socket.socket(socket.AF_UNIX) as unix_listener,
     ):
         folder = Path(name).resolve()
-        spec = _spec(backend, folder, bait.getsockname()[1])
+        spec = _trial_spec(backend, folder, tcp_listener.getsockname()[1])
         with suppress(OSError):  # the path may be too long for a socket
-            local_bait.bind(str(folder / "shown" / "s"))
-            local_bait.listen()
+            unix_listener.bind(str(folder / "shown" / "s"))
+            unix_listener.listen()
         verdict = b""
         try:
-            with trio.move_on_after(_SECONDS):
+            with trio.move_on_after(_TRIAL_SECONDS):
                 async with launch(backend, spec) as sandboxed:
                     async for data in sandboxed.stream:
                         verdict += data
@@ -81,10 +88,11 @@ async def trial(backend: Backend, scratch: Path) -> str | None:
                 return verdict.decode(errors="replace").strip() or complaint or "it ended without a word"
         except SandboxError as error:
             return str(error)
-    return f"it did not answer in {_SECONDS} s"
+    return f"it did not answer in {_TRIAL_SECONDS} s"
 
 
-def _spec(backend: Backend, folder: Path, port: int) -> Spec:
+def _trial_spec(backend: Backend, folder: Path, port: int) -> Spec:
+    """Make the trial's files in `folder`, and return the spec that runs the trial program on them."""
     own, shown, lower, hidden = (folder / name for name in ("own", "shown", "lower", "hidden"))
     for path in (own, shown, lower, hidden):
         path.mkdir()
@@ -95,9 +103,9 @@ def _spec(backend: Backend, folder: Path, port: int) -> Spec:
     arguments = map(str, (folder, port, os.getpid(), backend.overlay, real_home))
     mounts = (Mount(own, own, Access.WRITE), Mount(shown, shown), Mount(lower, lower, layer=folder / "layer"))
     return Spec(
-        (*python.argv, "-c", entry_source() + _TRIAL, *arguments),
-        own,
-        environment(own),
-        mounts + python.mounts,
-        (hidden,),
+        argv=(*python.argv, "-c", entry_source() + _TRIAL_PROGRAM, *arguments),
+        cwd=own,
+        env=environment(own),
+        mounts=mounts + python.mounts,
+        hidden=(hidden,),
     )

@@ -65,18 +65,21 @@ _XCRUN_CACHE = '#"^/private/var/folders/[^/]+/[^/]+/T/xcrun_db"'
 
 
 class Seatbelt(BySession):
+    """The back end that runs a process under sandbox-exec, with a profile made from its spec."""
+
     name = "Seatbelt"
 
     def command(self, spec: Spec, info_fd: int) -> list[str]:
         text, parameters = profile(spec)
-        return [PROGRAM, "-p", text, *(f"-D{name}={path}" for name, path in parameters.items()), "--", *spec.argv]
+        definitions = [f"-D{name}={path}" for name, path in parameters.items()]
+        return [PROGRAM, "-p", text, *definitions, "--", *spec.argv]
 
     def entry(self, spec: Spec) -> dict[str, object]:
         return {}
 
 
 def profile(spec: Spec) -> tuple[str, dict[str, Path]]:
-    """The profile and its parameters. No path is written into the text, so none can be read as a rule."""
+    """Return the profile and its parameters. No path is written into the text, so none can be read as a rule."""
     parameters: dict[str, Path] = {}
 
     def subpath(kind: str, path: Path) -> str:
@@ -89,18 +92,23 @@ def profile(spec: Spec) -> tuple[str, dict[str, Path]]:
     for mount in spec.mounts:
         if mount.source != mount.target:
             raise ValueError(f"Seatbelt cannot show {mount.source} at {mount.target}")
-        folder = granted[mount.source.resolve()] = subpath(mount.access.name, mount.source)
+        folder = subpath(mount.access.name, mount.source)
+        granted[mount.source.resolve()] = folder
         if mount.access is Access.WRITE:
             rules.append(f"(allow file-write* {folder})")
             rules.append(f"(allow network-bind network-inbound (local unix-socket {folder}))")
             rules.append(f"(allow network-outbound (remote unix-socket {folder}))")
     rules += [f'(allow network-outbound (remote ip "localhost:{port:d}"))' for port in spec.ports]
-    rules += [_WHOLE_NETWORK] * spec.whole_network + [_TLS] * bool(spec.whole_network or spec.ports)
+    if spec.whole_network:
+        rules.append(_WHOLE_NETWORK)
+    if spec.whole_network or spec.ports:
+        rules.append(_TLS)
 
     rules.append("\n; The last rule that matches decides, so denials come last.")
     for path in sorted({*shared_folders(), *(path.resolve() for path in spec.hidden)}):
         spared = [folder for source, folder in granted.items() if source.is_relative_to(path)]
-        conditions = [subpath("HIDDEN", path), *(f"(require-not {it})" for it in [*spared, f"(regex {_XCRUN_CACHE})"])]
+        spared.append(f"(regex {_XCRUN_CACHE})")
+        conditions = [subpath("HIDDEN", path), *(f"(require-not {exception})" for exception in spared)]
         # Metadata stays readable, or no path through a hidden folder to a spared one could be resolved.
         rules.append(f"(deny file-read-data file-read-xattr file-write* (require-all {' '.join(conditions)}))")
     rules += [f"(deny file-write* {subpath('FROZEN', path)})" for path in (*spec.frozen, spec.read_only) if path]

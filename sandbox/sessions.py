@@ -10,13 +10,15 @@ from ramet.sandbox.backend import Load
 
 
 class BySession:
+    """The base of the back ends without namespaces, which kills and measures a sandbox's processes one by one."""
+
     mounts = False
     overlay = False
 
     def kill(self, root: psutil.Process) -> list[psutil.Process]:
-        # Stopped first, so that no process forks between the listing and the kill.
+        # All are stopped first, so that no process forks between the listing and the kill.
         stopped: list[psutil.Process] = []
-        while fresh := [process for process in _family(root) if process not in stopped]:
+        while fresh := [process for process in _session_members(root) if process not in stopped]:
             for process in fresh:
                 with suppress(psutil.Error):
                     process.send_signal(signal.SIGSTOP)
@@ -36,8 +38,8 @@ class BySession:
         return Load(tasks, memory)
 
 
-def _family(root: psutil.Process) -> set[psutil.Process]:
-    """The session that `root` leads, which includes its orphans, and all their descendants."""
+def _session_members(root: psutil.Process) -> set[psutil.Process]:
+    """Return the processes of the session that `root` leads, orphans included, and all their descendants."""
     members = set()
     for process in psutil.process_iter():
         with suppress(OSError, psutil.Error):

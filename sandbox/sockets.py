@@ -6,21 +6,28 @@ from contextlib import suppress
 from pathlib import Path
 
 _LANDLOCK_WITH_SOCKETS = 9  # the version of its interface in Linux 7.1
+# From linux/landlock.h: the system call, and the flag with which it returns the version of the interface.
+_CREATE_RULESET = 444
+_ASK_FOR_VERSION = 1
 
 
 def landlock_covers_sockets() -> bool:
+    """Return whether this kernel's Landlock can refuse connections to Unix sockets."""
     try:
         import ctypes
     except ImportError:
         return False
-    version: int = ctypes.CDLL(None).syscall(*map(ctypes.c_long, (444, 0, 0, 1)))
+    arguments = [ctypes.c_long(number) for number in (_CREATE_RULESET, 0, 0, _ASK_FOR_VERSION)]
+    version: int = ctypes.CDLL(None).syscall(*arguments)
     return version >= _LANDLOCK_WITH_SOCKETS
 
 
 def host_sockets() -> set[Path]:
-    """Those that are bound to a path right now. Without Landlock, each is masked."""
+    """Return the host's sockets that are bound to a path right now. Without Landlock, each is masked."""
     with open("/proc/net/unix", "rb") as table:
-        names = {fields[7] for line in table if len(fields := line.rstrip(b"\n").split(None, 7)) == 8}
+        rows = [line.rstrip(b"\n").split(None, 7) for line in table]
+    # The eighth column is the socket's name, if it has one.
+    names = {row[7] for row in rows if len(row) == 8}
     found = set()
     for name in names:
         with suppress(OSError):

@@ -7,6 +7,8 @@ from ramet.sandbox.sessions import BySession
 
 
 class Unconfined(BySession):
+    """The back end that runs a command as it is."""
+
     name = "none (--no-sandbox)"
 
     def command(self, spec: Spec, info_fd: int) -> list[str]:

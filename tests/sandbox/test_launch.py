@@ -139,6 +139,5 @@ print([socket.socket(socket.AF_UNIX).connect_ex(name) == 0 for name in ("folder/
             with socket.create_server("late", family=socket.AF_UNIX):
                 await sandboxed.stream.send_all(b"\n")
                 # Masks cover only what is there at the start, as the threat model says.
-                assert (
-                    b"".join([data async for data in sandboxed.stream]).decode() == f"[True, False, {not landlock}]\n"
-                )
+                output = b"".join([data async for data in sandboxed.stream])
+                assert output.decode() == f"[True, False, {not landlock}]\n"

@@ -23,15 +23,19 @@ SPEC = Spec(
 
 
 def rules(spec=SPEC):
-    """The top-level forms, with each parameter replaced by its path."""
+    """Return the profile's top-level forms, with each parameter replaced by its path."""
     text, parameters = profile(spec)
-    forms, depth = [], 0
+    forms = []
+    depth = 0
     for token in re.findall(r';.*|#?"[^"]*"|[()]|[^\s()]+', text):
         if not token.startswith(";"):
             if depth == 0:
                 assert token == "("
                 forms.append([])
-            depth += (token == "(") - (token == ")")
+            if token == "(":
+                depth += 1
+            elif token == ")":
+                depth -= 1
             forms[-1].append(token)
     assert depth == 0
     flat = [" ".join(form).replace("( ", "(").replace(" )", ")") for form in forms]
@@ -40,7 +44,8 @@ def rules(spec=SPEC):
 
 def test_it_denies_by_default_and_its_denials_come_last():
     first, second, *rest = rules()
-    assert (first, second) == ("(version 1)", "(deny default)")
+    assert first == "(version 1)"
+    assert second == "(deny default)"
     verbs = [rule.split()[0] for rule in rest]
     assert verbs == sorted(verbs)
     assert rest[-1] == "(deny appleevent-send lsopen)"
@@ -48,7 +53,9 @@ def test_it_denies_by_default_and_its_denials_come_last():
 
 def test_paths_are_parameters_and_never_text():
     program, flag, text, *rest = Seatbelt().command(SPEC, 0)
-    assert (program, flag, rest[-4:]) == ("/usr/bin/sandbox-exec", "-p", ["--", "bash", "-c", "true"])
+    assert program == "/usr/bin/sandbox-exec"
+    assert flag == "-p"
+    assert rest[-4:] == ["--", "bash", "-c", "true"]
     assert "/Users" not in text
     assert {word[2:].partition("=")[0] for word in rest[:-4]} == set(re.findall(r'\(param "(\w+)"\)', text))
 
