@@ -1,59 +1,64 @@
 """Reading a SKILL.md as people write it: YAML between two lines of dashes, then the body."""
 
 import codecs
+import io
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.textfile import decode
 
 MAX_CHARACTERS = 256_000
-_MAX_LINES = 500
+_MAX_BYTES_READ = 32 << 20
+_MAX_HEADER_LINES = 500
 _EXAMPLE = "Start it with three lines: ---, then description: and what the skill is for, then --- again."
+# A key at the start of a line, and its value: the rest of that line, and the indented or empty lines after it.
+_FIELD = re.compile(r"""(?m)^["']?([\w-]+)["']?[ \t]*:(.*(?:\n(?:[ \t].*|$))*)""")
+_STRAY_BYTES = "ramet.windows-1252"
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    """Read bytes that are not valid Unicode as Windows-1252, in which older Windows editors save accented letters."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_STRAY_BYTES, _as_windows_1252)
 
 
 def read_fields(path: Path) -> dict[str, str]:
-    """The body is not read."""
-    with _opened(path) as file:
-        return _fields(_header(file, path))
+    """Return the fields of the front matter, with their keys in lower case."""
+    header = _read_header(_open(path), path)
+    return {key.lower(): _parse_value(text) for key, text in _FIELD.findall(header)}
 
 
 def read_body(path: Path) -> str:
-    with _opened(path) as file:
-        _header(file, path)
-        body = file.read(MAX_CHARACTERS + 1)
+    """Return what follows the front matter."""
+    file = _open(path)
+    _read_header(file, path)
+    body = file.read()
     if len(body) > MAX_CHARACTERS:
         raise BadInput(f"{path} is over the limit of {MAX_CHARACTERS:,} characters. Move parts into files beside it.")
     return body.strip()
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[TextIO]:
+def _open(path: Path) -> TextIO:
+    """Return the file's text as a stream in which every line ends with a plain newline."""
     try:
-        with path.open("rb") as raw:
-            start = raw.read(4 * MAX_CHARACTERS)
-        with path.open(encoding=_encoding(start), errors="replace") as file:
-            yield file
+        with path.open("rb") as file:
+            data = file.read(_MAX_BYTES_READ)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}.") from None
+    return io.StringIO(decode(data, errors=_STRAY_BYTES), newline=None)
 
 
-def _encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(start)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8-sig"
-
-
-def _header(file: TextIO, path: Path) -> str:
-    lines = islice(iter(lambda: file.readline(MAX_CHARACTERS), ""), _MAX_LINES)
-    if not re.fullmatch(r"-{3,}", next((line.strip() for line in lines if line.strip()), "")):
+def _read_header(file: TextIO, path: Path) -> str:
+    """Return the text between the two lines of dashes, and leave `file` at the start of the body."""
+    lines = islice(file, _MAX_HEADER_LINES)
+    first_line = next((line for line in lines if line.strip()), "")
+    if not re.fullmatch(r"-{3,}", first_line.strip()):
         raise BadInput(f"{path} has no front matter. {_EXAMPLE}")
     header: list[str] = []
     for line in lines:
@@ -63,15 +68,14 @@ def _header(file: TextIO, path: Path) -> str:
     raise BadInput(f"{path}: its front matter is not closed. Put a line of --- after it.")
 
 
-def _fields(header: str) -> dict[str, str]:
-    """Each key is read by itself. What YAML refuses, such as a colon in a sentence, is taken as it stands."""
+def _parse_value(text: str) -> str:
+    """Return one field's value on one line. What YAML refuses, such as a colon in a sentence, is taken as it stands."""
     import yaml
 
-    fields = {}
-    for key, rest in re.findall(r"""(?m)^["']?([\w-]+)["']?[ \t]*:(.*(?:\n(?:[ \t].*|$))*)""", header):
-        try:
-            value = yaml.load(f"key: {rest}", yaml.BaseLoader)["key"]
-        except (yaml.YAMLError, RecursionError, TypeError, KeyError):
-            value = None
-        fields[key.lower()] = " ".join((value if isinstance(value, str) else rest).split())
-    return fields
+    try:
+        value = yaml.load(f"key: {text}", yaml.BaseLoader)["key"]
+    except (yaml.YAMLError, RecursionError, TypeError, KeyError):
+        value = text
+    if not isinstance(value, str):
+        value = text
+    return " ".join(value.split())
