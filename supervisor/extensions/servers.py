@@ -1,10 +1,16 @@
-"""The MCP servers of the settings, whose tools every agent gets. They start when the first agent does."""
+"""The MCP servers of the settings, whose tools every agent gets. They start when the first agent does.
+
+One Trio task for each server holds its connection open. A tool call that finds the connection closed marks it as
+broken, and that task then starts the server again, up to `restarts` times. Calls wait while it starts.
+"""
 
 import importlib
 import json
 import logging
+import math
 import os
 import re
+from collections.abc import Collection
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,49 +34,57 @@ if TYPE_CHECKING:
 
 _START_SECONDS = 60
 _MAX_PAGES = 100
-_CONNECTION_CLOSED = -32000
+_MAX_TOOL_NAME = 64  # characters, as the providers allow
+_CONNECTION_CLOSED = -32000  # the SDK's error code
 
 
 @dataclass
-class _Link:
-    """To one server, which may be started again."""
+class _Connection:
+    """The connection to one server, which outlasts a restart of that server."""
 
     client: "mcp.Client | None" = None
-    settled: trio.Event = field(default_factory=trio.Event)  # it has started, or has failed to
+    settled: trio.Event = field(default_factory=trio.Event)  # the server has started, or has failed to
     broken: trio.Event = field(default_factory=trio.Event)
+
+    def forget_client(self) -> None:
+        """Make later calls wait until the server has been started again."""
+        self.client = None
+        self.settled = trio.Event()
 
 
 @dataclass(frozen=True)
 class ServerTool:
+    """A tool of an MCP server, under the name by which agents know it."""
+
     schema: ToolSchema
-    destructive: bool  # by its server's own word
-    original: str
-    link: _Link
+    destructive: bool  # as its server declares
+    name_on_server: str
+    connection: _Connection
     timeout: float
 
     async def call(self, arguments: dict[str, object]) -> tuple[str, bool]:
-        """Its output, and whether it failed."""
+        """Call the tool, and return its output and whether it failed."""
         with trio.move_on_after(self.timeout):
-            await self.link.settled.wait()
-            if not (client := self.link.client):
+            await self.connection.settled.wait()
+            client = self.connection.client
+            if not client:
                 return "Its MCP server is not running.", True
             try:
-                result = await client.call_tool(self.original, arguments)
+                result = await client.call_tool(self.name_on_server, arguments)
             except Exception as error:
-                if getattr(error, "code", _CONNECTION_CLOSED) == _CONNECTION_CLOSED and self.link.client is client:
-                    self.link.broken.set()
-                    self.link.client, self.link.settled = None, trio.Event()
-                return f"Its MCP server failed: {_words(error)}", True
-            parts = [
-                getattr(block, "text", None) or getattr(getattr(block, "resource", None), "text", f"[{block.type}]")
-                for block in result.content
-            ]
-            structured = json.dumps(result.structured_content) if result.structured_content else "[no output]"
-            return clipped("\n".join(parts) or structured), result.is_error
+                # An error with no code is not the server's answer, so it also means that the connection is lost.
+                closed = getattr(error, "code", _CONNECTION_CLOSED) == _CONNECTION_CLOSED
+                if closed and self.connection.client is client:
+                    self.connection.broken.set()
+                    self.connection.forget_client()
+                return f"Its MCP server failed: {_describe(error)}", True
+            return clipped(_result_text(result)), result.is_error
         return f"Its MCP server did not answer in {span(self.timeout)}. The call may still take effect.", True
 
 
 class Servers:
+    """The MCP servers of one session, and their tools."""
+
     def __init__(self, journal: Journal, folder: SessionFolder, root: Path) -> None:
         self._journal = journal
         self._folder = folder
@@ -82,6 +96,7 @@ class Servers:
         self._faults: list[str] = []
 
     async def tools(self) -> dict[str, ServerTool]:
+        """Wait for the servers to start, and return their tools by name. Raise `TaskFailure` if one did not start."""
         self._wanted.set()
         for ready in self._ready.values():
             await ready.wait()
@@ -90,50 +105,54 @@ class Servers:
         return {tool.schema.name: tool for name in self._configured for tool in self._tools[name]}
 
     async def serve(self) -> None:
+        """Start the servers once their tools are first asked for, and keep them running until cancelled."""
         await self._wanted.wait()
         if self._configured:
-            await trio.to_thread.run_sync(importlib.import_module, "mcp")  # which takes a second
+            # The import takes a second, so it must not run on Trio's thread.
+            await trio.to_thread.run_sync(importlib.import_module, "mcp")
             logging.getLogger("mcp").addHandler(logging.NullHandler())
             async with trio.open_nursery() as nursery:
                 for name, server in self._configured.items():
-                    nursery.start_soon(self._keep, name, server)
+                    nursery.start_soon(self._keep_running, name, server)
 
-    async def _keep(self, name: str, server: McpServer) -> None:
-        link = _Link()
-        for again in reversed(range(self._journal.state.settings.restarts + 1)):
+    async def _keep_running(self, name: str, server: McpServer) -> None:
+        connection = _Connection()
+        for restarts_left in reversed(range(self._journal.state.settings.restarts + 1)):
             await self._journal.record(e.ServerStarted(name))
-            fault = await self._run_once(name, server, link)
-            if fault is None:
-                fate = "is being started again" if again else "stays off"
-                self._journal.append(e.Noticed(f'The MCP server "{name}" has died, and {fate}.'))
-                continue
-            log = self._folder.path / f"mcp-{name}.log"
-            printed = tail(log.read_text(errors="replace"), 5) if log.exists() else ""
-            self._faults.append(f'the MCP server "{name}" could not be started: {fault}\n{printed}'.rstrip())
-            break
-        link.settled.set()
+            fault = await self._run_once(name, server, connection)
+            if fault is not None:
+                log = self._folder.path / f"mcp-{name}.log"
+                printed = tail(log.read_text(errors="replace"), 5) if log.exists() else ""
+                self._faults.append(f'the MCP server "{name}" could not be started: {fault}\n{printed}'.rstrip())
+                break
+            outcome = "is being started again" if restarts_left else "stays off"
+            self._journal.append(e.Noticed(f'The MCP server "{name}" has died, and {outcome}.'))
+        connection.settled.set()
         self._ready[name].set()
 
-    async def _run_once(self, name: str, server: McpServer, link: _Link) -> str | None:
-        """Until a call finds it dead. Returns why it did not start, if it did not."""
+    async def _run_once(self, name: str, server: McpServer, connection: _Connection) -> str | None:
+        """Run the server until a call finds it dead. If it does not start, return why."""
         if changed := changed_script(self._root, self._journal.state.start.scripts):
             return changed
-        link.broken = trio.Event()
+        connection.broken = trio.Event()
         try:
             with trio.move_on_after(_START_SECONDS) as starting:
                 async with AsyncExitStack() as stack:
                     client = await self._connect(name, server, stack)
-                    self._tools[name] = await _list_tools(name, server, client, link)
-                    link.client, starting.deadline = client, float("inf")
-                    link.settled.set()
+                    self._tools[name] = await _list_tools(name, server, client, connection)
+                    starting.deadline = math.inf
+                    connection.client = client
+                    connection.settled.set()
                     self._ready[name].set()
-                    await link.broken.wait()
+                    await connection.broken.wait()
         except Exception as error:
-            if link.client:
-                link.client, link.settled = None, trio.Event()
-            elif not link.broken.is_set():
-                return _words(error)
-        return f"it did not answer in {_START_SECONDS} s" if starting.cancelled_caught else None
+            if connection.client:
+                connection.forget_client()
+            elif not connection.broken.is_set():
+                return _describe(error)
+        if starting.cancelled_caught:
+            return f"it did not answer in {_START_SECONDS} s"
+        return None
 
     async def _connect(self, name: str, server: McpServer, stack: AsyncExitStack) -> "mcp.Client":
         import httpx2
@@ -142,37 +161,74 @@ class Servers:
 
         transport: Any
         if server.command:
-            env = chosen_variables(server.env)
-            how = mcp.StdioServerParameters(command=server.command, args=list(server.args), env=env, cwd=self._root)
-            transport = mcp.stdio_client(how, stack.enter_context(self._folder.private_file(f"mcp-{name}.log")))
+            parameters = mcp.StdioServerParameters(
+                command=server.command, args=list(server.args), env=chosen_variables(server.env), cwd=self._root
+            )
+            log = stack.enter_context(self._folder.private_file(f"mcp-{name}.log"))
+            transport = mcp.stdio_client(parameters, log)
         else:
-            token = os.environ.get(server.token_variable or "")
-            if server.token_variable and not token:
-                raise ValueError(f"{server.token_variable} is not set")
-            http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"} if token else {}, timeout=None)
-            transport = streamable_http_client(server.url or "", http_client=await stack.enter_async_context(http))
+            http = await stack.enter_async_context(httpx2.AsyncClient(headers=_login_headers(server), timeout=None))
+            transport = streamable_http_client(server.url or "", http_client=http)
         return await stack.enter_async_context(mcp.Client(transport))
 
 
-async def _list_tools(name: str, server: McpServer, client: "mcp.Client", link: _Link) -> list[ServerTool]:
-    found: dict[str, ServerTool] = {}
+def _login_headers(server: McpServer) -> dict[str, str]:
+    if not server.token_variable:
+        return {}
+    token = os.environ.get(server.token_variable)
+    if not token:
+        raise ValueError(f"{server.token_variable} is not set")
+    return {"Authorization": f"Bearer {token}"}
+
+
+async def _list_tools(name: str, server: McpServer, client: "mcp.Client", connection: _Connection) -> list[ServerTool]:
+    tools: dict[str, ServerTool] = {}
     cursor = None
     for _ in range(_MAX_PAGES):
         page = await client.list_tools(cursor=cursor)
         for tool in page.tools:
-            # Providers allow 64 of these characters.
-            shown = f"mcp__{name}__{re.sub(r'[^A-Za-z0-9_-]', '_', tool.name)}"[:64]
-            shown = f"{shown[:58]}_{len(found)}" if shown in found else shown
-            schema = ToolSchema(shown, tool.description or tool.name, {"properties": {}, **tool.input_schema})
-            destructive = bool(
-                tool.annotations and tool.annotations.destructive_hint and not tool.annotations.read_only_hint
+            tool_name = _name_for_agents(name, tool.name, taken=tools)
+            hints = tool.annotations
+            tools[tool_name] = ServerTool(
+                schema=ToolSchema(tool_name, tool.description or tool.name, {"properties": {}, **tool.input_schema}),
+                destructive=bool(hints and hints.destructive_hint and not hints.read_only_hint),
+                name_on_server=tool.name,
+                connection=connection,
+                timeout=server.timeout,
             )
-            found[shown] = ServerTool(schema, destructive, tool.name, link, server.timeout)
-        if not (cursor := page.next_cursor):
+        cursor = page.next_cursor
+        if not cursor:
             break
-    return list(found.values())
+    return list(tools.values())
 
 
-def _words(error: Exception) -> str:
+def _name_for_agents(server: str, tool: str, taken: Collection[str]) -> str:
+    """Return a name for the tool that the providers accept and that no other tool of its server has."""
+    safe = re.sub(r"[^A-Za-z0-9_-]", "_", tool)
+    name = f"mcp__{server}__{safe}"[:_MAX_TOOL_NAME]
+    if name in taken:
+        return f"{name[: _MAX_TOOL_NAME - 6]}_{len(taken)}"
+    return name
+
+
+def _result_text(result: "mcp.types.CallToolResult") -> str:
+    if text := "\n".join(_block_text(block) for block in result.content):
+        return text
+    if result.structured_content:
+        return json.dumps(result.structured_content)
+    return "[no output]"
+
+
+def _block_text(block: "mcp.types.ContentBlock") -> str:
+    """Return the text of one part of a result. A part with no text, such as an image, is only named."""
+    if block.type == "text" and block.text:
+        return block.text
+    placeholder = f"[{block.type}]"
+    if block.type == "resource":
+        return getattr(block.resource, "text", placeholder)
+    return placeholder
+
+
+def _describe(error: Exception) -> str:
     cause = first_error(error)
     return one_line(str(cause) or type(cause).__name__, 400)

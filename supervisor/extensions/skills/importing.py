@@ -11,11 +11,14 @@ from ramet.supervisor.errors import BadInput
 from ramet.supervisor.extensions.skills.library import Entry, Library, project_folder, subfolders
 from ramet.supervisor.settings.userfiles import user_file
 
+# The variable that can move each vendor's folder.
 VENDORS = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
 
 
 @dataclass(frozen=True)
 class Imported:
+    """One skill that an import found, and where it was copied to or why it was not."""
+
     name: str
     source: str
     path: str | None  # None if it was left out
@@ -23,32 +26,39 @@ class Imported:
 
 
 def import_skills(source: str | None, root: Path | None, *, replace: bool) -> Iterator[Imported]:
-    """`source` is a vendor, a folder of skills or one skill's folder. By default it is both vendors."""
-    for place, target in _routes(source, root):
+    """Copy the skills of `source`: a vendor, a folder of skills or one skill's folder. None means both vendors."""
+    for origin, destination in _origins_and_destinations(source, root):
         found = Library()
-        found.add([place] if (place / "SKILL.md").exists() else subfolders(place), "user")
-        yield from (Imported(folder.name, str(folder), None, error) for folder, error in found.broken.items())
+        folders = [origin] if (origin / "SKILL.md").exists() else subfolders(origin)
+        found.add(folders, "user")
+        for folder, reason in found.broken.items():
+            yield Imported(name=folder.name, source=str(folder), path=None, reason=reason)
         for entry in found.skills.values():
             try:
-                yield Imported(entry.name, str(entry.path.parent), str(_copy(entry, target / entry.name, replace)))
+                copied = _copy(entry, destination / entry.name, replace)
             except (BadInput, OSError) as error:
-                yield Imported(entry.name, str(entry.path.parent), None, str(error))
+                yield Imported(name=entry.name, source=str(entry.path.parent), path=None, reason=str(error))
+            else:
+                yield Imported(name=entry.name, source=str(entry.path.parent), path=str(copied))
 
 
-def _routes(source: str | None, root: Path | None) -> Iterator[tuple[Path, Path]]:
-    """A project's skills stay with the project."""
+def _origins_and_destinations(source: str | None, root: Path | None) -> Iterator[tuple[Path, Path]]:
+    """Yield each folder to copy from, with the folder to copy into. A project's skills stay with the project."""
     if source and source not in VENDORS:
         if not os.path.isdir(source):
             raise BadInput(f'"{source}" is not claude, codex or a folder.')
         yield Path(source).resolve(), user_file("skills")
         return
-    for vendor in [source] if source else VENDORS:
-        yield Path(os.environ.get(VENDORS[vendor]) or Path.home() / f".{vendor}", "skills"), user_file("skills")
+    vendors = [source] if source else list(VENDORS)
+    for vendor in vendors:
+        vendor_home = os.environ.get(VENDORS[vendor]) or Path.home() / f".{vendor}"
+        yield Path(vendor_home, "skills"), user_file("skills")
         if root and root != Path.home():
             yield root / f".{vendor}" / "skills", project_folder(root)
 
 
 def _copy(entry: Entry, target: Path, replace: bool) -> Path:
+    """Copy a skill's folder to `target`, where it appears whole or not at all."""
     if os.path.lexists(target) and not replace:
         raise BadInput(f"{target} exists. --force replaces it.")
     entry.require_small()
@@ -56,7 +66,8 @@ def _copy(entry: Entry, target: Path, replace: bool) -> Path:
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
         draft = Path(scratch, "new")
         shutil.copytree(entry.path.parent, draft, symlinks=True, ignore=shutil.ignore_patterns(".git"))
-        (draft / entry.path.name).unlink()  # which may be a link to elsewhere
+        # The skill's file may be a link to elsewhere, so its content takes the place of the copied link.
+        (draft / entry.path.name).unlink()
         shutil.copyfile(entry.path, draft / "SKILL.md")
         if os.path.lexists(target):
             target.rename(Path(scratch, "old"))

@@ -18,43 +18,56 @@ MAX_BYTES = 32 << 20
 
 @dataclass(frozen=True)
 class Entry:
+    """A skill that has been found, and whose body has not been loaded."""
+
     name: str
     description: str
-    level: str
-    path: Path
+    level: str  # "project", "user" or "built-in"
+    path: Path  # of its SKILL.md
 
     def load(self) -> Skill:
+        """Read the skill's body."""
         self.require_small()
-        return Skill(self.name, read_body(self.path), None if self.level == "built-in" else str(self.path.parent))
+        folder = None if self.level == "built-in" else str(self.path.parent)
+        return Skill(self.name, read_body(self.path), folder)
 
     def require_small(self) -> None:
-        files = (path for path in self.path.parent.rglob("*") if ".git" not in path.relative_to(self.path.parent).parts)
+        """Raise `BadInput` if the skill's folder is over the size limit."""
+        folder = self.path.parent
+        files = (path for path in folder.rglob("*") if ".git" not in path.relative_to(folder).parts)
         if sum(path.lstat().st_size for path in files) > MAX_BYTES:
-            raise BadInput(
-                f"{self.path.parent} is over the limit of {MAX_BYTES >> 20} MiB for a skill. Make it smaller."
-            )
+            raise BadInput(f"{folder} is over the limit of {MAX_BYTES >> 20} MiB for a skill. Make it smaller.")
 
 
 @dataclass
 class Library:
+    """The skills that were found, by name, and the folders whose skill could not be read."""
+
     skills: dict[str, Entry] = field(default_factory=dict)
-    broken: dict[Path, str] = field(default_factory=dict)  # by folder
+    broken: dict[Path, str] = field(default_factory=dict)  # what is wrong, by folder
 
     def add(self, folders: Iterable[Path], level: str) -> None:
+        """Add the skill in each folder that has one. Of two skills with one name, the first stays."""
         for folder in folders:
-            found = [path for path in sorted(folder.glob("*")) if path.name.lower() == "skill.md"]
+            files = [path for path in sorted(folder.glob("*")) if path.name.lower() == "skill.md"]
+            if not files:
+                continue
             try:
-                for entry in [_entry(path, level) for path in found[:1]]:
-                    self.skills.setdefault(entry.name, entry)
+                entry = _read_entry(files[0], level)
             except BadInput as error:
                 self.broken[folder] = str(error)
+            else:
+                self.skills.setdefault(entry.name, entry)
 
     def find(self, name: str) -> Entry:
+        """Return the skill of this name, or raise `BadInput` with the reason why there is none."""
         if name in self.skills:
             return self.skills[name]
-        fault = next((error for folder, error in self.broken.items() if folder.name == name), None)
+        for folder, reason in self.broken.items():
+            if folder.name == name:
+                raise BadInput(reason)
         hint = did_you_mean(name, self.skills) or " `ramet skills list` shows them."
-        raise BadInput(fault or f'There is no skill "{one_line(name)}".{hint}')
+        raise BadInput(f'There is no skill "{one_line(name)}".{hint}')
 
 
 def project_folder(root: Path) -> Path:
@@ -62,19 +75,23 @@ def project_folder(root: Path) -> Path:
 
 
 def discover(root: Path | None) -> Library:
+    """Find the skills of the project at `root` if there is one, the user's, and the built-in ones."""
     library = Library()
-    places = [(project_folder(root), "project"), (root / ".agents" / "skills", "project")] if root else []
-    places += [(user_file("skills"), "user"), (Path.home() / ".agents" / "skills", "user")]
-    for place, level in [*places, (Path(__file__).parent / "builtin", "built-in")]:
-        library.add(subfolders(place), level)
+    if root:
+        library.add(subfolders(project_folder(root)), "project")
+        library.add(subfolders(root / ".agents" / "skills"), "project")
+    library.add(subfolders(user_file("skills")), "user")
+    library.add(subfolders(Path.home() / ".agents" / "skills"), "user")
+    library.add(subfolders(Path(__file__).parent / "builtin"), "built-in")
     return library
 
 
-def subfolders(place: Path) -> list[Path]:
-    return [path for path in sorted(place.glob("*")) if os.path.isdir(path) and not path.name.startswith(".")]
+def subfolders(folder: Path) -> list[Path]:
+    """Return the folders in `folder` that are not hidden, in order."""
+    return [path for path in sorted(folder.glob("*")) if os.path.isdir(path) and not path.name.startswith(".")]
 
 
-def _entry(path: Path, level: str) -> Entry:
+def _read_entry(path: Path, level: str) -> Entry:
     if not os.path.isfile(path):
         raise BadInput(f"{path} is not a file.")
     fields = read_fields(path)
@@ -83,4 +100,4 @@ def _entry(path: Path, level: str) -> Entry:
         raise BadInput(f'{path}: the name "{one_line(name)}" must be up to 64 letters, digits, dots and hyphens.')
     if not fields.get("description"):
         raise BadInput(f'{path} has no description. Add a line "description: ..." to its front matter.')
-    return Entry(name, fields["description"], level, path)
+    return Entry(name=name, description=fields["description"], level=level, path=path)
