@@ -1,4 +1,4 @@
-"""The user's answers to waiting approvals, as events. They serve a live session and a stored one alike."""
+"""Turning the user's answers to waiting approvals into events, for a live session and a stored one alike."""
 
 import getpass
 import os
@@ -14,9 +14,10 @@ from ramet.supervisor.text import listing, one_line
 
 
 def find(session: Session, name: str | None) -> Approval:
-    """By its number or its task's id. Without either, there must be only one."""
+    """Return the approval with this number, or the one that this task waits for. Without a name, only one may wait."""
     waiting = session.waiting_approvals
     digits = (name or "").removeprefix("#")
+    # The digits are cut short because `int` refuses a very long number.
     if digits.isdecimal() and (numbered := session.approvals.get(int(digits[:18]))):
         others = [str(one.number) for one in waiting if one.attempt.task.id == name and one is not numbered]
         if others:
@@ -28,7 +29,8 @@ def find(session: Session, name: str | None) -> Approval:
     if name:
         waiting = [approval for approval in waiting if approval.attempt.task is session.task(name)]
     if not waiting:
-        raise RametError(f"No approval is waiting{f' for {one_line(name)}' if name else ''} in session {session.id}.")
+        for_task = f" for {one_line(name)}" if name else ""
+        raise RametError(f"No approval is waiting{for_task} in session {session.id}.")
     if len(waiting) > 1:
         numbers = listing([str(approval.number) for approval in waiting], 10)
         raise BadInput(f"Approvals {numbers} are waiting. `ramet approvals` shows them; give the number of one.")
@@ -36,32 +38,41 @@ def find(session: Session, name: str | None) -> Approval:
 
 
 def answer(session: Session, decided: e.ApprovalDecided) -> list[e.Event]:
-    """An "always" also answers all who wait on the same thing."""
+    """Return the events that an answer leads to. An "always" also answers all who wait on the same thing."""
     approval = session.approvals.get(decided.approval)
     if approval is None or not approval.waiting:
         by = f"was answered by {approval.decided.by}" if approval and approval.decided else "is no longer waiting"
         raise RametError(f"Approval {decided.approval} {by}.")
     if approval.asked.plan:
-        if decided.always:
-            raise BadInput("Each plan is approved by itself. Drop --always.")
-        held = approval.attempt.state is State.REVIEW
-        return [decided, *[e.AttemptMoved(approval.attempt.number, State.MERGING)] * held]
+        return _answer_plan(approval, decided)
     if decided.prefix and not any(covers(decided.prefix, question.subject) for question in approval.asked.questions):
         raise BadInput(f'--prefix: no plain command of approval {approval.number} starts with "{decided.prefix}".')
     saved = Saved().plus(approval.asked, decided)
-    alike = (
-        e.ApprovalDecided(other.number, True, decided.by, f"as approval {approval.number}")
-        for other in session.waiting_approvals
-        if other is not approval and all(saved.allows(question.subject) for question in other.asked.questions)
-    )
-    return [decided, *alike]
+    events: list[e.Event] = [decided]
+    for other in session.waiting_approvals:
+        if other is not approval and all(saved.allows(question.subject) for question in other.asked.questions):
+            reason = f"as approval {approval.number}"
+            events.append(e.ApprovalDecided(other.number, allowed=True, by=decided.by, reason=reason))
+    return events
+
+
+def _answer_plan(approval: Approval, decided: e.ApprovalDecided) -> list[e.Event]:
+    if decided.always:
+        raise BadInput("Each plan is approved by itself. Drop --always.")
+    events: list[e.Event] = [decided]
+    # Whatever the answer is, the attempt goes back to the gates, which act on it.
+    if approval.attempt.state is State.REVIEW:
+        events.append(e.AttemptMoved(approval.attempt.number, State.MERGING))
+    return events
 
 
 def numbers(events: list[e.Event]) -> list[int]:
+    """Return the numbers of the approvals that these events decide."""
     return [event.approval for event in events if isinstance(event, e.ApprovalDecided)]
 
 
 def by_the_user() -> str:
+    """Return how the log names the person who runs this process."""
     try:
         return f"user {getpass.getuser()}"
     except (KeyError, OSError):

@@ -15,10 +15,13 @@ _ADVICE = "Do not try to get round this. Go on without it if you can, and say in
 
 
 class ApprovalQueue:
+    """Settles each tool call that needs approval: by a rule, by a saved answer, or by asking the user."""
+
     def __init__(self, journal: Journal, root: Path) -> None:
         settings = journal.state.settings
-        self.policy = Policy(settings.approvals, settings.rules.allow, settings.rules.ask, settings.rules.deny)
-        self.attended = False  # a terminal interface is attached
+        rules = settings.rules
+        self.policy = Policy(settings.approvals, allow=rules.allow, ask=rules.ask, deny=rules.deny)
+        self.attended = False  # whether a terminal interface is attached
         self._journal = journal
         self._saved = saved.load(root)
         for approval in journal.state.approvals.values():
@@ -34,44 +37,73 @@ class ApprovalQueue:
         wait: Callable[[Approval], Awaitable[None]],
         access: e.Access | None = None,
     ) -> str:
-        """Returns who allows the call, or raises Denied. `wait` returns at the answer, or at an interruption."""
+        """Return who allows a tool call, or raise `Denied`. `wait` returns at the answer, or at an interruption."""
         doubtful = [finding for finding in findings if finding.verdict is not Verdict.ALLOW]
         forbidden = [finding for finding in doubtful if finding.verdict is Verdict.DENY]
         unanswered = forbidden or [finding for finding in doubtful if not self._saved.allows(finding.subject)]
-        approval = next(
-            (one for one in attempt.task.approvals if (one.attempt, one.asked.call) == (attempt, call)), None
-        )
+        approval = _asked_earlier(attempt, call)
+        # A grant of access is always logged, because the task's access is folded from its approvals.
         if not (unanswered or access or approval):
-            return "saved answer" if doubtful else ", ".join(sorted({finding.by for finding in findings}))
+            if doubtful:
+                return "saved answer"
+            return ", ".join(sorted({finding.by for finding in findings}))
 
-        at_once = "rule" if forbidden else "saved answer" if not unanswered else self._nobody(attempt)
+        decider: str | None  # who decides at once, without the user
+        if forbidden:
+            decider = "rule"
+        elif not unanswered:
+            decider = "saved answer"
+        else:
+            decider = self._why_user_cannot_be_asked(attempt)
+
         if approval is None:
-            number = len(self._journal.state.approvals) + 1
-            questions = tuple(e.Question(finding.subject, finding.why) for finding in unanswered or doubtful)
-            self._journal.append(e.ApprovalAsked(number, attempt.number, call, line, questions, not at_once, access))
-            approval = self._journal.state.approvals[number]
-        if not approval.decided and not at_once:
+            approval = self._ask(attempt, call, line, unanswered or doubtful, access, waits=not decider)
+        if not approval.decided and not decider:
             await self._journal.sync()
             await wait(approval)
+        # A deny rule also overrides an answer that was given before the session was resumed with that rule.
         if not approval.decided or (forbidden and approval.decided.allowed):
-            self._journal.append(e.ApprovalDecided(approval.number, not unanswered, at_once or "interrupting message"))
+            by = decider or "interrupting message"
+            self._journal.append(e.ApprovalDecided(approval.number, allowed=not unanswered, by=by))
         await self._journal.sync()
         assert approval.decided
         if not approval.decided.allowed:
             raise Denied(f"Not run, not even in part: {refusal(approval)}\n{_ADVICE}")
         return approval.decided.by
 
-    def _nobody(self, attempt: Attempt) -> str | None:
-        """Why the user cannot be asked."""
+    def _ask(
+        self, attempt: Attempt, call: str, line: str, findings: list[Finding], access: e.Access | None, *, waits: bool
+    ) -> Approval:
+        asked = e.ApprovalAsked(
+            approval=len(self._journal.state.approvals) + 1,
+            attempt=attempt.number,
+            call=call,
+            line=line,
+            questions=tuple(e.Question(finding.subject, finding.why) for finding in findings),
+            waits=waits,
+            access=access,
+        )
+        self._journal.append(asked)
+        return self._journal.state.approvals[asked.approval]
+
+    def _why_user_cannot_be_asked(self, attempt: Attempt) -> str | None:
         if attempt.task.observer:
             return "observer"
-        settings = self._journal.state.settings
-        if settings.approvals == "never":
+        session = self._journal.state
+        if session.settings.approvals == "never":
             return "approvals = never"
-        return (
-            None if settings.wait_for_approval or self._journal.state.interactive or self.attended else "headless run"
-        )
+        if session.settings.wait_for_approval or session.interactive or self.attended:
+            return None
+        return "headless run"
 
     def _note_answer(self, event: e.Event, _: object) -> None:
         if isinstance(event, e.ApprovalDecided):
             self._saved = self._saved.plus(self._journal.state.approvals[event.approval].asked, event)
+
+
+def _asked_earlier(attempt: Attempt, call: str) -> Approval | None:
+    """Return the approval that was asked for this very call before the session was resumed, if there is one."""
+    for approval in attempt.task.approvals:
+        if approval.attempt is attempt and approval.asked.call == call:
+            return approval
+    return None

@@ -1,121 +1,58 @@
-"""The words of a command, as far as they are known before it runs, and whether a rule matches them."""
+"""Whether one of the user's rules matches a command.
+
+The two kinds of rule err in opposite directions. An allow rule matches only a command that certainly starts with the
+rule's words. A deny or ask rule matches every spelling that could mean the same command, and if that depends on a value
+that is not known yet, the answer is "maybe".
+"""
 
 import re
-import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import pairwise
+from typing import NamedTuple
 
-_BARE = re.compile(
-    r"""'(?P<raw>[^']*)'|\$'(?P<ansi>(?:[^'\\]|\\.)*)'|(?P<quote>\$?")|\\(?P<escaped>.)"""
-    r"|(?P<value>\$(?:\w+|\{[^{}]*\}|[-@*#?$!({\[]))|(?P<path>^~[\w+-]*|[<>]\()"
-    r"|(?P<glob>[*?(]|\[.{1,200}\]|\{(?=.{0,2000}?(?:,|\.\.)).*\})|.",
-    re.DOTALL,
-)
-_QUOTED = re.compile(
-    r"""(?P<quote>")|\\(?P<escaped>["$`\\])|(?P<value>\$(?:\w+|\{[^{}]*\}|[-@*#?$!({\[]))|[^"$\\]+|.""", re.DOTALL
-)
-_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|U[0-9a-fA-F]{1,8}|[0-7]{1,3}|c.|.)", re.DOTALL)
-_LETTERS = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True))
-# Any other program's flag may or may not take the next word as its value.
-GIT_VALUE_FLAGS = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source"}
+from ramet.supervisor.approvals.words import Word
 
-
-@dataclass(frozen=True)
-class Word:
-    text: str  # without its quotes; expansions stay as they were written
-    source: str
-    literal: bool = True
-    head: str = ""  # what a word that is not literal certainly starts with
-    tail: str = ""  # and ends with
-    many: bool = False  # it may become several words, or none
-    splits: bool = False  # and those after the first may be anything
-
-    def could_be(self, text: str) -> bool:
-        return text == self.text if self.literal else text.startswith(self.head) and text.endswith(self.tail)
-
-    @property
-    def could_hide_flag(self) -> bool:
-        return not self.literal and (self.splits or self.head[:1] in ("", "-"))
-
-    @property
-    def basename(self) -> str | None:
-        known = self.literal or ("/" in self.tail and not self.many)
-        return (self.text if self.literal else self.tail).rpartition("/")[2] if known else None
-
-
-ANYTHING = Word("$@", '"$@"', literal=False, many=True, splits=True)
-
-
-def literal(text: str) -> Word:
-    return Word(text, shlex.quote(text))
-
-
-def read_word(source: str) -> Word:
-    text, at, quoted = "", 0, False
-    head: str | None = None
-    end, many, splits = 0, False, False
-    while found := (_QUOTED if quoted else _BARE).match(source, at):
-        at, kind = found.end(), found.lastgroup
-        if kind == "quote":
-            quoted = not quoted
-        elif kind == "ansi":
-            text += _ESCAPE.sub(_unescape, found["ansi"]).partition("\0")[0]
-        elif kind in ("value", "path", "glob"):
-            if head is None:
-                head = "/" if kind == "path" and not text else text
-            text += found[0]
-            # Where `$(` closes is not tracked, so nothing after it is certain, nor whether it is quoted.
-            unclosed = found[0][-1] in "({["
-            end = len(source) if unclosed else max(end, len(text))
-            many |= kind == "glob"
-            splits |= kind == "value" and (not quoted or "@" in found[0] or (unclosed and '"' in source[at:-1]))
-        else:
-            text += found[kind or 0]
-    if head is None:
-        return Word(text, source)
-    return Word(text, source, False, head, "" if splits else text[end:], many or splits, splits)
-
-
-def _unescape(found: re.Match[str]) -> str:
-    code = found[1]
-    if code[0] in "01234567":
-        return chr(int(code, 8) % 256)
-    if len(code) > 1:
-        return chr(ord(code[1]) % 32 if code[0] == "c" else min(int(code[1:], 16), 0x10FFFF))
-    return _LETTERS.get(code, found[0])
+# Git's global flags that take the next word as their value. For any other program, each flag may or may not take one.
+_GIT_VALUE_FLAGS = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source"}
 
 
 class Match(IntEnum):
+    """How surely a rule matches. The surest is the greatest."""
+
     NO = 0
     MAYBE = 1  # it depends on a word that is not known until the command runs
     YES = 2
 
 
 def starts_with(rule: Sequence[str], argv: Sequence[Word]) -> bool:
-    """How allow rules match: word for word."""
-    return len(rule) <= len(argv) and all(
-        word.text == wanted and (word.literal or (word.source == wanted and wanted.startswith("~/")))
-        for wanted, word in zip(rule, argv, strict=False)
-    )
+    """Match as an allow rule does: word for word."""
+    return len(rule) <= len(argv) and all(_is_exactly(word, wanted) for wanted, word in zip(rule, argv, strict=False))
+
+
+def _is_exactly(word: Word, wanted: str) -> bool:
+    if word.literal:
+        return word.text == wanted
+    # The one expansion that a rule can allow is a path in the home folder.
+    return wanted.startswith("~/") and word.text == wanted and word.source == wanted
 
 
 def resembles(rule: Sequence[str], argv: Sequence[Word]) -> Match:
-    """How deny and ask rules match: by basename, past global flags, and with the rule's own flags in any order."""
+    """Match as a deny or ask rule does: by basename, past global flags, and with the rule's flags in any order."""
     if not argv:
         return Match.NO
-    program, arguments = rule[0].rpartition("/")[2], argv[1:]
-    if argv[0].basename is None and argv[0].many:
+    program = rule[0].rpartition("/")[2]
+    command, *arguments = argv
+    if command.basename is None and command.many:
         return Match.MAYBE
-    if argv[0].basename not in (None, program):
+    if command.basename not in (None, program):
         return Match.NO
     flags = [word for word in rule[1:] if _is_flag(word)]
     operands = [word for word in rule[1:] if not _is_flag(word)]
     return min(
-        Match.YES if argv[0].basename else Match.MAYBE,
-        _operands(program, operands, flags, arguments),
-        *(_flag(program, flag, arguments) for flag in flags),
+        Match.YES if command.basename else Match.MAYBE,
+        _OperandSearch(program, operands, flags).run(arguments),
+        *(_match_flag(program, flag, arguments) for flag in flags),
     )
 
 
@@ -123,51 +60,101 @@ def _is_flag(text: str) -> bool:
     return text.startswith("-") and len(text) > 1
 
 
-def _operands(program: str, wanted: list[str], flags: list[str], arguments: Sequence[Word]) -> Match:
-    """Follows each way to read the arguments. A reading is how many operands it has matched, and how surely."""
-    readings, best, previous = {(0, Match.YES)}, Match.NO, ""
-    for word in arguments:
-        after_flag = _is_flag(previous) and "=" not in previous and previous != "--"
-        following = set()
-        for count, sure in readings:
-            if count == len(wanted):
-                following.add((count, sure))
-                continue
-            git_global = program == "git" and count == 0 and previous not in flags
-            is_value = git_global and previous in GIT_VALUE_FLAGS
-            skipped = (is_value if git_global else after_flag) or (word.text if word.literal else word.head).startswith(
-                ("-", "+")
-            )
-            if skipped:
-                following.add((count, sure))
-            if is_value and previous == "-c" and word.text.lower().startswith("alias."):
-                best = Match.MAYBE
-            if not word.literal and (word.could_be("-") or (word.many and (skipped or word.could_be(wanted[count])))):
-                best = best if is_value and not word.many else Match.MAYBE
-            if not is_value and word.could_be(wanted[count]):
-                following.add((count + 1, sure if word.literal else Match.MAYBE))
-            # A rule may name `~` or `*`, and means the same spelling in a command.
-            if not is_value and word.text == wanted[count]:
-                following.add((count + 1, sure))
-            if previous != "--" and word.text.partition("=")[::2] in [(flag, wanted[count]) for flag in flags]:
-                following.add((count + 1, sure))
-        readings, previous = following, word.text
-    return max([best, *(sure for count, sure in readings if count == len(wanted))])
+class _Reading(NamedTuple):
+    """One way to read the arguments so far."""
+
+    matched: int  # how many of the rule's operands it has found
+    certainty: Match
 
 
-def _flag(program: str, flag: str, arguments: Sequence[Word]) -> Match:
+class _OperandSearch:
+    """The search for a rule's operands, in order, among a command's arguments.
+
+    It is not known which flags take a value, so the word after a flag may be that value or an operand. The search
+    follows every reading at once.
+    """
+
+    def __init__(self, program: str, operands: list[str], flags: list[str]) -> None:
+        self._program = program
+        self._operands = operands
+        self._flags = flags
+        self._in_doubt = False  # some word could stand for all the remaining operands
+
+    def run(self, arguments: Sequence[Word]) -> Match:
+        readings = {_Reading(0, Match.YES)}
+        previous = ""
+        for word in arguments:
+            readings = {following for reading in readings for following in self._advance(reading, previous, word)}
+            previous = word.text
+        outcomes = [reading.certainty for reading in readings if reading.matched == len(self._operands)]
+        if self._in_doubt:
+            outcomes.append(Match.MAYBE)
+        return max(outcomes, default=Match.NO)
+
+    def _advance(self, reading: _Reading, previous: str, word: Word) -> Iterator[_Reading]:
+        """Yield each reading that `reading` can become with one more word."""
+        if reading.matched == len(self._operands):
+            yield reading
+            return
+        wanted = self._operands[reading.matched]
+        if self._program == "git" and reading.matched == 0 and previous not in self._flags:
+            is_value = previous in _GIT_VALUE_FLAGS
+            may_be_value = is_value
+        else:
+            is_value = False
+            may_be_value = _is_flag(previous) and "=" not in previous and previous != "--"
+        may_skip = may_be_value or word.known_start.startswith(("-", "+"))
+
+        defines_git_alias = is_value and previous == "-c" and word.text.lower().startswith("alias.")
+        if defines_git_alias or _could_hide_operands(word, wanted, is_value=is_value, may_skip=may_skip):
+            self._in_doubt = True
+
+        found = _Reading(reading.matched + 1, reading.certainty)
+        if may_skip:
+            yield reading
+        if not is_value and not word.literal and word.could_be(wanted):
+            yield _Reading(found.matched, Match.MAYBE)
+        # The word need not be literal: a rule may name `~` or `*`, and means the same spelling in a command.
+        if not is_value and word.text == wanted:
+            yield found
+        # The rule `--flag value` also matches `--flag=value`.
+        name, _, value = word.text.partition("=")
+        if previous != "--" and name in self._flags and value == wanted:
+            yield found
+
+
+def _could_hide_operands(word: Word, wanted: str, *, is_value: bool, may_skip: bool) -> bool:
+    """Return whether `word` may expand so that the operands stand in other places than they seem to."""
+    if word.literal:
+        return False
+    if word.many:
+        return may_skip or word.could_be("-") or word.could_be(wanted)
+    return not is_value and word.could_be("-")
+
+
+def _match_flag(program: str, flag: str, arguments: Sequence[Word]) -> Match:
     texts = [word.text for word in arguments]
-    if flag in texts and flag == "--":
+    if flag == "--" and flag in texts:
         return Match.YES
-    before = texts.index("--") if "--" in texts and program in ("rm", "git") else len(texts)
-    texts = texts[:before]
+    # For these two programs it is certain that no flag follows `--`.
+    if program in ("rm", "git") and "--" in texts:
+        end = texts.index("--")
+        arguments = arguments[:end]
+        texts = texts[:end]
     joined = [f"{first}={second}" for first, second in pairwise(texts)]
     if flag in texts or flag in joined or any(text.startswith(f"{flag}=") for text in texts):
         return Match.YES
-    if program != "find" and re.fullmatch(r"-\w+", flag):
-        letters = "".join(found[1] for text in texts if (found := re.match(r"-(\w+)", text)))
-        if set(flag[1:]) <= set(letters):
-            return Match.YES
+    # Short flags can be bundled in any order, but find's flags are whole words.
+    if program != "find" and re.fullmatch(r"-\w+", flag) and set(flag[1:]) <= _short_flags(texts):
+        return Match.YES
     # `*.pyc` and "$dir/x" are file names, whatever they start with.
-    hidden = any(word.could_hide_flag and not re.search("[./]", word.tail) for word in arguments[:before])
+    hidden = any(word.could_hide_flag and not re.search("[./]", word.tail) for word in arguments)
     return Match.MAYBE if hidden else Match.NO
+
+
+def _short_flags(texts: list[str]) -> set[str]:
+    letters: set[str] = set()
+    for text in texts:
+        if found := re.match(r"-(\w+)", text):
+            letters.update(found[1])
+    return letters

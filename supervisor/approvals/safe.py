@@ -2,41 +2,42 @@
 
 import re
 
-from ramet.supervisor.approvals.rules import Word
 from ramet.supervisor.approvals.stages import Stage
-from ramet.supervisor.approvals.wrappers import is_system_program, only_searches
+from ramet.supervisor.approvals.words import Word, is_system_program
+from ramet.supervisor.approvals.wrappers import only_searches
 
-_ALWAYS = (
+_ALWAYS_SAFE = (
     ": basename cat cd cmp comm cut df diff dirname du echo egrep exit false fgrep grep head id ls md5sum nl od paste "
     "pwd readlink realpath seq sha256sum sleep stat tac tail tr true type uname wc which whoami"
 )
-# The short and long flags that make each one write or execute.
-_UNLESS = {
+# These programs are safe without the short and long flags that make them write or execute.
+_UNSAFE_FLAGS = {
     "rg": ("z", "--pre --hostname-bin --search-zip"),
     "sort": ("oT", "--output --compress-program --temporary-directory"),
     "tree": ("oR", ""),
     "file": ("Cz", "--compile --uncompress"),
 }
 _GIT_READS = "blame cat-file describe diff grep log ls-files ls-tree merge-base rev-list rev-parse shortlog show status"
-_GIT_UNLESS = ("O", "--output --ext-diff --textconv --filters --open-files-in-pager --show-signature --help")
+_GIT_UNSAFE_FLAGS = ("O", "--output --ext-diff --textconv --filters --open-files-in-pager --show-signature --help")
 _GIT_LISTINGS = re.compile(
     r"branch( (-[arv]+|--all|--list|--show-current))*|remote( -v)?|tag( -l| --list)?|(stash|worktree) list"
 )
-_STEERING = re.compile(
+_CHANGES_WHAT_RUNS = re.compile(
     r"\w*PATH|\w*_?(OPTIONS|OPTS|PAGER|EDITOR|ASKPASS|FLAGS|WRAPPER|HOME)|ENV|IFS|SHELL|VISUAL|PS\d|PROMPT_COMMAND|CC|CXX"
     r"|ZDOTDIR|(LD_|DYLD_|GIT_|BASH|XDG_|LESS|PERL|RUBY|RIPGREP_|(?i:npm_config_)|UV_|PIP_|CARGO_|PYTEST_)\w*"
     r"|PYTHON(STARTUP|WARNINGS|BREAKPOINT|USERBASE|INSPECT|PLATLIBDIR|PYCACHEPREFIX)|RUSTC|MAKEFILES"
 )
 
 
-def steers(assignment: Word) -> bool:
-    """Whether the variable changes which code a command runs."""
+def changes_what_runs(assignment: Word) -> bool:
+    """Return whether the variable that is set, such as PATH, may change which code a command runs."""
     name = re.match(r"(\w+)(?:$|[=+\[])", assignment.text)
-    return name is None or bool(_STEERING.fullmatch(name[1]))
+    return name is None or bool(_CHANGES_WHAT_RUNS.fullmatch(name[1]))
 
 
 def is_safe(stage: Stage) -> bool:
-    if stage.unparsed is not None or any(map(steers, stage.assignments)):
+    """Return whether the stage certainly does nothing but read."""
+    if stage.unparsed is not None or any(changes_what_runs(word) for word in stage.assignments):
         return False
     for redirect in stage.redirects:
         # Bash opens a connection for /dev/tcp.
@@ -48,55 +49,70 @@ def is_safe(stage: Stage) -> bool:
 
 def _only_reads(name: str, words: tuple[Word, ...]) -> bool:
     texts = [word.text for word in words]
-    known = all(word.literal for word in words)
+    all_literal = all(word.literal for word in words)
     match name:
         case "git":
-            return _git(words)
+            return _git_only_reads(words)
         case "find":
             return only_searches(words)
         case "sed":
-            printing = len(words) > 1 and texts[0] == "-n" and re.fullmatch(r"((\d+|\$)(,(\+?\d+|\$))?p;?)+", texts[1])
-            return bool(printing) and words[1].literal and not any(map(_maybe_flag, words[2:]))
+            return _sed_only_prints(words)
         case "test" | "[":  # `-v` evaluates a subscript, which can hold a command
             return "-v" not in texts
-        case "printf":
-            return not any(map(_maybe_flag, words[:1]))
+        case "printf":  # `-v` sets a variable
+            return not words or not _may_be_flag(words[0])
         case "uniq":  # a second operand is a file to write
-            return known and "--" not in texts and sum(not re.match("-.", text) for text in texts) <= 1
+            operands = [text for text in texts if not re.match("-.", text)]
+            return all_literal and "--" not in texts and len(operands) <= 1
         case "date":
-            return known and all(text.startswith(("+", "-u", "-I")) for text in texts)
+            return all_literal and all(text.startswith(("+", "-u", "-I")) for text in texts)
         case "command":
             return texts[:1] in (["-v"], ["-V"])
         case "set":
             return all(re.fullmatch(r"[-+][euxo]+|pipefail|errexit|nounset", text) for text in texts)
         case "export" | "local" | "unset" | "read":
-            return not any(steers(word) for word in words if word.text != "-r")
-    return _lacks(words, *_UNLESS[name]) if name in _UNLESS else name in _ALWAYS.split()
+            return not any(changes_what_runs(word) for word in words if word.text != "-r")
+    if name in _UNSAFE_FLAGS:
+        return _lacks_flags(words, *_UNSAFE_FLAGS[name])
+    return name in _ALWAYS_SAFE.split()
 
 
-def _maybe_flag(word: Word) -> bool:
+def _sed_only_prints(words: tuple[Word, ...]) -> bool:
+    """Return whether the arguments are those of `sed -n 1,5p FILE`, with any ranges of lines and any files."""
+    if len(words) < 2 or words[0].text != "-n":
+        return False
+    script = words[1]
+    if not script.literal or not re.fullmatch(r"((\d+|\$)(,(\+?\d+|\$))?p;?)+", script.text):
+        return False
+    return not any(_may_be_flag(word) for word in words[2:])
+
+
+def _may_be_flag(word: Word) -> bool:
     return word.could_hide_flag or word.text.startswith("-")
 
 
-def _lacks(words: tuple[Word, ...], letters: str, long: str) -> bool:
+def _lacks_flags(words: tuple[Word, ...], letters: str, long_flags: str) -> bool:
+    """Return whether the words certainly hold none of these short flags and none of these long ones."""
     for word in words:
         name = word.text.partition("=")[0]
         if word.could_hide_flag:
             return False
         # Long flags can be abbreviated.
-        if name.startswith("--") and len(name) > 2 and any(flag.startswith(name) for flag in long.split()):
+        if name.startswith("--") and len(name) > 2 and any(flag.startswith(name) for flag in long_flags.split()):
             return False
         if re.match("-[^-]", name) and set(letters) & set(name):
             return False
     return True
 
 
-def _git(words: tuple[Word, ...]) -> bool:
-    at = 0
-    while at < len(words) and words[at].text in ("--no-pager", "-P", "--no-optional-locks", "-C"):
-        at += 2 if words[at].text == "-C" else 1
-    if at >= len(words) or any(word.many for word in words[:at]):
+def _git_only_reads(words: tuple[Word, ...]) -> bool:
+    position = 0
+    while position < len(words) and words[position].text in ("--no-pager", "-P", "--no-optional-locks", "-C"):
+        position += 2 if words[position].text == "-C" else 1
+    global_flags = words[:position]
+    command = words[position:]
+    if not command or any(word.many for word in global_flags):
         return False
-    if words[at].text in _GIT_READS.split():
-        return _lacks(words[at + 1 :], *_GIT_UNLESS)
-    return bool(_GIT_LISTINGS.fullmatch(" ".join(word.source for word in words[at:])))
+    if command[0].text in _GIT_READS.split():
+        return _lacks_flags(command[1:], *_GIT_UNSAFE_FLAGS)
+    return bool(_GIT_LISTINGS.fullmatch(" ".join(word.source for word in command)))

@@ -23,6 +23,8 @@ class _Table(Struct):
 
 @dataclass(frozen=True)
 class Saved:
+    """The subjects that are always allowed: exactly these, and the plain commands that start with a prefix."""
+
     exact: tuple[str, ...] = ()
     prefix: tuple[str, ...] = ()
 
@@ -30,18 +32,22 @@ class Saved:
         return subject in self.exact or any(covers(prefix, subject) for prefix in self.prefix)
 
     def plus(self, asked: e.ApprovalAsked, decided: e.ApprovalDecided | None) -> "Saved":
+        """Return these answers together with `decided`, if that is an "always"."""
         if not decided or not decided.always:
             return self
-        wider = Saved(self.exact, tuple(dict.fromkeys(filter(None, [*self.prefix, decided.prefix]))))
+        prefixes = [prefix for prefix in (*self.prefix, decided.prefix) if prefix]
+        wider = Saved(self.exact, tuple(dict.fromkeys(prefixes)))
         subjects = (question.subject for question in asked.questions if not wider.allows(question.subject))
         return Saved((*self.exact, *subjects), wider.prefix)
 
 
 def load(root: Path) -> Saved:
+    """Return the answers that are saved for the repository at `root`."""
     return _read(read_user_file(STORE), root)
 
 
 def store(root: Path, asked: e.ApprovalAsked, decided: e.ApprovalDecided) -> None:
+    """Add an "always" answer to those that are saved for the repository at `root`."""
     with editing(STORE) as document:
         saved = _read(document, root).plus(asked, decided)
         document[encodable(str(root))] = {"exact": saved.exact, "prefix": saved.prefix}

@@ -179,12 +179,10 @@ def test_no_text_makes_it_raise(line: str) -> None:
 
 def test_an_absolute_path_in_the_worktree_is_like_a_relative_one():
     policy = Policy("on-request", worktree="/src/app")
-    assert [verdict(f"rm -rf /src/app{rest}", policy) for rest in ("/build", "", "/.git", "2")] == [
-        ALLOW,
-        ASK,
-        ASK,
-        ASK,
-    ]
+    assert verdict("rm -rf /src/app/build", policy) is ALLOW
+    assert verdict("rm -rf /src/app", policy) is ASK
+    assert verdict("rm -rf /src/app/.git", policy) is ASK
+    assert verdict("rm -rf /src/app2", policy) is ASK
 
 
 def test_a_high_code_point_after_a_brace_does_not_crash_the_parser():
