@@ -7,7 +7,7 @@ FOLDERS := $(shell find helpers ipc sandbox supervisor worker -type d ! -name __
 # Ray listens on every interface, so it gets a network that has only the loopback.
 ISOLATED := unshare --user --map-root-user --net --pid --fork --mount-proc --kill-child sh -c 'ip link set lo up && "$$@"' -
 
-.PHONY: demo test test-slow test-repeat test-overlay test-crashes test-projects test-agents test-llama test-cluster lint bench bench-cluster screenshots soak test-install clean
+.PHONY: demo docs test test-slow test-repeat test-overlay test-crashes test-projects test-agents test-llama test-cluster lint bench bench-cluster screenshots soak test-install clean
 
 demo: .venv/installed
 	$(BIN)/ramet demo
@@ -49,6 +49,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python tests/supervisor/settings/manual.py
+	$(BIN)/ramet export --schema > docs/export.schema.json
 
 bench: .venv/installed
 	$(BIN)/python tests/bench/run.py $(ARGS)

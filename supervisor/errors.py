@@ -1,10 +1,15 @@
 """Exit codes, and the errors that users are meant to read."""
 
+import errno
 from collections.abc import Callable
 from enum import IntEnum
 
+FULL_DISK_ERRNOS = (errno.ENOSPC, errno.EDQUOT)
+
 
 class Exit(IntEnum):
+    """The exit codes of the `ramet` command."""
+
     OK = 0
     INCOMPLETE = 1
     BAD_INPUT = 2
@@ -13,21 +18,25 @@ class Exit(IntEnum):
 
 
 class RametError(Exception):
-    """Names the thing, the cause and the fix."""
+    """An error for the user. Its text names the thing, the cause and the fix."""
 
     exit: int = Exit.INCOMPLETE
 
 
 class BadInput(RametError):
+    """Something that the user gave is wrong, and nothing was done with it."""
+
     exit = Exit.BAD_INPUT
 
 
 class NoSandbox(RametError):
+    """No sandbox works here, so nothing may run."""
+
     exit = Exit.NO_SANDBOX
 
 
 class Stopped(RametError):
-    """A supervisor stopped before it had done what was asked. It carries that one's exit code."""
+    """A supervisor stopped before it had done what was asked. This error carries that supervisor's exit code."""
 
     def __init__(self, text: str, code: int) -> None:
         super().__init__(text)
@@ -38,7 +47,9 @@ class OutOfSpace(Exception):
     """Marks an error whose cause is a full disk or an exhausted quota."""
 
 
-class DiskFull(RametError):
+class DiskFull(RametError, OutOfSpace):
+    """The disk was found to be full after something had failed."""
+
     def __init__(self) -> None:
         super().__init__("No space left on device. Make room, then run `ramet resume`.")
 
@@ -56,9 +67,15 @@ class Unavailable(TaskFailure):
 
     def __init__(self, reason: str, over: Callable[[], bool] = lambda: False) -> None:
         super().__init__(reason)
-        self.over = over  # whether it is known to be back
+        self.over = over  # tells whether it is known to be back
 
 
-def disk_is_full(error: Exception | str) -> bool:
-    """Git and the worker report it only in words."""
-    return any(words in str(error) for words in ("No space left on device", "Disk quota exceeded"))
+def is_out_of_space(error: BaseException | None) -> bool:
+    """Return whether the error, or one that it was raised from, says by its type that a disk is full."""
+    while error is not None:
+        if isinstance(error, OutOfSpace):
+            return True
+        if isinstance(error, OSError) and error.errno in FULL_DISK_ERRNOS:
+            return True
+        error = error.__cause__
+    return False

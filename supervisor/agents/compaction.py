@@ -9,6 +9,7 @@ from ramet.supervisor.models.sizes import BYTES_EACH, size_of, tokens_in
 from ramet.supervisor.scheduling.goals import audit_terms
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.text import clipped, one_line
+from ramet.supervisor.worktrees.resources import WorkspaceResources
 
 REQUEST = t.UserSaid(
     from_ramet(
@@ -42,7 +43,9 @@ def can_shrink(conversation: t.Conversation) -> bool:
     return any(isinstance(turn, t.ModelReplied) for turn in conversation.shown)
 
 
-def compacted(run: Run, children: Sequence[str], summary: str, window: int) -> t.Compacted:
+def compacted(
+    resources: WorkspaceResources, run: Run, children: Sequence[str], summary: str, window: int
+) -> t.Compacted:
     """Without a summary from the model, the last one stays, and more of the latest steps."""
     conversation, task, goal = run.transcript.conversation, run.attempt.task, run.journal.state.goal
     room = window * BYTES_EACH // 8
@@ -51,7 +54,11 @@ def compacted(run: Run, children: Sequence[str], summary: str, window: int) -> t
     parts = [opening.text, from_ramet("Your conversation was compacted. Your files and processes are as they were.")]
     if goal and task.lead:
         parts.append(f"## The goal\n{goal.objective}\n{audit_terms(goal)}")
-    read = [message_text(run, one) for one in task.messages[: conversation.inbox] if one.sender != "ramet"]
+    read = [
+        message_text(resources, run.journal.state, one)
+        for one in task.messages[: conversation.inbox]
+        if one.sender != "ramet"
+    ]
     if read:
         parts.append("## Your messages so far\n" + clipped("\n\n".join(read), room))
     if run.attempt.brief:

@@ -1,53 +1,59 @@
-"""Work passing between a parent's worktree and its line."""
+"""Work passing between a parent's worktree and the line into which its children merge."""
 
 from dataclasses import dataclass
 
 from trio.to_thread import run_sync
 
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.merge.history import exchange_message
+from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.markers import Combined, combine, files_with_new_markers
 from ramet.supervisor.scheduling.run import Run
-from ramet.supervisor.scheduling.saving import keep
 
 
 @dataclass(frozen=True)
 class Received:
+    """What the children's work did to a parent's files."""
+
     changed: tuple[str, ...] = ()
     conflicts: tuple[str, ...] = ()
 
 
-async def give(run: Run) -> tuple[str, ...]:
-    """Put the parent's present state on its line, for new children to fork from. Returns the files that prevent it."""
-    lines = run.services.queues.lines
-    own = await run.checkpoint()
-    while True:
-        tip = lines.tip(run.line)
-        combined = await _combine(run, own, tip) if tip else Combined(own)
-        if combined.conflicts or combined.commit == tip:
-            return combined.conflicts
-        if lines.tip(run.line) == tip:
-            # The parent's work is checked when the parent is merged, and the line when a child would be blamed.
-            await lines.move(run.line, combined.commit, green=None)
-            return ()
+class ParentSync:
+    """Keeps parents and their lines in step."""
 
+    def __init__(self, repo: Repository, lines: Lines) -> None:
+        self._repo = repo
+        self._lines = lines
 
-async def receive(run: Run) -> Received:
-    """Bring the line into the parent's files, with markers where the two conflict."""
-    repo = run.services.workspaces.repo
-    tip = run.services.queues.lines.tip(run.line)
-    if tip is None:
-        return Received()
-    own = await run.checkpoint()
-    combined = (await _combine(run, own, tip)).commit
-    if combined != own:
-        await run.workspace.sync(own, combined)
-        await keep(run.services, run.attempt, combined)
-    # Looked for afresh, so that those of an earlier wait, or of one that a crash cut short, are not forgotten.
-    conflicts = await run_sync(files_with_new_markers, repo, run.attempt.base, combined)
-    return Received(tuple(await run_sync(repo.changed_files, own, combined)), tuple(conflicts))
+    async def give(self, run: Run) -> tuple[str, ...]:
+        """Put the parent's files on its line, for new children to start from. Return the conflicts that prevent it."""
+        line = run.attempt.own_line
+        own = await run.worktree.save()
+        while True:
+            tip = self._lines.tip(line)
+            combined = await self._combine(run, own, tip) if tip else Combined(own)
+            if combined.conflicts or combined.commit == tip:
+                return combined.conflicts
+            # A child may have landed meanwhile, and then the two are combined again.
+            if self._lines.tip(line) == tip:
+                # The parent's work is checked when the parent is merged, and the line when a child would be blamed.
+                await self._lines.move(line, combined.commit, green=None)
+                return ()
 
+    async def receive(self, run: Run) -> Received:
+        """Bring the line into the parent's files, with markers where the two conflict."""
+        tip = self._lines.tip(run.attempt.own_line)
+        if tip is None:
+            return Received()
+        own = await run.worktree.save()
+        combined = await self._combine(run, own, tip)
+        if combined.commit != own:
+            await run.worktree.move_to(combined.commit)
+        # They are looked for afresh, so that those of an earlier wait, or of one that a crash cut short, count too.
+        conflicts = await run_sync(files_with_new_markers, self._repo, run.attempt.base, combined.commit)
+        changed = await run_sync(self._repo.changed_files, own, combined.commit)
+        return Received(tuple(changed), tuple(conflicts))
 
-async def _combine(run: Run, own: str, tip: str) -> Combined:
-    return await run_sync(
-        combine, run.services.workspaces.repo, own, tip, exchange_message(run.journal.state, run.attempt)
-    )
+    async def _combine(self, run: Run, own: str, tip: str) -> Combined:
+        return await run_sync(combine, self._repo, own, tip, exchange_message(run.journal.state, run.attempt))

@@ -5,12 +5,13 @@ import json
 from ramet.supervisor.agents.instructions import instructions
 from ramet.supervisor.agents.observers import roles
 from ramet.supervisor.log.events import MessageSent
+from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.log.transcript import Conversation, ToolFinished, UserSaid
 from ramet.supervisor.scheduling.goals import audit_terms
-from ramet.supervisor.scheduling.run import NEEDS_FILE, Run
+from ramet.supervisor.scheduling.worktree import NEEDS_FILE
 from ramet.supervisor.text import clipped
-from ramet.supervisor.worktrees.resources import WorkspaceFactory
+from ramet.supervisor.worktrees.resources import WorkspaceResources
 
 _NEEDS_ROOM = 40_000
 _SENDERS = {"user": "Message from the user", "parent": "Message from your parent agent", "ramet": "Notice from Ramet"}
@@ -87,11 +88,11 @@ _THROUGH_MCP = (
 )
 
 
-def for_external_agent(workspaces: WorkspaceFactory, task: Task, *, may_spawn: bool) -> str:
+def for_external_agent(resources: WorkspaceResources, task: Task, *, may_spawn: bool) -> str:
     """Another vendor's agent has a system prompt of its own, so this only says what is different here."""
     opening = f"{_AS_EXTERNAL}\n- {_THROUGH_MCP}" if may_spawn else _AS_EXTERNAL
     return _instructions_for_role(
-        workspaces, task, may_spawn, f"{opening}\n- Follow the project's AGENTS.md or CLAUDE.md, if any."
+        resources, task, may_spawn, f"{opening}\n- Follow the project's AGENTS.md or CLAUDE.md, if any."
     )
 
 
@@ -104,14 +105,14 @@ def recap(conversation: Conversation) -> list[str]:
     ]
 
 
-def system_prompt(workspaces: WorkspaceFactory, task: Task, *, may_spawn: bool) -> str:
+def system_prompt(resources: WorkspaceResources, task: Task, *, may_spawn: bool) -> str:
     """This may block."""
     return "\n\n".join(
-        [_instructions_for_role(workspaces, task, may_spawn, _WORKING), *instructions(workspaces.repo, workspaces.base)]
+        [_instructions_for_role(resources, task, may_spawn, _WORKING), *instructions(resources.repo, resources.base)]
     )
 
 
-def _instructions_for_role(workspaces: WorkspaceFactory, task: Task, may_spawn: bool, opening: str) -> str:
+def _instructions_for_role(resources: WorkspaceResources, task: Task, may_spawn: bool, opening: str) -> str:
     if task.observer:
         return roles.INSTRUCTIONS[task.observer]
     sections = [opening]
@@ -119,23 +120,23 @@ def _instructions_for_role(workspaces: WorkspaceFactory, task: Task, may_spawn: 
         sections.append(_LEADING if task.lead else _DELEGATING)
     if task.interactive:
         sections.append(_CONVERSING)
-    return "\n\n".join([*sections, "\n- ".join(["# This project", *_facts(workspaces)])])
+    return "\n\n".join([*sections, "\n- ".join(["# This project", *_facts(resources)])])
 
 
-def _facts(workspaces: WorkspaceFactory) -> list[str]:
-    settings, facts = workspaces.settings, []
-    if workspaces.repo.in_place:
+def _facts(resources: WorkspaceResources) -> list[str]:
+    settings, facts = resources.settings, []
+    if resources.repo.in_place:
         facts.append(
             "Unlike what is said above, this folder is no git repository and no copy: it is the user's own, and all "
             "agents work in it at once. Nothing is saved or can be undone, so keep to your own files."
         )
     if settings.check:
         facts.append(f"Your work lands only if this command passes on the result: {settings.check}")
-    if workspaces.contents.dependencies:
-        facts.append(f"The project's dependencies are installed in: {', '.join(workspaces.contents.dependencies[:10])}")
+    if resources.contents.dependencies:
+        facts.append(f"The project's dependencies are installed in: {', '.join(resources.contents.dependencies[:10])}")
     if settings.setup:
         facts.append(f"This has already been run in your checkout: {settings.setup}")
-    if workspaces.access_policy.whole_network:
+    if resources.access_policy.whole_network:
         facts.append("The network is open.")
     elif settings.network:
         facts.append(
@@ -150,21 +151,22 @@ def _facts(workspaces: WorkspaceFactory) -> list[str]:
         )
     if settings.writable:
         facts.append(f"You can also write in: {', '.join(settings.writable)}")
-    if workspaces.contents.sparse is not None:
+    if resources.contents.sparse is not None:
         facts.append("The checkout is sparse. `git sparse-checkout add FOLDER` shows more of it.")
-    if workspaces.contents.submodules:
+    if resources.contents.submodules:
         facts.append(
-            f"Changes inside these submodules cannot be merged: {', '.join(list(workspaces.contents.submodules)[:10])}"
+            f"Changes inside these submodules cannot be merged: {', '.join(list(resources.contents.submodules)[:10])}"
         )
-    return [*facts, *workspaces.contents.caveats]
+    return [*facts, *resources.contents.caveats]
 
 
-def first_message(run: Run, scouted: str | None) -> str:
+def first_message(resources: WorkspaceResources, session: Session, task: Task, scouted: str | None) -> str:
     """The objective, and what is particular to this task."""
-    task, needs, goal = run.attempt.task, run.needs, run.journal.state.goal
+    needs = [session.tasks[name] for name in task.spec.needs]
+    goal = session.goal
     if task.observer:
         return f"You are the {task.observer}."
-    parts = [task.spec.objective, *_skills(run, task.added.skills, task.spec.objective)]
+    parts = [task.spec.objective, *_skills(resources, session, task.added.skills, task.spec.objective)]
     if goal and task.lead:
         parts += [f"The goal: {goal.objective}"] * (goal.objective != task.spec.objective) + [audit_terms(goal)]
     if task.spec.read_only:
@@ -183,19 +185,21 @@ def first_message(run: Run, scouted: str | None) -> str:
     return "\n\n".join([*parts, *filter(None, [scouted])])
 
 
-def message_text(run: Run, message: MessageSent) -> str:
-    return "\n\n".join([f"[{_SENDERS[message.sender]}]\n{message.text}", *_skills(run, message.skills, message.text)])
+def message_text(resources: WorkspaceResources, session: Session, message: MessageSent) -> str:
+    return "\n\n".join(
+        [f"[{_SENDERS[message.sender]}]\n{message.text}", *_skills(resources, session, message.skills, message.text)]
+    )
 
 
 def from_ramet(text: str) -> str:
     return f"[{_SENDERS['ramet']}]\n{text}"
 
 
-def _skills(run: Run, names: tuple[str, ...], text: str) -> list[str]:
+def _skills(resources: WorkspaceResources, session: Session, names: tuple[str, ...], text: str) -> list[str]:
     return [
         f"[The user invoked the skill {skill.name}. Follow it. Its files are in "
-        f"{run.services.workspaces.mount_plan.skill_folder(skill)}, "
+        f"{resources.mount_plan.skill_folder(skill)}, "
         "where your children, who are not shown it, can read it too.]\n"
         + skill.body.replace("$ARGUMENTS", text.removeprefix(f"/{skill.name}").strip())
-        for skill in map(run.journal.state.skills.__getitem__, names)
+        for skill in map(session.skills.__getitem__, names)
     ]

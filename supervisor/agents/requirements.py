@@ -1,13 +1,9 @@
 """From a task's choice of agent to one that can work, or to the reason why there can be none."""
 
-import importlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
-
-from trio.to_thread import run_sync
 
 from ramet.supervisor.agents.external.resolution import resolve_agent
-from ramet.supervisor.errors import BadInput, Unavailable
+from ramet.supervisor.errors import BadInput
 from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.models.prices import ASSUMED, Pricing
 from ramet.supervisor.models.restrictions import require_permitted
@@ -16,27 +12,20 @@ from ramet.supervisor.settings.models import facts_of
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.text import did_you_mean
 
-if TYPE_CHECKING:
-    from ramet.supervisor.agents.agent import Agent
-    from ramet.supervisor.scheduling.run import Run
-
 ANY_AGENT = TaskSpec(id="any", prompt="any")
 
 
 def require(settings: Settings, specs: Iterable[TaskSpec]) -> list[str]:
     """Refuses an agent that is missing, or has no model or login. Returns what the user should know of the others."""
     choices = {choose(settings, spec, lane): None for spec in specs if spec.prompt for lane in spec.lanes}
-    return list({notice: None for choice in choices for notice in _require(settings, choice)})
+    return list({notice: None for choice in choices for notice in require_choice(settings, choice)})
 
 
 def about_observers(settings: Settings) -> list[str]:
     try:
         require(settings, [ANY_AGENT] if settings.observers else [])
     except BadInput as error:
-        return [
-            "The observers are off, since they would run on the session's agent. "
-            f"{str(error).split('. ')[0].rstrip('.')}."
-        ]
+        return [f"The observers are off, since they would run on the session's agent. {error}"]
     return []
 
 
@@ -48,7 +37,7 @@ def can_work(settings: Settings, spec: TaskSpec) -> bool:
     return True
 
 
-def _require(settings: Settings, choice: Choice) -> list[str]:
+def require_choice(settings: Settings, choice: Choice) -> list[str]:
     if not choice.is_external:
         endpoint = resolve(choice.model, settings.base_url, settings.models)
         require_permitted(settings, choice.model, [endpoint.url])
@@ -85,27 +74,3 @@ def _about_model(settings: Settings, model: str, pricing: Pricing | None) -> lis
             f'Give input_price and output_price under [models."{model}"].'
         )
     return notices
-
-
-async def hire(run: "Run") -> "Agent":
-    """Before the worker starts, since an agent may need more in its sandbox."""
-    from ramet.supervisor.agents.built_in import BuiltIn
-
-    settings = run.journal.state.settings
-    choice = choose(settings, run.attempt.task.spec, run.attempt.lane)
-    try:
-        if settings.restrict:
-            await run_sync(_require, settings, choice)
-    except BadInput as error:
-        raise Unavailable(str(error)) from None
-    if not choice.is_external:
-        return BuiltIn(run, choice)
-    # The MCP SDK and the price list take over a second to load.
-    for module in ("ramet.supervisor.agents.external.agent", "genai_prices.data"):
-        await run_sync(importlib.import_module, module)
-    from ramet.supervisor.agents.external.agent import ExternalAgent
-
-    try:
-        return ExternalAgent(run, resolve_agent(settings, choice))
-    except BadInput as error:
-        raise Unavailable(str(error)) from None

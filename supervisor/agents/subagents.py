@@ -1,4 +1,4 @@
-"""The subagent tools: what a parent can do with its own children, and with no others."""
+"""What a parent can do with its own children, and with no others. `tools/subagents.py` offers this to the model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,17 @@ from dataclasses import dataclass
 import trio
 from trio.to_thread import run_sync
 
-from ramet.supervisor.agents import parent_sync, tools
+from ramet.supervisor.agents.parent_sync import ParentSync, Received
 from ramet.supervisor.agents.prompt import from_ramet
 from ramet.supervisor.errors import Denied, RametError
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.log.transcript import UserSaid
+from ramet.supervisor.scheduling.board import StatusBoard
 from ramet.supervisor.scheduling.run import Run
+from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.settings.choice import choose
 from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.taskfiles.ids import default_id, unused
@@ -21,12 +24,15 @@ from ramet.supervisor.text import count, listing, one_line, tail
 
 # Characters of children's reports in one answer, shared between them.
 _REPORT_ROOM = 24_000
+_LEAST_ROOM_EACH = 200
 
 
 @dataclass(frozen=True)
 class Report:
+    """News of children, for their parent."""
+
     text: str
-    reported: tuple[str, ...] = ()
+    reported: tuple[str, ...] = ()  # the endings that it tells of
 
 
 @dataclass(frozen=True)
@@ -38,76 +44,102 @@ class Patience:
 
 
 class SubagentTools:
-    def __init__(self, run: Run) -> None:
+    """One agent's hold on its children."""
+
+    def __init__(
+        self, run: Run, *, scheduler: Scheduler, board: StatusBoard, sync: ParentSync, repo: Repository
+    ) -> None:
         self.patience = Patience()
         self._run = run
         self._task = run.attempt.task
+        self._line = run.attempt.own_line
         self._state = run.journal.state
-        self._scheduler = run.services.scheduler
-
-    async def use(self, tool: tools.Tool) -> Report:
-        match tool:
-            case tools.Spawn():
-                return Report(await self._spawn(tool))
-            case tools.Wait():
-                return await self._wait([*map(self._child, tool.ids)] or self._children, tool.timeout)
-            case tools.ReadResult():
-                return Report(await self._read_result(self._child(tool.id)))
-            case tools.SendMessage() | tools.Cancel():
-                return await self._steer(self._child(tool.id), tool)
-            case _:
-                return Report("\n".join(self.headlines()) or "You have no children.")
-
-    def headlines(self) -> list[str]:
-        return [*map(self._headline, self._children)]
-
-    async def before_finishing(self) -> UserSaid | None:
-        """Wait for all children and take in their work. Returns what the agent must hear before it may finish."""
-        heard = self._run.transcript.conversation.reported
-        unheard = [child for child in self._children if _ending_key(child) not in heard]
-        if not unheard:
-            return None
-        report = await self._wait(unheard, float("inf"))
-        return UserSaid(
-            from_ramet(f"You cannot finish before your children.\n\n{report.text}"), reported=report.reported
-        )
+        self._scheduler = scheduler
+        self._board = board
+        self._sync = sync
+        self._repo = repo
 
     @property
-    def _children(self) -> list[Task]:
-        return [child for child in self._task.children if child.line == self._run.line]
+    def may_spawn(self) -> bool:
+        return self._task.depth < self._state.settings.max_depth and not self._task.observer
 
-    def _child(self, name: str) -> Task:
-        child = self._state.tasks.get(name)
-        if child is None or child.line != self._run.line:
-            yours = listing([child.id for child in self._children], 50) or "none"
-            raise Denied(f'"{one_line(name)}" is not a child of yours. Your children: {yours}.')
-        return child
-
-    async def _spawn(self, tool: tools.Spawn) -> str:
-        if earlier := next((child for child in self._children if child.added.call == self._run.call), None):
-            return f'Started "{earlier.id}".'
+    async def spawn(self, objective: str, wanted_id: str) -> str:
+        """Start a child on the parent's files as they are, and return its id."""
+        for child in self._children():
+            if child.added.call == self._run.call_id:
+                return child.id  # this call was made before a crash
         if self._run.attempt.planning:
             raise Denied("Nothing starts before the user has approved your plan. End with the plan as your reply.")
         self._require_room()
-        if conflicts := await parent_sync.give(self._run):
+        if conflicts := await self._sync.give(self._run):
             raise Denied(
                 f"Nothing was spawned: your edits to {listing(conflicts)} collide with work that your children have "
                 "merged. Call subagent_wait with timeout 0 to take it in, resolve the conflicts, then spawn again."
             )
-        self._require_room()
-        name = unused(one_line(tool.id) or default_id(tool.objective), self._state.tasks)
-        own = choose(self._state.settings, self._task.spec, self._run.attempt.lane)
-        agent = own.agent if own.agent != choose(self._state.settings).agent else None
-        spec = TaskSpec(
-            id=name,
-            prompt=tool.objective,
-            agent=agent,
-            model=own.model if own.meant else None,
-            read_only=self._task.spec.read_only,
-        )
+        self._require_room()  # other parents may have spawned meanwhile
+        spec = self._spec_of_child(objective, wanted_id)
         await trio.lowlevel.checkpoint_if_cancelled()
-        await self._scheduler.commit([e.TaskAdded(spec, self._run.line, call=self._run.call)])
-        return f'Started "{name}".'
+        await self._scheduler.commit([e.TaskAdded(spec, self._line, call=self._run.call_id)])
+        return spec.id
+
+    def headlines(self) -> list[str]:
+        """Return a line on the state of each child."""
+        return [self._headline(child) for child in self._children()]
+
+    async def send(self, name: str, text: str, *, interrupt: bool) -> None:
+        child = self._child(name)
+        call_id = self._run.call_id
+        if any(message.call == call_id for message in child.messages):
+            return  # this call was made before a crash
+        try:
+            await self._scheduler.send(e.MessageSent(child.id, "parent", text, interrupt=interrupt, call=call_id))
+        except RametError as error:
+            raise Denied(str(error)) from None
+
+    async def cancel(self, name: str) -> Report:
+        child = self._child(name)
+        try:
+            await self._scheduler.dismiss(child)
+        except RametError as error:
+            raise Denied(str(error)) from None
+        return Report(self._headline(child), (_ending_key(child),))
+
+    async def wait(self, names: Sequence[str], timeout: float) -> Report:
+        """Wait for the named children, or for all, and take in whatever has been merged."""
+        children = [self._child(name) for name in names] or self._children()
+        if not children:
+            return Report("You have no children.")
+        return await self._wait(children, timeout)
+
+    async def read_result(self, name: str) -> str:
+        child = self._child(name)
+        outcome = self._outcome(child, _REPORT_ROOM)
+        attempt = child.attempt
+        if not attempt or not attempt.commit:
+            return outcome
+        changed = await run_sync(self._repo.changed_files, attempt.base, attempt.commit)
+        files = listing(changed, 100) or "nothing"
+        return f"{outcome}\n\nIts work is {attempt.base}..{attempt.commit}, and changes: {files}."
+
+    async def before_finishing(self) -> UserSaid | None:
+        """Wait for all children and take in their work. Return what the agent must hear before it may finish."""
+        heard = self._run.transcript.conversation.reported
+        unheard = [child for child in self._children() if _ending_key(child) not in heard]
+        if not unheard:
+            return None
+        report = await self._wait(unheard, float("inf"))
+        text = from_ramet(f"You cannot finish before your children.\n\n{report.text}")
+        return UserSaid(text, reported=report.reported)
+
+    def _children(self) -> list[Task]:
+        return [child for child in self._task.children if child.line == self._line]
+
+    def _child(self, name: str) -> Task:
+        child = self._state.tasks.get(name)
+        if child is None or child.line != self._line:
+            yours = listing([child.id for child in self._children()], 50) or "none"
+            raise Denied(f'"{one_line(name)}" is not a child of yours. Your children: {yours}.')
+        return child
 
     def _require_room(self) -> None:
         limit = self._state.settings.max_children
@@ -116,82 +148,81 @@ class SubagentTools:
                 f"Agents have spawned {limit} children, this session's limit (max_children). Do the rest yourself."
             )
 
-    async def _steer(self, child: Task, tool: tools.SendMessage | tools.Cancel) -> Report:
-        try:
-            if isinstance(tool, tools.SendMessage):
-                if not any(message.call == self._run.call for message in child.messages):
-                    await self._scheduler.send(
-                        e.MessageSent(child.id, "parent", tool.text, tool.interrupt, self._run.call)
-                    )
-                return Report(f'Sent to "{child.id}".')
-            await self._scheduler.dismiss(child)
-            return Report(self._headline(child), (_ending_key(child),))
-        except RametError as error:
-            raise Denied(str(error)) from None
+    def _spec_of_child(self, objective: str, wanted_id: str) -> TaskSpec:
+        """Describe a child. It gets its parent's agent and model, where those are not simply the session's."""
+        own = choose(self._state.settings, self._task.spec, self._run.attempt.lane)
+        usual = choose(self._state.settings)
+        return TaskSpec(
+            id=unused(one_line(wanted_id) or default_id(objective), self._state.tasks),
+            prompt=objective,
+            agent=own.agent if own.agent != usual.agent else None,
+            model=own.model if own.meant else None,
+            read_only=self._task.spec.read_only,
+        )
 
     async def _wait(self, children: Sequence[Task], timeout: float) -> Report:
-        if not children:
-            return Report("You have no children.")
-
         def over() -> bool:
-            return (
-                self.patience.lost()
-                or all(child.ending for child in children)
-                or any(message.sender != "ramet" for message in self._run.unread)
-            )
+            if self.patience.lost() or all(child.ending for child in children):
+                return True
+            return any(message.sender != "ramet" for message in self._run.inbox.unread)
 
-        if not over() and timeout:
-            await self._run.wait_for(children, over, min(timeout, self.patience.seconds))
-        # Listed before the line is taken in, so that whatever is reported as merged is in the files.
+        if timeout and not over():
+            await self._run.wait_for_children(children, over, min(timeout, self.patience.seconds))
+        # They are listed before the line is taken in, so that whatever is reported as merged is in the files.
         ended = tuple(_ending_key(child) for child in children if child.ending)
-        room = max(_REPORT_ROOM // len(children), 200)
+        room = max(_REPORT_ROOM // len(children), _LEAST_ROOM_EACH)
         parts = [self._outcome(child, room) for child in children]
-        received = await parent_sync.receive(self._run)
-        if received.changed:
-            parts.append(
-                f"Merged work changed {count(len(received.changed), 'file')} of yours: {listing(received.changed, 30)}."
-            )
-        if received.conflicts:
-            parts.append(
-                f"It collides with your own edits. Resolve the conflicts in: {listing(received.conflicts, 30)}."
-            )
-        return Report("\n\n".join([*parts, *self._red_line()]), ended)
+        parts += _describe_received(await self._sync.receive(self._run))
+        if warning := self._warning_of_red_line():
+            parts.append(warning)
+        return Report("\n\n".join(parts), ended)
 
-    def _red_line(self) -> list[str]:
-        line = self._state.lines.get(self._run.line)
-        check = self._state.settings.check
-        if not check or not line or line.green is not False:
-            return []
-        runs = (run for run in reversed(self._state.checks.values()) if run.started.commit == line.tip)
-        output = next((run.finished.output for run in runs if run.finished and run.started.command == check), "")
-        return [
+    def _warning_of_red_line(self) -> str | None:
+        line = self._state.lines.get(self._line)
+        command = self._state.settings.check
+        if not command or not line or line.green is not False:
+            return None
+        output = ""
+        for check in self._state.checks.values():
+            if check.finished and check.started.commit == line.tip and check.started.command == command:
+                output = check.finished.output
+        return (
             "The check already failed on the files that you gave your children, so their work was merged without it. "
-            f"It still fails, and nothing of yours lands until it passes.\n{tail(output, 40)}".rstrip()
-        ]
-
-    async def _read_result(self, child: Task) -> str:
-        parts = [self._outcome(child, _REPORT_ROOM)]
-        if (attempt := child.attempt) and attempt.commit:
-            changed = await run_sync(self._run.services.workspaces.repo.changed_files, attempt.base, attempt.commit)
-            parts.append(
-                f"Its work is {attempt.base}..{attempt.commit}, and changes: {listing(changed, 100) or 'nothing'}."
-            )
-        return "\n\n".join(parts)
+            f"It still fails, and nothing of yours lands until it passes.\n{tail(output, 40)}"
+        ).rstrip()
 
     def _headline(self, child: Task) -> str:
-        detail = child.reason if child.ending else self._scheduler.step(child) or child.reason
-        return f'"{child.id}": {child.state}' + (f" ({one_line(detail, 200)})" if detail else "")
+        step = None if child.ending else self._board.step(child)
+        if detail := step or child.reason:
+            return f'"{child.id}": {child.state} ({one_line(detail, 200)})'
+        return f'"{child.id}": {child.state}'
 
     def _outcome(self, child: Task, room: int) -> str:
+        """Return the child's state, with its reason and its report cut to `room` characters."""
         if not child.ending:
             return self._headline(child)
-        result = child.attempt.result if child.attempt else None
-        text = "\n".join(filter(None, [child.reason if child.state is not State.MERGED else None, result]))
+        parts = []
+        if child.reason and child.state is not State.MERGED:
+            parts.append(child.reason)
+        if child.attempt and child.attempt.result:
+            parts.append(child.attempt.result)
+        text = "\n".join(parts)
         if len(text) > room:
             text = f"{text[:room]}... [subagent_read_result has the rest]"
         return f'"{child.id}": {child.state}\n{text}'.rstrip()
 
 
+def _describe_received(received: Received) -> list[str]:
+    sentences = []
+    if received.changed:
+        how_many = count(len(received.changed), "file")
+        sentences.append(f"Merged work changed {how_many} of yours: {listing(received.changed, 30)}.")
+    if received.conflicts:
+        files = listing(received.conflicts, 30)
+        sentences.append(f"It collides with your own edits. Resolve the conflicts in: {files}.")
+    return sentences
+
+
 def _ending_key(child: Task) -> str:
-    """A child that is reopened ends again, and its parent must hear of that too."""
+    """Name one ending of a child. A child that is reopened ends again, and its parent must hear of that too."""
     return f"{child.id}#{child.reopenings}" if child.reopenings else child.id

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import trio
 from trio.to_thread import run_sync
@@ -16,16 +15,16 @@ from trio.to_thread import run_sync
 from ramet.supervisor.checkpoint import layout
 from ramet.supervisor.errors import RametError, TaskFailure
 from ramet.supervisor.files import replace_file
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import FINAL
+from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.saving import snapshot_request
-from ramet.supervisor.worktrees.local import Workspace, workspace_of
-from ramet.supervisor.worktrees.resources import WorkspaceFactory
-
-if TYPE_CHECKING:
-    from ramet.supervisor.scheduling.run import Run
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.workspace import Workspace
 
 _LEAST_SECONDS = 1
 _REST = 4  # times as long as a round took, before the next
@@ -39,10 +38,19 @@ class _Look:
 
 
 class Checkpoint:
-    def __init__(self, journal: Journal, workspaces: WorkspaceFactory, runs: Callable[[Task], list["Run"]]) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        repo: Repository,
+        session: SessionFolder,
+        workspaces: WorkspaceFactory,
+        runs: Callable[[Task], list[Run]],
+    ) -> None:
         name = journal.state.settings.checkpoint
-        self._folder = workspaces.repo.root / name if name else None
+        self._folder = repo.root / name if name else None
         self._journal = journal
+        self._repo = repo
+        self._session = session
         self._workspaces = workspaces
         self._runs = runs
         self._one_round = trio.Lock()
@@ -55,9 +63,9 @@ class Checkpoint:
     async def begin(self) -> None:
         """Before any task runs, since a crash may have left worktrees that no child has taken up yet."""
         if self._folder:
-            await run_sync(layout.claim, self._folder, self._workspaces.session)
+            await run_sync(layout.claim, self._folder, self._session)
             for attempt in self._journal.state.attempts.values():
-                if attempt.state not in FINAL and (left := workspace_of(self._workspaces, str(attempt.number))).filled:
+                if attempt.state not in FINAL and (left := self._workspaces.for_attempt(attempt)).filled:
                     await self._look(attempt, left, -1)
             await self.catch_up()
 
@@ -81,7 +89,7 @@ class Checkpoint:
                         self._journal.append(e.Noticed(f"The checkpoint in {self._folder} is behind: {error}"))
 
     async def _round(self, folder: Path) -> None:
-        state, session = self._journal.state, self._workspaces.session
+        state, session = self._journal.state, self._session
         attempts = {
             one: session.transcript_reader(one).path for one in state.attempts.values() if one not in self._closed
         }
@@ -93,7 +101,7 @@ class Checkpoint:
         for attempt, run in running.items():
             # A command that was cut short starts afresh anyway.
             if not attempt.read_only and (attempt.task.spec.prompt or run.transcript.conversation.exited):
-                await self._look(attempt, run.workspace, lengths.get(attempts[attempt], 0))
+                await self._look(attempt, run.worktree.workspace, lengths.get(attempts[attempt], 0))
         await run_sync(self._write, folder, self._refs(), lengths)
         self._closed.update(ended)
 
@@ -110,9 +118,7 @@ class Checkpoint:
         refs |= {state.line_ref(number): line.tip for number, line in state.lines.items()}
         for attempt in state.attempts.values():
             look = self._looks.get(attempt)
-            unsaved = (
-                look and look.tip == attempt.tip and (self._workspaces.session.work / str(attempt.number)).exists()
-            )
+            unsaved = look and look.tip == attempt.tip and (self._session.work / str(attempt.number)).exists()
             tip = look.commit if look and unsaved else attempt.tip
             if tip != state.start.base:
                 refs[state.attempt_ref(attempt)] = tip
@@ -120,7 +126,7 @@ class Checkpoint:
         return refs | {f"{state.refs}/syncs/{one}": one for task in state.unfinished if (one := task.added.sync)}
 
     def _write(self, folder: Path, refs: dict[str, str], lengths: dict[Path, int]) -> None:
-        session, repo = self._workspaces.session, self._workspaces.repo
+        session, repo = self._session, self._repo
         if refs != self._bundled:
             layout.write_bundle(repo, folder / layout.BUNDLE, refs, layout.prerequisite(repo, self._journal.state))
             self._bundled = refs

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ramet.supervisor.agents import tools
-from ramet.supervisor.agents.tools import ChildId, Tool
+from ramet.supervisor.agents.tools import subagents as tools
+from ramet.supervisor.agents.tools.definition import Arguments
+from ramet.supervisor.agents.tools.subagents import ChildId
 
 INSTRUCTIONS = """\
 Ramet runs child agents on this git repository at the same time, each in a sandboxed copy, and merges their work onto \
@@ -36,27 +37,27 @@ class Wait(tools.Wait, frozen=True):
     timeout: Annotated[float, Meta(ge=0, le=86_400, description="Seconds to wait at most.")] = 50
 
 
-class Diff(Tool, frozen=True):
+class Diff(Arguments, frozen=True):
     """Show a child's edits so far as a patch, or all that children have merged."""
 
     name = "subagent_diff"
     id: Annotated[str, Meta(description="Leave it out for all merged work.")] = ""
 
 
-class Merge(Tool, frozen=True):
+class Merge(Arguments, frozen=True):
     """Send work whose state is `review` through the check and onto the result branch. Other work needs no call."""
 
     name = "subagent_merge"
     ids: Annotated[tuple[ChildId, ...], Meta(description="Leave it out for all that is held.")] = ()
 
 
-class Apply(Tool, frozen=True):
+class Apply(Arguments, frozen=True):
     """Bring the result branch into the user's current branch and files. Uncommitted changes are kept."""
 
     name = "subagent_apply"
 
 
-TOOLS: tuple[type[Tool], ...] = (
+TOOLS: tuple[type[Arguments], ...] = (
     *(Spawn, tools.Status, tools.SendMessage, tools.Cancel, Wait, tools.ReadResult),
     *(Diff, Merge, Apply),
 )

@@ -8,8 +8,8 @@ from typing import Any
 import trio
 from trio.to_thread import run_sync
 
-from ramet.supervisor.agents import tools
-from ramet.supervisor.agents.authorize import understand
+from ramet.supervisor.agents.tools import subagents as tools
+from ramet.supervisor.agents.tools.definition import read_call
 from ramet.supervisor.client import lead_tools
 from ramet.supervisor.client.asynchronous import Client
 from ramet.supervisor.client.delivery import bring_in, sync_and_apply
@@ -34,7 +34,7 @@ _REPORT_ROOM = 12_000
 async def serve(inside: Path, flags: Mapping[str, object]) -> None:
     lead = OutsideLead(inside, flags)
     try:
-        await serve_tools(None, [*map(tools.schema, lead_tools.TOOLS)], lead.use, lead_tools.INSTRUCTIONS)
+        await serve_tools(None, [tool.schema() for tool in lead_tools.TOOLS], lead.use, lead_tools.INSTRUCTIONS)
     finally:
         await lead.leave()
 
@@ -49,7 +49,7 @@ class OutsideLead:
 
     async def use(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         try:
-            tool = understand(ToolCall("", name, json.dumps(arguments)), lead_tools.TOOLS)
+            tool = read_call(ToolCall("", name, json.dumps(arguments)), lead_tools.TOOLS)
             if isinstance(tool, lead_tools.Spawn):
                 async with self._spawning:
                     output = await self._spawn(tool)

@@ -13,11 +13,15 @@ from typing import Any
 
 import trio
 
-from ramet.supervisor.errors import DiskFull, RametError, TaskFailure
+from ramet.supervisor.errors import DiskFull, OutOfSpace, RametError, TaskFailure
 from ramet.supervisor.worktrees.channel import NodeLost
 
 Note = Callable[[Any], None]  # passes something on while a call is under way
 Handler = Callable[[str, tuple[Any, ...], Note], Awaitable[Any]]
+
+
+class NodeOutOfSpace(TaskFailure, OutOfSpace):
+    """A call failed because the node's disk is full."""
 
 
 class Peer:

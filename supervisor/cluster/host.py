@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -10,7 +11,7 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
-from ramet.supervisor.cluster.calls import Note, Peer
+from ramet.supervisor.cluster.calls import NodeOutOfSpace, Note, Peer
 from ramet.supervisor.cluster.mirror import Likeness, Mirror, pack_of
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.files import as_file
@@ -19,16 +20,19 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.scheduling.admission import raise_descriptor_limit
 from ramet.supervisor.worktrees.denials import Denial
-from ramet.supervisor.worktrees.local import SetupFailed, Workspace
+from ramet.supervisor.worktrees.disk_space import DiskSpace
+from ramet.supervisor.worktrees.local import LocalWorkspace
 from ramet.supervisor.worktrees.preflight import prove_sandbox
-from ramet.supervisor.worktrees.resources import WorkspaceFactory
+from ramet.supervisor.worktrees.resources import WorkspaceResources
+from ramet.supervisor.worktrees.workspace import ExtraAccess, SetupFailed, Workspace, WorkspaceOptions, running_sandbox
 
 
 class Host:
     """The supervisor calls its public methods by name. Each is given a `Note` first."""
 
     def __init__(self, stream: trio.abc.Stream) -> None:
-        self._peer = Peer(stream, "with the supervisor", lambda name, args, note: getattr(self, name)(note, *args))
+        self._peer = Peer(stream, "with the supervisor", self._dispatch)
+        self._notes: dict[str, Note] = {}  # for each workspace, the way back to its latest request
         self._workspaces: dict[str, Workspace] = {}
         # A start that was cancelled must have wound down before its sandbox is stopped.
         self._starting: dict[str, trio.Lock] = defaultdict(trio.Lock)
@@ -47,9 +51,21 @@ class Host:
             if self._mirror:
                 self._mirror.remove()
 
+    async def _dispatch(self, method: str, args: tuple[Any, ...], note: Note) -> object:
+        try:
+            return await getattr(self, method)(note, *args)
+        except Exception as error:
+            # Only this machine can measure its disk.
+            if self._disk_is_the_cause(error):
+                raise NodeOutOfSpace(str(error)) from None
+            raise
+
+    def _disk_is_the_cause(self, error: Exception) -> bool:
+        return self._mirror is not None and DiskSpace(self._mirror.folder).explains_error(error)
+
     async def _run_launcher(self) -> None:
         await self._prepared.wait()
-        async with self._factory.launcher.running():
+        async with self._resources.launcher.running():
             self._ready.set()
             await trio.sleep_forever()
 
@@ -65,51 +81,60 @@ class Host:
         mirror, likeness = self._mirror, self._likeness
         assert mirror
 
-        def prepare() -> WorkspaceFactory:
+        def prepare() -> WorkspaceResources:
             mirror.keep(pack, likeness.tips)
             repo = Repository(mirror.root)
             repo.git("read-tree", likeness.base)
-            factory = WorkspaceFactory(
+            resources = WorkspaceResources(
                 repo, self._backend, SessionFolder(mirror.folder), likeness.settings, likeness.base, self._record
             )
-            factory.prepare()
-            return factory
+            resources.prepare()
+            return resources
 
-        self._factory = await run_sync(prepare)
+        self._resources = await run_sync(prepare)
         self._prepared.set()
         await self._ready.wait()
 
     async def take(self, _: Note, pack: bytes) -> None:
         with as_file(pack) as file:
-            await run_sync(self._factory.repo.import_pack, file)
+            await run_sync(self._resources.repo.import_pack, file)
 
     async def create(
         self, _: Note, name: str, commit: str, files: Mapping[str, bytes], granted: e.Access, read_only: bool
     ) -> tuple[str, str, str | None]:
         """Its root and its temp folder, and why `setup` failed if it did."""
-        workspace = self._workspaces[name] = Workspace(self._factory, name)
-        workspace.granted, workspace.read_only, failure = granted, read_only, None
+        options = WorkspaceOptions(
+            read_only=read_only,
+            on_setup=partial(self._peer.call, "log_setup", name),
+            on_touched=lambda paths: self._notes[name](m.Touched(paths)),
+        )
+        workspace = self._workspaces[name] = LocalWorkspace(self._resources, name, options)
+        failure = None
         try:
             async with self._starting[name]:
-                await workspace.create(commit, files, lambda step: self._peer.call("log_setup", name, step))
+                await workspace.create(commit, files, ExtraAccess(granted))
         except SetupFailed as error:
+            if self._disk_is_the_cause(error):
+                raise
             failure = str(error)
-        return str(workspace.root), str(workspace.temp), failure
+        sandbox = running_sandbox(workspace)
+        return str(sandbox.root), str(sandbox.temp), failure
 
     async def ask(
         self, note: Note, name: str, request: m.Request, answer: type[m.Reply], within: float
     ) -> tuple[Any, list[Denial]]:
-        workspace = self._workspaces[name]
-        workspace.worker.on_touched = lambda paths: note(m.Touched(paths))
-        reply = await workspace.worker.ask(request, answer, within=within, meanwhile=note)
-        if not isinstance(reply, m.Exited | m.ToolResult):
-            return reply, []
-        return reply, workspace.denials(
-            reply.output if (reply.code if isinstance(reply, m.Exited) else reply.failed) else ""
-        )
+        """Return the worker's reply, and what the sandbox stopped meanwhile."""
+        sandbox = running_sandbox(self._workspaces[name])
+        self._notes[name] = note
+        reply = await sandbox.worker.ask(request, answer, within=within, meanwhile=note)
+        if isinstance(reply, m.Exited):
+            return reply, sandbox.denials(reply.output if reply.code else "")
+        if isinstance(reply, m.ToolResult):
+            return reply, sandbox.denials(reply.output if reply.failed else "")
+        return reply, []
 
-    async def interrupt(self, _: Note, name: str) -> None:
-        await self._workspaces[name].worker.interrupt()
+    async def tell(self, _: Note, name: str, request: m.OpenShell | m.Interrupt) -> None:
+        await running_sandbox(self._workspaces[name]).worker.tell(request)
 
     async def snapshot(self, _: Note, name: str, request: m.Snapshot, aside: bool) -> tuple[m.Saved, bytes] | None:
         workspace = self._workspaces[name]
@@ -117,16 +142,15 @@ class Host:
         if saved is None or (saved.commit == request.base and not saved.extras):
             return saved and (saved, b"")
         return saved, await run_sync(
-            pack_of, self._factory.repo, [saved.commit, *saved.extras.values()], [request.base]
+            pack_of, self._resources.repo, [saved.commit, *saved.extras.values()], [request.base]
         )
 
     async def sync(self, _: Note, name: str, saved: str, commit: str) -> None:
         await self._workspaces[name].sync(saved, commit)
 
     async def reenter(self, _: Note, name: str, granted: e.Access) -> bool:
-        self._workspaces[name].granted = granted
         async with self._starting[name]:
-            return await self._workspaces[name].reenter()
+            return await self._workspaces[name].reenter(ExtraAccess(granted))
 
     async def stop(self, _: Note, name: str) -> None:
         async with self._starting[name]:
@@ -135,6 +159,7 @@ class Host:
 
     async def destroy(self, _: Note, name: str) -> None:
         async with self._starting.pop(name, trio.Lock()):
+            self._notes.pop(name, None)
             if workspace := self._workspaces.pop(name, None):
                 await workspace.destroy()
 

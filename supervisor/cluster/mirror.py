@@ -19,7 +19,7 @@ from ramet.supervisor.log.keys import chosen_variables
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees import private_git
 from ramet.supervisor.worktrees.disk import remove_tree
-from ramet.supervisor.worktrees.resources import WorkspaceFactory
+from ramet.supervisor.worktrees.resources import WorkspaceResources
 
 
 @dataclass(frozen=True)
@@ -34,24 +34,24 @@ class Likeness:
     settings: Settings
 
     @classmethod
-    def of(cls, factory: WorkspaceFactory) -> "Likeness":
-        repo, copies = factory.repo, factory.contents.copies
+    def of(cls, resources: WorkspaceResources) -> "Likeness":
+        repo, copies = resources.repo, resources.contents.copies
         files = private_git.template(repo, [], copies)
         files["config"] += private_git.global_config(repo)
         # By the first commits, so that every clone shares one store. Shallow ones have their own.
-        roots = repo.git("rev-list", "--max-parents=0", factory.base).out + files.get("shallow", b"")
+        roots = repo.git("rev-list", "--max-parents=0", resources.base).out + files.get("shallow", b"")
         anchored = tuple(private_git.exact_pattern(path) for path in copies)
         settings = replace(
-            factory.settings,
+            resources.settings,
             copy=anchored,
-            env=chosen_variables(factory.settings.env),
+            env=chosen_variables(resources.settings.env),
             checkpoint=None,
             hooks=(),
             mcp_servers={},
             agents={},
         )
         contents = {path: (repo.root / path).read_bytes() for path in copies}
-        return cls(hashlib.sha256(roots).hexdigest()[:16], repo.root.name, factory.base, files, contents, settings)
+        return cls(hashlib.sha256(roots).hexdigest()[:16], repo.root.name, resources.base, files, contents, settings)
 
     @property
     def tips(self) -> set[str]:

@@ -19,12 +19,14 @@ from ramet.supervisor.errors import BadInput, NoSandbox, RametError, TaskFailure
 from ramet.supervisor.git import filters
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.keys import KEY_VARIABLES
+from ramet.supervisor.log.transcript import SetupExited, SetupStarted
+from ramet.supervisor.streams import LineReader
 from ramet.supervisor.text import one_line
-from ramet.supervisor.worktrees.local import SetupLog
-from ramet.supervisor.worktrees.resources import WorkspaceFactory
+from ramet.supervisor.worktrees.resources import WorkspaceResources
 
 _START_SECONDS = 120
 _CLOSE_SECONDS = 3
+_MAX_ANSWER_BYTES = 16 << 20
 _RECENT = 8  # of the commits that a node has been sent, which are named as known when it is sent another
 
 
@@ -33,16 +35,16 @@ class Node:
         self,
         name: str,
         stream: trio.SocketStream,
-        factory: WorkspaceFactory,
+        resources: WorkspaceResources,
         record: Callable[[e.Event], Awaitable[None]],
     ) -> None:
         self.name = name
         self.stream = stream
         self.peer = Peer(stream, name, self._handle)
-        self.setup_logs: dict[str, SetupLog | None] = {}
-        self.commits: dict[str, None] = {factory.base: None}
+        self.setup_logs: dict[str, Callable[[SetupStarted | SetupExited], Awaitable[None]]] = {}
+        self.commits: dict[str, None] = {resources.base: None}
         self.ended = trio.Event()
-        self._factory = factory
+        self._resources = resources
         self._record = record
         self._sending = trio.Lock()
 
@@ -55,8 +57,8 @@ class Node:
         if commit not in self.commits:
             async with self._sending:
                 if commit not in self.commits:
-                    had = [self._factory.base, *list(self.commits)[-_RECENT:]]
-                    await self.peer.call("take", await run_sync(pack_of, self._factory.repo, [commit], had))
+                    had = [self._resources.base, *list(self.commits)[-_RECENT:]]
+                    await self.peer.call("take", await run_sync(pack_of, self._resources.repo, [commit], had))
                     self.commits[commit] = None
 
     async def _handle(self, name: str, args: tuple[Any, ...], _: Note) -> None:
@@ -69,16 +71,16 @@ class Node:
 class Cluster:
     def __init__(
         self,
-        factory: WorkspaceFactory,
+        resources: WorkspaceResources,
         record: Callable[[e.Event], Awaitable[None]],
         nursery: trio.Nursery,
         bridge: str,
     ) -> None:
-        self._factory = factory
+        self._resources = resources
         self._record = record
         self._nursery = nursery
         self._bridge = bridge
-        self._likeness = Likeness.of(factory)
+        self._likeness = Likeness.of(resources)
         self._nodes: dict[str, Node] = {}
         self._joining: dict[str, trio.Event] = {}
         self.unfit: dict[str, str] = {}  # why, by id
@@ -89,7 +91,7 @@ class Cluster:
 
     async def place(self) -> tuple[Node, trio.SocketStream]:
         """Waits for room, which stays reserved until the stream is closed."""
-        settings = self._factory.settings
+        settings = self._resources.settings
         while True:
             lost = [key for key, node in self._nodes.items() if node.peer.lost]
             needs = {"CPU": settings.task_cpus, "memory": settings.task_memory}
@@ -123,11 +125,11 @@ class Cluster:
     async def _join(self, key: str, name: str) -> None:
         try:
             stream, answer = await self._open(node=key)
-            self._nursery.start_soon((node := Node(name, stream, self._factory, self._record)).serve)
+            self._nursery.start_soon((node := Node(name, stream, self._resources, self._record)).serve)
             if "error" in answer:
                 raise RametError(f"Ramet did not start there: {answer['error']}")
             had = await node.peer.call("probe", version("ramet"), self._likeness)
-            pack = await run_sync(pack_of, self._factory.repo, self._likeness.tips, had)
+            pack = await run_sync(pack_of, self._resources.repo, self._likeness.tips, had)
             await self._record(e.NodeJoined(name, len(pack)))
             await node.peer.call("lay_out", pack)
             self._nodes[key] = node
@@ -153,15 +155,17 @@ class Cluster:
 
 
 @asynccontextmanager
-async def connected(factory: WorkspaceFactory, record: Callable[[e.Event], Awaitable[None]]) -> AsyncIterator[Cluster]:
+async def connected(
+    resources: WorkspaceResources, record: Callable[[e.Event], Awaitable[None]]
+) -> AsyncIterator[Cluster]:
     """Every node that is there has been probed by the time that this is entered."""
-    await run_sync(_require_plain_repository, factory)
-    address = factory.settings.cluster or ""
+    await run_sync(_require_plain_repository, resources)
+    address = resources.settings.cluster or ""
     env = {name: value for name, value in os.environ.items() if name not in KEY_VARIABLES} | {
         "RAY_USAGE_STATS_ENABLED": "0"
     }
     command = [sys.executable, "-P", "-m", "ramet.supervisor.cluster.bridge", address]
-    with factory.session.private_file("cluster.log") as errors:
+    with resources.session.private_file("cluster.log") as errors:
         pipe = subprocess.PIPE
         bridge = await trio.lowlevel.open_process(
             command, stdin=pipe, stdout=pipe, stderr=errors, env=env, start_new_session=True
@@ -177,7 +181,7 @@ async def connected(factory: WorkspaceFactory, record: Callable[[e.Event], Await
                 "whether it is up."
             )
         async with trio.open_nursery() as nursery:
-            cluster = await run_sync(Cluster, factory, record, nursery, hello["socket"])
+            cluster = await run_sync(Cluster, resources, record, nursery, hello["socket"])
             try:
                 async with trio.open_nursery() as probes:
                     for key, name in hello["nodes"].items():
@@ -200,22 +204,20 @@ async def connected(factory: WorkspaceFactory, record: Callable[[e.Event], Await
 
 
 async def _answer(stream: trio.abc.ReceiveStream) -> dict[str, Any]:
-    line = b""
-    while not line.endswith(b"\n"):
-        if not (data := await stream.receive_some()):
-            return {"error": "Ray's driver ended; the session's cluster.log may say why"}
-        line += data
+    line = await LineReader(stream, _MAX_ANSWER_BYTES).read_line()
+    if not line.endswith(b"\n"):
+        return {"error": "Ray's driver ended; the session's cluster.log may say why"}
     return dict(json.loads(line))
 
 
-def _require_plain_repository(factory: WorkspaceFactory) -> None:
+def _require_plain_repository(resources: WorkspaceResources) -> None:
     """A node would see such files wrongly, and could save them wrongly."""
-    repo = factory.repo
-    active = filters.drivers(repo) - filters.skipped(repo, factory.settings.skip_filters)
+    repo = resources.repo
+    active = filters.drivers(repo) - filters.skipped(repo, resources.settings.skip_filters)
     used = [
         f"the git filter {name}"
         for name in sorted(active)
         if repo.git("ls-files", f":(attr:filter={name})", check=False).out
     ]
-    if reasons := ["submodules"] * bool(factory.contents.submodules) + used:
+    if reasons := ["submodules"] * bool(resources.contents.submodules) + used:
         raise BadInput(f"--cluster cannot be used on a repository with {' and '.join(reasons)}. Drop it.")

@@ -1,7 +1,8 @@
-"""A workspace on a node."""
+"""A workspace on a node of the cluster."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -11,23 +12,30 @@ from trio.to_thread import run_sync
 from ramet.ipc import messages as m
 from ramet.supervisor.cluster.nodes import Cluster, Node
 from ramet.supervisor.files import as_file
-from ramet.supervisor.worktrees.channel import Channel, NodeLost
+from ramet.supervisor.worktrees.channel import NodeLost
 from ramet.supervisor.worktrees.denials import Denial
-from ramet.supervisor.worktrees.local import SetupFailed, SetupLog, Workspace
-from ramet.supervisor.worktrees.resources import WorkspaceFactory
+from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.snapshots import admit
+from ramet.supervisor.worktrees.workspace import (
+    NO_EXTRA_ACCESS,
+    ExtraAccess,
+    Sandbox,
+    SetupFailed,
+    WorkspaceOptions,
+    ignore,
+)
 
 R = TypeVar("R", bound=m.Reply)
 
 
-class _Worker:
-    """In the place of a `Channel`. A worker that is killed for a limit says so in answer to the next request."""
+class _RemoteWorker:
+    """A worker on a node. One that is killed for a limit says so in answer to the next request."""
 
-    def __init__(self, node: Node, name: str) -> None:
-        self.on_touched: Callable[[list[str]], None] = lambda _: None
-        self.denials: list[Denial] = []
+    def __init__(self, node: Node, name: str, on_touched: Callable[[list[str]], None]) -> None:
         self._node = node
         self._name = name
+        self._on_touched = on_touched
+        self._denials: list[Denial] = []
 
     async def ask(
         self,
@@ -35,136 +43,146 @@ class _Worker:
         answer: type[R],
         *,
         within: float = float("inf"),
-        meanwhile: Callable[[m.Reply], None] = lambda _: None,
+        meanwhile: Callable[[m.Reply], None] = ignore,
     ) -> R:
-        def heard(note: m.Reply) -> None:
+        def pass_on(note: m.Reply) -> None:
             if isinstance(note, m.Touched):
-                self.on_touched(note.paths)
+                self._on_touched(note.paths)
             else:
                 meanwhile(note)
 
-        reply, self.denials = await self._node.peer.call("ask", self._name, request, answer, within, meanwhile=heard)
+        reply, self._denials = await self._node.peer.call("ask", self._name, request, answer, within, meanwhile=pass_on)
         return cast(R, reply)
 
-    async def interrupt(self) -> None:
+    async def tell(self, request: m.OpenShell | m.Interrupt) -> None:
         with suppress(NodeLost):
-            await self._node.peer.call("interrupt", self._name)
+            await self._node.peer.call("tell", self._name, request)
+
+    def denials(self, failure: str) -> list[Denial]:
+        """Return what the node found in the last reply, whose output it has read already."""
+        return self._denials
 
 
-class Remote(Workspace):
-    """Once its node is lost, its files are taken to be as they were at the last `safeguard`."""
+@dataclass(frozen=True)
+class _LastSnapshot:
+    base: str
+    saved: m.Saved
 
-    def __init__(self, factory: WorkspaceFactory, name: str, cluster: Cluster) -> None:
-        super().__init__(factory, name)
+
+class RemoteWorkspace:
+    """A worktree that a node's host process keeps. `Workspace` describes its methods.
+
+    Once the node is lost, the files are taken to be as they were at the last snapshot.
+    """
+
+    def __init__(self, resources: WorkspaceResources, cluster: Cluster, name: str, options: WorkspaceOptions) -> None:
+        self.node: str | None = None
+        self.sandbox: Sandbox | None = None  # kept until `destroy`, since a new worker is reached in the same way
+        self._resources = resources
         self._cluster = cluster
-        self._key = name
-        self._node: Node | None = None
-        self._room: trio.SocketStream | None = None
-        self._proxy: _Worker | None = None
-        self._paths: tuple[Path, Path] | None = None
-        self._latest: tuple[str, m.Saved] | None = None  # and the commit that it builds on
+        self._name = name
+        self._options = options
+        self._host: Node | None = None
+        self._reservation: trio.SocketStream | None = None
+        self._last_snapshot: _LastSnapshot | None = None
 
     @property
     def exists(self) -> bool:
-        return self._node is not None
+        return self._host is not None
 
     @property
     def filled(self) -> bool:
-        return self._paths is not None
+        return self.sandbox is not None
 
-    @property
-    def worker(self) -> Channel:
-        assert self._proxy
-        return cast(Channel, self._proxy)
-
-    @property
-    def root(self) -> Path:
-        assert self._paths
-        return self._paths[0]
-
-    @property
-    def temp(self) -> Path:
-        assert self._paths
-        return self._paths[1]
-
-    async def create(self, commit: str, temp_files: Mapping[str, bytes] = {}, log: SetupLog | None = None) -> None:
+    async def create(
+        self, commit: str, temp_files: Mapping[str, bytes] = {}, extra: ExtraAccess = NO_EXTRA_ACCESS
+    ) -> None:
         await self.destroy()
-        self.lacking = "room on the cluster"
-        try:
-            self._node, self._room = await self._cluster.place()
-        finally:
-            self.lacking = None
-        self.node, self._node.setup_logs[self._key] = self._node.name, log
-        await self.on_placed(self._node.name)
-        await self._node.provide(commit)
-        root, temp, failure = await self._call("create", commit, dict(temp_files), self.granted, self.read_only)
-        self._paths, self._proxy = (Path(root), Path(temp)), _Worker(self._node, self._key)
+        self._options.on_placing()
+        self._host, self._reservation = await self._cluster.place()
+        self.node = self._host.name
+        self._host.setup_logs[self._name] = self._options.on_setup
+        await self._options.on_placed(self.node)
+        await self._host.provide(commit)
+        root, temp, failure = await self._call(
+            "create", commit, dict(temp_files), extra.access, self._options.read_only
+        )
+        worker = _RemoteWorker(self._host, self._name, self._options.on_touched)
+        self.sandbox = Sandbox(worker=worker, root=Path(root), temp=Path(temp), denials=worker.denials)
         if failure:
             raise SetupFailed(failure)
 
-    def denials(self, failure: str) -> list[Denial]:
-        return self._proxy.denials if self._proxy else []
-
-    async def reenter(self) -> bool:
-        with suppress(NodeLost):
-            return self.filled and bool(await self._call("reenter", self.granted))
-        return False
+    async def reenter(self, extra: ExtraAccess) -> bool:
+        if not self.filled:
+            return False
+        try:
+            return bool(await self._call("reenter", extra.access))
+        except NodeLost:
+            return False
 
     async def stop(self) -> None:
         with trio.CancelScope(shield=True), suppress(NodeLost):
             await self._call("stop")
 
-    def rest(self) -> None:
-        if self._room:
-            self._room.socket.close()
-        self._room = None
+    def release_room(self) -> None:
+        if self._reservation:
+            self._reservation.socket.close()
+        self._reservation = None
 
-    async def safeguard(self, request: m.Snapshot) -> str | None:
-        saved = await self._fetch(request, aside=False)
-        self._latest = (request.base, saved) if saved else None
-        return saved and saved.commit
-
-    async def snapshot(self, request: m.Snapshot) -> m.Saved:
+    async def snapshot(self, request: m.Snapshot, *, current: bool = False) -> m.Saved:
         try:
-            saved = await self._fetch(request, aside=False)
+            saved = await self._fetch(request, peek=False)
         except NodeLost:
-            return (
-                self._latest[1] if self._latest and self._latest[0] == request.base else m.Saved(request.base, {}, None)
-            )
+            if current:
+                raise
+            if self._last_snapshot and self._last_snapshot.base == request.base:
+                return self._last_snapshot.saved
+            return m.Saved(request.base, extras={}, refusal=None)
         assert saved
+        self._last_snapshot = _LastSnapshot(request.base, saved)
         return saved
 
     async def peek(self, request: m.Snapshot) -> m.Saved | None:
-        with suppress(NodeLost):
-            return await self._fetch(request, aside=True) if self.filled else None
-        return None
+        if not self.filled:
+            return None
+        try:
+            return await self._fetch(request, peek=True)
+        except NodeLost:
+            return None
 
     async def sync(self, saved: str, commit: str) -> None:
-        assert self._node
-        await self._node.provide(commit)
+        assert self._host
+        await self._host.provide(commit)
         await self._call("sync", saved, commit)
 
+    def keep(self) -> Path:
+        """Say where the files were. A node keeps nothing past the session, so what counts is what was last saved."""
+        self.release_room()
+        root = self.sandbox.root if self.sandbox else ""
+        return Path(f"{self.node}:{root}")
+
     async def destroy(self) -> None:
-        if self._node:
+        if self._host:
             with trio.CancelScope(shield=True), suppress(NodeLost):
                 await self._call("destroy")
-            self._node.setup_logs.pop(self._key, None)
-        self._node = self._paths = self._latest = None
-        self.rest()
+            self._host.setup_logs.pop(self._name, None)
+        self._host = None
+        self.sandbox = None
+        self._last_snapshot = None
+        self.release_room()
 
-    def keep(self) -> Path:
-        """A node keeps nothing past the session, so what counts is what was last saved."""
-        self.rest()
-        return Path(f"{self.node}:{self.root}")
+    async def _fetch(self, request: m.Snapshot, *, peek: bool) -> m.Saved | None:
+        """Have the node take a snapshot, and bring its objects into the user's repository."""
+        found: tuple[m.Saved, bytes] | None = await self._call("snapshot", request, peek)
+        if found is None:
+            return None
+        saved, pack = found
+        if pack:
+            with as_file(pack) as file:
+                await run_sync(admit, self._resources, file, saved, request.base)
+        return saved
 
-    async def _fetch(self, request: m.Snapshot, *, aside: bool) -> m.Saved | None:
-        found = await self._call("snapshot", request, aside)
-        if found and found[1]:
-            with as_file(found[1]) as pack:
-                await run_sync(admit, self._factory, pack, found[0], request.base)
-        return cast(m.Saved, found[0]) if found else None
-
-    async def _call(self, name: str, *args: object) -> Any:
-        if self._node is None:
+    async def _call(self, method: str, *args: object) -> Any:
+        if self._host is None:
             raise NodeLost("its worktree is gone")
-        return await self._node.peer.call(name, self._key, *args)
+        return await self._host.peer.call(method, self._name, *args)

@@ -1,76 +1,102 @@
-"""The gate before a lead's work, while it has a goal: the check afresh, then the auditor."""
+"""The gate before a lead's work while it has a goal: the goal's check is run afresh, and then the auditor reads."""
 
 from trio.to_thread import run_sync
 
+from ramet.supervisor.agents.observers.consulting import Observers
 from ramet.supervisor.agents.observers.roles import verdict
 from ramet.supervisor.errors import Unavailable
 from ramet.supervisor.gates.reviewer import shown_diff
 from ramet.supervisor.gates.weakened import weakened
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.history import repair_message
 from ramet.supervisor.merge.markers import combine
 from ramet.supervisor.merge.refusal import Refusal
-from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.text import clipped, one_line, tail
 
+# How often the auditor is asked before the session pauses for want of a verdict.
 _TRIES = 2
 
 
-async def goal_is_met(services: Services, attempt: Attempt) -> Refusal | None:
-    state = services.journal.state
-    if not (state.goal and state.goal_open and attempt.task.lead):
-        return None
-    if attempt.audit is None:
-        await services.journal.record(await _audit(services, attempt, state.goal))
-    assert attempt.audit
-    if attempt.audit.met:
+class GoalGate:
+    """Sends a lead back to work until its goal passes the audit."""
+
+    def __init__(self, journal: Journal, repo: Repository, checks: Checks, observers: Observers) -> None:
+        self._journal = journal
+        self._state = journal.state
+        self._repo = repo
+        self._checks = checks
+        self._observers = observers
+
+    async def __call__(self, attempt: Attempt) -> Refusal | None:
+        goal = self._state.goal
+        if not (goal and self._state.goal_open and attempt.task.lead):
+            return None
+        if attempt.audit is None:
+            await self._journal.record(await self._audit(attempt, goal))
+        assert attempt.audit
+        if not attempt.audit.met:
+            return Refusal(State.REJECTED, _why_not_met(attempt.audit), again=Again.GOAL)
         # Other work may have landed while the auditor read.
-        again = await services.checks.afresh(state.goal.check, await _result(services, attempt), attempt.number)
+        result = await self._checks.afresh(goal.check, await self._with_landed_work(attempt), attempt.number)
+        if result.passed:
+            return None
         summary = "the goal's check fails with the work that has landed since"
-        return None if again.passed else Refusal(State.REJECTED, summary, again.output, Again.GOAL)
-    hints = "".join(f"\n- {line}" for line in attempt.audit.weakened[:30])
-    about_tests = f"\nThese changes to tests were called out:{hints}" if hints else ""
-    return Refusal(State.REJECTED, f"the goal is not met: {attempt.audit.reason}{about_tests}", again=Again.GOAL)
+        return Refusal(State.REJECTED, summary, result.output, Again.GOAL)
+
+    async def _audit(self, attempt: Attempt, goal: e.Goal) -> e.GoalAudited:
+        commit = await self._with_landed_work(attempt)
+        hints = tuple(await run_sync(weakened, self._repo, self._state.foundation, commit, goal.check))
+        checked = await self._checks.afresh(goal.check, commit, attempt.number)
+        if not checked.passed:
+            reason = f"its check, `{one_line(goal.check)}`, fails:\n{tail(checked.output, 100)}"
+            return e.GoalAudited(attempt.number, commit, met=False, reason=reason, weakened=hints)
+        sections = [
+            f"# The goal\n{goal.objective}",
+            f"# Its check, which passed: {goal.check}\n{tail(checked.output, 30)}",
+            "# Changes to tests that may weaken them\n" + ("\n".join(hints[:200]) or "None were found by pattern."),
+            f"# The agent's report\n{clipped(attempt.result or '', 4000)}",
+            await run_sync(shown_diff, self._repo, self._state.foundation, commit),
+        ]
+        text = "\n\n".join(sections)
+        question = e.ObserverAsked(attempt=0, observer="auditor", asker=attempt.number, commit=commit, text=text)
+        met, answer = await self._opinion(attempt, question)
+        reason = f"the auditor says:\n{clipped(answer, 4000)}"
+        return e.GoalAudited(attempt.number, commit, met=met, reason=reason, weakened=hints)
+
+    async def _with_landed_work(self, attempt: Attempt) -> str:
+        """Return its work with all else that has landed. If they conflict, the queue sends it back for a new audit."""
+        root = self._state.lines.get(e.ROOT)
+        tip = root.tip if root else attempt.base
+        merged = await run_sync(combine, self._repo, attempt.tip, tip, repair_message(self._state, attempt))
+        return attempt.tip if merged.conflicts else merged.commit
+
+    async def _opinion(self, attempt: Attempt, question: e.ObserverAsked) -> tuple[bool, str]:
+        """Return the auditor's verdict and its words. Unlike the reviewer, it cannot be done without."""
+        earlier = [consulted for consulted in attempt.consulted if consulted.task.observer == "auditor"]
+        if earlier and (opinion := _opinion_of(earlier[-1])):
+            return opinion
+        for _ in range(_TRIES):
+            latest = await self._observers.consult(question)
+            if opinion := _opinion_of(latest):
+                return opinion
+        trouble = (latest.reason or "it gave no verdict").rstrip(".")
+        raise Unavailable(f"the goal's check passes, but the auditor failed: {trouble}. `ramet resume` asks it again.")
 
 
-async def _audit(services: Services, attempt: Attempt, goal: e.Goal) -> e.GoalAudited:
-    state, repo = services.journal.state, services.workspaces.repo
-    commit = await _result(services, attempt)
-    hints = tuple(await run_sync(weakened, repo, state.foundation, commit, goal.check))
-    checked = await services.checks.afresh(goal.check, commit, attempt.number)
-    if not checked.passed:
-        reason = f"its check, `{one_line(goal.check)}`, fails:\n{tail(checked.output, 100)}"
-        return e.GoalAudited(attempt.number, commit, False, reason, hints)
-    sections = [
-        f"# The goal\n{goal.objective}",
-        f"# Its check, which passed: {goal.check}\n{tail(checked.output, 30)}",
-        "# Changes to tests that may weaken them\n" + ("\n".join(hints[:200]) or "None were found by pattern."),
-        f"# The agent's report\n{clipped(attempt.result or '', 4000)}",
-        await run_sync(shown_diff, repo, state.foundation, commit),
-    ]
-    met, answer = await _opinion(services, e.ObserverAsked(0, "auditor", attempt.number, commit, "\n\n".join(sections)))
-    return e.GoalAudited(attempt.number, commit, met, f"the auditor says:\n{clipped(answer, 4000)}", hints)
+def _opinion_of(auditor: Attempt) -> tuple[bool, str] | None:
+    answer = auditor.answer or ""
+    met = verdict(answer, "PASS", "FAIL")
+    return None if met is None else (met, answer)
 
 
-async def _result(services: Services, attempt: Attempt) -> str:
-    """Its work with all else that has landed. If those conflict, the queue sends it back, and it is audited again."""
-    state = services.journal.state
-    tip = services.queues.lines.tip(e.ROOT) or attempt.base
-    merged = await run_sync(combine, services.workspaces.repo, attempt.tip, tip, repair_message(state, attempt))
-    return attempt.tip if merged.conflicts else merged.commit
-
-
-async def _opinion(services: Services, question: e.ObserverAsked) -> tuple[bool, str]:
-    """Unlike the reviewer, the auditor cannot be done without."""
-    asked = [one for one in services.journal.state.attempts[question.asker].consulted if one.task.observer == "auditor"]
-    for tries_left in reversed(range(_TRIES + 1)):
-        if asked and (met := verdict(asked[-1].answer or "", "PASS", "FAIL")) is not None:
-            return met, asked[-1].answer or ""
-        if tries_left:
-            asked.append(await services.observers.consult(question))
-    trouble = asked[-1].reason or "it gave no verdict"
-    raise Unavailable(
-        f"the goal's check passes, but the auditor failed: {trouble.rstrip('.')}. `ramet resume` asks it again."
-    )
+def _why_not_met(audit: e.GoalAudited) -> str:
+    lines = [f"the goal is not met: {audit.reason}"]
+    if audit.weakened:
+        lines.append("These changes to tests were called out:")
+        lines += [f"- {hint}" for hint in audit.weakened[:30]]
+    return "\n".join(lines)

@@ -1,123 +1,144 @@
-"""The list of gates that stands before every merge. Each looks at one attempt's work alone."""
-
-from collections.abc import Awaitable, Callable
+"""The gates that need no model."""
 
 from trio.to_thread import run_sync
 
-from ramet.supervisor.gates.audit import goal_is_met
-from ramet.supervisor.gates.planning import plan_is_approved
-from ramet.supervisor.gates.reviewer import second_opinion
+from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.git.filters import unfiltered
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import REPAIRS, Again, State
 from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.markers import files_with_new_markers
 from ramet.supervisor.merge.protected import protected
 from ramet.supervisor.merge.refusal import Refusal
-from ramet.supervisor.scheduling.services import Services
+from ramet.supervisor.scheduling.landing import has_changes
 from ramet.supervisor.taskfiles.answers import mismatch
 from ramet.supervisor.text import listing, one_line
 
-Gate = Callable[[Services, Attempt], Awaitable[Refusal | None]]
 
+class BasicGates:
+    """Each public method is one gate."""
 
-def _own_work(attempt: Attempt) -> tuple[str, str]:
-    """The user's commits, which a sync brings in, are not the task's to answer for."""
-    return attempt.task.added.sync or attempt.base, attempt.tip
+    def __init__(self, journal: Journal, repo: Repository, checks: Checks, hooks: Hooks) -> None:
+        self._journal = journal
+        self._state = journal.state
+        self._repo = repo
+        self._checks = checks
+        self._hooks = hooks
 
-
-async def no_new_markers(services: Services, attempt: Attempt) -> Refusal | None:
-    repo = services.workspaces.repo
-    marked = await run_sync(files_with_new_markers, repo, attempt.base, attempt.tip)
-    if marked and (synced := attempt.task.added.sync):
-        marked = sorted(set(marked) & set(await run_sync(files_with_new_markers, repo, synced, attempt.tip)))
-    return (
-        Refusal(State.CONFLICT, f"it leaves conflict markers in {listing(marked)}", again=Again.FIX) if marked else None
-    )
-
-
-async def no_filtered_files(services: Services, attempt: Attempt) -> Refusal | None:
-    """A file that git-crypt should have encrypted would be committed in the clear."""
-    if paths := await run_sync(
-        unfiltered, services.workspaces.repo, services.workspaces.settings.skip_filters, *_own_work(attempt)
-    ):
-        return Refusal(State.FAILED, f"it writes {listing(paths)}, which your git filters must handle and Ramet cannot")
-    return None
-
-
-async def answer_fits(services: Services, attempt: Attempt) -> Refusal | None:
-    schema = attempt.task.spec.output_schema
-    if schema is not None and (fault := await run_sync(mismatch, attempt.result or "", schema, abandon_on_cancel=True)):
+    async def answer_fits(self, attempt: Attempt) -> Refusal | None:
+        """Refuse an answer that does not fit the task's `output_schema`."""
+        schema = attempt.task.spec.output_schema
+        if schema is None:
+            return None
+        fault = await run_sync(mismatch, attempt.result or "", schema, abandon_on_cancel=True)
+        if not fault:
+            return None
         return Refusal(State.FAILED, f"its answer does not fit its output_schema: {fault}", again=Again.ANSWER)
-    return None
 
+    async def no_new_markers(self, attempt: Attempt) -> Refusal | None:
+        """Refuse work that leaves conflict markers. Those in the user's own commits do not count against a sync."""
+        marked = await run_sync(files_with_new_markers, self._repo, attempt.base, attempt.tip)
+        synced = attempt.task.added.sync
+        if marked and synced:
+            new_to_the_user = await run_sync(files_with_new_markers, self._repo, synced, attempt.tip)
+            marked = sorted(set(marked) & set(new_to_the_user))
+        if not marked:
+            return None
+        return Refusal(State.CONFLICT, f"it leaves conflict markers in {listing(marked)}", again=Again.FIX)
 
-async def own_check(services: Services, attempt: Attempt) -> Refusal | None:
-    state, task = services.journal.state, attempt.task
-    # In a shared folder there is no merge to check, so the lead answers for the whole.
-    if check := state.settings.check if state.start.in_place and task.lead else task.spec.check:
-        result = await services.checks.confirmed(check, attempt.tip, attempt.base, "task")
-        if not result.passed:
-            return Refusal(State.REJECTED, f"its own check, `{one_line(check)}`, fails", result.output, Again.FIX)
-    return None
+    async def no_filtered_files(self, attempt: Attempt) -> Refusal | None:
+        """Refuse a file whose git filter did not run. One that git-crypt should encrypt would land in the clear."""
+        skipped = self._state.settings.skip_filters
+        paths = await run_sync(unfiltered, self._repo, skipped, _start_of_own_work(attempt), attempt.tip)
+        if not paths:
+            return None
+        return Refusal(State.FAILED, f"it writes {listing(paths)}, which your git filters must handle and Ramet cannot")
 
+    async def own_check(self, attempt: Attempt) -> Refusal | None:
+        """Refuse work on which the task's own `check` fails."""
+        check = attempt.task.spec.check
+        if self._state.start.in_place and attempt.task.lead:
+            # In a shared folder there is no merge to check, so the lead answers for the whole.
+            check = self._state.settings.check
+        if not check:
+            return None
+        result = await self._checks.confirmed(check, attempt.tip, attempt.base, "task")
+        if result.passed:
+            return None
+        return Refusal(State.REJECTED, f"its own check, `{one_line(check)}`, fails", result.output, Again.FIX)
 
-async def flag_protected_files(services: Services, attempt: Attempt) -> Refusal | None:
-    workspaces, (old, new) = services.workspaces, _own_work(attempt)
-    if old != new and not attempt.flagged:
-        paths = await run_sync(
-            lambda: protected(workspaces.repo, services.journal.state, workspaces.repo.changed_files(old, new))
+    async def flag_protected_files(self, attempt: Attempt) -> Refusal | None:
+        """Log the protected files that the work changes. This refuses nothing, but `review` may then hold it."""
+        if _start_of_own_work(attempt) == attempt.tip or attempt.flagged:
+            return None
+        if paths := await run_sync(self._protected_changes, attempt):
+            await self._journal.record(e.WorkFlagged(attempt.number, tuple(paths)))
+        return None
+
+    async def review(self, attempt: Attempt) -> Refusal | None:
+        """Hold work for the user, if they asked to review it or if it is flagged."""
+        if self._flags_hold_it(attempt):
+            return Refusal(State.REVIEW, f"it changes {listing(attempt.flagged)}")
+        if not self._review_is_wanted(attempt) or _is_approved(attempt):
+            return None
+        if not await has_changes(self._repo, attempt):
+            return None
+        previous = attempt.previous
+        if previous and previous.approved and previous.again in REPAIRS:
+            return Refusal(State.REVIEW, "repaired since you approved it")
+        return Refusal(State.REVIEW, "")
+
+    async def merge_hooks(self, attempt: Attempt) -> Refusal | None:
+        """Refuse work that a `before_merge` hook vetoes."""
+        if not self._hooks.has("before_merge"):
+            return None
+        files = await run_sync(self._repo.changed_files, attempt.base, attempt.tip)
+        if not files:
+            return None
+        veto = await self._hooks.ask(
+            "before_merge",
+            attempt.number,
+            attempt.task,
+            attempt=attempt.number,
+            base=attempt.base,
+            commit=attempt.tip,
+            files=files,
+            ref=self._state.attempt_ref(attempt),
+            into=self._state.line_ref(attempt.line),
         )
+        return Refusal(State.REJECTED, veto, again=Again.FIX) if veto else None
+
+    def _protected_changes(self, attempt: Attempt) -> list[str]:
+        start = _start_of_own_work(attempt)
+        paths = protected(self._repo, self._state, self._repo.changed_files(start, attempt.tip))
         if attempt.task.added.sync:
-            paths = sorted(set(paths) - set(await run_sync(workspaces.repo.changed_files, old, attempt.base)))
-        if paths:
-            await services.journal.record(e.WorkFlagged(attempt.number, tuple(paths)))
-    return None
+            # What the session had already merged was flagged then.
+            return sorted(set(paths) - set(self._repo.changed_files(start, attempt.base)))
+        return paths
+
+    def _flags_hold_it(self, attempt: Attempt) -> bool:
+        # Work on another line reaches the result only as part of its parent's, and is looked at there.
+        if not attempt.flagged or attempt.approved or attempt.line != e.ROOT:
+            return False
+        return self._state.settings.approvals == "strict" or self._state.settings.pr_each
+
+    def _review_is_wanted(self, attempt: Attempt) -> bool:
+        task = attempt.task
+        if task.spec.review is not None:
+            return task.spec.review
+        return self._state.settings.review and not task.lead
 
 
-async def review(services: Services, attempt: Attempt) -> Refusal | None:
-    """An agent's repair is new work, and is held again. A command that was approved may be run again."""
-    task = attempt.task
-    wanted = services.journal.state.settings.review and not task.lead if task.spec.review is None else task.spec.review
-    # Other work reaches the result only as part of its parent's, and is looked at there.
-    settings = services.journal.state.settings
-    flagged = attempt.flagged and attempt.line == e.ROOT and (settings.approvals == "strict" or settings.pr_each)
-    approved = any(earlier.approved for earlier in attempt.chain) if task.spec.command else attempt.approved
-    if flagged and not attempt.approved:
-        return Refusal(State.REVIEW, f"it changes {listing(attempt.flagged)}")
-    if wanted and not approved and await has_changes(services, attempt):
-        repaired = attempt.previous and attempt.previous.approved and attempt.previous.again in REPAIRS
-        return Refusal(State.REVIEW, "repaired since you approved it" if repaired else "")
-    return None
+def _start_of_own_work(attempt: Attempt) -> str:
+    """Return the commit from which the task answers for changes. A sync does not answer for the user's commits."""
+    return attempt.task.added.sync or attempt.base
 
 
-async def merge_hooks(services: Services, attempt: Attempt) -> Refusal | None:
-    state = services.journal.state
-    if services.hooks.has("before_merge") and (
-        files := await run_sync(services.workspaces.repo.changed_files, attempt.base, attempt.tip)
-    ):
-        about = {"attempt": attempt.number, "base": attempt.base, "commit": attempt.tip, "files": files}
-        places = {"ref": state.attempt_ref(attempt), "into": state.line_ref(attempt.line)}
-        if veto := await services.hooks.ask("before_merge", attempt.number, attempt.task, **about, **places):
-            return Refusal(State.REJECTED, veto, again=Again.FIX)
-    return None
-
-
-GATES: tuple[Gate, ...] = (
-    plan_is_approved,
-    answer_fits,
-    no_new_markers,
-    no_filtered_files,
-    own_check,
-    flag_protected_files,
-    second_opinion,
-    goal_is_met,
-    review,
-    merge_hooks,
-)
-
-
-async def has_changes(services: Services, attempt: Attempt) -> bool:
-    return attempt.tip != attempt.base and bool(
-        await run_sync(services.workspaces.repo.changed_files, attempt.base, attempt.tip)
-    )
+def _is_approved(attempt: Attempt) -> bool:
+    """Return whether the user has approved this work. A command may be run again, but an agent's repair is new work."""
+    if attempt.task.spec.command:
+        return any(earlier.approved for earlier in attempt.chain)
+    return attempt.approved

@@ -1,66 +1,87 @@
-"""The reviewer's gate. It reads an agent's work once, and if it fails, the work goes on without it."""
+"""The reviewer's gate. It reads an agent's work once, and if the reviewer fails, the work goes on without it."""
 
 from trio.to_thread import run_sync
 
+from ramet.supervisor.agents.observers.consulting import Observers
 from ramet.supervisor.agents.observers.roles import verdict
 from ramet.supervisor.errors import Unavailable
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.refusal import Refusal
-from ramet.supervisor.scheduling.services import Services
+from ramet.supervisor.scheduling.landing import has_changes
 from ramet.supervisor.text import clipped, one_line
 
 _DIFF_ROOM = 60_000
 
 
-async def second_opinion(services: Services, attempt: Attempt) -> Refusal | None:
-    if not _is_due(services, attempt) or not await run_sync(
-        services.workspaces.repo.changed_files, attempt.base, attempt.tip
-    ):
+class ReviewerGate:
+    """Sends work back to its agent if the reviewer asks for that."""
+
+    def __init__(self, journal: Journal, repo: Repository, observers: Observers) -> None:
+        self._journal = journal
+        self._repo = repo
+        self._observers = observers
+
+    async def __call__(self, attempt: Attempt) -> Refusal | None:
+        if not self._is_due(attempt) or not await has_changes(self._repo, attempt):
+            return None
+        try:
+            review = await self._review_of(attempt)
+        except Unavailable as error:
+            self._go_on_without(attempt, str(error))
+            return None
+        answer = review.answer or ""
+        approved = verdict(answer, "APPROVE", "REVISE")
+        if approved is False:
+            return Refusal(State.REJECTED, f"the reviewer sent it back:\n{clipped(answer, 4000)}", again=Again.REVISE)
+        if approved is None:
+            self._go_on_without(attempt, review.reason or "it gave no verdict")
         return None
-    review = next((one for one in _reviews(attempt) if one.state is not State.PAUSED), None)
-    try:
-        if review is None:
-            diff = await run_sync(shown_diff, services.workspaces.repo, attempt.base, attempt.tip)
-            report = clipped(attempt.result or "", 4000)
-            text = f"# The objective\n{objective_of(attempt)}\n\n# Its report\n{report}\n\n{diff}"
-            review = await services.observers.consult(e.ObserverAsked(0, "reviewer", attempt.number, attempt.tip, text))
-        approved, trouble = verdict(review.answer or "", "APPROVE", "REVISE"), review.reason or "it gave no verdict"
-    except Unavailable as error:
-        approved, trouble = None, str(error)
-    if approved is None:
+
+    def _is_due(self, attempt: Attempt) -> bool:
+        task = attempt.task
+        if not task.spec.prompt or task.added.sync or attempt.approved:
+            return False
+        if task.lead and self._journal.state.goal_open:
+            return False  # the auditor reads it instead
+        reviewed_before = any(_reviews(earlier) for earlier in attempt.round[:-1])
+        return self._observers.on and not reviewed_before
+
+    async def _review_of(self, attempt: Attempt) -> Attempt:
+        """Return the reviewer's attempt at this work, asking for one unless it was made before a crash."""
+        for review in _reviews(attempt):
+            if review.state is not State.PAUSED:
+                return review
+        diff = await run_sync(shown_diff, self._repo, attempt.base, attempt.tip)
+        report = clipped(attempt.result or "", 4000)
+        text = f"# The objective\n{_objective(attempt)}\n\n# Its report\n{report}\n\n{diff}"
+        question = e.ObserverAsked(attempt=0, observer="reviewer", asker=attempt.number, commit=attempt.tip, text=text)
+        return await self._observers.consult(question)
+
+    def _go_on_without(self, attempt: Attempt, trouble: str) -> None:
         notice = f"The work of {attempt.task.id} goes on without the reviewer: {one_line(trouble, 300)}"
-        if notice not in services.journal.state.notices:
-            services.journal.append(e.Noticed(notice))
-    if review and approved is False:
-        return Refusal(
-            State.REJECTED, f"the reviewer sent it back:\n{clipped(review.answer or '', 4000)}", again=Again.REVISE
-        )
-    return None
-
-
-def objective_of(attempt: Attempt) -> str:
-    """With the messages that have changed it since."""
-    later = (f"Later, from its {one.sender}: {one.text}" for one in attempt.task.messages if one.sender != "ramet")
-    return clipped("\n\n".join([attempt.task.spec.objective, *later]))
+        if notice not in self._journal.state.notices:
+            self._journal.append(e.Noticed(notice))
 
 
 def shown_diff(repo: Repository, old: str, new: str) -> str:
-    text = repo.git("-c", "core.quotePath=false", "diff-tree", "-r", "-M", "--stat=200", "--patch", old, new).out
-    cut = f"\n[The diff is cut here. For the rest: git diff {old} {new} -- PATH]" * (len(text) > _DIFF_ROOM)
-    shown = text[:_DIFF_ROOM].decode(errors="replace") or "(empty)"
-    return f"# The diff, whose result is your working directory\n{shown}{cut}"
+    """Return the section of an observer's question that shows a diff."""
+    patch = repo.git("-c", "core.quotePath=false", "diff-tree", "-r", "-M", "--stat=200", "--patch", old, new).out
+    shown = patch[:_DIFF_ROOM].decode(errors="replace") or "(empty)"
+    if len(patch) > _DIFF_ROOM:
+        shown += f"\n[The diff is cut here. For the rest: git diff {old} {new} -- PATH]"
+    return f"# The diff, whose result is your working directory\n{shown}"
 
 
-def _is_due(services: Services, attempt: Attempt) -> bool:
-    task = attempt.task
-    audited = task.lead and services.journal.state.goal_open
-    if not task.spec.prompt or task.added.sync or audited or attempt.approved or not services.observers.on:
-        return False
-    return not any(map(_reviews, attempt.round[:-1]))
+def _objective(attempt: Attempt) -> str:
+    """Return the task's objective, with the messages that have changed it since."""
+    messages = [message for message in attempt.task.messages if message.sender != "ramet"]
+    later = [f"Later, from its {message.sender}: {message.text}" for message in messages]
+    return clipped("\n\n".join([attempt.task.spec.objective, *later]))
 
 
 def _reviews(attempt: Attempt) -> list[Attempt]:
-    return [one for one in attempt.consulted if one.task.observer == "reviewer"]
+    return [consulted for consulted in attempt.consulted if consulted.task.observer == "reviewer"]

@@ -11,12 +11,14 @@ from trio.to_thread import run_sync
 from ramet.ipc import messages as m
 from ramet.supervisor.errors import DiskFull, RametError, TaskFailure, Unavailable
 from ramet.supervisor.git.command import GitError
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.text import one_line, span
 from ramet.supervisor.worktrees.channel import NodeLost
-from ramet.supervisor.worktrees.local import Workspace, workspace_of
-from ramet.supervisor.worktrees.resources import WorkspaceFactory
+from ramet.supervisor.worktrees.disk_space import DiskSpace
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.workspace import Workspace, WorkspaceOptions, running_sandbox
 
 _CHANGED = "ramet-changed-files"
 
@@ -31,13 +33,16 @@ class Result:
 class Checks:
     """Results are remembered by tree, across a resume too, so content that has been judged is not judged again."""
 
-    def __init__(self, journal: Journal, workspaces: WorkspaceFactory) -> None:
+    def __init__(self, journal: Journal, repo: Repository, workspaces: WorkspaceFactory, disk: DiskSpace) -> None:
         self._journal = journal
+        self._repo = repo
         self._workspaces = workspaces
+        self._disk = disk
+        settings = journal.state.settings
         self._at_once = trio.CapacityLimiter(
             min(
-                workspaces.settings.jobs if workspaces.settings.cluster else max(os.cpu_count() or 1, 2),
-                workspaces.settings.max_commands or 1 << 16,
+                settings.jobs if settings.cluster else max(os.cpu_count() or 1, 2),
+                settings.max_commands or 1 << 16,
             )
         )
         self._runs: dict[tuple[str, str, str, int | None], list[e.CheckFinished]] = defaultdict(list)
@@ -55,21 +60,17 @@ class Checks:
 
     async def afresh(self, command: str, commit: str, attempt: int) -> Result:
         """Once for this attempt, whatever is known of the content."""
-        tree = await run_sync(self._workspaces.repo.tree, commit)
+        tree = await run_sync(self._repo.tree, commit)
         if runs := self._runs["goal", command, tree, attempt]:
             return Result(runs[0].passed, runs[0].output)
         return await self._run("goal", command, commit, tree, None, attempt)
 
     async def regenerate(self, command: str, commit: str) -> Result:
-        return await self._run("regenerate", command, commit, await run_sync(self._workspaces.repo.tree, commit), None)
+        return await self._run("regenerate", command, commit, await run_sync(self._repo.tree, commit), None)
 
     async def _judge(self, purpose: e.Purpose, command: str, commit: str, since: str | None, retries: int) -> Result:
         # A shared folder is never known to be as it was.
-        tree = (
-            os.urandom(8).hex()
-            if self._workspaces.repo.in_place
-            else await run_sync(self._workspaces.repo.tree, commit)
-        )
+        tree = os.urandom(8).hex() if self._repo.in_place else await run_sync(self._repo.tree, commit)
         while True:
             runs = [
                 run
@@ -89,7 +90,7 @@ class Checks:
         async with self._at_once:
             started = e.CheckStarted(len(self._journal.state.checks) + 1, command, commit, tree, purpose, attempt)
             await self._journal.record(started)
-            workspace = workspace_of(self._workspaces, f"check-{started.check}", movable=True)
+            workspace = self._workspaces.for_check(started.check, WorkspaceOptions(movable=True))
             try:
                 result = await self._persist_in(workspace, started, since)
             except Unavailable as error:
@@ -97,9 +98,9 @@ class Checks:
             except (TaskFailure, GitError, OSError) as error:
                 result = Result(False, f"It could not be run: {error}")
             finally:
-                full = self._workspaces.ran_out_of_space("")
+                full = self._disk.explains_output("")
                 await workspace.destroy()
-        if not result.passed and (full or self._workspaces.ran_out_of_space(result.output)):
+        if not result.passed and (full or self._disk.explains_output(result.output)):
             raise DiskFull
         finished = e.CheckFinished(started.check, result.passed, result.output)
         self._runs[_key(started)].append(finished)
@@ -114,26 +115,27 @@ class Checks:
 
     async def _run_in(self, workspace: Workspace, job: e.CheckStarted, since: str | None) -> Result:
         files = {}
-        if since and not self._workspaces.repo.in_place:
-            changed = await run_sync(self._workspaces.repo.changed_files, since, job.commit)
+        if since and not self._repo.in_place:
+            changed = await run_sync(self._repo.changed_files, since, job.commit)
             files[_CHANGED] = b"".join(os.fsencode(path) + b"\n" for path in changed)
         await workspace.create(job.commit, files)
-        env = {"RAMET_SINCE": since, "RAMET_CHANGED_FILES": str(workspace.temp / _CHANGED)} if since and files else {}
+        sandbox = running_sandbox(workspace)
+        env = {"RAMET_SINCE": since, "RAMET_CHANGED_FILES": str(sandbox.temp / _CHANGED)} if since and files else {}
         timeout = self._journal.state.settings.check_timeout
         request = m.RunCommand(job.command, env, stream=False, timeout=timeout)
-        exited = await workspace.worker.ask(request, m.Exited, within=timeout + 60)
+        exited = await sandbox.worker.ask(request, m.Exited, within=timeout + 60)
         if exited.timed_out:
             return Result(False, f"{exited.output}\n[timed out after {span(timeout)}; check_timeout allows more]")
         if exited.code:
-            denials = workspace.denials(exited.output)
+            denials = sandbox.denials(exited.output)
             for denial in denials:
                 self._journal.append(e.AccessDenied(None, *denial))
             return Result(False, "\n".join([exited.output or f"[exit code {exited.code}]", *map(str, denials)]))
         if job.purpose != "regenerate":
             return Result(True, exited.output)
         request_to_save = m.Snapshot(job.commit, "Regenerate", advance=False, final=True)
-        commit = await workspace.safeguard(request_to_save) or (await workspace.snapshot(request_to_save)).commit
-        return Result(True, exited.output, commit)
+        saved = await workspace.snapshot(request_to_save, current=True)
+        return Result(True, exited.output, saved.commit)
 
 
 def _key(check: e.CheckStarted) -> tuple[str, str, str, int | None]:

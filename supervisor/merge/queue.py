@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import trio
 
-from ramet.supervisor.errors import disk_is_full
+from ramet.supervisor.errors import is_out_of_space
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -212,7 +212,7 @@ class Queue:
         try:
             return await merge_onto(self._around.repo, self._around.checks, self._state, top, entry.attempt)
         except GitError as error:
-            if disk_is_full(error):
+            if is_out_of_space(error):
                 raise
             return Refusal(State.FAILED, str(error))
 

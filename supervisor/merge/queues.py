@@ -2,27 +2,29 @@
 
 from collections.abc import Awaitable, Callable
 
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
-from ramet.supervisor.log.task import Task
+from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.queue import Queue, Surroundings
+from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.text import tail
-from ramet.supervisor.worktrees.resources import WorkspaceFactory
 
 
 class Queues:
     def __init__(
         self,
         journal: Journal,
-        workspaces: WorkspaceFactory,
+        repo: Repository,
         checks: Checks,
+        lines: Lines,
         start_soon: Callable[[Callable[[], Awaitable[None]]], None],
         is_coming: Callable[[Task], bool],
     ) -> None:
-        self.lines = Lines(journal, workspaces.repo)
-        self._around = Surroundings(journal, workspaces.repo, checks, self.lines, start_soon, is_coming)
+        self._lines = lines
+        self._around = Surroundings(journal, repo, checks, self._lines, start_soon, is_coming)
         self._queues: dict[int, Queue] = {}
 
     def __getitem__(self, line: int) -> Queue:
@@ -30,9 +32,9 @@ class Queues:
             self._queues[line] = Queue(line, self._around)
         return self._queues[line]
 
-    @property
-    def busy(self) -> bool:
-        return any(queue.busy for queue in self._queues.values())
+    async def submit(self, attempt: Attempt) -> Refusal | None:
+        """Hand finished work to the queue of its line. Return None once it is merged, or else why it was not."""
+        return await self[attempt.line].submit(attempt)
 
     def open(self) -> None:
         """Check the base while the first children work."""
@@ -46,7 +48,7 @@ class Queues:
         result = await self._around.checks.confirmed(check, base, None) if check else None
         if result and not result.passed:
             journal.append(e.Noticed(f"The check fails on the folder.\n{tail(result.output)}"))
-        await self.lines.move(e.ROOT, base, not result or result.passed)
+        await self._lines.move(e.ROOT, base, not result or result.passed)
 
     def step(self, task: Task) -> str:
         return self[task.line].step(task)

@@ -16,10 +16,15 @@ class Pacing:
         self._session = session
         self._begun = set(begun(session))
 
+    @property
+    def admitted(self) -> int:
+        """How many tasks count against `--limit`."""
+        return len(self._begun)
+
     def holds_back(self, task: Task) -> str | None:
         if task in self._begun:
             return None
-        return held_back(self._session, task, len(self._begun))
+        return held_back(self._session, task, self.admitted)
 
     def admit(self, task: Task) -> str | None:
         """Counts the task as begun, unless there is a reason to hold it back."""

@@ -3,9 +3,8 @@
 import hashlib
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import trio
 from trio.to_thread import run_sync
@@ -13,9 +12,10 @@ from trio.to_thread import run_sync
 from ramet.supervisor.errors import BadInput, RametError, Unavailable
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.history import publishable
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.publish.remote import Remote, require_gh, target_of
@@ -23,9 +23,6 @@ from ramet.supervisor.publish.result import BODY_ROOM
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.text import one_line
 from ramet.supervisor.views import markdown
-
-if TYPE_CHECKING:
-    from ramet.supervisor.scheduling.services import Services
 
 
 def require_possible(repo: Repository, settings: Settings, base: str, specs: Sequence[TaskSpec]) -> None:
@@ -43,10 +40,17 @@ def require_possible(repo: Repository, settings: Settings, base: str, specs: Seq
         )
 
 
-class Requests:
-    def __init__(self, repo: Repository, session: Session) -> None:
+class PullRequests:
+    """Delivers each task's work as a pull request of its own."""
+
+    def __init__(
+        self, journal: Journal, repo: Repository, checks: Checks, before_push: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._journal = journal
         self._repo = repo
-        self._session = session
+        self._checks = checks
+        self._before_push = before_push
+        self._session = journal.state
         self._in_turn = trio.StrictFIFOLock()  # GitHub limits those who create many things at once
 
     @cached_property
@@ -67,12 +71,12 @@ class Requests:
                 events.append(e.TaskEnded(task.id, State.SKIPPED, f"its pull request is open: {known[1]}"))
         return events
 
-    async def offer(self, services: "Services", attempt: Attempt) -> Refusal | None:
-        task, journal = attempt.task, services.journal
+    async def offer(self, attempt: Attempt) -> Refusal | None:
+        task, journal = attempt.task, self._journal
         if task.added.sync:
             return Refusal(State.FAILED, "with --pr-each there is no result to sync into")
         if check := self._session.settings.check:
-            result = await services.checks.confirmed(check, attempt.tip, attempt.base)
+            result = await self._checks.confirmed(check, attempt.tip, attempt.base)
             if not result.passed:
                 return Refusal(State.REJECTED, "the check fails on its work", result.output, Again.FIX)
         async with self._in_turn:
@@ -89,7 +93,7 @@ class Requests:
                     return Refusal(State.SKIPPED, f"its pull request is open: {url}")
                 await journal.record(e.PushStarted(attempt.number, branch))
                 # So that no machine that takes over does the work again, and pushes another commit.
-                await services.checkpoint.catch_up()
+                await self._before_push()
                 url = await run_sync(self._open, attempt, branch, self._body(task), abandon_on_cancel=True)
             except RametError as error:
                 raise Unavailable(f"its pull request could not be opened: {error}") from None

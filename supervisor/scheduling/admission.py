@@ -22,16 +22,17 @@ _CONTAINER = (
 
 
 class Admission:
-    def __init__(self, disk: Path) -> None:
+    def __init__(self, disk: Path, starts: trio.CapacityLimiter) -> None:
         self.shortage: str | None = None
         self._disk = disk
+        self._starts = starts
         self._admitted: set[Callable[[], bool]] = set()
         self._in_turn = trio.StrictFIFOLock()
 
-    async def wait_for_room(self, starts: trio.CapacityLimiter) -> None:
+    async def wait_for_room(self) -> None:
         """Not before one of `starts` is free, so that it is judged by what those before it really use."""
         async with self._in_turn:
-            async with starts:
+            async with self._starts:
                 pass
             try:
                 while (short := self._lacking()) and any(works() for works in self._admitted):

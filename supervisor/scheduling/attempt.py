@@ -1,119 +1,172 @@
-"""The life of one worktree: fill it, do the work, kill the child, save what it wrote, remove it."""
+"""The life of one worktree: fill it, do the work, kill the child, save what it wrote, and remove it."""
 
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from contextlib import closing, suppress
 
 import trio
 
-from ramet.supervisor.agents.requirements import hire
-from ramet.supervisor.errors import TaskFailure, Unavailable, disk_is_full
+from ramet.supervisor.errors import TaskFailure, Unavailable
+from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.diagnostics import describe
+from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.records import LogError
-from ramet.supervisor.log.states import Again, State
-from ramet.supervisor.log.task import Task
-from ramet.supervisor.scheduling.command import CommandFailed, CommandInterrupted, require_clean_start, run_command
-from ramet.supervisor.scheduling.run import Run
-from ramet.supervisor.scheduling.saving import keep, save, save_and_remove
-from ramet.supervisor.scheduling.services import Services
+from ramet.supervisor.log.states import State
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.log.transcript_file import Transcript
+from ramet.supervisor.scheduling.activity import Activity
+from ramet.supervisor.scheduling.board import StatusBoard
+from ramet.supervisor.scheduling.command import CommandWork, require_clean_start
+from ramet.supervisor.scheduling.run import Run, Work
+from ramet.supervisor.scheduling.saving import WorkSaver
+from ramet.supervisor.scheduling.steps import move_once_dead
+from ramet.supervisor.scheduling.worktree import AttemptWorktree
 from ramet.supervisor.taskfiles.answers import bare
 from ramet.supervisor.text import span
 from ramet.supervisor.worktrees.channel import WorkerDied
+from ramet.supervisor.worktrees.disk_space import DiskSpace
 
 
-async def carry_out(run: Run) -> None:
-    """Leaves the attempt `merging`, `failed` or `paused`; after cancellation, `cancelled` or `paused`.
+class AttemptRunner:
+    """Runs attempts, from `running` until their processes are dead and their work is saved."""
 
-    In every case its processes are dead and its work is saved, or else its worktree is kept.
-    """
-    saved = False
-    failure: Exception | None = None
-    try:
-        await run.journal.sync()
-        if run.attempt.start != run.attempt.base and not run.attempt.commit:
-            await keep(run.services, run.attempt, run.attempt.start)
-        with run.slot.timer:
-            result = await _work(run)
-            run.move(
-                State.MERGING,
-                result=result if run.attempt.task.spec.output_schema is None or run.attempt.planning else bare(result),
-            )
-        if run.attempt.state is not State.MERGING:
-            raise TaskFailure(run.workspace.limit_exceeded or f"timed out after {span(run.slot.timeout)}")
-        run.step = "saving its work"
-        await run.transcript.sync()
-        await run.journal.sync()
-        with suppress(WorkerDied):
-            refusal = await save(run.services, run.attempt, run.workspace, final=True) if run.workspace.filled else None
-            saved = True
-            if refusal:
-                raise TaskFailure(refusal)
-    except LogError:
-        raise
-    except Exception as error:
-        failure = error
-        if isinstance(error, Unavailable):
-            run.may_go_on = error.over
-    finally:
-        with trio.CancelScope(shield=True):
-            await run.workspace.stop()
-            try:
-                _state_once_dead(run, failure)
-            finally:
-                run.step = "saving its work"
-                await save_and_remove(run.services, run.attempt, run.workspace, saved=saved)
+    def __init__(
+        self,
+        *,
+        journal: Journal,
+        folder: SessionFolder,
+        open_worktree: Callable[[Attempt, Activity, Transcript], AttemptWorktree],
+        start_agent: Callable[[Run], Awaitable[Work]],
+        saver: WorkSaver,
+        disk: DiskSpace,
+        hooks: Hooks,
+        board: StatusBoard,
+    ) -> None:
+        self._journal = journal
+        self._folder = folder
+        self._open_worktree = open_worktree
+        self._start_agent = start_agent
+        self._saver = saver
+        self._disk = disk
+        self._hooks = hooks
+        self._board = board
 
+    def free_number(self, task: Task | None) -> int:
+        """Return a number for a new attempt, past the files of any whose records were lost with the log's tail."""
+        number = _last_number(self._journal.state) + 1
+        parent = task.parent if task else None
+        line = task.line if task else e.ROOT
+        while (self._folder.work / str(number)).exists() or self._folder.transcript(parent, line, number).exists():
+            number += 1
+        return number
 
-async def _work(run: Run) -> str:
-    """An agent whose worker dies gets a new one on the same files. A command must start afresh, as a new attempt."""
-    command = run.attempt.task.spec.command
-    if run.attempt.task.added.sync and not run.attempt.previous:
-        return ""
-    require_clean_start(run)
-    task, number = run.attempt.task, run.attempt.number
-    about = {"attempt": number, "prompt": task.spec.prompt, "command": command}
-    if not task.observer and (veto := await run.services.hooks.ask("child_start", number, task, **about)):
-        raise TaskFailure(veto)
-    agent = None if command else await hire(run)
-    deaths = 0
-    while True:
+    async def run(self, attempt: Attempt, activity: Activity) -> Unavailable | None:
+        """Run the attempt until it is `merging`, `failed` or `paused`. Return the outage that paused it, if one did.
+
+        After a cancellation it is `cancelled` or `paused`. In every case its processes are dead, and either its work
+        is saved or its worktree is kept.
+        """
+        with (
+            closing(Transcript.open(self._folder, attempt)) as transcript,
+            closing(self._open_worktree(attempt, activity, transcript)) as worktree,
+        ):
+            run = Run(self._journal, attempt, activity, transcript, worktree)
+            with run.on_close, self._board.showing(run):
+                failure = await self._work_and_clean_up(run)
+        return failure if isinstance(failure, Unavailable) else None
+
+    async def _work_and_clean_up(self, run: Run) -> Exception | None:
+        saved = False
+        failure: Exception | None = None
         try:
-            await run.enter_workspace()
-            run.slot.start_clock()
-            return await (agent.work() if agent else run_command(run, command or ""))
-        except WorkerDied as death:
-            deaths += 1
-            if command or deaths > run.journal.state.settings.restarts:
-                raise
-            run.slot.stop_clock()
-            await run.workspace.stop()
-            await run.journal.record(e.Noticed(f"{run.attempt.task.id} is being restarted, because {death}."))
+            await self._work_in_time(run)
+            # If the worker dies now, a second one saves the files below.
+            with suppress(WorkerDied):
+                refusal = await self._save_finished_work(run)
+                saved = True
+                if refusal:
+                    raise TaskFailure(refusal)
+        except LogError:
+            raise
+        except Exception as error:
+            failure = error
+        finally:
+            await self._clean_up(run, failure, saved)
+        return failure
 
-
-def _state_once_dead(run: Run, failure: Exception | None) -> None:
-    attempt = run.attempt
-    if reason := attempt.task.stop_reason:
-        run.move(State.CANCELLED, reason)
-    elif (
-        failure
-        and not isinstance(failure, CommandFailed)
-        and (isinstance(failure, Unavailable) or disk_is_full(failure))
-    ):
+    async def _work_in_time(self, run: Run) -> None:
+        """Do the work under the attempt's timeout, and move it to `merging`."""
+        attempt = run.attempt
+        await self._journal.sync()
+        if attempt.start != attempt.base and not attempt.commit:
+            await self._saver.keep(attempt, attempt.start)
+        with run.activity.timer:
+            result = await self._work(run)
+            if attempt.task.spec.output_schema is not None and not attempt.planning:
+                result = bare(result)
+            self._journal.append(e.AttemptMoved(attempt.number, State.MERGING, result=result))
         if attempt.state is not State.MERGING:
-            run.move(State.PAUSED, describe(failure))
-    elif failure:
-        again = Again.RESTART if isinstance(failure, CommandInterrupted) else None
-        if isinstance(failure, WorkerDied) and attempt.task.spec.command:
-            again = Again.CRASH if attempt.spent(Again.CRASH) < run.journal.state.settings.restarts else None
-        output = failure.output if isinstance(failure, CommandFailed) else None
-        run.journal.append(e.AttemptMoved(attempt.number, State.FAILED, describe(failure), output, again))
-    elif attempt.state is not State.MERGING:
-        run.move(State.PAUSED, "interrupted")
+            raise TaskFailure(run.worktree.limit_exceeded or f"timed out after {span(run.activity.timeout)}")
+
+    async def _work(self, run: Run) -> str:
+        """Return the result. An agent whose worker dies gets a new one, but a command needs a new attempt."""
+        task = run.attempt.task
+        if task.added.sync and not run.attempt.previous:
+            return ""  # the user's commit is its work
+        require_clean_start(run)
+        await self._ask_hooks(run.attempt)
+        work: Work
+        if task.spec.command:
+            work = CommandWork(run, task.spec.command, self._disk)
+        else:
+            work = await self._start_agent(run)
+        deaths = 0
+        while True:
+            try:
+                await run.worktree.enter(work.extra_access)
+                run.activity.start_clock()
+                return await work.work()
+            except WorkerDied as death:
+                deaths += 1
+                if task.spec.command or deaths > self._journal.state.settings.restarts:
+                    raise
+                run.activity.stop_clock()
+                await run.worktree.workspace.stop()
+                await self._journal.record(e.Noticed(f"{task.id} is being restarted, because {death}."))
+
+    async def _ask_hooks(self, attempt: Attempt) -> None:
+        task = attempt.task
+        if task.observer:
+            return
+        details = {"attempt": attempt.number, "prompt": task.spec.prompt, "command": task.spec.command}
+        if veto := await self._hooks.ask("child_start", attempt.number, task, **details):
+            raise TaskFailure(veto)
+
+    async def _save_finished_work(self, run: Run) -> str | None:
+        """Save through the child's own worker, which is quickest. Return the reason, if it must not be merged."""
+        run.activity.step = "saving its work"
+        await run.transcript.sync()
+        await self._journal.sync()
+        if not run.worktree.workspace.filled:
+            return None
+        return await self._saver.save(run.attempt, run.worktree.workspace, final=True)
+
+    async def _clean_up(self, run: Run, failure: Exception | None, saved: bool) -> None:
+        """Kill the child before the state says that it has stopped. Then save its work and remove its worktree."""
+        workspace = run.worktree.workspace
+        with trio.CancelScope(shield=True):
+            await workspace.stop()
+            try:
+                reason = describe(failure) if failure else None
+                disk_is_full = failure is not None and self._disk.explains_error(failure)
+                if move := move_once_dead(self._journal.state, run.attempt, failure, reason, disk_is_full=disk_is_full):
+                    self._journal.append(move)
+            finally:
+                run.activity.step = "saving its work"
+                await self._saver.save_and_remove(run.attempt, workspace, already_saved=saved)
 
 
-def free_number(services: Services, task: Task | None) -> int:
-    """For a new attempt, past any files of one whose records were lost with the log's tail."""
-    folder, (parent, line) = services.workspaces.session, (task.parent, task.line) if task else (None, e.ROOT)
-    number = next(reversed(services.journal.state.attempts), 0) + 1
-    while (folder.work / str(number)).exists() or folder.transcript(parent, line, number).exists():
-        number += 1
-    return number
+def _last_number(session: Session) -> int:
+    return next(reversed(session.attempts), 0)

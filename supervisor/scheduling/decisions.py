@@ -11,7 +11,7 @@ from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.scheduling.goals import audit_terms
 from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.taskfiles.ids import unused
-from ramet.supervisor.text import argument
+from ramet.supervisor.text import argument, one_line
 
 SENT_BACK = "the user sent it back"
 _SYNC_OBJECTIVE = (
@@ -136,6 +136,31 @@ def retry(session: Session) -> list[e.TaskReopened]:
                 task.id, line, (task.last_landed.lane,) if task.last_landed else tuple(task.lanes)
             )
     return list(reopened.values())
+
+
+def opens_a_turn(task: Task, *, reopen: bool) -> bool:
+    """Return whether a message to the task is a follow-up, and not an addition to the work under way."""
+    if task.interactive and task.state is State.REVIEW:
+        return True
+    return task.ending is not None and (reopen or task.interactive)
+
+
+def require_reachable(task: Task, message: e.MessageSent) -> None:
+    """Refuse a message that the task would never read. An interactive lead reads a late one in its next turn."""
+    if task.interactive:
+        return
+    if task.spec.command:
+        raise BadInput(f'"{task.id}" runs a command, which cannot read messages. It can be cancelled.')
+    if task.cancel or task.settled or task.state in (State.MERGING, State.REVIEW):
+        hint = " --reopen gives it a follow-up." if task.ending and message.sender == "user" else ""
+        raise RametError(f'"{task.id}" has finished ({task.state}), so the message was not delivered.{hint}')
+
+
+def tell_parent_of_message(task: Task, message: e.MessageSent) -> list[e.Event]:
+    """Return the notice that a parent gets when the user writes to its child."""
+    if message.sender != "user":
+        return []
+    return tell_parent(task, f'The user sent your child "{task.id}" this message: {one_line(message.text, 2000)}')
 
 
 def follow_up(task: Task, message: e.MessageSent) -> list[e.Event]:

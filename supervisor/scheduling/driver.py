@@ -1,95 +1,115 @@
 """Taking one task to its end: its needs, then its lanes, then its children."""
 
+from collections.abc import Callable
+
 import trio
 
+from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import FINAL, LANDED, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.scheduling.lane import Lane
-from ramet.supervisor.scheduling.saving import save_and_remove
-from ramet.supervisor.scheduling.services import Services
-from ramet.supervisor.scheduling.waits import Waits
+from ramet.supervisor.scheduling.saving import WorkSaver
+from ramet.supervisor.scheduling.scheduler import Scheduler
+from ramet.supervisor.scheduling.waiting import blocking_need
 
 
-class Driver:
-    def __init__(self, services: Services, task: Task) -> None:
-        self.scope = trio.CancelScope()
-        self.lanes: dict[int, Lane] = {}
-        self.waits = Waits(services.journal)
-        self._services = services
-        self._journal = services.journal
-        self._task = task
+class TaskDriver:
+    """The scheduler calls `drive` once for each task, and again each time that the task is reopened."""
 
-    @property
-    def blocked(self) -> bool:
-        if self._task.stop_reason:
-            return False
-        return self.waits.blocked or (bool(self.lanes) and all(lane.waits.blocked for lane in self.lanes.values()))
+    def __init__(
+        self,
+        journal: Journal,
+        scheduler: Scheduler,
+        open_lane: Callable[[Task, int], Lane],
+        saver: WorkSaver,
+        hooks: Hooks,
+    ) -> None:
+        self._journal = journal
+        self._scheduler = scheduler
+        self._open_lane = open_lane
+        self._saver = saver
+        self._hooks = hooks
 
-    async def drive(self) -> None:
-        """Cancelling `scope` ends the task. Cancellation from outside only pauses it."""
-        task, missing = self._task, None
+    async def drive(self, task: Task, scope: trio.CancelScope) -> None:
+        """Carry the task on until it ends. Cancelling `scope` ends it, but a cancellation from outside pauses it."""
+        missing_need = None
         try:
-            with self.scope:
-                if not task.stop_reason and not (missing := await self._missing_need()):
-                    self.lanes = {number: Lane(self._services, task, number) for number in task.open_lanes}
+            with scope:
+                missing_need = await self._wait_for_needs(task)
+                if not missing_need and not task.stop_reason:
                     async with trio.open_nursery() as nursery:
-                        for number in task.open_lanes:
-                            nursery.start_soon(self._drive_lane, number)
-            self._close_attempts()
+                        for lane in task.open_lanes:
+                            nursery.start_soon(self._drive_lane, task, lane, scope)
+            self._close_attempts(task)
         finally:
-            # What a dead supervisor left, if this one did not get as far as using it.
+            # This is what a dead supervisor left, if this one did not get as far as using it.
             for attempt in task.attempts:
-                await save_and_remove(self._services, attempt)
-        await self._end_children(task.children)
-        if missing:
-            await self._journal.record(
-                e.TaskEnded(task.id, State.SKIPPED, f'it needs "{missing.id}", which ended as {missing.state}')
-            )
+                await self._saver.remove_leftover(attempt)
+        await self._end_children(task, task.children)
+        if missing_need:
+            reason = f'it needs "{missing_need.id}", which ended as {missing_need.state}'
+            await self._journal.record(e.TaskEnded(task.id, State.SKIPPED, reason))
         else:
-            await self._tell_hooks()
+            await self._tell_hooks(task)
             await self._journal.record(e.TaskEnded(task.id, task.state, task.reason))
 
-    async def _tell_hooks(self) -> None:
-        """Ahead of the task's last record, so that a crash cannot skip them."""
-        task, state, hooks = self._task, self._journal.state, self._services.hooks
-        if won := task.winner:
-            merged = {"commit": won.tip, "ref": state.attempt_ref(won), "into": state.line_ref(won.line)}
-            await hooks.tell("after_merge", won.number, task, attempt=won.number, **merged)
-        if last := task.attempt:
-            ending = {"state": task.state, "reason": task.reason, "result": last.result, "commit": last.commit}
-            await hooks.tell("child_end", task.attempts[-1].number, task, attempt=last.number, **ending)
-
-    async def _missing_need(self) -> Task | None:
-        for name in self._task.spec.needs:
+    async def _wait_for_needs(self, task: Task) -> Task | None:
+        """Wait until the task's needs have landed. Return the first that ends without landing, if one does."""
+        if task.stop_reason or not blocking_need(self._journal.state, task):
+            return None
+        for name in task.spec.needs:
             need = self._journal.state.tasks[name]
-            await self._wait_for(need)
+            await self._wait_until_ended(need)
             if need.state not in LANDED:
                 return need
         return None
 
-    async def _wait_for(self, need: Task) -> None:
-        await self.waits.until(f"the task {need.id}", lambda: need.ending, need)
+    async def _wait_until_ended(self, task: Task) -> None:
+        await self._journal.until(lambda: task.ending, task)
 
-    async def _drive_lane(self, number: int) -> None:
-        try:
-            await self.lanes[number].drive()
-        finally:
-            del self.lanes[number]
-            self._journal.wake(None)
-        if self._task.winner:
-            self.scope.cancel()
+    async def _drive_lane(self, task: Task, lane: int, scope: trio.CancelScope) -> None:
+        await self._open_lane(task, lane).drive()
+        if task.winner:
+            scope.cancel()  # which stops the other lanes of a race
         else:
-            line = self._task.latest[number].own_line
-            await self._end_children([child for child in self._task.children if child.line == line])
+            line = task.latest[lane].own_line
+            await self._end_children(task, [child for child in task.children if child.line == line])
 
-    def _close_attempts(self) -> None:
-        for attempt in self._task.latest.values():
+    def _close_attempts(self, task: Task) -> None:
+        for attempt in task.latest.values():
             if attempt.state not in FINAL:
-                passed_over = attempt.state is State.REVIEW and self._task.winner
+                passed_over = attempt.state is State.REVIEW and task.winner
                 state = State.DISCARDED if passed_over else State.CANCELLED
-                self._journal.append(e.AttemptMoved(attempt.number, state, self._task.stop_reason))
+                self._journal.append(e.AttemptMoved(attempt.number, state, task.stop_reason))
 
-    async def _end_children(self, children: list[Task]) -> None:
-        children = [child for child in children if child.line != e.ROOT]
-        await self._services.scheduler.end(children, f"its parent, {self._task.id}, ended")
+    async def _end_children(self, task: Task, children: list[Task]) -> None:
+        # A child that was reopened onto the root line no longer depends on its parent.
+        dependants = [child for child in children if child.line != e.ROOT]
+        await self._scheduler.end(dependants, f"its parent, {task.id}, ended")
+
+    async def _tell_hooks(self, task: Task) -> None:
+        """Run the hooks for a task's end. They come before its last record, so that a crash cannot skip them."""
+        state = self._journal.state
+        if winner := task.winner:
+            await self._hooks.tell(
+                "after_merge",
+                winner.number,
+                task,
+                attempt=winner.number,
+                commit=winner.tip,
+                ref=state.attempt_ref(winner),
+                into=state.line_ref(winner.line),
+            )
+        if last := task.attempt:
+            await self._hooks.tell(
+                "child_end",
+                task.attempts[-1].number,
+                task,
+                attempt=last.number,
+                state=task.state,
+                reason=task.reason,
+                result=last.result,
+                commit=last.commit,
+            )

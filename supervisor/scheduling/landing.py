@@ -1,56 +1,72 @@
-"""Taking saved work through the gates and the queue, and deciding whether refused work gets a repair."""
+"""Taking saved work through the gates, and handing it over to be merged."""
 
-from ramet.supervisor.agents.requirements import can_work
-from ramet.supervisor.gates.basic import GATES, has_changes
+from collections.abc import Awaitable, Callable, Sequence
+
+from trio.to_thread import run_sync
+
 from ramet.supervisor.git.command import GitError
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.states import REPAIRS, Again, State
+from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.refusal import Refusal
-from ramet.supervisor.scheduling.services import Services
+from ramet.supervisor.scheduling.steps import move_after_refusal
+from ramet.supervisor.settings.schema import Settings, TaskSpec
 
-_CORRECTIONS = 2
-
-
-async def land(services: Services, attempt: Attempt) -> None:
-    """Takes the attempt out of `merging`."""
-    try:
-        refusal = await _try_to_land(services, attempt)
-    except GitError as error:
-        refusal = Refusal(State.FAILED, str(error))
-    if refusal:
-        again = refusal.again if _worth_repairing(services, attempt, refusal) else None
-        services.journal.append(
-            e.AttemptMoved(attempt.number, refusal.state, refusal.reason, None, again, refusal.conflicts)
-        )
+# A gate looks at one attempt's work alone, and returns None to let it pass.
+Gate = Callable[[Attempt], Awaitable[Refusal | None]]
+# Delivery returns None once the attempt is `merged`. It is the merge queue, or a pull request under `--pr-each`.
+Deliver = Callable[[Attempt], Awaitable[Refusal | None]]
 
 
-async def _try_to_land(services: Services, attempt: Attempt) -> Refusal | None:
-    for gate in GATES:
-        if refusal := await gate(services, attempt):
-            return refusal
-    # A sync matters for its history, even if it changes no file.
-    if attempt.task.added.sync or await has_changes(services, attempt):
-        if services.journal.state.settings.pr_each and attempt.line == e.ROOT:
-            return await services.requests.offer(services, attempt)
-        return await services.queues[attempt.line].submit(attempt)
-    # In a shared folder, whatever it wrote is already part of the result.
-    state = State.MERGED if services.workspaces.repo.in_place else State.UNCHANGED
-    services.journal.append(e.AttemptMoved(attempt.number, state))
-    return None
-
-
-def _worth_repairing(services: Services, attempt: Attempt, refusal: Refusal) -> bool:
-    state, spec = services.journal.state, attempt.task.spec
-    if refusal.again in (Again.REVISE, Again.PLAN):
-        return True
-    if refusal.again is Again.GOAL:
-        return attempt.spent(Again.GOAL) + 1 < state.settings.audits
-    if refusal.again is Again.ANSWER:
-        return not spec.command and attempt.spent(Again.ANSWER) < _CORRECTIONS
-    if attempt.spent(*REPAIRS) >= state.settings.repairs:
+async def has_changes(repo: Repository, attempt: Attempt) -> bool:
+    """Return whether the attempt's saved work differs from its base in any file."""
+    if attempt.tip == attempt.base:
         return False
-    if spec.command:
-        # It can only be run again, and on the same commit it would do the same.
-        return refusal.again is Again.MERGE and state.lines[attempt.line].tip != attempt.base
-    return can_work(state.settings, spec)  # a sync cannot, in a session that has no model
+    return bool(await run_sync(repo.changed_files, attempt.base, attempt.tip))
+
+
+class Landing:
+    """Decides what becomes of each attempt that has finished its work."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        repo: Repository,
+        gates: Sequence[Gate],
+        deliver: Deliver,
+        can_work: Callable[[Settings, TaskSpec], bool],
+    ) -> None:
+        self._journal = journal
+        self._repo = repo
+        self._gates = gates
+        self._deliver = deliver
+        self._can_work = can_work
+
+    async def land(self, attempt: Attempt) -> None:
+        """Take the attempt out of `merging`. It stays there only if this raises."""
+        try:
+            refusal = await self._pass_gates(attempt) or await self._merge(attempt)
+        except GitError as error:
+            refusal = Refusal(State.FAILED, str(error))
+        if refusal:
+            state = self._journal.state
+            # A sync has no agent in a session that has no model.
+            has_agent = self._can_work(state.settings, attempt.task.spec)
+            self._journal.append(move_after_refusal(state, attempt, refusal, has_agent=has_agent))
+
+    async def _pass_gates(self, attempt: Attempt) -> Refusal | None:
+        for gate in self._gates:
+            if refusal := await gate(attempt):
+                return refusal
+        return None
+
+    async def _merge(self, attempt: Attempt) -> Refusal | None:
+        # A sync matters for its history, even if it changes no file.
+        if attempt.task.added.sync or await has_changes(self._repo, attempt):
+            return await self._deliver(attempt)
+        # In a shared folder, whatever it wrote is already part of the result.
+        state = State.MERGED if self._repo.in_place else State.UNCHANGED
+        self._journal.append(e.AttemptMoved(attempt.number, state))
+        return None

@@ -1,126 +1,161 @@
 """One lane of a task, from its first attempt to its last. Each step follows from the state of the log."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 
 import trio
 
 from ramet.supervisor.errors import Unavailable
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import FINAL, Again, State
 from ramet.supervisor.log.task import Attempt, Task
-from ramet.supervisor.scheduling.activity import Slot
-from ramet.supervisor.scheduling.attempt import carry_out, free_number
-from ramet.supervisor.scheduling.landing import land
-from ramet.supervisor.scheduling.run import Run
-from ramet.supervisor.scheduling.saving import save_and_remove
-from ramet.supervisor.scheduling.services import Services
-from ramet.supervisor.scheduling.starts import next_start
-from ramet.supervisor.scheduling.waits import Waits
+from ramet.supervisor.models.pacing import Pacing
+from ramet.supervisor.scheduling.activity import Activity
+from ramet.supervisor.scheduling.attempt import AttemptRunner
+from ramet.supervisor.scheduling.board import StatusBoard
+from ramet.supervisor.scheduling.landing import Landing
+from ramet.supervisor.scheduling.repair_turns import RepairTurns
+from ramet.supervisor.scheduling.saving import WorkSaver
+from ramet.supervisor.scheduling.starts import Start
+from ramet.supervisor.scheduling.steps import Step, next_step
 from ramet.supervisor.text import listing
 
 
 class Lane:
-    def __init__(self, services: Services, task: Task, number: int) -> None:
-        self.run: Run | None = None
-        self.waits = Waits(services.journal)
-        self._services = services
-        self._journal = services.journal
+    """Starts attempts, lands their work, and waits for the user, until no further attempt is due."""
+
+    def __init__(
+        self,
+        task: Task,
+        number: int,
+        *,
+        journal: Journal,
+        slots: trio.Semaphore,
+        pacing: Pacing,
+        repair_turns: RepairTurns,
+        next_start: Callable[[Task, int], Awaitable[Start]],
+        attempts: AttemptRunner,
+        saver: WorkSaver,
+        landing: Landing,
+        board: StatusBoard,
+    ) -> None:
         self._task = task
         self._number = number
-        self._turn = ExitStack()
+        self._journal = journal
+        self._slots = slots
+        self._pacing = pacing
+        self._repair_turns = repair_turns
+        self._next_start = next_start
+        self._attempts = attempts
+        self._saver = saver
+        self._landing = landing
+        self._board = board
+        self._repair_turn = ExitStack()  # holds its turn, while it has one
 
     async def drive(self) -> None:
-        with self._turn:
-            while True:
-                attempt = self._task.latest.get(self._number)
-                if attempt and (attempt.state in FINAL or attempt.state is State.MERGING):
-                    await save_and_remove(self._services, attempt)
-                if attempt is None or attempt.again:
-                    await self._take_turn(attempt)
-                    await self._work(None)
-                elif attempt.state is State.PAUSED:
-                    await self._work(attempt)
-                elif attempt.state is State.MERGING:
-                    await self._land(attempt)
-                elif attempt.state is State.REVIEW:
-                    await self._rest("your review", _has_left(attempt, State.REVIEW), self._task)
-                else:
-                    return
+        with self._repair_turn:
+            while await self._take_step(self._task.latest.get(self._number)):
+                pass
 
-    async def _land(self, attempt: Attempt) -> None:
-        prods = self._prods()
-        try:
-            await land(self._services, attempt)
-        except Unavailable as error:
-            self._journal.append(e.Noticed(f"{self._task.id} cannot land yet: {error}"))
-            await self._stall(attempt, str(error), self._or_prodded(error.over, prods))
+    async def _take_step(self, latest: Attempt | None) -> bool:
+        """Take the lane's next step. Return False if it has none left."""
+        if latest and (latest.state in FINAL or latest.state is State.MERGING):
+            await self._saver.remove_leftover(latest)
+        step = next_step(latest)
+        if latest is None or step is Step.START:
+            await self._take_repair_turn(latest)
+            await self._work(None)
+        elif step is Step.CONTINUE:
+            await self._work(latest)
+        elif step is Step.LAND:
+            await self._land(latest)
+        elif step is Step.AWAIT_REVIEW:
+            await self._rest("your review", lambda: latest.state is not State.REVIEW, self._task)
+        return step is not Step.END
 
-    async def _stall(self, attempt: Attempt, what: str, over: Callable[[], bool]) -> None:
-        if not over():
-            self._journal.append(e.AttemptStalled(attempt.number))
-        await self._rest(what, over)
-
-    def _prods(self) -> int:
-        return self._journal.state.changes + sum(message.sender == "user" for message in self._task.messages)
-
-    def _or_prodded(self, over: Callable[[], bool], before: int) -> Callable[[], bool]:
-        """A change of settings or a message from the user, since the last try began, is worth another."""
-        return lambda: self._prods() > before or over()
-
-    async def _rest(self, what: str, over: Callable[[], bool], about: Task | None = None) -> None:
-        self._turn.close()
-        await self.waits.until(what, over, about)
-
-    async def _take_turn(self, refused: Attempt | None) -> None:
-        """Repairs of the same file go one after another. Side by side, all but one would conflict again."""
-        if refused and refused.again is Again.MERGE:
-            self._turn.close()
-            wanted = {(self._task.line, path) for path in refused.conflicts}
-            taken = self._services.repairing
-            while wanted & taken:
-                await self.waits.until(f"another repair of {listing(refused.conflicts, 3)}", lambda: not wanted & taken)
-            taken |= wanted
-            self._turn.callback(self._journal.wake, None)
-            self._turn.callback(taken.difference_update, wanted)
+    async def _take_repair_turn(self, refused: Attempt | None) -> None:
+        if refused is None or refused.again is not Again.MERGE:
+            return
+        self._repair_turn.close()
+        with self._board.waiting(self._task, self._number, f"another repair of {listing(refused.conflicts, 3)}"):
+            release = await self._repair_turns.take(self._task.line, refused.conflicts)
+        self._repair_turn.callback(release)
 
     async def _work(self, paused: Attempt | None) -> None:
-        slot = Slot(
-            None if self._task.lead else self._services.slots,
-            self._task.spec.timeout or self._journal.state.settings.timeout,
-        )
-        await slot.take()
-        while reason := self._services.pacing.admit(self._task):
-            slot.give_up()
-            await self._rest(reason, lambda: not self._services.pacing.holds_back(self._task), self._task)
-            await slot.take()
-        prods = self._prods()
+        """Run a new attempt, or the `paused` one, in a slot."""
+        slots = None if self._task.lead else self._slots
+        activity = Activity(slots, self._task.spec.timeout or self._journal.state.settings.timeout)
+        await self._take_slot(activity)
+        nudges = self._count_nudges()
         try:
             attempt = await self._begin(paused)
-            run = self.run = Run(self._services, attempt, slot, self.waits)
-            await carry_out(run)
+            outage = await self._attempts.run(attempt, activity)
         finally:
-            if self.run:
-                self.run.close()
-            self.run = None
-            slot.give_up()
+            activity.release_slot()
+            self._journal.wake(None)
         if attempt.state is State.PAUSED:
-            await self._stall(attempt, attempt.reason or "`ramet resume`", self._or_prodded(run.may_go_on, prods))
+            await self._stall(attempt, attempt.reason or "`ramet resume`", outage, nudges)
+
+    async def _take_slot(self, activity: Activity) -> None:
+        """Take a slot, but hold none while `--limit` or a budget keeps the task from beginning."""
+        await activity.take_slot()
+        while reason := self._pacing.admit(self._task):
+            activity.release_slot()
+            await self._rest(reason, lambda: not self._pacing.holds_back(self._task), self._task)
+            await activity.take_slot()
 
     async def _begin(self, paused: Attempt | None) -> Attempt:
-        start = None if paused else await next_start(self._services, self._task, self._number)
-        if self._task.stop_reason:
-            await trio.sleep_forever()  # the cancellation is on its way
         if paused:
+            await self._heed_cancellation()
             self._journal.append(e.AttemptMoved(paused.number, State.RUNNING))
             return paused
-        assert start
-        number = free_number(self._services, self._task)
+        start = await self._next_start(self._task, self._number)
+        await self._heed_cancellation()
+        number = self._attempts.free_number(self._task)
         self._journal.append(
-            e.AttemptStarted(number, self._task.id, start.base, start.commit, self._number, start.brief)
+            e.AttemptStarted(
+                attempt=number,
+                task=self._task.id,
+                base=start.base,
+                start=start.commit,
+                lane=self._number,
+                brief=start.brief,
+            )
         )
         return self._journal.state.attempts[number]
 
+    async def _heed_cancellation(self) -> None:
+        """Start nothing if the log says that the task must stop. The cancellation itself is on its way."""
+        if self._task.stop_reason:
+            await trio.sleep_forever()
 
-def _has_left(attempt: Attempt, state: State) -> Callable[[], bool]:
-    return lambda: attempt.state is not state
+    async def _land(self, attempt: Attempt) -> None:
+        nudges = self._count_nudges()
+        try:
+            await self._landing.land(attempt)
+        except Unavailable as outage:
+            self._journal.append(e.Noticed(f"{self._task.id} cannot land yet: {outage}"))
+            await self._stall(attempt, str(outage), outage, nudges)
+
+    def _count_nudges(self) -> int:
+        """Count the changes of settings and the user's messages. Each is worth another try after an outage."""
+        from_user = sum(message.sender == "user" for message in self._task.messages)
+        return self._journal.state.changes + from_user
+
+    async def _stall(self, attempt: Attempt, what: str, outage: Unavailable | None, nudges_before: int) -> None:
+        """Wait until another try is worthwhile, unless it already is because of a nudge during the last one."""
+
+        def outage_is_over() -> bool:
+            return outage is not None and outage.over()
+
+        if self._count_nudges() == nudges_before and not outage_is_over():
+            self._journal.append(e.AttemptStalled(attempt.number))
+        await self._rest(what, lambda: not attempt.stalled or outage_is_over())
+
+    async def _rest(self, what: str, over: Callable[[], bool], about: Task | None = None) -> None:
+        """Wait for the user, and meanwhile keep no sibling from its repair."""
+        self._repair_turn.close()
+        self._journal.wake(None)
+        with self._board.waiting(self._task, self._number, what):
+            await self._journal.until(over, about)

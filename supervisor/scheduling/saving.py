@@ -6,79 +6,97 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
-from ramet.supervisor.errors import DiskFull, disk_is_full
+from ramet.supervisor.errors import DiskFull
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.diagnostics import describe
+from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.history import work_message
-from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.text import tail
-from ramet.supervisor.worktrees.local import Workspace, workspace_of
+from ramet.supervisor.worktrees.disk_space import DiskSpace
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.workspace import Workspace
 
 
 def snapshot_request(session: Session, attempt: Attempt, *, advance: bool = False, final: bool = False) -> m.Snapshot:
     return m.Snapshot(attempt.tip, work_message(session, attempt), advance, final)
 
 
-async def save(
-    services: Services, attempt: Attempt, workspace: Workspace, *, advance: bool = False, final: bool = False
-) -> str | None:
-    """Save all that the child has written. Returns the reason, if it must not be merged."""
-    if attempt.read_only:
-        return None
-    saved = await workspace.snapshot(snapshot_request(services.journal.state, attempt, advance=advance, final=final))
-    extras = {name: tip for name, tip in saved.extras.items() if tip not in attempt.extras}
-    if saved.commit != attempt.tip or extras or attempt.kept:
-        await keep(services, attempt, saved.commit, extras)
-    elif workspace.node:  # a safeguard may hold edits that were undone since
-        await run_sync(services.workspaces.repo.set_refs, {services.journal.state.attempt_ref(attempt): attempt.tip})
-    return tail(saved.refusal) if saved.refusal else None
+class WorkSaver:
+    """Keeps the promise that no work is lost. Every attempt's worktree is removed through this class."""
 
+    def __init__(self, journal: Journal, repo: Repository, workspaces: WorkspaceFactory, disk: DiskSpace) -> None:
+        self._journal = journal
+        self._repo = repo
+        self._workspaces = workspaces
+        self._disk = disk
 
-async def safeguard(services: Services, attempt: Attempt, workspace: Workspace) -> None:
-    """It moves only the ref, so steps leave no commits in the history. Recovery takes a ref that is ahead."""
-    state = services.journal.state
-    if commit := await workspace.safeguard(snapshot_request(state, attempt)):
-        await run_sync(services.workspaces.repo.set_refs, {state.attempt_ref(attempt): commit})
+    async def save(
+        self, attempt: Attempt, workspace: Workspace, *, advance: bool = False, final: bool = False
+    ) -> str | None:
+        """Save all that the child has written. Return the reason, if that work must not be merged."""
+        if attempt.read_only:
+            return None
+        saved = await workspace.snapshot(snapshot_request(self._journal.state, attempt, advance=advance, final=final))
+        extras = {name: tip for name, tip in saved.extras.items() if tip not in attempt.extras}
+        if saved.commit != attempt.tip or extras or attempt.kept:
+            await self.keep(attempt, saved.commit, extras)
+        elif workspace.node:
+            # A safeguard may hold edits that were undone since.
+            await self._move_ref(attempt, attempt.tip)
+        return tail(saved.refusal) if saved.refusal else None
 
+    async def safeguard(self, attempt: Attempt, workspace: Workspace) -> None:
+        """Move only the ref, so that steps leave no commits in the history. Recovery takes up a ref that is ahead."""
+        saved = await workspace.snapshot(snapshot_request(self._journal.state, attempt), current=True)
+        await self._move_ref(attempt, saved.commit)
 
-async def keep(services: Services, attempt: Attempt, commit: str, extras: Mapping[str, str] = {}) -> None:
-    """Make `commit`, a descendant of the attempt's work so far, its saved work."""
-    state = services.journal.state
-    refs = {state.attempt_ref(attempt): commit} | {state.extra_ref(attempt, tip): tip for tip in extras.values()}
-    with trio.CancelScope(shield=True):
-        # A ref that only protects objects harms nothing if its record is lost. A record without its ref would lie.
-        await run_sync(services.workspaces.repo.set_refs, refs)
-        await services.journal.record(e.WorkSaved(attempt.number, commit, dict(extras)))
+    async def keep(self, attempt: Attempt, commit: str, extras: Mapping[str, str] = {}) -> None:
+        """Make `commit`, a descendant of the attempt's work so far, its saved work."""
+        state = self._journal.state
+        refs = {state.attempt_ref(attempt): commit}
+        refs |= {state.extra_ref(attempt, tip): tip for tip in extras.values()}
+        with trio.CancelScope(shield=True):
+            # A ref that only protects objects harms nothing if its record is lost. A record without its ref would lie.
+            await run_sync(self._repo.set_refs, refs)
+            await self._journal.record(e.WorkSaved(attempt.number, commit, dict(extras)))
 
+    async def remove_leftover(self, attempt: Attempt) -> None:
+        """Save and remove the worktree that a dead supervisor left for this attempt, if there is one."""
+        workspace = self._workspaces.for_attempt(attempt)
+        kept_for_the_user = attempt.kept and attempt.state is not State.MERGING
+        if workspace.exists and not kept_for_the_user:
+            await self.save_and_remove(attempt, workspace)
 
-async def save_and_remove(
-    services: Services, attempt: Attempt, workspace: Workspace | None = None, *, saved: bool = False
-) -> None:
-    """Save and remove a dead child's worktree, if it has one. This cannot be cancelled."""
-    journal = services.journal
-    if workspace is None:
-        workspace = workspace_of(services.workspaces, str(attempt.number))
-        if not workspace.exists or (attempt.kept and attempt.state is not State.MERGING):
-            return
-    with trio.CancelScope(shield=True):
-        try:
-            # A checkout that never finished holds nothing of the child's, and would read as a mass deletion.
-            refusal = await save(services, attempt, workspace, final=True) if workspace.filled and not saved else None
-        except Exception as error:
-            await journal.record(e.WorktreeKept(attempt.number, str(workspace.keep()), describe(error)))
-            if attempt.state is not State.MERGING:
+    async def save_and_remove(self, attempt: Attempt, workspace: Workspace, *, already_saved: bool = False) -> None:
+        """Save and remove a dead child's worktree. It stays if saving fails. This cannot be cancelled."""
+        with trio.CancelScope(shield=True):
+            refusal = None
+            try:
+                # A checkout that never finished holds nothing of the child's, and would read as a mass deletion.
+                if workspace.filled and not already_saved:
+                    refusal = await self.save(attempt, workspace, final=True)
+            except Exception as error:
+                await self._keep_unsaved(attempt, workspace, error)
                 return
-            if disk_is_full(error):
-                raise DiskFull from error
-            journal.append(e.AttemptMoved(attempt.number, State.FAILED, "its work could not be saved"))
+            if refusal and attempt.state is State.MERGING:
+                self._journal.append(e.AttemptMoved(attempt.number, State.FAILED, refusal))
+            await self._journal.sync()
+            try:
+                await workspace.destroy()
+            except OSError as error:
+                self._journal.append(e.Noticed(f"The worktree of {attempt.task.id} could not be removed: {error}"))
+
+    async def _keep_unsaved(self, attempt: Attempt, workspace: Workspace, error: Exception) -> None:
+        await self._journal.record(e.WorktreeKept(attempt.number, str(workspace.keep()), describe(error)))
+        if attempt.state is not State.MERGING:
             return
-        if refusal and attempt.state is State.MERGING:
-            journal.append(e.AttemptMoved(attempt.number, State.FAILED, refusal))
-        await journal.sync()
-        try:
-            await workspace.destroy()
-        except OSError as error:
-            journal.append(e.Noticed(f"The worktree of {attempt.task.id} could not be removed: {error}"))
+        if self._disk.explains_error(error):
+            raise DiskFull from error
+        self._journal.append(e.AttemptMoved(attempt.number, State.FAILED, "its work could not be saved"))
+
+    async def _move_ref(self, attempt: Attempt, commit: str) -> None:
+        await run_sync(self._repo.set_refs, {self._journal.state.attempt_ref(attempt): commit})

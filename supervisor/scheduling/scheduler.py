@@ -1,100 +1,94 @@
-"""The session's tasks: adding, messaging and cancelling them."""
+"""The session's tasks: starting, messaging and cancelling them, and knowing when nothing more can be done.
 
-import os
+Each task that has not ended is driven by a Trio task of its own. The scheduler holds only that task's cancel scope.
+All else is in the log, so a command works by appending events and waking whoever waits for them.
+"""
+
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from functools import partial
 
 import trio
 
-from ramet.supervisor.agents.observers.consulting import Observers
-from ramet.supervisor.approvals.queue import ApprovalQueue
-from ramet.supervisor.checkpoint.writing import Checkpoint
-from ramet.supervisor.errors import BadInput, RametError
-from ramet.supervisor.extensions.hooks import Hooks
-from ramet.supervisor.extensions.servers import Servers
+from ramet.supervisor.errors import RametError
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import NOT_LANDED, State
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.merge.checks import Checks
-from ramet.supervisor.merge.queues import Queues
-from ramet.supervisor.models.budget import Budget
-from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.models.pacing import Pacing
-from ramet.supervisor.publish.each import Requests
 from ramet.supervisor.scheduling import decisions
-from ramet.supervisor.scheduling.admission import Admission
-from ramet.supervisor.scheduling.driver import Driver
-from ramet.supervisor.scheduling.overlaps import Overlaps
-from ramet.supervisor.scheduling.run import Run
-from ramet.supervisor.scheduling.services import Services
-from ramet.supervisor.text import one_line
-from ramet.supervisor.worktrees.resources import WorkspaceFactory
+from ramet.supervisor.scheduling.waiting import Wait, waits_of
+
+Drive = Callable[[Task, trio.CancelScope], Awaitable[None]]
+Job = Callable[[], Awaitable[None]]
 
 
 class Scheduler:
-    def __init__(self, journal: Journal, workspaces: WorkspaceFactory, models: Gateway) -> None:
-        checks = Checks(journal, workspaces)
-        queues = Queues(journal, workspaces, checks, self._start_soon, self._is_coming)
-        slots = trio.Semaphore(journal.state.settings.jobs)
-        commands = trio.CapacityLimiter(
-            journal.state.settings.max_commands
-            or max(16, 2 * (os.cpu_count() or 1), workspaces.settings.jobs * bool(workspaces.settings.cluster))
-        )
-        root = workspaces.repo.root
-        approval_queue, hooks, servers = (
-            ApprovalQueue(journal, root),
-            Hooks(journal, root),
-            Servers(journal, workspaces.session, root),
-        )
-        self.services = Services(
-            journal,
-            workspaces,
-            slots,
-            commands,
-            Admission(workspaces.session.path),
-            checks,
-            queues,
-            models,
-            Budget(journal.state),
-            Pacing(journal.state),
-            Observers(journal.state.settings, lambda: self.services, self._start_soon),
-            Requests(workspaces.repo, journal.state),
-            Checkpoint(journal, workspaces, self.runs),
-            Overlaps(journal),
-            approval_queue,
-            hooks,
-            servers,
-            self,
-        )
-        self.begun = trio.Event()
+    """Runs the tasks of one session. Its commands serve the control socket, parent agents and plans alike."""
+
+    def __init__(self, journal: Journal, pacing: Pacing) -> None:
+        self.slots = trio.Semaphore(journal.state.settings.jobs)
+        self.begun = trio.Event()  # set once it takes commands
         self.held_open = False  # a client may add more tasks, so it does not stop when it has none
         self._journal = journal
-        self._nursery: trio.Nursery | None = None
-        self._drivers: dict[Task, Driver] = {}
+        self._pacing = pacing
+        self._slot_count = self.slots.value
+        self._running: tuple[trio.Nursery, Drive] | None = None
+        self._scopes: dict[Task, trio.CancelScope] = {}  # of the tasks that are being driven
+        self._jobs = 0
 
-    async def run(self, tasks: Sequence[Task]) -> None:
+    async def run(self, tasks: Sequence[Task], *, drive: Drive, on_start: Callable[[], None]) -> None:
         """Carry `tasks` on from the state of the log, until each has ended or all that are left wait for the user.
 
-        Those, and all of them on cancellation, are paused.
+        Those that are left are paused, and so are all of them if this is cancelled.
         """
-        self._drivers = {task: Driver(self.services, task) for task in tasks if not task.ending}
+        self._scopes = {task: trio.CancelScope() for task in tasks if not task.ending}
         async with trio.open_nursery() as nursery:
-            self._nursery = nursery
+            self._running = (nursery, drive)
             try:
-                self.services.queues.open()
-                for task in list(self._drivers):
-                    self._start_soon(partial(self._drive, task))
+                on_start()
+                for task in list(self._scopes):
+                    nursery.start_soon(self._drive, task, drive)
                     await trio.lowlevel.checkpoint()  # so that they line up for slots in order
                 self.begun.set()
-                await self._journal.until(self._at_rest)
+                await self._journal.until(self._may_stop)
             finally:
-                self._nursery = None
+                self._running = None
                 nursery.cancel_scope.cancel()
+
+    def start_job(self, job: Job) -> None:
+        """Run `job` beside the tasks, and do not stop before it has finished.
+
+        Once the session is stopping nothing is started, since whoever asks is about to be cancelled too.
+        """
+        if self._running:
+            nursery, _ = self._running
+            self._jobs += 1
+            nursery.start_soon(self._run_job, job)
+
+    @property
+    def quiet(self) -> bool:
+        """Whether nothing goes on without the user, and no agent is waiting for an answer."""
+        # A lane that holds a slot is about to move, even where the log does not show that yet.
+        if self._jobs or self.slots.value < self._slot_count:
+            return False
+        for task in self._scopes:
+            waits = self._waits_of(task)
+            if not waits or any(wait.holds_an_agent for wait in waits):
+                return False
+        return True
+
+    def is_driven(self, task: Task) -> bool:
+        return task in self._scopes
+
+    def is_coming(self, task: Task) -> bool:
+        """Return whether the task is on its way to a merge queue, and waits for no other task and no decision."""
+        if task not in self._scopes or task.settled:
+            return False
+        waits = self._waits_of(task)
+        return not waits or any(wait.holds_an_agent for wait in waits)
 
     async def commit(self, events: Iterable[e.Event]) -> None:
         """Record a decision, and take up the tasks that it adds, reopens or releases."""
-        if not self._nursery:
+        if not self._running:
             raise RametError("The session is stopping. Try again when it has stopped.")
         for event in events:
             task = self._journal.append(event)
@@ -103,117 +97,85 @@ class Scheduler:
         await self._journal.sync()
 
     async def send(self, message: e.MessageSent, *, reopen: bool = False) -> None:
+        """Deliver a message. With `reopen`, a task that has ended gets it as a follow-up."""
         task = self._journal.state.tasks[message.task]
-        if (reopen and task.ending) or (task.interactive and (task.ending or task.state is State.REVIEW)):
+        if decisions.opens_a_turn(task, reopen=reopen):
             await self.commit(decisions.follow_up(task, message))
-        elif task.interactive:
-            self._journal.append(message)
-        elif task.spec.command:
-            raise BadInput(f'"{task.id}" runs a command, which cannot read messages. It can be cancelled.')
-        elif task.cancel or task.settled or task.state in (State.MERGING, State.REVIEW):
-            hint = " --reopen gives it a follow-up." if task.ending and message.sender == "user" else ""
-            raise RametError(f'"{task.id}" has finished ({task.state}), so the message was not delivered.{hint}')
         else:
+            decisions.require_reachable(task, message)
             self._journal.append(message)
-        if message.sender == "user":
-            news = f'The user sent your child "{task.id}" this message: {one_line(message.text, 2000)}'
-            for event in decisions.tell_parent(task, news):
-                self._journal.append(event)
+        for event in decisions.tell_parent_of_message(task, message):
+            self._journal.append(event)
         await self._journal.sync()
 
-    async def cancel(self, doomed: Mapping[Task, Sequence[e.Event]]) -> None:
-        """Carry out a decision to cancel. Returns once the processes are dead. Saving follows."""
-        for task, events in doomed.items():
+    async def cancel(self, decided: Mapping[Task, Sequence[e.Event]]) -> None:
+        """Carry out a decision to cancel. Return once the processes are dead. Their work is saved after that."""
+        if not decided:
+            return
+        for task, events in decided.items():
             for event in events:
                 self._journal.append(event)
             self._take_up(task)
-        if doomed:
-            try:
-                with trio.CancelScope(shield=True):
-                    await self._journal.sync()
-            finally:
-                for task in doomed.keys() & self._drivers.keys():
-                    self._drivers[task].scope.cancel()
-        for task in doomed:
+        try:
+            with trio.CancelScope(shield=True):
+                await self._journal.sync()
+        finally:
+            for task in decided.keys() & self._scopes.keys():
+                self._scopes[task].cancel()
+        for task in decided:
             await self._until_dead(task)
 
     async def end(self, tasks: Sequence[Task], reason: str, *, by_name: bool = False) -> None:
-        """Cancel, and wait until the work is saved too."""
+        """Cancel the tasks, and wait until their work is saved too."""
         await self.cancel(decisions.cancel(tasks, reason, by_name=by_name))
         for task in tasks:
             self._take_up(task)
             await self._until_ended(task)
 
     async def dismiss(self, child: Task) -> None:
-        """A parent's cancel, which also writes off a child that ended without landing."""
+        """Cancel a child for its parent. One that has ended without landing is written off."""
         await self.end([child], "cancelled by its parent", by_name=True)
         if child.state in NOT_LANDED:
             await self._journal.record(decisions.write_off(child, "dismissed by its parent"))
         elif child.state is State.MERGED:
             raise RametError(f'"{child.id}" is already merged. To undo its work, take it in and revert it.')
 
-    def runs(self, task: Task) -> list[Run]:
-        lanes = self._drivers[task].lanes.values() if task in self._drivers else ()
-        return [lane.run for lane in lanes if lane.run]
+    def _waits_of(self, task: Task) -> list[Wait]:
+        return waits_of(self._journal.state, task, self._pacing.admitted)
 
-    def step(self, task: Task) -> str | None:
-        """What the task is waiting on at this moment."""
-        driver = self._drivers.get(task)
-        if driver is None:
-            return None
-        lane = driver.lanes.get(task.attempt.lane if task.attempt else 1)
-        if what := driver.waits.what or (lane and lane.waits.what):
-            return what
-        if lane and lane.run:
-            short = lane.run.workspace.pid is None and task.state is State.RUNNING and self.services.admission.shortage
-            return lane.run.workspace.lacking or short or lane.run.step
-        if task.state is State.MERGING:
-            asked = (
-                one.task.observer
-                for one in (task.attempt.consulted if task.attempt else ())
-                if one.state is State.RUNNING
-            )
-            return next((f"the {role}" for role in asked), None) or self.services.queues.step(task)
-        return "a free slot" if task.state in (State.QUEUED, State.PAUSED) else None
-
-    def _at_rest(self) -> bool:
-        state = self._journal.state
+    def _may_stop(self) -> bool:
         if self.held_open or not self.quiet:
             return False
-        return not state.settings.wait_for_approval or not any(
-            one.attempt.task in self._drivers for one in state.waiting_approvals
-        )
-
-    @property
-    def quiet(self) -> bool:
-        """Whether nothing goes on without the user."""
-        return not self.services.queues.busy and all(driver.blocked for driver in self._drivers.values())
-
-    def _is_coming(self, task: Task) -> bool:
-        return task in self._drivers and not self._drivers[task].blocked and not task.settled
+        state = self._journal.state
+        if not state.settings.wait_for_approval:
+            return True
+        return not any(approval.attempt.task in self._scopes for approval in state.waiting_approvals)
 
     def _take_up(self, task: Task) -> None:
-        if not task.ending and task not in self._drivers and self._nursery:
-            self._drivers[task] = Driver(self.services, task)
-            self._start_soon(partial(self._drive, task))
+        if self._running and not task.ending and task not in self._scopes:
+            nursery, drive = self._running
+            self._scopes[task] = trio.CancelScope()
+            nursery.start_soon(self._drive, task, drive)
 
-    async def _drive(self, task: Task) -> None:
+    async def _drive(self, task: Task, drive: Drive) -> None:
         try:
-            await self._drivers[task].drive()
+            await drive(task, self._scopes[task])
         finally:
-            del self._drivers[task]
+            del self._scopes[task]
             self._journal.wake(task)
         for event in decisions.next_turn(task):
             self._journal.append(event)
         self._take_up(task)  # in case it was reopened while its ending went to disk
 
+    async def _run_job(self, job: Job) -> None:
+        try:
+            await job()
+        finally:
+            self._jobs -= 1
+            self._journal.wake(None)
+
     async def _until_dead(self, task: Task) -> None:
-        await self._journal.until(lambda: task.settled or task not in self._drivers, task)
+        await self._journal.until(lambda: task.settled or task not in self._scopes, task)
 
     async def _until_ended(self, task: Task) -> None:
         await self._journal.until(lambda: task.ending, task)
-
-    def _start_soon(self, job: Callable[[], Awaitable[None]]) -> None:
-        """Once the session is stopping, whoever asks is about to be cancelled too."""
-        if self._nursery:
-            self._nursery.start_soon(job)

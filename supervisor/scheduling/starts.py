@@ -12,7 +12,6 @@ from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge import generated
 from ramet.supervisor.merge.history import repair_message
 from ramet.supervisor.merge.markers import combine
-from ramet.supervisor.scheduling.services import Services
 from ramet.supervisor.text import listing
 
 _APPROVED = (
@@ -28,10 +27,9 @@ class Start:
     brief: str | None = None
 
 
-async def next_start(services: Services, task: Task, lane: int) -> Start:
-    session, repo = services.journal.state, services.workspaces.repo
+async def next_start(session: Session, repo: Repository, task: Task, lane: int) -> Start:
     previous = task.latest.get(lane)
-    tip = services.queues.lines.tip(task.line) or session.start.base
+    tip = session.lines[task.line].tip if task.line in session.lines else session.start.base
     if previous is None:
         if synced := task.added.sync:
             return Start((await run_sync(repo.git, "merge-base", synced, tip)).text, synced)

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import FINAL, LANDED, State
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.models.pacing import held_back
+from ramet.supervisor.models.pacing import begun, held_back
 
 
 class Needs(Enum):
@@ -37,8 +37,11 @@ class Wait:
         return self.needs in (Needs.APPROVAL, Needs.MESSAGE)
 
 
-def waits_of(session: Session, task: Task) -> list[Wait]:
-    """Return what each unfinished lane waits for. The list is empty if the task has ended or can go on by itself."""
+def waits_of(session: Session, task: Task, admitted: int | None = None) -> list[Wait]:
+    """Return what each unfinished lane waits for. The list is empty if the task has ended or can go on by itself.
+
+    `admitted` is how many tasks count against `--limit`. A caller that asks about many tasks counts them once.
+    """
     if task.ending or task.stop_reason:
         return []
     if need := blocking_need(session, task):
@@ -48,7 +51,7 @@ def waits_of(session: Session, task: Task) -> list[Wait]:
     for lane in task.open_lanes:
         if task.lane_state(lane) in FINAL:
             continue
-        wait = _wait_of_lane(session, task, lane)
+        wait = _wait_of_lane(session, task, lane, admitted)
         if wait is None:
             return []
         waits.append(wait)
@@ -59,9 +62,10 @@ def at_rest(session: Session, tasks: Iterable[Task]) -> bool:
     """Return whether each of the tasks has ended, or can go on only after the user has done something."""
     to_visit = list(tasks)
     seen = set(to_visit)
+    admitted = len(begun(session))
     while to_visit:
         task = to_visit.pop()
-        waits = waits_of(session, task)
+        waits = waits_of(session, task, admitted)
         if not waits and not task.ending:
             return False
         others = {other for wait in waits for other in wait.tasks} - seen
@@ -81,10 +85,10 @@ def blocking_need(session: Session, task: Task) -> Task | None:
     return None
 
 
-def _wait_of_lane(session: Session, task: Task, lane: int) -> Wait | None:
+def _wait_of_lane(session: Session, task: Task, lane: int, admitted: int | None) -> Wait | None:
     attempt = task.latest.get(lane)
     if attempt is None:
-        return Wait(Needs.RESUME) if held_back(session, task) else None
+        return Wait(Needs.RESUME) if held_back(session, task, admitted) else None
     if attempt.stalled:
         return Wait(Needs.RESUME)
     if attempt.state is State.REVIEW:

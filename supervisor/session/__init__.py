@@ -1,1 +1,1 @@
-"""Starting a session and wiring its parts together."""
+"""Starting and ending a session. `wiring.py` is the one place that builds its parts and connects them."""

@@ -1,23 +1,37 @@
 """A session's last steps: `--apply`, and the exit code."""
 
 import signal
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 
 from trio.to_thread import run_sync
 
-from ramet.supervisor.errors import Exit, RametError, disk_is_full
+from ramet.supervisor.errors import Exit, RametError
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import Applied, apply_result, moved_head
 from ramet.supervisor.merge.protected import armed_by_applying
 from ramet.supervisor.models.pacing import why_paused
 from ramet.supervisor.scheduling import decisions
-from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.text import listing
 
 
-async def apply(scheduler: Scheduler) -> Applied | None:
-    """None if the user's branch has moved, and could not be synced."""
-    journal, repo = scheduler.services.journal, scheduler.services.workspaces.repo
+@dataclass(frozen=True)
+class Fault:
+    """An error that stopped the whole session."""
+
+    reason: str
+    exit: int = Exit.INCOMPLETE
+    disk_is_full: bool = False  # then the session only pauses
+
+
+async def apply(
+    journal: Journal, repo: Repository, run_tasks: Callable[[Sequence[Task]], Awaitable[None]]
+) -> Applied | None:
+    """Carry out `--apply`. Return None if the user's branch has moved, and could not be synced."""
     state = journal.state
     if await run_sync(repo.current_branch) != state.checkout:
         raise RametError("You have switched branches since the session began, so --apply did nothing.")
@@ -26,16 +40,22 @@ async def apply(scheduler: Scheduler) -> Applied | None:
             f"--apply did nothing, since {listing(armed)} would run as a hook. Read it, then run `ramet apply`."
         )
     head = await run_sync(moved_head, repo, state)
-    if head and (added := await run_sync(decisions.sync, state, repo, head)):
-        await journal.record(added)
-        await scheduler.run(state.unfinished)
-    return await run_sync(apply_result, repo, state) if state.ok else None
+    sync_task = await run_sync(decisions.sync, state, repo, head) if head else None
+    if sync_task:
+        await journal.record(sync_task)
+        await run_tasks(state.unfinished)
+    if not state.ok:
+        return None
+    return await run_sync(apply_result, repo, state)
 
 
-def verdict(state: Session, stopped_by: int | None, fault: str | None, failure: int) -> e.SessionStopped:
-    """A signal outranks a pause, and a pause the exit code of a `failure`."""
+def last_record(state: Session, stopped_by: int | None, fault: Fault | None) -> e.SessionStopped:
+    """Return the record with the session's exit code. A signal outranks a pause, and a pause outranks a failure."""
+    reason = fault.reason if fault else None
     if stopped_by:
-        return e.SessionStopped(128 + stopped_by, fault or f"interrupted by {signal.Signals(stopped_by).name}")
-    if state.unfinished and (not fault or disk_is_full(fault)):
-        return e.SessionStopped(int(Exit.PAUSED), fault or why_paused(state))
-    return e.SessionStopped(int(Exit.OK if state.ok and not fault else failure), fault)
+        return e.SessionStopped(128 + stopped_by, reason or f"interrupted by {signal.Signals(stopped_by).name}")
+    if state.unfinished and (fault is None or fault.disk_is_full):
+        return e.SessionStopped(int(Exit.PAUSED), reason or why_paused(state))
+    if fault:
+        return e.SessionStopped(int(fault.exit), reason)
+    return e.SessionStopped(int(Exit.OK if state.ok else Exit.INCOMPLETE))

@@ -6,32 +6,46 @@ from collections.abc import Callable
 
 import trio
 
+from ramet.supervisor.approvals.queue import ApprovalQueue
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.scheduling.scheduler import Scheduler
 
+# An interface that has not asked for news in this long has been closed.
 _GONE_SECONDS = 5
+# An interactive session stops after this long with no work and no interface.
 _FORGOTTEN_SECONDS = 3600
 
 
 class Presence:
-    def __init__(self, scheduler: Scheduler, interrupt: Callable[[int], None]) -> None:
+    """Keeps a session open while someone has a use for it."""
+
+    def __init__(
+        self, journal: Journal, scheduler: Scheduler, approvals: ApprovalQueue, interrupt: Callable[[int], None]
+    ) -> None:
+        self._journal = journal
         self._scheduler = scheduler
+        self._approvals = approvals
         self._interrupt = interrupt
-        self._journal = scheduler.services.journal
-        self._approval_queue = scheduler.services.approval_queue
-        self._seen = trio.current_time()
+        self._last_seen = trio.current_time()
 
     def seen(self) -> None:
-        self._seen, self._approval_queue.attended = trio.current_time(), True
+        """Note that a terminal interface is attached."""
+        self._last_seen = trio.current_time()
+        self._approvals.attended = True
 
     def close(self) -> None:
-        """As Ctrl-C does, if anything is still at work."""
+        """Let the session stop. If anything is still at work, this acts as Ctrl-C does."""
         self._let_go()
         if not self._scheduler.quiet or self._journal.state.waiting_approvals:
             self._interrupt(signal.SIGINT)
 
     async def follow_client(self, lifeline: int | None) -> None:
-        """A dot means that no more tasks will come. If the client goes with work unfinished, that acts as SIGHUP."""
+        """Read the pipe from the client that holds the session open.
+
+        A dot means that no more tasks will come. Anything else means that the client has gone, which acts as SIGHUP
+        if work is unfinished.
+        """
         if lifeline is None:
             return
         async with trio.lowlevel.FdStream(os.dup(lifeline)) as client:
@@ -42,20 +56,28 @@ class Presence:
         if self._journal.state.unfinished:
             self._interrupt(signal.SIGHUP)
 
+    async def watch(self) -> None:
+        """Notice when the interface has gone, and when the session has been forgotten."""
+        last_busy = trio.current_time()
+        while True:
+            await trio.sleep(1)
+            now = trio.current_time()
+            if self._approvals.attended and now - self._last_seen > _GONE_SECONDS:
+                self._approvals.attended = False
+                self._deny_what_nobody_will_answer()
+            if not self._journal.state.interactive or not self._scheduler.quiet:
+                last_busy = now
+            if now - max(last_busy, self._last_seen) > _FORGOTTEN_SECONDS:
+                self.close()
+
+    def _deny_what_nobody_will_answer(self) -> None:
+        state = self._journal.state
+        if state.interactive or state.settings.wait_for_approval:
+            return
+        for approval in state.waiting_approvals:
+            if not approval.asked.plan:
+                self._journal.append(e.ApprovalDecided(approval.number, allowed=False, by="headless run"))
+
     def _let_go(self) -> None:
         self._scheduler.held_open = False
         self._journal.wake(None)
-
-    async def watch(self) -> None:
-        busy = trio.current_time()
-        while True:
-            await trio.sleep(1)
-            now, state = trio.current_time(), self._journal.state
-            if self._approval_queue.attended and now - self._seen > _GONE_SECONDS:
-                self._approval_queue.attended = False
-                if not state.interactive and not state.settings.wait_for_approval:
-                    for approval in [one for one in state.waiting_approvals if not one.asked.plan]:
-                        self._journal.append(e.ApprovalDecided(approval.number, False, "headless run"))
-            busy = now if not state.interactive or not self._scheduler.quiet else busy
-            if now - max(busy, self._seen) > _FORGOTTEN_SECONDS:
-                self.close()

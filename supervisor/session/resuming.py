@@ -12,7 +12,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.models import pacing
 from ramet.supervisor.scheduling import decisions
-from ramet.supervisor.session.supervisor import Instructions
+from ramet.supervisor.session.instructions import Instructions
 from ramet.supervisor.settings.load import from_flags, with_current_restrictions
 from ramet.supervisor.views.reports import anchored
 from ramet.supervisor.worktrees.preflight import require_ray

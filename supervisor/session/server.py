@@ -2,7 +2,7 @@
 
 import json
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import assert_never
@@ -16,26 +16,32 @@ from ramet.supervisor.approvals import answers
 from ramet.supervisor.control import protocol as p
 from ramet.supervisor.errors import BadInput, Exit, RametError
 from ramet.supervisor.extensions.skills.invoking import Invoker
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.diagnostics import describe
+from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.scheduling import decisions
+from ramet.supervisor.scheduling.board import StatusBoard
+from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.saving import snapshot_request
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.session.decide import decide
 from ramet.supervisor.session.prepare import require_repository_for
 from ramet.supervisor.session.presence import Presence
 from ramet.supervisor.session.steering import steer
+from ramet.supervisor.streams import LineReader
 from ramet.supervisor.taskfiles.workflow import expand
 from ramet.supervisor.taskfiles.written import parse_task
 
-_PATIENCE = 10
+_TRANSFER_SECONDS = 10
+_REQUEST_SECONDS = 300
 
 
 @contextmanager
 def listening(path: Path) -> Iterator[socket.socket]:
-    """The session's folder admits its owner only, and no sandbox shows it."""
+    """Listen on the control socket. The session's folder admits only its owner, and no sandbox is shown it."""
     path.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
         with p.address(path) as address:
@@ -48,27 +54,39 @@ def listening(path: Path) -> Iterator[socket.socket]:
             path.unlink(missing_ok=True)
 
 
-class Server:
-    def __init__(self, scheduler: Scheduler, presence: Presence) -> None:
-        self._presence = presence
+class ControlServer:
+    """Answers the requests of other terminals, the interface and the Python API. Each has a connection of its own."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        repo: Repository,
+        scheduler: Scheduler,
+        board: StatusBoard,
+        presence: Presence,
+        show_skill: Callable[[e.Skill], None],
+    ) -> None:
+        self._journal = journal
+        self._state = journal.state
+        self._repo = repo
         self._scheduler = scheduler
-        self._state = scheduler.services.journal.state
+        self._board = board
+        self._presence = presence
+        self._show_skill = show_skill
 
     async def serve(self, listener: socket.socket) -> None:
-        await trio.serve_listeners(
-            self._connection, [trio.SocketListener(trio.socket.from_stdlib_socket(listener.dup()))]
-        )
+        own_listener = trio.SocketListener(trio.socket.from_stdlib_socket(listener.dup()))
+        await trio.serve_listeners(self._connection, [own_listener])
 
     async def _connection(self, stream: trio.SocketStream) -> None:
         with suppress(trio.BrokenResourceError):
-            line = bytearray()
-            with trio.move_on_after(_PATIENCE):
-                while not line.endswith(b"\n") and len(line) <= p.MAX_REQUEST and (data := await stream.receive_some()):
-                    line += data
+            line = b""
+            with trio.move_on_after(_TRANSFER_SECONDS):
+                line = await LineReader(stream, p.MAX_REQUEST).read_line()
             # A request may be what ends the session, and is still owed its answer.
-            with trio.move_on_after(_PATIENCE * 30, shield=True):
-                response = await self._respond(bytes(line))
-                with trio.move_on_after(_PATIENCE):
+            with trio.move_on_after(_REQUEST_SECONDS, shield=True):
+                response = await self._respond(line)
+                with trio.move_on_after(_TRANSFER_SECONDS):
                     await stream.send_all(p.to_line(response))
 
     async def _respond(self, line: bytes) -> p.Response:
@@ -81,9 +99,8 @@ class Server:
                 await self._scheduler.begun.wait()
             return p.Response(await self._carry_out(request))
         except Exception as error:
-            return p.Response(
-                error=describe(error), exit=error.exit if isinstance(error, RametError) else Exit.INCOMPLETE
-            )
+            code = error.exit if isinstance(error, RametError) else Exit.INCOMPLETE
+            return p.Response(error=describe(error), exit=code)
 
     async def _carry_out(self, request: p.Request) -> object:
         match request:
@@ -96,15 +113,15 @@ class Server:
                 self._presence.close()
                 return None
             case p.Halt() | p.Compact() | p.Change():
-                await steer(self._scheduler, request)
+                await steer(self._journal, self._scheduler, request)
                 return None
             case p.Send():
                 await self._send(request)
                 return None
             case p.Cancel():
-                doomed = decisions.cancel_for_user(self._state, request.tasks)
-                await self._scheduler.cancel(doomed)
-                return [task.id for task in doomed]
+                decided = decisions.cancel_for_user(self._state, request.tasks)
+                await self._scheduler.cancel(decided)
+                return [task.id for task in decided]
             case p.Answer():
                 answered = answers.answer(self._state, request.decided)
                 await self._scheduler.commit(answered)
@@ -116,14 +133,15 @@ class Server:
             case p.Peek():
                 return await self._peek(self._state.task(request.task).attempt_in(request.attempt))
             case p.Merge() | p.Discard() | p.Sync() | p.Reopen() | p.PinGoal():
-                events, names = decide(self._state, self._scheduler.services.workspaces.repo, request)
+                events, names = decide(self._state, self._repo, request)
                 await self._commit(events)
                 return names
             case _:
                 assert_never(request)
 
     async def _send(self, request: p.Send) -> None:
-        task, invoker = self._state.task(request.task), Invoker(self._scheduler.services.workspaces.repo.root)
+        task = self._state.task(request.task)
+        invoker = Invoker(self._repo.root)
         message = invoker.for_message(task, e.MessageSent(task.id, "user", request.text, request.interrupt))
         if invoker.events:
             await self._commit(invoker.events)
@@ -132,56 +150,65 @@ class Server:
     async def _commit(self, events: Sequence[e.Event]) -> None:
         for event in events:
             if isinstance(event, e.SkillLoaded):
-                self._scheduler.services.workspaces.show_skill(event.skill)
+                self._show_skill(event.skill)
         await self._scheduler.commit(events)
 
     def _activity(self, task: Task, *, said: bool = False) -> p.Activity:
-        runs = self._scheduler.runs(task)
-        pids = tuple(run.workspace.pid for run in runs if run.workspace.pid)
-        calls = (run.calling for run in runs if said and run.attempt is task.attempt)
-        return p.Activity(
-            self._scheduler.step(task), pids, "".join(piece for call in calls if call for piece in call.progress.text)
-        )
+        """Return what the task is doing. With `said`, this includes the reply that is arriving."""
+        sandboxes = [run.worktree.workspace.sandbox for run in self._board.runs(task)]
+        pids = tuple(sandbox.pid for sandbox in sandboxes if sandbox and sandbox.pid)
+        run = self._run_of(task.attempt) if said else None
+        reply = "".join(run.calling.progress.text) if run and run.calling else ""
+        return p.Activity(self._board.step(task), pids, reply)
+
+    def _run_of(self, attempt: Attempt | None) -> Run | None:
+        runs = self._board.runs(attempt.task) if attempt else []
+        return next((run for run in runs if run.attempt is attempt), None)
 
     async def _spawn(self, request: p.Spawn) -> str:
         (spec,) = expand([parse_task(request.table, "The new task")], list, self._state.tasks)
-        require_repository_for(self._scheduler.services.workspaces.repo, [spec])
-        notices = [
-            text for text in requirements.require(self._state.settings, [spec]) if text not in self._state.notices
-        ]
-        if child := next((need for need in spec.needs if self._state.tasks[need].line != e.ROOT), None):
-            raise BadInput(f'"{child}" merges into its parent, not into the result. Name its top-level task instead.')
-        invoker = Invoker(self._scheduler.services.workspaces.repo.root)
+        require_repository_for(self._repo, [spec])
+        notices = requirements.require(self._state.settings, [spec])
+        for need in spec.needs:
+            if self._state.tasks[need].line != e.ROOT:
+                raise BadInput(
+                    f'"{need}" merges into its parent, not into the result. Name its top-level task instead.'
+                )
         if request.lead and (self._state.lead or not self._state.interactive):
             raise BadInput(f"Session {self._state.id} can take no lead. /spawn adds a task, and /send messages one.")
+        invoker = Invoker(self._repo.root)
         added = invoker.for_task(e.TaskAdded(spec, lead=request.lead, on_tip=request.on_tip))
-        pinned = [e.GoalPinned(request.goal)] if request.goal and request.lead else []
-        await self._commit([*map(e.Noticed, notices), *invoker.events, *pinned, added])
+        events: list[e.Event] = [e.Noticed(text) for text in notices if text not in self._state.notices]
+        events += invoker.events
+        if request.goal and request.lead:
+            events.append(e.GoalPinned(request.goal))
+        await self._commit([*events, added])
         return spec.id
 
     async def _shell(self, request: p.Shell) -> str:
+        """Return the folder for the shell's pipes. If the request names the pipes, start the shell too."""
         task = self._state.task(request.task)
-        attempt = task.attempt_in(request.attempt)
-        run = next((run for run in self._scheduler.runs(task) if run.attempt is attempt), None)
-        if run and run.workspace.node:
-            raise RametError(
-                f'"{task.id}" runs on the node {run.workspace.node}, where no shell can be opened. Try `ramet diff`.'
-            )
+        run = self._run_of(task.attempt_in(request.attempt))
+        if run and run.worktree.workspace.node:
+            node = run.worktree.workspace.node
+            raise RametError(f'"{task.id}" runs on the node {node}, where no shell can be opened. Try `ramet diff`.')
         if run and request.pipes:
-            await run.journal.record(e.ShellOpened(run.attempt.number, request.command))
-        if not run or not run.workspace.pid or not run.workspace.filled:
+            await self._journal.record(e.ShellOpened(run.attempt.number, request.command))
+        if not run or not run.worktree.workspace.sandbox or not run.worktree.workspace.filled:
             if run and run.attempt.state is State.RUNNING:
                 raise RametError(f'The worktree of "{task.id}" is still being set up. Try again in a moment.')
             raise RametError(
                 f'"{task.id}" is {task.state}, and has no worktree now. `ramet branch` gives its saved work.'
             )
+        sandbox = run.worktree.sandbox
         if request.pipes:
-            await run.workspace.worker.tell(m.OpenShell(request.pipes, request.command, request.terminal))
-        return str(run.workspace.mailbox)
+            await sandbox.worker.tell(m.OpenShell(request.pipes, request.command, request.terminal))
+        return str(sandbox.temp_outside)
 
     async def _peek(self, attempt: Attempt | None) -> str | None:
-        """None if the log has all that there is to see."""
-        for run in self._scheduler.runs(attempt.task) if attempt else ():
-            if run.attempt is attempt and (saved := await run.workspace.peek(snapshot_request(self._state, attempt))):
-                return saved.commit
-        return None
+        """Return a commit of the attempt's files as they are, or None if the log has all that there is to see."""
+        run = self._run_of(attempt)
+        if run is None:
+            return None
+        saved = await run.worktree.workspace.peek(snapshot_request(self._state, run.attempt))
+        return saved.commit if saved else None

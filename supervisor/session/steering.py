@@ -7,6 +7,7 @@ from ramet.supervisor.agents import requirements
 from ramet.supervisor.control import protocol as p
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import State
 from ramet.supervisor.models.pacing import next_limit
 from ramet.supervisor.scheduling.scheduler import Scheduler
@@ -27,10 +28,9 @@ CHANGEABLE = (
 _HALTED = "The user interrupted you here. Heed any message that follows, and otherwise go on."
 
 
-async def steer(scheduler: Scheduler, request: p.Halt | p.Compact | p.Change) -> None:
-    journal = scheduler.services.journal
+async def steer(journal: Journal, scheduler: Scheduler, request: p.Halt | p.Compact | p.Change) -> None:
     if isinstance(request, p.Change):
-        await _change(scheduler, request.flags)
+        await _change(journal, request.flags)
         return
     task = journal.state.task(request.task)
     if task.spec.command:
@@ -45,8 +45,7 @@ async def steer(scheduler: Scheduler, request: p.Halt | p.Compact | p.Change) ->
         await scheduler.send(e.MessageSent(task.id, "user", _HALTED, interrupt=True, halt=True))
 
 
-async def _change(scheduler: Scheduler, flags: dict[str, str]) -> None:
-    journal = scheduler.services.journal
+async def _change(journal: Journal, flags: dict[str, str]) -> None:
     state, given = journal.state, from_flags(flags)
     if fixed := next((name for name in given if name not in CHANGEABLE), None):
         raise BadInput(f"{fixed} cannot change while the session runs. These can: {', '.join(CHANGEABLE)}.")

@@ -16,8 +16,12 @@ from ramet.supervisor.text import span, tail
 R = TypeVar("R", bound=m.Reply)
 
 
+class RequestFailed(TaskFailure):
+    """The worker is alive, and reports that it could not carry out a request."""
+
+
 class WorkerDied(TaskFailure):
-    pass
+    """The worker's process ended."""
 
 
 class NodeLost(WorkerDied):
@@ -30,7 +34,7 @@ class Channel:
         self.idle = True  # stays False after a request that was cancelled or broke the protocol
         self.on_touched: Callable[[list[str]], None] = lambda _: None
         self.on_first_reply: Callable[[], object] = lambda: None
-        self.on_limit_exceeded: Callable[[], None] = lambda: None
+        self.on_limit_exceeded: Callable[[str], None] = lambda _: None
         self.limit_exceeded: str | None = None  # the limit for which it was killed
         self._decoder = Decoder(m.Reply, json.loads)
         self._sending = trio.Lock()
@@ -56,19 +60,16 @@ class Channel:
                     meanwhile(reply)
             self.idle = True
             if isinstance(reply, m.Failed):
-                raise TaskFailure(tail(reply.reason))
+                raise RequestFailed(tail(reply.reason))
             return reply
         raise TaskFailure(f"its worker did not answer within {span(within)}")
 
     def kill_for_limit(self, reason: str) -> None:
         self.limit_exceeded = reason
-        self.on_limit_exceeded()
+        self.on_limit_exceeded(reason)
 
-    async def tell(self, request: m.OpenShell) -> None:
+    async def tell(self, request: m.OpenShell | m.Interrupt) -> None:
         await self._send(request)
-
-    async def interrupt(self) -> None:
-        await self._send(m.Interrupt())
 
     async def _send(self, request: m.Request) -> None:
         # If the pipe is broken the worker is dead, and the next read says how it died.

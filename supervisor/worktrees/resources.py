@@ -3,17 +3,16 @@
 import json
 import os
 import shutil
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import trio
 
 from ramet.ipc.messages import Checkout
 from ramet.sandbox.backend import Backend
 from ramet.sandbox.policy import FIXED
-from ramet.supervisor.errors import BadInput, disk_is_full
+from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git import checkout
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -29,14 +28,11 @@ from ramet.supervisor.worktrees.mount_plan import MountPlan
 from ramet.supervisor.worktrees.pool import WorktreePool
 from ramet.supervisor.worktrees.runtime import compile_worker
 
-if TYPE_CHECKING:
-    from ramet.supervisor.worktrees.local import Workspace
-
 # Files, from which one shared checkout is worth what it costs to make.
 _LARGE = 1000
 
 
-class WorkspaceFactory:
+class WorkspaceResources:
     """A workspace's folder holds `tree`, its private `git` directory, `tmp`, and the `layers` of its overlays.
 
     If it has `overlaid` too, the first two are only upper folders, over those of the stock's base.
@@ -66,7 +62,6 @@ class WorkspaceFactory:
             and (settings.worktrees == "overlay" or (settings.worktrees == "auto" and self.large))
         )
         self.cloned = False
-        self.elsewhere: Callable[[str], Workspace] | None = None  # makes a workspace on the cluster
         self.contents = survey(repo, settings, mounts=backend.mounts)
         self.access_policy = AccessPolicy(repo, settings)
         self.launcher = SandboxLauncher(backend, settings, record)
@@ -148,9 +143,12 @@ class WorkspaceFactory:
         if not self.backend.mounts:
             (folder / "tree" / ".git").write_bytes(b"gitdir: " + bytes(folder / "git") + b"\n")
 
-    def ran_out_of_space(self, output: str) -> bool:
-        """Whether a command that failed with this output should be excused."""
-        return shutil.disk_usage(self.session.path).free < (1 << 30 if disk_is_full(output) else 1 << 18)
+
+def make_temp_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Make the temp folder of the workspace in `folder`, with `files` in it."""
+    (folder / "tmp").mkdir(parents=True)
+    for name, content in files.items():
+        (folder / "tmp" / name).write_bytes(content)
 
 
 def require_overlays(backend: Backend, session: SessionFolder) -> None:

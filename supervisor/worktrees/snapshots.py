@@ -14,16 +14,16 @@ from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.git.filters import large_file
 from ramet.supervisor.git.repository import OBJECT_ID
 from ramet.supervisor.worktrees.channel import Channel
-from ramet.supervisor.worktrees.resources import WorkspaceFactory
+from ramet.supervisor.worktrees.resources import WorkspaceResources
 
 GIT_SECONDS = 900
 _MAX_BYTES = 4 << 30
 
 
-async def take_snapshot(factory: WorkspaceFactory, worker: Channel, request: m.Snapshot) -> m.Saved:
+async def take_snapshot(resources: WorkspaceResources, worker: Channel, request: m.Snapshot) -> m.Saved:
     with (
-        tempfile.TemporaryFile(dir=factory.folder.parent) as pack,
-        tempfile.SpooledTemporaryFile(1, dir=str(factory.folder.parent)) as large,
+        tempfile.TemporaryFile(dir=resources.folder.parent) as pack,
+        tempfile.SpooledTemporaryFile(1, dir=str(resources.folder.parent)) as large,
     ):
         ends: list[int] = []
 
@@ -40,23 +40,23 @@ async def take_snapshot(factory: WorkspaceFactory, worker: Channel, request: m.S
 
         saved = await worker.ask(request, m.Saved, within=GIT_SECONDS, meanwhile=collect)
         if ends:
-            await run_sync(_store_large_files, factory, cast(BinaryIO, large), ends)
-        await run_sync(admit, factory, cast(BinaryIO, pack), saved, request.base)
+            await run_sync(_store_large_files, resources, cast(BinaryIO, large), ends)
+        await run_sync(admit, resources, cast(BinaryIO, pack), saved, request.base)
     return saved
 
 
-def admit(factory: WorkspaceFactory, pack: BinaryIO, saved: m.Saved, base: str) -> None:
+def admit(resources: WorkspaceResources, pack: BinaryIO, saved: m.Saved, base: str) -> None:
     """Take in the objects of a snapshot that must build on `base`."""
     if not all(map(OBJECT_ID.fullmatch, [saved.commit, *saved.extras.values()])):
         raise TaskFailure("its worker broke the protocol: it named something that is no object id")
-    factory.repo.import_pack(pack)
-    if not factory.repo.is_ancestor(base, saved.commit):
+    resources.repo.import_pack(pack)
+    if not resources.repo.is_ancestor(base, saved.commit):
         raise TaskFailure("its snapshot does not descend from the commit that it was given")
 
 
-def _store_large_files(factory: WorkspaceFactory, data: BinaryIO, ends: list[int]) -> None:
+def _store_large_files(resources: WorkspaceResources, data: BinaryIO, ends: list[int]) -> None:
     """Each is named by the hash of what arrived, so a worker cannot replace another."""
-    if not (store := factory.contents.large_files):
+    if not (store := resources.contents.large_files):
         raise TaskFailure("its worker broke the protocol: this repository has no Git LFS")
     store.mkdir(parents=True, exist_ok=True)
     data.seek(0)

@@ -7,7 +7,7 @@ import trio
 from msgspec.structs import replace
 
 from ramet.supervisor.agents import prompt
-from ramet.supervisor.agents.agent import Agent
+from ramet.supervisor.agents.agent import Agent, Equipment
 from ramet.supervisor.agents.external import protocol as d
 from ramet.supervisor.agents.external.adapter import TOOL_SECONDS
 from ramet.supervisor.agents.external.process import Process
@@ -19,7 +19,8 @@ from ramet.supervisor.errors import TaskFailure, Unavailable
 from ramet.supervisor.extensions import SERVER
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
-from ramet.supervisor.models.budget import require_budget
+from ramet.supervisor.models.budget import Budget, require_budget
+from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.text import clipped, encodable, one_line
 
@@ -43,8 +44,10 @@ _STOPPED = (
 
 
 class ExternalAgent(Agent):
-    def __init__(self, run: Run, resolved: ResolvedAgent) -> None:
-        super().__init__(run)
+    def __init__(
+        self, run: Run, equipment: Equipment, resolved: ResolvedAgent, models: Gateway, budget: Budget
+    ) -> None:
+        super().__init__(run, equipment)
         self._name = resolved.name
         self._reads_results = resolved.adapter.reads_results
         self._thread = self._conversation.thread
@@ -52,19 +55,19 @@ class ExternalAgent(Agent):
         self._process: Process | None = None
         self._own_calls: set[str] = set()
         self._tool_calls = ToolCallQueue(self._wake)
-        self._sandbox = AgentSandboxSetup(run, resolved, self._tool_calls, self._give_up)
+        self._sandbox = AgentSandboxSetup(
+            run, self._resources, resolved, self._tool_calls, self._give_up, models, budget
+        )
+        self.extra_access = self._sandbox.extra_access
         self._crashes = 0
 
     async def work(self) -> str:
         self._process = None  # it died with the worker, if this is a restart
-        await self._fetch_tools()
-        self._tool_calls.schemas = self._schemas()
+        self._tool_calls.schemas = await self._toolbox.load(sandbox_tools=False)
         self._transcript.append(self._sandbox.announcement)
         if not self._conversation.turns:
-            self._transcript.append(await self._opening())
-            self._notify(
-                prompt.for_external_agent(self._run.services.workspaces, self._task, may_spawn=self._may_spawn)
-            )
+            self._transcript.append(await self._first_message())
+            self._notify(prompt.for_external_agent(self._resources, self._task, may_spawn=self._subagents.may_spawn))
         elif self._thread.in_turn:
             self._notify("\n".join([_STOPPED, *self._subagents.headlines()]))
         while True:
@@ -78,12 +81,12 @@ class ExternalAgent(Agent):
                 self._transcript.append(news)
             elif self._process:
                 await self._stop(_PATIENCE)
-            elif not self._run.unread:
+            elif not self._run.inbox.unread:
                 return self._thread.reply
 
     async def _take_turn(self) -> None:
         require_budget(self._run.journal.state, self._task)
-        self._run.step = f"{self._name} to start"
+        self._run.activity.step = f"{self._name} to start"
         text = "\n\n".join(self._thread.untold if self._thread.id else prompt.recap(self._conversation))
         await self._transcript.record(t.TurnStarted())
         resuming = self._process is None and self._thread.id is not None
@@ -93,7 +96,7 @@ class ExternalAgent(Agent):
             ended, opened, reply = await self._follow(process)
         finally:
             self._tool_calls.clear()
-        interrupted = self._run.interrupted
+        interrupted = self._run.inbox.interrupted
         if not (ended and (interrupted or not ended.error) and opened and process.protocol.lasting):
             await self._stop(_PATIENCE if ended else 0)
         if ended and ended.usage and not self._sandbox.proxy:
@@ -115,7 +118,7 @@ class ExternalAgent(Agent):
 
     async def _start(self) -> Process:
         protocol, request = self._sandbox.invocation(self._thread.id)
-        process = Process(self._run.workspace.worker, protocol, self._settings.max_output or _MAX_OUTPUT)
+        process = Process(self._run.worktree.sandbox.worker, protocol, self._settings.max_output or _MAX_OUTPUT)
         await process.start(request)
         return process
 
@@ -125,14 +128,14 @@ class ExternalAgent(Agent):
         deadline = trio.current_time() + _FIRST_WORD_SECONDS
 
         def wanted() -> object:
-            return self._trouble or self._tool_calls.pending or (self._run.interrupted and not cancelled)
+            return self._trouble or self._tool_calls.pending or (self._run.inbox.interrupted and not cancelled)
 
         async def until_wanted() -> None:
             with trio.move_on_at(deadline):
                 await self._run.journal.until(wanted, self._task)
 
         while not (process.exit or self._trouble or trio.current_time() >= deadline):
-            if self._run.interrupted and not cancelled:
+            if self._run.inbox.interrupted and not cancelled:
                 if not process.protocol.cancel():
                     break
                 cancelled, deadline = True, trio.current_time() + _CANCEL_SECONDS
@@ -168,8 +171,8 @@ class ExternalAgent(Agent):
             case d.Returned() if report.id not in self._own_calls:
                 output = clipped(str(report.output))
                 append(t.ToolFinished(one_line(str(report.id)), output, report.failed))
-                self._run.denials(output if report.failed else "")
-        self._run.step = step
+                self._run.worktree.log_denials(output if report.failed else "")
+        self._run.activity.step = step
 
     def _is_ours(self, label: str) -> bool:
         """Each agent has its own way of joining a server's name to a tool's."""
@@ -180,16 +183,18 @@ class ExternalAgent(Agent):
         self._transcript.append(t.ModelReplied("", (pending.call,), "end", e.Usage()))
         try:
             self._subagents.patience = Patience(TOOL_SECONDS - 60, lambda: pending.abandoned or bool(self._trouble))
-            result = await self._answer(pending.call)
+            result = await self._toolbox.answer(pending.call)
             # What it never got to hear, it must be told again.
             result = replace(result, reported=()) if pending.abandoned else result
             self._transcript.append(result)
-            news = [] if pending.abandoned or self._run.interrupted else self._read_inbox(told=self._reads_results)
+            news = (
+                [] if pending.abandoned or self._run.inbox.interrupted else self._read_inbox(told=self._reads_results)
+            )
             pending.answer = "\n\n".join([result.output, *news]), result.failed
         finally:
             self._subagents.patience = Patience()
             pending.done.set()
-            self._run.step = self._name
+            self._run.activity.step = self._name
 
     async def _stop(self, patience: float) -> None:
         if process := self._process:

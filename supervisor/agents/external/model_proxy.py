@@ -14,8 +14,8 @@ from ramet.supervisor.errors import BadInput, TaskFailure, Unavailable
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.keys import without_key
-from ramet.supervisor.models.budget import require_steps
-from ramet.supervisor.models.gateway import LONGEST_PAUSE
+from ramet.supervisor.models.budget import Budget, require_steps
+from ramet.supervisor.models.gateway import LONGEST_PAUSE, Gateway
 from ramet.supervisor.models.limiter import CROWDED
 from ramet.supervisor.models.prices import Pricing
 from ramet.supervisor.models.providers import Route
@@ -49,19 +49,20 @@ class _Refused(Exception):
 
 class ModelProxy:
     def __init__(
-        self, run: Run, route: Route, http: httpx2.AsyncClient, give_up: Callable[[TaskFailure], None]
+        self, run: Run, route: Route, models: Gateway, budget: Budget, give_up: Callable[[TaskFailure], None]
     ) -> None:
         """`give_up` is called when the agent should not go on, so that it need not run through its own retries."""
         self.dummy_key = f"ramet-{secrets.token_hex(16)}"
         self.last_error: ModelError | None = None  # unless a later call got through
         self._run = run
         self._route = route
-        self._http = http
+        self._http = models.http()
+        self._budget = budget
         self._give_up = give_up
         self._settings = run.journal.state.settings
         self._failures = 0
         self._calls = run.attempt.replies
-        self._limiter = run.services.models.limiter(route.url)
+        self._limiter = models.limiter(route.url)
         self._at_once = trio.CapacityLimiter(_AT_ONCE)
 
     async def serve(self, stream: trio.SocketStream) -> None:
@@ -169,7 +170,7 @@ class ModelProxy:
             raise _Refused(400, str(error)) from None
         worst = self._pricing(model).bill(0, e.Usage(size // BYTES_EACH, self._settings.max_reply_tokens))
         try:
-            await held.enter_async_context(self._run.services.budget.reserve(self._run.attempt.task, worst))
+            await held.enter_async_context(self._budget.reserve(self._run.attempt.task, worst))
             await held.enter_async_context(self._limiter.turn())
             require_steps(self._run.journal.state, self._calls)
         except TaskFailure as trouble:

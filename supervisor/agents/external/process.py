@@ -9,14 +9,14 @@ from ramet.supervisor.concurrency import background
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.models.wire import json_object
 from ramet.supervisor.text import size, tail
-from ramet.supervisor.worktrees.channel import Channel
+from ramet.supervisor.worktrees.workspace import Worker
 
 _MAX_LINE = 64 << 20
 _WORKER_SECONDS = 120
 
 
 class Process:
-    def __init__(self, worker: Channel, protocol: AgentProtocol, max_output: int) -> None:
+    def __init__(self, worker: Worker, protocol: AgentProtocol, max_output: int) -> None:
         self.protocol = protocol
         self.exit: str | None = None  # how it ended, once all that it printed has been heard
         self.has_spoken = False
@@ -34,7 +34,7 @@ class Process:
 
         async def interrupt() -> None:
             await until()
-            await self._worker.interrupt()
+            await self._worker.tell(m.Interrupt())
 
         request = m.Talk("".join(self.protocol.outbox), close=not self.protocol.lasting)
         self.protocol.outbox.clear()

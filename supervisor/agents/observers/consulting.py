@@ -1,92 +1,104 @@
 """Putting a question to an observer. Each is one attempt, run like any child's, in a worktree that it cannot change."""
 
-from collections.abc import Awaitable, Callable
-from functools import cached_property
+from collections.abc import Callable
 
 import trio
 from msgspec.structs import replace
 
-from ramet.supervisor.agents.requirements import ANY_AGENT, can_work
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.models.budget import require_budget
-from ramet.supervisor.scheduling.activity import Slot
-from ramet.supervisor.scheduling.attempt import carry_out, free_number
-from ramet.supervisor.scheduling.run import Run
-from ramet.supervisor.scheduling.services import Services
-from ramet.supervisor.scheduling.waits import Waits
+from ramet.supervisor.scheduling.activity import Activity
+from ramet.supervisor.scheduling.attempt import AttemptRunner
+from ramet.supervisor.scheduling.scheduler import Job
 from ramet.supervisor.settings.schema import Settings
 
-_SECONDS = 900
-_JOBS_EACH = 4  # for which there is one reviewer
+_TIMEOUT_SECONDS = 900
+_JOBS_FOR_EACH_REVIEWER = 4
 
 
 class Observers:
+    """Runs the scout, the reviewer and the auditor when they are asked something."""
+
     def __init__(
         self,
-        settings: Settings,
-        services: Callable[[], Services],
-        start_soon: Callable[[Callable[[], Awaitable[None]]], None],
+        journal: Journal,
+        attempts: AttemptRunner,
+        start_job: Callable[[Job], None],
+        has_agent: Callable[[Settings], bool],
     ) -> None:
-        self.scout_queue = trio.StrictFIFOLock()
-        self._settings = settings
-        self._services = services
-        self._start_soon = start_soon
-        self._places = {"scout": trio.Semaphore(1), "reviewer": trio.Semaphore(max(settings.jobs // _JOBS_EACH, 2))}
-        self._places["auditor"] = trio.Semaphore(1)
+        self._journal = journal
+        self._attempts = attempts
+        self._start_job = start_job
+        self._has_agent = has_agent
+        reviewers = max(journal.state.settings.jobs // _JOBS_FOR_EACH_REVIEWER, 2)
+        self._at_once = {
+            "scout": trio.Semaphore(1),
+            "reviewer": trio.Semaphore(reviewers),
+            "auditor": trio.Semaphore(1),
+        }
+        self._judged_settings: Settings | None = None
+        self._on = False
 
-    @cached_property
+    @property
     def on(self) -> bool:
-        """A goal's auditor works regardless."""
-        return bool(self._settings.observers) and can_work(self._settings, ANY_AGENT)
+        """Whether the scout and the reviewer work, by the settings as they are now. A goal's auditor always does."""
+        settings = self._journal.state.settings
+        if settings is not self._judged_settings:
+            self._on = bool(settings.observers) and self._has_agent(settings)
+            self._judged_settings = settings
+        return self._on
 
     async def consult(self, question: e.ObserverAsked) -> Attempt:
-        """It runs in a task of its own, so as not to delay a cancel of the asker."""
-        require_budget(self._services().journal.state)
-        scope, done, found = trio.CancelScope(), trio.Event(), list[Attempt]()
+        """Return the attempt that answered. It runs as a job of its own, so as not to delay a cancel of the asker."""
+        require_budget(self._journal.state)
+        scope = trio.CancelScope()
+        done = trio.Event()
+        attempt: Attempt | None = None
 
-        async def work() -> None:
+        async def answer() -> None:
+            nonlocal attempt
             with scope:
-                async with self._places[question.observer]:
-                    found.append(self._begin(question))
-                    await self._carry_out(found[0])
+                async with self._at_once[question.observer]:
+                    attempt = self._continue_earlier(question) or self._begin(question)
+                    await self._run(attempt)
                 done.set()
 
-        self._start_soon(work)
+        self._start_job(answer)
         try:
             await done.wait()
         finally:
             scope.cancel()
-        return found[0]
+        assert attempt
+        return attempt
+
+    def _continue_earlier(self, question: e.ObserverAsked) -> Attempt | None:
+        """Take up an attempt at the same question that was cut short, if there is one."""
+        for earlier in self._journal.state.attempts[question.asker].consulted:
+            if earlier.state is State.PAUSED and _can_continue(earlier, question):
+                self._journal.append(e.AttemptMoved(earlier.number, State.RUNNING))
+                return earlier
+        return None
 
     def _begin(self, question: e.ObserverAsked) -> Attempt:
-        """One that was cut short goes on, unless the scout's conversation has moved past it."""
-        services = self._services()
-        journal, observer = services.journal, services.journal.state.observers.get(question.observer)
-        for earlier in journal.state.attempts[question.asker].consulted:
-            same = earlier.asked and (earlier.task, earlier.base, earlier.asked.call) == (
-                observer,
-                question.commit,
-                question.call,
-            )
-            if (
-                same
-                and earlier.state is State.PAUSED
-                and (question.observer != "scout" or earlier is earlier.task.attempts[-1])
-            ):
-                journal.append(e.AttemptMoved(earlier.number, State.RUNNING))
-                return earlier
-        number = free_number(services, None)
-        journal.append(replace(question, attempt=number))
-        return journal.state.attempts[number]
+        number = self._attempts.free_number(None)
+        self._journal.append(replace(question, attempt=number))
+        return self._journal.state.attempts[number]
 
-    async def _carry_out(self, attempt: Attempt) -> None:
-        services = self._services()
-        run = Run(services, attempt, Slot(None, _SECONDS), Waits(services.journal))
+    async def _run(self, attempt: Attempt) -> None:
         try:
-            await carry_out(run)
+            await self._attempts.run(attempt, Activity(None, _TIMEOUT_SECONDS))
         finally:
-            run.close()
+            # An answer has nothing to merge.
             if attempt.state is State.MERGING:
-                run.move(State.UNCHANGED)
+                self._journal.append(e.AttemptMoved(attempt.number, State.UNCHANGED))
+
+
+def _can_continue(earlier: Attempt, question: e.ObserverAsked) -> bool:
+    asked = earlier.asked
+    if not asked or (asked.observer, asked.commit, asked.call) != (question.observer, question.commit, question.call):
+        return False
+    # The scout has one conversation, which may have moved past that attempt.
+    return question.observer != "scout" or earlier is earlier.task.attempts[-1]

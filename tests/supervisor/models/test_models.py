@@ -16,7 +16,7 @@ from msgspec.structs import astuple, replace
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 
-from ramet.supervisor.agents import tools
+from ramet.supervisor.agents.tools.table import all_tools
 from ramet.supervisor.errors import TaskFailure, Unavailable
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.blobs import Blobs
@@ -29,7 +29,7 @@ from ramet.supervisor.models.wire import REVISION
 from ramet.supervisor.settings.models import ModelTable
 from support.standin import KEY, Refuse, Reply
 
-SCHEMAS = tuple(map(tools.schema, tools.WORKER_TOOLS + tools.SUBAGENT_TOOLS))
+SCHEMAS = tuple(tool.arguments.schema() for tool in all_tools())
 
 
 class Talk:

@@ -11,8 +11,8 @@ from ramet.sandbox.probe import find_backend
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.worktrees.local import Workspace
-from ramet.supervisor.worktrees.resources import WorkspaceFactory
+from ramet.supervisor.worktrees.local import LocalWorkspace
+from ramet.supervisor.worktrees.resources import WorkspaceResources
 from support.people import needs_overlay
 
 pytestmark = pytest.mark.linux
@@ -46,13 +46,13 @@ LISTING = (
 
 
 @pytest.fixture(params=["overlay", "checkout", "clones"])
-async def factory(request, project, monkeypatch):
+async def resources(request, project, monkeypatch):
     if request.param == "overlay":
         needs_overlay()
     monkeypatch.setattr(os, "environ", project.env)
     base = project.commit(dict.fromkeys(["a", "b", "d/a", "d/e/a", "f/a", "odd *name"], "x"))
     settings = Settings(worktrees=request.param.replace("clones", "checkout"))
-    made = WorkspaceFactory(
+    made = WorkspaceResources(
         Repository(project.root),
         await find_backend(project.top),
         SessionFolder(project.state / "s"),
@@ -69,7 +69,7 @@ async def factory(request, project, monkeypatch):
 
 
 async def run(space, command):
-    return (await space.worker.ask(m.RunCommand(command, {}, False, None), m.Exited)).output
+    return (await space.sandbox.worker.ask(m.RunCommand(command, {}, False, None), m.Exited)).output
 
 
 def script(chance):
@@ -86,7 +86,7 @@ def script(chance):
 
 
 @pytest.mark.slow
-async def test_random_edits_are_saved_as_git_would_and_leave_nothing_for_the_next_task(factory, project):
+async def test_random_edits_are_saved_as_git_would_and_leave_nothing_for_the_next_task(resources, project):
     def in_reference(command):
         done = subprocess.run(
             ["bash", "-c", command],
@@ -98,9 +98,9 @@ async def test_random_edits_are_saved_as_git_would_and_leave_nothing_for_the_nex
         )
         return done.stdout
 
-    commit = factory.base
+    commit = resources.base
     for seed in range(ROUNDS):
-        chance, space = random.Random(seed), Workspace(factory, str(seed))
+        chance, space = random.Random(seed), LocalWorkspace(resources, str(seed))
         subprocess.run(["rm", "-rf", project.top / "reference"], check=True)
         project.git("clone", "-q", "--shared", "--no-checkout", ".", project.top / "reference")
         in_reference(f"git checkout -q {commit}")
@@ -122,11 +122,11 @@ async def test_random_edits_are_saved_as_git_would_and_leave_nothing_for_the_nex
         tree = project.git("rev-parse", f"{commit}^{{tree}}")
         assert tree == in_reference("git add -A; git write-tree").strip(), (seed, edits)
         await space.destroy()
-        commit = commit if chance.random() < 0.5 else factory.base
+        commit = commit if chance.random() < 0.5 else resources.base
 
 
-async def test_a_killed_childs_removal_of_a_file_that_the_base_lacks_is_saved(factory, project):
-    later, space = project.commit({"later": "x"}), Workspace(factory, "1")
+async def test_a_killed_childs_removal_of_a_file_that_the_base_lacks_is_saved(resources, project):
+    later, space = project.commit({"later": "x"}), LocalWorkspace(resources, "1")
     await space.create(later)
     await run(space, "rm later")
     await space.stop()
@@ -135,9 +135,9 @@ async def test_a_killed_childs_removal_of_a_file_that_the_base_lacks_is_saved(fa
     await space.destroy()
 
 
-async def test_what_git_cannot_see_is_not_left_for_the_next_task_either(factory):
-    first, second = Workspace(factory, "1"), Workspace(factory, "2")
-    await first.create(factory.base)
+async def test_what_git_cannot_see_is_not_left_for_the_next_task_either(resources):
+    first, second = LocalWorkspace(resources, "1"), LocalWorkspace(resources, "2")
+    await first.create(resources.base)
     clean = await run(first, LISTING)
     await run(
         first,
@@ -145,17 +145,17 @@ async def test_what_git_cannot_see_is_not_left_for_the_next_task_either(factory)
         " git update-index --assume-unchanged b; printf z > b",
     )
     await first.destroy()
-    await second.create(factory.base)
+    await second.create(resources.base)
     assert await run(second, LISTING) == clean
     assert await run(second, "git mv d moved && git status -s") == "R  d/a -> moved/a\nR  d/e/a -> moved/e/a\n"
     await second.destroy()
 
 
-async def test_a_tree_that_a_crash_left_half_noted_is_not_used_again(factory):
-    left = factory.session.work / "1"
+async def test_a_tree_that_a_crash_left_half_noted_is_not_used_again(resources):
+    left = resources.session.work / "1"
     (left / "tree").mkdir(parents=True)
     (left / "index").touch()
-    space = Workspace(factory, "1")
-    await space.create(factory.base)
+    space = LocalWorkspace(resources, "1")
+    await space.create(resources.base)
     assert await run(space, "cat a; git status -s") == "x"
     await space.destroy()

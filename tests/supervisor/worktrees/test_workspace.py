@@ -12,8 +12,8 @@ from ramet.sandbox.sessions import BySession
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.worktrees.local import Workspace
-from ramet.supervisor.worktrees.resources import WorkspaceFactory
+from ramet.supervisor.worktrees.local import LocalWorkspace
+from ramet.supervisor.worktrees.resources import WorkspaceResources
 
 
 class WithoutMounts(BySession):
@@ -55,7 +55,7 @@ async def space(request, project, monkeypatch):
             WithoutMounts(backend) if request.param == "no-mounts" else dataclasses.replace(backend, overlay=False)
         )
     project.write({".venv/lib": "installed"})
-    factory = WorkspaceFactory(
+    resources = WorkspaceResources(
         Repository(project.root),
         backend,
         SessionFolder(project.state / "s"),
@@ -63,9 +63,9 @@ async def space(request, project, monkeypatch):
         project.git("rev-parse", "HEAD"),
         None,
     )
-    factory.prepare()
-    made = Workspace(factory, "1")
-    async with factory.launcher.running():
+    resources.prepare()
+    made = LocalWorkspace(resources, "1")
+    async with resources.launcher.running():
         await made.create(project.git("rev-parse", "HEAD"))
         yield made
         await made.destroy()
@@ -73,7 +73,7 @@ async def space(request, project, monkeypatch):
 
 
 async def run(space, command):
-    exited = await space.worker.ask(m.RunCommand(command, {}, False, None), m.Exited)
+    exited = await space.sandbox.worker.ask(m.RunCommand(command, {}, False, None), m.Exited)
     assert exited.code == 0, exited.output
     return exited.output
 
@@ -99,7 +99,7 @@ async def test_snapshot_sync_and_a_snapshot_after_the_kill(space, project):
     await space.sync(first, newer)
     assert await run(space, "git status --porcelain; git rev-parse HEAD; cat theirs; touch last") == f"{newer}\n2"
 
-    family = psutil.Process(space.pid).children(recursive=True)
+    family = psutil.Process(space.sandbox.pid).children(recursive=True)
     await space.stop()
     assert not [process for process in family if process.is_running() and process.status() != psutil.STATUS_ZOMBIE]
     assert project.files((await space.snapshot(request(newer))).commit) == {"mine", "theirs", "last"}
@@ -114,7 +114,7 @@ async def test_a_peek_leaves_the_child_as_it_was(space, project):
 
 async def test_the_shell_and_search_tools(space):
     async def use(name, **arguments):
-        return await space.worker.ask(m.RunTool(name, arguments), m.ToolResult)
+        return await space.sandbox.worker.ask(m.RunTool(name, arguments), m.ToolResult)
 
     assert await use("shell", command="echo Hello | tee new x.log; exit 3", timeout=60) == (
         "Hello\n[exit code 3]",

@@ -1,9 +1,12 @@
 import pytest
 
-from ramet.supervisor.agents import tools
-from ramet.supervisor.agents.authorize import understand
+from ramet.supervisor.agents.tools.definition import RunsIn, read_call
+from ramet.supervisor.agents.tools.files import ReadFile
+from ramet.supervisor.agents.tools.table import all_tools
 from ramet.supervisor.errors import Denied
 from ramet.supervisor.log.transcript import ToolCall
+
+SANDBOX_TOOLS = [tool.arguments for tool in all_tools() if tool.runs_in is not RunsIn.SUPERVISOR]
 
 
 def test_the_tools_have_their_documented_names_and_arguments():
@@ -11,7 +14,7 @@ def test_the_tools_have_their_documented_names_and_arguments():
         schema.name: [
             name + "?" * (name not in schema.parameters["required"]) for name in schema.parameters["properties"]
         ]
-        for schema in map(tools.schema, tools.WORKER_TOOLS + tools.SUBAGENT_TOOLS)
+        for schema in (tool.arguments.schema() for tool in all_tools())
     }
     assert signatures == {
         "shell": ["command", "timeout?"],
@@ -25,12 +28,14 @@ def test_the_tools_have_their_documented_names_and_arguments():
         "subagent_cancel": ["id"],
         "subagent_wait": ["ids?", "timeout?"],
         "subagent_read_result": ["id"],
+        "ask_scout": ["question"],
+        "request_access": ["reason", "network?", "host_ports?", "readable?", "writable?"],
     }
 
 
 def test_nulls_and_quoted_numbers_are_forgiven():
     call = ToolCall("1", "read_file", '{"path": "a", "offset": "3", "limit": null}')
-    assert understand(call, tools.WORKER_TOOLS) == tools.ReadFile("a", 3)
+    assert read_call(call, SANDBOX_TOOLS) == ReadFile("a", 3)
 
 
 @pytest.mark.parametrize(
@@ -45,4 +50,4 @@ def test_nulls_and_quoted_numbers_are_forgiven():
 )
 def test_a_bad_call_is_explained_to_the_model(name, arguments, why):
     with pytest.raises(Denied, match=why):
-        understand(ToolCall("1", name, arguments), tools.WORKER_TOOLS)
+        read_call(ToolCall("1", name, arguments), SANDBOX_TOOLS)

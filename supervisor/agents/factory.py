@@ -1,0 +1,79 @@
+"""Starting the agent that a task has chosen."""
+
+import importlib
+from collections.abc import Callable
+
+from trio.to_thread import run_sync
+
+from ramet.supervisor.agents import requirements
+from ramet.supervisor.agents.agent import Agent, Equipment
+from ramet.supervisor.agents.built_in import BuiltInAgent
+from ramet.supervisor.agents.external.resolution import resolve_agent
+from ramet.supervisor.agents.observers.scout import Scout
+from ramet.supervisor.agents.subagents import SubagentTools
+from ramet.supervisor.agents.toolbox import Toolbox
+from ramet.supervisor.agents.tools.context import ToolContext
+from ramet.supervisor.approvals.judge import Policy
+from ramet.supervisor.errors import BadInput, Unavailable
+from ramet.supervisor.models.budget import Budget
+from ramet.supervisor.models.gateway import Gateway
+from ramet.supervisor.scheduling.run import Run
+from ramet.supervisor.settings.choice import Choice, choose
+from ramet.supervisor.worktrees.resources import WorkspaceResources
+
+
+class AgentFactory:
+    """Makes the agent for each attempt, with its tools and its way to a model."""
+
+    def __init__(
+        self,
+        *,
+        resources: WorkspaceResources,
+        models: Gateway,
+        budget: Budget,
+        command_policy: Policy,
+        open_subagents: Callable[[Run], SubagentTools],
+        open_toolbox: Callable[[ToolContext], Toolbox],
+        scout: Scout | None,
+    ) -> None:
+        self._resources = resources
+        self._models = models
+        self._budget = budget
+        self._command_policy = command_policy
+        self._open_subagents = open_subagents
+        self._open_toolbox = open_toolbox
+        self._scout = scout
+
+    async def start(self, run: Run) -> Agent:
+        """Return the agent. It is made before the worker starts, since it may need more in its sandbox."""
+        settings = run.journal.state.settings
+        choice = choose(settings, run.attempt.task.spec, run.attempt.lane)
+        try:
+            if settings.restrict:
+                await run_sync(requirements.require_choice, settings, choice)
+            if choice.is_external:
+                return await self._start_external(run, choice)
+        except BadInput as error:
+            raise Unavailable(str(error)) from None
+        return BuiltInAgent(run, self._equip(run), choice, self._models, self._budget)
+
+    async def _start_external(self, run: Run, choice: Choice) -> Agent:
+        # The MCP SDK and the price list take over a second to load, so that happens in a thread.
+        for module in ("ramet.supervisor.agents.external.agent", "genai_prices.data"):
+            await run_sync(importlib.import_module, module)
+        from ramet.supervisor.agents.external.agent import ExternalAgent
+
+        resolved = resolve_agent(run.journal.state.settings, choice)
+        return ExternalAgent(run, self._equip(run), resolved, self._models, self._budget)
+
+    def _equip(self, run: Run) -> Equipment:
+        subagents = self._open_subagents(run)
+        context = ToolContext(
+            run=run,
+            subagents=subagents,
+            scout=self._scout,
+            command_policy=self._command_policy,
+            access_policy=self._resources.access_policy,
+        )
+        toolbox = self._open_toolbox(context)
+        return Equipment(toolbox=toolbox, subagents=subagents, scout=self._scout, resources=self._resources)

@@ -1,0 +1,174 @@
+"""Carrying out one agent's tool calls. Every call passes through here, whichever tool and kind of agent it is.
+
+A call is looked up among the tools that the agent was offered, and anything else is refused. The hooks and the tool's
+approval then decide on it. It is logged before its handler runs, and the hooks see its result. How each step treats
+a tool is in that tool's entry, so nothing here names one.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+import msgspec
+import trio
+
+from ramet.supervisor.agents.tools.context import ToolContext
+from ramet.supervisor.agents.tools.definition import Repeat, RepeatUnlessDone, Result, RunsIn, Tool, Writes, read_call
+from ramet.supervisor.agents.tools.mcp import server_tool
+from ramet.supervisor.agents.tools.table import all_tools
+from ramet.supervisor.approvals.queue import ApprovalQueue
+from ramet.supervisor.errors import Denied
+from ramet.supervisor.extensions.hooks import Hooks
+from ramet.supervisor.extensions.servers import Servers
+from ramet.supervisor.log import transcript as t
+from ramet.supervisor.text import one_line
+
+INTERRUPTED = "Not run: a message interrupted you. Read it first."
+_UNKNOWN_OUTCOME = (
+    "This command was interrupted, and its outcome is unknown: it may have done none, part or all of its work. It was "
+    "not run again. Look at the files before you repeat it."
+)
+
+
+class Toolbox:
+    """The tools of one agent."""
+
+    def __init__(
+        self,
+        context: ToolContext,
+        *,
+        hooks: Hooks,
+        approvals: ApprovalQueue,
+        servers: Servers,
+        command_slots: trio.CapacityLimiter,
+    ) -> None:
+        self._context = context
+        self._run = context.run
+        self._hooks = hooks
+        self._approvals = approvals
+        self._servers = servers
+        self._command_slots = command_slots
+        self._tools: dict[str, Tool[Any]] = {}
+
+    async def load(self, *, sandbox_tools: bool) -> tuple[t.ToolSchema, ...]:
+        """Choose the agent's tools, and return their schemas. An external agent has `sandbox_tools` of its own."""
+        tools = list(all_tools())
+        # A server's tool may change anything, so an observer or a planner gets none.
+        if not self._run.attempt.restricted:
+            served = await self._servers.tools()
+            tools += [server_tool(tool) for tool in served.values()]
+        self._tools = {tool.arguments.name: tool for tool in tools if self._offers(tool, sandbox_tools)}
+        return tuple(tool.arguments.schema() for tool in self._tools.values())
+
+    async def answer(
+        self, call: t.ToolCall, *, begun: t.ToolStarted | None = None, refusal: str | None = None
+    ) -> t.ToolFinished:
+        """Make the call if it may be made, and return the record of its result for the caller to log.
+
+        `begun` is the record of an earlier start that a crash cut short. A `refusal` answers any call that is valid.
+        """
+        try:
+            arguments = read_call(call, [tool.arguments for tool in self._tools.values()])
+            if refusal:
+                raise Denied(refusal)
+            result = await self._make(call, self._tools[call.name], arguments, begun)
+        except Denied as denial:
+            return t.ToolFinished(call.id, str(denial), failed=True)
+        veto = await self._ask_hooks_after(call, arguments, result)
+        if veto:
+            output = f"The call was made, but its result is withheld: {veto}"
+            return t.ToolFinished(call.id, output, failed=True, reported=result.reported)
+        return t.ToolFinished(call.id, result.output, failed=result.failed, reported=result.reported)
+
+    def _offers(self, tool: Tool[Any], sandbox_tools: bool) -> bool:
+        if tool.runs_in is not RunsIn.SUPERVISOR and not sandbox_tools:
+            return False
+        if tool.writes is Writes.ALWAYS and self._run.attempt.read_only:
+            return False
+        return tool.offered(self._context)
+
+    async def _make(self, call: t.ToolCall, tool: Tool[Any], arguments: object, begun: t.ToolStarted | None) -> Result:
+        if begun and tool.repeat is Repeat.NEVER:
+            raise Denied(_UNKNOWN_OUTCOME)
+        allowed_by = await self._authorize(call, tool, arguments)
+        fingerprint_after = None
+        if isinstance(tool.repeat, RepeatUnlessDone):
+            fingerprint_now, fingerprint_after = await tool.repeat.foresee(self._context, arguments)
+            if begun and fingerprint_now and fingerprint_now == begun.outcome:
+                return Result(tool.repeat.report(arguments))
+        async with AsyncExitStack() as held:
+            if tool.runs_in is RunsIn.COMMAND_SLOT:
+                await held.enter_async_context(self._command_slot())
+            # A message may have come while it waited for approval or for a slot.
+            if tool.runs_in is not RunsIn.SUPERVISOR and self._run.inbox.interrupted and not begun:
+                raise Denied(INTERRUPTED)
+            await self._run.transcript.record(t.ToolStarted(call.id, fingerprint_after, allowed_by))
+            result = await tool.handler(self._context, arguments)
+            if tool.writes is not Writes.NEVER:
+                await self._run.worktree.safeguard()
+        return result
+
+    async def _authorize(self, call: t.ToolCall, tool: Tool[Any], arguments: object) -> str | None:
+        """Raise Denied unless the hooks and the tool's approval allow the call. Return who approved it, if anyone."""
+        run = self._run
+        values = _as_dict(arguments)
+        subject = next(iter(values.values()), None)
+        run.activity.step = one_line(f"{call.name}: {subject}" if isinstance(subject, str) else call.name)
+        veto = await self._hooks.ask(
+            "before_tool", run.call_id, run.attempt.task, attempt=run.attempt.number, tool=call.name, arguments=values
+        )
+        if veto:
+            raise Denied(f"Not run: {veto}")
+        if tool.approval is None:
+            return None
+        request = await tool.approval(self._context, arguments)
+        return await self._approvals.clear(
+            run.attempt, run.call_id, request.line, request.findings, run.wait_for_answer, request.access
+        )
+
+    async def _ask_hooks_after(self, call: t.ToolCall, arguments: object, result: Result) -> str | None:
+        run = self._run
+        return await self._hooks.ask(
+            "after_tool",
+            run.call_id,
+            run.attempt.task,
+            attempt=run.attempt.number,
+            tool=call.name,
+            arguments=_as_dict(arguments),
+            output=result.output,
+            failed=result.failed,
+        )
+
+    @asynccontextmanager
+    async def _command_slot(self) -> AsyncIterator[None]:
+        """Hold one of the slots for a shell command, unless a message interrupts the wait. The wait is not timed."""
+        activity = self._run.activity
+        step = activity.step
+        acquired = False
+
+        async def acquire(waiting: trio.CancelScope) -> None:
+            nonlocal acquired
+            await self._command_slots.acquire_on_behalf_of(self)
+            acquired = True
+            waiting.cancel()
+
+        activity.step = "a place for its command (max_commands)"
+        activity.stop_clock()
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(acquire, nursery.cancel_scope)
+                await self._run.inbox.until_interrupted()
+                nursery.cancel_scope.cancel()
+            activity.start_clock()
+            activity.step = step
+            yield
+        finally:
+            if acquired:
+                self._command_slots.release_on_behalf_of(self)
+
+
+def _as_dict(arguments: object) -> dict[str, object]:
+    if isinstance(arguments, msgspec.Struct):
+        return msgspec.structs.asdict(arguments)
+    assert isinstance(arguments, dict)
+    return arguments

@@ -1,0 +1,50 @@
+"""What a tool's code is given."""
+
+from dataclasses import dataclass
+
+from ramet.ipc import messages as m
+from ramet.supervisor.agents.observers.scout import Scout
+from ramet.supervisor.agents.prompt import from_ramet
+from ramet.supervisor.agents.subagents import SubagentTools
+from ramet.supervisor.approvals.judge import Policy
+from ramet.supervisor.concurrency import background
+from ramet.supervisor.scheduling.run import Run
+from ramet.supervisor.worktrees.access_policy import AccessPolicy
+
+# How long a worker may take beyond the tool's own timeout.
+WORKER_GRACE_SECONDS = 120
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolContext:
+    """The agent that makes a call, and what its tools can act on."""
+
+    run: Run
+    subagents: SubagentTools
+    scout: Scout | None  # None for an observer
+    command_policy: Policy
+    access_policy: AccessPolicy
+
+    @property
+    def may_request_access(self) -> bool:
+        settings = self.run.journal.state.settings
+        return settings.approvals != "never" and not settings.no_sandbox and not self.run.attempt.task.observer
+
+    async def in_worker(self, name: str, arguments: dict[str, object], *, timeout: float = 0) -> m.ToolResult:
+        """Run one of the worker's own tools in the sandbox, and add to its output what the sandbox stopped."""
+        worktree = self.run.worktree
+        async with background(self._interrupt_on_message):
+            request = m.RunTool(name, arguments)
+            result = await worktree.sandbox.worker.ask(request, m.ToolResult, within=timeout + WORKER_GRACE_SECONDS)
+        notes = [str(denial) for denial in worktree.log_denials(result.output if result.failed else "")]
+        if not notes:
+            return result
+        if self.may_request_access:
+            notes.append("If you need it, call request_access.")
+        else:
+            notes.append("If you need it, say so in your report.")
+        return m.ToolResult(result.output + "\n" + from_ramet("\n".join(notes)), result.failed)
+
+    async def _interrupt_on_message(self) -> None:
+        await self.run.inbox.until_interrupted()
+        await self.run.worktree.sandbox.worker.tell(m.Interrupt())

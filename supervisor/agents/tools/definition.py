@@ -1,0 +1,154 @@
+"""What a tool is: its arguments, and the entry that says how a call is treated."""
+
+import inspect
+import json
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
+
+import msgspec
+
+from ramet.ipc import messages as m
+from ramet.supervisor.agents.tools.context import ToolContext
+from ramet.supervisor.approvals.judge import Finding
+from ramet.supervisor.errors import Denied
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.transcript import ToolCall, ToolSchema
+from ramet.supervisor.models.wire import json_object
+from ramet.supervisor.text import encodable, one_line
+
+A = TypeVar("A")
+A_co = TypeVar("A_co", covariant=True)
+
+_MAX_ARGUMENTS = 1 << 20
+# Some servers turn schemas into grammars, and fail on bounds and patterns. `parse` enforces those anyway.
+_SHOWN_KEYWORDS = ("type", "items", "description", "default")
+
+
+class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The base of each tool's arguments. A subclass's docstring and field descriptions are what the model reads."""
+
+    name: ClassVar[str]
+
+    @classmethod
+    def schema(cls) -> ToolSchema:
+        (parameters,) = msgspec.json.schema(cls)["$defs"].values()
+        del parameters["title"]
+        del parameters["description"]
+        parameters["properties"] = {name: _shown(field) for name, field in parameters["properties"].items()}
+        # Lines are joined into paragraphs.
+        description = re.sub(r"(?<!\n)\n(?!\n)", " ", inspect.cleandoc(cls.__doc__ or ""))
+        return ToolSchema(cls.name, description, parameters)
+
+    @classmethod
+    def parse(cls, values: dict[str, Any]) -> Self:
+        """Check the values that a model gave. A null counts as left out, and a quoted number as a number."""
+        given = {key: value for key, value in values.items() if value is not None}
+        try:
+            return msgspec.convert(given, cls, strict=False)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            takes = ", ".join(cls.__struct_fields__) or "no arguments"
+            raise Denied(f"Bad arguments: {error}. {cls.name} takes {takes}.") from None
+
+
+class Signature(Protocol[A_co]):
+    """A tool's name and arguments: a subclass of `Arguments`, or what an MCP server has declared."""
+
+    @property
+    def name(self) -> str: ...
+
+    def schema(self) -> ToolSchema: ...
+
+    def parse(self, values: dict[str, Any]) -> A_co: ...
+
+
+class Result(NamedTuple):
+    """What a call gives back to the model."""
+
+    output: str
+    failed: bool = False
+    reported: tuple[str, ...] = ()  # the children whose endings it tells of
+
+
+class RunsIn(Enum):
+    """Where a tool does its work. An external agent has its own sandbox tools, so it gets only the last kind."""
+
+    WORKER = auto()
+    COMMAND_SLOT = auto()  # in the worker too, but as one of the `max_commands` commands that may run at once
+    SUPERVISOR = auto()
+
+
+class Writes(Enum):
+    """Whether a call changes the worktree. On a cluster, the files are fetched after each call that may have."""
+
+    NEVER = auto()
+    MAYBE = auto()
+    ALWAYS = auto()  # so it is not offered where the worktree is read-only
+
+
+class Repeat(Enum):
+    """What becomes of a call that was under way when its worker or supervisor died."""
+
+    SAFE = auto()  # it is made again
+    NEVER = auto()  # the model is told that its outcome is unknown
+
+
+@dataclass(frozen=True)
+class RepeatUnlessDone(Generic[A]):
+    """Such a call is made again, unless the file already has the fingerprint that was foreseen for it."""
+
+    foresee: Callable[[ToolContext, A], Awaitable[m.Foreseen]]
+    report: Callable[[A], str]  # the output of a call that turns out to have been made
+
+
+@dataclass(frozen=True)
+class ApprovalRequest:
+    """What the rules, or else the user, must allow before a call is made."""
+
+    line: str  # the call, as the user is shown it
+    findings: Sequence[Finding]
+    access: e.Access | None = None  # what the task is granted if it is allowed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool(Generic[A]):
+    """One tool. No field has a default, so that no tool is allowed anything by oversight."""
+
+    arguments: Signature[A]
+    offered: Callable[[ToolContext], bool]  # whether this agent has it
+    runs_in: RunsIn
+    writes: Writes
+    repeat: Repeat | RepeatUnlessDone[A]
+    approval: Callable[[ToolContext, A], Awaitable[ApprovalRequest]] | None  # None if the sandbox is guard enough
+    handler: Callable[[ToolContext, A], Awaitable[Result]]
+
+
+def to_every_agent(_: ToolContext) -> bool:
+    return True
+
+
+def read_call(call: ToolCall, offered: Sequence[Signature[A]]) -> A:
+    """Return the call's checked arguments. Refuse a tool that is not among those `offered`."""
+    signature = next((signature for signature in offered if signature.name == call.name), None)
+    if signature is None:
+        names = ", ".join(signature.name for signature in offered)
+        raise Denied(f'You have no tool "{one_line(call.name)}". Yours are: {names}.')
+    if len(call.arguments) > _MAX_ARGUMENTS:
+        raise Denied(f"The arguments are over the limit of {_MAX_ARGUMENTS} characters. Do it in parts.")
+    values = json_object(call.arguments)
+    if values is None:
+        raise Denied("The arguments are not a complete JSON object. If your reply was cut off, do it in smaller parts.")
+    return signature.parse(values)
+
+
+def require_whole_characters(values: dict[str, Any]) -> None:
+    """Refuse arguments that cannot be encoded, for a tool that passes them out of Ramet."""
+    text = json.dumps(values, ensure_ascii=False)
+    if text != encodable(text):
+        raise Denied("The arguments hold half of a surrogate pair, which is no character.")
+
+
+def _shown(field: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in field.items() if key in _SHOWN_KEYWORDS and value not in ("", (), [])}

@@ -1,0 +1,187 @@
+"""The tools with which a parent starts and steers its own children.
+
+Each can be repeated after a crash, since the log notes which call added a task or sent a message. `subagent_wait`
+brings the children's work into the parent's files, but only as a commit that is saved already.
+"""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from ramet.supervisor.agents.tools.context import ToolContext
+from ramet.supervisor.agents.tools.definition import Arguments, Repeat, Result, RunsIn, Tool, Writes
+
+ChildId = Annotated[str, Meta(description="The id that subagent_spawn returned.")]
+
+
+def _to_parents(context: ToolContext) -> bool:
+    return context.subagents.may_spawn
+
+
+class Spawn(Arguments, frozen=True):
+    """Start a child agent on one task, and return at once with its id. Make several calls in one reply to fan out.
+
+    The child starts from your files as they are now; your uncommitted changes are committed for that. It sees none of
+    your conversation and cannot ask you anything. When it finishes, its work is checked and merged, and subagent_wait
+    brings it into your files.
+    """
+
+    name = "subagent_spawn"
+    objective: Annotated[
+        str,
+        Meta(
+            pattern=r"\S",
+            description="The whole brief: the goal, the files it owns, what it must leave alone, the names and "
+            "interfaces that it shares with others, how to verify the work, and what to report.",
+        ),
+    ]
+    id: Annotated[
+        str, Meta(max_length=80, description='A short name that the user will see, such as "retry-tests".')
+    ] = ""
+
+
+async def _spawn(context: ToolContext, spawn: Spawn) -> Result:
+    child = await context.subagents.spawn(spawn.objective, spawn.id)
+    return Result(f'Started "{child}".')
+
+
+SPAWN = Tool(
+    arguments=Spawn,
+    offered=_to_parents,
+    runs_in=RunsIn.SUPERVISOR,
+    writes=Writes.NEVER,
+    repeat=Repeat.SAFE,
+    approval=None,
+    handler=_spawn,
+)
+
+
+class Status(Arguments, frozen=True):
+    """List your children with their states, without waiting. To wait, use subagent_wait instead of polling this."""
+
+    name = "subagent_status"
+
+
+async def _status(context: ToolContext, _: Status) -> Result:
+    return Result("\n".join(context.subagents.headlines()) or "You have no children.")
+
+
+STATUS = Tool(
+    arguments=Status,
+    offered=_to_parents,
+    runs_in=RunsIn.SUPERVISOR,
+    writes=Writes.NEVER,
+    repeat=Repeat.SAFE,
+    approval=None,
+    handler=_status,
+)
+
+
+class SendMessage(Arguments, frozen=True):
+    """Correct or add to a child's brief. It reads the message before its next step, and always before it finishes.
+
+    A child that has finished cannot be reached: spawn a new one.
+    """
+
+    name = "subagent_send_message"
+    id: ChildId
+    text: Annotated[str, Meta(pattern=r"\S")]
+    interrupt: Annotated[bool, Meta(description="Stop its current command or reply, so that it reads this now.")] = (
+        False
+    )
+
+
+async def _send_message(context: ToolContext, message: SendMessage) -> Result:
+    await context.subagents.send(message.id, message.text, interrupt=message.interrupt)
+    return Result(f'Sent to "{message.id}".')
+
+
+SEND_MESSAGE = Tool(
+    arguments=SendMessage,
+    offered=_to_parents,
+    runs_in=RunsIn.SUPERVISOR,
+    writes=Writes.NEVER,
+    repeat=Repeat.SAFE,
+    approval=None,
+    handler=_send_message,
+)
+
+
+class Cancel(Arguments, frozen=True):
+    """Stop a child whose work is no longer wanted. What it wrote is saved for the user, but not merged.
+
+    Also use this on a child that ended without landing, once you have covered its task another way. Otherwise the
+    job is reported as incomplete.
+    """
+
+    name = "subagent_cancel"
+    id: ChildId
+
+
+async def _cancel(context: ToolContext, cancel: Cancel) -> Result:
+    report = await context.subagents.cancel(cancel.id)
+    return Result(report.text, reported=report.reported)
+
+
+CANCEL = Tool(
+    arguments=Cancel,
+    offered=_to_parents,
+    runs_in=RunsIn.SUPERVISOR,
+    writes=Writes.NEVER,
+    repeat=Repeat.SAFE,
+    approval=None,
+    handler=_cancel,
+)
+
+
+class Wait(Arguments, frozen=True):
+    """Wait until children have ended, bring all merged work into your files, and get each child's state and report.
+
+    Waiting costs nothing. It ends early if a message arrives for you. If merged work collides with edits that you made
+    meanwhile, those files get conflict markers for you to resolve.
+    """
+
+    name = "subagent_wait"
+    ids: Annotated[tuple[str, ...], Meta(description="The children to wait for. Leave it out to wait for all.")] = ()
+    timeout: Annotated[float, Meta(ge=0, le=86_400, description="Seconds to wait at most.")] = 86_400
+
+
+async def _wait(context: ToolContext, wait: Wait) -> Result:
+    report = await context.subagents.wait(wait.ids, wait.timeout)
+    return Result(report.text, reported=report.reported)
+
+
+WAIT = Tool(
+    arguments=Wait,
+    offered=_to_parents,
+    runs_in=RunsIn.SUPERVISOR,
+    writes=Writes.NEVER,
+    repeat=Repeat.SAFE,
+    approval=None,
+    handler=_wait,
+)
+
+
+class ReadResult(Arguments, frozen=True):
+    """Get a child's whole report, the files that it changed, and the commit that holds its work.
+
+    This also works for a child that failed or was cancelled, and `git show` or `git cherry-pick` work on the commit.
+    """
+
+    name = "subagent_read_result"
+    id: ChildId
+
+
+async def _read_result(context: ToolContext, read: ReadResult) -> Result:
+    return Result(await context.subagents.read_result(read.id))
+
+
+READ_RESULT = Tool(
+    arguments=ReadResult,
+    offered=_to_parents,
+    runs_in=RunsIn.SUPERVISOR,
+    writes=Writes.NEVER,
+    repeat=Repeat.SAFE,
+    approval=None,
+    handler=_read_result,
+)

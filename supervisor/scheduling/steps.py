@@ -1,0 +1,92 @@
+"""The engine's decisions about one lane, as pure functions of the state.
+
+A lane never remembers where it was. It asks `next_step` each time, so it goes on after a crash as it would have
+without one. The other two functions decide how an attempt ends, and whether another follows it.
+"""
+
+from enum import Enum, auto
+
+from ramet.supervisor.errors import Unavailable
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import REPAIRS, Again, State
+from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.merge.refusal import Refusal
+from ramet.supervisor.scheduling.command import CommandFailed, CommandInterrupted
+from ramet.supervisor.worktrees.channel import WorkerDied
+
+# How often an agent is asked again for an answer that is not in the form that its task wants.
+_CORRECTIONS = 2
+
+
+class Step(Enum):
+    """What a lane does next."""
+
+    START = auto()  # begin a new attempt
+    CONTINUE = auto()  # go on with a paused attempt
+    LAND = auto()
+    AWAIT_REVIEW = auto()
+    END = auto()
+
+
+def next_step(latest: Attempt | None) -> Step:
+    """Return the next step of a lane whose latest attempt, if it has one, has no worker."""
+    if latest is None or latest.again:
+        return Step.START
+    if latest.state is State.PAUSED:
+        return Step.CONTINUE
+    if latest.state is State.MERGING:
+        return Step.LAND
+    if latest.state is State.REVIEW:
+        return Step.AWAIT_REVIEW
+    return Step.END
+
+
+def move_once_dead(
+    session: Session, attempt: Attempt, failure: Exception | None, reason: str | None, *, disk_is_full: bool = False
+) -> e.AttemptMoved | None:
+    """Return the state that an attempt takes once its processes are dead, or None if it stays `merging`.
+
+    `failure` is what ended its work, and `reason` says that in words. Without one it has finished or was interrupted.
+    """
+    if attempt.task.stop_reason:
+        return e.AttemptMoved(attempt.number, State.CANCELLED, attempt.task.stop_reason)
+    if failure is None or isinstance(failure, Unavailable) or disk_is_full:
+        if attempt.state is State.MERGING:
+            return None
+        return e.AttemptMoved(attempt.number, State.PAUSED, reason or "interrupted")
+    output = failure.output if isinstance(failure, CommandFailed) else None
+    again = _rerun_of_command(session, attempt, failure)
+    return e.AttemptMoved(attempt.number, State.FAILED, reason, result=output, again=again)
+
+
+def move_after_refusal(session: Session, attempt: Attempt, refusal: Refusal, *, has_agent: bool) -> e.AttemptMoved:
+    """Return the state of an attempt whose work was refused. `has_agent` says whether an agent could repair it."""
+    again = refusal.again if _worth_repairing(session, attempt, refusal.again, has_agent) else None
+    return e.AttemptMoved(attempt.number, refusal.state, refusal.reason, again=again, conflicts=refusal.conflicts)
+
+
+def _rerun_of_command(session: Session, attempt: Attempt, failure: Exception) -> Again | None:
+    """Return why a command gets a new attempt, if it was cut short through no fault of its own."""
+    if isinstance(failure, CommandInterrupted):
+        return Again.RESTART
+    crashed = isinstance(failure, WorkerDied) and attempt.task.spec.command
+    if crashed and attempt.spent(Again.CRASH) < session.settings.restarts:
+        return Again.CRASH
+    return None
+
+
+def _worth_repairing(session: Session, attempt: Attempt, kind: Again | None, has_agent: bool) -> bool:
+    is_command = bool(attempt.task.spec.command)
+    if kind in (Again.REVISE, Again.PLAN):
+        return True
+    if kind is Again.GOAL:
+        return attempt.spent(Again.GOAL) + 1 < session.settings.audits
+    if kind is Again.ANSWER:
+        return not is_command and attempt.spent(Again.ANSWER) < _CORRECTIONS
+    if attempt.spent(*REPAIRS) >= session.settings.repairs:
+        return False
+    if is_command:
+        # It can only be run again, and on the same commit it would do the same.
+        return kind is Again.MERGE and session.lines[attempt.line].tip != attempt.base
+    return has_agent

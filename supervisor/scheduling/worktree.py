@@ -1,0 +1,187 @@
+"""One attempt's workspace, and what the log must say about it."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+
+from ramet.ipc import messages as m
+from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.log.transcript import SetupExited, SetupStarted
+from ramet.supervisor.log.transcript_file import Transcript
+from ramet.supervisor.scheduling.activity import Activity
+from ramet.supervisor.scheduling.admission import Admission
+from ramet.supervisor.scheduling.overlaps import Overlaps
+from ramet.supervisor.scheduling.saving import WorkSaver
+from ramet.supervisor.settings.choice import choose
+from ramet.supervisor.taskfiles.data import relative
+from ramet.supervisor.worktrees.denials import Denial
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.workspace import (
+    NO_EXTRA_ACCESS,
+    ExtraAccess,
+    Sandbox,
+    SetupFailed,
+    WorkspaceOptions,
+    running_sandbox,
+)
+
+# Files in a child's temp folder: the results of the tasks that it needs, and its `for_each` item.
+NEEDS_FILE = "ramet-needs.json"
+INPUT_FILE = "ramet-input.json"
+
+_MAX_DENIALS = 20
+_WATCH_SECONDS = 600
+
+
+class AttemptWorktree:
+    """Starts workers for one attempt, and saves its files while it is at work."""
+
+    def __init__(
+        self,
+        attempt: Attempt,
+        activity: Activity,
+        transcript: Transcript,
+        *,
+        journal: Journal,
+        workspaces: WorkspaceFactory,
+        saver: WorkSaver,
+        admission: Admission,
+        overlaps: Overlaps,
+    ) -> None:
+        self.restored = False  # the attempt had a worktree before, and this is a new one
+        self.setup_failure: str | None = None  # for the agent to mend
+        self.limit_exceeded: str | None = None  # why its processes were killed, if they were
+        self._attempt = attempt
+        self._activity = activity
+        self._transcript = transcript
+        self._journal = journal
+        self._saver = saver
+        self._admission = admission
+        self._overlaps = overlaps
+        self._admitted = False
+        self._watched = False
+        self._on_close = ExitStack()
+        options = WorkspaceOptions(
+            read_only=attempt.read_only,
+            restricted=attempt.restricted,
+            movable=self._may_leave_this_machine(),
+            on_setup=self._log_setup,
+            on_placing=self._note_placing,
+            on_placed=self._log_placement,
+            on_touched=self._report_changes,
+            on_limit_exceeded=self._stop_for_limit,
+        )
+        self.workspace = workspaces.for_attempt(attempt, options)
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return running_sandbox(self.workspace)
+
+    async def enter(self, extra: ExtraAccess = NO_EXTRA_ACCESS) -> None:
+        """Start a worker: on the files that the attempt left, or else on a checkout of its saved work."""
+        extra = ExtraAccess(self._attempt.task.access + extra.access, extra.mounts, extra.services)
+        await self._wait_for_room()
+        if not await self.workspace.reenter(extra):
+            await self._create(extra)
+        await self._watch_for_overlaps()
+
+    async def save(self) -> str:
+        """Save in the middle of the work. Return the commit, which becomes the child's HEAD."""
+        if refusal := await self._saver.save(self._attempt, self.workspace, advance=True):
+            raise TaskFailure(refusal)
+        return self._attempt.tip
+
+    async def move_to(self, commit: str) -> None:
+        """Make `commit`, a descendant of the work that was just saved, the child's files and its saved work."""
+        await self.workspace.sync(self._attempt.tip, commit)
+        await self._saver.keep(self._attempt, commit)
+
+    async def safeguard(self) -> None:
+        """Fetch the files from a node before a step's result is logged, in case that node is then lost."""
+        if self.workspace.node and not self._attempt.read_only:
+            await self._saver.safeguard(self._attempt, self.workspace)
+
+    def log_denials(self, failure: str) -> list[Denial]:
+        """Log and return what the sandbox has just stopped. `failure` is the output of a command, if that failed."""
+        task = self._attempt.task
+        found = self.sandbox.denials(failure)
+        for what, setting in found:
+            is_new = all(known.setting != setting for known in task.denials)
+            if is_new and len(task.denials) < _MAX_DENIALS:
+                self._journal.append(e.AccessDenied(self._attempt.number, what, setting))
+        return found
+
+    def close(self) -> None:
+        self._overlaps.forget(self._attempt)
+        self._on_close.close()
+
+    def _may_leave_this_machine(self) -> bool:
+        """Return whether the cluster may take it. An external agent stays with its program and its login."""
+        attempt = self._attempt
+        choice = choose(self._journal.state.settings, attempt.task.spec, attempt.lane)
+        is_external = choice.is_external and bool(attempt.task.spec.prompt)
+        return not (attempt.task.lead or attempt.restricted or is_external)
+
+    async def _wait_for_room(self) -> None:
+        if not self._admitted:
+            await self._admission.wait_for_room()
+            self._on_close.enter_context(self._admission.counting(self._activity.has_slot))
+            self._admitted = True
+
+    async def _create(self, extra: ExtraAccess) -> None:
+        attempt = self._attempt
+        if self.workspace.filled:
+            await self.save()
+        self.restored = not self._transcript.fresh
+        try:
+            await self.workspace.create(attempt.tip, self._temp_files(), extra)
+        except SetupFailed as failure:
+            # On an agent's own work, that may be the very thing that it is to mend.
+            if attempt.task.spec.command or attempt.tip == attempt.base:
+                raise
+            self.setup_failure = str(failure)
+
+    def _temp_files(self) -> dict[str, bytes]:
+        state = self._journal.state
+        spec = self._attempt.task.spec
+        files = {}
+        if spec.needs:
+            needs = [state.tasks[name] for name in spec.needs]
+            rows = [
+                {"id": need.id, "state": need.state, "result": need.attempt and need.attempt.result} for need in needs
+            ]
+            files[NEEDS_FILE] = json.dumps(rows).encode()
+        if spec.item is not None:
+            files[INPUT_FILE] = json.dumps(relative(spec.item, Path(state.start.repository))).encode()
+        return files
+
+    async def _watch_for_overlaps(self) -> None:
+        """Have the worker report the files that the child changes, if a sibling could be changing them too."""
+        state = self._journal.state
+        if len(state.tasks) == 1 or self._attempt.task.lead or self._attempt.read_only or state.start.in_place:
+            return
+        self._watched = True
+        at_work_together = min(len(state.tasks), state.settings.jobs)
+        await self.sandbox.worker.ask(m.Watch(self._attempt.base, at_work_together), m.Done, within=_WATCH_SECONDS)
+
+    def _report_changes(self, paths: list[str]) -> None:
+        if self._watched:
+            self._overlaps.report(self._attempt, paths)
+
+    async def _log_setup(self, step: SetupStarted | SetupExited) -> None:
+        self._activity.step = "the setup command"
+        await self._transcript.record(step)
+
+    def _note_placing(self) -> None:
+        self._activity.step = "room on the cluster"
+
+    async def _log_placement(self, node: str) -> None:
+        self._activity.step = "its checkout"
+        await self._journal.record(e.AttemptPlaced(self._attempt.number, node))
+
+    def _stop_for_limit(self, reason: str) -> None:
+        self.limit_exceeded = reason
+        self._activity.timer.cancel()

@@ -1,0 +1,21 @@
+"""What a supervisor is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ramet.supervisor.log import events as e
+
+
+@dataclass(frozen=True)
+class Instructions:
+    """What a supervisor is to do once it has the state."""
+
+    events: Sequence[e.Event] = ()
+    only: Sequence[str] | None = None  # carry on just these tasks, and leave the others paused
+    resumed: e.SessionResumed | None = None  # by default, with the settings as they were
+    lifeline: int | None = None  # a pipe from the client that holds the session open
+
+    @property
+    def runs_tasks(self) -> bool:
+        """Whether any task is to be carried on. If not, it only logs the events and saves leftover worktrees."""
+        return self.only is None or len(self.only) > 0

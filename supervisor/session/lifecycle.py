@@ -1,0 +1,241 @@
+"""One run of a supervisor, from its first record to its last: recover, serve, run the tasks, and report."""
+
+import secrets
+import signal
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+
+import trio
+from trio.to_thread import run_sync
+
+from ramet.sandbox.backend import Backend
+from ramet.supervisor.checkpoint.writing import Checkpoint
+from ramet.supervisor.concurrency import background, first_error
+from ramet.supervisor.errors import BadInput, Exit, NoSandbox, RametError, is_out_of_space
+from ramet.supervisor.extensions.hooks import Hooks
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.diagnostics import describe
+from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.log.records import LogError
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.merge.apply import Applied, applied_earlier
+from ramet.supervisor.scheduling import decisions
+from ramet.supervisor.session import ending
+from ramet.supervisor.session.ending import Fault
+from ramet.supervisor.session.instructions import Instructions
+from ramet.supervisor.session.wiring import LiveSession, connect
+from ramet.supervisor.views.presenter import Presenter
+from ramet.supervisor.views.reports import Reports
+from ramet.supervisor.worktrees.resources import WorkspaceResources
+
+
+class Lifecycle:
+    """Runs a session whose log is open. Whatever goes wrong, it ends with a last record and a summary."""
+
+    def __init__(
+        self,
+        *,
+        repo: Repository,
+        folder: SessionFolder,
+        journal: Journal,
+        backend: Backend,
+        presenter: Presenter,
+        instructions: Instructions,
+        stored: bool,
+    ) -> None:
+        self._repo = repo
+        self._folder = folder
+        self._journal = journal
+        self._state = journal.state
+        self._backend = backend
+        self._presenter = presenter
+        self._instructions = instructions
+        self._stored = stored  # an earlier supervisor began it
+        self._working = trio.CancelScope()
+        self._signal: int | None = None
+        self._exit_on_fault: int = Exit.INCOMPLETE
+        self._applied: Applied | None = None
+        # Each of these is set once it has begun, and is then owed an end.
+        self._reports: Reports | None = None
+        self._hooks: Hooks | None = None
+        self._checkpoint: Checkpoint | None = None
+
+    async def run(self, listener: socket.socket, signals: AsyncIterator[int]) -> None:
+        async with background(self._heed, signals):
+            fault = None
+            try:
+                await self._announce()
+                await self._work(listener)
+            except Exception as error:
+                cause = first_error(error)
+                assert isinstance(cause, Exception)
+                fault = Fault(describe(cause), self._exit_on_fault, is_out_of_space(cause))
+            stop = await self._write_reports(fault)
+            with suppress(LogError):
+                await self._log_stop(stop)
+            self._state.stop = stop  # also if the log could not be written
+            await run_sync(self._presenter.end, self._state, self._applied)
+
+    async def _announce(self) -> None:
+        if self._state.settings.no_sandbox:
+            await self._journal.record(e.SandboxWaived())
+        else:
+            await self._journal.record(e.SandboxProved(self._backend.name))
+        self._presenter.begin(self._state)
+        self._journal.listeners.append(self._presenter.event)
+
+    async def _work(self, listener: socket.socket) -> None:
+        state = self._state
+        resources = await run_sync(
+            WorkspaceResources,
+            self._repo,
+            self._backend,
+            self._folder,
+            state.settings,
+            state.start.base,
+            self._journal.record,
+        )
+        live = connect(self._journal, resources, self._interrupt)
+        live.scheduler.held_open = self._instructions.lifeline is not None or state.interactive
+        try:
+            await self._prepare(live, resources)
+            await self._serve_and_run(live, resources, listener)
+            for attempt in state.attempts.values():
+                await live.saver.remove_leftover(attempt)
+        finally:
+            await live.models.aclose()
+            # The machine may be about to go, and removing many files takes seconds. `resume` and `gc` do it later.
+            if not (self._signal == signal.SIGTERM and resources.large):
+                await run_sync(resources.clear)
+
+    async def _prepare(self, live: LiveSession, resources: WorkspaceResources) -> None:
+        """Bring the log up to date, and make what all worktrees share."""
+        await run_sync(resources.prepare)
+        if self._stored:
+            await live.recovery.recover()
+            for event in decisions.next_turn(self._state.lead):
+                self._journal.append(event)
+        for event in self._instructions.events:
+            self._journal.append(event)
+        if not self._stored:
+            for caveat in resources.contents.caveats:
+                self._journal.append(e.Noticed(caveat))
+        await self._journal.sync()
+        if self._instructions.runs_tasks:
+            self._reports = Reports(self._state, self._repo.root)
+            self._reports.begin()
+            self._journal.listeners.append(self._reports.event)
+        for skill in self._state.skills.values():
+            await run_sync(resources.show_skill, skill)
+
+    async def _serve_and_run(self, live: LiveSession, resources: WorkspaceResources, listener: socket.socket) -> None:
+        async with (
+            resources.launcher.running(),
+            background(live.presence.follow_client, self._instructions.lifeline),
+            background(live.mcp_servers.serve),
+            background(live.presence.watch),
+            background(live.control.serve, listener),
+            background(self._presenter.animate, live.board.step),
+            AsyncExitStack() as stack,
+        ):
+            # Requests that wait for the scheduler are owed an answer even if it never runs.
+            stack.callback(live.scheduler.begun.set)
+            if self._instructions.runs_tasks:
+                # The cluster is outside the scope that a signal cancels, since work is saved through it after that.
+                await self._join_cluster(live, resources, stack)
+                with self._working:
+                    await self._ask_hooks_to_start(live.hooks)
+                    await self._run_tasks(live)
+                    await self._conclude(live)
+
+    async def _join_cluster(self, live: LiveSession, resources: WorkspaceResources, stack: AsyncExitStack) -> None:
+        if not self._state.settings.cluster or not self._state.unfinished:
+            return
+        from ramet.supervisor.cluster.nodes import connected
+        from ramet.supervisor.cluster.remote import RemoteWorkspace
+
+        try:
+            cluster = await stack.enter_async_context(connected(resources, self._journal.record))
+        except (BadInput, NoSandbox) as error:
+            self._exit_on_fault = error.exit
+            raise
+        live.workspaces.use_cluster(partial(RemoteWorkspace, resources, cluster))
+
+    async def _ask_hooks_to_start(self, hooks: Hooks) -> None:
+        start = self._state.start
+        veto = await hooks.ask(
+            "session_start",
+            secrets.token_hex(4),
+            None,
+            resumed=self._stored,
+            title=start.title,
+            base=start.base,
+            branch=start.branch,
+        )
+        if veto:
+            raise RametError(f"nothing was run: {veto}")
+        self._hooks = hooks
+
+    async def _run_tasks(self, live: LiveSession) -> None:
+        state = self._state
+        await live.checkpoint.begin()
+        self._checkpoint = live.checkpoint
+        if state.settings.pr_each and state.unfinished:
+            for event in await run_sync(live.pull_requests.already_open, abandon_on_cancel=True):
+                self._journal.append(event)
+        only = self._instructions.only
+        tasks = state.unfinished if only is None else [state.task(name) for name in only]
+        async with background(live.checkpoint.keep_current):
+            await live.run_tasks(tasks)
+
+    async def _conclude(self, live: LiveSession) -> None:
+        """Check a shared folder, or apply the result if the user asked for that."""
+        state = self._state
+        if state.start.in_place:
+            if not state.unfinished:
+                await live.queues.judge_folder()
+        elif self._instructions.only is not None:
+            return
+        elif state.settings.apply and state.ok:
+            self._applied = await ending.apply(self._journal, self._repo, live.run_tasks)
+        elif self._stored:
+            self._applied = await run_sync(applied_earlier, self._repo, state)
+
+    async def _write_reports(self, fault: Fault | None) -> e.SessionStopped:
+        """Write the files that scripts read, and return the last record. A report that fails is a fault too."""
+        stop = ending.last_record(self._state, self._signal, fault)
+        self._state.stop = stop  # the reports show it
+        try:
+            if self._reports:
+                await run_sync(partial(self._reports.end, summarise=self._instructions.only is None))
+        except OSError as error:
+            reason = f"a report could not be written: {error}. `ramet resume` writes it again"
+            fault = fault or Fault(reason, disk_is_full=is_out_of_space(error))
+            return ending.last_record(self._state, self._signal, fault)
+        return stop
+
+    async def _log_stop(self, stop: e.SessionStopped) -> None:
+        if self._hooks:
+            await self._hooks.tell(
+                "session_end",
+                secrets.token_hex(4),
+                None,
+                exit=stop.exit,
+                branch=self._state.start.branch,
+                commit=self._state.branch_commit,
+            )
+        await self._journal.record(stop)
+        if self._checkpoint:
+            await self._checkpoint.catch_up()
+
+    def _interrupt(self, number: int) -> None:
+        self._signal = self._signal or number
+        self._working.cancel()
+
+    async def _heed(self, signals: AsyncIterator[int]) -> None:
+        async for number in signals:
+            self._presenter.say("Still saving work." if self._signal else "Stopping, and saving all work.")
+            self._interrupt(number)

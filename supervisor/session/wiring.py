@@ -1,0 +1,210 @@
+"""Building the parts of a live session, and connecting them.
+
+This is the only module that knows them all. Each part is given just what it uses, and is built after those. Where
+a lower layer must call a higher one, as the engine calls agents, gates and delivery, it is handed a function here.
+"""
+
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import trio
+
+from ramet.supervisor.agents.factory import AgentFactory
+from ramet.supervisor.agents.observers.consulting import Observers
+from ramet.supervisor.agents.observers.scout import Scout
+from ramet.supervisor.agents.parent_sync import ParentSync
+from ramet.supervisor.agents.requirements import ANY_AGENT, can_work
+from ramet.supervisor.agents.subagents import SubagentTools
+from ramet.supervisor.agents.toolbox import Toolbox
+from ramet.supervisor.approvals.queue import ApprovalQueue
+from ramet.supervisor.checkpoint.writing import Checkpoint
+from ramet.supervisor.extensions.hooks import Hooks
+from ramet.supervisor.extensions.servers import Servers
+from ramet.supervisor.gates.audit import GoalGate
+from ramet.supervisor.gates.basic import BasicGates
+from ramet.supervisor.gates.planning import PlanGate
+from ramet.supervisor.gates.reviewer import ReviewerGate
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge.checks import Checks
+from ramet.supervisor.merge.lines import Lines
+from ramet.supervisor.merge.queues import Queues
+from ramet.supervisor.merge.refusal import Refusal
+from ramet.supervisor.models.budget import Budget
+from ramet.supervisor.models.gateway import Gateway
+from ramet.supervisor.models.pacing import Pacing
+from ramet.supervisor.publish.each import PullRequests
+from ramet.supervisor.scheduling.admission import Admission
+from ramet.supervisor.scheduling.attempt import AttemptRunner
+from ramet.supervisor.scheduling.board import StatusBoard
+from ramet.supervisor.scheduling.driver import TaskDriver
+from ramet.supervisor.scheduling.landing import Gate, Landing
+from ramet.supervisor.scheduling.lane import Lane
+from ramet.supervisor.scheduling.overlaps import Overlaps
+from ramet.supervisor.scheduling.repair_turns import RepairTurns
+from ramet.supervisor.scheduling.saving import WorkSaver
+from ramet.supervisor.scheduling.scheduler import Scheduler
+from ramet.supervisor.scheduling.starts import next_start
+from ramet.supervisor.scheduling.worktree import AttemptWorktree
+from ramet.supervisor.session.presence import Presence
+from ramet.supervisor.session.recovery import Recovery
+from ramet.supervisor.session.server import ControlServer
+from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.worktrees.disk_space import DiskSpace
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.resources import WorkspaceResources
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveSession:
+    """The parts that the supervisor process starts, runs and stops. It hands this to no other code."""
+
+    run_tasks: Callable[[Sequence[Task]], Awaitable[None]]
+    scheduler: Scheduler
+    board: StatusBoard
+    workspaces: WorkspaceFactory
+    saver: WorkSaver
+    queues: Queues
+    models: Gateway
+    hooks: Hooks
+    mcp_servers: Servers
+    checkpoint: Checkpoint
+    pull_requests: PullRequests
+    recovery: Recovery
+    presence: Presence
+    control: ControlServer
+
+
+def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable[[int], None]) -> LiveSession:
+    """Build a session's parts. Nothing runs yet. `interrupt` stops the session as the given signal would."""
+    state = journal.state
+    repo = resources.repo
+    folder = resources.session
+
+    # Where children work.
+    workspaces = WorkspaceFactory(resources)
+    disk = DiskSpace(folder.path)
+    admission = Admission(folder.path, resources.starts)
+    saver = WorkSaver(journal, repo, workspaces, disk)
+
+    # Whom they talk to, and who decides what they may do.
+    models = Gateway(state.settings.model_timeout, state.settings.model_retries)
+    hooks = Hooks(journal, repo.root)
+    mcp_servers = Servers(journal, folder, repo.root)
+    approvals = ApprovalQueue(journal, repo.root)
+
+    # The scheduler, and the merge queues that run beside its tasks.
+    pacing = Pacing(state)
+    scheduler = Scheduler(journal, pacing)
+    checks = Checks(journal, repo, workspaces, disk)
+    lines = Lines(journal, repo)
+    queues = Queues(journal, repo, checks, lines, scheduler.start_job, scheduler.is_coming)
+    board = StatusBoard(state, admission, queues, scheduler.is_driven)
+
+    # Running one attempt. The scout is itself run as attempts, so the observers get a runner whose agents have none.
+    open_worktree = partial(
+        AttemptWorktree,
+        journal=journal,
+        workspaces=workspaces,
+        saver=saver,
+        admission=admission,
+        overlaps=Overlaps(journal),
+    )
+    attempt_runner = partial(
+        AttemptRunner,
+        journal=journal,
+        folder=folder,
+        open_worktree=open_worktree,
+        saver=saver,
+        disk=disk,
+        hooks=hooks,
+        board=board,
+    )
+    command_slots = trio.CapacityLimiter(_max_commands(state.settings))
+    agent_factory = partial(
+        AgentFactory,
+        resources=resources,
+        models=models,
+        budget=Budget(state),
+        command_policy=approvals.policy,
+        open_subagents=partial(
+            SubagentTools, scheduler=scheduler, board=board, sync=ParentSync(repo, lines), repo=repo
+        ),
+        open_toolbox=partial(
+            Toolbox, hooks=hooks, approvals=approvals, servers=mcp_servers, command_slots=command_slots
+        ),
+    )
+    observer_attempts = attempt_runner(start_agent=agent_factory(scout=None).start)
+    observers = Observers(journal, observer_attempts, scheduler.start_job, partial(can_work, spec=ANY_AGENT))
+    attempts = attempt_runner(start_agent=agent_factory(scout=Scout(state, repo, observers)).start)
+
+    # Landing finished work: the gates in their order, and then delivery.
+    basic = BasicGates(journal, repo, checks, hooks)
+    gates: list[Gate] = [
+        PlanGate(
+            journal=journal, repo=repo, folder=folder, lines=lines, scheduler=scheduler, command_policy=approvals.policy
+        ),
+        basic.answer_fits,
+        basic.no_new_markers,
+        basic.no_filtered_files,
+        basic.own_check,
+        basic.flag_protected_files,
+        ReviewerGate(journal, repo, observers),
+        GoalGate(journal, repo, checks, observers),
+        basic.review,
+        basic.merge_hooks,
+    ]
+    checkpoint = Checkpoint(journal, repo, folder, workspaces, board.runs)
+    pull_requests = PullRequests(journal, repo, checks, checkpoint.catch_up)
+
+    async def deliver(attempt: Attempt) -> Refusal | None:
+        if state.settings.pr_each and attempt.line == e.ROOT:
+            return await pull_requests.offer(attempt)
+        return await queues.submit(attempt)
+
+    # Taking whole tasks to their end.
+    open_lane = partial(
+        Lane,
+        journal=journal,
+        slots=scheduler.slots,
+        pacing=pacing,
+        repair_turns=RepairTurns(journal),
+        next_start=partial(next_start, state, repo),
+        attempts=attempts,
+        saver=saver,
+        landing=Landing(journal, repo, gates, deliver, can_work),
+        board=board,
+    )
+    driver = TaskDriver(journal, scheduler, open_lane, saver, hooks)
+
+    # Steering from outside.
+    presence = Presence(journal, scheduler, approvals, interrupt)
+    control = ControlServer(journal, repo, scheduler, board, presence, resources.show_skill)
+
+    return LiveSession(
+        run_tasks=partial(scheduler.run, drive=driver.drive, on_start=queues.open),
+        scheduler=scheduler,
+        board=board,
+        workspaces=workspaces,
+        saver=saver,
+        queues=queues,
+        models=models,
+        hooks=hooks,
+        mcp_servers=mcp_servers,
+        checkpoint=checkpoint,
+        pull_requests=pull_requests,
+        recovery=Recovery(journal, repo, folder, workspaces, lines),
+        presence=presence,
+        control=control,
+    )
+
+
+def _max_commands(settings: Settings) -> int:
+    """Return how many of the agents' shell commands may run at once. On a cluster, each child brings its own cores."""
+    if settings.max_commands:
+        return settings.max_commands
+    on_this_machine = max(16, 2 * (os.cpu_count() or 1))
+    return max(on_this_machine, settings.jobs) if settings.cluster else on_this_machine

@@ -1,0 +1,113 @@
+"""Starting and stopping the worker of a workspace on this machine, and running `setup` in it."""
+
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from trio.to_thread import run_sync
+
+from ramet.ipc import messages as m
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.transcript import SetupExited, SetupStarted
+from ramet.supervisor.text import span, tail
+from ramet.supervisor.worktrees import denials
+from ramet.supervisor.worktrees.channel import Channel
+from ramet.supervisor.worktrees.launcher import RunningSandbox
+from ramet.supervisor.worktrees.resources import WorkspaceResources
+from ramet.supervisor.worktrees.workspace import ExtraAccess, Sandbox, WorkspaceOptions
+
+_MAX_REFUSED_HOSTS = 10
+# How long a worker may take to answer after the command's own timeout.
+_GRACE_SECONDS = 60
+
+
+class WorkerProcess:
+    """The sandboxed worker of the workspace in `folder`. It can be stopped and started again."""
+
+    def __init__(self, resources: WorkspaceResources, folder: Path, options: WorkspaceOptions) -> None:
+        self.sandbox: Sandbox | None = None
+        self.channel: Channel | None = None
+        self._resources = resources
+        self._folder = folder
+        self._options = options
+        self._running = AsyncExitStack()
+
+    async def start(self, extra: ExtraAccess, *, read_only: bool = False) -> bool:
+        """Start the worker. Return False if it has lost the slot number for which `setup` may have made a database."""
+        resources = self._resources
+        access = self._access(extra)
+        tree = resources.mount_plan.tree(self._folder)
+        temp = resources.mount_plan.temp(self._folder)
+        spec = resources.mount_plan.spec(self._folder, access)
+        spec = replace(spec, mounts=spec.mounts + extra.mounts, read_only=tree.target if read_only else None)
+
+        slot_file = self._folder / "slot"
+        wanted_slot = int(slot_file.read_text() or 1) if slot_file.exists() else 1
+        variables = partial(resources.access_policy.environment, access)
+        running = await self._running.enter_async_context(
+            resources.launcher.start(self._folder.name, spec, access, extra.services, variables, wanted_slot)
+        )
+        running.worker.on_touched = self._options.on_touched
+        running.worker.on_limit_exceeded = self._options.on_limit_exceeded
+        self.channel = running.worker
+        self.sandbox = Sandbox(
+            worker=running.worker,
+            root=tree.target,
+            temp=temp.target,
+            denials=partial(self._denials, running, access),
+            pid=running.worker.sandboxed.pid,
+            temp_outside=temp.source,
+            ports=running.ports,
+        )
+        if not resources.settings.setup:
+            return True
+        slot_file.write_text(str(running.slot))
+        return running.slot == wanted_slot
+
+    async def restart_on_old_files(self, extra: ExtraAccess) -> bool:
+        """Start a worker on files that a child has used. Return False, with none running, if that is not safe."""
+        if not await run_sync(self._resources.mount_plan.safe_to_reenter, self._folder, self._access(extra)):
+            return False
+        if await self.start(extra, read_only=self._options.read_only):
+            return True
+        await self.stop()
+        return False
+
+    async def lock_if_read_only(self, extra: ExtraAccess) -> None:
+        """Replace the worker that filled a read-only workspace with one that cannot write."""
+        if self._options.read_only:
+            await self.stop()
+            await self.start(extra, read_only=True)
+
+    async def stop(self) -> None:
+        self.sandbox = None
+        self.channel = None
+        await self._running.aclose()
+
+    async def run_setup(self, command: str) -> str | None:
+        """Run the `setup` command, and return what went wrong if it fails."""
+        assert self.sandbox
+        timeout = self._resources.settings.setup_timeout
+        await self._options.on_setup(SetupStarted(command))
+        request = m.RunCommand(command, {}, stream=False, timeout=timeout)
+        exited = await self.sandbox.worker.ask(request, m.Exited, within=timeout + _GRACE_SECONDS)
+        await self._options.on_setup(SetupExited(exited.code, exited.output))
+        if not exited.code:
+            return None
+        how = f"timed out after {span(timeout)} (setup_timeout)" if exited.timed_out else "failed"
+        output = tail(exited.output) or f"[exit code {exited.code}]"
+        denied = [str(denial) for denial in self.sandbox.denials(exited.output)]
+        return "\n".join([f"the setup command {how}:", output, *denied])
+
+    def _access(self, extra: ExtraAccess) -> e.Access:
+        if self._options.restricted:
+            return extra.access
+        return self._resources.access_policy.with_grants(extra.access)
+
+    def _denials(self, running: RunningSandbox, access: e.Access, failure: str) -> list[denials.Denial]:
+        found = [denials.for_host(host) for host in running.egress.refused][:_MAX_REFUSED_HOSTS]
+        running.egress.refused.clear()
+        if failure and not self._resources.settings.no_sandbox:
+            found += denials.in_output(failure, self._resources.access_policy, access)
+        return found
