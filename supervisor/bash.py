@@ -8,9 +8,10 @@ if TYPE_CHECKING:
 
 
 def parse(text: bytes) -> "Node":
-    """Offsets are those of `text`, from which words must be cut: the parser sees only its ASCII.
+    """Return the root of the syntax tree. Cut words from `text` by the nodes' offsets, and not from the nodes.
 
-    tree-sitter-bash 0.25.1 reads outside a table at a high code point after `{`, which kills the process.
+    The parser is given a stand-in for each byte that is not ASCII. At a high code point after `{`, tree-sitter-bash
+    0.25.1 reads outside a table, which kills the process.
     """
     import tree_sitter
     import tree_sitter_bash

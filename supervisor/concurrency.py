@@ -1,4 +1,4 @@
-"""A helper task for the length of a block."""
+"""Running a Trio task in the background for the length of a block."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -23,11 +23,12 @@ async def background(helper: Callable[[*A], Awaitable[object]], *args: *A) -> As
         error = first_error(group)
     else:
         return
+    # Outside the handler, the error does not get the group as its context.
     raise error
 
 
 def first_error(error: BaseException) -> BaseException:
-    """A real error comes before a cancellation."""
+    """Return the first error inside any groups. A real error comes before a cancellation."""
     while isinstance(error, BaseExceptionGroup):
         error = (error.subgroup(Exception) or error).exceptions[0]
     return error

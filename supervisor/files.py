@@ -9,7 +9,7 @@ from typing import BinaryIO, TextIO, cast
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """In one step, so that a reader or a crash finds the old content or the new."""
+    """Write a file in one step, so that a reader or a crash finds either the old content or the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft")
     with os.fdopen(handle, "wb") as file:
@@ -18,12 +18,13 @@ def replace_file(path: Path, data: bytes) -> None:
 
 
 def appending(path: Path) -> TextIO:
+    """Open a file for appending, and create it if it does not exist."""
     return os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "a")
 
 
 @contextmanager
 def as_file(data: bytes) -> Iterator[BinaryIO]:
-    """For a program's standard input. Unlike a pipe, it blocks nobody."""
+    """Yield a temporary file that holds `data`, as a program's standard input. Unlike a pipe, it never blocks."""
     with tempfile.TemporaryFile() as file:
         file.write(data)
         file.seek(0)

@@ -5,15 +5,17 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-THRESHOLD = 4096
+THRESHOLD = 4096  # a value whose JSON has more bytes than this is stored as a blob
 
 
 @dataclass(frozen=True)
 class Blobs:
+    """The folder in which a session keeps the large values of its records."""
+
     folder: Path
 
     def put(self, data: bytes) -> str:
-        """On disk when this returns, since the record that names it may reach the disk at any moment."""
+        """Store `data` and return its hash. It is synced first, since a record that names it may follow at once."""
         digest = hashlib.sha256(data).hexdigest()
         if not (self.folder / digest).exists():
             self.folder.mkdir(mode=0o700, exist_ok=True)
@@ -27,7 +29,7 @@ class Blobs:
         return digest
 
     def get(self, digest: str) -> bytes | None:
-        """None if it is missing or damaged."""
+        """Return the data with this hash, or None if it is missing or damaged."""
         try:
             data = (self.folder / digest).read_bytes()
         except FileNotFoundError:
@@ -36,6 +38,7 @@ class Blobs:
 
 
 def sync_folder(folder: Path) -> None:
+    """Make sure that the names in a folder are on disk."""
     fd = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(fd)

@@ -11,15 +11,18 @@ current_session = ContextVar[SessionFolder]("current_session")
 
 
 def describe(error: Exception) -> str:
+    """Return the reason to show for an error. An unexpected one also has its traceback logged."""
     if isinstance(error, TaskFailure | RametError | SandboxError | OSError):
         return str(error)
-    # It takes a fifth of a second to import, and most sessions never need it.
+    # structlog takes a fifth of a second to import, and most sessions never need it.
     import structlog
 
-    steps = structlog.processors
+    processors: list[structlog.typing.Processor] = [
+        structlog.processors.TimeStamper("iso"),
+        structlog.processors.format_exc_info,
+        structlog.processors.JSONRenderer(),
+    ]
     with suppress(OSError), current_session.get().private_file("diagnostics.log") as file:
-        log = structlog.wrap_logger(
-            structlog.WriteLogger(file), [steps.TimeStamper("iso"), steps.format_exc_info, steps.JSONRenderer()]
-        )
+        log = structlog.wrap_logger(structlog.WriteLogger(file), processors)
         log.error("unexpected error", exc_info=error)
     return f"a fault in Ramet ({type(error).__name__}: {error}); the session's diagnostics.log has the details"

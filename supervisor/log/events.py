@@ -4,7 +4,6 @@ import re
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
 
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.settings.schema import Settings, TaskSpec
@@ -17,16 +16,16 @@ Purpose = Literal["merge", "task", "regenerate", "goal"]
 Role = Literal["scout", "reviewer", "auditor"]
 
 
-def _tag(name: str) -> str:
+def _snake_case(name: str) -> str:
     return re.sub(r"(?<=.)(?=[A-Z])", "_", name).lower()
 
 
-class Record(Struct, frozen=True, omit_defaults=True, tag=_tag):
-    pass
+class Record(Struct, frozen=True, omit_defaults=True, tag=_snake_case):
+    """The base of all stored records. A record's `type` is the name of its class in snake case."""
 
 
 class Usage(Struct, frozen=True):
-    """`input_tokens` includes those that were read from or written to the provider's cache."""
+    """The tokens and the cost of model calls. `input_tokens` includes those read from or written to a cache."""
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -39,14 +38,20 @@ class Usage(Struct, frozen=True):
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
-        counts = (getattr(self, name) + getattr(other, name) for name in self.__struct_fields__[:-1])
+        # The sum has a cost only if each part that used anything has one.
         costs = [usage.cost_usd for usage in (self, other) if usage != Usage()]
         known = [cost for cost in costs if cost is not None]
-        return replace(Usage(*counts), cost_usd=sum(known) if known and known == costs else None)
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cache_read_tokens=self.cache_read_tokens + other.cache_read_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+            cost_usd=sum(known) if known and known == costs else None,
+        )
 
 
 class Skill(Struct, frozen=True):
-    """As it was when the user invoked it."""
+    """A skill as it was when the user invoked it."""
 
     name: str
     body: str
@@ -54,11 +59,15 @@ class Skill(Struct, frozen=True):
 
 
 class Goal(Struct, frozen=True):
+    """An objective, and the command that must pass before the objective counts as met."""
+
     objective: str
     check: str
 
 
 class TaskAdded(Record, frozen=True):
+    """A task joins the session."""
+
     spec: TaskSpec
     line: int = ROOT
     lead: bool = False
@@ -69,7 +78,7 @@ class TaskAdded(Record, frozen=True):
 
 
 class SessionStarted(Record, frozen=True):
-    """It holds the first tasks, so that a crash cannot leave a session with only some of them."""
+    """A session starts. The record holds the first tasks, so that a crash cannot leave only some of them."""
 
     format: int
     session: str
@@ -89,29 +98,35 @@ class SessionStarted(Record, frozen=True):
 
 
 class SessionResumed(Record, frozen=True):
+    """A supervisor takes up a stored session."""
+
     settings: Settings
     retry: bool = False
     interactive: bool = False
 
 
 class SessionMoved(Record, frozen=True):
-    """To another clone, from a checkpoint."""
+    """The session is restored from a checkpoint in another clone."""
 
     repository: str
     checkout: str | None
 
 
 class SettingsChanged(Record, frozen=True):
-    """In a running session. Paused tasks then try again."""
+    """The settings of a running session change. Paused tasks then try again."""
 
     settings: Settings
 
 
 class CompactionRequested(Record, frozen=True):
+    """The user asks for an agent's conversation to be compacted."""
+
     task: str
 
 
 class SandboxProved(Record, frozen=True):
+    """The sandbox has passed its probe."""
+
     backend: str
 
 
@@ -120,51 +135,65 @@ class SandboxWaived(Record, frozen=True):
 
 
 class SessionStopped(Record, frozen=True):
+    """The supervisor stops."""
+
     exit: int
     reason: str | None = None
 
 
 class Noticed(Record, frozen=True):
-    """Something that the user should know."""
+    """Ramet has something to tell the user."""
 
     text: str
 
 
 class CancelRequested(Record, frozen=True):
+    """A task is to be cancelled."""
+
     task: str
     reason: str
     by_name: bool  # the work is no longer wanted, so its absence is no failure
 
 
 class TaskEnded(Record, frozen=True):
+    """A task has reached its final state, and its work is saved."""
+
     task: str
     state: State
     reason: str | None = None
 
 
 class TaskReopened(Record, frozen=True):
+    """A task that had ended gets another go."""
+
     task: str
     line: int  # the root, if its parent has landed meanwhile
     lanes: tuple[int, ...]
 
 
 class OverlapFound(Record, frozen=True):
+    """A task changes paths that other tasks change too."""
+
     task: str
     others: tuple[str, ...]
     paths: tuple[str, ...]
 
 
 class MessageSent(Record, frozen=True):
+    """A message is put in a task's inbox."""
+
     task: str
     sender: str  # "user", "parent" or "ramet"
     text: str
     interrupt: bool = False
-    call: str | None = None  # as in TaskAdded
+    call: str | None = None  # the tool call that caused it
     skills: tuple[str, ...] = ()
     halt: bool = False  # the agent does nothing more until its next message
 
 
 class AttemptStarted(Record, frozen=True):
+    """An attempt begins in one lane of a task."""
+
     attempt: int
     task: str
     base: str
@@ -174,6 +203,8 @@ class AttemptStarted(Record, frozen=True):
 
 
 class AttemptMoved(Record, frozen=True):
+    """An attempt changes its state."""
+
     attempt: int
     state: State
     reason: str | None = None
@@ -190,18 +221,24 @@ class AttemptStalled(Record, frozen=True):
 
 
 class WorkSaved(Record, frozen=True):
+    """An attempt's work is saved as a commit."""
+
     attempt: int
     commit: str
     extras: dict[str, str] = {}
 
 
 class WorktreeKept(Record, frozen=True):
+    """An attempt's worktree is left in place, because its work could not be saved."""
+
     attempt: int
     path: str
     reason: str
 
 
 class TokensUsed(Record, frozen=True):
+    """A model call is counted against the budgets."""
+
     attempt: int
     usage: Usage
     assumed_usd: float = 0.0  # what the budget counts for a hosted model whose price is not known
@@ -209,21 +246,27 @@ class TokensUsed(Record, frozen=True):
 
 
 class CheckStarted(Record, frozen=True):
+    """A check command starts on a commit."""
+
     check: int
     command: str
     commit: str
     tree: str
     purpose: Purpose = "merge"
-    attempt: int | None = None  # for which alone the result holds
+    attempt: int | None = None  # if it is set, the result holds only for this attempt
 
 
 class CheckFinished(Record, frozen=True):
+    """A check command has passed or failed."""
+
     check: int
     passed: bool
     output: str
 
 
 class LineMoved(Record, frozen=True):
+    """A line moves to a new commit, which holds the work of `attempts`."""
+
     line: int
     old: str | None
     new: str
@@ -232,12 +275,14 @@ class LineMoved(Record, frozen=True):
 
 
 class BranchMoved(Record, frozen=True):
+    """The result branch moves."""
+
     old: str | None
     new: str
 
 
 class Access(Struct, frozen=True, omit_defaults=True):
-    """What one task may reach beyond the settings. Each field adds to the setting of its name."""
+    """What one task may reach beyond the settings. Each field adds to the setting of the same name."""
 
     network: tuple[str, ...] = ()
     host_ports: tuple[int, ...] = ()
@@ -245,26 +290,37 @@ class Access(Struct, frozen=True, omit_defaults=True):
     writable: tuple[str, ...] = ()
 
     def __add__(self, other: "Access") -> "Access":
-        return Access(*(tuple(dict.fromkeys(a + b)) for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return Access(
+            network=tuple(dict.fromkeys(self.network + other.network)),
+            host_ports=tuple(dict.fromkeys(self.host_ports + other.host_ports)),
+            readable=tuple(dict.fromkeys(self.readable + other.readable)),
+            writable=tuple(dict.fromkeys(self.writable + other.writable)),
+        )
 
 
 class Question(Struct, frozen=True):
+    """One thing that needs approval, and the reason."""
+
     subject: str  # a stage of a shell line, a tool's name, or one piece of access
     why: str
 
 
 class ApprovalAsked(Record, frozen=True):
+    """A tool call or a plan needs approval."""
+
     approval: int
     attempt: int
-    call: str  # as in TaskAdded
+    call: str  # the tool call that caused it
     line: str
     questions: tuple[Question, ...]
-    waits: bool  # for the user; otherwise the next record decides it
+    waits: bool  # whether it waits for the user; otherwise the next record decides it
     access: Access | None = None  # what the task gets if it is allowed
     plan: bool = False  # `line` is a task file
 
 
 class ApprovalDecided(Record, frozen=True):
+    """An approval is given or refused."""
+
     approval: int
     allowed: bool
     by: str  # "user NAME", "rule", "saved answer", "headless run" or "approvals = never"
@@ -278,10 +334,12 @@ class AccessDenied(Record, frozen=True):
 
     attempt: int | None
     what: str
-    setting: str  # that would grant it
+    setting: str  # the setting that would grant it
 
 
 class ConnectionMade(Record, frozen=True):
+    """A sandbox asks the proxy for a connection."""
+
     sandbox: str  # an attempt's number, or "check-N"
     host: str
     port: int
@@ -289,66 +347,80 @@ class ConnectionMade(Record, frozen=True):
 
 
 class WorkFlagged(Record, frozen=True):
+    """An attempt's work changes protected paths."""
+
     attempt: int
     paths: tuple[str, ...]
 
 
 class HookStarted(Record, frozen=True):
+    """A hook starts."""
+
     run: str  # names the hook and the occasion, the same before and after a crash
     command: str
 
 
 class HookFinished(Record, frozen=True):
+    """A hook has finished, with or without a veto."""
+
     run: str
     veto: str | None
 
 
 class ShellOpened(Record, frozen=True):
-    """By the user, in a child's sandbox."""
+    """The user opens a shell in a child's sandbox."""
 
     attempt: int
     command: str | None
 
 
 class ServerStarted(Record, frozen=True):
+    """An MCP server starts."""
+
     name: str
 
 
 class SkillLoaded(Record, frozen=True):
+    """A skill is invoked."""
+
     skill: Skill
 
 
 class ObserverAsked(Record, frozen=True):
-    """It starts an attempt of the observer, whose result is the answer."""
+    """An observer is asked a question. This starts an attempt of the observer, whose result is the answer."""
 
     attempt: int
     observer: Role
-    asker: int  # an attempt
+    asker: int  # the attempt that asks
     commit: str
     text: str
-    call: str | None = None  # as in TaskAdded
+    call: str | None = None  # the tool call that caused it
     question: str | None = None  # for the scout, in the asker's own words
 
 
 class NodeJoined(Record, frozen=True):
-    """It has passed the sandbox probe, and is sent the objects that it lacks."""
+    """A node of the cluster has passed the sandbox probe, and is sent the objects that it lacks."""
 
     node: str
     bytes: int
 
 
 class AttemptPlaced(Record, frozen=True):
+    """An attempt is placed on a node of the cluster."""
+
     attempt: int
     node: str
 
 
 class PushStarted(Record, frozen=True):
+    """An attempt's work is about to be pushed to a remote branch."""
+
     attempt: int
     branch: str
 
 
 class PullRequestFound(Record, frozen=True):
-    """It has just been opened for `attempt`, or else an earlier session opened it for the task."""
+    """A task has a pull request. It was just opened for `attempt`, or else an earlier session opened it."""
 
     task: str
     branch: str
@@ -357,10 +429,14 @@ class PullRequestFound(Record, frozen=True):
 
 
 class GoalPinned(Record, frozen=True):
+    """The session gets a goal."""
+
     goal: Goal
 
 
 class GoalAudited(Record, frozen=True):
+    """An attempt's work has been judged against the goal."""
+
     attempt: int
     commit: str
     met: bool

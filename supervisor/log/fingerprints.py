@@ -15,29 +15,32 @@ _WORD_START = re.compile(r"(?<![A-Za-z0-9])\S")
 
 
 def secrets_in_environment(shortest: int) -> set[str]:
-    """A path is where a secret is kept, not a secret."""
-    named = (
-        value.strip() for name, value in os.environ.items() if re.search(f"{SECRET_NAME}|_key$", name, re.IGNORECASE)
-    )
-    return {value for value in named if len(value) >= shortest and not os.path.exists(value)}
+    """Return the values of at least this length whose variables are named like secrets."""
+    secret_name = re.compile(f"{SECRET_NAME}|_key$", re.IGNORECASE)
+    values = [value.strip() for name, value in os.environ.items() if secret_name.search(name)]
+    # A path is where a secret is kept, and is not a secret itself.
+    return {value for value in values if len(value) >= shortest and not os.path.exists(value)}
 
 
 def remember_secrets(folder: SessionFolder) -> None:
-    """Short ones are left out, since their hashes could be guessed."""
+    """Store the length and a hash of each secret in the environment, except short ones, which could be guessed."""
     lines = {f"{len(secret)} {_digest(folder, secret)}\n" for secret in secrets_in_environment(SHORTEST_SECRET)}
     with folder.private_file(_FILE) as file:
         file.writelines(lines - set(_lines(folder)))
 
 
 class Remembered:
+    """The secrets of which a session has stored the hashes."""
+
     def __init__(self, folder: SessionFolder) -> None:
         self._folder = folder
-        self._digests: dict[int, set[str]] = defaultdict(set)
-        for found in filter(None, (re.fullmatch(r"(\d+) (\w+)\n", line) for line in _lines(folder))):
-            self._digests[int(found[1])].add(found[2])
+        self._digests: dict[int, set[str]] = defaultdict(set)  # by the length of the secret
+        for line in _lines(folder):
+            if found := re.fullmatch(r"(?P<length>\d+) (?P<digest>\w+)\n", line):
+                self._digests[int(found["length"])].add(found["digest"])
 
     def find(self, text: str) -> Iterator[str]:
-        """Those that occur in `text` at the start of a word."""
+        """Yield those that occur in `text` at the start of a word."""
         for length, digests in self._digests.items():
             for start in _WORD_START.finditer(text, 0, max(len(text) - length + 1, 0)):
                 candidate = text[start.start() : start.start() + length]

@@ -1,4 +1,4 @@
-"""The state of a session. Only `fold` changes it."""
+"""The state of a session, which only the fold changes."""
 
 from dataclasses import dataclass, field
 
@@ -12,18 +12,24 @@ from ramet.supervisor.text import did_you_mean, one_line
 
 @dataclass
 class Line:
+    """A line of commits into which work is merged. `green` is None until its tip has been checked."""
+
     tip: str
     green: bool | None
 
 
 @dataclass
 class Check:
+    """One run of a check command."""
+
     started: e.CheckStarted
     finished: e.CheckFinished | None = None
 
 
 @dataclass
 class Session:
+    """All that the log says about a session."""
+
     start: e.SessionStarted
     started: float
     updated: float
@@ -39,19 +45,19 @@ class Session:
     notices: list[str] = field(default_factory=list)
     usage: e.Usage = field(default_factory=e.Usage)
     spend: float = 0.0  # dollars, as the budget counts them
-    calls: int = 0
+    calls: int = 0  # model calls whose replies arrived whole
     worked: float = 0.0  # seconds in which some attempt was running
-    running: int = 0  # attempts
+    running: int = 0  # how many attempts are running
     observers: dict[e.Role, Task] = field(default_factory=dict)
     skills: dict[str, e.Skill] = field(default_factory=dict)
     lead: Task | None = None
     interactive: bool = False
-    changes: int = 0  # of its settings, while it ran
+    changes: int = 0  # how often its settings were changed while it ran
     goal: e.Goal | None = None
-    audit: e.GoalAudited | None = None  # the latest, of that goal
-    branch_commit: str | None = None
+    audit: e.GoalAudited | None = None  # the latest audit of that goal
+    branch_commit: str | None = None  # where the result branch was last put
     forgiven: int = 0  # checks up to this number failed before the user asked for another try
-    retrying: bool = False  # resumed with --retry
+    retrying: bool = False  # it was resumed with --retry
     stop: e.SessionStopped | None = None
 
     @property
@@ -60,7 +66,7 @@ class Session:
 
     @property
     def result(self) -> str | None:
-        """The root line, once it is green. The result branch follows it unless the user gets in the way."""
+        """The tip of the root line, once it is green. The result branch follows it unless the user is in the way."""
         root = self.lines.get(e.ROOT)
         return root.tip if root and root.green else None
 
@@ -71,6 +77,7 @@ class Session:
 
     @property
     def merged_anything(self) -> bool:
+        """Whether the root line has moved from the base, be it green or not."""
         return e.ROOT in self.lines and self.lines[e.ROOT].tip != self.start.base
 
     @property
@@ -94,34 +101,45 @@ class Session:
 
     @property
     def goal_open(self) -> bool:
-        """Until work that passed the audit has landed."""
-        passed = self.attempts[self.audit.attempt] if self.audit and self.audit.met else None
-        return self.goal is not None and not (passed and (passed.landed or passed.state is State.UNCHANGED))
+        """Whether there is a goal for which no work has both passed the audit and landed."""
+        if self.goal is None:
+            return False
+        if not self.audit or not self.audit.met:
+            return True
+        passed = self.attempts[self.audit.attempt]
+        return not passed.landed and passed.state is not State.UNCHANGED
 
     @property
     def ok(self) -> bool:
-        missed = self.goal_open and not (self.lead and self.lead.unwanted)
-        return (self.delivered or self.settings.pr_each) and not missed and all(task.ok for task in self.tasks.values())
+        """Whether all the work that is still wanted was done and has been delivered."""
+        goal_given_up = self.lead is not None and self.lead.unwanted
+        if self.goal_open and not goal_given_up:
+            return False
+        return (self.delivered or self.settings.pr_each) and all(task.ok for task in self.tasks.values())
 
     @property
     def exit(self) -> int:
-        """A session with no last record has crashed."""
+        """The exit code. A session without a last record has crashed, and counts as incomplete."""
         return self.stop.exit if self.stop else Exit.INCOMPLETE
 
     def task(self, name: str) -> Task:
-        """Look up an id that a user gave."""
+        """Return the task with an id that a user gave."""
         if name not in self.tasks:
             hint = did_you_mean(name, self.tasks) or " `ramet ps` lists them."
             raise BadInput(f'Session {self.id} has no task "{one_line(name)}".{hint}')
         return self.tasks[name]
 
     def agent(self, name: str) -> Task:
-        """A task, or else an observer."""
-        found = (one for role, one in self.observers.items() if name in (role, one.id) and name not in self.tasks)
-        return next(found, None) or self.task(name)
+        """Return the task with this id, or else the observer with this role or id."""
+        if name not in self.tasks:
+            for role, observer in self.observers.items():
+                if name in (role, observer.id):
+                    return observer
+        return self.task(name)
 
     @property
     def refs(self) -> str:
+        """The prefix of all the session's refs."""
         return f"refs/ramet/{self.id}"
 
     def attempt_ref(self, attempt: Attempt) -> str:

@@ -18,7 +18,8 @@ _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 _QUOTED = rf"[ \t]*(?P<quote>{_QUOTE})(?!(?P=quote))(?P<secret>[^\n]{{1,500}}?)(?P=quote)"
 _KEY_BLOCK = "[A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
 
-# The group `secret` of each is what goes. Repeats that may end in no match are bounded, to keep the search linear.
+# The group `secret` of each is what is removed.
+# Repeats that may end in no match are bounded, to keep the search linear.
 _PATTERNS = [
     re.compile(pattern, re.MULTILINE)
     for pattern in (
@@ -54,13 +55,15 @@ _PATTERNS = [
         r"|pypi-[\w-]{40,}|eyJ[\w-]{8,500}\.eyJ[\w-]{8,}\.[\w-]*)",
     )
 ]
-_CODE = re.compile(
+# Values that stand where a secret would, but are source code or a mask.
+_NOT_A_SECRET = re.compile(
     r"None|null|nil|[Tt]rue|[Ff]alse|string|\[key\]|(self|this|args|config)\.[\w.]+|[a-z_]*(token|secret|password|key)"
 )
 
 
 def secret_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and the end of each part of `text` that looks like a secret."""
     for pattern in _PATTERNS:
         for found in pattern.finditer(text):
-            if not _CODE.fullmatch(found["secret"]):
+            if not _NOT_A_SECRET.fullmatch(found["secret"]):
                 yield found.span("secret")

@@ -13,40 +13,61 @@ MASK = "[redacted]"
 SHORTEST = 8  # anything shorter is removed only where its name or shape gives it away
 _PLAIN_WORDS = re.compile(r"[A-Za-z_. -]+")
 
+_Span = tuple[int, int]
+_Index = dict[str, dict[int, set[str]]]  # secrets by their first characters, and then by their length
+
 
 def redact(document: Any, known: Iterable[str], find_known: Callable[[str], Iterable[str]]) -> Any:
-    """A value that is recognised as a secret in one place is removed from all the others too."""
+    """Return a JSON document with its secrets masked.
+
+    Secrets are the `known` values, those that `find_known` finds in a text, and whatever has the name or the shape of
+    one. A value that is recognised in one place is removed from all the others too.
+    """
     texts = set(_texts(document))
     # A field that is nothing but an object id is one of the session's own commits.
-    commits = set(filter(OBJECT_ID.fullmatch, texts))
-    spans = {text: [span for span in secret_spans(text) if text[slice(*span)] not in commits] for text in texts}
+    commits = {text for text in texts if OBJECT_ID.fullmatch(text)}
+    secrets = set(known)
+    spans: dict[str, list[_Span]] = {}
+    for text in texts:
+        secrets.update(find_known(text))
+        spans[text] = [(start, end) for start, end in secret_spans(text) if text[start:end] not in commits]
+        for start, end in spans[text]:
+            # A plain word that served as a password would take ordinary text with it.
+            if not _PLAIN_WORDS.fullmatch(text[start:end]):
+                secrets.add(text[start:end])
 
-    secrets = {*known, *(secret for text in texts for secret in find_known(text))}
-    recognised = (text[slice(*span)] for text in texts for span in spans[text])
-    # A plain word that served as a password would take ordinary text with it.
-    secrets.update(secret for secret in recognised if not _PLAIN_WORDS.fullmatch(secret))
-    by_start: dict[str, dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for secret in secrets:
-        by_start[secret[:SHORTEST]][len(secret)].add(secret)
-    return _rewrite(document, {text: _mask(text, [*spans[text], *_occurrences(text, by_start)]) for text in texts})
+    index = _index(secrets)
+    masked = {text: _mask(text, [*spans[text], *_occurrences(text, index)]) for text in texts}
+    return _rewrite(document, masked)
 
 
 def without_secrets(text: str) -> str:
-    """For what is published."""
+    """Return a text that is about to be published, with its secrets masked."""
     return str(redact(text, secrets_in_environment(SHORTEST), lambda _: ()))
 
 
-def _occurrences(text: str, by_start: Mapping[str, Mapping[int, set[str]]]) -> Iterator[tuple[int, int]]:
-    """One pass over the text, however many secrets there are."""
-    for start in range(len(text) - SHORTEST + 1 if by_start else 0):
-        if candidates := by_start.get(text[start : start + SHORTEST]):
-            yield from (
-                (start, start + size) for size, same in candidates.items() if text[start : start + size] in same
-            )
+def _index(secrets: Iterable[str]) -> _Index:
+    index: _Index = defaultdict(lambda: defaultdict(set))
+    for secret in secrets:
+        index[secret[:SHORTEST]][len(secret)].add(secret)
+    return index
 
 
-def _mask(text: str, spans: list[tuple[int, int]]) -> str:
-    pieces, position = [], 0
+def _occurrences(text: str, index: _Index) -> Iterator[_Span]:
+    """Yield the place of each secret in one pass over the text, however many secrets there are."""
+    if not index:
+        return
+    for start in range(len(text) - SHORTEST + 1):
+        if by_length := index.get(text[start : start + SHORTEST]):
+            for length, secrets in by_length.items():
+                if text[start : start + length] in secrets:
+                    yield start, start + length
+
+
+def _mask(text: str, spans: list[_Span]) -> str:
+    """Return `text` with one mask for each group of spans that overlap."""
+    pieces = []
+    position = 0
     for start, end in sorted(spans):
         if start >= position:
             pieces += [text[position:start], MASK]

@@ -13,13 +13,28 @@ from ramet.supervisor.settings.schema import TaskSpec
 
 # The task is in the first of these states that one of its lanes is in. So `unchanged` wins only if all lanes are.
 _PRECEDENCE = (
-    *(State.MERGED, State.RUNNING, State.WAITING, State.IDLE, State.MERGING, State.PAUSED, State.QUEUED, State.REVIEW),
-    *(State.SKIPPED, State.CANCELLED, State.DISCARDED, State.CONFLICT, State.REJECTED, State.FAILED, State.UNCHANGED),
+    State.MERGED,
+    State.RUNNING,
+    State.WAITING,
+    State.IDLE,
+    State.MERGING,
+    State.PAUSED,
+    State.QUEUED,
+    State.REVIEW,
+    State.SKIPPED,
+    State.CANCELLED,
+    State.DISCARDED,
+    State.CONFLICT,
+    State.REJECTED,
+    State.FAILED,
+    State.UNCHANGED,
 )
 
 
 @dataclass(eq=False)
 class Attempt:
+    """One try at a task, in one worktree, from its start until its work lands or is given up."""
+
     number: int
     task: "Task" = field(repr=False)
     lane: int
@@ -36,16 +51,16 @@ class Attempt:
     again: Again | None = None  # why another attempt follows
     conflicts: tuple[str, ...] = ()
     commit: str | None = None  # its saved work
-    extras: dict[str, str] = field(default_factory=dict)  # commit to description
+    extras: dict[str, str] = field(default_factory=dict)  # descriptions of other saved commits, by commit
     kept: e.WorktreeKept | None = None
     replies: int = 0  # model calls whose usage is counted
     spend: float = 0.0  # dollars, as the budget counts them
-    node: str | None = None  # of the cluster
+    node: str | None = None  # the cluster's node on which it runs
     planning: bool = False  # it may change nothing, and its reply is a plan
-    asked: e.ObserverAsked | None = None  # for an observer's
+    asked: e.ObserverAsked | None = None  # the question, if it is an observer's attempt
     consulted: list["Attempt"] = field(default_factory=list, repr=False)  # observers' attempts at its questions
     audit: e.GoalAudited | None = None
-    approved: bool = False
+    approved: bool = False  # it was let go on after it was held for review
     stalled: bool = False  # something outside the task keeps it from going on
     waits_for: tuple[str, ...] = ()  # the children that it is waiting for, until a message ends the wait
     flagged: tuple[str, ...] = ()  # the protected paths that it changes
@@ -54,11 +69,12 @@ class Attempt:
 
     @property
     def tip(self) -> str:
+        """Its saved work, or else the commit that it started from."""
         return self.commit or self.start
 
     @property
     def chain(self) -> list["Attempt"]:
-        """Its lane up to itself, oldest first."""
+        """The attempts of its lane up to itself, oldest first."""
         chain = [self]
         while chain[-1].previous:
             chain.append(chain[-1].previous)
@@ -71,27 +87,33 @@ class Attempt:
 
     @property
     def round(self) -> list["Attempt"]:
-        """Its lane up to itself, since the user last reopened it."""
+        """The attempts of its lane up to itself, since the user last reopened the lane."""
         chain = self.chain
-        starts = (n + 1 for n, attempt in enumerate(chain[:-1]) if attempt.again is Again.REOPENED)
-        return chain[max(starts, default=0) :]
+        start = 0
+        for index, attempt in enumerate(chain[:-1]):
+            if attempt.again is Again.REOPENED:
+                start = index + 1
+        return chain[start:]
 
     @property
     def lane_usage(self) -> e.Usage:
+        """The tokens that its lane has used, up to and including itself."""
         return sum((attempt.usage for attempt in self.chain), e.Usage())
 
     def spent(self, *kinds: Again) -> int:
-        """How many further attempts of these kinds the round has had."""
+        """Return how many further attempts of these kinds the round has had."""
         return sum(attempt.again in kinds for attempt in self.round[:-1])
 
     @property
     def answer(self) -> str | None:
-        """An observer's, if it got as far."""
-        return ((self.result or "").strip() or None) if self.state is State.UNCHANGED else None
+        """The answer of an observer's attempt, if it got as far as giving one."""
+        if self.state is not State.UNCHANGED or not self.result:
+            return None
+        return self.result.strip() or None
 
     @property
     def restricted(self) -> bool:
-        """Whether it may change nothing outside its worktree either."""
+        """Whether it may change nothing, not even outside its worktree."""
         return self.planning or bool(self.task.observer)
 
     @property
@@ -101,15 +123,22 @@ class Attempt:
 
     @property
     def speaker(self) -> "Attempt":
-        """Itself, unless it is a repair that broke down: then the work that it was meant to mend says more."""
+        """The attempt whose outcome stands for this one.
+
+        That is itself, unless it is a repair that broke down. The work that it was meant to mend then says more.
+        """
+        if self.state is not State.FAILED:
+            return self
         earlier = self.previous
         while earlier and earlier.state is State.FAILED and earlier.again is not Again.REOPENED:
             earlier = earlier.previous
-        return earlier if self.state is State.FAILED and earlier and earlier.again in REPAIRS else self
+        return earlier if earlier and earlier.again in REPAIRS else self
 
 
 @dataclass(eq=False)
 class Approval:
+    """A question to the user about a tool call or a plan, with its answer once there is one."""
+
     asked: e.ApprovalAsked
     attempt: Attempt
     decided: e.ApprovalDecided | None = None
@@ -120,16 +149,19 @@ class Approval:
 
     @property
     def waiting(self) -> bool:
+        """Whether it has no answer yet, and its attempt could still use one."""
         return self.decided is None and self.attempt.state not in FINAL
 
 
 @dataclass(eq=False)
 class Task:
+    """A piece of work, with its attempts and all else that the log says about it."""
+
     added: e.TaskAdded
     line: int
     parent: "Task | None" = field(repr=False)
     attempts: list[Attempt] = field(default_factory=list)
-    latest: dict[int, Attempt] = field(default_factory=dict)  # by lane
+    latest: dict[int, Attempt] = field(default_factory=dict)  # the latest attempt of each lane
     children: list["Task"] = field(default_factory=list)
     messages: list[e.MessageSent] = field(default_factory=list)
     overlaps: list[e.OverlapFound] = field(default_factory=list)
@@ -142,10 +174,10 @@ class Task:
     planning: bool = False  # the user has asked for a plan, and approved none yet
     interactive: bool = False  # an interactive lead, for which each message after its end opens another turn
     called_back: bool = False  # such a message came while its turn was being merged
-    halted: bool = False
-    pushed: str | None = None  # the remote branch of its own
+    halted: bool = False  # its agent does nothing until the next message
+    pushed: str | None = None  # the remote branch to which its own work was pushed
     pull_request: e.PullRequestFound | None = None
-    compactions: int = 0  # that the user has asked for
+    compactions: int = 0  # how many the user has asked for
     reopenings: int = 0
     reopened_lanes: tuple[int, ...] = ()
 
@@ -171,36 +203,42 @@ class Task:
 
     @property
     def open_lanes(self) -> Sequence[int]:
-        """Those that decide its state."""
+        """The lanes that decide its state."""
         return self.reopened_lanes or self.lanes
 
     def lane_state(self, lane: int) -> State:
+        """Return the state of one lane, which is that of its latest attempt unless another is due."""
         attempt = self.latest.get(lane)
         if attempt is None or attempt.again:
             return State.CANCELLED if self.stop_reason else State.QUEUED
         # A follow-up that only answers a question takes nothing away from the merge before it.
-        return State.MERGED if attempt.state is State.UNCHANGED and self.last_landed else attempt.speaker.state
+        if attempt.state is State.UNCHANGED and self.last_landed:
+            return State.MERGED
+        return attempt.speaker.state
 
     @property
     def last_landed(self) -> Attempt | None:
-        """Unlike `winner`, it is remembered when the task is reopened."""
+        """The latest attempt that landed. Unlike `winner`, it is remembered when the task is reopened."""
         return next((attempt for attempt in reversed(self.attempts) if attempt.landed), None)
 
     @property
     def winner(self) -> Attempt | None:
+        """The attempt that has landed since the task was last reopened, if one has."""
         return next((attempt for attempt in self.latest.values() if attempt.landed and not attempt.again), None)
 
     @property
     def stop_reason(self) -> str | None:
-        """Why no lane may go on."""
+        """The reason why no lane may go on, if there is one."""
         if winner := self.winner:
             return f"attempt {winner.lane} won the race"
         return self.cancel.reason if self.cancel else None
 
     @property
     def _leading_lane(self) -> int:
-        if len(lanes := self.open_lanes) == 1:
-            return next(iter(lanes))
+        """The lane whose state is the task's. Among lanes in the same state, one that has started comes first."""
+        lanes = self.open_lanes
+        if len(lanes) == 1:
+            return lanes[0]
         return min(lanes, key=lambda lane: (_PRECEDENCE.index(self.lane_state(lane)), lane not in self.latest))
 
     @property
@@ -210,7 +248,7 @@ class Task:
         return attempt and attempt.speaker
 
     def attempt_in(self, lane: int | None) -> Attempt | None:
-        """Look up a lane that a user gave, if any."""
+        """Return the latest attempt of a lane that a user gave, or else the attempt that speaks for the task."""
         if lane is not None and lane not in self.lanes:
             raise BadInput(f'"{self.id}" has no attempt {lane}. Its last is {len(self.lanes)}.')
         return self.attempt if lane is None else self.latest.get(lane)
@@ -221,12 +259,14 @@ class Task:
 
     @property
     def reason(self) -> str | None:
+        """Why the task is in its state, if that needs saying."""
         if self.ending:
             return self.ending.reason
         latest = self.latest.get(self._leading_lane)
         if self.state is State.CANCELLED or latest is None:
             return self.stop_reason
-        if (speaker := latest.speaker) is not latest and not latest.again:
+        speaker = latest.speaker
+        if speaker is not latest and not latest.again:
             return f"{speaker.reason}\nIts repair failed: {latest.reason}"
         return latest.reason
 
@@ -236,9 +276,12 @@ class Task:
 
     @property
     def access(self) -> e.Access:
-        """What the user has granted it."""
-        granted = (one.asked.access for one in self.approvals if one.decided and one.decided.allowed)
-        return sum(filter(None, granted), e.Access())
+        """The access that the user has granted it."""
+        granted = e.Access()
+        for approval in self.approvals:
+            if approval.asked.access and approval.decided and approval.decided.allowed:
+                granted += approval.asked.access
+        return granted
 
     @property
     def settled(self) -> bool:
@@ -247,7 +290,10 @@ class Task:
 
     @property
     def unwanted(self) -> bool:
-        """Cancelled or discarded by name, itself or through an ancestor, or part of an attempt that lost a race."""
+        """Whether its work is no longer wanted.
+
+        That is so if it or an ancestor was discarded or cancelled by name, or if it worked for a lane that lost a race.
+        """
         if self.state is State.DISCARDED or (self.state is State.CANCELLED and self.cancel and self.cancel.by_name):
             return True
         if self.parent is None or self.line == e.ROOT:
@@ -257,22 +303,28 @@ class Task:
     @property
     def lost_with_parent(self) -> bool:
         """Whether it worked for an attempt that lost a race."""
-        won = self.parent.last_landed if self.parent and self.line != e.ROOT else None
+        if self.parent is None or self.line == e.ROOT:
+            return False
+        won = self.parent.last_landed
         return won is not None and won.own_line != self.line
 
     @property
     def ok(self) -> bool:
+        """Whether its outcome counts as success for the session."""
         return self.state in LANDED or self.unwanted or (self.state is State.SKIPPED and bool(self.pull_request))
 
     @property
     def needs_a_model(self) -> bool:
-        """A sync can do without, and so can work that only waits for a decision."""
+        """Whether it needs a model to go on. A sync does not, nor does work that only waits for a decision."""
         return bool(self.spec.prompt) and not self.added.sync and self.state is not State.REVIEW
 
     def seconds(self, now: float) -> float | None:
-        """From its first slot to its end."""
-        return max((self.ended or now) - self.attempts[0].started, 0) if self.attempts else None
+        """Return the time from its first slot to its end, or to `now` if it has not ended."""
+        if not self.attempts:
+            return None
+        end = self.ended or now
+        return max(end - self.attempts[0].started, 0)
 
     def family(self) -> list["Task"]:
-        """The task and all its descendants."""
+        """Return the task and all its descendants."""
         return [self, *(member for child in self.children for member in child.family())]

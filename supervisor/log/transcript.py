@@ -11,28 +11,36 @@ Stop = Literal["end", "cut_off", "refused"]
 
 
 class ToolSchema(Struct, frozen=True):
+    """A tool as it is described to the model."""
+
     name: str
     description: str
     parameters: dict[str, Any]
 
 
 class ToolCall(Struct, frozen=True):
+    """A model's request to run a tool."""
+
     id: str
     name: str
     arguments: str  # as the model wrote them, which need not be JSON
 
 
 class AgentStarted(Record, frozen=True):
+    """The built-in agent starts, with all that its requests hold apart from the turns."""
+
     api: str
     model: str
     max_reply_tokens: int
     system: str
     tools: tuple[ToolSchema, ...]
     effort: str | None = None
-    revision: int = 1  # of how a request is built, so that an older log replays as it was sent
+    revision: int = 1  # the way in which requests are built, so that an older log replays as it was sent
 
 
 class UserSaid(Record, frozen=True):
+    """The agent is given a prompt, a message or a notice."""
+
     text: str
     inbox: int = 0  # how many of the task's messages have now been read
     reported: tuple[str, ...] = ()  # children whose endings this tells of
@@ -50,10 +58,14 @@ class Compacted(Record, frozen=True):
 
 
 class ModelCalled(Record, frozen=True):
-    sha256: str  # of the request
+    """A request is about to be sent to the model."""
+
+    sha256: str  # the hash of the request
 
 
 class ModelReplied(Record, frozen=True):
+    """The model's whole reply has arrived."""
+
     text: str
     calls: tuple[ToolCall, ...]
     stop: Stop
@@ -62,17 +74,23 @@ class ModelReplied(Record, frozen=True):
 
 
 class ModelFailed(Record, frozen=True):
+    """A model call has ended without a reply."""
+
     reason: str
     interrupted: bool = False  # a message stopped the call, and nothing went wrong
 
 
 class ToolStarted(Record, frozen=True):
+    """A tool call is about to be made."""
+
     call: str
     outcome: str | None = None  # for an edit, the fingerprint that the file will have once it is made
     allowed_by: str | None = None  # for a tool that approvals cover
 
 
 class ToolFinished(Record, frozen=True):
+    """A tool call has its result."""
+
     call: str
     output: str
     failed: bool = False
@@ -80,29 +98,39 @@ class ToolFinished(Record, frozen=True):
 
 
 class CommandStarted(Record, frozen=True):
+    """A task's command starts."""
+
     command: str
 
 
 class CommandPrinted(Record, frozen=True):
+    """A task's command prints something."""
+
     text: str
 
 
 class CommandExited(Record, frozen=True):
+    """A task's command has ended."""
+
     code: int
     output: str
 
 
 class SetupStarted(Record, frozen=True):
+    """The setup command starts."""
+
     command: str
 
 
 class SetupExited(Record, frozen=True):
+    """The setup command has ended."""
+
     code: int
     output: str
 
 
 class GuestStarted(Record, frozen=True):
-    """Another vendor's agent. Its replies and tool calls are logged as it reports them."""
+    """Another vendor's agent starts. Its replies and tool calls are logged as it reports them."""
 
     agent: str
     model: str | None
@@ -110,28 +138,32 @@ class GuestStarted(Record, frozen=True):
 
 
 class ThreadOpened(Record, frozen=True):
+    """Another vendor's agent names its conversation."""
+
     thread: str | None  # its own id for the conversation. None if it has lost that
 
 
 class TurnStarted(Record, frozen=True):
-    pass
+    """Another vendor's agent begins a turn."""
 
 
 class TurnEnded(Record, frozen=True):
+    """Another vendor's agent ends its turn."""
+
     reply: str
 
 
 class ModelRelayed(Record, frozen=True):
-    """A call that it makes through the gateway."""
+    """Another vendor's agent calls a model through Ramet."""
 
     model: str
     sha256: str
 
 
 Turn = UserSaid | ModelReplied | ToolFinished
-_OfCommands = CommandStarted | CommandPrinted | CommandExited | SetupStarted | SetupExited
-_OfExternalAgents = GuestStarted | ThreadOpened | TurnStarted | TurnEnded | ModelRelayed
-Step = Turn | AgentStarted | Compacted | ModelCalled | ModelFailed | ToolStarted | _OfCommands | _OfExternalAgents
+_CommandStep = CommandStarted | CommandPrinted | CommandExited | SetupStarted | SetupExited
+_ExternalAgentStep = GuestStarted | ThreadOpened | TurnStarted | TurnEnded | ModelRelayed
+Step = Turn | AgentStarted | Compacted | ModelCalled | ModelFailed | ToolStarted | _CommandStep | _ExternalAgentStep
 
 
 @dataclass
@@ -139,7 +171,7 @@ class Thread:
     """How far another vendor's agent has got. It keeps the conversation itself."""
 
     id: str | None = None
-    untold: list[str] = field(default_factory=list)  # until it shows that it has read them
+    untold: list[str] = field(default_factory=list)  # messages that it has not yet shown to have read
     offered: int = 0  # how many of those its current turn began with
     in_turn: bool = False
     reply: str = ""
@@ -151,9 +183,11 @@ class Thread:
             case ThreadOpened():
                 self.id = step.thread
             case TurnStarted():
-                self.in_turn, self.offered = True, len(self.untold)
+                self.in_turn = True
+                self.offered = len(self.untold)
             case TurnEnded():
-                self.in_turn, self.reply = False, step.reply
+                self.in_turn = False
+                self.reply = step.reply
         if isinstance(step, ModelReplied | TurnEnded):
             del self.untold[: self.offered]
             self.offered = 0
@@ -161,7 +195,7 @@ class Thread:
 
 @dataclass
 class Conversation:
-    """All that a model request is built from."""
+    """The state that is folded from transcripts. It holds all that a model request is built from."""
 
     start: AgentStarted | None = None
     turns: list[Turn] = field(default_factory=list)
@@ -174,21 +208,27 @@ class Conversation:
     thread: Thread = field(default_factory=Thread)
     started_at: int = 0  # the turns before `start` may be another model's
     compacted: Compacted | None = None
-    hidden: int = 0  # the turns that it stands for
+    hidden: int = 0  # how many turns that summary stands for
     compacting: bool = False
 
     @property
     def shown(self) -> list[Turn]:
-        """What the model sees."""
-        return [UserSaid(self.compacted.text), *self.turns[self.hidden :]] if self.compacted else self.turns
+        """The turns that the model sees, with a summary in place of those that were compacted."""
+        if self.compacted:
+            return [UserSaid(self.compacted.text), *self.turns[self.hidden :]]
+        return self.turns
 
     def apply(self, step: Step) -> None:
         self.thread.apply(step)
         match step:
             case AgentStarted():
-                self.start, self.started_at = step, len(self.turns)
+                self.start = step
+                self.started_at = len(self.turns)
             case Compacted():
-                self.compacted, self.hidden, self.compacting, self.unanswered = step, len(self.turns), False, []
+                self.compacted = step
+                self.hidden = len(self.turns)
+                self.compacting = False
+                self.unanswered = []
             case UserSaid():
                 self.compacting |= step.compacting
                 self.inbox = max(self.inbox, step.inbox)
@@ -199,7 +239,8 @@ class Conversation:
             case ToolStarted() | CommandStarted():
                 self.under_way = step
             case CommandExited():
-                self.under_way, self.exited = None, step
+                self.under_way = None
+                self.exited = step
             case ToolFinished():
                 self.under_way = None
                 del self.unanswered[:1]

@@ -17,29 +17,34 @@ R = TypeVar("R", bound=Record)
 
 
 class Writer:
-    """After one failed write or sync every later one fails too, so that no record follows a gap."""
+    """The end of a log file, to which records are appended. It does not judge them: see `Journal` for that.
+
+    After one failed write or sync, every later one fails too, so that no record follows a gap.
+    """
 
     def __init__(self, reader: Reader[Record], threads: trio.CapacityLimiter | None = None) -> None:
-        """Goes on from where `reader` stopped, which must be the end of the whole records."""
-        self._path, self._blobs = reader.path, reader.blobs
+        """Go on from where `reader` stopped, which must be the end of the last whole record."""
+        self._path = reader.path
+        self._blobs = reader.blobs
         self._seq = reader.seq
         self._synced = 0
         self._fault: OSError | None = None
         self._syncing = trio.Lock()
-        # Not Trio's default limiter, so that a sync never queues behind git for a thread.
+        # With Trio's default limiter, a sync could queue behind git for a thread.
         self._threads = threads or trio.CapacityLimiter(1)
+        # A new file survives a power cut only once the folders that lead to it are synced too.
         self._new_folders = [] if self._path.exists() else [self._path.parent, self._path.parent.parent]
         try:
             for folder in reversed(self._path.parents[:2]):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._fd = self._open(self._path.name)
             if os.fstat(self._fd).st_size > reader.offset:
-                self._set_aside(reader.offset)
+                self._set_aside_torn_tail(reader.offset)
         except OSError as error:
             raise self._error(error) from error
 
     def append(self, event: R) -> Entry[R]:
-        """Write without waiting for the disk. Returns what was written, which is what must be acted on."""
+        """Write without waiting for the disk. Return what was written, which is what must be acted on."""
         entry = Entry(self._seq + 1, round(time.time(), 3), without_keys(event))
         try:
             data = memoryview(encode(entry, self._blobs))
@@ -53,7 +58,7 @@ class Writer:
         return entry
 
     async def sync(self) -> None:
-        """Returns when all that was appended before the call is on disk."""
+        """Wait until all that was appended before this call is on disk."""
         needed = self._seq
         async with self._syncing:
             if self._synced < needed and not self._fault:
@@ -72,7 +77,7 @@ class Writer:
     def _open(self, name: str) -> int:
         return os.open(self._path.with_name(name), os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
 
-    def _set_aside(self, offset: int) -> None:
+    def _set_aside_torn_tail(self, offset: int) -> None:
         """Move a torn tail to a file beside the log."""
         with os.fdopen(self._open(f"{self._path.name}.torn"), "ab") as torn:
             torn.write(os.pread(self._fd, os.fstat(self._fd).st_size - offset, offset) + b"\n")
