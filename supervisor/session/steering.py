@@ -11,24 +11,17 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import State
 from ramet.supervisor.models.pacing import next_limit
 from ramet.supervisor.scheduling.scheduler import Scheduler
+from ramet.supervisor.settings.catalog import SETTINGS
 from ramet.supervisor.settings.choice import choose
+from ramet.supervisor.settings.declaration import Change
 from ramet.supervisor.settings.load import from_flags
 
-CHANGEABLE = (
-    "model",
-    "limit",
-    "max_cost",
-    "max_tokens",
-    "max_calls",
-    "max_time",
-    "max_task_cost",
-    "max_task_tokens",
-    "max_steps",
-)
+_CHANGEABLE = [name for name, entry in SETTINGS.items() if entry.declared.change is Change.ANY_TIME]
 _HALTED = "The user interrupted you here. Heed any message that follows, and otherwise go on."
 
 
 async def steer(journal: Journal, scheduler: Scheduler, request: p.Halt | p.Compact | p.Change) -> None:
+    """Carry out one of the interface's requests."""
     if isinstance(request, p.Change):
         await _change(journal, request.flags)
         return
@@ -36,7 +29,8 @@ async def steer(journal: Journal, scheduler: Scheduler, request: p.Halt | p.Comp
     if task.spec.command:
         raise BadInput(f'"{task.id}" runs a command, which can only be cancelled.')
     if isinstance(request, p.Compact):
-        if (choice := choose(journal.state.settings, task.spec)).is_external:
+        choice = choose(journal.state.settings, task.spec)
+        if choice.is_external:
             raise BadInput(f"{choice.agent} compacts its own conversation.")
         await journal.record(e.CompactionRequested(task.id))
     elif task.state not in (State.RUNNING, State.WAITING):
@@ -46,13 +40,19 @@ async def steer(journal: Journal, scheduler: Scheduler, request: p.Halt | p.Comp
 
 
 async def _change(journal: Journal, flags: dict[str, str]) -> None:
-    state, given = journal.state, from_flags(flags)
-    if fixed := next((name for name in given if name not in CHANGEABLE), None):
-        raise BadInput(f"{fixed} cannot change while the session runs. These can: {', '.join(CHANGEABLE)}.")
-    given |= {"limit": next_limit(state, given.get("limit"))} if "model" not in given else {}
+    """Record the settings that the flags change, and wake the tasks, which may have been waiting for that."""
+    state = journal.state
+    given = from_flags(flags)
+    for name in given:
+        if name not in _CHANGEABLE:
+            raise BadInput(f"{name} cannot change while the session runs. These can: {', '.join(_CHANGEABLE)}.")
+    if "model" not in given:
+        given["limit"] = next_limit(state, given.get("limit"))
     settings = replace(state.settings, **given)
-    for notice in await run_sync(requirements.require, settings, [requirements.ANY_AGENT]) if "model" in given else ():
-        journal.append(e.Noticed(notice))
+    if "model" in given:
+        notices = await run_sync(requirements.require, settings, [requirements.ANY_AGENT])
+        for notice in notices:
+            journal.append(e.Noticed(notice))
     await journal.record(e.SettingsChanged(settings))
     for task in state.unfinished:
         journal.wake(task)
