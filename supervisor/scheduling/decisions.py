@@ -1,4 +1,8 @@
-"""What the user decides about work that has stopped, as events. They serve a live session and a stored one alike."""
+"""What the user, or a parent, decides about tasks.
+
+Each function looks at the state and returns the events that carry the decision out, or raises if it cannot be made.
+None of them changes anything, so they serve a live session and a stored one alike.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,33 +17,37 @@ from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.taskfiles.ids import unused
 from ramet.supervisor.text import argument, one_line
 
-SENT_BACK = "the user sent it back"
+# The tasks that a decision concerns, each with its events.
+Decided = dict[Task, list[e.Event]]
+
 _SYNC_OBJECTIVE = (
     "The user's branch has moved, and is being merged with the result of this session. Make the two work together, "
     "keeping the intent of both. Change nothing else."
 )
 
 
-def approve(session: Session, names: Sequence[str] | None, lane: int | None) -> dict[Task, list[e.Event]]:
-    """`names` is None for all held work, apart from races in which there is still a choice to make."""
-    tasks = (
-        [*map(session.task, names)]
-        if names
-        else [task for task in session.tasks.values() if len(_held(task)) == 1 and not task.planning]
-    )
-    if not tasks:
-        races = (
-            "" if not any(map(_held, session.tasks.values())) else ", apart from races: `ramet merge ID --attempt N`"
-        )
-        raise RametError(f"No work is held for review{races}.")
-    return {task: [e.AttemptMoved(_pick(task, lane).number, State.MERGING)] for task in tasks}
+def approve(session: Session, names: Sequence[str] | None, lane: int | None) -> Decided:
+    """Send held work on to be merged. Without `names` this is all of it, apart from races that still need a choice."""
+    if names:
+        tasks = [session.task(name) for name in names]
+    else:
+        tasks = [task for task in session.tasks.values() if len(_held(task)) == 1 and not task.planning]
+    if tasks:
+        return {task: [e.AttemptMoved(_pick(task, lane).number, State.MERGING)] for task in tasks}
+    if any(_held(task) for task in session.tasks.values()):
+        raise RametError("No work is held for review, apart from races: `ramet merge ID --attempt N`.")
+    raise RametError("No work is held for review.")
 
 
 def _held(task: Task) -> list[Attempt]:
-    return [attempt for attempt in task.latest.values() if attempt.state is task.state is State.REVIEW]
+    """Return the attempts that wait for review. In a race none does until no lane is at work any more."""
+    if task.state is not State.REVIEW:
+        return []
+    return [attempt for attempt in task.latest.values() if attempt.state is State.REVIEW]
 
 
 def _pick(task: Task, lane: int | None) -> Attempt:
+    """Return the held attempt that the user means."""
     held = _held(task)
     if not held:
         raise RametError(f'"{task.id}" is {task.state}, not held for review.')
@@ -57,8 +65,9 @@ def _pick(task: Task, lane: int | None) -> Attempt:
     return chosen[0]
 
 
-def discard(session: Session, names: Sequence[str]) -> dict[Task, list[e.Event]]:
-    decided: dict[Task, list[e.Event]] = {}
+def discard(session: Session, names: Sequence[str]) -> Decided:
+    """Give up work that is held for review, or that did not land."""
+    decided: Decided = {}
     for task in map(session.task, names):
         if held := _held(task):
             decided[task] = [
@@ -74,21 +83,24 @@ def discard(session: Session, names: Sequence[str]) -> dict[Task, list[e.Event]]
     return decided
 
 
-def cancel(tasks: Iterable[Task], reason: str, *, by_name: bool) -> dict[Task, list[e.Event]]:
-    """For those that it is not too late for, and their descendants."""
+def cancel(tasks: Iterable[Task], reason: str, *, by_name: bool) -> Decided:
+    """Cancel those of the tasks that it is not too late for, and their descendants."""
     chosen = dict.fromkeys(task for task in tasks if not task.settled)
-    return {
-        task: []
-        if task.cancel
-        else [e.CancelRequested(task.id, reason if task in chosen else "its parent was cancelled", by_name)]
-        for top in chosen
-        for task in _subtree(top)
-        if not task.settled
-    }
+    decided: Decided = {}
+    for task in (member for top in chosen for member in _subtree(top)):
+        if task.settled:
+            continue
+        if task.cancel:
+            decided[task] = []  # it is on record already, and the caller still waits for its end
+        elif task in chosen:
+            decided[task] = [e.CancelRequested(task.id, reason, by_name)]
+        else:
+            decided[task] = [e.CancelRequested(task.id, "its parent was cancelled", by_name)]
+    return decided
 
 
-def cancel_for_user(session: Session, names: Sequence[str] | None) -> dict[Task, list[e.Event]]:
-    """`names` is None for all tasks, which leaves their work wanted."""
+def cancel_for_user(session: Session, names: Sequence[str] | None) -> Decided:
+    """Cancel the named tasks. Without `names` this cancels all, and their work then stays wanted."""
     decided = cancel(map(session.task, names or session.tasks), "cancelled by the user", by_name=bool(names))
     for task, events in decided.items():
         if events and task.parent not in decided:
@@ -97,20 +109,28 @@ def cancel_for_user(session: Session, names: Sequence[str] | None) -> dict[Task,
 
 
 def tell_parent(task: Task, text: str) -> list[e.Event]:
-    return [e.MessageSent(task.parent.id, "ramet", text)] if task.parent and not task.parent.settled else []
+    """Return a notice for the task's parent, if it has one that can still read it."""
+    if task.parent is None or task.parent.settled:
+        return []
+    return [e.MessageSent(task.parent.id, "ramet", text)]
 
 
 def _subtree(task: Task) -> list[Task]:
-    """A child that was reopened after its parent landed no longer depends on it."""
-    return [task, *(member for child in task.children if child.line != e.ROOT for member in _subtree(child))]
+    """Return the task and all that depend on it. A child that was reopened onto the root line no longer does."""
+    members = [task]
+    for child in task.children:
+        if child.line != e.ROOT:
+            members += _subtree(child)
+    return members
 
 
 def write_off(task: Task, how: str) -> e.TaskEnded:
+    """Discard a task that ended without landing, so that the session no longer counts it as missing."""
     return e.TaskEnded(task.id, State.DISCARDED, f"{how} after it ended as {task.state}: {task.reason}")
 
 
 def sync(session: Session, repo: Repository, commit: str) -> e.TaskAdded | None:
-    """None if the root line holds the commit already."""
+    """Return the task that merges the user's commit into the result, or None if the root line holds it. This blocks."""
     tip = session.lines[e.ROOT].tip if e.ROOT in session.lines else session.start.base
     if repo.is_ancestor(commit, tip):
         return None
@@ -122,19 +142,24 @@ def sync(session: Session, repo: Repository, commit: str) -> e.TaskAdded | None:
 
 
 def superseded_syncs(session: Session) -> list[e.Event]:
+    """Write off the syncs that failed, since a new one is about to bring in their commits too."""
     failed = (task for task in session.tasks.values() if task.added.sync and task.ending and not task.ok)
     return [write_off(task, "replaced by a later sync") for task in failed]
 
 
 def retry(session: Session) -> list[e.TaskReopened]:
-    """Another go for every ended task whose work is still wanted and missing."""
+    """Give another go to every ended task whose work is still wanted and missing."""
+    has_agent = bool(session.settings.model or session.settings.agent)
     reopened: dict[Task, e.TaskReopened] = {}
     for task in session.tasks.values():
-        repairable = session.settings.model or session.settings.agent or not task.added.sync
-        if task.ending and not task.ok and repairable and (line := _open_line(task, reopened)) is not None:
-            reopened[task] = e.TaskReopened(
-                task.id, line, (task.last_landed.lane,) if task.last_landed else tuple(task.lanes)
-            )
+        if not task.ending or task.ok:
+            continue
+        if task.added.sync and not has_agent:
+            continue  # nobody could resolve its conflict
+        line = _open_line(task, reopened)
+        if line is not None:
+            lanes = (task.last_landed.lane,) if task.last_landed else tuple(task.lanes)
+            reopened[task] = e.TaskReopened(task.id, line, lanes)
     return list(reopened.values())
 
 
@@ -164,11 +189,13 @@ def tell_parent_of_message(task: Task, message: e.MessageSent) -> list[e.Event]:
 
 
 def follow_up(task: Task, message: e.MessageSent) -> list[e.Event]:
-    """Work that is held goes back with the message."""
+    """Reopen a task that has ended, with a message. Work that is held for review goes back to its agent instead."""
     if task.spec.command:
         raise BadInput(f'"{task.id}" runs a command, which cannot read messages. `ramet resume --retry` runs it again.')
     if held := _held(task):
-        return [message, *(e.AttemptMoved(one.number, State.REJECTED, SENT_BACK, again=Again.REVISE) for one in held)]
+        reason = "the user sent it back"
+        moves = [e.AttemptMoved(attempt.number, State.REJECTED, reason, again=Again.REVISE) for attempt in held]
+        return [message, *moves]
     line = _open_line(task, ())
     if line is None or not task.ending:
         raise RametError(f'"{task.id}" cannot be reopened now: it is ending, or its parent is ending or did not land.')
@@ -177,11 +204,14 @@ def follow_up(task: Task, message: e.MessageSent) -> list[e.Event]:
 
 
 def next_turn(task: Task | None) -> list[e.Event]:
-    """For a message that came too late for the turn before."""
-    return [e.TaskReopened(task.id, e.ROOT, tuple(task.lanes))] if task and task.ending and task.called_back else []
+    """Reopen an interactive lead for a message that came too late for its last turn."""
+    if task and task.ending and task.called_back:
+        return [e.TaskReopened(task.id, e.ROOT, tuple(task.lanes))]
+    return []
 
 
-def pin_goal(session: Session, goal: e.Goal) -> dict[Task, list[e.Event]]:
+def pin_goal(session: Session, goal: e.Goal) -> Decided:
+    """Give the lead a goal and tell it so. A lead that has ended is reopened for it."""
     lead = session.lead
     if lead is None or session.start.in_place:
         raise BadInput(
@@ -190,11 +220,12 @@ def pin_goal(session: Session, goal: e.Goal) -> dict[Task, list[e.Event]]:
     if not lead.ending and (lead.settled or lead.state in (State.MERGING, State.REVIEW)):
         raise RametError(f"The lead's work is being merged or is held ({lead.state}). Pin the goal after that.")
     message = e.MessageSent(lead.id, "user", f"Your goal is now: {goal.objective}\n\n{audit_terms(goal)}")
-    return {lead: [e.GoalPinned(goal), *(follow_up(lead, message) if lead.ending else [message])]}
+    telling = follow_up(lead, message) if lead.ending else [message]
+    return {lead: [e.GoalPinned(goal), *telling]}
 
 
 def _open_line(task: Task, reopened: Iterable[Task]) -> int | None:
-    """Where an ended task could merge now: its parent's line, or the root once its parent's work is all there."""
+    """Return the line where an ended task could merge: its parent's, or the root once the parent's work is there."""
     parent = task.parent
     if task.line == e.ROOT or parent is None:
         return e.ROOT

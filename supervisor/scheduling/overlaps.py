@@ -8,19 +8,23 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.text import listing
 
-_NAMED = 5
+_MOST_NAMED = 5
+_ADVICE = "Keep your edits there small and local. If they conflict, whoever merges later will resolve it."
 
 
 class Overlaps:
-    """Each task is warned once for each file, so a file that a thousand tasks change costs a thousand records."""
+    """Knows which running attempts have changed which files.
+
+    Each task is warned once for each file, so a file that a thousand tasks change costs a thousand records.
+    """
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._paths: dict[Attempt, set[str]] = {}
-        self._holders: dict[tuple[int, str], dict[Attempt, None]] = {}
+        self._holders: dict[tuple[int, str], dict[Attempt, None]] = {}  # by line and path, in order
 
     def report(self, attempt: Attempt, paths: list[str]) -> None:
-        """`paths` are all that the running attempt has changed so far."""
+        """Take note of all the paths that a running attempt has changed so far, and warn of new clashes."""
         new = set(paths) - self._paths.get(attempt, set())
         self.forget(attempt)
         self._paths[attempt] = set(paths)
@@ -42,15 +46,13 @@ class Overlaps:
                 del self._holders[attempt.line, path]
 
     def _warn(self, task: Task, clashes: dict[str, list[Task]]) -> None:
-        paths = sorted(clashes.keys() - {path for earlier in task.overlaps for path in earlier.paths})
+        """Log the clashes that the task has not been warned of, and tell its agent."""
+        known = {path for earlier in task.overlaps for path in earlier.paths}
+        paths = sorted(clashes.keys() - known)
         if not paths:
             return
-        others = list({other.id: None for path in paths for other in clashes[path]})[:_NAMED]
+        others = list(dict.fromkeys(other.id for path in paths for other in clashes[path]))[:_MOST_NAMED]
         self._journal.append(e.OverlapFound(task.id, tuple(others), tuple(paths)))
         if task.spec.prompt and task.state in (State.RUNNING, State.WAITING):
-            advice = "Keep your edits there small and local. If they conflict, whoever merges later will resolve it."
-            self._journal.append(
-                e.MessageSent(
-                    task.id, "ramet", f"You and {listing(others)} are both changing {listing(paths, 20)}. {advice}"
-                )
-            )
+            text = f"You and {listing(others)} are both changing {listing(paths, 20)}. {_ADVICE}"
+            self._journal.append(e.MessageSent(task.id, "ramet", text))

@@ -22,20 +22,21 @@ _APPROVED = (
 
 @dataclass(frozen=True)
 class Start:
-    base: str
-    commit: str
-    brief: str | None = None
+    """Where an attempt begins."""
+
+    base: str  # the line's commit that it builds on
+    commit: str  # what its worktree is filled with
+    brief: str | None = None  # what its agent is told about the attempt before
 
 
 async def next_start(session: Session, repo: Repository, task: Task, lane: int) -> Start:
+    """Return the start of the lane's next attempt."""
     previous = task.latest.get(lane)
     tip = session.lines[task.line].tip if task.line in session.lines else session.start.base
     if previous is None:
-        if synced := task.added.sync:
-            return Start((await run_sync(repo.git, "merge-base", synced, tip)).text, synced)
-        pinned = task.added.line == e.ROOT and not task.spec.needs and not task.added.on_tip
-        return Start(session.start.base, session.start.base) if pinned else Start(tip, tip)
+        return await _first_start(session, repo, task, tip)
     if task.spec.command:
+        # A command starts afresh: where it was if it was only cut short, and otherwise on all that has been merged.
         base = previous.base if previous.again in (Again.CRASH, Again.RESTART) else tip
         return Start(base, base)
     if previous.again is Again.PLAN:
@@ -43,15 +44,23 @@ async def next_start(session: Session, repo: Repository, task: Task, lane: int) 
     if previous.again is Again.ANSWER:
         return Start(previous.base, previous.tip, f"Reply again, in full, because {previous.reason}")
     if previous.again in (Again.FIX, Again.REVISE) or (previous.again is Again.GOAL and tip == previous.base):
-        return Start(
-            previous.base,
-            previous.tip,
-            _brief(previous, "Your files are as you left them. Mend that, then finish again."),
-        )
+        brief = _brief(previous, "Your files are as you left them. Mend that, then finish again.")
+        return Start(previous.base, previous.tip, brief)
     return await run_sync(_on_the_tip, repo, session, previous, tip)
 
 
+async def _first_start(session: Session, repo: Repository, task: Task, tip: str) -> Start:
+    if users_commit := task.added.sync:
+        common_ancestor = await run_sync(repo.git, "merge-base", users_commit, tip)
+        return Start(common_ancestor.text, users_commit)
+    # Independent top-level tasks all start from the base, so what one sees does not depend on when it gets a slot.
+    if task.added.line == e.ROOT and not task.spec.needs and not task.added.on_tip:
+        return Start(session.start.base, session.start.base)
+    return Start(tip, tip)
+
+
 def _on_the_tip(repo: Repository, session: Session, previous: Attempt, tip: str) -> Start:
+    """Start from the agent's work combined with the line, with markers where they conflict. This blocks."""
     message = repair_message(session, previous)
     combined = combine(repo, previous.tip, tip, message, generated.settle(repo, session.settings.generated, tip))
     parts = ["Your files now hold your work together with all that others have merged."]
@@ -66,6 +75,10 @@ def _on_the_tip(repo: Repository, session: Session, previous: Attempt, tip: str)
 
 
 def _brief(previous: Attempt, advice: str) -> str:
-    what = "Your work was not merged" if previous.state is not State.FAILED else "You were stopped"
-    past = f"{what}, because {previous.reason}\n\n" if previous.state in NOT_LANDED else ""
-    return f"{past}{advice} Background processes and files that git ignores are gone."
+    """Return what became of the last attempt, if it did not land, followed by the advice."""
+    brief = f"{advice} Background processes and files that git ignores are gone."
+    if previous.state is State.FAILED:
+        return f"You were stopped, because {previous.reason}\n\n{brief}"
+    if previous.state in NOT_LANDED:
+        return f"Your work was not merged, because {previous.reason}\n\n{brief}"
+    return brief

@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from bench import baseline, repositories
+from bench import baseline, release, repositories
 
 from ramet.supervisor.worktrees.disk import remove_tree
 from support import project as harness
@@ -231,8 +231,37 @@ def interface():
     report("Selecting the next of 1,000 running children", f"{many:.2f} s", against, "2 times at most", many <= 2 * few)
 
 
+def against_release():
+    def side_by_side(measure, action, turns):
+        (ours, our_cpu), (theirs, their_cpu) = release.by_turns(action, turns)
+        found = f"{ours:.2f} s, {our_cpu:.2f} s of CPU"
+        against = f"{release.RELEASE}: {theirs:.2f} s, {their_cpu:.2f} s of CPU"
+        report(measure, found, against, "No slower", ours <= theirs * release.NOISE)
+
+    def succeed(project, *args):
+        done = project.ramet(*args)
+        assert done.code == 0, done
+
+    model = StandIn()
+    look = call("read_file", path="p0/m0/d0/f0.py", limit=5)
+    model.script("Agent", look, shell("ls p0"), lambda request: write(request.objective.split()[1], "x"), "Done.")
+    with repository(150) as project:
+        project.env |= {"RAMET_MODEL": "stand-in", "RAMET_BASE_URL": f"{model.url}/v1", "RAMET_API_KEY": KEY}
+        agents = project.task_file({f"a{n}": {"prompt": f"Agent {n}"} for n in range(50)})
+        side_by_side("One task", partial(batch, project, 1), 9)
+        side_by_side("50 agents, 4 calls each", partial(succeed, project, "batch", agents), 5)
+        side_by_side("100 tasks, 150 files", partial(batch, project, 100), 5)
+        side_by_side("`ps` of 100 tasks", partial(succeed, project, "ps"), 15)
+        side_by_side("`ramet --help`", partial(succeed, project, "--help"), 15)
+    model.close()
+    with repository(7000) as project:
+        side_by_side("100 tasks, 7,000 files", partial(batch, project, 100), 3)
+
+
+PARTS = (small, medium, large, crowd, steering, pre_emption, queue, interface, against_release)
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (small, medium, large, crowd, steering, pre_emption, queue, interface)}
+    parts = {part.__name__: part for part in PARTS}
     print("| Measure | Ramet | Baseline | Target | Met |\n|---|---|---|---|---|")
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -2,6 +2,8 @@
 
 import pytest
 
+from ramet.supervisor.control import client, protocol
+from ramet.supervisor.log.store import SessionFolder
 from support.project import until
 from support.standin import WAIT, Refuse, Reply, call, calls, shell, spawn, write
 
@@ -145,3 +147,18 @@ def test_cancelling_the_asker_ends_the_observers_work_for_it(project, model):
     assert project.ramet("ps", "--json").tasks["a"]["waiting_on"] == "the scout"
     project.ramet("cancel", "a")
     assert running.finish().code == 0
+
+
+def test_they_come_on_when_a_session_that_began_without_a_model_is_given_one(project, model):
+    name = project.env.pop("RAMET_MODEL")
+    model.script("Work", write("f", ""), "Done.")
+    model.script(REVIEWER, "APPROVE")
+    running = project.start_batch({"open": "hold open"}, "--observers=on")
+    running.prints("holding open")
+    client.call(SessionFolder(project.folder(running.session)), protocol.Change({"model": name}))
+    assert project.ramet("spawn", "--id", "a", "Work").code == 0
+    running.reach("a", "merged")
+    project.release("open")
+    assert running.finish().code == 0
+    assert "ask_scout" in model.seen("Work")[0].tools
+    assert len(model.seen(REVIEWER)) == 1
