@@ -1,6 +1,6 @@
-"""Drives the real interface in tmux through a scripted session, and draws each screen.
+"""This script drives the real interface in tmux through a scripted session, and draws each screen.
 
-The first goes to docs/terminal.svg. Given a folder, all go there, on a dark and a light terminal.
+The main screen goes to docs/terminal.svg. Given a folder, all screens go there, on a dark and a light terminal.
 """
 
 import io
@@ -23,9 +23,14 @@ RETRY = (
     "def get(url, tries=3):\n    for pause in backoff(tries):\n        with suppress(OSError):\n            return "
     "fetch(url)\n        time.sleep(pause)\n"
 )
+# The commands that open a page, each with a text that shows when it is open.
+PAGES = {"git": "nothing uncommitted", "help": "Anywhere", "cost": "max_cost", "skills": "/plan", "quit": "Stop it"}
+MANUAL_PICTURE = Path(__file__).parents[1] / "docs/terminal.svg"
 
 
 def script(model):
+    """Give the stand-in model the parts of the lead, its five children and a race."""
+
     def reply(text, *steps):
         return Reply(text, calls(*steps).calls, tokens=24_000)
 
@@ -56,11 +61,12 @@ def script(model):
 
 
 def tour(project, terminal, keep):
-    key = project.env.pop("RAMET_MODEL")
+    """Go through every screen. `keep(name, *texts)` waits until the texts are shown, and then draws the screen."""
+    model_name = project.env.pop("RAMET_MODEL")
     terminal.ramet()
     keep("welcome", "Welcome to Ramet")
     terminal.close_window()
-    project.env["RAMET_MODEL"] = key
+    project.env["RAMET_MODEL"] = model_name
     terminal.ramet("--check", "echo 12 passed")
     keep("empty", "Say what you want done")
     terminal.enter(JOB)
@@ -85,13 +91,7 @@ def tour(project, terminal, keep):
     keep("race", "Attempt 3", "+def fetch", "+def load")
     terminal.press("Enter")
     terminal.shows("attempt 1 won")
-    for name, text in {
-        "git": "nothing uncommitted",
-        "help": "Anywhere",
-        "cost": "max_cost",
-        "skills": "/plan",
-        "quit": "Stop it",
-    }.items():
+    for name, text in PAGES.items():
         terminal.enter(f"/{name}")
         keep(name, text, "Esc back")
         terminal.press("Escape")
@@ -99,11 +99,11 @@ def tour(project, terminal, keep):
 
 
 def svg(screen, theme, width):
+    """Return a picture of a screen that was captured with its colours."""
     console = Console(file=io.StringIO(), record=True, width=int(width))
     console.print(Text.from_ansi(screen.rstrip("\n"), no_wrap=True, overflow="crop"))
-    drawn = console.export_svg(title="ramet", theme=theme, unique_id="t").replace(
-        "<text ", '<text xml:space="preserve" '
-    )
+    drawn = console.export_svg(title="ramet", theme=theme, unique_id="t")
+    drawn = drawn.replace("<text ", '<text xml:space="preserve" ')
     # No font is fetched from elsewhere.
     return re.sub(r"(?s)@font-face \{.*?\}\s*", "", drawn).replace("Fira Code", "DejaVu Sans Mono, Menlo")
 
@@ -116,12 +116,11 @@ def main(folder=None, width="100", height="28"):
             for label, theme in (("dark", DIMMED_MONOKAI), ("light", DEFAULT_TERMINAL_THEME)):
                 Path(folder, f"{name}-{label}.svg").write_text(svg(screen, theme, width))
         elif name == "terminal":
-            Path(__file__).parent.with_name("docs").joinpath("terminal.svg").write_text(
-                svg(screen, DIMMED_MONOKAI, width)
-            )
+            MANUAL_PICTURE.write_text(svg(screen, DIMMED_MONOKAI, width))
 
     with tempfile.TemporaryDirectory() as top:
-        project, model = Project(Path(top)), StandIn()
+        project = Project(Path(top))
+        model = StandIn()
         project.init()
         settings = 'rules = { ask = ["git push"] }\n[models.stand-in]\ninput_price = 3\noutput_price = 15\n'
         project.commit({"client.py": CLIENT, ".ramet/config.toml": settings})

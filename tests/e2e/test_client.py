@@ -27,7 +27,8 @@ def test_a_script_starts_spawns_messages_cancels_and_waits(here, model):
     model.script("Work", shell("hold a"), lambda request: write("a", request.news[-3:]), "Done.")
     with BlockingClient.start(here.root, check="true", jobs=4) as session:
         assert session.spawn("Work", id="a") == "a"
-        slow, held = session.spawn(command="hold never"), session.spawn(command="touch held", review=True)
+        slow = session.spawn(command="hold never")
+        held = session.spawn(command="touch held", review=True)
         after = session.spawn(command="touch after", needs=[held])
         until(lambda: model.requests)
         session.send("a", "abc")
@@ -40,9 +41,13 @@ def test_a_script_starts_spawns_messages_cancels_and_waits(here, model):
             session.wait("absent")
         session.spawn(command="cat a > copy", on_tip=True)
         summary = session.finish()
-    assert (summary.ok, summary.verified, here.files(summary.commit)) == (True, True, {"a", "held", "after", "copy"})
+    assert summary.ok is True
+    assert summary.verified is True
+    assert here.files(summary.commit) == {"a", "held", "after", "copy"}
     events = list(BlockingClient.attach(repository=here.root).events())
-    assert (events[0].type, events[-1].type, events[-1].fields["exit"]) == ("session_started", "session_stopped", 0)
+    assert events[0].type == "session_started"
+    assert events[-1].type == "session_stopped"
+    assert events[-1].fields["exit"] == 0
     with pytest.raises(BadInput, match='Did you mean "jobs"'):
         BlockingClient.start(here.root, job=1)
 
@@ -64,7 +69,8 @@ def test_the_async_client_streams_under_trio_and_asyncio(here):
                 await session.wait()
         return (await session.tasks())[0].state
 
-    assert (asyncio.run(drive()), trio.run(give_up_waiting)) == (State.MERGED, State.PAUSED)
+    assert asyncio.run(drive()) is State.MERGED
+    assert trio.run(give_up_waiting) is State.PAUSED
 
 
 def test_when_a_script_dies_its_work_is_saved_for_resume(here):
@@ -75,13 +81,10 @@ def test_when_a_script_dies_its_work_is_saved_for_resume(here):
     until(lambda: processes_with(word))
     dying.kill()
     dying.wait()
-    (task,) = until(
-        lambda: (
-            here.ramet("ps", "--json").json["status"] == "interrupted"
-            and BlockingClient.attach(None, here.root).tasks()
-        )
-    )
-    assert (here.files(task.commit), processes_with(word)) == ({"a"}, [])
+    until(lambda: here.ramet("ps", "--json").json["status"] == "interrupted")
+    (task,) = BlockingClient.attach(None, here.root).tasks()
+    assert here.files(task.commit) == {"a"}
+    assert processes_with(word) == []
 
 
 @pytest.mark.slow
@@ -94,7 +97,8 @@ async def test_any_mcp_client_can_be_the_lead(project, model):
 
         async def use(tool, **arguments):
             result = await lead.call_tool(f"subagent_{tool}", arguments)
-            return "ERROR " * result.is_error + result.content[0].text
+            text = result.content[0].text
+            return f"ERROR {text}" if result.is_error else text
 
         assert len((await lead.list_tools()).tools) == 9
         assert await use("status") == "You have no children."

@@ -15,8 +15,11 @@ from support.project import PATIENCE
 
 
 class Person:
+    """Someone at the terminal, who types, presses keys and reads the screen."""
+
     def __init__(self, pilot):
-        self.app, self.press = pilot.app, pilot.press
+        self.app = pilot.app
+        self.press = pilot.press
 
     @property
     def screen(self):
@@ -48,7 +51,7 @@ class Person:
 
 @pytest.fixture
 def preside(project, monkeypatch):
-    """Runs `scenario(person)` at 80x24."""
+    """A function that runs `scenario(person)` on a screen of 80 by 24, and returns the application."""
 
     def run(scenario, session=None, **flags):
         async def main():

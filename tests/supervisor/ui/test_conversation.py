@@ -75,9 +75,11 @@ def test_tab_completes_commands_skills_paths_and_tasks(preside, project, model):
             await you.press("tab")
             return you.app.view.prompt.text
 
-        assert [await completed(text) for text in ("/spa", "/inter", "/tas", "see sr", "src/p")] == [
-            *("/spawn ", "/inter", "/taste ", "see src/", "src/pa")
-        ]
+        assert await completed("/spa") == "/spawn "
+        assert await completed("/inter") == "/inter"
+        assert await completed("/tas") == "/taste "
+        assert await completed("see sr") == "see src/"
+        assert await completed("src/p") == "src/pa"
         await you.sees("parser.py, paths.py")
         await you.press("ctrl+c")
         await you.enter("/spwan it")

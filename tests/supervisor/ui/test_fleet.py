@@ -1,4 +1,4 @@
-"""Watching, steering and shipping."""
+"""Watching and steering tasks, and delivering their result."""
 
 import json
 
@@ -65,7 +65,8 @@ def test_held_work_is_merged_discarded_or_sent_back_with_one_key(preside, projec
         await you.sees("redo merged")
 
     preside(scenario, done.json["session"])
-    assert (project.files(done.json["branch"]), project.show(done.json["branch"], "redo")) == ({"keep", "redo"}, "2")
+    assert project.files(done.json["branch"]) == {"keep", "redo"}
+    assert project.show(done.json["branch"], "redo") == "2"
 
 
 def test_an_approval_comes_first_and_takes_no_keystroke(preside, project, model):
@@ -79,11 +80,14 @@ def test_an_approval_comes_first_and_takes_no_keystroke(preside, project, model)
         project.release("typing")
         await you.sees("bold asks for: echo fine && git push origin HEAD", "git push origin HEAD: it changes")
         await you.press(*"yan")
-        assert (you.app.view.prompt.text, len(you.app.link.state.waiting_approvals)) == ("yayan", 1)
+        assert you.app.view.prompt.text == "yayan"
+        assert len(you.app.link.state.waiting_approvals) == 1
         assert [row.task.id for row in you.app.view.fleet.rows] == ["lead", "bold", "quiet"]
+        await you.sees("!\u251c bold", no="!\u2514 quiet")
         await you.press("ctrl+o", "r", *"Not now", "enter")
         await you.sees("bold unchanged", no="to answer")
-        assert (you.app.view.prompt.text, you.app.view.prompt.has_focus) == ("yayan", True)
+        assert you.app.view.prompt.text == "yayan"
+        assert you.app.view.prompt.has_focus
 
     preside(scenario)
     assert "Not now" in model.seen("bold")[-1].news
@@ -125,7 +129,8 @@ def test_a_race_is_compared_and_the_result_is_shipped_from_the_git_panel(preside
         await you.sees("+by-2")
         await you.press("escape", "ctrl+g", "p", "enter")
         await you.sees("Pushed ramet/")
-        assert (len(github.branches), github.pulls) == (1, [])
+        assert len(github.branches) == 1
+        assert github.pulls == []
         await you.press("ctrl+g", "r", "enter")
         await you.sees("https://github.example/pull/")
         await you.press("ctrl+g", "a")
@@ -141,7 +146,8 @@ def test_a_race_is_compared_and_the_result_is_shipped_from_the_git_panel(preside
         await you.have_left()
 
     app = preside(scenario, check="echo all is well")
-    assert (app.return_value, (project.root / "f").read_text()) == ("close", "by-2\n")
+    assert app.return_value == "close"
+    assert (project.root / "f").read_text() == "by-2\n"
     assert json.loads((project.top / "all.json").read_text())["session"] == app.link.folder.id
 
 
@@ -150,9 +156,10 @@ def test_a_thousand_tasks_are_drawn_and_polled_only_as_far_as_they_are_in_sight(
     done = project.batch({f"t{n}": {"command": "true", "needs": ["held"]} for n in range(1000)} | tasks)
 
     async def scenario(you):
-        await you.sees("1000 queued", "held review", "gate failed")
+        await you.sees("1000 queued", "!held review", "!gate failed")
         assert [row.task.id for row in you.app.view.fleet.rows[:2]] == ["held", "gate"]
-        assert (len(you.app.query("*")) < 30, len(you.app.view.watched) < 12) == (True, True)
+        assert len(you.app.query("*")) < 30
+        assert len(you.app.view.watched) < 12
         await you.press("tab", "end")
         await you.sees("t999 queued")
         await you.press("slash", *"t77", "enter")
@@ -181,3 +188,38 @@ def test_the_selection_outlasts_its_filter_and_a_family_is_not_cancelled_unasked
         assert not project.events(you.app.link.folder.id, "cancel_requested")
 
     preside(scenario)
+
+
+def test_sync_and_pr_take_the_arguments_of_their_commands_and_show_their_errors(preside, project):
+    github = GitHub(project)
+    done = project.batch({"a": "touch a"})
+    project.commit({"mine": ""})
+
+    async def scenario(you):
+        await you.enter("/sync nowhere")
+        await you.sees('"nowhere" is not a commit in this repository')
+        await you.enter("/sync main")
+        await you.sees("Next: ramet apply")
+        await you.enter("/pr --titel Mine")
+        await you.sees("No such option", "--title")
+        await you.press("ctrl+c")
+        await you.enter("/pr --title 'In my words'")
+        await you.press("enter")
+        await you.sees("https://github.example/pull/")
+
+    preside(scenario, done.json["session"])
+    assert project.files(done.json["branch"]) == {"a", "mine"}
+    assert [pull["title"] for pull in github.pulls] == ["In my words"]
+
+
+def test_a_session_that_cannot_be_read_does_not_hide_the_others(preside, project):
+    broken = project.batch({"a": "true"}).json["session"]
+    sound = project.batch({"a": "true"}).json["session"]
+    with (project.folder(broken) / "session.jsonl").open("a") as log:
+        log.write("not a record\n" * 2)
+
+    async def scenario(you):
+        await you.enter("/resume")
+        await you.sees(f"{broken} unreadable", f"{sound} succeeded")
+
+    preside(scenario, model="stand-in")

@@ -65,7 +65,9 @@ def test_start_fan_out_message_cancel_approve_detach_attach_and_apply(project, m
 
 
 def test_without_a_terminal_it_says_what_to_use(project):
-    assert (project.ramet().code, "Commands:" in project.ramet().err) == (2, True)
+    bare = project.ramet()
+    assert bare.code == 2
+    assert "Commands:" in bare.err
     assert "needs a terminal" in project.ramet("--jobs", "2").err
 
 
@@ -83,7 +85,9 @@ def test_bash_completes_commands_options_tasks_and_skills(project):
         )
         return done.stdout.decode().split()
 
-    assert (complete("att"), complete("--mo"), complete("--observers", "of")) == (["attach"], ["--model"], ["off"])
+    assert complete("att") == ["attach"]
+    assert complete("--mo") == ["--model"]
+    assert complete("--observers", "of") == ["off"]
     assert complete("logs", "") == ["first"]
     assert complete("run", "--skill", "p") == ["plan"]
     assert complete("batch", "--worktrees", "o") == ["overlay"]
