@@ -1,7 +1,7 @@
 """The terms in which `schema.py` declares a setting."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 # These commands start a session from the settings.
 STARTING_COMMANDS = ("open", "run", "goal", "batch", "mcp")
@@ -44,8 +44,7 @@ class Output(Enum):
     FOLDER = "folder"
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Option:
+class Option(NamedTuple):
     """The command-line flag of a setting. Its name is the setting's, with hyphens."""
 
     help: str  # In this text, "{default}" stands for the setting's default.
@@ -55,8 +54,7 @@ class Option:
     completions: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Setting:
+class Setting(NamedTuple):
     """All that is declared about a setting, apart from its name, type and default."""
 
     doc: str  # The manual shows this sentence, which is in Markdown.
