@@ -11,7 +11,7 @@ from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.fingerprints import Remembered, secrets_in_environment
-from ramet.supervisor.log.fold import fold
+from ramet.supervisor.log.follow import Follower
 from ramet.supervisor.log.records import Entry
 from ramet.supervisor.log.redact import SHORTEST, redact
 from ramet.supervisor.log.states import State
@@ -80,9 +80,9 @@ def schema() -> str:
 
 def export(folder: SessionFolder, repo: Repository | None, *, redacted: bool) -> str:
     """Return the session as JSON text. Without `repo`, it has no patches."""
-    entries = list(folder.reader().new_entries())
-    # For an empty log, `read` raises the error that explains it.
-    session = fold(entries) or folder.read()
+    follower = Follower(folder)
+    entries = [entry for entry, _ in follower.poll()]
+    session = follower.require_session()
     exported = Export(
         format=1,
         session=session.id,

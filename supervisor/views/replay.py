@@ -7,7 +7,7 @@ from typing import Any
 from ramet.supervisor.log.records import fields
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.transcript import ModelCalled
-from ramet.supervisor.log.transcript_file import inherited
+from ramet.supervisor.log.transcript_file import fold_steps, inherited
 from ramet.supervisor.models.wire import build_request
 
 
@@ -41,8 +41,7 @@ def replay(folder: SessionFolder) -> Replayed:
         conversation = inherited(folder, attempt)
         reader = folder.transcript_reader(attempt)
         recent: list[dict[str, Any]] = []
-        for entry in reader.new_entries():
-            conversation.apply(entry.event)
+        for entry in fold_steps(reader, conversation):
             if not isinstance(entry.event, ModelCalled):
                 recent.append(fields(entry))
                 continue
