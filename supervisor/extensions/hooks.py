@@ -12,6 +12,7 @@ from pathlib import Path
 import trio
 
 from ramet.supervisor.files import as_file
+from ramet.supervisor.git.environment import without_repository_variables
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Task
@@ -106,6 +107,7 @@ class Hooks:
                 stderr=subprocess.STDOUT,
                 pass_fds=[their_lifeline],
                 cwd=self._root,
+                env=without_repository_variables(os.environ),
                 start_new_session=True,
             )
             try:
