@@ -79,7 +79,7 @@ class Lane:
             return
         self._repair_turn.close()
         with self._board.waiting(self._task, self._number, f"another repair of {listing(refused.conflicts, 3)}"):
-            release = await self._repair_turns.take(self._task.line, refused.conflicts)
+            release = await self._repair_turns.take(self._task, self._number, refused.conflicts)
         self._repair_turn.callback(release)
 
     async def _work(self, paused: Attempt | None) -> None:

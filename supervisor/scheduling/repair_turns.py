@@ -3,20 +3,29 @@
 from collections.abc import Callable, Iterable
 
 from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.log.task import Task
+
+_File = tuple[int, str]  # a line, and a path on it
 
 
 class RepairTurns:
-    """The conflicting files that are under repair, on each line."""
+    """The conflicting files that are under repair, and the lanes that wait for them."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._taken: set[tuple[int, str]] = set()
+        self._taken: set[_File] = set()
+        self._wanted: dict[tuple[Task, int], set[_File]] = {}  # by task and lane
 
-    async def take(self, line: int, paths: Iterable[str]) -> Callable[[], None]:
+    async def take(self, task: Task, lane: int, paths: Iterable[str]) -> Callable[[], None]:
         """Wait until nobody is repairing any of `paths`, and claim them. Return the function that releases them."""
-        wanted = {(line, path) for path in paths}
-        while wanted & self._taken:
-            await self._journal.until(lambda: not wanted & self._taken)
+        wanted = {(task.line, path) for path in paths}
+        self._wanted[task, lane] = wanted
+        try:
+            while wanted & self._taken:
+                self._journal.wake(None)  # so that the merge queue does not wait for this task
+                await self._journal.until(lambda: not wanted & self._taken)
+        finally:
+            del self._wanted[task, lane]
         self._taken |= wanted
 
         def release() -> None:
@@ -24,3 +33,7 @@ class RepairTurns:
             self._journal.wake(None)
 
         return release
+
+    def holds_up(self, task: Task) -> bool:
+        """Return whether a lane of the task is waiting for another's repair to land."""
+        return any(self._wanted.get((task, lane), set()) & self._taken for lane in task.open_lanes)

@@ -15,6 +15,7 @@ from ramet.supervisor.log.states import NOT_LANDED, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.models.pacing import Pacing
 from ramet.supervisor.scheduling import decisions
+from ramet.supervisor.scheduling.repair_turns import RepairTurns
 from ramet.supervisor.scheduling.waiting import Wait, waits_of
 
 Drive = Callable[[Task, trio.CancelScope], Awaitable[None]]
@@ -24,12 +25,13 @@ Job = Callable[[], Awaitable[None]]
 class Scheduler:
     """Runs the tasks of one session. Its commands serve the control socket, parent agents and plans alike."""
 
-    def __init__(self, journal: Journal, pacing: Pacing) -> None:
+    def __init__(self, journal: Journal, pacing: Pacing, repair_turns: RepairTurns) -> None:
         self.slots = trio.Semaphore(journal.state.settings.jobs)
         self.begun = trio.Event()  # set once it takes commands
         self.held_open = False  # a client may add more tasks, so it does not stop when it has none
         self._journal = journal
         self._pacing = pacing
+        self._repair_turns = repair_turns
         self._slot_count = self.slots.value
         self._running: tuple[trio.Nursery, Drive] | None = None
         self._scopes: dict[Task, trio.CancelScope] = {}  # of the tasks that are being driven
@@ -81,7 +83,7 @@ class Scheduler:
 
     def is_coming(self, task: Task) -> bool:
         """Return whether the task is on its way to a merge queue, and waits for no other task and no decision."""
-        if task not in self._scopes or task.settled:
+        if task not in self._scopes or task.settled or self._repair_turns.holds_up(task):
             return False
         waits = self._waits_of(task)
         return not waits or any(wait.holds_an_agent for wait in waits)

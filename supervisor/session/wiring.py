@@ -98,7 +98,8 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
 
     # The scheduler, and the merge queues that run beside its tasks.
     pacing = Pacing(state)
-    scheduler = Scheduler(journal, pacing)
+    repair_turns = RepairTurns(journal)
+    scheduler = Scheduler(journal, pacing, repair_turns)
     checks = Checks(journal, repo, workspaces, disk)
     lines = Lines(journal, repo)
     queues = Queues(journal, repo, checks, lines, scheduler.start_job, scheduler.is_coming)
@@ -171,7 +172,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         journal=journal,
         slots=scheduler.slots,
         pacing=pacing,
-        repair_turns=RepairTurns(journal),
+        repair_turns=repair_turns,
         next_start=partial(next_start, state, repo),
         attempts=attempts,
         saver=saver,
