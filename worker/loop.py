@@ -11,12 +11,12 @@ from ramet.ipc import messages as m
 from ramet.ipc.lean import loads
 from ramet.worker.changes import Changes
 from ramet.worker.git import Git, GitError
-from ramet.worker.link import Link
+from ramet.worker.pipes import Link
 from ramet.worker.processes import Processes
 from ramet.worker.shell import OutputLimit, Shell
 from ramet.worker.snapshot import Snapshots
 from ramet.worker.watch import Watcher
-from ramet.worker.withheld import escaped
+from ramet.worker.excluded import escaped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import time
 from ramet.ipc.lean import signal, suppress
 from ramet.ipc.messages import Heard, StartProgram, Talk
 from ramet.worker.clip import Clip
-from ramet.worker.link import Link
+from ramet.worker.pipes import Link
 from ramet.worker.processes import CHUNK, Processes
 
 TYPE_CHECKING = False

@@ -9,7 +9,7 @@ import time
 from ramet.ipc.lean import NamedTuple
 from ramet.ipc.messages import STREAM_LIMIT, Output
 from ramet.worker.clip import Clip, gap
-from ramet.worker.link import Link
+from ramet.worker.pipes import Link
 from ramet.worker.processes import CHUNK, Processes
 
 TYPE_CHECKING = False

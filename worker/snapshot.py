@@ -7,11 +7,11 @@ from ramet.ipc.lean import suppress
 from ramet.ipc.messages import LargeFileChunk, Layout, PackChunk, Saved, Snapshot
 from ramet.worker.changes import Changes, stage_changed
 from ramet.worker.git import Git
-from ramet.worker.link import Link
+from ramet.worker.pipes import Link
 from ramet.worker.processes import CHUNK
 from ramet.worker.staging import copy_index, stage_all
 from ramet.worker.submodules import Submodules
-from ramet.worker.withheld import Withheld
+from ramet.worker.excluded import Withheld
 
 
 class Snapshots:

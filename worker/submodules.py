@@ -4,7 +4,7 @@ import os
 
 from ramet.ipc.lean import NamedTuple, suppress
 from ramet.worker.git import GITLINK, Git, GitError
-from ramet.worker.withheld import ignore
+from ramet.worker.excluded import ignore
 
 _BY_SETUP = "ramet-setup.patch"
 

@@ -5,7 +5,7 @@ import time
 from ramet.ipc.messages import Touched, Watch
 from ramet.worker.changes import Changes
 from ramet.worker.git import Git
-from ramet.worker.link import Link
+from ramet.worker.pipes import Link
 
 _MAX_PATHS = 5000
 _TYPICAL_SCAN = 0.005

@@ -11,7 +11,7 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
-from ramet.supervisor.cluster.calls import NodeOutOfSpace, Note, Peer
+from ramet.supervisor.cluster.rpc import NodeOutOfSpace, Note, Peer
 from ramet.supervisor.cluster.mirror import Likeness, Mirror, pack_of
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.files import as_file

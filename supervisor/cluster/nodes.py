@@ -12,7 +12,7 @@ from typing import Any
 import trio
 from trio.to_thread import run_sync
 
-from ramet.supervisor.cluster.calls import Note, Peer
+from ramet.supervisor.cluster.rpc import Note, Peer
 from ramet.supervisor.cluster.mirror import Likeness, pack_of
 from ramet.supervisor.concurrency import first_error
 from ramet.supervisor.errors import BadInput, NoSandbox, RametError, TaskFailure, Unavailable

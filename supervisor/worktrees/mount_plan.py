@@ -12,9 +12,9 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees.access_policy import AccessPolicy
-from ramet.supervisor.worktrees.borrowing import Borrowing
+from ramet.supervisor.worktrees.git_directories import Borrowing
 from ramet.supervisor.worktrees.contents import Contents
-from ramet.supervisor.worktrees.runtime import BOOTSTRAP
+from ramet.supervisor.worktrees.worker_code import BOOTSTRAP
 
 
 class MountPlan:

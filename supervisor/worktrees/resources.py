@@ -20,13 +20,13 @@ from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees import private_git
 from ramet.supervisor.worktrees.access_policy import AccessPolicy
-from ramet.supervisor.worktrees.borrowing import Borrowing
+from ramet.supervisor.worktrees.git_directories import Borrowing
 from ramet.supervisor.worktrees.contents import survey
 from ramet.supervisor.worktrees.disk import clone, remove_tree
 from ramet.supervisor.worktrees.launcher import SandboxLauncher
 from ramet.supervisor.worktrees.mount_plan import MountPlan
 from ramet.supervisor.worktrees.pool import WorktreePool
-from ramet.supervisor.worktrees.runtime import compile_worker
+from ramet.supervisor.worktrees.worker_code import compile_worker
 
 # Files, from which one shared checkout is worth what it costs to make.
 _LARGE = 1000

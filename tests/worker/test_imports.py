@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from ramet.supervisor.worktrees.runtime import compile_worker
+from ramet.supervisor.worktrees.worker_code import compile_worker
 
 
 def test_the_worker_needs_only_light_parts_of_the_standard_library(tmp_path):
