@@ -20,6 +20,7 @@ class ProtocolError(Exception):
 
 
 def encode(message: Request | Reply) -> bytes:
+    """Return the frame of `message`."""
     body = lean.dumps([type(message).__name__, message._asdict()]).encode()
     if len(body) > MAX_FRAME:
         raise ValueError(f"a message of {len(body)} bytes is over the limit of {MAX_FRAME}")
@@ -38,7 +39,7 @@ class Decoder:
         self._buffer += data
 
     def next(self) -> Any:
-        """The next whole message, or None until more bytes are fed."""
+        """Return the next whole message, or None until more bytes are fed."""
         if len(self._buffer) < _HEADER:
             return None
         size = int.from_bytes(self._buffer[:_HEADER])
@@ -64,6 +65,7 @@ class Decoder:
 
 
 def _fits(value: object, annotation: Any) -> bool:
+    """Return whether a value from JSON has the annotated type."""
     origin = getattr(annotation, "__origin__", None)
     if origin is dict:
         return isinstance(value, dict) and all(_fits(item, annotation.__args__[1]) for item in value.values())

@@ -16,8 +16,11 @@ else:
     import _signal as signal
 
     class NamedTuple(tuple):
+        """A tuple whose fields are its class's annotations, as with `typing.NamedTuple`."""
+
         def __init_subclass__(cls):
-            cls._fields = cls.__match_args__ = tuple(cls.__annotations__)
+            cls._fields = tuple(cls.__annotations__)
+            cls.__match_args__ = cls._fields
             cls._defaults = {name: vars(cls)[name] for name in cls._fields if name in vars(cls)}
             for index, name in enumerate(cls._fields):
                 setattr(cls, name, property(lambda self, index=index: self[index]))
@@ -38,6 +41,8 @@ else:
             return type(self)(**self._asdict() | changes)
 
     class suppress:
+        """A context that swallows the given exceptions, as `contextlib.suppress` does."""
+
         def __init__(self, *kinds):
             self._kinds = kinds
 
@@ -51,24 +56,35 @@ else:
 __all__ = ["NamedTuple", "dumps", "loads", "signal", "suppress"]
 
 
-class _Options:
-    strict, object_hook, object_pairs_hook = True, None, None
-    parse_int, parse_float, parse_constant = int, float, float
+class _ScannerOptions:
+    """The attributes that the C scanner reads from a `json.JSONDecoder`."""
+
+    strict = True
+    object_hook = None
+    object_pairs_hook = None
+    parse_int = int
+    parse_float = float
+    parse_constant = float
 
 
 def loads(data: bytes | bytearray) -> Any:
-    """For text that `dumps` wrote. The supervisor reads a worker's with `json`."""
+    """Parse JSON from a trusted writer. The supervisor reads what a worker wrote with `json`."""
     try:
-        return _json.make_scanner(_Options)(data.decode(), 0)[0]  # type: ignore[arg-type]
+        return _json.make_scanner(_ScannerOptions)(data.decode(), 0)[0]  # type: ignore[arg-type]
     except (StopIteration, SystemError):
         raise ValueError("not JSON") from None
 
 
 def dumps(value: object) -> str:
+    """Return `value` as compact JSON in ASCII."""
     if isinstance(value, str):
         return _json.encode_basestring_ascii(value)
     if isinstance(value, dict):
         return "{" + ",".join(f"{dumps(key)}:{dumps(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(dumps, value)) + "]"
-    return "null" if value is None else "Infinity" if value == float("inf") else str(value).lower()
+    if value is None:
+        return "null"
+    if value == float("inf"):
+        return "Infinity"
+    return str(value).lower()  # a number or a boolean

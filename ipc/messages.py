@@ -5,24 +5,28 @@ from ramet.ipc.lean import NamedTuple
 # Past this many bytes of a command's output, only its tail is still streamed.
 STREAM_LIMIT = 1 << 20
 
+# What a worktree may hold before a checkout, if that is not a known commit.
+HOLDS_ANYTHING = "anything"
+HOLDS_COPIES = "copies"  # of the files in its index, with new modification times
+
 
 class Layout(NamedTuple):
     """What every worker of a session is told, in a JSON file, before its first request."""
 
-    withheld: list[str]  # files and folders that were put into the worktree, and never enter a commit
+    excluded: list[str]  # files and folders that were put into the worktree, and never enter a commit
     submodules: list[list[str]]  # each one's path, its git directory within the private one, and its borrowed objects
     large_files: str | None  # the user's Git LFS objects
     sparse: bool
     in_place: bool  # the folder is no repository
     max_output: int | None
-    layered: bool  # the worktree has overlays in it
+    has_overlays: bool  # some folders in the worktree are overlays
 
 
 class Checkout(NamedTuple):
     """Make the worktree and HEAD match `commit`."""
 
     commit: str
-    holding: str = "anything"  # or "copies" with new times, or the commit that it holds
+    holding: str = HOLDS_ANYTHING  # or HOLDS_COPIES, or the commit that it holds
     to_clean: list[str] | None = None  # folders in which an earlier task may have left files
 
 
@@ -42,11 +46,13 @@ class Snapshot(NamedTuple):
     final: bool  # background processes are ended first
 
 
-class Withhold(NamedTuple):
+class ExcludeChanges(NamedTuple):
     """Keep out of every snapshot whatever now differs from HEAD, unless it is changed again."""
 
 
 class RunCommand(NamedTuple):
+    """Run `command` in bash. With `stream`, its output is also sent as it comes."""
+
     command: str
     env: dict[str, str]
     stream: bool
@@ -91,6 +97,8 @@ class Talk(NamedTuple):
 
 
 class StopProgram(NamedTuple):
+    """Close the program's input, and end it if it does not end by itself."""
+
     patience: float  # seconds in which it may end by itself
 
 
@@ -107,62 +115,81 @@ class Interrupt(NamedTuple):
 
 
 class Done(NamedTuple):
-    pass
+    """The request was carried out, and there is nothing to report."""
 
 
 class Failed(NamedTuple):
+    """The request could not be carried out. Any request may get this answer."""
+
     reason: str
 
 
 class Output(NamedTuple):
+    """A part of what a streamed command has printed."""
+
     text: str
 
 
 class Exited(NamedTuple):
+    """A command has ended. A long `output` has only its head and its tail."""
+
     code: int
     output: str
     timed_out: bool
 
 
 class ToolResult(NamedTuple):
+    """What a tool call tells the model."""
+
     output: str
     failed: bool
 
 
 class Foreseen(NamedTuple):
+    """The fingerprints of a file before and after an edit that was not made."""
+
     now: str | None  # None if the file cannot be read
     after: str | None  # None if the edit would fail
 
 
 class Heard(NamedTuple):
+    """What the program has printed since the last such reply."""
+
     text: str
-    code: int | None  # set once it has ended and all is heard
-    errors: str  # then, its standard error
+    code: int | None  # its exit code, once it has ended and all its output was sent
+    errors: str  # its standard error, sent with the code
 
 
 class Touched(NamedTuple):
+    """All the paths that differ from the base of `Watch`."""
+
     paths: list[str]
 
 
 class PackChunk(NamedTuple):
+    """A part of the pack that holds a snapshot's objects."""
+
     base64: str
 
 
 class LargeFileChunk(NamedTuple):
-    """Part of a new Git LFS object. An empty one ends it."""
+    """A part of a new Git LFS object. An empty one ends it."""
 
     base64: str
 
 
 class Saved(NamedTuple):
+    """A snapshot is complete, and all its objects have been sent."""
+
     commit: str
     extras: dict[str, str]  # stashes, side branches and abandoned commits: description to object id
     refusal: str | None  # why this work must not be merged
 
 
-_OfPrograms = StartProgram | Talk | StopProgram
-_AtAnyTime = Interrupt | OpenShell
-Request = Checkout | Sync | Snapshot | Withhold | RunCommand | RunTool | Foresee | Watch | _OfPrograms | _AtAnyTime
+_GitRequest = Checkout | Sync | Snapshot | ExcludeChanges | Watch
+_ProgramRequest = StartProgram | Talk | StopProgram
+_UnansweredRequest = Interrupt | OpenShell
+Request = RunCommand | RunTool | Foresee | _GitRequest | _ProgramRequest | _UnansweredRequest
 Reply = Done | Failed | Output | Exited | ToolResult | Foreseen | Heard | Touched | PackChunk | LargeFileChunk | Saved
 
 # The replies that each request allows, besides Failed. Anything else ends the child.
@@ -170,7 +197,7 @@ ALLOWED: dict[type, tuple[type, ...]] = {
     Checkout: (Done,),
     Sync: (Done,),
     Snapshot: (PackChunk, LargeFileChunk, Saved),
-    Withhold: (Done,),
+    ExcludeChanges: (Done,),
     RunCommand: (Output, Touched, Exited),
     RunTool: (Touched, ToolResult),
     Foresee: (Foreseen,),

@@ -3,7 +3,9 @@
 KEEP = 16_000
 
 
-class Clip:
+class ClippedOutput:
+    """Output of any length, of which only the first and the last `KEEP` bytes are held."""
+
     def __init__(self) -> None:
         self.total = 0
         self.tail = bytearray()
@@ -18,14 +20,16 @@ class Clip:
 
     def text(self) -> str:
         omitted = self.total - len(self._head) - len(self.tail)
-        return (self._head + gap(omitted) + self.tail).decode(errors="replace")
+        return (self._head + omission_note(omitted) + self.tail).decode(errors="replace")
 
 
-def gap(omitted: int) -> bytes:
+def omission_note(omitted: int) -> bytes:
+    """Return the line that stands for `omitted` bytes, or nothing if there are none."""
     return f"\n[... {omitted} bytes omitted ...]\n".encode() if omitted else b""
 
 
 def clipped(text: str) -> str:
-    clip = Clip()
+    """Return `text`, without its middle if it is long."""
+    clip = ClippedOutput()
     clip.add(text.encode(errors="replace"))
     return clip.text()

@@ -13,16 +13,13 @@ _MAX_SHOWN = 40
 
 
 def replace_once(text: str, old: str, new: str) -> tuple[str, int]:
-    """The edited text, and the line on which the edit starts."""
+    """Return the edited text, and the line on which the edit starts."""
     if not old:
         raise ToolError("`old` is empty. Quote the text to replace, or use write_file for a new file.")
     if old == new:
         raise ToolError("`old` and `new` are the same, so there is nothing to change.")
     literal = "\r" in old
-    pattern = re.compile(re.escape(old) if literal else r"(?:\r\n|(?<!\r)\n)".join(map(re.escape, old.split("\n"))))
-    places: list[re.Match[str]] = []
-    while len(places) < _MAX_PLACES and (found := pattern.search(text, places[-1].start() + 1 if places else 0)):
-        places.append(found)
+    places = _find(text, old, literal=literal)
     if not places:
         raise ToolError(f"`old` was not found. {_nearest(text, old)}")
     lines = [text.count("\n", 0, place.start()) + 1 for place in places]
@@ -36,8 +33,23 @@ def replace_once(text: str, old: str, new: str) -> tuple[str, int]:
     return text[:start] + replacement + text[end:], lines[0]
 
 
+def _find(text: str, old: str, *, literal: bool) -> list[re.Match[str]]:
+    """Return the first few matches of `old`, also those that overlap."""
+    if literal:
+        pattern = re.compile(re.escape(old))
+    else:
+        either_ending = r"(?:\r\n|(?<!\r)\n)"
+        pattern = re.compile(either_ending.join(re.escape(line) for line in old.split("\n")))
+    places: list[re.Match[str]] = []
+    position = 0
+    while len(places) < _MAX_PLACES and (found := pattern.search(text, position)):
+        places.append(found)
+        position = found.start() + 1
+    return places
+
+
 def ending_near(text: str, position: int) -> str:
-    """The ending of the line at `position`, or of the one before if it has none."""
+    """Return the ending of the line at `position`, or of the one before if it has none."""
     newline = text.find("\n", position)
     if newline < 0:
         newline = text.rfind("\n")
@@ -45,7 +57,7 @@ def ending_near(text: str, position: int) -> str:
 
 
 def with_endings(new: str, original: str, fallback: str) -> str:
-    """`new`, each of whose lines ends as the line of `original` that it keeps or replaces."""
+    """Return `new`, each of whose lines ends as the line of `original` that it keeps or replaces."""
     if "\r" in new:
         return new
     endings = [*_ENDING.findall(original), fallback]
@@ -55,8 +67,12 @@ def with_endings(new: str, original: str, fallback: str) -> str:
 
     lines = new.split("\n")
     chosen: list[str] = []
-    for _, first, last, start, stop in SequenceMatcher(None, _ENDING.split(original), lines, False).get_opcodes():
-        chosen += [endings[max(min(first + step, last - 1), 0)] for step in range(stop - start)]
+    matcher = SequenceMatcher(None, _ENDING.split(original), lines, autojunk=False)
+    for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        for offset in range(new_end - new_start):
+            # Lines beyond those that they replace end as the last of those does.
+            old_line = min(old_start + offset, old_end - 1)
+            chosen.append(endings[max(old_line, 0)])
     chosen[-1] = ""
     return "".join(line + ending for line, ending in zip(lines, chosen, strict=True))
 
@@ -71,23 +87,27 @@ def split_lines(text: str) -> list[str]:
 
 
 def _nearest(text: str, old: str) -> str:
+    """Return a hint that shows the lines of `text` that are most like `old`."""
     from difflib import SequenceMatcher, get_close_matches
 
-    lines, wanted = split_lines(text), split_lines(old)
+    lines = split_lines(text)
+    wanted = split_lines(old)
     stripped = [line.strip()[:200] for line in lines]
     goal = [line.strip()[:200] for line in wanted[:_MAX_SHOWN]]
     # The longest lines are the most telling. Each of their look-alikes in the file proposes a place.
     starts: set[int] = set()
-    for offset in sorted(range(len(goal)), key=lambda index: -len(goal[index]))[:3]:
-        for alike in get_close_matches(goal[offset], set(stripped), 3, 0.4):
-            starts.update([max(at - offset, 0) for at, line in enumerate(stripped) if line == alike][:_MAX_PLACES])
+    longest_first = sorted(range(len(goal)), key=lambda index: -len(goal[index]))
+    for offset in longest_first[:3]:
+        for alike in get_close_matches(goal[offset], set(stripped), n=3, cutoff=0.4):
+            positions = [index for index, line in enumerate(stripped) if line == alike]
+            starts.update(max(index - offset, 0) for index in positions[:_MAX_PLACES])
     if not starts:
         return "Nothing in the file is close to it. Read the file again."
 
-    def likeness(start: int) -> float:
+    def similarity(start: int) -> float:
         return SequenceMatcher(None, "\n".join(stripped[start : start + len(goal)]), "\n".join(goal)).ratio()
 
-    best = max(sorted(starts), key=likeness)
+    best = max(sorted(starts), key=similarity)
     window = lines[best : best + len(goal)]
     only_spaces = "".join("".join(window).split()) == "".join(old.split())
     hint = ", which differs only in white space" if only_spaces else ""

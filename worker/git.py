@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from ramet.ipc.lean import NamedTuple, suppress
-from ramet.worker.clip import Clip
+from ramet.worker.clip import ClippedOutput
 from ramet.worker.processes import CHUNK, Processes
 
 TYPE_CHECKING = False
@@ -20,16 +20,18 @@ GITLINK = "160000"
 
 
 class GitError(Exception):
-    pass
+    """A git command failed, or the repository is in a state that cannot be saved."""
 
 
-class Answer(NamedTuple):
+class GitResult(NamedTuple):
     code: int
     out: bytes
     errors: str
 
 
 class Git(NamedTuple):
+    """Runs git on one git directory, index and tree. `_replace` gives a variant."""
+
     processes: Processes
     folder: str  # the git directory
     index_file: str
@@ -38,18 +40,19 @@ class Git(NamedTuple):
     packing: bool = False  # write new files into one pack, which can then be sent without being compressed again
 
     def text(self, *args: str, stdin: bytes = b"", sink: Callable[[bytes], None] | None = None) -> str:
-        """The output of a command that must succeed."""
+        """Return the output of a command that must succeed."""
         answer = self.run(*args, stdin=stdin, sink=sink)
         if answer.code:
             raise GitError(f"git {args[0]}: {answer.errors.strip()}")
         return os.fsdecode(answer.out).removesuffix("\n")
 
     def paths(self, *args: str) -> list[str]:
-        """The entries of a listing made with -z."""
+        """Return the entries of a listing made with -z."""
         return self.text(*args).split("\0")[:-1]
 
     def head(self) -> str:
-        """Empty if it names no commit. It is usually detached, and then git need not be asked."""
+        """Return the commit at HEAD, or an empty string if there is none."""
+        # It is usually detached, and then git need not be asked.
         with suppress(OSError, ValueError), open(f"{self.folder}/HEAD") as file:
             if (text := file.read(100).strip()).isalnum():
                 return text
@@ -62,28 +65,33 @@ class Git(NamedTuple):
 
     def run(
         self, *args: str, stdin: bytes = b"", sink: Callable[[bytes], None] | None = None, env: Mapping[str, str] = {}
-    ) -> Answer:
-        settings = (*_OVERRIDES, f"core.sparseCheckout={self.sparse}", *(_PACKING if self.packing else ()))
-        argv = ["git", "-C", self.tree, *(word for setting in settings for word in ("-c", setting)), *args]
+    ) -> GitResult:
+        """Run a command that may fail. With a `sink`, its output goes there piece by piece, and is not returned."""
+        settings = [*_OVERRIDES, f"core.sparseCheckout={self.sparse}"]
+        if self.packing:
+            settings += _PACKING
+        argv = ["git", "-C", self.tree]
+        for setting in settings:
+            argv += ["-c", setting]
         env = {"GIT_DIR": self.folder, "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": self.index_file, "LC_ALL": "C", **env}
-        (their_in, feed), (out, their_out), (err, their_err) = os.pipe(), os.pipe(), os.pipe()
-        pid = self.processes.spawn(argv, env, {0: their_in, 1: their_out, 2: their_err})
-        for fd in (their_in, their_out, their_err):
-            os.close(fd)
-        output, errors = bytearray(), Clip()
-        self._exchange(feed, stdin, {out: sink or output.extend, err: errors.add})
-        return Answer(self.processes.wait(pid), bytes(output), errors.text())
+        child = self.processes.spawn_piped([*argv, *args], env)
+        output = bytearray()
+        errors = ClippedOutput()
+        self._exchange(child.stdin, stdin, {child.stdout: sink or output.extend, child.stderr: errors.add})
+        return GitResult(self.processes.wait(child.pid), bytes(output), errors.text())
 
-    def _exchange(self, feed: int, stdin: bytes, sinks: dict[int, Callable[[bytes], None]]) -> None:
-        os.set_blocking(feed, False)
-        unsent, writers = memoryview(stdin), [feed]
+    def _exchange(self, stdin_fd: int, stdin: bytes, sinks: dict[int, Callable[[bytes], None]]) -> None:
+        """Write `stdin`, and empty each pipe into its sink, until all are closed."""
+        unsent = memoryview(stdin)
+        writers = [stdin_fd]
         while sinks or writers:
-            for fd in self.processes.pump(list(sinks), writers):
-                if fd == feed:
+            for fd in self.processes.poll(list(sinks), writers):
+                if fd == stdin_fd:
                     try:
-                        unsent = unsent[os.write(feed, unsent) :]
+                        written = os.write(fd, unsent)
                     except BrokenPipeError:
-                        unsent = unsent[:0]
+                        written = len(unsent)
+                    unsent = unsent[written:]
                     if not unsent:
                         os.close(writers.pop())
                 elif data := os.read(fd, CHUNK):

@@ -10,13 +10,13 @@ import os
 from ramet.ipc import messages as m
 from ramet.ipc.lean import loads
 from ramet.worker.changes import Changes
+from ramet.worker.excluded import escape_pattern
 from ramet.worker.git import Git, GitError
-from ramet.worker.pipes import Link
+from ramet.worker.pipes import SupervisorPipes
 from ramet.worker.processes import Processes
 from ramet.worker.shell import OutputLimit, Shell
 from ramet.worker.snapshot import Snapshots
 from ramet.worker.watch import Watcher
-from ramet.worker.excluded import escaped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,31 +24,33 @@ if TYPE_CHECKING:
 
 
 class Worker:
+    """Carries out the requests of one sandbox, one at a time."""
+
     def __init__(self, processes: Processes, git_folder: str, shared: str, upper: str) -> None:
         """`upper` is the upper folder of the worktree's overlay, or empty."""
         with open(f"{shared}/layout.json", "rb") as file:
             layout = m.Layout(**loads(file.read()))
         self._processes = processes
-        self._link = Link(processes)
+        self._supervisor = SupervisorPipes(processes)
         self._git = Git(processes, git_folder, f"{git_folder}/index")
         self._sparse_git = self._git._replace(sparse=layout.sparse)
-        self._withheld = layout.withheld
-        self._changes = Changes(self._git, upper, f"{shared}/base/tree", layout.withheld)
-        self._snapshots = Snapshots(self._git, self._link, layout, self._changes, f"{shared}/refs")
-        self._watcher = Watcher(self._git, self._link, self._changes)
-        self._shell = Shell(processes, self._link, self._watcher.look_if_due, layout.max_output)
+        self._excluded = layout.excluded
+        self._changes = Changes(self._git, upper, f"{shared}/base/tree", layout.excluded)
+        self._snapshots = Snapshots(self._git, self._supervisor, layout, self._changes, f"{shared}/refs")
+        self._watcher = Watcher(self._git, self._supervisor, self._changes)
+        self._shell = Shell(processes, self._supervisor, self._watcher.scan_if_due, layout.max_output)
         self._in_place = layout.in_place
         self._program: Program | None = None
-        self._needs_renames = bool(upper) or layout.layered
+        self._needs_renames = bool(upper) or layout.has_overlays
 
     def serve(self) -> None:
         while True:
             try:
-                reply = self._answer(self._link.receive())
+                reply = self._answer(self._supervisor.receive())
             except (GitError, OutputLimit, OSError, ValueError) as error:
                 reply = m.Failed(str(error))
             if reply is not None:
-                self._link.send(reply)
+                self._supervisor.send(reply)
 
     def _answer(self, request: m.Request) -> m.Reply | None:
         if self._needs_renames and isinstance(request, m.RunCommand | m.RunTool | m.StartProgram):
@@ -58,12 +60,7 @@ class Worker:
             self._needs_renames = False
         match request:
             case m.RunTool():
-                from ramet.worker.tools import Tools
-
-                result = Tools(self._shell, in_place=self._in_place).run(request)
-                if request.name not in ("read_file", "search"):
-                    self._watcher.look()
-                return result
+                return self._run_tool(request)
             case m.Foresee():
                 from ramet.worker.tools import foresee
 
@@ -78,24 +75,22 @@ class Worker:
                 if request.final:
                     self._processes.kill_all()
                 return self._snapshots.take(request)
-            case m.Withhold():
-                self._snapshots.withhold_changes()
+            case m.ExcludeChanges():
+                self._snapshots.exclude_changes()
                 return m.Done()
             case m.Checkout():
-                return self._check_out(*request)
+                return self._check_out(request)
             case m.Sync(old, new):
-                self._snapshots.withheld.make_way(old, new)
-                self._git.run("update-index", "-q", "--refresh")
-                self._sparse_git.text("read-tree", "-m", "-u", old, new)
-                self._changes.vouch_for_index()
-                return self._arrive(new)
+                return self._sync(old, new)
             case m.StartProgram():
                 from ramet.worker import program
 
-                self._program = program.Program(self._processes, self._link, request, self._watcher.look_if_due)
+                self._program = program.Program(self._processes, self._supervisor, request, self._watcher.scan_if_due)
                 return m.Done()
             case m.Talk():
-                return self._program.talk(request) if self._program else m.Failed("no program is running")
+                if self._program is None:
+                    return m.Failed("no program is running")
+                return self._program.talk(request)
             case m.StopProgram(patience):
                 if self._program:
                     self._program.stop(patience)
@@ -104,30 +99,49 @@ class Worker:
             case m.Interrupt() | m.OpenShell():
                 return None
 
-    def _check_out(self, commit: str, holding: str, to_clean: list[str] | None) -> m.Done:
+    def _run_tool(self, request: m.RunTool) -> m.ToolResult:
+        from ramet.worker.tools import Tools
+
+        result = Tools(self._shell, in_place=self._in_place).run(request)
+        if request.name not in ("read_file", "search"):
+            self._watcher.scan()
+        return result
+
+    def _check_out(self, request: m.Checkout) -> m.Done:
         git = self._sparse_git
-        if holding == "copies":
+        commit, holding, to_clean = request
+        if holding == m.HOLDS_COPIES:
             git.run("update-index", "-q", "--refresh")
-        if holding in ("anything", "copies"):
+        if holding in (m.HOLDS_ANYTHING, m.HOLDS_COPIES):
             git.text("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit)
         elif holding != commit:
             git.text("read-tree", "-m", "-u", holding, commit)
         if to_clean:
-            spared = (f"--exclude=/{escaped(path)}" for path in self._withheld)
+            spared = [f"--exclude=/{escape_pattern(path)}" for path in self._excluded]
             git.text("--literal-pathspecs", "clean", "-ffdxq", *spared, "--", *to_clean)
-        self._changes.vouch_for_index()
-        return self._arrive(commit, fill=holding != commit)
-
-    def _arrive(self, commit: str, *, fill: bool = True) -> m.Done:
-        with open(f"{self._git.folder}/HEAD") as head:
-            if head.read().strip() != commit:
-                self._git.text("update-ref", "--no-deref", "HEAD", commit)
-        if fill:
+        self._changes.mark_index_current()
+        self._move_head(commit)
+        if holding != commit:
             self._snapshots.submodules.fill()
         return m.Done()
 
+    def _sync(self, old: str, new: str) -> m.Done:
+        self._snapshots.excluded.remove_conflicts(old, new)
+        self._git.run("update-index", "-q", "--refresh")
+        self._sparse_git.text("read-tree", "-m", "-u", old, new)
+        self._changes.mark_index_current()
+        self._move_head(new)
+        self._snapshots.submodules.fill()
+        return m.Done()
+
+    def _move_head(self, commit: str) -> None:
+        with open(f"{self._git.folder}/HEAD") as head:
+            if head.read().strip() != commit:
+                self._git.text("update-ref", "--no-deref", "HEAD", commit)
+
 
 def main(git_folder: str, shared: str, upper: str) -> None:
+    """Serve requests until the supervisor is gone, and then end every process that was started."""
     os.umask(0o022)
     processes = Processes()
     try:

@@ -7,14 +7,18 @@ from ramet.ipc.messages import Interrupt, OpenShell, Reply, Request
 from ramet.worker.processes import CHUNK, Processes
 
 
-class Link:
-    """Raises SystemExit at end of input: the supervisor is gone, and the worker must not outlive it."""
+class SupervisorPipes:
+    """The pipes on which requests come in and replies go out.
+
+    When they close, SystemExit is raised: the supervisor is gone, and the worker must not outlive it.
+    """
 
     def __init__(self, processes: Processes) -> None:
         self._processes = processes
         self._decoder = Decoder(Request)
         # The copies are closed on exec, so no command inherits the pipes.
-        self.fd, self._out = os.dup(0), os.dup(1)
+        self.fd = os.dup(0)
+        self._out = os.dup(1)
         null = os.open(os.devnull, os.O_RDWR)
         os.dup2(null, 0)
         os.dup2(null, 1)
@@ -29,8 +33,9 @@ class Link:
             raise SystemExit from None
 
     def receive(self) -> Request:
+        """Wait for the next request."""
         while (request := self._next()) is None:
-            if self._processes.pump([self.fd]):
+            if self._processes.poll([self.fd]):
                 self.read()
         return request
 
@@ -42,10 +47,11 @@ class Link:
         self._decoder.feed(data)
 
     def interrupted(self) -> bool:
-        """Whether an interrupt has arrived. No other request is sent while one is open."""
+        """Return whether an interrupt has arrived. No other request is sent while one is open."""
         return isinstance(self._next(), Interrupt)
 
     def _next(self) -> Request | None:
+        """Return the next request that has arrived. The user's shell is opened here, since it may come at any time."""
         request: Request | None = self._decoder.next()
         while isinstance(request, OpenShell):
             from ramet.worker.user_shell import open_shell

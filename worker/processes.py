@@ -1,7 +1,7 @@
 """Starting, waiting for and ending the worker's processes.
 
 Under bubblewrap the worker is PID 1, which `pkill python` inside the sandbox cannot end. In return it must reap
-orphans, so every wait goes through `pump`, and `subprocess`, which reaps on its own, is not used.
+orphans, so every wait goes through `poll`, and `subprocess`, which reaps on its own, is not used.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import select
 
-from ramet.ipc.lean import signal, suppress
+from ramet.ipc.lean import NamedTuple, signal, suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +22,18 @@ _HAS_PROC = os.path.exists("/proc/self/stat")
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
+class PipedProcess(NamedTuple):
+    """A process, and the worker's ends of its three pipes. Writing to `stdin` never blocks."""
+
+    pid: int
+    stdin: int
+    stdout: int
+    stderr: int
+
+
 class Processes:
+    """All the processes that the worker has started, and the one place in which it sleeps."""
+
     def __init__(self) -> None:
         self._exits: dict[int, int | None] = {}
         self._groups: list[int] = []
@@ -40,27 +51,46 @@ class Processes:
         env = {**os.environ, **env}
         # On macOS the supervisor finds a sandbox's processes by their session, so they must stay in it.
         if own_session and os.getpid() == 1:
-            pid = os.fork() or _exec_in_new_session(argv, env, fds)
+            pid = os.fork()
+            if pid == 0:
+                _exec_in_new_session(argv, env, fds)
         else:
             actions = [(os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in fds.items()]
             pid = os.posix_spawnp(
                 argv[0], list(argv), env, file_actions=actions, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON
             )
         self._exits[pid] = None
-        self._groups = [*filter(_signal_group, self._groups), pid]
+        self._groups = [group for group in self._groups if _group_exists(group)]
+        self._groups.append(pid)
         return pid
 
+    def spawn_piped(self, argv: Sequence[str], env: Mapping[str, str], *, own_session: bool = False) -> PipedProcess:
+        """Start `argv` with a pipe on each of its standard streams."""
+        their_stdin, stdin = os.pipe()
+        stdout, their_stdout = os.pipe()
+        stderr, their_stderr = os.pipe()
+        os.set_blocking(stdin, False)
+        theirs = {0: their_stdin, 1: their_stdout, 2: their_stderr}
+        try:
+            pid = self.spawn(argv, env, theirs, own_session=own_session)
+        finally:
+            for fd in theirs.values():
+                os.close(fd)
+        return PipedProcess(pid, stdin, stdout, stderr)
+
     def exit_code(self, pid: int) -> int | None:
-        """The code once `pid` has ended, given out once. Death by a signal is 128 plus its number, as in a shell."""
-        return None if self._exits[pid] is None else self._exits.pop(pid)
+        """Return the code of `pid` if it has ended, and then forget the process."""
+        if self._exits[pid] is None:
+            return None
+        return self._exits.pop(pid)
 
     def wait(self, pid: int) -> int:
         while (code := self.exit_code(pid)) is None:
-            self.pump([])
+            self.poll([])
         return code
 
-    def pump(self, readers: Sequence[int], writers: Sequence[int] = (), timeout: float | None = None) -> list[int]:
-        """Sleep until a descriptor is ready, a process ends or the time is up. Returns the ready descriptors."""
+    def poll(self, readers: Sequence[int], writers: Sequence[int] = (), timeout: float | None = None) -> list[int]:
+        """Sleep until a descriptor is ready, a process ends or the time is up. Return the ready descriptors."""
         readable, writable, _ = select.select([*readers, self._wakeup, *self._stray_pipes], writers, [], timeout)
         if self._wakeup in readable:
             os.read(self._wakeup, CHUNK)
@@ -101,14 +131,22 @@ class Processes:
 
     def _reap(self) -> None:
         with suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                pid, code = ended[0], os.waitstatus_to_exitcode(ended[1])
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if pid == 0:
+                    return
                 if pid in self._exits:
-                    self._exits[pid] = code if code >= 0 else 128 - code
+                    self._exits[pid] = shell_exit_code(status)
+
+
+def shell_exit_code(wait_status: int) -> int:
+    """Return the code that a shell would report, for which death by a signal is 128 plus its number."""
+    code = os.waitstatus_to_exitcode(wait_status)
+    return code if code >= 0 else 128 - code
 
 
 def _exec_in_new_session(argv: Sequence[str], env: Mapping[str, str], fds: Mapping[int, int]) -> NoReturn:
-    """`posix_spawn` cannot do this in Pythons built against an old libc, such as conda's."""
+    """Become `argv`, in a new session. `posix_spawn` cannot in Pythons built against an old libc, such as conda's."""
     try:
         os.setsid()
         # If the machine runs out of memory, the kernel should pick a command and not the supervisor.
@@ -126,13 +164,17 @@ def _exec_in_new_session(argv: Sequence[str], env: Mapping[str, str], fds: Mappi
 
 
 def _adopted() -> list[int]:
-    """Without a sandbox on Linux, orphans become the worker's children."""
+    """Return the worker's children. Without a sandbox on Linux, orphans are among them."""
     with suppress(OSError), open(f"/proc/self/task/{os.getpid()}/children") as children:
-        return [*map(int, children.read().split())]
+        return [int(pid) for pid in children.read().split()]
     return []
 
 
-def _signal_group(group: int, number: int = 0) -> bool:
+def _group_exists(group: int) -> bool:
+    return _signal_group(group, 0)
+
+
+def _signal_group(group: int, number: int) -> bool:
     try:
         os.killpg(group, number)
     except (ProcessLookupError, PermissionError):
@@ -141,8 +183,9 @@ def _signal_group(group: int, number: int = 0) -> bool:
 
 
 def _started_by(leader: int) -> set[int]:
-    """The members of the leader's session, and their descendants."""
-    parents, found = {}, set()
+    """Return the members of the leader's session, and their descendants."""
+    parents = {}
+    found = set()
     for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError), open(f"/proc/{name}/stat", "rb") as status:
             _, parent, _, session = status.read().rpartition(b")")[2].split()[:4]

@@ -8,8 +8,8 @@ import time
 
 from ramet.ipc.lean import NamedTuple
 from ramet.ipc.messages import STREAM_LIMIT, Output
-from ramet.worker.clip import Clip, gap
-from ramet.worker.pipes import Link
+from ramet.worker.clip import ClippedOutput, omission_note
+from ramet.worker.pipes import SupervisorPipes
 from ramet.worker.processes import CHUNK, Processes
 
 TYPE_CHECKING = False
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
 # A pipe holds at most 1 MiB, so whatever follows this many reads was written by a daemon, after the command ended.
 _FINAL_READS = 16
-_TICK = 1.0
+_TICK_SECONDS = 1.0
 
 
 class OutputLimit(Exception):
-    """It ends the child, not only the command."""
+    """The child's commands have printed more than `max_output`. This ends the child, not only the command."""
 
 
 class Finished(NamedTuple):
@@ -32,17 +32,22 @@ class Finished(NamedTuple):
 
 
 class Shell:
-    def __init__(self, processes: Processes, link: Link, meanwhile: Callable[[], None], max_output: int | None) -> None:
-        """`meanwhile` is called at least once a second while a command runs."""
-        self._meanwhile = meanwhile
+    """Runs a child's commands, and counts all that they print."""
+
+    def __init__(
+        self, processes: Processes, supervisor: SupervisorPipes, on_tick: Callable[[], None], max_output: int | None
+    ) -> None:
+        """`on_tick` is called at least once a second while a command runs."""
+        self._on_tick = on_tick
         self._processes = processes
-        self._link = link
+        self._supervisor = supervisor
         self._max_output = max_output
         self._printed = 0
 
     def run(
         self, argv: Sequence[str], env: Mapping[str, str], *, timeout: float | None = None, stream: bool = False
     ) -> Finished:
+        """Run `argv` until it ends, times out or is interrupted. Its daemons are left running."""
         reader, writer = os.pipe()
         try:
             pid = self._processes.spawn(argv, env, {1: writer, 2: writer}, own_session=True)
@@ -51,14 +56,17 @@ class Shell:
             raise
         finally:
             os.close(writer)
-        output = _Streamed(self._link) if stream else Clip()
+        output = _StreamedOutput(self._supervisor) if stream else ClippedOutput()
         code, stopped = self._follow(pid, reader, output, timeout)
         for _ in range(_FINAL_READS):
-            if not self._processes.pump([reader], timeout=0) or not (data := os.read(reader, CHUNK)):
+            if not self._processes.poll([reader], timeout=0):
+                break
+            data = os.read(reader, CHUNK)
+            if not data:
                 break
             output.add(data)
         self._processes.discard_output(reader)
-        if isinstance(output, _Streamed):
+        if isinstance(output, _StreamedOutput):
             output.flush()
         if self._over_limit(output):
             raise OutputLimit(
@@ -67,31 +75,34 @@ class Shell:
         self._printed += output.total
         return Finished(code, output.text(), stopped)
 
-    def _follow(self, pid: int, reader: int, output: Clip, timeout: float | None) -> tuple[int, str | None]:
-        left, last = timeout or float("inf"), time.monotonic()
-        watched = [self._link.fd, reader]
+    def _follow(self, pid: int, reader: int, output: ClippedOutput, timeout: float | None) -> tuple[int, str | None]:
+        """Collect the output until the command ends. Return its code, and why it was stopped if it was."""
+        left = timeout or float("inf")
+        last = time.monotonic()
+        watched = [self._supervisor.fd, reader]
         while (code := self._processes.exit_code(pid)) is None:
-            if self._link.interrupted():
+            if self._supervisor.interrupted():
                 return self._stop(pid), "interrupted by a message"
             if left <= 0:
                 return self._stop(pid), f"timed out after {timeout:g} s"
             if self._over_limit(output):
                 return self._stop(pid), None
-            ready = self._processes.pump(watched, timeout=min(left, _TICK))
+            ready = self._processes.poll(watched, timeout=min(left, _TICK_SECONDS))
             # A turn that took much longer than a tick was spent suspended, which counts against no timeout.
-            left -= min((now := time.monotonic()) - last, 2 * _TICK)
+            now = time.monotonic()
+            left -= min(now - last, 2 * _TICK_SECONDS)
             last = now
             for fd in ready:
                 if fd != reader:
-                    self._link.read()
+                    self._supervisor.read()
                 elif data := os.read(reader, CHUNK):
                     output.add(data)
                 else:
                     watched.remove(reader)
-            self._meanwhile()
+            self._on_tick()
         return code, None
 
-    def _over_limit(self, output: Clip) -> bool:
+    def _over_limit(self, output: ClippedOutput) -> bool:
         return self._max_output is not None and self._printed + output.total > self._max_output
 
     def _stop(self, pid: int) -> int:
@@ -99,12 +110,12 @@ class Shell:
         return self._processes.wait(pid)
 
 
-class _Streamed(Clip):
-    """Also sends the output as it comes, up to the limit, and then its tail."""
+class _StreamedOutput(ClippedOutput):
+    """Output that is also sent to the supervisor as it comes, up to the limit. `flush` then sends its tail."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, supervisor: SupervisorPipes) -> None:
         super().__init__()
-        self._link = link
+        self._supervisor = supervisor
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     def add(self, data: bytes) -> None:
@@ -114,8 +125,8 @@ class _Streamed(Clip):
     def flush(self) -> None:
         if (unsent := self.total - STREAM_LIMIT) > 0:
             tail = self.tail[-unsent:]
-            self._send(gap(unsent - len(tail)) + tail)
+            self._send(omission_note(unsent - len(tail)) + tail)
 
     def _send(self, data: bytes) -> None:
         if text := self._decoder.decode(data):
-            self._link.send(Output(text))
+            self._supervisor.send(Output(text))

@@ -6,90 +6,112 @@ import os
 from ramet.ipc.lean import suppress
 from ramet.ipc.messages import LargeFileChunk, Layout, PackChunk, Saved, Snapshot
 from ramet.worker.changes import Changes, stage_changed
+from ramet.worker.excluded import ExcludedPaths
 from ramet.worker.git import Git
-from ramet.worker.pipes import Link
+from ramet.worker.pipes import SupervisorPipes
 from ramet.worker.processes import CHUNK
 from ramet.worker.staging import copy_index, stage_all
 from ramet.worker.submodules import Submodules
-from ramet.worker.excluded import Withheld
 
 
 class Snapshots:
-    def __init__(self, git: Git, link: Link, layout: Layout, changes: Changes, inherited_refs: str) -> None:
+    """Takes the snapshots of one worktree. Each is staged in a copy of the index, so the child's own is undisturbed."""
+
+    def __init__(
+        self, git: Git, supervisor: SupervisorPipes, layout: Layout, changes: Changes, inherited_refs: str
+    ) -> None:
         """`inherited_refs` is the file that lists the refs with which the private repository began."""
         self.submodules = Submodules(git, layout.submodules)
-        self.withheld = Withheld(git, layout.withheld)
+        self.excluded = ExcludedPaths(git, layout.excluded)
         self._changes = changes
         self._git = git
-        self._link = link
+        self._supervisor = supervisor
         self._layout = layout
         self._inherited_refs = inherited_refs
 
-    def withhold_changes(self) -> None:
-        self.submodules.withhold_changes()
-        with _Scratch(self._git) as scratch:
+    def exclude_changes(self) -> None:
+        """Keep what now differs from HEAD out of later snapshots."""
+        self.submodules.exclude_changes()
+        with _ScratchIndex(self._git) as scratch:
             self._stage(scratch, "HEAD")
-            self.withheld.remember(scratch)
+            self.excluded.remember(scratch)
 
     def take(self, request: Snapshot) -> Saved:
+        """Commit the worktree, and send the supervisor every object that it lacks."""
         git = self._git
-        # Only the last time, or packs would pile up.
-        with _Scratch(git._replace(packing=request.final)) as scratch:
+        # Only the last snapshot writes a pack, or packs would pile up.
+        with _ScratchIndex(git._replace(packing=request.final)) as scratch:
             written = self._stage(scratch, request.base)
-            withheld = self.withheld.unstage(scratch, request.base)
+            excluded = self.excluded.unstage(scratch, request.base)
             # A sparse, partial clone lacks the files outside its patterns.
-            commit = self._commit(scratch.text("write-tree", "--missing-ok"), request, withheld)
+            commit = self._commit(scratch.text("write-tree", "--missing-ok"), request, excluded)
             extras = _extras(git, commit, self._inherited_refs)
-            wanted = "\n".join([commit, *extras.values(), f"^{request.base}", ""])
             if commit != request.base or extras:
-                git.text(
-                    *("pack-objects", "--revs", "--local", "--stdout", "--quiet", "--threads=1"),
-                    stdin=wanted.encode(),
-                    sink=lambda data: self._link.send(PackChunk(_encoded(data))),
-                )
+                self._send_pack([commit, *extras.values()], request.base)
             self._send_large_files()
             if request.advance and not written:
                 os.replace(scratch.index_file, git.index_file)
                 git.text("update-ref", "--no-deref", "HEAD", commit)
-                self._changes.vouch_for_index()
-        refusal = f"it wrote inside the submodule {', '.join(written)}, which cannot be merged" if written else None
+                self._changes.mark_index_current()
+        refusal = None
+        if written:
+            refusal = f"it wrote inside the submodule {', '.join(written)}, which cannot be merged"
         return Saved(commit, extras, refusal)
 
     def _stage(self, scratch: Git, base: str) -> list[str]:
-        """Returns the submodules that were written into."""
-        if self._changes.index_is_plain() and not self._layout.sparse and stage_changed(scratch, self._changes.paths()):
+        """Stage the worktree, the short way if possible. Return the submodules that were written into."""
+        may_be_short = self._changes.index_is_plain() and not self._layout.sparse
+        if may_be_short and stage_changed(scratch, self._changes.paths()):
             return []
         return stage_all(scratch, base, self.submodules, sparse=self._layout.sparse)
 
-    def _commit(self, tree: str, request: Snapshot, withheld: list[str]) -> str:
-        """The child's own commits are kept as history if they build on the base and hold nothing withheld.
+    def _commit(self, tree: str, request: Snapshot, excluded: list[str]) -> str:
+        """Return a commit of `tree` that descends from the base.
 
-        If not, they become extras.
+        The child's own commits are kept as history if they build on the base and hold nothing excluded. If not, they
+        become extras.
         """
-        git, base = self._git, request.base
+        git = self._git
+        base = request.base
         head = git.head()
-        if head != base and (
-            git.run("merge-base", "--is-ancestor", base, "HEAD").code or self.withheld.in_history(withheld, base)
-        ):
-            head = base
+        if head != base:
+            builds_on_base = git.run("merge-base", "--is-ancestor", base, "HEAD").code == 0
+            if not builds_on_base or self.excluded.in_history(excluded, base):
+                head = base
         if tree == git.text("rev-parse", f"{head}^{{tree}}"):
             return head
         message = request.message.encode(errors="replace")
         return git.text("commit-tree", "--no-gpg-sign", "-p", head, tree, stdin=message)
 
+    def _send_pack(self, tips: list[str], base: str) -> None:
+        def send(data: bytes) -> None:
+            self._supervisor.send(PackChunk(_encoded(data)))
+
+        revisions = "\n".join([*tips, f"^{base}", ""]).encode()
+        options = ("--revs", "--local", "--stdout", "--quiet", "--threads=1")
+        self._git.text("pack-objects", *options, stdin=revisions, sink=send)
+
     def _send_large_files(self) -> None:
-        if theirs := self._layout.large_files:
-            ours = f"{self._git.folder}/lfs/objects"
-            for path in (f"{folder}/{name}" for folder, _, names in os.walk(ours) for name in names):
-                if not os.path.exists(theirs + path.removeprefix(ours)):
-                    with open(path, "rb") as file:
-                        while data := file.read(16 * CHUNK):
-                            self._link.send(LargeFileChunk(_encoded(data)))
-                    self._link.send(LargeFileChunk(""))
+        """Send each Git LFS object that the user's store lacks."""
+        users_store = self._layout.large_files
+        if not users_store:
+            return
+        own_store = f"{self._git.folder}/lfs/objects"
+        for folder, _, names in os.walk(own_store):
+            for name in names:
+                path = f"{folder}/{name}"
+                if not os.path.exists(users_store + path.removeprefix(own_store)):
+                    self._send_large_file(path)
+
+    def _send_large_file(self, path: str) -> None:
+        with open(path, "rb") as file:
+            while data := file.read(16 * CHUNK):
+                self._supervisor.send(LargeFileChunk(_encoded(data)))
+        self._supervisor.send(LargeFileChunk(""))
 
 
-class _Scratch:
-    """Git on a copy of the index."""
+class _ScratchIndex:
+    """A context that gives a `Git` on a temporary copy of the index."""
 
     def __init__(self, git: Git) -> None:
         self._original = git.index_file
@@ -109,32 +131,45 @@ def _encoded(data: bytes) -> str:
 
 
 def _extras(git: Git, commit: str, inherited_refs: str) -> dict[str, str]:
-    """What exists only in the private repository and is no part of `commit`."""
-    at_first = _lines(inherited_refs)
-    has_refs = (
-        any(files for _, _, files in os.walk(f"{git.folder}/refs")) or _lines(f"{git.folder}/packed-refs") != at_first
-    )
-    if not has_refs and not _reflog(git, "HEAD"):
+    """Return, by description, the tips that exist only in the private repository and are no part of `commit`."""
+    inherited_lines = _lines(inherited_refs)
+    has_loose_refs = any(files for _, _, files in os.walk(f"{git.folder}/refs"))
+    has_own_refs = has_loose_refs or _lines(f"{git.folder}/packed-refs") != inherited_lines
+    former_heads = _reflog(git, "HEAD")
+    if not has_own_refs and not former_heads:
         return {}
-    inherited = set(at_first)
-    found: dict[str, str] = {}
+    inherited = set(inherited_lines)
+    descriptions: dict[str, str] = {}  # by object id
     for age, stash in enumerate(_reflog(git, "refs/stash")):
-        found.setdefault(stash, f"stash@{{{age}}}")
+        descriptions.setdefault(stash, f"stash@{{{age}}}")
     for line in git.text("for-each-ref", "--format=%(objectname) %(refname)").split("\n"):
         if line and line not in inherited:
-            found.setdefault(*line.split(" ", 1))
-    visited = set(_reflog(git, "HEAD")) - {line.split(" ", 1)[0] for line in inherited} - {commit}
-    if visited:
-        listed = "\n".join([*visited, *(f"^{tip}" for tip in [commit, *found]), ""])
-        rows = [row.split() for row in git.text("rev-list", "--parents", "--stdin", stdin=listed.encode()).splitlines()]
-        for tip in {row[0] for row in rows} - {parent for row in rows for parent in row[1:]}:
-            found[tip] = f"abandoned commit {tip[:12]}"
-    found.pop(commit, None)
-    return {name: tip for tip, name in found.items()}
+            tip, ref = line.split(" ", 1)
+            descriptions.setdefault(tip, ref)
+    inherited_tips = {line.split(" ", 1)[0] for line in inherited}
+    visited = set(former_heads) - inherited_tips - {commit}
+    for tip in _abandoned_tips(git, visited, kept=[commit, *descriptions]):
+        descriptions[tip] = f"abandoned commit {tip[:12]}"
+    descriptions.pop(commit, None)
+    return {description: tip for tip, description in descriptions.items()}
+
+
+def _abandoned_tips(git: Git, visited: set[str], kept: list[str]) -> set[str]:
+    """Return the tips of the history that `visited` leads to and `kept` does not."""
+    if not visited:
+        return set()
+    revisions = "\n".join([*visited, *(f"^{tip}" for tip in kept), ""])
+    commits = set()
+    parents = set()
+    for row in git.text("rev-list", "--parents", "--stdin", stdin=revisions.encode()).splitlines():
+        commit, *its_parents = row.split()
+        commits.add(commit)
+        parents.update(its_parents)
+    return commits - parents
 
 
 def _reflog(git: Git, ref: str) -> list[str]:
-    """Newest first."""
+    """Return the commits that `ref` has named, newest first."""
     tips = [line.split(" ", 2)[1] for line in _lines(f"{git.folder}/logs/{ref}") if " " in line]
     return [tip for tip in reversed(tips) if tip.strip("0")]
 

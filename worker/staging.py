@@ -7,8 +7,15 @@ from ramet.ipc.lean import suppress
 from ramet.worker.git import GITLINK, Git
 from ramet.worker.submodules import Submodules
 
+_LIST_INDEX = ("ls-files", "-z", "--stage", "-v")
+
+# An entry of that listing is a pair of "TAG MODE OBJECT STAGE" and a path. It stays text, since there may be a million.
+_Entries = list[list[str]]
+_MODE = slice(2, 8)
+
 
 def copy_index(source: str, target: str) -> None:
+    """Copy an index with its modification time, if it exists."""
     with suppress(FileNotFoundError), open(source, "rb") as original:
         with open(target, "wb") as copy:
             copy.write(original.read())
@@ -18,23 +25,16 @@ def copy_index(source: str, target: str) -> None:
 
 
 def stage_all(git: Git, base: str, submodules: Submodules, *, sparse: bool) -> list[str]:
-    """Stage the worktree. Returns the submodules that were written into, which are staged as plain folders."""
-    if not os.path.exists(git.index_file) or (listing := git.run("ls-files", "-z", "--stage", "-v")).code:
-        with suppress(FileNotFoundError):
-            os.unlink(git.index_file)
-        git.text("read-tree", base)
-        if sparse:
-            _skip_absent(git)
-        listing = git.run("ls-files", "-z", "--stage", "-v")
-    entries = [entry.split("\t", 1) for entry in os.fsdecode(listing.out).split("\0")[:-1]]
+    """Stage the worktree. Return the submodules that were written into, which are staged as plain folders."""
+    entries = _read_index(git, base, sparse=sparse)
 
-    flagged = [path for info, path in entries if info[0] == "h" or (info[0] not in "HM" and os.path.lexists(path))]
+    flagged = [path for info, path in entries if _is_hidden_by_flag(info[0], path)]
     for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
         _update(git, flag, flagged)
 
-    filled = [path for info, path in entries if info[2:8] == GITLINK and os.path.isdir(path) and os.listdir(path)]
-    filled = [path for path in filled if not submodules.untouched(path)]
-    _update(git, "--force-remove", filled)
+    gitlinks = [path for info, path in entries if info[_MODE] == GITLINK]
+    written = [path for path in gitlinks if os.path.isdir(path) and os.listdir(path) and not submodules.untouched(path)]
+    _update(git, "--force-remove", written)
 
     untouched = _only_renormalised(git, entries)
     if not _add(git):
@@ -43,31 +43,64 @@ def stage_all(git: Git, base: str, submodules: Submodules, *, sparse: bool) -> l
             git.text("add", "--all")
     if untouched:
         git.text("update-index", "-z", "--index-info", stdin=os.fsencode("".join(untouched)))
-    declared = git.run("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$").out if filled else b""
+    return _real_submodules(git, base, written)
+
+
+def _read_index(git: Git, base: str, *, sparse: bool) -> _Entries:
+    """Return the index's entries. An index that is lost or damaged is first made anew from `base`."""
+    listing = git.run(*_LIST_INDEX) if os.path.exists(git.index_file) else None
+    if listing is None or listing.code:
+        with suppress(FileNotFoundError):
+            os.unlink(git.index_file)
+        git.text("read-tree", base)
+        if sparse:
+            _skip_absent(git)
+        listing = git.run(*_LIST_INDEX)
+    return [entry.split("\t", 1) for entry in os.fsdecode(listing.out).split("\0")[:-1]]
+
+
+def _is_hidden_by_flag(tag: str, path: str) -> bool:
+    """Return whether git would pass over a change to `path` because of a flag in the index."""
+    if tag == "h":  # assume-unchanged
+        return True
+    # "H" and "M" have no flag. A skip-worktree file that is absent is only outside the sparse patterns.
+    return tag not in "HM" and os.path.lexists(path)
+
+
+def _real_submodules(git: Git, base: str, paths: list[str]) -> list[str]:
+    """Return those of `paths` that `.gitmodules` or `base` knows. The rest are repositories that the child made."""
+    if not paths:
+        return []
+    declared = git.run("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$").out
     return [
         path
-        for path in filled
+        for path in paths
         if os.fsencode(f"\n{path}\0") in declared or git.text("ls-tree", base, "--", path).startswith(GITLINK)
     ]
 
 
-def _only_renormalised(git: Git, entries: list[list[str]]) -> list[str]:
-    """Index entries of files that are as they were checked out, but whose line endings `add` would convert."""
+def _only_renormalised(git: Git, entries: _Entries) -> list[str]:
+    """Return the entries of files that are as they were checked out, but whose line endings `add` would convert."""
     if not any(path.endswith(".gitattributes") for _, path in entries):
         return []
-    dirty = set(git.paths("diff-files", "-z", "--name-only", "--diff-filter=M"))
-    suspects = [
-        (info.split(), path)
-        for info, path in entries
-        if path in dirty and path.isprintable() and path[0] != '"' and info[2:5] == "100" and os.access(path, os.R_OK)
-    ]
-    listed = os.fsencode("".join(f"{path}\n" for _, path in suspects))
+    modified = set(git.paths("diff-files", "-z", "--name-only", "--diff-filter=M"))
+    candidates = [(info, path) for info, path in entries if path in modified and _can_be_hashed(info[_MODE], path)]
+    listed = os.fsencode("".join(f"{path}\n" for _, path in candidates))
     hashes = git.text("hash-object", "--no-filters", "--stdin-paths", stdin=listed).split()
-    return [
-        f"{mode} {blob}\t{path}\0"
-        for ((_, mode, blob, stage), path), actual in zip(suspects, hashes, strict=True)
-        if actual == blob and stage == "0" and (mode == "100755") == bool(os.stat(path).st_mode & stat.S_IXUSR)
-    ]
+    unchanged = []
+    for (info, path), actual in zip(candidates, hashes, strict=True):
+        _, mode, blob, stage = info.split()
+        if actual != blob or stage != "0":
+            continue
+        executable = bool(os.stat(path).st_mode & stat.S_IXUSR)
+        if executable == (mode == "100755"):
+            unchanged.append(f"{mode} {blob}\t{path}\0")
+    return unchanged
+
+
+def _can_be_hashed(mode: str, path: str) -> bool:
+    """Return whether `path` is a readable file whose name `hash-object --stdin-paths` takes as it is."""
+    return mode.startswith("100") and path.isprintable() and not path.startswith('"') and os.access(path, os.R_OK)
 
 
 def _update(git: Git, flag: str, paths: list[str]) -> None:
@@ -75,12 +108,12 @@ def _update(git: Git, flag: str, paths: list[str]) -> None:
 
 
 def _skip_absent(git: Git) -> None:
-    """With the index lost, a file outside the sparse patterns would read as deleted."""
+    """Flag the files outside the sparse patterns, which a new index would take for deleted."""
     _update(git, "--skip-worktree", git.paths("ls-files", "-z", "--deleted"))
 
 
 def _add(git: Git) -> bool:
-    """False if something could not be read. For a folder git only warns, and would leave its files out."""
+    """Run `git add --all`, also on nested repositories. Return False if something could not be read."""
     opened: set[str] = set()
     while True:
         untracked = git.paths("ls-files", "-z", "--others", "--exclude-standard")
@@ -93,6 +126,7 @@ def _add(git: Git) -> bool:
         git.text("update-index", "-z", "--index-info", stdin=os.fsencode(seeds))
         opened |= nested
     answer = git.run("add", "--all")
+    # For a folder that it cannot read git only warns, and leaves the files out. Nothing else tells of that.
     return answer.code == 0 and "Permission denied" not in answer.errors
 
 

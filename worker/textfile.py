@@ -8,7 +8,7 @@ import stat
 from ramet.ipc.lean import NamedTuple, suppress
 
 MAX_BYTES = 32 << 20
-_MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
+_BYTE_ORDER_MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 
 
 class ToolError(Exception):
@@ -16,15 +16,18 @@ class ToolError(Exception):
 
 
 class TextFile(NamedTuple):
+    """A file's text, with the encoding and the byte order mark that it is stored with."""
+
     text: str
     encoding: str = "utf-8"
-    mark: bytes = b""
+    bom: bytes = b""
 
     def to_bytes(self) -> bytes:
-        return self.mark + self.text.encode(self.encoding, "surrogateescape")
+        return self.bom + self.text.encode(self.encoding, "surrogateescape")
 
 
 def load(path: str) -> TextFile:
+    """Read a text file. Raise `ToolError` for anything that could not be written back unchanged."""
     status = os.stat(path)
     if stat.S_ISDIR(status.st_mode):
         raise ToolError(f"{path} is a directory. List it with the shell.")
@@ -42,9 +45,9 @@ def load(path: str) -> TextFile:
 
 
 def _decode(data: bytes) -> TextFile:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return TextFile(data[len(mark) :].decode(encoding, "surrogateescape"), encoding, mark)
+    for bom, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(bom):
+            return TextFile(data[len(bom) :].decode(encoding, "surrogateescape"), encoding, bom)
     text = data.decode("utf-8", "surrogateescape")
     # High bytes of which none forms a UTF-8 character are a legacy encoding, not damage.
     if not text.isascii() and not re.search("[^\0-\x7f\udc80-\udcff]", text):

@@ -20,9 +20,11 @@ _SEARCH_SECONDS = 60
 
 
 class Tools:
+    """The tools that a worker can run. A call of any other is refused."""
+
     def __init__(self, shell: Shell, *, in_place: bool) -> None:
         self._shell = shell
-        self._searched = ("--no-index", "--exclude-standard") if in_place else ("--untracked",)
+        self._search_scope = ("--no-index", "--exclude-standard") if in_place else ("--untracked",)
         self._table: dict[str, Callable[..., str]] = {
             "shell": self.shell,
             "search": self.search,
@@ -32,12 +34,18 @@ class Tools:
         }
 
     def run(self, call: RunTool) -> ToolResult:
+        """Carry out a call. If it fails, the result tells the model why."""
+        tool = self._table.get(call.name)
+        if tool is None:
+            return ToolResult(_without_surrogates(f"There is no tool named {call.name}."), failed=True)
         try:
-            return ToolResult(_valid(self._table[call.name](**call.arguments)), failed=False)
+            return ToolResult(_without_surrogates(tool(**call.arguments)), failed=False)
         except (ToolError, ValueError) as error:
-            return ToolResult(_valid(str(error)), failed=True)
+            return ToolResult(_without_surrogates(str(error)), failed=True)
         except OSError as error:
-            return ToolResult(_valid(f"{call.arguments.get('path', call.name)}: {error.strerror}."), failed=True)
+            return ToolResult(
+                _without_surrogates(f"{call.arguments.get('path', call.name)}: {error.strerror}."), failed=True
+            )
 
     def shell(self, command: str, timeout: float) -> str:
         finished = self._shell.run(["bash", "-c", command], {}, timeout=timeout)
@@ -53,8 +61,9 @@ class Tools:
         return report
 
     def search(self, pattern: str, path: str) -> str:
-        os.stat(path)
-        grep = ["git", "--literal-pathspecs", "-c", "core.quotePath=false", "grep", *self._searched, "-n", "-I"]
+        os.stat(path)  # git would take a missing path for one without matches
+        grep = ["git", "--literal-pathspecs", "-c", "core.quotePath=false", "grep", *self._search_scope, "-n", "-I"]
+        # Git may be built without Perl's syntax, and says so only in its message.
         for syntax in ("--perl-regexp", "--extended-regexp"):
             finished = self._shell.run([*grep, syntax, "-e", pattern, "--", path], {}, timeout=_SEARCH_SECONDS)
             if "USE_LIBPCRE" not in finished.output or finished.code == 0:
@@ -65,6 +74,7 @@ class Tools:
 
 
 def read_file(path: str, offset: int, limit: int) -> str:
+    """Return numbered lines from `offset` on, and say how to continue if there are more."""
     lines = edit.split_lines(textfile.load(path).text)
     if not lines:
         return "[empty file]"
@@ -77,19 +87,21 @@ def read_file(path: str, offset: int, limit: int) -> str:
         if room < 0 and shown:
             break
         shown.append(clipped(line))
-    if (following := offset + len(shown)) <= len(lines):
+    following = offset + len(shown)
+    if following <= len(lines):
         shown.append(f"[{len(lines)} lines in all; continue with offset={following}]")
     return "\n".join(shown)
 
 
 def write_file(path: str, content: str) -> str:
+    """Write a file, in the encoding and with the line endings that it had."""
     try:
         before = textfile.load(path)
     except (FileNotFoundError, ToolError):
         before = TextFile("")
     text = edit.with_endings(content, before.text, edit.ending_near(before.text, len(before.text)))
     try:
-        data = before._replace(text=text.removeprefix("\ufeff") if before.mark else text).to_bytes()
+        data = before._replace(text=text.removeprefix("\ufeff") if before.bom else text).to_bytes()
         note = ""
     except UnicodeEncodeError:
         data = text.encode(errors="replace")
@@ -99,17 +111,21 @@ def write_file(path: str, content: str) -> str:
 
 
 def edit_file(path: str, old: str, new: str) -> str:
+    """Replace the one occurrence of `old`, and keep every other byte."""
     data, line = _edited(textfile.load(path), path, old, new)
     textfile.store(path, data)
     return f"Edited {path} at line {line}."
 
 
 def foresee(request: Foresee) -> Foreseen:
-    now = after = None
+    """Return the file's fingerprint, and the one that the edit would leave. The file is not changed."""
+    now = None
+    after = None
     with suppress(ToolError, OSError, ValueError):
         before = textfile.load(request.path)
         now = _fingerprint(before.to_bytes())
-        after = _fingerprint(_edited(before, *request)[0])
+        edited, _ = _edited(before, request.path, request.old, request.new)
+        after = _fingerprint(edited)
     return Foreseen(now, after)
 
 
@@ -129,5 +145,5 @@ def _fingerprint(data: bytes) -> str:
     return f"{len(data)}:{binascii.crc32(data):08x}"
 
 
-def _valid(text: str) -> str:
+def _without_surrogates(text: str) -> str:
     return text.encode(errors="replace").decode()

@@ -8,51 +8,86 @@ import termios
 
 from ramet.ipc.lean import signal, suppress
 from ramet.ipc.messages import OpenShell
+from ramet.worker.processes import CHUNK, shell_exit_code
 
 _LAST_READS = 20  # enough to empty a terminal's buffer
 
 
 def open_shell(request: OpenShell) -> None:
+    """Start the shell in a fork, and return at once."""
     if os.fork():
         return
     try:
         signal.set_wakeup_fd(-1)
         os.closerange(3, 4096)
         base = os.path.join(os.environ["TMPDIR"], request.name)
-        keys, screen = os.open(f"{base}.in", os.O_RDONLY | os.O_NONBLOCK), os.open(f"{base}.out", os.O_WRONLY)
+        keys = os.open(f"{base}.in", os.O_RDONLY | os.O_NONBLOCK)
+        screen = os.open(f"{base}.out", os.O_WRONLY)
         os.set_blocking(keys, True)
-        os.write(screen, b"+")
-        code = os.waitstatus_to_exitcode(_run(request, keys, screen))
-        os.write(os.open(f"{base}.code", os.O_WRONLY), str(code if code >= 0 else 128 - code).encode())
+        os.write(screen, b"+")  # tells the other end that the pipes are open
+        if request.terminal:
+            status = _run_on_terminal(request.command, request.terminal, keys, screen)
+        else:
+            status = _run_on_pipes(request.command, keys, screen)
+        code_pipe = os.open(f"{base}.code", os.O_WRONLY)
+        os.write(code_pipe, str(shell_exit_code(status)).encode())
     finally:
         os._exit(0)
 
 
-def _run(request: OpenShell, keys: int, screen: int) -> int:
-    """Returns the shell's wait status."""
-    pid, terminal = os.forkpty() if request.terminal else (os.fork(), None)
-    if not pid:
-        if request.terminal:
-            os.environ["TERM"], *size = request.terminal
-            fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("4H", *map(int, size), 0, 0))
-        else:
-            for ours, theirs in ((keys, 0), (screen, 1), (screen, 2)):
-                os.dup2(ours, theirs)
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        os.execvp("bash", ["bash", "--norc", *(("-c", request.command) if request.command else ())])
-    status, last_reads = None, _LAST_READS
-    if terminal is not None:
-        with suppress(OSError):
+def _run_on_pipes(command: str | None, keys: int, screen: int) -> int:
+    """Run the shell directly on the two pipes, and return its wait status."""
+    pid = os.fork()
+    if pid == 0:
+        os.dup2(keys, 0)
+        os.dup2(screen, 1)
+        os.dup2(screen, 2)
+        _exec_bash(command)
+    return os.waitpid(pid, 0)[1]
+
+
+def _run_on_terminal(command: str | None, description: list[str], keys: int, screen: int) -> int:
+    """Run the shell on a new terminal, and return its wait status."""
+    pid, terminal = os.forkpty()
+    if pid == 0:
+        kind, rows, columns = description
+        os.environ["TERM"] = kind
+        fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("4H", int(rows), int(columns), 0, 0))
+        _exec_bash(command)
+    status = _relay(pid, terminal, keys, screen)
+    os.close(terminal)
+    if status is None:
+        _, status = os.waitpid(pid, 0)
+    return status
+
+
+def _relay(pid: int, terminal: int, keys: int, screen: int) -> int | None:
+    """Copy between the terminal and the pipes. Return the shell's wait status if it was seen to end."""
+    status = None
+    reads_left = _LAST_READS
+    with suppress(OSError):
+        while reads_left:
             # A background job may keep the terminal open, so the shell's end is looked for too.
-            while last_reads:
-                if status is None and (ended := os.waitpid(pid, os.WNOHANG))[0]:
-                    status = ended[1]
-                ready = select.select([keys, terminal], [], [], 0.2)[0]
-                if status is not None:
-                    last_reads = last_reads - 1 if ready else 0
-                if ready:
-                    if not (data := os.read(ready[0], 1 << 16)):
-                        break
-                    os.write(terminal if ready[0] == keys else screen, data)
-        os.close(terminal)
-    return os.waitpid(pid, 0)[1] if status is None else status
+            if status is None:
+                ended, its_status = os.waitpid(pid, os.WNOHANG)
+                if ended:
+                    status = its_status
+            ready, _, _ = select.select([keys, terminal], [], [], 0.2)
+            if status is not None:
+                if not ready:
+                    break
+                reads_left -= 1
+            if ready:
+                data = os.read(ready[0], CHUNK)
+                if not data:
+                    break
+                os.write(terminal if ready[0] == keys else screen, data)
+    return status
+
+
+def _exec_bash(command: str | None) -> None:
+    argv = ["bash", "--norc"]
+    if command:
+        argv += ["-c", command]
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execvp("bash", argv)

@@ -5,47 +5,57 @@ import time
 from ramet.ipc.messages import Touched, Watch
 from ramet.worker.changes import Changes
 from ramet.worker.git import Git
-from ramet.worker.pipes import Link
+from ramet.worker.pipes import SupervisorPipes
 
 _MAX_PATHS = 5000
-_TYPICAL_SCAN = 0.005
+_TYPICAL_SCAN_SECONDS = 0.005
 
 
 class Watcher:
-    def __init__(self, git: Git, link: Link, changes: Changes) -> None:
+    """Scans the worktree from time to time, once the supervisor has asked, and reports what has changed."""
+
+    def __init__(self, git: Git, supervisor: SupervisorPipes, changes: Changes) -> None:
         self._changes = changes
         self._git = git
-        self._link = link
+        self._supervisor = supervisor
         self._watch: Watch | None = None
-        self._told: list[str] = []
+        self._reported: list[str] = []
         self._due = 0.0
 
     def begin(self, watch: Watch) -> None:
         self._watch = watch
-        self._rest(watch, _TYPICAL_SCAN)
+        self._schedule(watch, _TYPICAL_SCAN_SECONDS)
 
-    def look_if_due(self) -> None:
+    def scan_if_due(self) -> None:
         if time.monotonic() >= self._due:
-            self.look()
+            self.scan()
 
-    def look(self) -> None:
+    def scan(self) -> None:
         if self._watch is None:
             return
         started = time.monotonic()
-        # `status` compares content where times mislead, and without optional locks it leaves the index alone.
-        scope, status, committed = self._changes.paths(), b"", b""
-        if scope != []:
-            looking = ("--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames")
-            status = self._git.run(*looking, "-uall", "--", *scope or ()).out
-        if self._git.head() != self._watch.base:
-            committed = self._git.run("diff-tree", "-r", "-z", "--name-only", self._watch.base, "HEAD").out
-        found = {entry[3:] for entry in status.split(b"\0")} | set(committed.split(b"\0"))
+        found = self._uncommitted() | self._committed(self._watch.base)
         paths = sorted(path.decode(errors="replace") for path in found if path)[:_MAX_PATHS]
-        if paths != self._told:
-            self._told = paths
-            self._link.send(Touched(paths))
-        self._rest(self._watch, time.monotonic() - started)
+        if paths != self._reported:
+            self._reported = paths
+            self._supervisor.send(Touched(paths))
+        self._schedule(self._watch, time.monotonic() - started)
 
-    def _rest(self, watch: Watch, scan: float) -> None:
-        """All workers together spend about a fifth of a core on looking."""
-        self._due = time.monotonic() + min(max(scan * 5 * watch.crowd, 0.5), 120)
+    def _uncommitted(self) -> set[bytes]:
+        scope = self._changes.paths()
+        if scope == []:
+            return set()
+        # `status` compares content where times mislead, and without optional locks it leaves the index alone.
+        status = ("--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "-uall")
+        listing = self._git.run(*status, "--", *(scope or [])).out
+        return {entry[3:] for entry in listing.split(b"\0")}
+
+    def _committed(self, base: str) -> set[bytes]:
+        if self._git.head() == base:
+            return set()
+        return set(self._git.run("diff-tree", "-r", "-z", "--name-only", base, "HEAD").out.split(b"\0"))
+
+    def _schedule(self, watch: Watch, scan_seconds: float) -> None:
+        """Time the next scan so that all workers together spend about a fifth of a core on scanning."""
+        pause = scan_seconds * 5 * watch.crowd
+        self._due = time.monotonic() + min(max(pause, 0.5), 120)

@@ -19,95 +19,127 @@ from ramet.supervisor.worktrees.network import hosts
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 _ALL_PROXY_VARIABLES = (*_PROXY_VARIABLES, "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY")
 
+_UNPRIVILEGED_PORTS = range(1024, 1 << 16)
+
 
 class AccessPolicy:
+    """The rules for what a session's children may reach outside their worktrees, and what stays hidden from them."""
+
     def __init__(self, repo: Repository, settings: Settings) -> None:
         self._repo = repo
         self._settings = settings
         self.whole_network = settings.network == "all" or settings.no_sandbox
-        self.credentials = (*policy.credential_paths(), *self._expanded(settings.hidden))
-        self._own = (ramet_home(), user_file().parent.resolve())
-        copies = [
-            path for path in self.places(filter(None, [settings.checkpoint])) if not path.is_relative_to(repo.root)
-        ]
-        self.hidden = (*self.credentials, *self._own, repo.common, *copies)
-        # Resolved once, before any child could put a link in their way.
-        readable, writable = (self._steady(names) for names in (settings.readable, settings.writable))
-        hosts_listed = () if isinstance(settings.network, str) else settings.network
-        self._usual = e.Access(hosts_listed, settings.host_ports, readable, writable)
+        self.credentials = (*policy.credential_paths(), *self._expand(settings.hidden))
+        self._ramet_folders = (ramet_home(), user_file().parent.resolve())
+        checkpoints = self.places([settings.checkpoint]) if settings.checkpoint else []
+        outside_checkpoints = [path for path in checkpoints if not path.is_relative_to(repo.root)]
+        self.hidden = (*self.credentials, *self._ramet_folders, repo.common, *outside_checkpoints)
+        # The paths are resolved once, before any child could put a link in their way.
+        self._from_settings = e.Access(
+            network=() if isinstance(settings.network, str) else settings.network,
+            host_ports=settings.host_ports,
+            readable=self._resolve_trusted(settings.readable),
+            writable=self._resolve_trusted(settings.writable),
+        )
 
     def with_grants(self, granted: e.Access) -> e.Access:
-        access = self._usual + granted
+        """Return all that a task may reach: what the settings allow, and what it was granted."""
+        access = self._from_settings + granted
         if self.whole_network:
-            return e.Access((), (), access.readable, access.writable)
-        # Forwarded, since sending the loopback through the proxy would cut a child off from its own servers.
-        local = [port for name, port in map(hosts.split, access.network) if name in hosts.LOOPBACK_NAMES and port]
-        return access + e.Access(host_ports=tuple(port for port in local if 1024 <= port < 1 << 16))
+            return e.Access(readable=access.readable, writable=access.writable)
+        # These are forwarded, since sending the loopback through the proxy would cut a child off from its own servers.
+        local_ports = []
+        for host in access.network:
+            name, port = hosts.split(host)
+            if name in hosts.LOOPBACK_NAMES and port and port in _UNPRIVILEGED_PORTS:
+                local_ports.append(port)
+        return access + e.Access(host_ports=tuple(local_ports))
 
     def places(self, names: Iterable[str]) -> list[Path]:
-        return [(self._repo.root / os.path.expanduser(name)).resolve() for name in names]
-
-    def _expanded(self, patterns: Iterable[str]) -> list[Path]:
-        found = (
-            glob.glob(str(place), recursive=True, include_hidden=True) or [str(place)]
-            for place in self.places(patterns)
-        )
-        return [Path(path).resolve() for paths in found for path in paths]
-
-    def _steady(self, names: Iterable[str]) -> tuple[str, ...]:
-        """Not those that are reached through a writable folder, where a child decides what they lead to."""
-        open_folders = self.places(self._settings.writable)
-        written = (self._repo.root / os.path.expanduser(name) for name in names)
-        return tuple(
-            str(path.resolve())
-            for path in written
-            if not any(within(above.resolve(), open_folders) for above in path.parents)
-        )
+        """Return the real paths that these names in a setting stand for."""
+        return [self._absolute(name).resolve() for name in names]
 
     def refuse_unsafe(self, access: e.Access) -> None:
-        """No setting or answer can open Ramet's own files, or let a child write to the user's checkout."""
-        repo, fixed = self._repo, (*policy.shared_folders(), Path("/dev"), Path("/proc"), policy.FIXED)
+        """Raise `BadInput` if `access` would open Ramet's own files, or let a child write to the user's checkout."""
         for setting, names in (("readable", access.readable), ("writable", access.writable)):
             for name, path in zip(names, self.places(names), strict=True):
-                guarded = (repo.root, *self.hidden) if setting == "writable" else ()
-                if within(path, [repo.root, repo.common]):
-                    why = "lies in the repository, of which each child has its own copy. Try `copy` or `dependencies`"
-                elif within(path, self._own):
-                    why = "is one of Ramet's own, which no child may see"
-                elif path in fixed or within(path, fixed[-2:]):
-                    why = "is replaced by a private one in each sandbox. Name what is needed inside it"
-                elif inner := next((other for other in guarded if path in other.parents), None):
-                    why = f"holds {inner}, which no child may change. Name a smaller folder"
-                else:
-                    continue
-                raise BadInput(f'{setting}: "{name}" {why}.')
+                if why := self._why_unsafe(path, writing=setting == "writable"):
+                    raise BadInput(f'{setting}: "{name}" {why}.')
         for name, path in zip(self._settings.hidden, self.places(self._settings.hidden), strict=True):
-            if path.is_relative_to(repo.root):
+            if path.is_relative_to(self._repo.root):
                 raise BadInput(f'hidden: "{name}" lies in the repository, whose committed files every child gets.')
 
     def mounts(self, access: e.Access) -> list[Mount]:
-        unseen, writable = (*self.hidden, *policy.shared_folders()), self.writable(access)
-        readable = [path for path in _unmoved(access.readable) if within(path, unseen) and not within(path, writable)]
-        return [
-            *(Mount(path, path) for path in readable),
-            *(Mount(path, path, Access.WRITE) for path in writable),
-            *(policy.resolver_mounts() if self.whole_network else ()),
-        ]
+        """Return the mounts that open the paths in `access`."""
+        unseen = (*self.hidden, *policy.shared_folders())
+        writable = self.writable(access)
+        mounts = []
+        for path in _still_in_place(access.readable):
+            if within(path, unseen) and not within(path, writable):
+                mounts.append(Mount(path, path))
+        mounts += [Mount(path, path, Access.WRITE) for path in writable]
+        if self.whole_network:
+            mounts += policy.resolver_mounts()
+        return mounts
 
     def writable(self, access: e.Access) -> tuple[Path, ...]:
-        paths = _unmoved(access.writable)
+        """Return the writable paths of `access`, without those that lie inside another."""
+        paths = _still_in_place(access.writable)
         return tuple(path for path in paths if not any(other in path.parents for other in paths))
 
     def environment(self, access: e.Access, ports: Mapping[str, int]) -> dict[str, str]:
+        """Return a child's variables for the proxy, and those that the settings pass on."""
         env = chosen_variables(_ALL_PROXY_VARIABLES if self.whole_network else ())
         if proxy_port := ports.get("proxy"):
-            listed = {name for name, port in map(hosts.split, access.network) if port not in access.host_ports}
-            served = (f"127.0.0.1:{port}" for port in ports.values() if "127.0.0.1" in listed)
-            own = ",".join([*(name for name in hosts.LOOPBACK_NAMES if name not in listed), *served])
+            direct = ",".join(_hosts_without_proxy(access, ports))
             env |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{proxy_port}")
-            env |= {"no_proxy": own, "NO_PROXY": own, "NODE_USE_ENV_PROXY": "1"}
+            env |= {"no_proxy": direct, "NO_PROXY": direct, "NODE_USE_ENV_PROXY": "1"}
         return env | chosen_variables(self._settings.env)
 
+    def _why_unsafe(self, path: Path, *, writing: bool) -> str | None:
+        if within(path, [self._repo.root, self._repo.common]):
+            return "lies in the repository, of which each child has its own copy. Try `copy` or `dependencies`"
+        if within(path, self._ramet_folders):
+            return "is one of Ramet's own, which no child may see"
+        if path in (*policy.shared_folders(), Path("/dev")) or within(path, [Path("/proc"), policy.FIXED]):
+            return "is replaced by a private one in each sandbox. Name what is needed inside it"
+        if writing:
+            for guarded in (self._repo.root, *self.hidden):
+                if path in guarded.parents:
+                    return f"holds {guarded}, which no child may change. Name a smaller folder"
+        return None
 
-def _unmoved(resolved: Iterable[str]) -> list[Path]:
+    def _absolute(self, name: str) -> Path:
+        return self._repo.root / os.path.expanduser(name)
+
+    def _expand(self, patterns: Iterable[str]) -> list[Path]:
+        """Return the paths that the patterns match. One that matches nothing stands for itself."""
+        paths = []
+        for pattern in self.places(patterns):
+            matches = glob.glob(str(pattern), recursive=True, include_hidden=True) or [str(pattern)]
+            paths += [Path(match).resolve() for match in matches]
+        return paths
+
+    def _resolve_trusted(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Resolve `names`, but drop any that passes through a writable folder, where a child decides where it leads."""
+        writable = self.places(self._settings.writable)
+        resolved = []
+        for name in names:
+            path = self._absolute(name)
+            if not any(within(parent.resolve(), writable) for parent in path.parents):
+                resolved.append(str(path.resolve()))
+        return tuple(resolved)
+
+
+def _hosts_without_proxy(access: e.Access, ports: Mapping[str, int]) -> list[str]:
+    """Return the loopback's names, except those that `network` lists. Ramet's own services are always among them."""
+    proxied = {name for name, port in map(hosts.split, access.network) if port not in access.host_ports}
+    direct = [name for name in hosts.LOOPBACK_NAMES if name not in proxied]
+    if "127.0.0.1" in proxied:
+        direct += [f"127.0.0.1:{port}" for port in ports.values()]
+    return direct
+
+
+def _still_in_place(resolved: Iterable[str]) -> list[Path]:
+    """Return the paths that exist, and that have not become links since they were resolved."""
     return [Path(name) for name in resolved if os.path.exists(name) and os.path.realpath(name) == name]

@@ -25,17 +25,29 @@ class WorkerDied(TaskFailure):
 
 
 class NodeLost(WorkerDied):
-    """With the machine that it ran on."""
+    """The worker was lost together with the machine that it ran on."""
+
+
+def _ignore(*_: object) -> None:
+    pass
 
 
 class Channel:
-    def __init__(self, sandboxed: Sandboxed) -> None:
+    """A connection to one worker on this machine, which checks each reply against the request that is open."""
+
+    def __init__(
+        self,
+        sandboxed: Sandboxed,
+        *,
+        on_touched: Callable[[list[str]], None] = _ignore,
+        on_first_reply: Callable[[], None] = _ignore,
+    ) -> None:
         self.sandboxed = sandboxed
         self.idle = True  # stays False after a request that was cancelled or broke the protocol
-        self.on_touched: Callable[[list[str]], None] = lambda _: None
-        self.on_first_reply: Callable[[], object] = lambda: None
-        self.on_limit_exceeded: Callable[[str], None] = lambda _: None
-        self.limit_exceeded: str | None = None  # the limit for which it was killed
+        self._on_touched = on_touched
+        self._on_first_reply = on_first_reply
+        self._has_replied = False
+        self._kill_reason: str | None = None
         self._decoder = Decoder(m.Reply, json.loads)
         self._sending = trio.Lock()
 
@@ -45,7 +57,7 @@ class Channel:
         answer: type[R],
         *,
         within: float = float("inf"),
-        meanwhile: Callable[[m.Reply], None] = lambda _: None,
+        meanwhile: Callable[[m.Reply], None] = _ignore,
     ) -> R:
         """Send `request` and wait for its `answer`. Other replies that the request allows go to `meanwhile`."""
         self.idle = False
@@ -55,7 +67,7 @@ class Channel:
                 if not isinstance(reply, m.ALLOWED[type(request)]):
                     raise TaskFailure(f"its worker broke the protocol: {type(reply).__name__} was not expected")
                 if isinstance(reply, m.Touched):
-                    self.on_touched(reply.paths)
+                    self._on_touched(reply.paths)
                 else:
                     meanwhile(reply)
             self.idle = True
@@ -64,11 +76,12 @@ class Channel:
             return reply
         raise TaskFailure(f"its worker did not answer within {span(within)}")
 
-    def kill_for_limit(self, reason: str) -> None:
-        self.limit_exceeded = reason
-        self.on_limit_exceeded(reason)
+    def expect_kill(self, reason: str) -> None:
+        """Note why the worker is about to be killed, so that its request fails with that reason."""
+        self._kill_reason = reason
 
     async def tell(self, request: m.OpenShell | m.Interrupt) -> None:
+        """Send a request that has no answer."""
         await self._send(request)
 
     async def _send(self, request: m.Request) -> None:
@@ -81,14 +94,19 @@ class Channel:
         try:
             while (reply := self._decoder.next()) is None:
                 data = await self.sandboxed.stream.receive_some(1 << 16)
-                if not data and self.limit_exceeded:
-                    raise TaskFailure(self.limit_exceeded)
                 if not data:
-                    complaint = tail(self.sandboxed.complaint(), 1)
-                    raise WorkerDied("its worker died" + (f": {complaint}" if complaint else ""))
+                    raise self._cause_of_death()
                 self._decoder.feed(data)
         except ProtocolError as error:
             raise TaskFailure(f"its worker broke the protocol: {error}") from None
-        first, self.on_first_reply = self.on_first_reply, lambda: None
-        first()
+        if not self._has_replied:
+            self._has_replied = True
+            self._on_first_reply()
         return cast(m.Reply, reply)
+
+    def _cause_of_death(self) -> TaskFailure:
+        if self._kill_reason:
+            return TaskFailure(self._kill_reason)
+        if last_words := tail(self.sandboxed.complaint(), 1):
+            return WorkerDied(f"its worker died: {last_words}")
+        return WorkerDied("its worker died")

@@ -14,6 +14,8 @@ from ramet.supervisor.worktrees.disk import clone
 
 @dataclass(frozen=True)
 class Contents:
+    """The dependency folders, copied files, submodules and sparse patterns that every worktree of a session gets."""
+
     repo: Repository
     dependencies: list[str] = field(default_factory=list)
     copies: list[str] = field(default_factory=list)
@@ -22,10 +24,16 @@ class Contents:
     large_files: Path | None = None
     caveats: list[str] = field(default_factory=list)  # for the user and for agents
 
+    @property
+    def placed(self) -> list[str]:
+        """The paths that Ramet puts into a worktree, and that never enter a commit."""
+        return [*self.dependencies, *self.copies]
+
     def place(self, tree: Path, commit: str, *, mounts: bool) -> None:
-        """Into a tree with no link in the way. With `mounts`, a dependency folder needs only a mount point."""
-        for path in self._with_room(commit):
-            source, target = self.repo.root / path, tree / path
+        """Put them into a tree that has no link in the way. With `mounts`, a dependency needs only a mount point."""
+        for path in [*self._unobstructed_dependencies(commit), *self.copies]:
+            source = self.repo.root / path
+            target = tree / path
             target.parent.mkdir(parents=True, exist_ok=True)
             if path not in self.dependencies:
                 if source.is_file():
@@ -35,31 +43,36 @@ class Contents:
             else:
                 clone(source.resolve(), target)
 
-    def _with_room(self, commit: str) -> list[str]:
-        """Not those where the commit has a file or a symlink in the way."""
-        spots = {path: {path, *map(str, PurePosixPath(path).parents[:-1])} for path in self.dependencies}
-        if not spots:
-            return self.copies
-        listed = self.repo.git("--literal-pathspecs", "ls-tree", "-z", commit, "--", *set().union(*spots.values()))
-        taken = {entry.partition("\t")[2] for entry in listed.fields if " blob " in entry.partition("\t")[0]}
-        return [*(path for path in self.dependencies if not spots[path] & taken), *self.copies]
+    def _unobstructed_dependencies(self, commit: str) -> list[str]:
+        """Return the dependency folders, except those for which `commit` has a file or a symlink in the way."""
+        if not self.dependencies:
+            return []
+        needed = {folder for path in self.dependencies for folder in _with_parents(path)}
+        files = set()
+        for entry in self.repo.git("--literal-pathspecs", "ls-tree", "-z", commit, "--", *needed).fields:
+            info, _, path = entry.partition("\t")
+            if " blob " in info:
+                files.add(path)
+        return [path for path in self.dependencies if files.isdisjoint(_with_parents(path))]
 
 
-def survey(repo: Repository, settings: Settings, *, mounts: bool) -> Contents:
+def find_contents(repo: Repository, settings: Settings, *, mounts: bool) -> Contents:
+    """Look through the user's checkout for what worktrees need of it."""
     if repo.in_place:
         return Contents(repo)
     dependencies = checkout.dependency_folders(repo, settings.dependencies)
     copies = checkout.ignored_files(repo, settings.copy, dependencies)
     submodules = checkout.submodules(repo)
     caveats = filters.caveats(repo, settings.skip_filters)
-    for path, inner in submodules.items():
-        if inner:
-            its_own = checkout.dependency_folders(inner, settings.dependencies)
-            copies += [f"{path}/{name}" for name in checkout.ignored_files(inner, settings.copy, its_own)]
-            dependencies += [f"{path}/{name}" for name in its_own]
-            if filters.uses_large_files(inner):
-                caveats.append(f"The Git LFS files of the submodule {path} are pointers, without their content.")
-    if absent := [path for path, inner in submodules.items() if inner is None]:
+    present = {path: submodule for path, submodule in submodules.items() if submodule}
+    for path, submodule in present.items():
+        its_dependencies = checkout.dependency_folders(submodule, settings.dependencies)
+        its_copies = checkout.ignored_files(submodule, settings.copy, its_dependencies)
+        dependencies += [f"{path}/{name}" for name in its_dependencies]
+        copies += [f"{path}/{name}" for name in its_copies]
+        if filters.uses_large_files(submodule):
+            caveats.append(f"The Git LFS files of the submodule {path} are pointers, without their content.")
+    if absent := [path for path in submodules if path not in present]:
         caveats.append(
             f"These submodules are empty: {listing(absent, 3)}. "
             "`git submodule update --init --recursive` in the user's checkout fills them."
@@ -71,24 +84,30 @@ def survey(repo: Repository, settings: Settings, *, mounts: bool) -> Contents:
         )
     with_lfs = "lfs" in filters.drivers(repo) - filters.skipped(repo, settings.skip_filters)
     return Contents(
-        repo,
-        dependencies,
-        copies,
-        {path: inner for path, inner in submodules.items() if inner},
-        checkout.sparse_patterns(repo),
-        filters.large_file_store(repo) if with_lfs else None,
-        caveats,
+        repo=repo,
+        dependencies=dependencies,
+        copies=copies,
+        submodules=present,
+        sparse=checkout.sparse_patterns(repo),
+        large_files=filters.large_file_store(repo) if with_lfs else None,
+        caveats=caveats,
     )
 
 
+def _with_parents(path: str) -> list[str]:
+    parents = PurePosixPath(path).parents[:-1]  # the last one is "."
+    return [path, *map(str, parents)]
+
+
 def _editable_installs(repo: Repository, dependencies: list[str]) -> list[str]:
+    """Return the names of the files through which a Python environment imports from the user's checkout."""
     environments = [repo.root / path for path in dependencies]
     environments += [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
-    found = {
-        file.name
-        for environment in environments
-        for pattern in ("*.pth", "*.egg-link", "__editable__*.py")
-        for file in environment.glob(f"lib/python*/site-packages/{pattern}")
-        if file.is_file() and bytes(repo.root) in file.read_bytes().replace(bytes(environment), b"")
-    }
+    found = set()
+    for environment in environments:
+        for pattern in ("*.pth", "*.egg-link", "__editable__*.py"):
+            for file in environment.glob(f"lib/python*/site-packages/{pattern}"):
+                # The environment may lie in the checkout, so its own path is no sign of an editable install.
+                if file.is_file() and bytes(repo.root) in file.read_bytes().replace(bytes(environment), b""):
+                    found.add(file.name)
     return sorted(found)

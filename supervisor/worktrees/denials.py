@@ -3,8 +3,6 @@
 import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +12,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.text import one_line
 from ramet.supervisor.worktrees.access_policy import AccessPolicy
 
-_MOST = 5
+_MAX_DENIALS = 5
 _NO_NETWORK = re.compile(
     r"(?i)could(?: not|n't) resolve host|temporary failure (?:in name resolution|resolving)|network is unreachable"
     r"|getaddrinfo E[A-Z_]+|connect ENETUNREACH|nodename nor servname|failed to lookup address|dial tcp: lookup"
@@ -28,58 +26,86 @@ _PORT = re.compile(r"(?:port[ =]'?|(?:localhost|127\.0\.0\.1|::1\]?):|\.s\.PGSQL
 _READ_ONLY = re.compile(r"(?im)^(.{0,500}(?:read-only file system|\bEROFS\b).{0,500})$")
 _PATH = re.compile(r"""(?<![\w.])/[^\s'"`:,\u2018\u2019]+""")
 
+_TCP_LISTEN = "0A"  # the state of a listening socket in /proc/net/tcp
+
 
 class Denial(NamedTuple):
+    """One thing that the sandbox stopped, and the setting that would allow it."""
+
     what: str
     setting: str
 
     def __str__(self) -> str:
-        return blocked(*self)
+        return blocked(self.what, self.setting)
 
 
 def for_host(host: str) -> Denial:
+    """Return the denial of a connection to `host`."""
     return Denial(f"a connection to {host}", f'network = ["{host}"]')
 
 
 def in_output(output: str, access_policy: AccessPolicy, access: e.Access) -> list[Denial]:
-    return list(dict.fromkeys(_find(output, access_policy, access)))[:_MOST]
-
-
-def _find(output: str, access_policy: AccessPolicy, access: e.Access) -> Iterator[Denial]:
-    if not access_policy.whole_network and (found := _NO_NETWORK.search(output)):
-        host = _HOST.search(output, max(output.rfind("\n", 0, found.start()), 0)) or _HOST.search(output)
-        if access.network:
-            yield Denial("a connection that did not use the HTTP proxy", 'network = "all"')
-        else:
-            yield for_host(host[1]) if host else Denial("the network", 'network = ["HOST", ...]')
-    if not access_policy.whole_network and _REFUSED.search(output):
-        for port in sorted(set(map(int, _PORT.findall(output))) & _served_ports() - set(access.host_ports)):
-            yield Denial(f"port {port} of the user's machine", f"host_ports = [{port}]")
+    """Return the first few denials that `output` gives signs of, each once."""
+    found: list[Denial] = []
+    if not access_policy.whole_network:
+        found += _network_denials(output, access)
+        found += _port_denials(output, access)
     for line in _READ_ONLY.findall(output):
         # The last path is the target where a line names two, as that of `cp` does.
-        for path in map(Path, _PATH.findall(line)[-1:]):
-            yield from _for_write(path, access_policy)
+        if paths := _PATH.findall(line):
+            found += _write_denials(Path(paths[-1]), access_policy)
     for path in access_policy.credentials:
         if str(path) in output and path not in access_policy.places(access.readable):
-            yield Denial(f"the hidden {path}", f"readable = [{json.dumps(str(path))}]")
+            found.append(Denial(f"the hidden {path}", f"readable = [{json.dumps(str(path))}]"))
+    return list(dict.fromkeys(found))[:_MAX_DENIALS]
 
 
-def _for_write(path: Path, access_policy: AccessPolicy) -> Iterator[Denial]:
-    """The nearest folder that exists, or else the path itself, if a setting could open either."""
-    for place in (next(place for place in (path, *path.parents) if os.path.exists(place)), path):
-        with suppress(BadInput, ValueError):
+def _network_denials(output: str, access: e.Access) -> list[Denial]:
+    failure = _NO_NETWORK.search(output)
+    if not failure:
+        return []
+    if access.network:
+        return [Denial("a connection that did not use the HTTP proxy", 'network = "all"')]
+    line_start = max(output.rfind("\n", 0, failure.start()), 0)
+    if host := _HOST.search(output, line_start) or _HOST.search(output):
+        return [for_host(host[1])]
+    return [Denial("the network", 'network = ["HOST", ...]')]
+
+
+def _port_denials(output: str, access: e.Access) -> list[Denial]:
+    if not _REFUSED.search(output):
+        return []
+    mentioned = {int(port) for port in _PORT.findall(output)}
+    # A refusal on a port on which the host does not listen is the child's own affair.
+    closed = (mentioned & _listening_ports()) - set(access.host_ports)
+    return [Denial(f"port {port} of the user's machine", f"host_ports = [{port}]") for port in sorted(closed)]
+
+
+def _write_denials(path: Path, access_policy: AccessPolicy) -> list[Denial]:
+    """Suggest the nearest folder that exists, or else the path itself, if a setting could open either."""
+    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
+    for place in (nearest, path):
+        try:
             access_policy.refuse_unsafe(e.Access(writable=(str(place),)))
-            first = "" if os.path.exists(place) else ", once that exists"
-            yield Denial(
-                f"a write to {one_line(str(path), 200)}", f"writable = [{json.dumps(one_line(str(place), 200))}]{first}"
-            )
-            return
+        except (BadInput, ValueError):
+            continue
+        setting = f"writable = [{json.dumps(one_line(str(place), 200))}]"
+        if not os.path.exists(place):
+            setting += ", once that exists"
+        return [Denial(f"a write to {one_line(str(path), 200)}", setting)]
+    return []
 
 
-def _served_ports() -> set[int]:
-    """Those on which the host listens. A refusal on any other is the child's own affair."""
-    tables = [Path("/proc/net", name) for name in ("tcp", "tcp6")]
-    if not tables[0].exists():
+def _listening_ports() -> set[int]:
+    """Return the ports on which the host listens, or all that it might where there is no /proc."""
+    if not os.path.exists("/proc/net/tcp"):
         return set(range(1024, 1 << 16))
-    rows = (line.split() for table in tables if table.exists() for line in table.read_text().splitlines()[1:])
-    return {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == "0A"}
+    ports = set()
+    for table in (Path("/proc/net/tcp"), Path("/proc/net/tcp6")):
+        if not table.exists():
+            continue
+        for row in table.read_text().splitlines()[1:]:
+            _, local_address, _, state, *_ = row.split()
+            if state == _TCP_LISTEN:
+                ports.add(int(local_address.rpartition(":")[2], 16))
+    return ports

@@ -15,16 +15,19 @@ from ramet.supervisor.text import tail
 # Each shares the data with the original where the file system can. The second does nothing else.
 _CLONE = ("cp", "-cpR") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 CLONE_ONLY = ("cp", "-c") if sys.platform == "darwin" else ("cp", "--reflink=always")
-_REMOVERS, _MAX_PIECES = 4, 2000
+_REMOVERS = 4
+_MAX_PIECES = 2000
 
 
 def clone(source: Path, target: Path) -> None:
-    if (done := subprocess.run([*_CLONE, source, target], capture_output=True, text=True)).returncode:
+    """Copy a folder, sharing its data with the original where the file system can."""
+    done = subprocess.run([*_CLONE, source, target], capture_output=True, text=True)
+    if done.returncode:
         raise TaskFailure(f"{source} could not be cloned: {tail(done.stderr, 3)}")
 
 
 def remove_tree(folder: Path) -> None:
-    """Also where a child, or the overlay file system, has taken permissions away. Symlinks are not followed."""
+    """Remove a folder, even if a child or an overlay has taken permissions away. Symlinks are not followed."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         for parent, names, _ in os.walk(folder):
@@ -36,7 +39,7 @@ def remove_tree(folder: Path) -> None:
 
 
 def remove(path: Path) -> None:
-    """A folder or a file, if there is one."""
+    """Remove a folder or a file, if there is one."""
     if path.is_dir() and not path.is_symlink():
         remove_tree(path)
     else:
@@ -44,11 +47,14 @@ def remove(path: Path) -> None:
 
 
 def remove_large(folders: Sequence[Path]) -> None:
-    """Several `rm`s at once, since most of the time goes in waiting for the disk."""
+    """Remove large folders with several `rm`s at once, since most of the time goes in waiting for the disk."""
     pieces = [os.fspath(path) for folder in folders for path in folder.glob("*/*/*") if path.resolve() == path]
     if shutil.which("rm"):
-        shares = (pieces[:_MAX_PIECES][first::_REMOVERS] for first in range(min(len(pieces), _REMOVERS)))
-        for remover in [subprocess.Popen(["rm", "-rf", "--", *share], stderr=subprocess.DEVNULL) for share in shares]:
+        removers = []
+        for first in range(min(len(pieces), _REMOVERS)):
+            share = pieces[first:_MAX_PIECES:_REMOVERS]
+            removers.append(subprocess.Popen(["rm", "-rf", "--", *share], stderr=subprocess.DEVNULL))
+        for remover in removers:
             remover.wait()
     for folder in folders:
         remove_tree(folder)

@@ -8,7 +8,8 @@ from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
 from ramet.supervisor.worktrees.disk import remove_tree
-from ramet.supervisor.worktrees.resources import WorkspaceResources, make_temp_folder
+from ramet.supervisor.worktrees.layout import make_temp_folder
+from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.worker_process import WorkerProcess
 from ramet.supervisor.worktrees.workspace import NO_EXTRA_ACCESS, ExtraAccess, Sandbox, SetupFailed, WorkspaceOptions
 

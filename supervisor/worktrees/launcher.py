@@ -1,4 +1,4 @@
-"""What the supervisor keeps up for each working sandbox: its slot number, its doors and the watch on its limits."""
+"""Launching a worker's sandbox with what it needs as it runs: a slot number, its ports, and a watch on its limits."""
 
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -20,14 +20,16 @@ from ramet.supervisor.worktrees.channel import Channel
 from ramet.supervisor.worktrees.network.egress import Egress, Service
 from ramet.supervisor.worktrees.slot_numbers import SlotNumbers
 
-# In the private loopback. They are below the ports that the kernel hands out, and no known service has one.
+# These are used in a private loopback. They are below those that the kernel hands out, and no known service has one.
 _OWN_PORTS = range(28128, 1 << 15)
-# The kernel's own limit stops a fork bomb between two looks. It is set higher, so that the look sees the cause.
+# The kernel's own limit stops a fork bomb between two measurements. It is set higher, so that the next sees the cause.
 _TASK_MARGIN = 64
 
 
 @dataclass(frozen=True)
 class RunningSandbox:
+    """A launched sandbox: the channel to its worker, and its ways out."""
+
     worker: Channel
     egress: Egress
     slot: int
@@ -35,14 +37,18 @@ class RunningSandbox:
 
 
 class SandboxLauncher:
+    """Launches the sandboxes of one session. `start` may be used only inside `running`."""
+
     def __init__(self, backend: Backend, settings: Settings, record: Callable[[e.Event], Awaitable[None]]) -> None:
         self._backend = backend
         self._record = record
-        self._limits = Load(settings.max_processes, settings.max_memory or psutil.virtual_memory().total * 3 // 4)
+        max_memory = settings.max_memory or psutil.virtual_memory().total * 3 // 4
+        self._limits = Load(settings.max_processes, max_memory)
         self._warden = Warden(self._limits)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        """Watch limits and serve ports for as long as this is entered."""
         with closing(SlotNumbers(ramet_home() / "slots")) as self._numbers:
             async with trio.open_nursery() as self._nursery:
                 self._nursery.start_soon(self._warden.patrol)
@@ -55,18 +61,20 @@ class SandboxLauncher:
         name: str,
         spec: Spec,
         access: e.Access,
+        *,
         services: Mapping[str, Service],
         variables: Callable[[Mapping[str, int]], dict[str, str]],
-        slot: int,
+        preferred_slot: int,
+        on_touched: Callable[[list[str]], None],
+        on_limit_exceeded: Callable[[str], None],
     ) -> AsyncIterator[RunningSandbox]:
-        """Launch a worker. `variables` is given the ports of the services and the proxy; `slot` is only a wish."""
+        """Launch a worker. `variables` is given the ports of the services and of the proxy."""
         async with AsyncExitStack() as stack:
-            slot = stack.enter_context(self._numbers.holding(slot))
-            wanted = [*services, *["proxy"] * bool(access.network)]
-            private = self._backend.mounts and not spec.whole_network
-            listeners = [] if private else [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in wanted]
-            free = (port for port in _OWN_PORTS if port not in access.host_ports)
-            ports = dict(zip(wanted, free if private else (one.getsockname()[1] for one in listeners), strict=False))
+            slot = stack.enter_context(self._numbers.holding(preferred_slot))
+            port_names = list(services)
+            if access.network:
+                port_names.append("proxy")
+            ports, host_listeners = self._choose_ports(port_names, spec, access, stack)
             spec = replace(
                 spec,
                 env={**spec.env, **variables(ports), "RAMET_SLOT": str(slot)},
@@ -74,20 +82,38 @@ class SandboxLauncher:
                 max_tasks=self._limits.tasks + _TASK_MARGIN,
             )
             async with launch(self._backend, spec) as sandboxed:
-                egress = Egress(name, access, {ports[key]: service for key, service in services.items()}, self._record)
-                sandbox = RunningSandbox(Channel(sandboxed), egress, slot, ports)
-                if listeners := [listener.dup() for listener in (*listeners, *sandboxed.listeners)]:
-                    opening = _Opening()
-                    self._nursery.start_soon(opening.serve, egress, listeners)
-                    stack.push_async_callback(opening.close)
-                # Until its worker has answered, a sandbox may still have the host's processes in view.
-                watch = self._warden.watching(
-                    sandboxed, lambda found: sandbox.worker.kill_for_limit(self._reason(found))
-                )
-                sandbox.worker.on_first_reply = lambda: stack.enter_context(watch)
-                yield sandbox
 
-    def _reason(self, overrun: Overrun) -> str:
+                def report_overrun(overrun: Overrun) -> None:
+                    reason = self._describe(overrun)
+                    channel.expect_kill(reason)
+                    on_limit_exceeded(reason)
+
+                def watch_limits() -> None:
+                    stack.enter_context(self._warden.watching(sandboxed, report_overrun))
+
+                # Until its worker has answered, a sandbox may still have the host's processes in view.
+                channel = Channel(sandboxed, on_touched=on_touched, on_first_reply=watch_limits)
+                services_by_port = {ports[key]: service for key, service in services.items()}
+                egress = Egress(name, access, services_by_port, self._record)
+                listeners = [listener.dup() for listener in (*host_listeners, *sandboxed.listeners)]
+                if listeners:
+                    task = _EgressTask()
+                    self._nursery.start_soon(task.serve, egress, listeners)
+                    stack.push_async_callback(task.close)
+                yield RunningSandbox(worker=channel, egress=egress, slot=slot, ports=ports)
+
+    def _choose_ports(
+        self, names: list[str], spec: Spec, access: e.Access, stack: AsyncExitStack
+    ) -> tuple[dict[str, int], list[socket.socket]]:
+        """Return a port for each name, and the host's sockets on them if the sandbox has no loopback of its own."""
+        if self._backend.mounts and not spec.whole_network:
+            free_ports = (port for port in _OWN_PORTS if port not in access.host_ports)
+            return dict(zip(names, free_ports, strict=False)), []
+        listeners = {name: stack.enter_context(socket.create_server(("127.0.0.1", 0))) for name in names}
+        ports = {name: listener.getsockname()[1] for name, listener in listeners.items()}
+        return ports, list(listeners.values())
+
+    def _describe(self, overrun: Overrun) -> str:
         if overrun.what == "tasks":
             what = f"ran {overrun.used} processes and threads, over the limit of {self._limits.tasks}"
             return f"it {what}. The setting max_processes allows more."
@@ -95,8 +121,11 @@ class SandboxLauncher:
         return f"it {what}. The setting max_memory allows more."
 
 
-class _Opening:
-    """A sandbox outlives the cancel scope in which it is launched, so its doors are served from the keeper's."""
+class _EgressTask:
+    """The task that serves one sandbox's ports.
+
+    It runs in the launcher's nursery, since a sandbox outlives the cancel scope in which it is launched.
+    """
 
     def __init__(self) -> None:
         self._scope = trio.CancelScope()

@@ -17,7 +17,8 @@ from ramet.supervisor.git import filters
 from ramet.supervisor.worktrees import registry
 from ramet.supervisor.worktrees.channel import Channel, RequestFailed, WorkerDied
 from ramet.supervisor.worktrees.disk import remove_tree
-from ramet.supervisor.worktrees.resources import WorkspaceResources, make_temp_folder
+from ramet.supervisor.worktrees.layout import lay_out_base, lay_out_worktree, make_temp_folder
+from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.snapshots import GIT_SECONDS, take_snapshot
 from ramet.supervisor.worktrees.worker_process import WorkerProcess
 from ramet.supervisor.worktrees.workspace import NO_EXTRA_ACCESS, ExtraAccess, Sandbox, SetupFailed, WorkspaceOptions
@@ -63,7 +64,7 @@ class LocalWorkspace:
     ) -> None:
         async with self._resources.starts:
             await self._make_shared_base()
-            async with self._resources.pool.turn():
+            async with self._resources.pool.waiting_for_spare():
                 checkout = await run_sync(self._lay_out, commit, temp_files)
             await self._process.start(extra)
             await self._fill(checkout)
@@ -98,7 +99,7 @@ class LocalWorkspace:
 
     async def peek(self, request: m.Snapshot) -> m.Saved | None:
         resources = self._resources
-        async with self._in_use, resources.visits:
+        async with self._in_use, resources.second_workers:
             if not self.filled:
                 return None
             spec = resources.mount_plan.spec(self._folder, None, in_use=self.sandbox is not None)
@@ -130,12 +131,12 @@ class LocalWorkspace:
         """Make the one checkout that overlays and clones start from, if this is the first workspace to need it."""
         resources = self._resources
         pool = resources.pool
-        if not (resources.overlaid or resources.cloned) or pool.has_base:
+        if not (resources.uses_overlays or resources.uses_clones) or pool.has_base:
             return
         async with pool.making_base:
             if pool.has_base:
                 return
-            await run_sync(resources.lay_out_base)
+            await run_sync(lay_out_base, resources)
             async with launch(resources.backend, resources.mount_plan.spec(pool.base, None)) as sandboxed:
                 await self._check_out(Channel(sandboxed), m.Checkout(resources.base))
             # Git rereads each file that is as new as the index, to the second, in case it was edited since.
@@ -149,17 +150,17 @@ class LocalWorkspace:
             self._remove()
         make_temp_folder(self._folder, temp_files)
         register = partial(registry.register, self._resources.repo, self._worktree_name, self._folder / "tree", commit)
-        return self._resources.lay_out(self._folder, commit, register)
+        return lay_out_worktree(self._resources, self._folder, commit, register)
 
     async def _fill(self, checkout: m.Checkout) -> None:
         started = time.monotonic()
         await self._check_out(self._channel, checkout)
-        if self._resources.overlaid:
+        if self._resources.uses_overlays:
             return
         if checkout.to_clean is None:
-            self._resources.pool.note_cost(time.monotonic() - started)
+            self._resources.pool.note_checkout_time(time.monotonic() - started)
         if not self._resources.contents.submodules:
-            self._resources.pool.note_filled(self._folder)
+            self._resources.pool.mark_reusable(self._folder)
 
     async def _check_out(self, channel: Channel, request: m.Checkout) -> None:
         try:
@@ -180,7 +181,7 @@ class LocalWorkspace:
         if not command or self._options.restricted:
             return None
         failure = await self._process.run_setup(command)
-        await self._channel.ask(m.Withhold(), m.Done, within=GIT_SECONDS)
+        await self._channel.ask(m.ExcludeChanges(), m.Done, within=GIT_SECONDS)
         return failure
 
     async def _finish_interrupted_git(self, channel: Channel) -> None:

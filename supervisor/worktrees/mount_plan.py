@@ -12,13 +12,13 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees.access_policy import AccessPolicy
-from ramet.supervisor.worktrees.git_directories import Borrowing
 from ramet.supervisor.worktrees.contents import Contents
+from ramet.supervisor.worktrees.git_directories import GitDirectories
 from ramet.supervisor.worktrees.worker_code import BOOTSTRAP
 
 
 class MountPlan:
-    """Each `folder` is a workspace's, as `Site` lays it out."""
+    """Builds the `Spec` of each sandbox in a session. Each `folder` is a workspace's, as `layout.py` describes it."""
 
     def __init__(
         self,
@@ -27,14 +27,15 @@ class MountPlan:
         settings: Settings,
         contents: Contents,
         access_policy: AccessPolicy,
-        borrowing: Borrowing,
+        git_directories: GitDirectories,
     ) -> None:
-        repo = self._repo = contents.repo
+        repo = contents.repo
+        self._repo = repo
         self._backend = backend
         self._session = session
         self._contents = contents
         self._access_policy = access_policy
-        self._borrowing = borrowing
+        self._git_directories = git_directories
         self._shared = self._mount(session.shared, FIXED / "shared")
         self._python = interpreter(backend, access_policy.hidden, [] if repo.in_place else [repo.root])
         self._tools = tuple(mount for mount in policy.tool_mounts() if not mount.target.is_relative_to(repo.root))
@@ -42,106 +43,123 @@ class MountPlan:
         self._caches = Caches(overlay=backend.overlay, avoid=own_places)
 
     def skill_folder(self, skill: e.Skill) -> Path:
+        """Return where a child sees its copy of a skill."""
         return self._shared.target / "skills" / skill.name
 
     def tree(self, folder: Path) -> Mount:
-        """At the repository's own path, so that editable installs and build caches lead to the child's code."""
-        return self._mount(self._repo.root if self._repo.in_place else folder / "tree", self._repo.root, Access.WRITE)
+        """Return the worktree's mount.
+
+        It is at the repository's own path, so that editable installs and build caches lead to the child's code.
+        """
+        source = self._repo.root if self._repo.in_place else folder / "tree"
+        return self._mount(source, self._repo.root, Access.WRITE)
 
     def temp(self, folder: Path) -> Mount:
+        """Return the mount of the workspace's private temp folder."""
         return self._mount(folder / "tmp", Path("/tmp").resolve(), Access.WRITE)
 
     def home(self, line: int) -> Mount:
-        """Where another vendor's agent keeps its settings and its conversation, from one attempt to the next."""
+        """Return the mount in which an external agent keeps its settings and conversation between attempts."""
         return self._mount(self._session.path / "homes" / str(line), FIXED / "home", Access.WRITE)
 
     def safe_to_reenter(self, folder: Path, access: e.Access) -> bool:
-        """Older bubblewraps follow symlinks as they make mount points, and a child may have left one on the way."""
+        """Return whether a new sandbox can be started on files that a child has used.
+
+        Older bubblewraps follow symlinks as they make mount points, and a child may have left one on the way.
+        """
         mounts = sorted(self.spec(folder, access).mounts, key=lambda mount: len(mount.target.parts))
         for number, inner in enumerate(mounts):
-            outer = next(
-                (mount for mount in reversed(mounts[:number]) if inner.target.is_relative_to(mount.target)), None
-            )
-            if outer and outer.access is Access.WRITE:
-                point = (outer.upper or outer.source) / inner.target.relative_to(outer.target)
-                blocked = any(os.path.isfile(above) for above in point.parents)
-                if (
-                    os.path.realpath(point) != str(point)
-                    or blocked
-                    or (outer.target == self._repo.root and not point.exists())
-                ):
-                    return False
+            enclosing = [mount for mount in mounts[:number] if inner.target.is_relative_to(mount.target)]
+            if enclosing and not self._mount_point_is_safe(inner, enclosing[-1]):
+                return False
         return True
 
     def spec(self, folder: Path, access: e.Access | None, *, in_use: bool = False) -> Spec:
-        """A sandbox without `access` only moves or saves files, and mounts nothing where a child could write.
+        """Return the sandbox for the workspace in `folder`.
 
+        A sandbox without `access` only moves or saves files, and mounts nothing where a child could write.
         Two overlays cannot write to one upper folder, so it gets only a view of one that is `in_use`.
         """
-        root, temp = self._repo.root, self.temp(folder)
+        temp = self.temp(folder)
         tree = self.tree(folder)
         git = self._mount(folder / "git", FIXED / "git", Access.WRITE)
-        upper = []
         if (folder / "overlaid").exists():
-            upper = [Mount(tree.source, FIXED / "upper")]
-            tree, git = (
-                Mount(
-                    self._shared.source / "base" / name,
-                    own.target,
-                    Access.WRITE,
-                    None if in_use else folder / "layers" / name,
-                    own.source,
-                )
-                for name, own in (("tree", tree), ("git", git))
-            )
-        mounts = [tree, *upper, self._shared, *self._python.mounts, *self._tools]
-        # Without mounts the user's own git follows `.git` to the private directory, and must find no command there.
-        frozen = [tree.source / ".git", *(git.source / name for name in ("config", "hooks", "commondir"))]
+            upper = Mount(tree.source, FIXED / "upper")
+            tree = self._over_base(folder, "tree", tree, in_use=in_use)
+            git = self._over_base(folder, "git", git, in_use=in_use)
+            mounts = [tree, upper]
+            upper_path = str(upper.target)
+        else:
+            mounts = [tree]
+            upper_path = ""
+        mounts += [self._shared, *self._python.mounts, *self._tools]
+
         if self._repo.in_place:
-            frozen = [root / ".ramet"]
+            frozen = [self._repo.root / ".ramet"]
             mounts += [Mount(path, path) for path in frozen if path.is_dir() and not path.is_symlink()]
         else:
+            # Without mounts the user's own git follows `.git` to the private directory, and must find no command there.
+            frozen = [tree.source / ".git", git.source / "config", git.source / "hooks", git.source / "commondir"]
+            mounts.append(git)
             # The store of Git LFS exists only once it has an object.
-            mounts += [git, *(mount for mount in self._borrowing.mounts if mount.source.exists())]
+            mounts += [mount for mount in self._git_directories.mounts if mount.source.exists()]
         if access or not self._backend.mounts:
-            mounts += [temp]
+            mounts.append(temp)
         if access:
-            mounts += [
-                *self._caches.mounts(folder / "layers"),
-                *self._access_policy.mounts(access),
-                *self._in_tree(folder),
-            ]
-        env = policy.environment(temp.target) | self._caches.environment(temp.target)
-        extra = [tree.target / name for name in (".venv/bin", "node_modules/.bin") if (root / name).is_dir()]
-        env["PATH"] = os.pathsep.join([env["PATH"], *map(str, extra)])
-        env |= {"GIT_CONFIG_GLOBAL": str(self._shared.target / "gitconfig"), "GIT_CONFIG_NOSYSTEM": "1"}
+            mounts += self._caches.mounts(folder / "layers")
+            mounts += self._access_policy.mounts(access)
+            mounts += self._mounts_in_tree(folder)
         return Spec(
-            (
-                *self._python.argv,
-                "-c",
-                BOOTSTRAP,
-                str(git.target),
-                str(self._shared.target),
-                str(upper[0].target) if upper else "",
-            ),
-            tree.target,
-            env,
-            tuple(mounts),
-            self._access_policy.hidden,
-            tuple(frozen),
+            argv=(*self._python.argv, "-c", BOOTSTRAP, str(git.target), str(self._shared.target), upper_path),
+            cwd=tree.target,
+            env=self._environment(tree.target, temp.target),
+            mounts=tuple(mounts),
+            hidden=self._access_policy.hidden,
+            frozen=tuple(frozen),
             sockets=self._access_policy.writable(access) if access else (),
             whole_network=bool(access) and self._access_policy.whole_network,
         )
 
+    def _mount_point_is_safe(self, inner: Mount, outer: Mount) -> bool:
+        if outer.access is not Access.WRITE:
+            return True
+        point = (outer.upper or outer.source) / inner.target.relative_to(outer.target)
+        if os.path.realpath(point) != str(point):
+            return False
+        if any(os.path.isfile(parent) for parent in point.parents):
+            return False
+        return outer.target != self._repo.root or point.exists()
+
+    def _over_base(self, folder: Path, name: str, own: Mount, *, in_use: bool) -> Mount:
+        """Return an overlay of the workspace's `own` folder over the base's folder of that name."""
+        return Mount(
+            source=self._shared.source / "base" / name,
+            target=own.target,
+            access=Access.WRITE,
+            layer=None if in_use else folder / "layers" / name,
+            upper=own.source,
+        )
+
+    def _environment(self, tree: Path, temp: Path) -> dict[str, str]:
+        env = policy.environment(temp) | self._caches.environment(temp)
+        for name in (".venv/bin", "node_modules/.bin"):
+            if (self._repo.root / name).is_dir():
+                env["PATH"] += f"{os.pathsep}{tree / name}"
+        env["GIT_CONFIG_GLOBAL"] = str(self._shared.target / "gitconfig")
+        env["GIT_CONFIG_NOSYSTEM"] = "1"
+        return env
+
     def _mount(self, source: Path, target: Path, access: Access = Access.READ) -> Mount:
         return Mount(source, target if self._backend.mounts else source, access)
 
-    def _in_tree(self, folder: Path) -> list[Mount]:
+    def _mounts_in_tree(self, folder: Path) -> list[Mount]:
+        """Return the mounts of the worktree's `.git` file and of its dependency folders."""
         if not self._backend.mounts or self._repo.in_place:
             return []
         mounts = [Mount(self._shared.source / "gitfile", self._repo.root / ".git")]
         for number, path in enumerate(self._contents.dependencies):
-            place, target = folder / "tree" / path, self._repo.root / path
+            place = folder / "tree" / path
+            target = self._repo.root / path
             if os.path.realpath(place) == str(place) and place.is_dir():
                 mounts.append(Mount(target.resolve(), target, layer=folder / "layers" / str(number)))
         return mounts

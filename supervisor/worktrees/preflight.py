@@ -13,6 +13,7 @@ from ramet.supervisor.settings.schema import Settings
 
 
 def require_ray(settings: Settings) -> None:
+    """Raise `BadInput` if the settings name a cluster and Ray is not installed."""
     if settings.cluster and not find_spec("ray"):
         raise BadInput(
             "--cluster needs Ray, here and on every node. Install Ramet with its extra: pip install '.[ray]'"
@@ -20,6 +21,7 @@ def require_ray(settings: Settings) -> None:
 
 
 async def prove_sandbox(settings: Settings) -> Backend:
+    """Return a sandbox back end that has just been shown to work, and to do what the settings ask."""
     home = make_home()
     try:
         backend = Unconfined() if settings.no_sandbox else await find_backend(home)
@@ -36,6 +38,7 @@ async def prove_sandbox(settings: Settings) -> Backend:
 
 
 def make_home() -> Path:
+    """Make the folder for Ramet's state, check that it can be written to, and return it."""
     home = ramet_home()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)

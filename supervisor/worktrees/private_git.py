@@ -3,17 +3,24 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from itertools import starmap
 from pathlib import Path
 
 from ramet.supervisor.git.repository import Repository
 
-# How files are written out and compared. Remotes, credentials and hooks are not passed on.
-_PASSED = ("autocrlf", "eol", "filemode", "symlinks", "ignorecase", "precomposeunicode", "sparsecheckoutcone")
+# These say how files are written out and compared. Remotes, credentials and hooks are not passed on.
+_INHERITED_SETTINGS = (
+    "autocrlf",
+    "eol",
+    "filemode",
+    "symlinks",
+    "ignorecase",
+    "precomposeunicode",
+    "sparsecheckoutcone",
+)
 
 
 def object_folders(repo: Repository) -> list[Path]:
-    """The repository's object store and every store that it borrows from, however long the chain."""
+    """Return the repository's object store and every store that it borrows from, however long the chain."""
     found = [repo.common / "objects"]
     for store in found:
         for line in os.fsdecode(_read(store / "info" / "alternates")).splitlines():
@@ -24,32 +31,25 @@ def object_folders(repo: Repository) -> list[Path]:
 
 
 def template(
-    repo: Repository, objects: Sequence[Path], withheld: Sequence[str] = (), extra: Mapping[str, str] = {}
+    repo: Repository, objects: Sequence[Path], excluded: Sequence[str] = (), extra: Mapping[str, str] = {}
 ) -> dict[str, bytes]:
-    """Path to content. `objects` are the object stores as the child sees them, and `extra` is more configuration."""
-    config = {key: repo.config[key] for name in _PASSED if (key := f"core.{name}") in repo.config}
-    hashing = repo.config.get("extensions.objectformat")
-    config |= {"core.repositoryformatversion": str(int(bool(hashing))), "submodule.active": ".", **extra}
-    config |= {"extensions.objectformat": hashing} if hashing else {}
-    ignored = [
-        "__pycache__/",
-        ".ramet-draft-*",
-        *map(exact_pattern, withheld),
+    """Return the content of each file, by path.
+
+    `objects` are the object stores as the child sees them, `excluded` are paths to ignore, and `extra` is more
+    configuration.
+    """
+    ignored = ["__pycache__/", ".ramet-draft-*", *map(exact_pattern, excluded)]
+    exclude_parts = [
+        _personal_file(repo, "excludesfile", "ignore"),
+        _read(repo.common / "info" / "exclude"),
+        *map(os.fsencode, ignored),
     ]
+    refs = repo.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
     files = {
-        "config": os.fsencode("".join(starmap(_entry, config.items()))),
-        "packed-refs": repo.git(
-            "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags"
-        ).out,
+        "config": _config(repo, extra),
+        "packed-refs": refs.out,
         "objects/info/alternates": b"".join(bytes(store) + b"\n" for store in objects),
-        "info/exclude": b"\n".join(
-            [
-                _personal(repo, "excludesfile", "ignore"),
-                _read(repo.common / "info" / "exclude"),
-                *map(os.fsencode, ignored),
-                b"",
-            ]
-        ),
+        "info/exclude": b"".join(part + b"\n" for part in exclude_parts),
         "info/attributes": _read(repo.common / "info" / "attributes"),
     }
     if shallow := _read(repo.common / "shallow"):
@@ -58,11 +58,12 @@ def template(
 
 
 def exact_pattern(path: str) -> str:
+    """Return the ignore pattern that matches `path` and nothing else."""
     return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)
 
 
 def global_config(repo: Repository) -> bytes:
-    """Stands in for the user's own, which may ask for signing, hooks and credential helpers."""
+    """Return a child's global configuration. The user's own may ask for signing, hooks and credential helpers."""
     who = repo.identity
     return os.fsencode(
         f"[user]\n\tname = {_quoted(who.name)}\n\temail = {_quoted(who.email)}\n"
@@ -71,13 +72,27 @@ def global_config(repo: Repository) -> bytes:
 
 
 def create(folder: Path, files: dict[str, bytes], commit: str) -> None:
+    """Make a git directory from a template, with `commit` as its HEAD."""
     for name in ("objects/info", "refs", "info"):
         (folder / name).mkdir(parents=True)
     for name, content in {**files, "HEAD": f"{commit}\n".encode()}.items():
         (folder / name).write_bytes(content)
 
 
-def _personal(repo: Repository, key: str, default: str) -> bytes:
+def _config(repo: Repository, extra: Mapping[str, str]) -> bytes:
+    inherited = [f"core.{name}" for name in _INHERITED_SETTINGS]
+    config = {key: repo.config[key] for key in inherited if key in repo.config}
+    object_format = repo.config.get("extensions.objectformat")
+    config["core.repositoryformatversion"] = "1" if object_format else "0"
+    config["submodule.active"] = "."
+    config.update(extra)
+    if object_format:
+        config["extensions.objectformat"] = object_format
+    return os.fsencode("".join(_config_entry(key, value) for key, value in config.items()))
+
+
+def _personal_file(repo: Repository, key: str, default: str) -> bytes:
+    """Return the content of the user's file that the setting `core.<key>` names."""
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", default)
     return _read(repo.root / os.path.expanduser(repo.config.get(f"core.{key}", usual)))
 
@@ -86,10 +101,12 @@ def _read(path: Path) -> bytes:
     return path.read_bytes() if os.path.isfile(path) else b""
 
 
-def _entry(key: str, value: str) -> str:
+def _config_entry(key: str, value: str) -> str:
     section, _, rest = key.partition(".")
-    middle, _, name = rest.rpartition(".")
-    return f"[{section}{f' {_quoted(middle)}' if middle else ''}]\n\t{name} = {_quoted(value)}\n"
+    subsection, _, name = rest.rpartition(".")
+    if subsection:
+        section += f" {_quoted(subsection)}"
+    return f"[{section}]\n\t{name} = {_quoted(value)}\n"
 
 
 def _quoted(value: str) -> str:

@@ -31,7 +31,7 @@ def register(repo: Repository, name: str, tree: Path, commit: str) -> None:
             (admin / "gitdir").write_bytes(bytes(tree / ".git") + b"\n")
     else:
         # Other git commands list the entries at any moment, so each appears and goes in one step.
-        draft = _aside(repo, name)
+        draft = _staging_folder(repo, name)
         draft.mkdir(exist_ok=True)
         (draft / "locked").write_text(f"{_LOCK_REASON}\n")
         (draft / "HEAD").write_text(f"{commit}\n")
@@ -43,10 +43,13 @@ def register(repo: Repository, name: str, tree: Path, commit: str) -> None:
 
 
 def unregister(repo: Repository, name: str) -> None:
-    admin, aside = repo.common / "worktrees" / name, _aside(repo, name)
-    shutil.rmtree(aside, ignore_errors=True)
+    """Remove the entry `name`, if there is one."""
+    admin = repo.common / "worktrees" / name
+    staging = _staging_folder(repo, name)
+    shutil.rmtree(staging, ignore_errors=True)
     if admin.exists():
-        shutil.rmtree(admin.rename(aside))
+        admin.rename(staging)
+        shutil.rmtree(staging)
 
 
 def forget_missing(repo: Repository) -> None:
@@ -58,5 +61,6 @@ def forget_missing(repo: Repository) -> None:
                 unregister(repo, admin.name)
 
 
-def _aside(repo: Repository, name: str) -> Path:
+def _staging_folder(repo: Repository, name: str) -> Path:
+    """Return where an entry is while it is written or removed, out of git's sight."""
     return repo.common / f"{name}.tmp"

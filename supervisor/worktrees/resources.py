@@ -1,15 +1,14 @@
-"""What all of a session's worktrees share, and laying out each from that."""
+"""What all of a session's workspaces share."""
 
 import json
 import os
 import shutil
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from pathlib import Path
 
 import trio
 
-from ramet.ipc.messages import Checkout
+from ramet.ipc.messages import Layout
 from ramet.sandbox.backend import Backend
 from ramet.sandbox.policy import FIXED
 from ramet.supervisor.errors import BadInput
@@ -20,23 +19,19 @@ from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees import private_git
 from ramet.supervisor.worktrees.access_policy import AccessPolicy
-from ramet.supervisor.worktrees.git_directories import Borrowing
-from ramet.supervisor.worktrees.contents import survey
-from ramet.supervisor.worktrees.disk import clone, remove_tree
+from ramet.supervisor.worktrees.contents import find_contents
+from ramet.supervisor.worktrees.git_directories import GitDirectories
 from ramet.supervisor.worktrees.launcher import SandboxLauncher
 from ramet.supervisor.worktrees.mount_plan import MountPlan
 from ramet.supervisor.worktrees.pool import WorktreePool
 from ramet.supervisor.worktrees.worker_code import compile_worker
 
-# Files, from which one shared checkout is worth what it costs to make.
-_LARGE = 1000
+# From this many files on, one shared checkout is worth what it costs to make.
+_LARGE_FILE_COUNT = 1000
 
 
 class WorkspaceResources:
-    """A workspace's folder holds `tree`, its private `git` directory, `tmp`, and the `layers` of its overlays.
-
-    If it has `overlaid` too, the first two are only upper folders, over those of the stock's base.
-    """
+    """The objects that a session's workspaces have in common, and the folder that every sandbox can read."""
 
     def __init__(
         self,
@@ -47,7 +42,7 @@ class WorkspaceResources:
         base: str,
         record: Callable[[e.Event], Awaitable[None]],
     ) -> None:
-        """This blocks while it looks at the user's checkout."""
+        """Look at the user's checkout. This blocks, so it belongs in a thread."""
         self.repo = repo
         self.backend = backend
         self.session = session
@@ -55,43 +50,43 @@ class WorkspaceResources:
         self.folder = session.shared
         self.base = base
         self.pool = WorktreePool(self.folder / "base", session.work / "spare")
-        self.large = not repo.in_place and settings.worktrees != "overlay" and checkout.file_count(repo) >= _LARGE
-        self.overlaid = (
-            backend.overlay
-            and not repo.in_place
-            and (settings.worktrees == "overlay" or (settings.worktrees == "auto" and self.large))
-        )
-        self.cloned = False
-        self.contents = survey(repo, settings, mounts=backend.mounts)
+        if repo.in_place:
+            self.large = False
+            wants_overlays = False
+        elif settings.worktrees == "overlay":
+            self.large = False  # the choice is made, so the files need not be counted
+            wants_overlays = True
+        else:
+            self.large = checkout.file_count(repo) >= _LARGE_FILE_COUNT
+            wants_overlays = self.large and settings.worktrees == "auto"
+        self.uses_overlays = backend.overlay and wants_overlays
+        self.uses_clones = False  # `prepare` tries whether the file system can clone
+        self.contents = find_contents(repo, settings, mounts=backend.mounts)
         self.access_policy = AccessPolicy(repo, settings)
         self.launcher = SandboxLauncher(backend, settings, record)
         # When a thousand children stop together, they are saved a few at a time.
-        self.visits = trio.CapacityLimiter(2 * (os.cpu_count() or 1))
+        self.second_workers = trio.CapacityLimiter(2 * (os.cpu_count() or 1))
         # Few start at once, so that the first are at work, and their trees free again, before the last have begun.
         self.starts = trio.CapacityLimiter((os.cpu_count() or 1) + 1)
         self.shared_setup = trio.Lock()  # in a folder that all children share, `setup` runs once
-        self._borrowing = Borrowing(
-            self.contents, settings, self.folder / "empty", mounts=backend.mounts, overlay=backend.overlay
-        )
-        self.mount_plan = MountPlan(backend, session, settings, self.contents, self.access_policy, self._borrowing)
+        self.git_directories = GitDirectories(self.contents, settings, self.folder / "empty", can_mount=backend.mounts)
+        self.mount_plan = MountPlan(backend, session, settings, self.contents, self.access_policy, self.git_directories)
 
     def prepare(self) -> None:
+        """Write the shared folder. This comes before any workspace is created or entered."""
         self.session.work.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.folder / "empty").mkdir(parents=True, exist_ok=True)
         compile_worker(self.folder)
         self.pool.clear(base_too=False)
-        self.cloned = not self.overlaid and not self.contents.submodules and self.large and self.pool.can_clone()
+        if self.large and not self.uses_overlays and not self.contents.submodules:
+            self.uses_clones = self.pool.can_clone()
         (self.folder / "gitconfig").write_bytes(private_git.global_config(self.repo))
-        if (self.folder / "refs").exists() and (self.pool.has_base or any(self.session.work.glob("*/filled"))):
-            # What a crash left has the refs of its time, and one that differs from these counts as a child's work.
-            self._borrowing.files["packed-refs"] = (self.folder / "refs").read_bytes()
-        else:
-            (self.folder / "refs").write_bytes(self._borrowing.files["packed-refs"])
-        (self.folder / "layout.json").write_text(json.dumps(self._borrowing.layout._asdict()))
+        self._share_refs()
+        (self.folder / "layout.json").write_text(json.dumps(self._worker_layout()._asdict()))
         (self.folder / "gitfile").write_text(f"gitdir: {FIXED / 'git'}\n")
 
     def show_skill(self, skill: e.Skill) -> None:
-        """Its own folder may be hidden from children, so they get a copy."""
+        """Give children a copy of a skill, since its own folder may be hidden from them."""
         copy = self.folder / "skills" / skill.name
         shutil.rmtree(copy, ignore_errors=True)
         if skill.folder:
@@ -110,48 +105,29 @@ class WorkspaceResources:
         with suppress(OSError):
             self.session.work.rmdir()
 
-    def lay_out(self, folder: Path, commit: str, register: Callable[[], None]) -> Checkout:
-        """Lay out a new worktree. Returns what its worker must do to fill it."""
-        holding, to_clean, git = "anything", None, folder / "git"
-        if self.overlaid:
-            holding = self.base
-            git.mkdir()
-            (git / "HEAD").write_text(f"{commit}\n")
-            (folder / "overlaid").touch()
+    def _share_refs(self) -> None:
+        """Write down the refs with which every private repository begins."""
+        refs = self.folder / "refs"
+        if refs.exists() and (self.pool.has_base or any(self.session.work.glob("*/filled"))):
+            # What a crash left has the refs of its time, and one that differs from these counts as a child's work.
+            self.git_directories.files["packed-refs"] = refs.read_bytes()
         else:
-            self._borrowing.create(git, commit)
-            if (to_clean := self.pool.take(folder, [*self.contents.dependencies, *self.contents.copies])) is not None:
-                (folder / "index").rename(git / "index")
-            elif self.cloned and self.pool.has_base:
-                holding = "copies"
-                clone(self.pool.base / "tree", folder / "tree")
-                shutil.copy2(self.pool.base / "git" / "index", git / "index")
-        register()
-        self.contents.place(folder / "tree", commit, mounts=self.backend.mounts)
-        self._link_git(folder)
-        return Checkout(commit, holding, to_clean)
+            refs.write_bytes(self.git_directories.files["packed-refs"])
 
-    def lay_out_base(self) -> None:
-        folder = self.pool.base
-        if folder.exists():
-            remove_tree(folder)
-        for name in ("tmp", "tree"):
-            (folder / name).mkdir(parents=True)
-        self._borrowing.create(folder / "git", self.base)
-
-    def _link_git(self, folder: Path) -> None:
-        if not self.backend.mounts:
-            (folder / "tree" / ".git").write_bytes(b"gitdir: " + bytes(folder / "git") + b"\n")
-
-
-def make_temp_folder(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Make the temp folder of the workspace in `folder`, with `files` in it."""
-    (folder / "tmp").mkdir(parents=True)
-    for name, content in files.items():
-        (folder / "tmp" / name).write_bytes(content)
+    def _worker_layout(self) -> Layout:
+        return Layout(
+            excluded=self.contents.placed,
+            submodules=self.git_directories.submodules,
+            large_files=self.git_directories.large_files,
+            sparse=self.contents.sparse is not None,
+            in_place=self.repo.in_place,
+            max_output=self.settings.max_output,
+            has_overlays=self.backend.overlay and bool(self.contents.dependencies),
+        )
 
 
 def require_overlays(backend: Backend, session: SessionFolder) -> None:
+    """Refuse to take up a session whose worktrees this sandbox cannot open."""
     if not backend.overlay and any(session.work.glob("*/overlaid")):
         raise BadInput(
             "This session left overlay worktrees, which only a sandbox with overlays can open. "

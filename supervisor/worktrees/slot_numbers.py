@@ -1,7 +1,6 @@
 """`RAMET_SLOT`: a small number that no other running sandbox of this user has, in any session."""
 
 import fcntl
-import itertools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from pathlib import Path
 
 
 class SlotNumbers:
-    """Each is a lock on one byte of a file, which the kernel releases if the supervisor dies."""
+    """Hands out the numbers. Each is a lock on a byte of a file, which the kernel releases if the supervisor dies."""
 
     def __init__(self, file: Path) -> None:
         self._fd = os.open(file, os.O_RDWR | os.O_CREAT, 0o600)
@@ -17,7 +16,12 @@ class SlotNumbers:
 
     @contextmanager
     def holding(self, preferred: int = 1) -> Iterator[int]:
-        number = next(filter(self._take, itertools.chain([preferred], itertools.count(1))))
+        """Hold `preferred` if it is free, and otherwise the lowest number that is."""
+        number = preferred
+        if not self._take(number):
+            number = 1
+            while not self._take(number):
+                number += 1
         try:
             yield number
         finally:

@@ -20,32 +20,43 @@ GIT_SECONDS = 900
 _MAX_BYTES = 4 << 30
 
 
+class _Download:
+    """The chunks that a worker sends during a snapshot. All its Git LFS objects share a file, one after another."""
+
+    def __init__(self, pack: BinaryIO, large_files: BinaryIO) -> None:
+        self.pack = pack
+        self.large_files = large_files
+        self.large_file_ends: list[int] = []
+
+    def add(self, chunk: m.Reply) -> None:
+        assert isinstance(chunk, m.PackChunk | m.LargeFileChunk)
+        try:
+            data = base64.b64decode(chunk.base64, validate=True)
+        except ValueError:
+            raise TaskFailure("its worker broke the protocol: the pack is garbled") from None
+        file = self.pack if isinstance(chunk, m.PackChunk) else self.large_files
+        file.write(data)
+        if self.pack.tell() + self.large_files.tell() > _MAX_BYTES:
+            raise TaskFailure(f"its changes are over the limit of {_MAX_BYTES >> 30} GiB")
+        last_end = self.large_file_ends[-1] if self.large_file_ends else 0
+        if not chunk.base64 and self.large_files.tell() > last_end:
+            self.large_file_ends.append(self.large_files.tell())
+
+
 async def take_snapshot(resources: WorkspaceResources, worker: Channel, request: m.Snapshot) -> m.Saved:
-    with (
-        tempfile.TemporaryFile(dir=resources.folder.parent) as pack,
-        tempfile.SpooledTemporaryFile(1, dir=str(resources.folder.parent)) as large,
-    ):
-        ends: list[int] = []
-
-        def collect(reply: m.Reply) -> None:
-            assert isinstance(reply, m.PackChunk | m.LargeFileChunk)
-            try:
-                (pack if isinstance(reply, m.PackChunk) else large).write(base64.b64decode(reply.base64, validate=True))
-            except ValueError:
-                raise TaskFailure("its worker broke the protocol: the pack is garbled") from None
-            if pack.tell() + large.tell() > _MAX_BYTES:
-                raise TaskFailure(f"its changes are over the limit of {_MAX_BYTES >> 30} GiB")
-            if not reply.base64 and large.tell() > (ends[-1] if ends else 0):
-                ends.append(large.tell())
-
-        saved = await worker.ask(request, m.Saved, within=GIT_SECONDS, meanwhile=collect)
-        if ends:
-            await run_sync(_store_large_files, resources, cast(BinaryIO, large), ends)
-        await run_sync(admit, resources, cast(BinaryIO, pack), saved, request.base)
+    """Have `worker` commit its files, and bring the new objects into the user's repository."""
+    scratch = str(resources.folder.parent)
+    # Most snapshots have no Git LFS object, so the second file is made only at its first write.
+    with tempfile.TemporaryFile(dir=scratch) as pack, tempfile.SpooledTemporaryFile(1, dir=scratch) as large_files:
+        download = _Download(cast(BinaryIO, pack), cast(BinaryIO, large_files))
+        saved = await worker.ask(request, m.Saved, within=GIT_SECONDS, meanwhile=download.add)
+        if download.large_file_ends:
+            await run_sync(_store_large_files, resources, download.large_files, download.large_file_ends)
+        await run_sync(import_snapshot, resources, download.pack, saved, request.base)
     return saved
 
 
-def admit(resources: WorkspaceResources, pack: BinaryIO, saved: m.Saved, base: str) -> None:
+def import_snapshot(resources: WorkspaceResources, pack: BinaryIO, saved: m.Saved, base: str) -> None:
     """Take in the objects of a snapshot that must build on `base`."""
     if not all(map(OBJECT_ID.fullmatch, [saved.commit, *saved.extras.values()])):
         raise TaskFailure("its worker broke the protocol: it named something that is no object id")
@@ -55,8 +66,9 @@ def admit(resources: WorkspaceResources, pack: BinaryIO, saved: m.Saved, base: s
 
 
 def _store_large_files(resources: WorkspaceResources, data: BinaryIO, ends: list[int]) -> None:
-    """Each is named by the hash of what arrived, so a worker cannot replace another."""
-    if not (store := resources.contents.large_files):
+    """Store each object under the hash of what arrived, so that a worker cannot replace another."""
+    store = resources.contents.large_files
+    if not store:
         raise TaskFailure("its worker broke the protocol: this repository has no Git LFS")
     store.mkdir(parents=True, exist_ok=True)
     data.seek(0)

@@ -13,7 +13,10 @@ _HEADER = MAGIC_NUMBER + bytes(12)
 
 
 def compile_worker(folder: Path) -> None:
-    """Compile once for all children. The copy is out of reach of mounts over the repository, and of upgrades."""
+    """Compile the worker into `folder`, once for all children.
+
+    The copy is out of reach of mounts over the repository, and of upgrades.
+    """
     (folder / "entry.pyc").write_bytes(_HEADER + marshal.dumps(compile(entry_source(), "entry", "exec")))
     for package in ("ipc", "worker"):
         spec = find_spec(f"ramet.{package}")

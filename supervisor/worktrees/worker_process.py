@@ -44,12 +44,17 @@ class WorkerProcess:
 
         slot_file = self._folder / "slot"
         wanted_slot = int(slot_file.read_text() or 1) if slot_file.exists() else 1
-        variables = partial(resources.access_policy.environment, access)
-        running = await self._running.enter_async_context(
-            resources.launcher.start(self._folder.name, spec, access, extra.services, variables, wanted_slot)
+        launching = resources.launcher.start(
+            self._folder.name,
+            spec,
+            access,
+            services=extra.services,
+            variables=partial(resources.access_policy.environment, access),
+            preferred_slot=wanted_slot,
+            on_touched=self._options.on_touched,
+            on_limit_exceeded=self._options.on_limit_exceeded,
         )
-        running.worker.on_touched = self._options.on_touched
-        running.worker.on_limit_exceeded = self._options.on_limit_exceeded
+        running = await self._running.enter_async_context(launching)
         self.channel = running.worker
         self.sandbox = Sandbox(
             worker=running.worker,

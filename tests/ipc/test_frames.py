@@ -21,7 +21,8 @@ def frame(body):
 @given(st.lists(replies, max_size=5), st.integers(1, 50))
 def test_messages_survive_any_split(sent, size):
     data = b"".join(map(encode, sent))
-    decoder, received = Decoder(m.Reply), []
+    decoder = Decoder(m.Reply)
+    received = []
     for start in range(0, len(data), size):
         decoder.feed(data[start : start + size])
         received += iter(decoder.next, None)

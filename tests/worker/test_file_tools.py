@@ -54,7 +54,9 @@ def test_mode_and_symlink_stay(file, tmp_path):
     link.symlink_to(file.name)
     edit_file(str(link), "old", "new")
     write_file(str(link), "newer")
-    assert (link.is_symlink(), file.read_text(), file.stat().st_mode & 0o777) == (True, "newer", 0o751)
+    assert link.is_symlink()
+    assert file.read_text() == "newer"
+    assert file.stat().st_mode & 0o777 == 0o751
     assert len(os.listdir(tmp_path)) == 2
 
 

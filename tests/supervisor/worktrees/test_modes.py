@@ -61,7 +61,7 @@ async def resources(request, project, monkeypatch):
         None,
     )
     made.prepare()
-    made.cloned = request.param == "clones"  # where the file system cannot clone, `cp` copies
+    made.uses_clones = request.param == "clones"  # where the file system cannot clone, `cp` copies
     async with made.launcher.running():
         yield made
     made.clear()
@@ -69,7 +69,7 @@ async def resources(request, project, monkeypatch):
 
 
 async def run(space, command):
-    return (await space.sandbox.worker.ask(m.RunCommand(command, {}, False, None), m.Exited)).output
+    return (await space.sandbox.worker.ask(m.RunCommand(command, {}, stream=False, timeout=None), m.Exited)).output
 
 
 def script(chance):
@@ -100,7 +100,8 @@ async def test_random_edits_are_saved_as_git_would_and_leave_nothing_for_the_nex
 
     commit = resources.base
     for seed in range(ROUNDS):
-        chance, space = random.Random(seed), LocalWorkspace(resources, str(seed))
+        chance = random.Random(seed)
+        space = LocalWorkspace(resources, str(seed))
         subprocess.run(["rm", "-rf", project.top / "reference"], check=True)
         project.git("clone", "-q", "--shared", "--no-checkout", ".", project.top / "reference")
         in_reference(f"git checkout -q {commit}")
@@ -110,15 +111,16 @@ async def test_random_edits_are_saved_as_git_would_and_leave_nothing_for_the_nex
             edits = script(chance)
             await run(space, edits)
             in_reference(edits)
-            peeked = await space.peek(m.Snapshot(commit, "Peeked", False, False))
-            commit = (await space.snapshot(m.Snapshot(commit, "Saved", True, False))).commit
+            peeked = await space.peek(m.Snapshot(commit, "Peeked", advance=False, final=False))
+            commit = (await space.snapshot(m.Snapshot(commit, "Saved", advance=True, final=False))).commit
             trees = [project.git("rev-parse", f"{one}^{{tree}}") for one in (commit, peeked.commit)]
             assert trees == [in_reference("git add -A; git write-tree").strip()] * 2, (seed, edits)
-        await run(space, edits := script(chance))
+        edits = script(chance)
+        await run(space, edits)
         in_reference(edits)
         if seed % 2:
             await space.stop()  # so that another worker saves it
-        commit = (await space.snapshot(m.Snapshot(commit, "Final", False, True))).commit
+        commit = (await space.snapshot(m.Snapshot(commit, "Final", advance=False, final=True))).commit
         tree = project.git("rev-parse", f"{commit}^{{tree}}")
         assert tree == in_reference("git add -A; git write-tree").strip(), (seed, edits)
         await space.destroy()
@@ -126,17 +128,19 @@ async def test_random_edits_are_saved_as_git_would_and_leave_nothing_for_the_nex
 
 
 async def test_a_killed_childs_removal_of_a_file_that_the_base_lacks_is_saved(resources, project):
-    later, space = project.commit({"later": "x"}), LocalWorkspace(resources, "1")
+    later = project.commit({"later": "x"})
+    space = LocalWorkspace(resources, "1")
     await space.create(later)
     await run(space, "rm later")
     await space.stop()
-    saved = await space.snapshot(m.Snapshot(later, "Saved", False, True))
+    saved = await space.snapshot(m.Snapshot(later, "Saved", advance=False, final=True))
     assert project.git("diff", "--name-status", later, saved.commit) == "D\tlater"
     await space.destroy()
 
 
 async def test_what_git_cannot_see_is_not_left_for_the_next_task_either(resources):
-    first, second = LocalWorkspace(resources, "1"), LocalWorkspace(resources, "2")
+    first = LocalWorkspace(resources, "1")
+    second = LocalWorkspace(resources, "2")
     await first.create(resources.base)
     clean = await run(first, LISTING)
     await run(

@@ -19,7 +19,9 @@ from ramet.supervisor.worktrees.resources import WorkspaceResources
 class WithoutMounts(BySession):
     """Bubblewrap held to what Seatbelt can do, so that the macOS layout is exercised on Linux."""
 
-    name, mounts, overlay = "bubblewrap without mounts", False, False
+    name = "bubblewrap without mounts"
+    mounts = False
+    overlay = False
 
     def __init__(self, real):
         self._real = dataclasses.replace(real, overlay=False)
@@ -50,10 +52,10 @@ class WithoutMounts(BySession):
 async def space(request, project, monkeypatch):
     monkeypatch.setattr(os, "environ", project.env)
     backend = await find_backend(project.top)
-    if request.param != "native":
-        backend = (
-            WithoutMounts(backend) if request.param == "no-mounts" else dataclasses.replace(backend, overlay=False)
-        )
+    if request.param == "no-mounts":
+        backend = WithoutMounts(backend)
+    elif request.param == "no-overlay":
+        backend = dataclasses.replace(backend, overlay=False)
     project.write({".venv/lib": "installed"})
     resources = WorkspaceResources(
         Repository(project.root),
@@ -73,7 +75,7 @@ async def space(request, project, monkeypatch):
 
 
 async def run(space, command):
-    exited = await space.sandbox.worker.ask(m.RunCommand(command, {}, False, None), m.Exited)
+    exited = await space.sandbox.worker.ask(m.RunCommand(command, {}, stream=False, timeout=None), m.Exited)
     assert exited.code == 0, exited.output
     return exited.output
 
@@ -126,3 +128,11 @@ async def test_the_shell_and_search_tools(space):
     assert (await use("search", pattern="(", path=".")).failed
     assert await use("read_file", path="absent", offset=1, limit=1) == ("absent: No such file or directory.", True)
     assert (await use("shell", command="a\0b", timeout=1)).failed
+
+
+async def test_the_worker_refuses_a_tool_that_it_does_not_know_and_goes_on(space):
+    call = m.RunTool("run_anything", {"command": "touch made"})
+    result = await space.sandbox.worker.ask(call, m.ToolResult)
+    assert result.failed
+    assert result.output == "There is no tool named run_anything."
+    assert await run(space, "git status --porcelain") == ""
