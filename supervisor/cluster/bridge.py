@@ -23,40 +23,51 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ramet.supervisor.cluster.pipe import Pipe
 
-_AUTOSCALER_SECONDS = 60  # for which room that no node has is waited for
+# How long to wait for room that no node has, since an autoscaler may add one.
+_AUTOSCALER_SECONDS = 60
+_ANY_CPU = {"CPU": 1e-3}
 
 
 def main(address: str) -> None:
+    """Join the cluster at `address`, and serve connections until standard input ends."""
     with os.fdopen(os.dup(1), "w") as supervisor:
-        os.dup2(2, 1)
+        os.dup2(2, 1)  # whatever Ray prints goes to the log
         try:
-            # Ray would try for minutes.
-            if found := re.fullmatch(r"(?:ray://)?\[?(.+?)\]?:(\d+)", address):
-                socket.create_connection((found[1], int(found[2])), timeout=10).close()
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+            _join(address)
         except Exception as error:
-            print(json.dumps({"error": str(error).strip().split("\n")[-1]}), file=supervisor)
+            print(json.dumps({"error": _last_line(error)}), file=supervisor)
             return
-        folder, listener = tempfile.TemporaryDirectory(prefix="ramet-"), socket.socket(socket.AF_UNIX)
+        folder = tempfile.TemporaryDirectory(prefix="ramet-")
+        listener = socket.socket(socket.AF_UNIX)
         listener.bind(f"{folder.name}/bridge")
         listener.listen(1024)
-        print(json.dumps({"socket": listener.getsockname(), "nodes": _nodes()}), file=supervisor)
+        print(json.dumps({"socket": listener.getsockname(), "nodes": _nodes(_ANY_CPU)}), file=supervisor)
     with folder, listener:
-        while sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
-            threading.Thread(target=_serve, args=(listener.accept()[0],), daemon=True).start()
+        while True:
+            readable, _, _ = select.select([sys.stdin, listener], [], [])
+            if sys.stdin in readable:
+                break
+            connection, _ = listener.accept()
+            threading.Thread(target=_serve, args=(connection,), daemon=True).start()
     ray.shutdown()
     os._exit(0)
 
 
-def _nodes(needs: dict[str, float] | None = None) -> dict[str, str]:
-    """Names by id, of those that are alive and large enough."""
-    nodes: list[Any] = ray.nodes()
-    return {
-        node["NodeID"]: f"{node['NodeManagerHostname']}-{node['NodeID'][:4]}"
-        for node in nodes
-        if node["Alive"]
-        and all(node["Resources"].get(name, 0) >= least for name, least in (needs or {"CPU": 1e-3}).items())
-    }
+def _join(address: str) -> None:
+    # The port is tried first, because Ray would try one that is closed for minutes.
+    if found := re.fullmatch(r"(?:ray://)?\[?(?P<host>.+?)\]?:(?P<port>\d+)", address):
+        socket.create_connection((found["host"], int(found["port"])), timeout=10).close()
+    ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+
+
+def _nodes(needs: dict[str, float]) -> dict[str, str]:
+    """Return the names, by id, of the nodes that are alive and large enough."""
+    names = {}
+    for node in ray.nodes():
+        large_enough = all(node["Resources"].get(resource, 0) >= least for resource, least in needs.items())
+        if node["Alive"] and large_enough:
+            names[node["NodeID"]] = f"{node['NodeManagerHostname']}-{node['NodeID'][:4]}"
+    return names
 
 
 def _serve(connection: socket.socket) -> None:
@@ -68,50 +79,59 @@ def _serve(connection: socket.socket) -> None:
             elif "node" in request:
                 _connect(connection, request["node"])
         except Exception as error:
-            _answer(connection, error=str(error).strip().split("\n")[-1])
+            _answer(connection, error=_last_line(error))
 
 
 def _answer(connection: socket.socket, **fields: str) -> None:
     connection.sendall(json.dumps(fields).encode() + b"\n")
 
 
+def _last_line(error: Exception) -> str:
+    return str(error).strip().split("\n")[-1]
+
+
 def _reserve(connection: socket.socket, needs: dict[str, float], avoid: list[str]) -> None:
+    """Wait for room on a node that is not in `avoid`, name that node, and hold the room until the connection ends."""
     selector = [{"ray.io/node-id": f"!in({','.join(avoid)})"}] if avoid else None
-    group, possible = placement_group([needs], bundle_label_selector=selector), time.monotonic()
+    group = placement_group([needs], bundle_label_selector=selector)
+    last_possible = time.monotonic()
     try:
         while not group.wait(1):
-            if select.select([connection], [], [], 0)[0]:
+            closed, _, _ = select.select([connection], [], [], 0)
+            if closed:
                 return
-            possible = time.monotonic() if _nodes(needs).keys() - {*avoid} else possible
-            if time.monotonic() - possible > _AUTOSCALER_SECONDS:
+            if _nodes(needs).keys() - set(avoid):
+                last_possible = time.monotonic()
+            if time.monotonic() - last_possible > _AUTOSCALER_SECONDS:
                 _answer(connection, error="no working node has room for task_cpus and task_memory")
                 return
         node = placement_group_table(group)["bundles_to_node_id"][0]
-        _answer(connection, node=node, name=_nodes().get(node, node[:8]))
+        _answer(connection, node=node, name=_nodes(_ANY_CPU).get(node, node[:8]))
         connection.recv(1)
     finally:
         remove_placement_group(group)
 
 
 def _connect(connection: socket.socket, node: str) -> None:
-    there = NodeAffinitySchedulingStrategy(node, soft=False)
-    actor: Any = ray.remote(Pipe).options(num_cpus=0, max_concurrency=3, scheduling_strategy=there).remote()
-    ray.get(actor.send.remote(b""))
+    """Start a host on `node`, and carry bytes between it and the connection until either ends."""
+    on_that_node = NodeAffinitySchedulingStrategy(node, soft=False)
+    actor: Any = ray.remote(Pipe).options(num_cpus=0, max_concurrency=3, scheduling_strategy=on_that_node).remote()
+    ray.get(actor.send.remote(b""))  # raises if the actor could not start
     _answer(connection, node=node)
-
-    def from_the_node() -> None:
-        with suppress(Exception):
-            while data := ray.get(actor.receive.remote()):
-                connection.sendall(data)
-        with suppress(OSError):
-            connection.shutdown(socket.SHUT_RDWR)
-
-    threading.Thread(target=from_the_node, daemon=True).start()
+    threading.Thread(target=_copy_from_node, args=(actor, connection), daemon=True).start()
     with suppress(Exception):
         while data := connection.recv(1 << 20):
             ray.get(actor.send.remote(data))
         ray.get(actor.close.remote(), timeout=30)
     connection.shutdown(socket.SHUT_RDWR)
+
+
+def _copy_from_node(actor: Any, connection: socket.socket) -> None:
+    with suppress(Exception):
+        while data := ray.get(actor.receive.remote()):
+            connection.sendall(data)
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
 
 
 if __name__ == "__main__":

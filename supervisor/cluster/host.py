@@ -1,6 +1,7 @@
 """The process on each node that runs its workspaces. When its input ends, so do they."""
 
 import os
+import pickle
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
@@ -11,8 +12,8 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
-from ramet.supervisor.cluster.rpc import NodeOutOfSpace, Note, Peer
-from ramet.supervisor.cluster.mirror import Likeness, Mirror, pack_of
+from ramet.supervisor.cluster.mirror import Mirror, RepositoryDescription, make_pack
+from ramet.supervisor.cluster.rpc import NodeOutOfSpace, Notify, Peer
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.files import as_file
 from ramet.supervisor.git.repository import Repository
@@ -28,18 +29,20 @@ from ramet.supervisor.worktrees.workspace import ExtraAccess, SetupFailed, Works
 
 
 class Host:
-    """The supervisor calls its public methods by name. Each is given a `Note` first."""
+    """A node's end of a session. The supervisor calls its public methods by name, and each gets a `Notify` first."""
 
     def __init__(self, stream: trio.abc.Stream) -> None:
         self._peer = Peer(stream, "with the supervisor", self._dispatch)
-        self._notes: dict[str, Note] = {}  # for each workspace, the way back to its latest request
+        self._notifiers: dict[str, Notify] = {}  # for each workspace, the way back to its latest request
         self._workspaces: dict[str, Workspace] = {}
         # A start that was cancelled must have wound down before its sandbox is stopped.
         self._starting: dict[str, trio.Lock] = defaultdict(trio.Lock)
         self._mirror: Mirror | None = None
-        self._prepared, self._ready = trio.Event(), trio.Event()
+        self._prepared = trio.Event()
+        self._launcher_running = trio.Event()
 
     async def serve(self) -> None:
+        """Answer the supervisor until it is gone. Then stop every workspace, and remove the session's files."""
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._run_launcher)
@@ -51,9 +54,9 @@ class Host:
             if self._mirror:
                 self._mirror.remove()
 
-    async def _dispatch(self, method: str, args: tuple[Any, ...], note: Note) -> object:
+    async def _dispatch(self, method: str, args: tuple[Any, ...], notify: Notify) -> object:
         try:
-            return await getattr(self, method)(note, *args)
+            return await getattr(self, method)(notify, *args)
         except Exception as error:
             # Only this machine can measure its disk.
             if self._disk_is_the_cause(error):
@@ -66,49 +69,55 @@ class Host:
     async def _run_launcher(self) -> None:
         await self._prepared.wait()
         async with self._resources.launcher.running():
-            self._ready.set()
+            self._launcher_running.set()
             await trio.sleep_forever()
 
-    async def probe(self, _: Note, theirs: str, likeness: Likeness) -> list[str]:
-        """Returns the commits that it has."""
-        if theirs != version("ramet"):
-            raise RametError(f"it has Ramet {version('ramet')}, and not {theirs}")
-        self._backend, self._likeness = await prove_sandbox(likeness.settings), likeness
-        self._mirror = await run_sync(Mirror, likeness)
+    async def probe(self, _: Notify, supervisor_version: str, pickled_description: bytes) -> list[str]:
+        """Prove that this node can take children, and return the commits that it has.
+
+        The description is unpickled only here, since another version of Ramet may have other classes.
+        """
+        if supervisor_version != version("ramet"):
+            raise RametError(f"it has Ramet {version('ramet')}, and not {supervisor_version}")
+        self._description: RepositoryDescription = pickle.loads(pickled_description)
+        self._backend = await prove_sandbox(self._description.settings)
+        self._mirror = await run_sync(Mirror, self._description)
         return self._mirror.tips
 
-    async def lay_out(self, _: Note, pack: bytes) -> None:
-        mirror, likeness = self._mirror, self._likeness
-        assert mirror
-
-        def prepare() -> WorkspaceResources:
-            mirror.keep(pack, likeness.tips)
-            repo = Repository(mirror.root)
-            repo.git("read-tree", likeness.base)
-            resources = WorkspaceResources(
-                repo, self._backend, SessionFolder(mirror.folder), likeness.settings, likeness.base, self._record
-            )
-            resources.prepare()
-            return resources
-
-        self._resources = await run_sync(prepare)
+    async def prepare(self, _: Notify, pack: bytes) -> None:
+        """Complete the mirror with the objects that it lacked, and get ready to create workspaces."""
+        self._resources: WorkspaceResources = await run_sync(self._make_resources, pack)
         self._prepared.set()
-        await self._ready.wait()
+        await self._launcher_running.wait()
 
-    async def take(self, _: Note, pack: bytes) -> None:
+    def _make_resources(self, pack: bytes) -> WorkspaceResources:
+        mirror = self._mirror
+        assert mirror
+        description = self._description
+        mirror.store(pack, description.tips)
+        repo = Repository(mirror.root)
+        repo.git("read-tree", description.base)
+        resources = WorkspaceResources(
+            repo, self._backend, SessionFolder(mirror.folder), description.settings, description.base, self._record
+        )
+        resources.prepare()
+        return resources
+
+    async def import_pack(self, _: Notify, pack: bytes) -> None:
         with as_file(pack) as file:
             await run_sync(self._resources.repo.import_pack, file)
 
     async def create(
-        self, _: Note, name: str, commit: str, files: Mapping[str, bytes], granted: e.Access, read_only: bool
+        self, _: Notify, name: str, commit: str, files: Mapping[str, bytes], granted: e.Access, read_only: bool
     ) -> tuple[str, str, str | None]:
-        """Its root and its temp folder, and why `setup` failed if it did."""
+        """Create a workspace. Return its root and its temp folder, and why `setup` failed if it did."""
         options = WorkspaceOptions(
             read_only=read_only,
             on_setup=partial(self._peer.call, "log_setup", name),
-            on_touched=lambda paths: self._notes[name](m.Touched(paths)),
+            on_touched=lambda paths: self._notifiers[name](m.Touched(paths)),
         )
-        workspace = self._workspaces[name] = LocalWorkspace(self._resources, name, options)
+        workspace = LocalWorkspace(self._resources, name, options)
+        self._workspaces[name] = workspace
         failure = None
         try:
             async with self._starting[name]:
@@ -121,45 +130,50 @@ class Host:
         return str(sandbox.root), str(sandbox.temp), failure
 
     async def ask(
-        self, note: Note, name: str, request: m.Request, answer: type[m.Reply], within: float
+        self, notify: Notify, name: str, request: m.Request, answer: type[m.Reply], within: float
     ) -> tuple[Any, list[Denial]]:
         """Return the worker's reply, and what the sandbox stopped meanwhile."""
         sandbox = running_sandbox(self._workspaces[name])
-        self._notes[name] = note
-        reply = await sandbox.worker.ask(request, answer, within=within, meanwhile=note)
+        self._notifiers[name] = notify
+        reply = await sandbox.worker.ask(request, answer, within=within, meanwhile=notify)
         if isinstance(reply, m.Exited):
             return reply, sandbox.denials(reply.output if reply.code else "")
         if isinstance(reply, m.ToolResult):
             return reply, sandbox.denials(reply.output if reply.failed else "")
         return reply, []
 
-    async def tell(self, _: Note, name: str, request: m.OpenShell | m.Interrupt) -> None:
+    async def tell(self, _: Notify, name: str, request: m.OpenShell | m.Interrupt) -> None:
         await running_sandbox(self._workspaces[name]).worker.tell(request)
 
-    async def snapshot(self, _: Note, name: str, request: m.Snapshot, aside: bool) -> tuple[m.Saved, bytes] | None:
+    async def snapshot(self, _: Notify, name: str, request: m.Snapshot, peek: bool) -> tuple[m.Saved, bytes] | None:
+        """Return a snapshot with the pack of its objects, or None if a peek finds no files."""
         workspace = self._workspaces[name]
-        saved = await (workspace.peek(request) if aside else workspace.snapshot(request))
-        if saved is None or (saved.commit == request.base and not saved.extras):
-            return saved and (saved, b"")
-        return saved, await run_sync(
-            pack_of, self._resources.repo, [saved.commit, *saved.extras.values()], [request.base]
-        )
+        if peek:
+            saved = await workspace.peek(request)
+        else:
+            saved = await workspace.snapshot(request)
+        if saved is None:
+            return None
+        if saved.commit == request.base and not saved.extras:
+            return saved, b""
+        tips = [saved.commit, *saved.extras.values()]
+        return saved, await run_sync(make_pack, self._resources.repo, tips, [request.base])
 
-    async def sync(self, _: Note, name: str, saved: str, commit: str) -> None:
+    async def sync(self, _: Notify, name: str, saved: str, commit: str) -> None:
         await self._workspaces[name].sync(saved, commit)
 
-    async def reenter(self, _: Note, name: str, granted: e.Access) -> bool:
+    async def reenter(self, _: Notify, name: str, granted: e.Access) -> bool:
         async with self._starting[name]:
             return await self._workspaces[name].reenter(ExtraAccess(granted))
 
-    async def stop(self, _: Note, name: str) -> None:
+    async def stop(self, _: Notify, name: str) -> None:
         async with self._starting[name]:
             if name in self._workspaces:
                 await self._workspaces[name].stop()
 
-    async def destroy(self, _: Note, name: str) -> None:
+    async def destroy(self, _: Notify, name: str) -> None:
         async with self._starting.pop(name, trio.Lock()):
-            self._notes.pop(name, None)
+            self._notifiers.pop(name, None)
             if workspace := self._workspaces.pop(name, None):
                 await workspace.destroy()
 
@@ -168,6 +182,7 @@ class Host:
 
 
 async def main() -> None:
+    """Serve the supervisor on standard input and output, which no process started here inherits."""
     stream = trio.StapledStream(trio.lowlevel.FdStream(os.dup(1)), trio.lowlevel.FdStream(os.dup(0)))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)

@@ -7,6 +7,8 @@ from contextlib import suppress
 
 
 class Pipe:
+    """Starts the node's host, and gives the bridge its standard input and output."""
+
     def __init__(self) -> None:
         command = [sys.executable, "-P", "-m", "ramet.supervisor.cluster.host"]
         self._host = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)

@@ -15,7 +15,7 @@ from ramet.supervisor.files import as_file
 from ramet.supervisor.worktrees.channel import NodeLost
 from ramet.supervisor.worktrees.denials import Denial
 from ramet.supervisor.worktrees.resources import WorkspaceResources
-from ramet.supervisor.worktrees.snapshots import admit
+from ramet.supervisor.worktrees.snapshots import import_snapshot
 from ramet.supervisor.worktrees.workspace import (
     NO_EXTRA_ACCESS,
     ExtraAccess,
@@ -51,7 +51,7 @@ class _RemoteWorker:
             else:
                 meanwhile(note)
 
-        reply, self._denials = await self._node.peer.call("ask", self._name, request, answer, within, meanwhile=pass_on)
+        reply, self._denials = await self._node.peer.call("ask", self._name, request, answer, within, on_note=pass_on)
         return cast(R, reply)
 
     async def tell(self, request: m.OpenShell | m.Interrupt) -> None:
@@ -103,7 +103,7 @@ class RemoteWorkspace:
         self.node = self._host.name
         self._host.setup_logs[self._name] = self._options.on_setup
         await self._options.on_placed(self.node)
-        await self._host.provide(commit)
+        await self._host.send_commit(commit)
         root, temp, failure = await self._call(
             "create", commit, dict(temp_files), extra.access, self._options.read_only
         )
@@ -152,7 +152,7 @@ class RemoteWorkspace:
 
     async def sync(self, saved: str, commit: str) -> None:
         assert self._host
-        await self._host.provide(commit)
+        await self._host.send_commit(commit)
         await self._call("sync", saved, commit)
 
     def keep(self) -> Path:
@@ -179,7 +179,7 @@ class RemoteWorkspace:
         saved, pack = found
         if pack:
             with as_file(pack) as file:
-                await run_sync(admit, self._resources, file, saved, request.base)
+                await run_sync(import_snapshot, self._resources, file, saved, request.base)
         return saved
 
     async def _call(self, method: str, *args: object) -> Any:

@@ -15,6 +15,10 @@ def nodes_of(project):
     return {name: row["node"] for name, row in project.ramet("ps", "--json").tasks.items()}
 
 
+def bytes_sent_to_nodes(project, run):
+    return [event["bytes"] for event in project.events(run.json["session"], "node_joined")]
+
+
 def node_with(cluster, word):
     (process,) = until(lambda: processes_with(word))
     return next(node for node in cluster.nodes if process in node.processes)
@@ -27,35 +31,31 @@ def test_children_and_checks_spread_over_nodes_that_get_the_repository_once(proj
     project.env["WANTED"] = "passed on"
     before = project.fingerprint()
     probe = f"! ls {project.root} && ! touch /usr/x && git describe --tags && cat .env deps/lib && echo $WANTED"
-    tasks = {f"t{n}": f"hold all; ({probe}) > f{n}" for n in range(5)} | {
-        "last": {"command": "cat f? > all", "needs": ["t0"]}
-    }
+    tasks = {f"t{n}": f"hold all; ({probe}) > f{n}" for n in range(5)}
+    tasks["last"] = {"command": "cat f? > all", "needs": ["t0"]}
     settings = {
         "check": "test -e deps/lib && case $PWD in */node/*) ;; *) false;; esac",
         "setup": "mkdir deps; echo set up > deps/lib",
         "env": ["WANTED"],
     }
     running = project.start_batch(tasks, **settings)
-    until(lambda: [*nodes_of(project).values()].count(None) == 2 if running.session else None)
+    until(lambda: running.session and list(nodes_of(project).values()).count(None) == 2)
     rows = project.ramet("ps", "--json").tasks
-    assert (
-        len({row["node"] for row in rows.values()} - {None}),
-        [row["waiting_on"] for row in rows.values()].count("room on the cluster"),
-    ) == (2, 1)
+    assert len({row["node"] for row in rows.values()} - {None}) == 2
+    assert [row["waiting_on"] for row in rows.values()].count("room on the cluster") == 1
     assert all(row["node"] in project.ramet("ps").out for row in rows.values() if row["node"])
     project.release("all")
     done = running.finish()
-    assert (done.code, done.json["verified"]) == (0, True), done
+    assert done.code == 0, done
+    assert done.json["verified"] is True, done
     assert project.show(done.json["branch"], "f4") == "v1\nfrom the userset up\npassed on"
-    assert (project.files(done.json["branch"]), project.fingerprint()) == (
-        {"big", "all", *(f"f{n}" for n in range(5))},
-        before,
-    )
+    assert project.files(done.json["branch"]) == {"big", "all", *(f"f{n}" for n in range(5))}
+    assert project.fingerprint() == before
 
     project.commit({"small": ""})
     again = project.batch({"a": "touch a"})
-    sent = [[one["bytes"] for one in project.events(run.json["session"], "node_joined")] for run in (done, again)]
-    assert (min(sent[0]) > 300_000, max(sent[1]) < 20_000) == (True, True)
+    assert min(bytes_sent_to_nodes(project, done)) > 300_000
+    assert max(bytes_sent_to_nodes(project, again)) < 20_000
     assert not [path for node in cluster.nodes for path in node.state.glob("node/sessions/*")]
 
 
@@ -73,15 +73,15 @@ def test_agents_fan_out_and_are_messaged_approved_diffed_and_cancelled(project, 
     assert "+draft" in project.ramet("diff", "doomed").out
     assert "no shell can be opened" in project.ramet("shell", "doomed").err
     until(lambda: project.ramet("approve").code == 0)
-    assert (project.ramet("cancel", "doomed").code, processes_with(word)) == (0, [])
+    assert project.ramet("cancel", "doomed").code == 0
+    assert processes_with(word) == []
     until(lambda: len(model.seen("kid")) == 2)
     project.ramet("send", "kid", "hello", "--interrupt")
     done = running.finish()
-    assert (done.code, project.files(done.json["branch"])) == (0, {"shared", "approved", "heard", "seen"}), done
-    assert (project.show(done.json["branch"], "seen"), "draft" in project.files(done.tasks["doomed"]["ref"])) == (
-        "hello",
-        True,
-    )
+    assert done.code == 0, done
+    assert project.files(done.json["branch"]) == {"shared", "approved", "heard", "seen"}, done
+    assert project.show(done.json["branch"], "seen") == "hello"
+    assert "draft" in project.files(done.tasks["doomed"]["ref"])
     assert not any(
         KEY.encode() in path.read_bytes() for node in cluster.nodes for path in node.home.rglob("*") if path.is_file()
     )
@@ -106,7 +106,8 @@ def test_what_a_lost_node_ran_starts_again_elsewhere_and_merges_once(project, cl
     project.release("it")
     cluster.remove(node)
     done = running.finish()
-    assert (done.code, done.states) == (0, {"a": "merged", "c": "merged"}), done
+    assert done.code == 0, done
+    assert done.states == {"a": "merged", "c": "merged"}, done
     assert [project.show(done.json["branch"], name) for name in ("early", "late", "c")] == ["once"] * 3
     assert project.git("log", "--format=%s", done.json["branch"]).count("Merge task") == 2
     assert len(model.requests) == 4
@@ -122,7 +123,10 @@ def test_remote_children_stop_with_the_supervisor_and_resume(project, cluster, m
     running.finish()
     until(lambda: not processes_with(word) and not processes_with("ramet.supervisor.cluster.bridge"))
     done = project.ramet("resume", "--json")
-    assert project.files(done.json["branch"]) == {"early", "late", *["during"] * (how == signal.SIGTERM)}
+    expected = {"early", "late"}
+    if how == signal.SIGTERM:
+        expected.add("during")
+    assert project.files(done.json["branch"]) == expected
 
 
 def test_a_node_that_fails_the_probe_takes_no_child(project, cluster):
@@ -132,15 +136,19 @@ def test_a_node_that_fails_the_probe_takes_no_child(project, cluster):
     (notice,) = [
         line["text"] for line in done.lines if line["type"] == "notice" and "Cannot keep state" in line["text"]
     ]
-    assert (done.code, notice.split()[2] in nodes_of(project).values()) == (0, False)
+    assert done.code == 0
+    broken_name = notice.split()[2]
+    assert broken_name not in nodes_of(project).values()
 
 
 def test_a_machine_outside_the_cluster_can_use_its_client_port(project, cluster):
     done = project.batch({"a": "touch a"}, "--cluster=ray://127.0.0.1:10001")
-    assert (done.code, bool(nodes_of(project)["a"])) == (0, True), done
+    assert done.code == 0, done
+    assert nodes_of(project)["a"], done
 
 
 def test_a_cluster_that_is_down_is_named_and_the_session_can_go_on_here(project, cluster):
     done = project.batch({"a": "touch a"}, "--cluster=127.0.0.1:1")
-    assert (done.code, "cannot join 127.0.0.1:1" in done.err) == (2, True), done
+    assert done.code == 2, done
+    assert "cannot join 127.0.0.1:1" in done.err, done
     assert project.ramet("resume", "--cluster=", "--json").states == {"a": "merged"}

@@ -19,10 +19,11 @@ TOKEN = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
 class Node:
+    """One `ray start`, with a home and a state folder of its own."""
+
     def __init__(self, top, *args, **env):
         self.home = Path(tempfile.mkdtemp(dir=top))
-        self.state, self.bin = self.home / "state", self.home / "bin"
-        self.bin.mkdir()
+        self.state = self.home / "state"
         env = {
             "HOME": str(self.home),
             "RAMET_HOME": str(self.state),
@@ -42,7 +43,7 @@ class Node:
         return psutil.Process(self._process.pid).children(recursive=True)
 
     def kill(self):
-        """As a power cut would."""
+        """End all of its processes at once, as a power cut would."""
         doomed = self.processes if self._process.poll() is None else []
         self._process.kill()
         for process in doomed:
@@ -53,28 +54,31 @@ class Node:
 
 
 class Cluster:
+    """A head and its nodes. The programs in `bin` are on every node's PATH."""
+
     def __init__(self, top):
         self.bin = top / "bin"
         self.bin.mkdir()
-        self._top, self._numbers = top, itertools.count(2)
+        self._top = top
+        self._numbers = itertools.count(2)
         self.head = Node(top, "--head", "--num-cpus=0", "--include-dashboard=false", "--ray-client-server-port=10001")
         self.nodes = []
 
     def add(self, cpus=2, **env):
         number = next(self._numbers)
-        place = f"--node-ip-address=127.0.0.{number}"
-        self.nodes.append(
-            Node(self._top, f"--address={ADDRESS}", f"--num-cpus={cpus}", "--memory=8000000000", place, **env)
-        )
-        return self.nodes[-1]
+        address = f"--node-ip-address=127.0.0.{number}"
+        node = Node(self._top, f"--address={ADDRESS}", f"--num-cpus={cpus}", "--memory=8000000000", address, **env)
+        self.nodes.append(node)
+        return node
 
     def serve(self, project):
-        """With two nodes, on whose PATH `hold` is too."""
+        """Point `project` at this cluster, with two nodes that can run its `hold` program too."""
         while len(self.nodes) < 2:
             self.add()
         for path in self.bin.iterdir():
             path.unlink()
-        project.bin, hold = self.bin, (project.bin / "hold").read_text()
+        hold = (project.bin / "hold").read_text()
+        project.bin = self.bin
         project.program("hold", hold)
         project.env |= {
             "RAMET_CLUSTER": ADDRESS,
