@@ -90,15 +90,15 @@ def spawn(session: str | None, as_json: bool, **fields: Any) -> None:
 @session_option
 @json_option
 def wait(tasks: tuple[str, ...], session: str | None, as_json: bool) -> int:
-    """Wait until tasks end or need you, or for the whole session.
+    """Wait for tasks to end, or for the whole session.
 
-    Exits 0 if they landed or were cancelled by name, and 4 if they need you. Without ids, it exits as the session does.
+    Exits 0 if they landed or were cancelled by name. Without ids, it exits as the session does.
     """
-    from ramet.supervisor.client.waiting import wait_for_stop, wait_for_tasks
+    from ramet.supervisor.client.waiting import wait_for_endings, wait_for_stop
 
     folder = chosen_session(session)
     if tasks:
-        snapshot = wait_for_tasks(folder, tasks)
+        snapshot = wait_for_endings(folder, tasks)
         return report_tasks(snapshot.session, snapshot.tasks, as_json)
     state = wait_for_stop(folder)
     return report_tasks(state, list(state.tasks.values()), as_json, state.exit)

@@ -43,6 +43,15 @@ def wait_for_tasks(folder: SessionFolder, names: Sequence[str] | None, timeout: 
     return Snapshot(session, tasks, live)
 
 
+def wait_for_endings(folder: SessionFolder, names: Sequence[str]) -> Snapshot:
+    """Wait until each of the tasks has ended, however long it waits for the user first, or the session has stopped."""
+    for session, live in follow(folder):
+        tasks = [session.task(name) for name in names]
+        if not live or all(task.ending for task in tasks):
+            break
+    return Snapshot(session, tasks, live)
+
+
 def wait_for_stop(folder: SessionFolder) -> Session:
     """Wait until the session has no supervisor, and return its last state."""
     for session, _ in follow(folder):  # noqa: B007 (the last one is returned)

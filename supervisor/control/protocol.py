@@ -6,12 +6,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Struct
 
-from ramet.supervisor.control.address import socket_address
 from ramet.supervisor.log.events import ApprovalDecided, Goal
 
 MAX_REQUEST = 4 << 20
-
-address = socket_address
 
 
 class _Request(Struct, frozen=True, tag=True):

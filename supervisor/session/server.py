@@ -14,6 +14,7 @@ from ramet.ipc import messages as m
 from ramet.supervisor.agents import requirements
 from ramet.supervisor.approvals import answers
 from ramet.supervisor.control import protocol as p
+from ramet.supervisor.control.address import socket_address
 from ramet.supervisor.errors import BadInput, Exit, RametError
 from ramet.supervisor.extensions.skills.invoking import Invoker
 from ramet.supervisor.git.repository import Repository
@@ -44,7 +45,7 @@ def listening(path: Path) -> Iterator[socket.socket]:
     """Listen on the control socket. The session's folder admits only its owner, and no sandbox is shown it."""
     path.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
-        with p.address(path) as address:
+        with socket_address(path) as address:
             listener.bind(address)
         path.chmod(0o600)
         listener.listen(128)

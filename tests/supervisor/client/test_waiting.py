@@ -52,8 +52,9 @@ def test_a_dependant_of_held_work_is_at_rest_only_once_that_work_is_held(here):
         here.release("work")
         assert states(session.wait("after")) == {"after": State.QUEUED}
         assert states(session.tasks())["held"] is State.REVIEW
-        waited = waiter.finish()
-        assert waited.code == 4
-        assert waited.states == {"after": "queued"}
         session.merge("held")
         assert states(session.wait("after")) == {"after": State.MERGED}
+        # The command waits for the end, through the review.
+        waited = waiter.finish()
+        assert waited.code == 0
+        assert waited.states == {"after": "merged"}
