@@ -23,12 +23,15 @@ def own_file(request):
 def test_calls_in_flight_reserve_their_share_and_resume_takes_a_higher_budget(project, model, flag, calls):
     model.script("Work", own_file, "Done.")
     done = project.batch(agents(8), flag, models=PRICES)
-    assert (done.code, len(model.requests)) == (4, calls), done
+    assert done.code == 4, done
+    assert len(model.requests) == calls
     assert f"ramet resume {flag.split('=')[0]} N" in done.json["reason"]
     assert project.ramet("resume").code == 4
     assert len(model.requests) == calls
     resumed = project.ramet("resume", flag.split("=")[0] + "=5000", "--json")
-    assert (resumed.code, len(model.requests), resumed.json["usage"]["cost_usd"]) == (0, 16, 3.2)
+    assert resumed.code == 0
+    assert len(model.requests) == 16
+    assert resumed.json["usage"]["cost_usd"] == 3.2
     assert {row["usage"]["cost_usd"] for row in resumed.json["tasks"]} == {0.4}
     assert "$0.40" in resumed.err
     assert project.ramet("ps").out.count("$0.40") == 8
@@ -43,7 +46,8 @@ def test_a_roomy_budget_lets_calls_run_side_by_side(project, model):
 def test_near_the_limit_no_task_starts_and_finished_work_still_merges(project, model):
     model.script("Work", own_file, "Done.")
     done = project.batch(agents(2) | {"command": "touch c"}, "--jobs=1", "--max-tokens=230")
-    assert (done.code, done.states) == (4, {"t0": "merged", "t1": "queued", "command": "merged"})
+    assert done.code == 4
+    assert done.states == {"t0": "merged", "t1": "queued", "command": "merged"}
     assert "no new task starts" in done.json["reason"]
 
 
@@ -51,7 +55,9 @@ def test_one_task_pauses_at_its_own_budget_and_the_others_land(project, model):
     model.script("Work 0", lambda r: shell(f"echo {r.step}") if r.step < 5 else "Done.")
     model.script("Work 1", own_file, "Done.")
     done = project.batch(agents(2), max_task_cost=0.5, models=PRICES)
-    assert (done.code, done.states, len(model.seen("Work 0"))) == (4, {"t0": "paused", "t1": "merged"}, 3)
+    assert done.code == 4
+    assert done.states == {"t0": "paused", "t1": "merged"}
+    assert len(model.seen("Work 0")) == 3
     assert "--max-task-cost" in done.tasks["t0"]["reason"]
     assert project.ramet("resume", "--max-task-cost=5").code == 0
 
@@ -59,7 +65,8 @@ def test_one_task_pauses_at_its_own_budget_and_the_others_land(project, model):
 def test_the_session_pauses_when_its_time_is_used(project, model):
     model.script("Work", shell("sleep 1"), "Done.")
     done = project.batch(agents(1), "--max-time=1s")
-    assert (done.code, "--max-time" in done.json["reason"]) == (4, True), done
+    assert done.code == 4, done
+    assert "--max-time" in done.json["reason"]
     assert project.ramet("resume", "--max-time=1h").code == 0
 
 
@@ -79,25 +86,30 @@ def test_a_hosted_model_with_no_list_price_still_meets_max_cost(project, standin
     project.env |= {"ANTHROPIC_BASE_URL": standin.url, "ANTHROPIC_API_KEY": KEY}
     standin.script("Work", lambda r: shell(f"echo {r.step}"))
     done = project.batch(agents(1), "--model=anthropic/brand-new", "--max-cost=0.003")
-    assert (done.code, len(standin.requests), done.json["usage"]["cost_usd"]) == (4, 3, None)
+    assert done.code == 4
+    assert len(standin.requests) == 3
+    assert done.json["usage"]["cost_usd"] is None
     assert "The price of anthropic/brand-new is not known" in done.err
 
 
 def test_limit_runs_a_sample_projects_the_rest_and_pauses(project, model):
     model.script("Work", own_file, "Done.")
     done = project.batch(agents(7), "--limit=2", models=PRICES)
-    assert (done.code, [*done.states.values()]) == (4, ["merged"] * 2 + ["queued"] * 5)
+    assert done.code == 4
+    assert [*done.states.values()] == ["merged"] * 2 + ["queued"] * 5
     assert done.json["projection"] == {"ran": 2, "left": 5, "input_tokens": 1000, "output_tokens": 100, "cost_usd": 2.0}
     assert "the other 5 would use 1,100 tokens and cost $2.00" in done.err
     assert project.ramet("resume", "--limit=1", "--json").json["projection"]["left"] == 4
-    assert (project.ramet("resume").code, len(model.requests)) == (0, 14)
+    assert project.ramet("resume").code == 0
+    assert len(model.requests) == 14
 
 
 def test_limit_counts_a_leads_children(project, model):
     model.script("Lead", calls(*(spawn(f"t{n}", f"Work {n}") for n in range(3)), WAIT), "Done.")
     model.script("Work", own_file, "Done.")
     done = project.ramet("run", "Lead", "--limit=1", "--json")
-    assert (done.code, done.states) == (4, {"lead": "paused", "t0": "merged", "t1": "queued", "t2": "queued"})
+    assert done.code == 4
+    assert done.states == {"lead": "paused", "t0": "merged", "t1": "queued", "t2": "queued"}
     assert project.ramet("resume").code == 0
 
 
@@ -112,7 +124,9 @@ def test_limit_counts_a_leads_children(project, model):
 def test_a_repository_restricts_where_it_is_sent_whatever_the_task_file_says(project, model, rule, complaint):
     project.commit({".ramet/config.toml": f"[restrict]\n{rule}\n"})
     done = project.batch(agents(1), restrict={"models": ["*"], "hosts": ["*"]}, models={"stand-*": {"trains": True}})
-    assert (done.code, complaint in done.err, model.requests) == (2, True, []), done
+    assert done.code == 2, done
+    assert complaint in done.err
+    assert model.requests == []
 
 
 def test_the_restriction_also_holds_for_spawn_and_resume(project, model):
@@ -150,7 +164,8 @@ def test_a_limit_outlasts_a_pause_that_cut_its_sample_short(project, model):
 def test_a_try_after_a_broken_reply_needs_budget_too(project, standin):
     project.env |= {"ANTHROPIC_BASE_URL": standin.url, "ANTHROPIC_API_KEY": KEY}
     standin.script("Work", Reply("Half of it", breaks="drop", tokens=10_000))
-    assert (project.batch(agents(1), "--model=anthropic/m", "--max-tokens=5000").code, len(standin.requests)) == (4, 1)
+    assert project.batch(agents(1), "--model=anthropic/m", "--max-tokens=5000").code == 4
+    assert len(standin.requests) == 1
 
 
 def test_time_in_model_calls_counts_against_the_timeout(project, model):

@@ -1,4 +1,4 @@
-"""Compaction, ruts, instructions and the shared prompt prefix."""
+"""Compaction, loops, instructions and the shared prompt prefix."""
 
 import json
 
@@ -30,7 +30,9 @@ def compacted(request):
 @pytest.mark.parametrize("name", [*APIS, "compatible"])
 def test_a_conversation_is_compacted_before_it_overflows_and_replays(project, standin, name):
     vendors(project, standin)
-    flags = ["--model", name, *["--base-url", f"{standin.url}/v1"] * (name == "compatible")]
+    flags = ["--model", name]
+    if name == "compatible":
+        flags += ["--base-url", f"{standin.url}/v1"]
     project.write({".ramet/config.toml": '[models."*"]\ncontext = 30000\n'})
 
     def lead(request):
@@ -80,7 +82,8 @@ def test_an_objective_that_cannot_fit_fails_with_the_cause(project, model):
 def test_a_kill_during_compaction_is_resumed(project, model):
     def answer(request):
         if summarising(request):
-            return Reply("Notes.", breaks="stall" * (sum(map(summarising, model.requests)) == 1))
+            is_first = sum(map(summarising, model.requests)) == 1
+            return Reply("Notes.", breaks="stall" if is_first else "")
         return "Done." if compacted(request) else NOISE
 
     model.script("Work", answer)
@@ -96,17 +99,18 @@ def test_a_kill_during_compaction_is_resumed(project, model):
 def test_an_agent_that_repeats_a_failing_step_is_nudged_then_stopped(project, model, circle):
     model.script("Work", lambda request: circle[request.step % len(circle)])
     done = project.batch(WORK)
-    assert (done.states, len(model.requests)) == ({"a": "failed"}, 6 * len(circle))
+    assert done.states == {"a": "failed"}
+    assert len(model.requests) == 6 * len(circle)
     assert "same failing step" in done.tasks["a"]["reason"]
     assert next(n for n, one in enumerate(model.requests) if "same step 3 times" in one.news) == 3 * len(circle)
 
 
-def test_a_failing_command_that_shows_progress_is_no_rut(project, model):
+def test_a_failing_command_that_shows_progress_is_no_loop(project, model):
     model.script("Work", *[shell("echo >> count; grep -c '' count; false")] * 7, "Done.")
     assert project.batch(WORK).code == 0
 
 
-def test_a_failing_test_between_different_edits_is_no_rut(project, model):
+def test_a_failing_test_between_different_edits_is_no_loop(project, model):
     model.script("Work", *(calls(write("f", "x" * n), shell("false")) for n in range(1, 8)), "Done.")
     assert project.batch(WORK).code == 0
     assert "same step" not in model.requests[-1].raw.decode()
@@ -119,7 +123,9 @@ def test_siblings_share_a_marked_prefix_that_holds_the_projects_instructions(pro
     standin.script("Work", "Done.")
     project.batch({name: {"prompt": f"Work on {name}"} for name in "abc"}, "--model", name)
     (prefix,) = {json.dumps([request.body["tools"], request.body[key][0]]) for request in standin.requests}
-    assert ("Use tabs." in prefix, "Use spaces." in prefix, "web/CLAUDE.md" in prefix) == (True, False, True)
+    assert "Use tabs." in prefix
+    assert "Use spaces." not in prefix
+    assert "web/CLAUDE.md" in prefix
     assert "cache_control" in prefix or "prompt_cache_breakpoint" in prefix
 
 
@@ -131,4 +137,5 @@ def test_instructions_fall_back_to_claude_md_and_never_follow_a_link_out(project
     project.write({"CLAUDE.md": "Use spaces."})
     model.script("Work", "Done.")
     project.batch(WORK)
-    assert (b"Use spaces." in model.requests[0].raw, b"The secret." in model.requests[0].raw) == (True, False)
+    assert b"Use spaces." in model.requests[0].raw
+    assert b"The secret." not in model.requests[0].raw

@@ -25,7 +25,9 @@ def test_the_default_limits_stop_a_model_that_always_wants_five_more_children(pr
         return 1 + depth(parent) if (parent := rows[name]["parent"]) else 0
 
     rows = done.tasks
-    assert (done.code, len(rows), max(map(depth, rows))) == (1, 1 + 256, 2), done
+    assert done.code == 1, done
+    assert len(rows) == 1 + 256
+    assert max(map(depth, rows)) == 2
     assert any("max_children" in request.news for request in model.requests)
 
 
@@ -43,7 +45,9 @@ def test_twenty_children_land_through_a_provider_that_admits_two(project, model)
 
     model.script("Work", answer)
     done = project.batch({f"t{n}": {"prompt": f"Work {n}"} for n in range(20)}, jobs=20)
-    assert (done.code, len(project.files(done.json["commit"])), turned_away.is_set()) == (0, 20, True), done
+    assert done.code == 0, done
+    assert len(project.files(done.json["commit"])) == 20
+    assert turned_away.is_set() is True
 
 
 def peak_memory(process):
@@ -66,7 +70,8 @@ def test_endless_output_takes_bounded_memory_and_disk_and_can_be_cancelled(proje
     assert sum(map(peak_memory, ours)) - before < 64 << 20
     assert int(subprocess.run(["du", "-sm", project.state], capture_output=True).stdout.split()[0]) < 16
     assert project.ramet("cancel", "a").code == 0
-    assert (running.finish().states, processes_with(word)) == ({"a": "cancelled"}, [])
+    assert running.finish().states == {"a": "cancelled"}
+    assert processes_with(word) == []
 
 
 def test_an_agent_gets_the_head_and_tail_of_a_flood_with_or_without_newlines(project, model):
@@ -85,7 +90,8 @@ def test_a_daemon_outlives_an_agents_command_but_not_a_cancel(project, model):
     assert model.requests[1].news == "started\n"
     until(lambda: [one for one in processes_with(word) if one.info["cmdline"][0] == "sleep"])
     assert project.ramet("cancel", "a").code == 0
-    assert (processes_with(word), running.finish().states) == ([], {"a": "cancelled"})
+    assert processes_with(word) == []
+    assert running.finish().states == {"a": "cancelled"}
 
 
 def test_no_command_gets_a_pager_an_editor_or_a_password_prompt_even_from_a_terminal(project):

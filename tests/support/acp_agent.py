@@ -8,10 +8,13 @@ import json
 import os
 import select
 import subprocess
+from subprocess import PIPE, STDOUT
 from urllib.parse import urlsplit
 
 stdin = open(0, "rb", buffering=0)  # noqa: SIM115
-messages, servers, tools = [], [], [{"name": "shell", "input_schema": {"type": "object", "properties": {}}}]
+messages = []
+servers = []
+tools = [{"name": "shell", "input_schema": {"type": "object", "properties": {}}}]
 
 
 def send(**fields):
@@ -38,20 +41,21 @@ def ask_model():
         raise OSError(reply.read().decode())
     blocks = []
     for event in (json.loads(line[5:]) for line in reply if line.startswith(b"data:")):
-        blocks += [event["content_block"] | {"raw": ""}] if "content_block" in event else []
+        if "content_block" in event:
+            blocks.append(event["content_block"] | {"raw": ""})
         if event["type"] == "content_block_delta":
             blocks[-1]["raw"] += event["delta"].get("text") or event["delta"].get("partial_json", "")
     return blocks
 
 
 def run(name, arguments):
-    """None if the client cancels it."""
+    """Return the tool's output, or None if the client cancels it."""
     if name != "shell":
         return ask_server("tools/call", name=name.removeprefix("ramet_"), arguments=arguments)["content"][0]["text"]
     send(id="p", method="session/request_permission", params={"options": [{"optionId": "y", "kind": "allow_once"}]})
     assert json.loads(stdin.readline())["result"]["outcome"]["optionId"] == "y"
     shell = subprocess.Popen(
-        ["bash", "-c", arguments["command"]], stdin=subprocess.DEVNULL, stdout=-1, stderr=-2, text=True
+        ["bash", "-c", arguments["command"]], stdin=subprocess.DEVNULL, stdout=PIPE, stderr=STDOUT, text=True
     )
     while shell.poll() is None:
         if select.select([stdin], [], [], 0.02)[0]:
@@ -84,7 +88,7 @@ for request in map(json.loads, stdin):
         send(id=request["id"], result={"protocolVersion": 1})
     elif request["method"] == "session/new":
         for server in params["mcpServers"]:
-            servers.append(subprocess.Popen([server["command"], *server["args"]], stdin=-1, stdout=-1, text=True))
+            servers.append(subprocess.Popen([server["command"], *server["args"]], stdin=PIPE, stdout=PIPE, text=True))
             ask_server(
                 "initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "t", "version": "1"}
             )

@@ -13,8 +13,6 @@ _DROPPED = {
     "authMethods",
     "slash_commands",
     "skills",
-}
-_DROPPED |= {
     "capabilities",
     "modelUsage",
     "agents",
@@ -40,11 +38,10 @@ def assert_told(records, *, served):
     calls = [call for record in records for call in record.get("calls", ())]
     results = [record for record in records if record["type"] == "tool_finished"]
     assert [call["id"] for call in calls] == [result["call"] for result in results]
-    assert [call["name"] for call in calls[2:]] == ["subagent_status"] * served
-    assert ("echo good" in calls[0]["arguments"], "exit 3" in calls[1]["arguments"]) == (True, True)
-    assert ("good" in results[0]["output"], "bad" in results[1]["output"], results[0].get("failed")) == (
-        True,
-        True,
-        None,
-    )
+    assert [call["name"] for call in calls[2:]] == (["subagent_status"] if served else [])
+    assert "echo good" in calls[0]["arguments"]
+    assert "exit 3" in calls[1]["arguments"]
+    assert "good" in results[0]["output"]
+    assert "bad" in results[1]["output"]
+    assert results[0].get("failed") is None
     assert [record["reply"] for record in records if record["type"] == "turn_ended"] == ["All done."]

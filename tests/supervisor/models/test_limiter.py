@@ -7,8 +7,12 @@ class Provider:
     """It takes `room` calls at once, each for a second, and tells the rest to wait for ten."""
 
     def __init__(self, room):
-        self.room, self.busy, self.most, self.limiter = room, 0, 0, Limiter()
-        self.refusals, self.starts = [], []
+        self.room = room
+        self.busy = 0
+        self.most = 0
+        self.limiter = Limiter()
+        self.refusals = []
+        self.starts = []
 
     async def call(self):
         while True:
