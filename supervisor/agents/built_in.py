@@ -1,6 +1,5 @@
 """The built-in agent's steps. The next one follows from the conversation alone, so it can be taken up from the log."""
 
-from collections.abc import Awaitable, Callable
 from functools import partial
 
 import trio
@@ -11,13 +10,13 @@ from ramet.supervisor.agents.agent import Agent, Equipment
 from ramet.supervisor.agents.prompt import system_prompt
 from ramet.supervisor.agents.toolbox import INTERRUPTED
 from ramet.supervisor.concurrency import background
-from ramet.supervisor.errors import TaskFailure
-from ramet.supervisor.log import events as e
+from ramet.supervisor.errors import TaskFailure, Unavailable
 from ramet.supervisor.log import transcript as t
-from ramet.supervisor.models.budget import Budget, require_budget, require_steps
 from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.models.gateway import Caller, Gateway, TooLong
+from ramet.supervisor.models.metering import Meter
 from ramet.supervisor.models.prices import Pricing
+from ramet.supervisor.models.restrictions import Restricted
 from ramet.supervisor.models.sizes import size_of
 from ramet.supervisor.models.wire import REVISION
 from ramet.supervisor.scheduling.run import Run
@@ -28,13 +27,12 @@ from ramet.supervisor.text import one_line
 class BuiltInAgent(Agent):
     """Ramet's own agent. The supervisor makes its model calls, and its worker only runs tools."""
 
-    def __init__(self, run: Run, equipment: Equipment, choice: Choice, models: Gateway, budget: Budget) -> None:
+    def __init__(self, run: Run, equipment: Equipment, choice: Choice, models: Gateway, meter: Meter) -> None:
         super().__init__(run, equipment)
         self._models = models
-        self._budget = budget
+        self._meter = meter
         self._endpoint = resolve(choice.model, self._settings.base_url, self._settings.models)
-        self._pricing = Pricing.of(self._endpoint)
-        self._window = 0
+        self._window = 0  # the tokens that its conversation may take up
 
     async def work(self) -> str:
         await self._begin(await self._toolbox.load(sandbox_tools=True))
@@ -62,47 +60,62 @@ class BuiltInAgent(Agent):
                 return last.text
 
     async def _begin(self, schemas: tuple[t.ToolSchema, ...]) -> None:
-        start = self._conversation.start
-        endpoint = self._endpoint
-        await self._models.client(endpoint)
-        self._window = self._window or self._pricing.context
-        wanted = (endpoint.api, endpoint.model, endpoint.facts.effort, [schema.name for schema in schemas])
-        if start is None or (start.api, start.model, start.effort, [tool.name for tool in start.tools]) != wanted:
-            system = await run_sync(
-                lambda: system_prompt(self._resources, self._task, may_spawn=self._subagents.may_spawn)
+        """Log the model, the system prompt and the tools if they have changed, and the objective if it is missing."""
+        await self._models.client(self._endpoint)
+        if not self._window:
+            self._window = Pricing.of(self._endpoint).context
+        if not self._has_started_with(schemas):
+            write_prompt = partial(system_prompt, self._resources, self._task, may_spawn=self._subagents.may_spawn)
+            start = t.AgentStarted(
+                api=self._endpoint.api,
+                model=self._endpoint.model,
+                max_reply_tokens=self._settings.max_reply_tokens,
+                system=await run_sync(write_prompt),
+                tools=schemas,
+                effort=self._endpoint.facts.effort,
+                revision=REVISION,
             )
-            longest = self._settings.max_reply_tokens
-            self._transcript.append(
-                t.AgentStarted(endpoint.api, endpoint.model, longest, system, schemas, endpoint.facts.effort, REVISION)
-            )
+            self._transcript.append(start)
         if not self._conversation.turns:
             self._transcript.append(await self._first_message())
 
+    def _has_started_with(self, schemas: tuple[t.ToolSchema, ...]) -> bool:
+        """Return whether the conversation already uses this model and these tools."""
+        start = self._conversation.start
+        return (
+            start is not None
+            and start.api == self._endpoint.api
+            and start.model == self._endpoint.model
+            and start.effort == self._endpoint.facts.effort
+            and [tool.name for tool in start.tools] == [schema.name for schema in schemas]
+        )
+
     async def _take_step(self) -> None:
+        """Ask the model for its next reply, unless the conversation must be compacted first."""
         conversation = self._conversation
         if isinstance(conversation.shown[-1], t.ToolFinished):
-            if (repeats := loop_detection.repeats(conversation.turns)) >= loop_detection.STOP_AT:
-                raise TaskFailure(
-                    f"it took the same failing step {repeats} times, although it was told: {self._run.activity.step}"
-                )
-            if repeats == loop_detection.NUDGE_AT:
-                self._notify(loop_detection.NUDGE)
+            self._check_for_loop()
         self._tell_of_worktree()
         if compaction.is_due(conversation, self._window, self._settings.max_reply_tokens):
             self._transcript.append(compaction.REQUEST)
             return
         with trio.CancelScope() as call:
-
-            async def abandon() -> None:
-                call.cancel()
-
-            async with background(self._on_interrupt, abandon):
+            async with background(self._cancel_on_interrupt, call):
                 await self._ask_model()
         if call.cancelled_caught and not isinstance(conversation.turns[-1], t.ModelReplied):
             self._transcript.append(t.ModelFailed("interrupted by a message", interrupted=True))
 
+    def _check_for_loop(self) -> None:
+        repeats = loop_detection.repeats(self._conversation.turns)
+        if repeats >= loop_detection.STOP_AT:
+            raise TaskFailure(
+                f"it took the same failing step {repeats} times, although it was told: {self._run.activity.step}"
+            )
+        if repeats == loop_detection.NUDGE_AT:
+            self._notify(loop_detection.NUDGE)
+
     async def _compact(self) -> None:
-        """A model that calls a tool instead is asked once more."""
+        """Ask the model for its notes, or compact with those it gave. One that calls a tool is asked once more."""
         replies = compaction.replies_to_request(self._conversation)
         notes = next((reply.text for reply in replies if reply.text.strip() and reply.stop != "refused"), "")
         if notes or len(replies) > 1 or (replies and not replies[0].calls):
@@ -116,23 +129,17 @@ class BuiltInAgent(Agent):
         )
 
     async def _ask_model(self) -> None:
-        """If the provider finds the conversation too long, that is compacted without the model's help."""
-        run, size = self._run, size_of(self._conversation)
-        require_steps(run.journal.state, run.attempt.replies)
-
-        def count(usage: e.Usage, broken: bool = True) -> None:
-            run.journal.append(self._pricing.bill(run.attempt.number, usage, broken=broken))
-
-        worst = self._pricing.bill(0, e.Usage(size, self._settings.max_reply_tokens, cache_write_tokens=size))
-        run.calling = Caller(run.activity.held_up, count, partial(require_budget, run.journal.state, self._task))
-        run.activity.held_up("a share of the budget")
+        """Get one reply. If the provider finds the conversation too long, compact it without the model's help."""
+        run = self._run
+        run.calling = Caller(run.activity.held_up)
         try:
-            async with self._budget.reserve(self._task, worst):
-                count((await self._models.ask(self._endpoint, self._transcript, run.calling)).usage, False)
+            await self._models.ask(self._endpoint, self._transcript, self._meter, run.calling)
+        except Restricted as error:
+            raise Unavailable(str(error)) from None
         except TooLong as error:
             if not compaction.can_shrink(self._conversation):
                 raise TaskFailure(f"its objective alone does not fit into its model's context, as {error}") from None
-            self._window = min(self._window, size * 9 // 10)
+            self._window = min(self._window, size_of(self._conversation) * 9 // 10)
             self._shrink("")
         finally:
             run.calling = None
@@ -151,6 +158,6 @@ class BuiltInAgent(Agent):
             refusal = "Not run: you were stopped first."
         return await self._toolbox.answer(call, begun=begun, refusal=refusal)
 
-    async def _on_interrupt(self, stop: Callable[[], Awaitable[None]]) -> None:
+    async def _cancel_on_interrupt(self, scope: trio.CancelScope) -> None:
         await self._run.inbox.until_interrupted()
-        await stop()
+        scope.cancel()

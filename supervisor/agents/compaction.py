@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from ramet.supervisor.agents.prompt import from_ramet, message_text
 from ramet.supervisor.log import transcript as t
-from ramet.supervisor.models.sizes import BYTES_EACH, size_of, tokens_in
+from ramet.supervisor.models.sizes import BYTES_PER_TOKEN, size_of, tokens_in
 from ramet.supervisor.scheduling.goals import audit_terms
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.text import clipped, one_line
@@ -23,18 +23,24 @@ REQUEST = t.UserSaid(
 
 
 def is_due(conversation: t.Conversation, window: int, reply_tokens: int) -> bool:
-    """Not if there is too little to gain, as with an objective that fills most of the window by itself."""
+    """Return whether the conversation nearly fills the window, and compacting it would gain enough."""
     limit = max(min(window * 4 // 5, window - reply_tokens), window // 2)
-    return size_of(conversation) > limit and sum(map(tokens_in, conversation.shown[1:])) > window // 16
+    if size_of(conversation) <= limit:
+        return False
+    # There is little to gain if the objective fills most of the window by itself.
+    removable = sum(map(tokens_in, conversation.shown[1:]))
+    return removable > window // 16
 
 
 def is_requested(run: Run) -> bool:
+    """Return whether the user has asked for a compaction that can begin."""
     conversation = run.transcript.conversation
-    met = conversation.compacted.requests if conversation.compacted else 0
-    return run.attempt.task.compactions > met and not conversation.compacting and can_shrink(conversation)
+    requests_met = conversation.compacted.requests if conversation.compacted else 0
+    return run.attempt.task.compactions > requests_met and not conversation.compacting and can_shrink(conversation)
 
 
 def replies_to_request(conversation: t.Conversation) -> list[t.ModelReplied]:
+    """Return the replies since the request for notes, newest first."""
     since = takewhile(lambda turn: not isinstance(turn, t.UserSaid), reversed(conversation.turns))
     return [turn for turn in since if isinstance(turn, t.ModelReplied)]
 
@@ -46,9 +52,15 @@ def can_shrink(conversation: t.Conversation) -> bool:
 def compacted(
     resources: WorkspaceResources, run: Run, children: Sequence[str], summary: str, window: int
 ) -> t.Compacted:
-    """Without a summary from the model, the last one stays, and more of the latest steps."""
-    conversation, task, goal = run.transcript.conversation, run.attempt.task, run.journal.state.goal
-    room = window * BYTES_EACH // 8
+    """Return the record that replaces the conversation.
+
+    Without a summary from the model, the last summary stays, and more of the latest steps are kept.
+    """
+    conversation = run.transcript.conversation
+    task = run.attempt.task
+    goal = run.journal.state.goal
+    summary = summary.strip()
+    room = window * BYTES_PER_TOKEN // 8
     opening = conversation.turns[0]
     assert isinstance(opening, t.UserSaid)
     parts = [opening.text, from_ramet("Your conversation was compacted. Your files and processes are as they were.")]
@@ -65,25 +77,39 @@ def compacted(
         parts.append(f"## What you were last asked to do\n{clipped(run.attempt.brief, room)}")
     if children:
         parts.append("## Your children\n" + "\n".join(children))
-    notes = clipped(summary.strip(), room // 2) or (conversation.compacted.summary if conversation.compacted else "")
+    notes = clipped(summary, room // 2)
+    if not notes and conversation.compacted:
+        notes = conversation.compacted.summary
     if notes:
         parts.append(f"## Your own notes\n{notes}")
-    steps = _latest_steps(conversation.shown[1:], room // 4 if summary.strip() else room)
-    return t.Compacted("\n\n".join([*parts, f"## Your latest steps\n{steps}", "Carry on."]), notes, task.compactions)
+    steps = _latest_steps(conversation.shown[1:], room // 4 if summary else room)
+    parts += [f"## Your latest steps\n{steps}", "Carry on."]
+    return t.Compacted(text="\n\n".join(parts), summary=notes, requests=task.compactions)
 
 
 def _latest_steps(turns: Sequence[t.Turn], room: int) -> str:
-    end = next((n for n, turn in enumerate(turns) if isinstance(turn, t.UserSaid) and turn.compacting), len(turns))
+    """Return as many of the last steps before the request for notes as fit into `room` characters."""
+    steps = list(takewhile(lambda turn: not (isinstance(turn, t.UserSaid) and turn.compacting), turns))
     lines: list[str] = []
-    for turn in reversed(turns[:end]):
-        if isinstance(turn, t.ToolFinished):
-            line = f"{'Failed' if turn.failed else 'Result'}: {clipped(turn.output, 100 if lines else room // 5)}"
-        elif isinstance(turn, t.ModelReplied):
-            calls = (f"You called {call.name} {one_line(call.arguments, 200)}" for call in turn.calls)
-            line = "\n".join(filter(None, [turn.text and f"You said: {one_line(turn.text, 600)}", *calls]))
-        else:
-            line = one_line(turn.text, 600)
-        if (room := room - len(line)) < 0:
+    for turn in reversed(steps):
+        # The very last result is shown at length, since the model has not acted on it yet.
+        line = _describe(turn, output_room=100 if lines else room // 5)
+        room -= len(line)
+        if room < 0:
             break
         lines.append(line)
     return "\n".join(reversed(lines))
+
+
+def _describe(turn: t.Turn, output_room: int) -> str:
+    if isinstance(turn, t.UserSaid):
+        return one_line(turn.text, 600)
+    if isinstance(turn, t.ToolFinished):
+        label = "Failed" if turn.failed else "Result"
+        return f"{label}: {clipped(turn.output, output_room)}"
+    lines = []
+    if turn.text:
+        lines.append(f"You said: {one_line(turn.text, 600)}")
+    for call in turn.calls:
+        lines.append(f"You called {call.name} {one_line(call.arguments, 200)}")
+    return "\n".join(lines)

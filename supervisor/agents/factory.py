@@ -17,6 +17,7 @@ from ramet.supervisor.approvals.judge import Policy
 from ramet.supervisor.errors import BadInput, Unavailable
 from ramet.supervisor.models.budget import Budget
 from ramet.supervisor.models.gateway import Gateway
+from ramet.supervisor.models.metering import Meter
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.settings.choice import Choice, choose
 from ramet.supervisor.worktrees.resources import WorkspaceResources
@@ -55,7 +56,7 @@ class AgentFactory:
                 return await self._start_external(run, choice)
         except BadInput as error:
             raise Unavailable(str(error)) from None
-        return BuiltInAgent(run, self._equip(run), choice, self._models, self._budget)
+        return BuiltInAgent(run, self._equip(run), choice, self._models, self._meter(run))
 
     async def _start_external(self, run: Run, choice: Choice) -> Agent:
         # The MCP SDK and the price list take over a second to load, so that happens in a thread.
@@ -64,7 +65,10 @@ class AgentFactory:
         from ramet.supervisor.agents.external.agent import ExternalAgent
 
         resolved = resolve_agent(run.journal.state.settings, choice)
-        return ExternalAgent(run, self._equip(run), resolved, self._models, self._budget)
+        return ExternalAgent(run, self._equip(run), resolved, self._models, self._meter(run))
+
+    def _meter(self, run: Run) -> Meter:
+        return Meter(run.journal, run.attempt, self._budget, self._models.limiter)
 
     def _equip(self, run: Run) -> Equipment:
         subagents = self._open_subagents(run)

@@ -1,10 +1,10 @@
 """AGENTS.md, or else CLAUDE.md: what the user and the project want every agent to know."""
 
-import codecs
 import os
 from functools import cache
 from pathlib import Path
 
+from ramet.supervisor import textfile
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.settings.userfiles import user_file
 from ramet.supervisor.text import listing
@@ -15,7 +15,7 @@ _MAX_BYTES = 32_768
 
 @cache
 def instructions(repo: Repository, commit: str) -> tuple[str, ...]:
-    """Sections of the system prompt."""
+    """Return the sections of the system prompt that hold or point to the instructions."""
     sections = []
     if own := _read(user_file(_NAMES[0])):
         sections.append(f"# The user's instructions for all projects\n{_text(own, None)}")
@@ -23,16 +23,22 @@ def instructions(repo: Repository, commit: str) -> tuple[str, ...]:
         if data := _committed(repo, commit, name) or _untracked(repo, name):
             sections.append(f"# The project's instructions, from {name}\n{_text(data, name)}")
             break
-    # In a folder that has both, AGENTS.md comes last and stays.
-    nested = sorted((path for path in repo.paths(commit) if path.endswith(("/AGENTS.md", "/CLAUDE.md"))), reverse=True)
-    if by_folder := {os.path.dirname(path): path for path in nested}:
-        paths = listing(sorted(by_folder.values()), 50)
+    if nested := _nested_files(repo, commit):
+        paths = listing(nested, 50)
         sections.append(f"Before you change a file beneath one of these, read it and follow it too: {paths}")
     return tuple(sections)
 
 
+def _nested_files(repo: Repository, commit: str) -> list[str]:
+    """Return one file of instructions for each subfolder that has any."""
+    paths = [path for path in repo.paths(commit) if path.endswith(("/AGENTS.md", "/CLAUDE.md"))]
+    # In a folder that has both, AGENTS.md comes last and stays.
+    by_folder = {os.path.dirname(path): path for path in sorted(paths, reverse=True)}
+    return sorted(by_folder.values())
+
+
 def _committed(repo: Repository, commit: str, name: str) -> bytes | None:
-    """Git follows a link only within the commit."""
+    """Return the file as it was committed. Git follows a link only within the commit."""
     found = repo.git("cat-file", "--batch", "--follow-symlinks", stdin=f"{commit}:{name}\n".encode(), check=False)
     header, _, content = found.out.partition(b"\n")
     return content if b" blob " in header else None
@@ -50,6 +56,8 @@ def _read(path: Path) -> bytes | None:
 
 
 def _text(data: bytes, name: str | None) -> str:
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    text = data[:_MAX_BYTES].decode(encoding, errors="replace").replace("\r\n", "\n").strip()
-    return text + f"\n[It is cut here. Read the rest in {name}.]" * bool(name and len(data) > _MAX_BYTES)
+    """Return the start of a file as text. `name` is where the agent can read the rest, if it can."""
+    text = textfile.decode(data[:_MAX_BYTES], errors="replace").replace("\r\n", "\n").strip()
+    if name and len(data) > _MAX_BYTES:
+        text += f"\n[It is cut here. Read the rest in {name}.]"
+    return text

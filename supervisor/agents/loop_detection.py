@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ramet.supervisor.log.transcript import ModelReplied, ToolFinished, Turn, UserSaid
 
-NUDGE_AT, STOP_AT = 3, 6
+NUDGE_AT = 3
+STOP_AT = 6
 NUDGE = (
     f"You have now taken the same step {NUDGE_AT} times, and it has failed in the same way each time. "
     "Find the cause or try another way; if there is none, finish and say what blocks you. "
@@ -15,31 +17,41 @@ _LONGEST_CIRCLE = 3
 _NOISE = re.compile(r"\d+\.\d+|\d\d:\d\d:\d\d|\d+ ?m?s\b|0x[0-9a-f]+|\d{5,}")  # timings, addresses and process ids
 
 
+class _Step(NamedTuple):
+    """One reply's tool calls, and what came of them."""
+
+    calls: list[tuple[str, str]]
+    outputs: list[str]
+    failed: bool
+
+
 def repeats(turns: Sequence[Turn]) -> int:
-    """How often the last step, or the last two or three, have been taken in a row, and failed alike."""
+    """Return how often the last step, or the last two or three, have been taken in a row, and failed alike."""
     steps = _latest_steps(turns)
     most = 0
     for length in range(1, _LONGEST_CIRCLE + 1):
-        circle, count = steps[:length], 1
-        if any(failed for _, failed in circle):
+        circle = steps[:length]
+        if any(step.failed for step in circle):
+            count = 1
             while steps[count * length : (count + 1) * length] == circle:
                 count += 1
             most = max(most, count)
     return most
 
 
-def _latest_steps(turns: Sequence[Turn]) -> list[tuple[object, bool]]:
-    """Newest first, back to the last message from outside."""
-    steps: list[tuple[object, bool]] = []
+def _latest_steps(turns: Sequence[Turn]) -> list[_Step]:
+    """Return the steps, newest first, back to the last message from outside."""
+    steps: list[_Step] = []
     results: list[ToolFinished] = []
     for turn in reversed(turns):
-        if len(steps) == _LONGEST_CIRCLE * STOP_AT or (isinstance(turn, UserSaid) and (turn.inbox or turn.briefed)):
+        from_outside = isinstance(turn, UserSaid) and (turn.inbox or turn.briefed)
+        if from_outside or len(steps) == _LONGEST_CIRCLE * STOP_AT:
             break
         if isinstance(turn, ToolFinished):
             results.append(turn)
         elif isinstance(turn, ModelReplied) and results:
             calls = [(call.name, call.arguments) for call in turn.calls]
             outputs = [_NOISE.sub("", result.output) for result in results]
-            steps.append(((calls, outputs), any(result.failed for result in results)))
+            steps.append(_Step(calls, outputs, failed=any(result.failed for result in results)))
             results = []
     return steps

@@ -14,6 +14,7 @@ from ramet.supervisor.text import clipped
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 
 _NEEDS_ROOM = 40_000
+_LEAST_ROOM_FOR_A_NEED = 100
 _SENDERS = {"user": "Message from the user", "parent": "Message from your parent agent", "ramet": "Notice from Ramet"}
 
 _WORKING = """\
@@ -89,7 +90,7 @@ _THROUGH_MCP = (
 
 
 def for_external_agent(resources: WorkspaceResources, task: Task, *, may_spawn: bool) -> str:
-    """Another vendor's agent has a system prompt of its own, so this only says what is different here."""
+    """Return what is different in Ramet, for an external agent, which has a system prompt of its own."""
     opening = f"{_AS_EXTERNAL}\n- {_THROUGH_MCP}" if may_spawn else _AS_EXTERNAL
     return _instructions_for_role(
         resources, task, may_spawn, f"{opening}\n- Follow the project's AGENTS.md or CLAUDE.md, if any."
@@ -97,19 +98,22 @@ def for_external_agent(resources: WorkspaceResources, task: Task, *, may_spawn: 
 
 
 def recap(conversation: Conversation) -> list[str]:
-    """For an agent that starts a conversation: all that it has been told, and what it has said if it had one before."""
-    return [
-        turn.text if isinstance(turn, UserSaid) else f"[You replied]\n{clipped(turn.text, 1000)}"
-        for turn in conversation.turns
-        if not isinstance(turn, ToolFinished) and turn.text
-    ]
+    """Return all that an external agent was told and has said, for when it starts a new conversation."""
+    parts = []
+    for turn in conversation.turns:
+        if isinstance(turn, ToolFinished) or not turn.text:
+            continue
+        if isinstance(turn, UserSaid):
+            parts.append(turn.text)
+        else:
+            parts.append(f"[You replied]\n{clipped(turn.text, 1000)}")
+    return parts
 
 
 def system_prompt(resources: WorkspaceResources, task: Task, *, may_spawn: bool) -> str:
-    """This may block."""
-    return "\n\n".join(
-        [_instructions_for_role(resources, task, may_spawn, _WORKING), *instructions(resources.repo, resources.base)]
-    )
+    """Return the built-in agent's system prompt. This runs git, and so may block."""
+    role = _instructions_for_role(resources, task, may_spawn, _WORKING)
+    return "\n\n".join([role, *instructions(resources.repo, resources.base)])
 
 
 def _instructions_for_role(resources: WorkspaceResources, task: Task, may_spawn: bool, opening: str) -> str:
@@ -120,11 +124,14 @@ def _instructions_for_role(resources: WorkspaceResources, task: Task, may_spawn:
         sections.append(_LEADING if task.lead else _DELEGATING)
     if task.interactive:
         sections.append(_CONVERSING)
-    return "\n\n".join([*sections, "\n- ".join(["# This project", *_facts(resources)])])
+    sections.append("\n- ".join(["# This project", *_facts(resources)]))
+    return "\n\n".join(sections)
 
 
 def _facts(resources: WorkspaceResources) -> list[str]:
-    settings, facts = resources.settings, []
+    """Return what an agent should know of this project and its sandbox."""
+    settings = resources.settings
+    facts = []
     if resources.repo.in_place:
         facts.append(
             "Unlike what is said above, this folder is no git repository and no copy: it is the user's own, and all "
@@ -161,14 +168,16 @@ def _facts(resources: WorkspaceResources) -> list[str]:
 
 
 def first_message(resources: WorkspaceResources, session: Session, task: Task, scouted: str | None) -> str:
-    """The objective, and what is particular to this task."""
+    """Return the objective, and what is particular to this task."""
     needs = [session.tasks[name] for name in task.spec.needs]
     goal = session.goal
     if task.observer:
         return f"You are the {task.observer}."
     parts = [task.spec.objective, *_skills(resources, session, task.added.skills, task.spec.objective)]
     if goal and task.lead:
-        parts += [f"The goal: {goal.objective}"] * (goal.objective != task.spec.objective) + [audit_terms(goal)]
+        if goal.objective != task.spec.objective:
+            parts.append(f"The goal: {goal.objective}")
+        parts.append(audit_terms(goal))
     if task.spec.read_only:
         parts.append("Your checkout is read-only. Your last reply is the result, so put all of the answer in it.")
     if task.spec.output_schema is not None:
@@ -176,30 +185,44 @@ def first_message(resources: WorkspaceResources, session: Session, task: Task, s
     if task.spec.check:
         parts.append(f"This command must pass on your work: {task.spec.check}")
     if needs:
-        parts.append("These tasks came before yours. Their work is in your files, and these are their results.")
-        room = max(_NEEDS_ROOM // len(needs), 100)
-        for need in needs[: _NEEDS_ROOM // 100]:
-            result = (need.attempt and need.attempt.result) or "(none)"
-            parts.append(f"## {need.id}\n{result[:room]}{'...' * (len(result) > room)}")
-        parts.append(f"$TMPDIR/{NEEDS_FILE} has all of them in full.")
-    return "\n\n".join([*parts, *filter(None, [scouted])])
+        parts += _results_of(needs)
+    if scouted:
+        parts.append(scouted)
+    return "\n\n".join(parts)
+
+
+def _results_of(needs: list[Task]) -> list[str]:
+    parts = ["These tasks came before yours. Their work is in your files, and these are their results."]
+    room = max(_NEEDS_ROOM // len(needs), _LEAST_ROOM_FOR_A_NEED)
+    for need in needs[: _NEEDS_ROOM // _LEAST_ROOM_FOR_A_NEED]:
+        result = (need.attempt and need.attempt.result) or "(none)"
+        if len(result) > room:
+            result = f"{result[:room]}..."
+        parts.append(f"## {need.id}\n{result}")
+    parts.append(f"$TMPDIR/{NEEDS_FILE} has all of them in full.")
+    return parts
 
 
 def message_text(resources: WorkspaceResources, session: Session, message: MessageSent) -> str:
-    return "\n\n".join(
-        [f"[{_SENDERS[message.sender]}]\n{message.text}", *_skills(resources, session, message.skills, message.text)]
-    )
+    """Return a message as an agent reads it: with its sender, and with the skills that it invokes."""
+    skills = _skills(resources, session, message.skills, message.text)
+    return "\n\n".join([f"[{_SENDERS[message.sender]}]\n{message.text}", *skills])
 
 
 def from_ramet(text: str) -> str:
+    """Return `text`, marked as a notice from Ramet."""
     return f"[{_SENDERS['ramet']}]\n{text}"
 
 
 def _skills(resources: WorkspaceResources, session: Session, names: tuple[str, ...], text: str) -> list[str]:
-    return [
-        f"[The user invoked the skill {skill.name}. Follow it. Its files are in "
-        f"{resources.mount_plan.skill_folder(skill)}, "
-        "where your children, who are not shown it, can read it too.]\n"
-        + skill.body.replace("$ARGUMENTS", text.removeprefix(f"/{skill.name}").strip())
-        for skill in map(session.skills.__getitem__, names)
-    ]
+    sections = []
+    for name in names:
+        skill = session.skills[name]
+        folder = resources.mount_plan.skill_folder(skill)
+        arguments = text.removeprefix(f"/{skill.name}").strip()
+        heading = (
+            f"[The user invoked the skill {skill.name}. Follow it. Its files are in {folder}, "
+            "where your children, who are not shown it, can read it too.]"
+        )
+        sections.append(f"{heading}\n{skill.body.replace('$ARGUMENTS', arguments)}")
+    return sections

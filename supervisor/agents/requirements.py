@@ -16,12 +16,16 @@ ANY_AGENT = TaskSpec(id="any", prompt="any")
 
 
 def require(settings: Settings, specs: Iterable[TaskSpec]) -> list[str]:
-    """Refuses an agent that is missing, or has no model or login. Returns what the user should know of the others."""
-    choices = {choose(settings, spec, lane): None for spec in specs if spec.prompt for lane in spec.lanes}
-    return list({notice: None for choice in choices for notice in require_choice(settings, choice)})
+    """Refuse an agent that is missing, or has no model or login. Return what the user should know of the others."""
+    choices = [choose(settings, spec, lane) for spec in specs if spec.prompt for lane in spec.lanes]
+    notices = []
+    for choice in dict.fromkeys(choices):
+        notices += require_choice(settings, choice)
+    return list(dict.fromkeys(notices))
 
 
 def about_observers(settings: Settings) -> list[str]:
+    """Return a notice if the observers are wanted and have no agent to run on."""
     try:
         require(settings, [ANY_AGENT] if settings.observers else [])
     except BadInput as error:
@@ -30,6 +34,7 @@ def about_observers(settings: Settings) -> list[str]:
 
 
 def can_work(settings: Settings, spec: TaskSpec) -> bool:
+    """Return whether the task's agent is there, with a model and a key or login."""
     try:
         require(settings, [spec])
     except BadInput:
@@ -38,13 +43,14 @@ def can_work(settings: Settings, spec: TaskSpec) -> bool:
 
 
 def require_choice(settings: Settings, choice: Choice) -> list[str]:
+    """Do what `require` does, for one choice of agent and model."""
     if not choice.is_external:
         endpoint = resolve(choice.model, settings.base_url, settings.models)
         require_permitted(settings, choice.model, [endpoint.url])
-        return _about_model(settings, choice.model or "", Pricing.of(endpoint))
+        return [*_about_training(settings, choice.model or ""), *_about_price(settings, Pricing.of(endpoint))]
     resolved = resolve_agent(settings, choice)
     require_permitted(settings, resolved.full_model, resolved.places)
-    notices = [f"{resolved}.", *_about_model(settings, resolved.full_model or "", None)]
+    notices = [f"{resolved}.", *_about_training(settings, resolved.full_model or "")]
     if choice.model and not resolved.model:
         notices.append(f"{choice.agent} uses its default model, since {choice.model} is not one of its vendor's.")
     if choice.meant and (hint := did_you_mean(choice.model or "", agent_names(settings), 0.8)):
@@ -61,16 +67,21 @@ def require_choice(settings: Settings, choice: Choice) -> list[str]:
     return notices
 
 
-def _about_model(settings: Settings, model: str, pricing: Pricing | None) -> list[str]:
-    notices = [f"The provider of {model} may train on what it is sent."] * facts_of(model, settings.models).trains
-    if pricing and (pricing.vendor or settings.max_cost != Settings().max_cost) and not pricing.known:
-        rate = (
-            f"${ASSUMED.input_price:g} for a million tokens in and ${ASSUMED.output_price:g} out"
-            if pricing.vendor
-            else "nothing"
-        )
-        notices.append(
-            f"The price of {model} is not known, so max_cost counts {rate}. "
-            f'Give input_price and output_price under [models."{model}"].'
-        )
-    return notices
+def _about_training(settings: Settings, model: str) -> list[str]:
+    if facts_of(model, settings.models).trains:
+        return [f"The provider of {model} may train on what it is sent."]
+    return []
+
+
+def _about_price(settings: Settings, pricing: Pricing) -> list[str]:
+    # A server of the user's own is taken to be free, unless the user has set a budget in dollars.
+    price_matters = pricing.vendor or settings.max_cost != Settings().max_cost
+    if not price_matters or pricing.known:
+        return []
+    rate = "nothing"
+    if pricing.vendor:
+        rate = f"${ASSUMED.input_price:g} for a million tokens in and ${ASSUMED.output_price:g} out"
+    return [
+        f"The price of {pricing.full_name} is not known, so max_cost counts {rate}. "
+        f'Give input_price and output_price under [models."{pricing.full_name}"].'
+    ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import trio
 
-from ramet.supervisor.errors import TaskFailure, Unavailable
+from ramet.supervisor.errors import Unavailable
 from ramet.supervisor.log.events import TokensUsed
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
@@ -18,12 +18,16 @@ _NEARLY = 0.9
 
 
 class Share(NamedTuple):
+    """A part of the session's budgets that is set aside for calls in flight."""
+
     tokens: float = 0
     cost: float = 0
     calls: float = 0
 
 
 class Gauge(NamedTuple):
+    """One budget, and how much of it is used."""
+
     setting: str
     used: float
     most: float | None
@@ -35,6 +39,7 @@ class Gauge(NamedTuple):
 
     @property
     def low(self) -> bool:
+        """Whether the budget is nearly used up."""
         return self.most is not None and self.used >= self.most * _NEARLY
 
     def advice(self) -> str:
@@ -42,23 +47,12 @@ class Gauge(NamedTuple):
 
 
 def gauges(session: Session) -> list[Gauge]:
-    """The first three are in the order of a share's fields."""
-    settings = session.settings
-    return [
-        Gauge("max_tokens", session.usage.tokens, settings.max_tokens, _tokens),
-        Gauge("max_cost", session.spend, settings.max_cost, dollars),
-        Gauge("max_calls", session.calls, settings.max_calls, lambda number: f"{number:,} model calls"),
-        Gauge(
-            "max_time",
-            session.worked + (time.time() - session.updated) * bool(session.running),
-            settings.max_time,
-            span,
-        ),
-    ]
+    """Return the budgets of the whole session."""
+    return [*_spending_gauges(session), _time_gauge(session)]
 
 
 def shortfall(session: Session, task: Task | None = None) -> str | None:
-    """Why no further call may be made: by anyone, or by `task`."""
+    """Return why no further call may be made, by anyone or by `task`, if that is so."""
     for who, gauge in _bounds(session, task):
         if gauge.most is not None and gauge.used >= gauge.most:
             return f"{who} has used {gauge.show(gauge.used)}, all of its budget. {gauge.advice()}"
@@ -66,8 +60,9 @@ def shortfall(session: Session, task: Task | None = None) -> str | None:
 
 
 def near_the_limit(session: Session, task: Task) -> str | None:
-    """Why `task` may not begin. A command spends nothing but time."""
-    for gauge in gauges(session)[3 if task.spec.command else 0 :]:
+    """Return why `task` may not begin, if a budget is nearly used up. A command spends nothing but time."""
+    relevant = [_time_gauge(session)] if task.spec.command else gauges(session)
+    for gauge in relevant:
         if gauge.most and gauge.low:
             used = f"{gauge.show(gauge.used)} of {gauge.show(gauge.most)}"
             return f"the session has used {used}, so no new task starts. {gauge.advice()}"
@@ -75,17 +70,32 @@ def near_the_limit(session: Session, task: Task) -> str | None:
 
 
 def require_budget(session: Session, task: Task | None = None) -> None:
+    """Raise Unavailable if the session, or `task`, has used all of a budget."""
     if reason := shortfall(session, task):
         raise Unavailable(reason, lambda: not shortfall(session, task))
 
 
-def require_steps(session: Session, taken: int) -> None:
-    if taken >= (limit := session.settings.max_steps):
-        raise TaskFailure(f"it did not finish in {limit} model calls. The setting max_steps allows more.")
+def _spending_gauges(session: Session) -> list[Gauge]:
+    """Return the budgets that model calls use up, in the order of a share's fields."""
+    settings = session.settings
+    return [
+        Gauge("max_tokens", session.usage.tokens, settings.max_tokens, _tokens),
+        Gauge("max_cost", session.spend, settings.max_cost, dollars),
+        Gauge("max_calls", session.calls, settings.max_calls, lambda number: f"{number:,} model calls"),
+    ]
+
+
+def _time_gauge(session: Session) -> Gauge:
+    seconds = session.worked
+    if session.running:
+        seconds += time.time() - session.updated
+    return Gauge("max_time", seconds, session.settings.max_time, span)
 
 
 def _bounds(session: Session, task: Task | None) -> Iterator[tuple[str, Gauge]]:
-    yield from (("the session", gauge) for gauge in gauges(session))
+    """Yield each budget that applies, with the words for whose it is."""
+    for gauge in gauges(session):
+        yield "the session", gauge
     # A lead and an observer serve the whole session, and are held to its budget alone.
     if task and not task.lead and not task.observer:
         spend = sum(attempt.spend for attempt in task.attempts)
@@ -98,7 +108,10 @@ def _tokens(number: float) -> str:
 
 
 class Budget:
-    """A call waits while those in flight may leave no room for its worst case. Alone, it needs only some room."""
+    """The shares of the session's budgets that calls in flight have reserved.
+
+    A call waits while those in flight may leave no room for its worst case. Alone, it needs only some room.
+    """
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -108,29 +121,35 @@ class Budget:
 
     @asynccontextmanager
     async def reserve(self, task: Task, worst: TokensUsed) -> AsyncIterator[None]:
-        """The call's real usage must be in the log before the block ends."""
+        """Hold a share for one call during the block. The call's real usage must be logged before the block ends."""
         async with self._queue:
             require_budget(self._session, task)
             while self._reserved.calls and not self._fits(self._share(worst)):
                 await self._settled.wait()
                 require_budget(self._session, task)
-            self._hold(share := self._share(worst), 1)
+            share = self._share(worst)
+            self._hold(share, sign=1)
         try:
             yield
         finally:
-            self._hold(share, -1)
+            self._hold(share, sign=-1)
             self._settled.set()
             self._settled = trio.Event()
 
     def _share(self, worst: TokensUsed) -> Share:
-        """Never less than the average so far, in case the estimates are off."""
-        session, calls = self._session, max(self._session.calls, 1)
+        """Return the share for a call. It is never less than the average so far, in case the estimates are off."""
+        session = self._session
+        calls = max(session.calls, 1)
         cost = worst.usage.cost_usd or worst.assumed_usd
-        return Share(max(worst.usage.tokens, session.usage.tokens / calls), max(cost, session.spend / calls), 1)
+        return Share(
+            tokens=max(worst.usage.tokens, session.usage.tokens / calls), cost=max(cost, session.spend / calls), calls=1
+        )
 
     def _fits(self, share: Share) -> bool:
-        parts = zip(gauges(self._session), self._reserved, share, strict=False)
-        return all(gauge.most is None or gauge.used + held + own <= gauge.most for gauge, held, own in parts)
+        for gauge, reserved, wanted in zip(_spending_gauges(self._session), self._reserved, share, strict=True):
+            if gauge.most is not None and gauge.used + reserved + wanted > gauge.most:
+                return False
+        return True
 
     def _hold(self, share: Share, sign: int) -> None:
         self._reserved = Share(*(held + sign * own for held, own in zip(self._reserved, share, strict=True)))

@@ -1,11 +1,13 @@
-"""The one way to a model: each try is logged first, and what may pass is tried again."""
+"""The session's connections to models, and the built-in agent's way of asking one.
+
+Each try at a call is metered and logged before it is sent. A failure that may pass is tried again after a pause.
+When the tries run out, the endpoint is taken to be down, and the task pauses instead of failing.
+"""
 
 import dataclasses
 import hashlib
 import random
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -18,10 +20,12 @@ from ramet.supervisor.log.keys import without_key
 from ramet.supervisor.log.transcript import ModelCalled, ModelFailed, ModelReplied
 from ramet.supervisor.log.transcript_file import Transcript
 from ramet.supervisor.models.endpoint import Endpoint
-from ramet.supervisor.models.limiter import CROWDED, Limiter
+from ramet.supervisor.models.limiter import Limiter
+from ramet.supervisor.models.metering import HeldUp, Meter, MeteredCall, ignore_waits
 from ramet.supervisor.models.prices import Pricing
-from ramet.supervisor.models.sizes import size_of, tokens_in
-from ramet.supervisor.models.wire import TOO_LONG, Client, ModelError, Progress, build_request
+from ramet.supervisor.models.provider_errors import CROWDED, OUT_OF_CREDIT, RATE_LIMITED, TOO_LONG
+from ramet.supervisor.models.sizes import BYTES_PER_TOKEN, size_of, tokens_in
+from ramet.supervisor.models.wire import Client, ModelError, Progress, build_request
 from ramet.supervisor.text import span
 
 if TYPE_CHECKING:
@@ -42,13 +46,13 @@ class TooLong(TaskFailure):
 class Caller:
     """How an agent follows its call."""
 
-    held_up: Callable[[str | None], None] = lambda _: None  # by what, or None once it goes on
-    wasted: Callable[[Usage], None] = lambda _: None  # on a reply that broke off
-    may_call: Callable[[], None] = lambda: None  # raises before a try for which the budget has run out meanwhile
-    progress: Progress = dataclasses.field(default_factory=Progress)
+    held_up: HeldUp = ignore_waits
+    progress: Progress = dataclasses.field(default_factory=Progress)  # of the latest try
 
 
 class Gateway:
+    """Holds what all agents share of each provider: its client, its limiter, and whether it is down."""
+
     def __init__(self, stall: float, retries: int) -> None:
         self._stall = stall
         self._retries = retries
@@ -62,26 +66,34 @@ class Gateway:
         self._http: httpx2.AsyncClient | None = None
 
     def limiter(self, url: str) -> Limiter:
+        """Return the limiter of the host in `url`."""
         return self._limiters[urlsplit(url).netloc]
 
-    async def ask(self, endpoint: Endpoint, transcript: Transcript, caller: Caller | None = None) -> ModelReplied:
-        """The next reply in the transcript's conversation, which is recorded there."""
+    async def ask(
+        self, endpoint: Endpoint, transcript: Transcript, meter: Meter, caller: Caller | None = None
+    ) -> ModelReplied:
+        """Return the next reply in the transcript's conversation, which is recorded there."""
         caller = caller or Caller()
         await self.client(endpoint)
         cached = await self._let_the_first_go_ahead(endpoint, transcript, caller)
         try:
-            return await self._persist(endpoint, transcript, caller, cached)
+            return await self._ask_with_retries(endpoint, transcript, meter, caller, cached)
         finally:
             cached.set()
 
     async def _let_the_first_go_ahead(self, endpoint: Endpoint, transcript: Transcript, caller: Caller) -> trio.Event:
-        """A prefix is in the provider's cache only once a reply to it has begun. Returns the event that says so."""
-        start, now = transcript.conversation.start, trio.current_time()
+        """Wait briefly for a sibling that has just sent the same prefix. Return the event that says it is cached.
+
+        A prefix is in the provider's cache only once a reply to it has begun.
+        """
+        start = transcript.conversation.start
         assert start
+        now = trio.current_time()
         prefix = (endpoint, start.system, *(tool.name for tool in start.tools))
-        cached, used = self._prefixes.get(prefix, (None, 0))
-        if cached is None or now - used > _CACHE_SECONDS:
-            self._prefixes[prefix] = (cached := trio.Event()), now
+        cached, last_used = self._prefixes.get(prefix, (None, 0))
+        if cached is None or now - last_used > _CACHE_SECONDS:
+            cached = trio.Event()
+            self._prefixes[prefix] = cached, now
             return cached
         self._prefixes[prefix] = cached, now
         if not cached.is_set():
@@ -91,74 +103,82 @@ class Gateway:
             cached.set()
         return cached
 
-    async def _persist(
-        self, wanted: Endpoint, transcript: Transcript, caller: Caller, begun: trio.Event
+    async def _ask_with_retries(
+        self, wanted: Endpoint, transcript: Transcript, meter: Meter, caller: Caller, cached: trio.Event
     ) -> ModelReplied:
-        failures = limited = 0
+        failures = 0
+        rate_limits = 0
         while True:
-            endpoint = self._spoken(wanted, transcript)
-            caller.progress = Progress(begun)
-            backoff = 0.25 * 2 ** min(failures + limited + 1, 7) * random.uniform(1, 1.5)
+            endpoint = self._with_working_api(wanted, transcript)
+            caller.progress = Progress(cached)
+            backoff = _backoff(failures + rate_limits)
             try:
-                reply = await self._try(endpoint, transcript, caller, backoff)
+                reply = await self._try(endpoint, transcript, meter, caller, backoff)
             except ModelError as error:
                 if lacks_responses(error, endpoint):
                     self._chat_only.add(wanted)
                     continue
-                limited += error.status == 429
-                failures += error.status != 429
-                self._judge(error, wanted, failures > self._retries or limited >= _TRIES_WHEN_LIMITED)
-                if error.status not in CROWDED:
-                    await trio.sleep(backoff if error.retry_after is None else error.retry_after)
+                if error.status == RATE_LIMITED:
+                    rate_limits += 1
+                else:
+                    failures += 1
+                out_of_tries = failures > self._retries or rate_limits >= _TRIES_WHEN_LIMITED
+                self._raise_unless_worth_retrying(error, wanted, out_of_tries=out_of_tries)
+                if error.status not in CROWDED:  # for which the limiter makes everybody wait
+                    await trio.sleep(_pause(error, backoff))
             else:
                 self._down.discard(wanted)
                 return reply
 
-    def _spoken(self, endpoint: Endpoint, transcript: Transcript) -> Endpoint:
+    def _with_working_api(self, endpoint: Endpoint, transcript: Transcript) -> Endpoint:
+        """Return the endpoint, turned to Chat Completions if it has proved to know nothing else."""
         if endpoint not in self._chat_only:
             return endpoint
-        if (start := transcript.conversation.start) and start.api != "chat":
+        start = transcript.conversation.start
+        if start and start.api != "chat":
             transcript.append(replace(start, api="chat"))
         return dataclasses.replace(endpoint, api="chat")
 
-    async def _try(self, endpoint: Endpoint, transcript: Transcript, caller: Caller, backoff: float) -> ModelReplied:
-        client, limiter = await self.client(endpoint), self.limiter(endpoint.url)
-        async with AsyncExitStack() as stack:
-            caller.held_up("its turn at the provider")
-            await stack.enter_async_context(limiter.turn())
-            caller.held_up(None)
-            caller.may_call()
+    async def _try(
+        self, endpoint: Endpoint, transcript: Transcript, meter: Meter, caller: Caller, backoff: float
+    ) -> ModelReplied:
+        client = await self.client(endpoint)
+        progress = caller.progress
+        async with meter.call(Pricing.of(endpoint), size_of(transcript.conversation), caller.held_up) as call:
             request = build_request(transcript.conversation)
             await transcript.record(ModelCalled(hashlib.sha256(request).hexdigest()))
             try:
-                reply = await client.reply(request, caller.progress)
+                reply = await client.reply(request, progress)
             except BaseException as error:
-                if caller.progress.usage != Usage():
-                    caller.wasted(caller.progress.usage)
+                if progress.has_begun:
+                    call.settle(progress.usage, progress.output_bytes, broken=True)
                 if isinstance(error, ModelError):
                     transcript.append(ModelFailed(explain(error, endpoint)))
-                    if error.status in CROWDED and (error.retry_after or 0) <= LONGEST_PAUSE:
-                        limiter.refused(backoff if error.retry_after is None else error.retry_after)
+                    _slow_down_if_crowded(call, error, backoff)
                 raise
-            limiter.served()
-            # A server that counts nothing would escape every budget.
-            usage = reply.usage if reply.usage != Usage() else Usage(size_of(transcript.conversation), tokens_in(reply))
-            transcript.append(reply := replace(reply, usage=Pricing.of(endpoint).priced(usage)))
+            # Some servers send a reply, or a part of it, in one piece that the progress does not show.
+            output_bytes = max(progress.output_bytes, tokens_in(reply) * BYTES_PER_TOKEN)
+            reply = replace(reply, usage=call.settle(reply.usage, output_bytes))
+            # The reply is logged before its cost, which recovery from a crash can take from it.
+            transcript.append(reply)
         return reply
 
-    def _judge(self, error: ModelError, endpoint: Endpoint, tired: bool) -> None:
-        """Raises, unless the call should be tried again."""
+    def _raise_unless_worth_retrying(self, error: ModelError, endpoint: Endpoint, *, out_of_tries: bool) -> None:
         reason = explain(error, endpoint)
-        if not error.transient and error.status != 402:
-            raise (TooLong if error.status == TOO_LONG else TaskFailure)(f"the model call failed: {reason}") from error
-        if distant := (error.retry_after or 0) > LONGEST_PAUSE:
-            reason += f" It asks for a wait of {span(error.retry_after or 0)}."
-        if not error.transient or tired or distant:
+        if error.status == TOO_LONG:
+            raise TooLong(f"the model call failed: {reason}") from error
+        if not error.transient and error.status != OUT_OF_CREDIT:
+            raise TaskFailure(f"the model call failed: {reason}") from error
+        wait = error.retry_after or 0
+        if wait > LONGEST_PAUSE:
+            reason += f" It asks for a wait of {span(wait)}."
+        if error.status == OUT_OF_CREDIT or out_of_tries or wait > LONGEST_PAUSE:
             self._down.add(endpoint)
         if endpoint in self._down:
             raise Unavailable(f"its model is not available: {reason}", lambda: endpoint not in self._down) from error
 
     async def client(self, endpoint: Endpoint) -> Client:
+        """Return the endpoint's client, which is made on first use."""
         async with self._connecting:
             if endpoint not in self._clients:
                 # An SDK takes about a second to import.
@@ -168,11 +188,13 @@ class Gateway:
         return self._clients[endpoint]
 
     def http(self) -> "httpx2.AsyncClient":
-        """For passing on the calls of other vendors' agents."""
+        """Return the HTTP client that passes on the calls of other vendors' agents."""
         import httpx2
 
-        limits, timeout = httpx2.Limits(max_connections=None), httpx2.Timeout(self._stall, connect=30)
-        self._http = self._http or httpx2.AsyncClient(timeout=timeout, limits=limits)
+        if self._http is None:
+            self._http = httpx2.AsyncClient(
+                timeout=httpx2.Timeout(self._stall, connect=30), limits=httpx2.Limits(max_connections=None)
+            )
         return self._http
 
     async def aclose(self) -> None:
@@ -183,21 +205,39 @@ class Gateway:
 
 
 def lacks_responses(error: ModelError, endpoint: Endpoint) -> bool:
-    """A proxy in front of OpenAI may know only Chat Completions."""
+    """Return whether the error shows a proxy in front of OpenAI that knows only Chat Completions."""
     return error.status in (404, 405, 501) and endpoint.api == "responses" and bool(endpoint.proxy)
 
 
 def explain(error: ModelError, endpoint: Endpoint) -> str:
+    """Return the error's reason without the key, and with what the user should check."""
     reason = without_key(str(error), endpoint.key)
     if error.status in (401, 403):
-        return f"{reason.rstrip('.')}. Check {endpoint.key_variable}."
-    if error.status == 404:
-        return f"{reason.rstrip('.')}. Check the model's name{' and the base URL' if endpoint.base_url else ''}."
-    return (
-        f"{reason.rstrip('.')}. Is a server running at {endpoint.base_url}?"
-        if error.status is None and endpoint.base_url
-        else reason
-    )
+        hint = f"Check {endpoint.key_variable}."
+    elif error.status == 404 and endpoint.base_url:
+        hint = "Check the model's name and the base URL."
+    elif error.status == 404:
+        hint = "Check the model's name."
+    elif error.status is None and endpoint.base_url:
+        hint = f"Is a server running at {endpoint.base_url}?"
+    else:
+        return reason
+    return f"{reason.rstrip('.')}. {hint}"
+
+
+def _backoff(earlier_tries: int) -> float:
+    """Return a pause that doubles from half a second to half a minute, with jitter to keep siblings apart."""
+    return 0.5 * 2.0 ** min(earlier_tries, 6) * random.uniform(1, 1.5)
+
+
+def _pause(error: ModelError, backoff: float) -> float:
+    return backoff if error.retry_after is None else error.retry_after
+
+
+def _slow_down_if_crowded(call: MeteredCall, error: ModelError, backoff: float) -> None:
+    # A longer wait pauses the task instead.
+    if error.status in CROWDED and (error.retry_after or 0) <= LONGEST_PAUSE:
+        call.slow_down(_pause(error, backoff))
 
 
 def _connect(endpoint: Endpoint, stall: float) -> Client:

@@ -5,12 +5,28 @@ from collections.abc import Callable
 from typing import Any
 
 import openai
+from msgspec.structs import replace
 
-from ramet.supervisor.models import wire
+from ramet.supervisor.log.events import Usage
+from ramet.supervisor.models import provider_errors, wire
 from ramet.supervisor.models.endpoint import Endpoint
 
 
+def usage_from(input_tokens: int | None, output_tokens: int | None, cache_details: Any) -> Usage:
+    """Return the usage in either API's counts, any of which a compatible server may leave out."""
+    usage = Usage(int(input_tokens or 0), int(output_tokens or 0))
+    if not cache_details:
+        return usage
+    return replace(
+        usage,
+        cache_read_tokens=int(cache_details.cached_tokens or 0),
+        cache_write_tokens=int(cache_details.cache_write_tokens or 0),
+    )
+
+
 class OpenAIClient:
+    """The base of the clients for Chat Completions and for Responses."""
+
     def __init__(self, endpoint: Endpoint, stall: float) -> None:
         self._stall = stall
         self._sdk = openai.AsyncOpenAI(
@@ -39,11 +55,13 @@ class OpenAIClient:
             async with stream:
                 await wire.drain(stream, self._stall, add)
         except openai.APIStatusError as error:
-            raise wire.refusal(error.status_code, error.response.headers, error.body) from error
+            raise provider_errors.refusal(error.status_code, error.response.headers, error.body) from error
         except openai.APIError as error:
-            raise (wire.refusal(200, {}, error.body) if error.body else wire.broken(error)) from error
+            if error.body:
+                raise provider_errors.refusal(provider_errors.IN_STREAM, {}, error.body) from error
+            raise provider_errors.broken(error) from error
         except (ValueError, TypeError, AttributeError, KeyError) as error:
-            raise wire.broken(error) from error
+            raise provider_errors.broken(error) from error
 
     async def aclose(self) -> None:
         await self._sdk.close()

@@ -12,6 +12,8 @@ from ramet.supervisor.text import count, dollars
 
 
 class Pacing:
+    """Decides which tasks may begin, and remembers those that it has let begin."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._begun = set(begun(session))
@@ -27,8 +29,9 @@ class Pacing:
         return held_back(self._session, task, self.admitted)
 
     def admit(self, task: Task) -> str | None:
-        """Counts the task as begun, unless there is a reason to hold it back."""
-        if not (reason := self.holds_back(task)) and _counts(task):
+        """Count the task as begun, or return the reason to hold it back."""
+        reason = self.holds_back(task)
+        if not reason and _counts(task):
             self._begun.add(task)
         return reason
 
@@ -50,28 +53,28 @@ def held_back(session: Session, task: Task, admitted: int | None = None) -> str 
 
 
 def _counts(task: Task) -> bool:
-    """A task's own children are part of it, but a lead's are the job."""
+    """Return whether the task counts against `--limit`. A task's children are part of it, but a lead's are the job."""
     return not task.lead and not task.added.sync and (task.parent is None or task.parent.lead)
 
 
 def begun(session: Session) -> list[Task]:
+    """Return the tasks that have begun and count against `--limit`."""
     return [task for task in session.tasks.values() if task.attempts and _counts(task)]
 
 
 def next_limit(session: Session, more: int | None) -> int | None:
-    """For `resume`. A limit holds across a crash or an interruption, and ends once the session has paused at it."""
+    """Return the limit for `resume`. It outlasts a crash or an interruption, and ends once the session paused at it."""
     if more:
         return len(begun(session)) + more
-    return (
-        None
-        if (session.exit == Exit.PAUSED or (session.interactive and not session.stop)) and projection(session)
-        else session.settings.limit
-    )
+    came_to_rest = session.exit == Exit.PAUSED or (session.interactive and not session.stop)
+    if came_to_rest and projection(session):
+        return None
+    return session.settings.limit
 
 
 @dataclass(frozen=True)
 class Projection:
-    """Of the tasks that `--limit` has held back, from the average of those that ran."""
+    """What the tasks that `--limit` has held back would use, by the average of those that ran."""
 
     ran: int
     left: int
@@ -81,31 +84,59 @@ class Projection:
 
 
 def projection(session: Session) -> Projection | None:
-    ran, limit = begun(session), session.settings.limit
+    """Return the projection, if `--limit` holds tasks back and all that it let run have ended."""
+    ran = begun(session)
+    limit = session.settings.limit
     left = [task for task in session.unfinished if not task.attempts and _counts(task)]
     if not limit or len(ran) < limit or not left:
         return None
     if not all(task.ending or task.state is State.REVIEW for task in ran):
         return None
-    attempts = [attempt for task in ran for member in task.family() for attempt in member.attempts]
-    used = sum((one.usage for attempt in attempts for one in (attempt, *attempt.consulted)), Usage())
-    sample, rest = (sum(len(task.lanes) for task in tasks if task.spec.prompt) for tasks in (ran, left))
+    sample = _agents_in(ran)
+    rest = _agents_in(left)
     if rest and not sample:
-        return Projection(len(ran), len(left), None, None, None)
+        return Projection(ran=len(ran), left=len(left), input_tokens=None, output_tokens=None, cost_usd=None)
+    used = sum(map(_usage_of_family, ran), Usage())
     scale = rest / max(sample, 1)
-    cost = None if used.cost_usd is None else round(used.cost_usd * scale, 6)
-    return Projection(len(ran), len(left), round(used.input_tokens * scale), round(used.output_tokens * scale), cost)
+    return Projection(
+        ran=len(ran),
+        left=len(left),
+        input_tokens=round(used.input_tokens * scale),
+        output_tokens=round(used.output_tokens * scale),
+        cost_usd=None if used.cost_usd is None else round(used.cost_usd * scale, 6),
+    )
+
+
+def _agents_in(tasks: list[Task]) -> int:
+    return sum(len(task.lanes) for task in tasks if task.spec.prompt)
+
+
+def _usage_of_family(task: Task) -> Usage:
+    """Return what the task, its descendants and the observers that they consulted have used."""
+    usage = Usage()
+    for member in task.family():
+        for attempt in member.attempts:
+            usage += attempt.usage
+            for consulted in attempt.consulted:
+                usage += consulted.usage
+    return usage
 
 
 def why_paused(session: Session) -> str | None:
-    """If a limit of the whole session is the cause."""
+    """Return why the session paused, if a limit of the whole session is the cause."""
     if reason := shortfall(session):
         return reason
     if found := projection(session):
-        tokens = (found.input_tokens or 0) + (found.output_tokens or 0)
-        cost = f" and cost {dollars(found.cost_usd)}" if found.cost_usd else ""
-        rate = f"At that rate the other {found.left} would use {tokens:,} tokens{cost}. `ramet resume` runs them"
-        rest = rate if tokens else f"`ramet resume` runs the other {found.left}"
-        return f"--limit stopped it after {count(found.ran, 'task')}. {rest}."
-    waiting = (task for task in session.unfinished if not task.attempts)
-    return next(filter(None, (near_the_limit(session, task) for task in waiting)), None)
+        return f"--limit stopped it after {count(found.ran, 'task')}. {_about_the_rest(found)}."
+    for task in session.unfinished:
+        if not task.attempts and (reason := near_the_limit(session, task)):
+            return reason
+    return None
+
+
+def _about_the_rest(found: Projection) -> str:
+    tokens = (found.input_tokens or 0) + (found.output_tokens or 0)
+    if not tokens:
+        return f"`ramet resume` runs the other {found.left}"
+    cost = f" and cost {dollars(found.cost_usd)}" if found.cost_usd else ""
+    return f"At that rate the other {found.left} would use {tokens:,} tokens{cost}. `ramet resume` runs them"

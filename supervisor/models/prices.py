@@ -1,5 +1,6 @@
 """What a model costs and how much it can read: by the user's table, or by the list that ships with genai-prices."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -8,7 +9,8 @@ from msgspec.structs import replace
 
 from ramet.supervisor.log.events import TokensUsed, Usage
 from ramet.supervisor.models.endpoint import Endpoint
-from ramet.supervisor.settings.models import ModelTable
+from ramet.supervisor.models.providers import Route
+from ramet.supervisor.settings.models import ModelTable, facts_of
 
 # For a vendor's model that is newer than the list. It is on the dear side, so that a budget still holds.
 ASSUMED = ModelTable(input_price=10, output_price=50, cached_price=1)
@@ -19,6 +21,8 @@ _LARGEST_CONTEXT = 200_000
 
 @dataclass(frozen=True)
 class Pricing:
+    """One model at one server, and what is known of its prices and its context window."""
+
     model: str
     vendor: str | None  # None for any server but a vendor's own
     url: str
@@ -26,7 +30,19 @@ class Pricing:
 
     @classmethod
     def of(cls, endpoint: Endpoint) -> "Pricing":
-        return cls(endpoint.model, endpoint.vendor, endpoint.url, endpoint.facts)
+        vendor = endpoint.provider.name if endpoint.provider else None
+        return cls(model=endpoint.model, vendor=vendor, url=endpoint.url, facts=endpoint.facts)
+
+    @classmethod
+    def on_route(cls, route: Route, model: str, tables: Mapping[str, ModelTable]) -> "Pricing":
+        """Return the pricing of the model that an external agent names in a request."""
+        vendor = None if route.own_server else route.provider.name
+        return cls(model=model, vendor=vendor, url=route.url, facts=facts_of(_full_name(vendor, model), tables))
+
+    @property
+    def full_name(self) -> str:
+        """The model's name as the settings write it."""
+        return _full_name(self.vendor, self.model)
 
     @property
     def known(self) -> bool:
@@ -34,33 +50,45 @@ class Pricing:
 
     @property
     def context(self) -> int:
+        """The tokens that a conversation may take up."""
         listed = _listed(self)
-        return self.facts.context or min((listed and listed.model.context_window) or _USUAL_CONTEXT, _LARGEST_CONTEXT)
+        window = listed.model.context_window if listed else None
+        return self.facts.context or min(window or _USUAL_CONTEXT, _LARGEST_CONTEXT)
 
     def priced(self, usage: Usage) -> Usage:
-        """The cost stays None if the price is not known."""
+        """Return `usage` with its cost, which stays None if the price is not known."""
         if self.facts.input_price is not None:
             return replace(usage, cost_usd=_by_table(usage, self.facts))
-        found = _listed(self) and _look_up(self, usage)
-        return replace(usage, cost_usd=float(found.total_price)) if found else usage
+        if _listed(self) and (found := _look_up(self, usage)):
+            return replace(usage, cost_usd=float(found.total_price))
+        return usage
 
     def bill(self, attempt: int, usage: Usage, *, broken: bool = False) -> TokensUsed:
+        """Return the record that counts `usage` against the budgets."""
         usage = self.priced(usage)
-        return TokensUsed(
-            attempt, usage, _by_table(usage, ASSUMED) if usage.cost_usd is None and self.vendor else 0, broken
-        )
+        assumed = 0.0
+        if usage.cost_usd is None and self.vendor:
+            assumed = _by_table(usage, ASSUMED)
+        return TokensUsed(attempt, usage, assumed_usd=assumed, broken=broken)
+
+
+def _full_name(vendor: str | None, model: str) -> str:
+    return f"{vendor}/{model}" if vendor else model
 
 
 def _by_table(usage: Usage, table: ModelTable) -> float:
-    fresh, cached = table.input_price or 0, table.input_price if table.cached_price is None else table.cached_price
-    read = min(usage.cache_read_tokens, usage.input_tokens)
-    return (
-        (usage.input_tokens - read) * fresh + read * (cached or 0) + usage.output_tokens * (table.output_price or 0)
-    ) / 1e6
+    """Return the cost in dollars. The table's prices are for a million tokens."""
+    input_price = table.input_price or 0
+    cached_price = input_price if table.cached_price is None else table.cached_price
+    output_price = table.output_price or 0
+    cached = min(usage.cache_read_tokens, usage.input_tokens)
+    fresh = usage.input_tokens - cached
+    return (fresh * input_price + cached * cached_price + usage.output_tokens * output_price) / 1e6
 
 
 @cache
 def _listed(pricing: Pricing) -> Any:
+    """Return the price list's entry for the model, or None."""
     return _look_up(pricing, Usage(1, 1))
 
 

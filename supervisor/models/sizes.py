@@ -1,29 +1,70 @@
-"""Estimates of tokens, for where the provider has not counted yet."""
+"""Estimates of tokens, for where the provider has not counted them."""
 
 import json
+import math
+from collections.abc import Sequence
 
+from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.transcript import Conversation, ModelReplied, ToolFinished, Turn
 
-BYTES_EACH = 4
+BYTES_PER_TOKEN = 4
+_TOKENS_AROUND_A_TURN = 4
+# An external agent compacts its own conversation, so its requests do not grow for ever.
+_LARGEST_EXTERNAL_REQUEST = 200_000
+
+
+def bytes_in(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def tokens_for(size: int) -> int:
+    """Return the tokens that `size` bytes are taken for."""
+    return math.ceil(size / BYTES_PER_TOKEN)
 
 
 def tokens_in(turn: Turn) -> int:
-    texts = [turn.output if isinstance(turn, ToolFinished) else turn.text]
-    texts += [call.arguments for call in turn.calls] if isinstance(turn, ModelReplied) else []
-    return sum(len(text) if text.isascii() else len(text.encode(errors="replace")) for text in texts) // BYTES_EACH + 4
+    size = bytes_in(turn.output if isinstance(turn, ToolFinished) else turn.text)
+    if isinstance(turn, ModelReplied):
+        size += sum(bytes_in(call.arguments) for call in turn.calls)
+    return size // BYTES_PER_TOKEN + _TOKENS_AROUND_A_TURN
 
 
 def size_of(conversation: Conversation) -> int:
-    """Of the next request: what the last reply was counted as, and a generous guess at what came after it."""
+    """Return the tokens of the next request.
+
+    That is what the last reply was counted as, with a generous guess at what came after it, unless an estimate of
+    the whole is larger.
+    """
     start = conversation.start
     assert start
     tools = sum(len(tool.description) + len(json.dumps(tool.parameters)) for tool in start.tools)
-    size = (len(start.system) + tools) // BYTES_EACH
+    estimated = (len(start.system) + tools) // BYTES_PER_TOKEN
     counted = 0
     for turn in conversation.shown:
-        size += (own := tokens_in(turn))
+        tokens = tokens_in(turn)
+        estimated += tokens
         if isinstance(turn, ModelReplied) and turn.usage.input_tokens:
-            counted = turn.usage.input_tokens + turn.usage.output_tokens
+            counted = turn.usage.tokens
         else:
-            counted += own * 4 // 3
-    return max(size, counted)
+            counted += tokens * 4 // 3
+    return max(estimated, counted)
+
+
+def usage_of_replies(turns: Sequence[Turn], first: int) -> Usage:
+    """Estimate what an external agent used for its replies from index `first` on, where Ramet saw no call.
+
+    Each call read all that came before it. Replies that follow each other directly are parts of one call.
+    """
+    input_tokens = 0
+    output_tokens = 0
+    history = sum(map(tokens_in, turns[:first]))
+    in_call = False
+    for turn in turns[first:]:
+        tokens = tokens_in(turn)
+        if isinstance(turn, ModelReplied):
+            output_tokens += tokens
+            if not in_call:
+                input_tokens += min(history, _LARGEST_EXTERNAL_REQUEST)
+        in_call = isinstance(turn, ModelReplied)
+        history += tokens
+    return Usage(input_tokens, output_tokens)

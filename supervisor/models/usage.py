@@ -1,67 +1,136 @@
-"""Reading the tokens of a call from the provider's own reply, as it passes through."""
+"""Reading the tokens of a call from the provider's own reply, in any of the APIs, as it passes through."""
 
 import json
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
 from ramet.supervisor.log.events import Usage
+from ramet.supervisor.models.sizes import bytes_in
 
-_MAX_LINE = 32 << 20
+_MAX_KEPT_BYTES = 32 << 20
+_LARGEST_COUNT = 1 << 40
+_INPUT = ("input_tokens", "prompt_tokens", "promptTokenCount", "toolUsePromptTokenCount")
+_OUTPUT = ("output_tokens", "completion_tokens", "candidatesTokenCount", "thoughtsTokenCount")
 _CACHED = (
     "input_tokens_details.cached_tokens",
     "prompt_tokens_details.cached_tokens",
     "cachedContentTokenCount",
     "cached_input_tokens",
 )
+# The fields in which the APIs put what a model writes: as text, or as the object that holds a tool's arguments.
+_TEXT_FIELDS = {"text", "content", "delta", "refusal", "thinking", "reasoning", "reasoning_content", "partial_json"}
+_ARGUMENT_FIELDS = {"arguments", "input", "args"}
 
 
-class Meter:
+class UsageReader:
+    """Is fed the bytes of one reply, and says at any point what they show of its usage."""
+
     def __init__(self, *, streamed: bool) -> None:
         self._streamed = streamed
-        self._buffer = bytearray()
+        self._rest = bytearray()  # a stream's unfinished line, or all of a plain reply
         self._counts: dict[str, Any] = {}
+        # A stream's events are kept unparsed, since they are needed only if no output is reported.
+        self._events: list[bytearray] = []
+        self._event_bytes = 0
 
     def feed(self, data: bytes) -> None:
-        self._buffer += data[: _MAX_LINE - len(self._buffer)]
+        self._rest += data[: _MAX_KEPT_BYTES - len(self._rest)]
         if self._streamed and b"\n" in data:
-            *lines, self._buffer = self._buffer.split(b"\n")
+            *lines, self._rest = self._rest.split(b"\n")
             for line in lines:
-                if line.startswith(b"data:") and b'"usage' in line:
-                    self._note(line[5:])
+                if line.startswith(b"data:"):
+                    self._add_event(line.removeprefix(b"data:"))
 
-    def usage(self) -> Usage:
-        """So far: a reply that was cut short has been paid for in part."""
-        self._note(self._buffer.removeprefix(b"data:"))
+    def reported(self) -> Usage:
+        """Return what the provider has reported so far. A side that it has not reported is zero."""
+        self._note_counts(self._rest.removeprefix(b"data:"))
         return read_usage(self._counts)
 
-    def _note(self, text: bytearray) -> None:
+    def output_bytes(self) -> int:
+        """Return the size of what the model has written so far."""
+        sizes: Counter[str] = Counter()
+        for text in (*self._events, self._rest.removeprefix(b"data:")):
+            try:
+                for event in _parse(text):
+                    sizes[_repetition(event)] += _written_bytes(event)
+            except (ValueError, RecursionError):
+                if text.strip() != b"[DONE]":
+                    sizes["pieces"] += len(text)  # JSON that broke off
+        return max(sizes.values(), default=0)
+
+    def _add_event(self, text: bytearray) -> None:
+        if b'"usage' in text:
+            self._note_counts(text)
+        self._event_bytes += len(text)
+        if self._event_bytes <= _MAX_KEPT_BYTES:
+            self._events.append(text)
+
+    def _note_counts(self, text: bytearray) -> None:
         with suppress(ValueError, AttributeError, RecursionError):
-            parsed = json.loads(text)
-            for event in parsed if isinstance(parsed, list) else [parsed]:
+            for event in _parse(text):
                 holder = event.get("message") or event.get("response") or event
                 counts = holder.get("usage") or holder.get("usageMetadata") or {}
+                if event.get("type") == "message_start":
+                    counts.pop("output_tokens", None)  # a placeholder, since nothing has been written yet
                 self._counts |= {name: value for name, value in counts.items() if value is not None}
 
 
+def _parse(text: bytearray) -> list[dict[str, Any]]:
+    """Return the events in `text`. Google's stream can also come as one array of them."""
+    parsed = json.loads(text)
+    events = parsed if isinstance(parsed, list) else [parsed]
+    return [event for event in events if isinstance(event, dict)]
+
+
+def _repetition(event: dict[str, Any]) -> str:
+    """Return which telling of the output the event belongs to.
+
+    A Responses stream tells its output in pieces, again for each finished item, and again at the end.
+    """
+    kind = str(event.get("type"))
+    if kind.startswith("response.") and not kind.endswith(".delta"):
+        return kind
+    return "pieces"
+
+
+def _written_bytes(value: object) -> int:
+    if isinstance(value, list):
+        return sum(map(_written_bytes, value))
+    if not isinstance(value, dict):
+        return 0
+    size = 0
+    for name, inner in value.items():
+        if isinstance(inner, str):
+            if name in _TEXT_FIELDS or name in _ARGUMENT_FIELDS:
+                size += bytes_in(inner)
+        elif inner and name in _ARGUMENT_FIELDS:
+            size += bytes_in(json.dumps(inner, ensure_ascii=False))
+        elif name != "tools":  # which a Responses reply repeats from the request
+            size += _written_bytes(inner)
+    return size
+
+
 def read_usage(counts: object) -> Usage:
-    """From the table of any of the APIs, or of an agent's own report."""
+    """Return the usage in the table of any of the APIs, or in an agent's own report."""
     # Anthropic alone leaves these out of its count of the input.
-    read, written = count_in(counts, "cache_read_input_tokens"), count_in(counts, "cache_creation_input_tokens")
+    read = count_in(counts, "cache_read_input_tokens")
+    written = count_in(counts, "cache_creation_input_tokens")
     return Usage(
-        count_in(counts, "input_tokens", "prompt_tokens", "promptTokenCount", "toolUsePromptTokenCount")
-        + read
-        + written,
-        count_in(counts, "output_tokens", "completion_tokens", "candidatesTokenCount", "thoughtsTokenCount"),
-        count_in(counts, *_CACHED) + read,
-        written,
+        input_tokens=count_in(counts, *_INPUT) + read + written,
+        output_tokens=count_in(counts, *_OUTPUT),
+        cache_read_tokens=count_in(counts, *_CACHED) + read,
+        cache_write_tokens=written,
     )
 
 
 def count_in(counts: object, *paths: str) -> int:
-    found = 0
+    """Return the sum of the numbers at the dotted `paths`. What is missing, or cannot be a count, adds nothing."""
+    total = 0
     for path in paths:
         value = counts
         for name in path.split("."):
             value = value.get(name) if isinstance(value, dict) else None
-        found += value if isinstance(value, int) and 0 < value < 1 << 40 else 0
-    return found
+        if isinstance(value, int) and 0 < value < _LARGEST_COUNT:
+            total += value
+    return total

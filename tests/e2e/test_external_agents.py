@@ -8,7 +8,7 @@ import pytest
 
 from support import tapes
 from support.project import marker, processes_with, until
-from support.standin import KEY, WAIT, Refuse, call, calls, shell, spawn
+from support.standin import KEY, WAIT, Refuse, Reply, call, calls, shell, spawn
 
 pytestmark = [pytest.mark.linux, pytest.mark.slow]
 SUPPORT = Path(tapes.__file__).parent
@@ -47,10 +47,13 @@ def mine(project, vendors):
 def test_a_recording_is_logged_like_any_agent_and_the_key_stays_outside(project, vendors, agent):
     install(project, agent)
     done = project.batch(WORK, "--agent", agent)
-    assert (done.states, done.tasks["a"]["result"]) == ({"a": "merged"}, "All done."), done
+    assert done.states == {"a": "merged"}, done
+    assert done.tasks["a"]["result"] == "All done."
     tapes.assert_told(project.ramet("logs", "a", "--json").lines, served=False)
     got = given(project, done)
-    assert (KEY in str(got), "http://127.0.0.1:" in str(got), got["env"]["PWD"]) == (False, True, str(project.root))
+    assert KEY not in str(got)
+    assert "http://127.0.0.1:" in str(got)
+    assert got["env"]["PWD"] == str(project.root)
     assert "Work" in got["heard"][-1]
 
 
@@ -71,7 +74,8 @@ def test_with_a_login_a_child_gets_that_one_alone_and_cannot_renew_it(project):
     done = project.batch({agent: {"prompt": "Work", "agent": agent} for agent in AGENTS}, "--review")
     for agent in AGENTS:
         got = str(given(project, done, agent))
-        assert ([other for other in AGENTS if f"{other}-access" in got], "REFRESH" in got) == ([agent], False)
+        assert [other for other in AGENTS if f"{other}-access" in got] == [agent]
+        assert "REFRESH" not in got
     assert [row["usage"]["input_tokens"] for row in done.json["tasks"]] == [400, 400, 400, 100]
     assert "claude gets the login in" in done.err
     assert not [path for path in project.state.rglob("*") if path.is_file() and b"-access" in path.read_bytes()]
@@ -91,7 +95,9 @@ def test_a_subscriptions_limit_pauses(project, said, code, state):
     install(project, "claude", f"{opening}\n{json.dumps({'type': 'result', 'is_error': True, 'result': said})}")
     project.env["CLAUDE_CODE_OAUTH_TOKEN"] = "a-dummy-token"
     done = project.batch(WORK, "--agent", "claude")
-    assert (done.code, done.states, said in done.tasks["a"]["reason"]) == (code, {"a": state}, True)
+    assert done.code == code
+    assert done.states == {"a": state}
+    assert said in done.tasks["a"]["reason"]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +114,9 @@ def test_an_agent_that_cannot_work_is_reported_before_anything_starts(project, f
         install(project, agent)
     project.env["ANTHROPIC_API_KEY"] = KEY
     done = project.batch(WORK, *flags)
-    assert (done.code, done.out, complaint in done.err) == (2, "", True), done
+    assert done.code == 2, done
+    assert done.out == ""
+    assert complaint in done.err
 
 
 def test_each_agent_gets_only_a_model_that_is_meant_for_it(project, vendors):
@@ -118,12 +126,12 @@ def test_each_agent_gets_only_a_model_that_is_meant_for_it(project, vendors):
     done = project.batch(
         {name: {"prompt": "Work", **rest} for name, rest in tasks.items()}, "--review", model="anthropic/big"
     )
-    assert ["--model=big" in given(project, done)["args"], "--model=haiku" in given(project, done, "c")["args"]] == [
-        True
-    ] * 2
+    assert "--model=big" in given(project, done)["args"]
+    assert "--model=haiku" in given(project, done, "c")["args"]
     assert "big" not in given(project, done, "b")["files"]["config.toml"]
     wrong = project.batch({"a": {"prompt": "Work", "agent": "codex", "model": "anthropic/big"}})
-    assert (wrong.code, "cannot use the model" in wrong.err) == (2, True)
+    assert wrong.code == 2
+    assert "cannot use the model" in wrong.err
 
 
 def test_it_leads_through_mcp_and_hears_a_message_while_it_waits(project, mine):
@@ -144,8 +152,10 @@ def test_it_leads_through_mcp_and_hears_a_message_while_it_waits(project, mine):
     for name in "ab":
         project.release(name)
     done = running.finish()
-    assert (done.code, project.show(done.json["commit"], "both")) == (0, "a\nb"), done
-    assert ("Carry on." in mine.seen("Lead")[2].news, "Wrote b." in mine.seen("Lead")[3].news) == (True, True)
+    assert done.code == 0, done
+    assert project.show(done.json["commit"], "both") == "a\nb"
+    assert "Carry on." in mine.seen("Lead")[2].news
+    assert "Wrote b." in mine.seen("Lead")[3].news
     assert done.json["usage"]["input_tokens"] == 100 * len(mine.requests)
     assert done.json["usage"]["cost_usd"] > 0
 
@@ -161,7 +171,8 @@ def test_it_is_interrupted_and_after_a_crash_is_told_all_that_it_cannot_load(pro
     running.finish()
     mine.script("Work", "Done.")
     done = project.ramet("resume", "--json")
-    assert (done.code, project.files(done.json["commit"])) == (0, {"kept"}), done
+    assert done.code == 0, done
+    assert project.files(done.json["commit"]) == {"kept"}
     assert all(words in mine.requests[-1].news for words in ("Work", "Change of plan", "stopped in the middle"))
 
 
@@ -170,7 +181,8 @@ def test_the_gateway_passes_on_model_calls_alone_and_only_so_many(project, mine)
     files = f'{knock} "x-api-key: $ANTHROPIC_API_KEY" $ANTHROPIC_BASE_URL/v1/files'
     mine.script("Work", shell(f'{files}; {knock} "x-api-key: guess" $ANTHROPIC_BASE_URL/v1/messages'))
     done = project.batch(WORK, max_steps=3)
-    assert (len(mine.requests), mine.requests[-1].news) == (3, "404 401 ")
+    assert len(mine.requests) == 3
+    assert mine.requests[-1].news == "404 401 "
     assert "did not finish in 3 model calls" in done.tasks["a"]["reason"]
 
 
@@ -185,22 +197,54 @@ def test_the_gateway_passes_on_model_calls_alone_and_only_so_many(project, mine)
 def test_what_the_provider_refuses(project, mine, refusal, state, reason):
     mine.script("Work", refusal)
     done = project.batch(WORK)
-    assert (done.states, reason in done.tasks["a"]["reason"]) == ({"a": state}, True), done
+    assert done.states == {"a": state}, done
+    assert reason in done.tasks["a"]["reason"]
 
 
 def test_an_agent_that_keeps_dying_fails_with_its_last_words(project, mine):
     mine.script("Work", shell("echo out of luck > /proc/$PPID/fd/2; kill -9 $PPID"))
     done = project.batch(WORK, restarts=1)
-    assert (len(mine.requests), done.tasks["a"]["reason"]) == (2, "mine failed: it exited with code 137: out of luck")
+    assert len(mine.requests) == 2
+    assert done.tasks["a"]["reason"] == "mine failed: it exited with code 137: out of luck"
 
 
 @pytest.mark.parametrize(("agent", "limit"), [("mine", "--max-cost=0.0005"), ("ramet", "--max-tokens=200")])
 def test_calls_count_against_the_sessions_budget(project, mine, agent, limit):
     mine.script("Work", shell("touch a"))
     done = project.batch(WORK, "--agent", agent, "--model", "anthropic/claude-sonnet-4-6", limit)
-    assert (done.code, len(mine.requests), "all of its budget" in done.tasks["a"]["reason"]) == (4, 2, True), done
+    assert done.code == 4, done
+    assert len(mine.requests) == 2
+    assert "all of its budget" in done.tasks["a"]["reason"]
     mine.script("Work", "Done.")
     assert project.ramet("resume", "--max-tokens=1000", "--max-cost=1", "--json").states == {"a": "merged"}
+
+
+def test_a_server_that_counts_nothing_is_held_to_the_budget_by_estimate(project, mine):
+    step = Reply(calls=shell("true").calls, tokens=0)
+    mine.script("Work", *[step] * 9, Reply("Done.", tokens=0))
+    done = project.batch(WORK, "--max-tokens=1000")
+    assert done.code == 4, done
+    assert "all of its budget" in done.tasks["a"]["reason"]
+    assert len(mine.requests) < 10
+    assert done.json["usage"]["output_tokens"] > 0
+
+
+@pytest.mark.parametrize("ending", ["no usage", "input only", "crash"])
+def test_what_an_agent_on_a_login_does_not_report_is_estimated(project, ending):
+    *work, _ = (tapes.FOLDER / "claude.jsonl").read_text().splitlines()
+    results = {
+        "no usage": {"type": "result", "result": "All done."},
+        "input only": {"type": "result", "result": "All done.", "usage": {"input_tokens": 12345}},
+        "crash": {"type": "system"},
+    }
+    install(project, "claude", "\n".join([*work, json.dumps(results[ending])]))
+    project.env["CLAUDE_CODE_OAUTH_TOKEN"] = "a-dummy-token"
+    usage = project.batch(WORK, "--agent", "claude", restarts=0).json["usage"]
+    assert usage["output_tokens"] > 0
+    if ending == "input only":
+        assert usage["input_tokens"] == 12345
+    else:
+        assert usage["input_tokens"] > 500
 
 
 @pytest.mark.parametrize(
@@ -215,7 +259,9 @@ def test_a_turn_that_ends_oddly_is_no_success(project, vendors, answer):
 def test_a_key_with_a_line_break_is_refused_and_not_shown(project, mine):
     project.env["ANTHROPIC_API_KEY"] = "sk-first-half\nsecond-half"
     done = project.batch(WORK)
-    assert (done.code, "line break" in done.err, "half" in done.err) == (2, True, False)
+    assert done.code == 2
+    assert "line break" in done.err
+    assert "half" not in done.err
 
 
 def test_observers_and_the_gates_of_plans_and_goals_work_with_it(project, mine):
@@ -242,4 +288,5 @@ def test_observers_and_the_gates_of_plans_and_goals_work_with_it(project, mine):
 
 def test_a_repository_that_restricts_models_refuses_its_default_one(project, mine):
     done = project.batch(WORK, "--agent=mine", restrict={"models": ["anthropic/allowed"]})
-    assert (done.code, "default model" in done.err) == (2, True)
+    assert done.code == 2
+    assert "default model" in done.err

@@ -54,6 +54,8 @@ WAIT = call("subagent_wait")
 
 @dataclass
 class Request:
+    """A call that the stand-in received."""
+
     raw: bytes
     body: dict
     headers: dict
@@ -79,7 +81,7 @@ class Request:
 
 
 class Invalid(Exception):
-    pass
+    """A request that the real API would refuse."""
 
 
 def require(condition, message):
@@ -270,8 +272,10 @@ def _read_responses(body, headers):
             if kind == "reasoning":
                 require(item["encrypted_content"] == f"sealed by {body['model']}", "cannot decrypt the reasoning")
                 require("id" in following, "reasoning was given without its following item")
-            owed += [item["call_id"]] if kind == "function_call" else []
-            turns += [("assistant", "")] * (turns[-1][0] != "assistant")
+            if kind == "function_call":
+                owed.append(item["call_id"])
+            if turns[-1][0] != "assistant":
+                turns.append(("assistant", ""))
     require(not owed and turns[-1][0] != "assistant", "the conversation must end with the user's side")
     return turns
 
@@ -279,6 +283,11 @@ def _read_responses(body, headers):
 def _halves(value):
     text = value if isinstance(value, str) else json.dumps(value)
     return [text[: len(text) // 2], text[len(text) // 2 :]]
+
+
+def _counted(reply, usage):
+    """Return the field that reports `usage`, unless the reply is one that counts nothing."""
+    return {"usage": usage} if reply.tokens else {}
 
 
 def _chat_events(reply, request):
@@ -333,12 +342,10 @@ def _responses_events(reply, request):
             "response.output_item.done", output_index=index, item={"id": f"item_{request.step}_{index}", **item}
         )
     usage = {"input_tokens": reply.tokens, "output_tokens": 10, "input_tokens_details": {"cached_tokens": 40}}
-    status, details = (
-        ("incomplete", {"reason": "max_output_tokens"}) if reply.stop == "cut_off" else ("completed", None)
-    )
-    yield event(
-        f"response.{status}", response={"id": "r", "status": status, "incomplete_details": details, "usage": usage}
-    )
+    response = {"id": "r", "status": "completed", "incomplete_details": None}
+    if reply.stop == "cut_off":
+        response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    yield event(f"response.{response['status']}", response=response | _counted(reply, usage))
 
 
 def _messages_events(reply, request):
@@ -355,7 +362,7 @@ def _messages_events(reply, request):
 
     usage = {"input_tokens": reply.tokens - 40, "cache_read_input_tokens": 40, "output_tokens": 1}
     message = {"id": "m", "type": "message", "role": "assistant", "model": request.body["model"], "content": []}
-    yield event("message_start", message={**message, "usage": usage})
+    yield event("message_start", message=message | _counted(reply, usage))
     yield event("ping")
     for index, (opening, deltas) in enumerate(blocks):
         yield event("content_block_start", index=index, content_block=opening)
@@ -363,5 +370,5 @@ def _messages_events(reply, request):
             yield event("content_block_delta", index=index, delta=delta)
         yield event("content_block_stop", index=index)
     stop = {"cut_off": "max_tokens", "refused": "refusal"}.get(reply.stop, "tool_use" if reply.calls else "end_turn")
-    yield event("message_delta", delta={"stop_reason": stop}, usage={"output_tokens": 10})
+    yield event("message_delta", delta={"stop_reason": stop}, **_counted(reply, {"output_tokens": 10}))
     yield event("message_stop")

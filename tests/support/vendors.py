@@ -17,16 +17,10 @@ def _text(content):
     if isinstance(content, list):
         return "\n".join(map(_text, content))
     if isinstance(content, dict):
-        return _text(
-            next(
-                (
-                    content[key]
-                    for key in ("text", "content", "output", "functionResponse", "response")
-                    if key in content
-                ),
-                "",
-            )
-        )
+        for key in ("text", "content", "output", "functionResponse", "response"):
+            if key in content:
+                return _text(content[key])
+        return ""
     return str(content or "")
 
 
@@ -49,11 +43,11 @@ def _offered(body):
 
 def _translated(name, arguments, offered):
     if "exec" in offered:  # Codex calls tools from JavaScript
-        name, arguments = (
-            ("exec_command", {"cmd": arguments["command"], "yield_time_ms": 30000})
-            if name == "shell"
-            else (f"mcp__ramet__{name}", arguments)
-        )
+        if name == "shell":
+            name = "exec_command"
+            arguments = {"cmd": arguments["command"], "yield_time_ms": 30000}
+        else:
+            name = f"mcp__ramet__{name}"
         return "exec", f'// @exec: {{"yield_time_ms": 200000}}\ntext(await tools.{name}({json.dumps(arguments)}))'
     if name == "shell":
         own = next(tool for tool in ("Bash", "bash", "run_shell_command", "shell") if tool in offered)
@@ -155,5 +149,5 @@ class Vendors(StandIn):
         request.turns.insert(0, ("user", found[0] if found else said))
         reply = self.answer(request)
         if isinstance(reply, Reply):
-            reply = Reply(reply.text, [_translated(*one, offered) for one in reply.calls])
+            reply = Reply(reply.text, [_translated(*one, offered) for one in reply.calls], tokens=reply.tokens)
         return reply, request

@@ -30,14 +30,17 @@ _STOPS = {
 
 
 class Acp(AgentProtocol):
-    """It offers no files and no terminal, so the agent uses its own tools, inside the sandbox."""
+    """The client's side of the protocol: it initializes, opens a session, and then sends one prompt for each turn.
 
-    lasting = True
+    It offers no files and no terminal, so the agent uses its own tools, inside the sandbox.
+    """
+
+    serves_many_turns = True
 
     def __init__(self, opening: Opening) -> None:
         super().__init__(opening)
         self._numbers = itertools.count(1)
-        self._asked: dict[int, str] = {}
+        self._asked: dict[int, str] = {}  # the method of each request that has no answer yet
         self._session: str | None = None
         self._waiting: str | None = None  # a prompt, until there is a session for it
         self._text: list[str] = []
@@ -53,64 +56,71 @@ class Acp(AgentProtocol):
             self._waiting = None
 
     def cancel(self) -> bool:
-        if prompting := "session/prompt" in self._asked.values():
-            self._send(method="session/cancel", params={"sessionId": self._session})
-        return prompting
+        if not self._is_in_turn():
+            return False
+        self._send(method="session/cancel", params={"sessionId": self._session})
+        return True
 
     def hear(self, message: dict[str, Any]) -> Iterator[Report]:
         if "method" not in message:
-            yield from self._answered(
-                self._asked.pop(message["id"], "") if "error" in message else self._asked.pop(message["id"]), message
-            )
+            yield from self._on_response(message)
         elif "id" in message:
-            self._answer(message)
+            self._on_request(message)
         # While a session loads, the agent tells its whole history again.
-        elif message["method"] == "session/update" and "session/prompt" in self._asked.values():
-            yield from self._update(message["params"]["update"])
+        elif message["method"] == "session/update" and self._is_in_turn():
+            yield from self._on_update(message["params"]["update"])
 
-    def _answered(self, method: str, message: dict[str, Any]) -> Iterator[Report]:
-        result, opening = message.get("result") or {}, self._opening
+    def _is_in_turn(self) -> bool:
+        return "session/prompt" in self._asked.values()
+
+    def _on_response(self, message: dict[str, Any]) -> Iterator[Report]:
+        method = self._asked.pop(message["id"], None)
+        # An error need not name a request, but any other answer to none of ours means nothing.
+        if method is None and "error" not in message:
+            return
         yield from self._flush()
+        result = message.get("result") or {}
         if error := message.get("error"):
-            error = error if isinstance(error, dict) else {"message": error}
-            details = error.get("data") and json.dumps(error["data"])
-            yield Ended(" ".join(filter(None, [str(error.get("message")), details])))
+            yield Ended(_error_text(error))
         elif method == "initialize":
-            bridge = opening.bridge
-            servers = [{"name": SERVER, "command": bridge[0], "args": bridge[1:], "env": []}] if bridge else []
-            if result.get("protocolVersion") != _VERSION:
-                yield Ended(
-                    f"it speaks version {result.get('protocolVersion')} of the protocol, and Ramet version {_VERSION}"
-                )
-            elif not opening.thread:
-                self._ask("session/new", cwd=opening.folder, mcpServers=servers)
-            elif result.get("agentCapabilities", {}).get("loadSession"):
-                self._ask("session/load", sessionId=opening.thread, cwd=opening.folder, mcpServers=servers)
-            else:
-                yield Ended("it cannot load a conversation")
+            yield from self._open_session(result)
         elif method == "session/prompt":
-            stop = str(result.get("stopReason"))
-            yield Ended(
-                None if stop == "end_turn" else _STOPS.get(stop, f"it stopped: {stop}"), _usage(result.get("usage"))
-            )
+            yield Ended(_stop_error(str(result.get("stopReason"))), _usage(result.get("usage")))
         else:
             if not self._session:
-                self._session = str(opening.thread or result["sessionId"])
-                yield Opened(self._session)
-                option = next(
-                    (one for one in result.get("configOptions") or () if one.get("category") == "model"), None
-                )
-                if opening.model and option:
-                    self._ask(
-                        "session/set_config_option", sessionId=self._session, configId=option["id"], value=opening.model
-                    )
-                elif opening.model:
-                    yield Ended("it offers no choice of model. Name the model in its args instead")
+                yield from self._on_session_opened(result)
             if self._waiting is not None:
                 self.prompt(self._waiting)
 
-    def _answer(self, request: dict[str, Any]) -> None:
-        """Its questions enforce nothing, since it could act without asking. The sandbox is what confines it."""
+    def _open_session(self, result: dict[str, Any]) -> Iterator[Report]:
+        opening = self._opening
+        servers = []
+        if opening.bridge:
+            servers.append({"name": SERVER, "command": opening.bridge[0], "args": opening.bridge[1:], "env": []})
+        version = result.get("protocolVersion")
+        if version != _VERSION:
+            yield Ended(f"it speaks version {version} of the protocol, and Ramet version {_VERSION}")
+        elif not opening.thread:
+            self._ask("session/new", cwd=opening.folder, mcpServers=servers)
+        elif result.get("agentCapabilities", {}).get("loadSession"):
+            self._ask("session/load", sessionId=opening.thread, cwd=opening.folder, mcpServers=servers)
+        else:
+            yield Ended("it cannot load a conversation")
+
+    def _on_session_opened(self, result: dict[str, Any]) -> Iterator[Report]:
+        self._session = str(self._opening.thread or result["sessionId"])
+        yield Opened(self._session)
+        model = self._opening.model
+        if not model:
+            return
+        for option in result.get("configOptions") or ():
+            if option.get("category") == "model":
+                self._ask("session/set_config_option", sessionId=self._session, configId=option["id"], value=model)
+                return
+        yield Ended("it offers no choice of model. Name the model in its args instead")
+
+    def _on_request(self, request: dict[str, Any]) -> None:
+        """Allow whatever the agent asks. It could act without asking, so only the sandbox can confine it."""
         if request["method"] != "session/request_permission":
             self._send(id=request["id"], error={"code": _METHOD_NOT_FOUND, "message": "Method not found"})
             return
@@ -119,25 +129,26 @@ class Acp(AgentProtocol):
         outcome = {"outcome": "selected", "optionId": chosen} if chosen else {"outcome": "cancelled"}
         self._send(id=request["id"], result={"outcome": outcome})
 
-    def _update(self, update: dict[str, Any]) -> Iterator[Report]:
+    def _on_update(self, update: dict[str, Any]) -> Iterator[Report]:
         kind = update["sessionUpdate"]
         if kind == "agent_message_chunk":
             self._text.append(text_of(update["content"]))
         elif kind in ("tool_call", "tool_call_update"):
-            name, status = str(update["toolCallId"]), update.get("status")
-            yield from self._flush()
-            if kind == "tool_call":
-                self._unannounced[name] = {}
-            if (known := self._unannounced.get(name)) is not None:
-                known |= {key: value for key, value in update.items() if value}
-                if status not in (None, "pending"):
-                    del self._unannounced[name]
-                    sort, title = known.get("kind", "other"), known.get("title", "")
-                    yield Called(name, title if sort == "other" else sort, known.get("rawInput", {"title": title}))
-            if status in ("completed", "failed"):
-                yield Returned(
-                    name, text_of(update.get("content")) or text_of(update.get("rawOutput")), status == "failed"
-                )
+            yield from self._on_tool_update(update, is_new=kind == "tool_call")
+
+    def _on_tool_update(self, update: dict[str, Any], *, is_new: bool) -> Iterator[Report]:
+        call_id = str(update["toolCallId"])
+        status = update.get("status")
+        yield from self._flush()
+        if is_new:
+            self._unannounced[call_id] = {}
+        if call_id in self._unannounced:
+            self._unannounced[call_id] |= {key: value for key, value in update.items() if value}
+            if status not in (None, "pending"):
+                yield _called(call_id, self._unannounced.pop(call_id))
+        if status in ("completed", "failed"):
+            output = text_of(update.get("content")) or text_of(update.get("rawOutput"))
+            yield Returned(call_id, output, failed=status == "failed")
 
     def _flush(self) -> Iterator[Said]:
         if text := "".join(self._text).strip():
@@ -153,9 +164,37 @@ class Acp(AgentProtocol):
         self.outbox.append(json.dumps({"jsonrpc": "2.0", **fields}) + "\n")
 
 
-def _usage(counts: object) -> Usage | None:
-    """Agents differ on whether their count of input holds the cached tokens. Their total always does."""
-    total, output, thought, cached = (
-        count_in(counts, name) for name in ("totalTokens", "outputTokens", "thoughtTokens", "cachedReadTokens")
+def _called(call_id: str, fields: dict[str, Any]) -> Called:
+    kind = fields.get("kind", "other")
+    title = fields.get("title", "")
+    name = title if kind == "other" else kind
+    return Called(call_id, name, fields.get("rawInput", {"title": title}))
+
+
+def _error_text(error: object) -> str:
+    if not isinstance(error, dict):
+        return str(error)
+    text = str(error.get("message"))
+    if error.get("data"):
+        text += f" {json.dumps(error['data'])}"
+    return text
+
+
+def _stop_error(reason: str) -> str | None:
+    """Return what went wrong in a turn that stopped for `reason`, or None if it ended well."""
+    if reason == "end_turn":
+        return None
+    return _STOPS.get(reason, f"it stopped: {reason}")
+
+
+def _usage(counts: object) -> Usage:
+    """Return the usage that an agent reports for its turn."""
+    total = count_in(counts, "totalTokens")
+    output = count_in(counts, "outputTokens")
+    # Agents differ on whether their count of input holds the cached tokens. Their total always does.
+    input_tokens = max(total - output, 0) if total else count_in(counts, "inputTokens")
+    return Usage(
+        input_tokens=input_tokens,
+        output_tokens=output + count_in(counts, "thoughtTokens"),
+        cache_read_tokens=count_in(counts, "cachedReadTokens"),
     )
-    return Usage(max(total - output, 0), output + thought, cached) if total else None

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from ramet.supervisor.agents.external.acp import Acp
 from ramet.supervisor.agents.external.protocol import AgentProtocol, Opening
 from ramet.supervisor.log import keys
-from ramet.supervisor.models.providers import Api, Route
+from ramet.supervisor.models.providers import Provider, Route
 
 # How long an agent must be ready to wait for one of Ramet's tools. A wait for children is cut to fit.
 TOOL_SECONDS = 600
@@ -27,47 +27,59 @@ class Login:
 
 
 @dataclass(frozen=True)
-class Gateway:
-    api: Api
+class ProxyAccess:
+    """How an agent reaches its ModelProxy from inside the sandbox."""
+
+    provider: Provider  # whose API the agent must speak
     url: str
-    key: str
+    key: str  # a dummy, which only that proxy takes
     own_server: bool
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The provider's usual environment variables, set so that they lead to the proxy."""
+        provider = self.provider
+        return {provider.url_variable: self.url + provider.path_prefix, provider.key_variables[0]: self.key}
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The arguments, variables and files with which an agent's program is started."""
+
     args: list[str]
     env: dict[str, str]
     files: dict[str, str] = field(default_factory=dict)  # relative to its private home
 
 
 class Adapter:
+    """The base for each kind of agent: where its login is, how it is started, and how it is spoken to."""
+
     protocol: ClassVar[type[AgentProtocol]] = Acp
     reads_results: ClassVar[bool] = True  # whatever a tool returns reaches its model
-    package: ClassVar[str] = ""
-    sign_in: ClassVar[str] = ""
-    apis: tuple[Api, ...] = ()
+    package: ClassVar[str] = ""  # on npm
+    sign_in: ClassVar[str] = ""  # what the user does to log in
+    providers: tuple[Provider, ...] = ()
 
     def login(self, model: str | None) -> Login | Route | None:
-        """The user's, or a key that its own files hold. None if the user is logged out."""
+        """Return the user's login, or a key that the agent's own files hold, or None if the user is logged out."""
         raise NotImplementedError
 
-    def recipe(self, home: Path, opening: Opening, model: str | None, gateway: Gateway | None) -> Recipe:
+    def recipe(self, home: Path, opening: Opening, model: str | None, proxy: ProxyAccess | None) -> Recipe:
+        """Return how to start the program. `proxy` is None for an agent on a login."""
         raise NotImplementedError
 
 
 def read_login(path: Path) -> dict[str, Any]:
-    """Empty if it is absent or damaged. Whatever in it could be a token is kept out of the log from now on."""
+    """Return a login file's contents, or nothing if it is absent or damaged. Its tokens are kept out of the log."""
     try:
-        found = json.loads(path.read_bytes(), object_hook=_remember)
+        found = json.loads(path.read_bytes(), object_hook=_remember_secrets)
     except (OSError, ValueError):
         return {}
     return found if isinstance(found, dict) else {}
 
 
-def _remember(table: dict[str, Any]) -> dict[str, Any]:
-    secret = ("token", "key", "access", "refresh", "secret")
-    keys.logins.update(
-        value for name, value in table.items() if isinstance(value, str) and name.lower().endswith(secret)
-    )
+def _remember_secrets(table: dict[str, Any]) -> dict[str, Any]:
+    for name, value in table.items():
+        if isinstance(value, str) and name.lower().endswith(("token", "key", "access", "refresh", "secret")):
+            keys.logins.add(value)
     return table

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ramet.supervisor.agents.external.adapter import TOOL_SECONDS, Adapter, Gateway, Login, Recipe, read_login
+from ramet.supervisor.agents.external.adapter import TOOL_SECONDS, Adapter, Login, ProxyAccess, Recipe, read_login
 from ramet.supervisor.agents.external.protocol import (
     AgentProtocol,
     Called,
@@ -36,43 +36,54 @@ class ClaudeStream(AgentProtocol):
         if kind == "system" and message.get("subtype") == "init":
             yield Opened(message["session_id"])
         elif kind in ("assistant", "user") and not message.get("error"):
-            for block in message["message"]["content"]:
-                if block["type"] == "tool_use":
-                    yield Called(block["id"], block["name"], block["input"])
-                elif block["type"] == "tool_result":
-                    yield Returned(block["tool_use_id"], text_of(block.get("content")), bool(block.get("is_error")))
-                elif block["type"] == "text" and kind == "assistant":
-                    yield Said(block["text"])
+            yield from _reports_in(message["message"]["content"], from_assistant=kind == "assistant")
         elif kind == "result":
             error = message.get("result") or text_of(message.get("errors")) or message["subtype"]
             yield Ended(error if message.get("is_error") else None, read_usage(message.get("usage")))
+
+
+def _reports_in(blocks: list[dict[str, Any]], *, from_assistant: bool) -> Iterator[Report]:
+    for block in blocks:
+        if block["type"] == "tool_use":
+            yield Called(block["id"], block["name"], block["input"])
+        elif block["type"] == "tool_result":
+            yield Returned(block["tool_use_id"], text_of(block.get("content")), failed=bool(block.get("is_error")))
+        elif block["type"] == "text" and from_assistant:
+            yield Said(block["text"])
 
 
 class Claude(Adapter):
     protocol = ClaudeStream
     package = "@anthropic-ai/claude-code"
     sign_in = f"run `claude setup-token` and put what it prints in {_TOKEN}"
-    apis = (ANTHROPIC,)
+    providers = (ANTHROPIC,)
 
     def login(self, model: str | None) -> Login | None:
         if token := os.environ.get(_TOKEN, "").strip():
-            return Login(_TOKEN, _HOSTS, {_TOKEN: token})
+            return Login(_TOKEN, _HOSTS, env={_TOKEN: token})
         file = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", ".credentials.json")
         # Only the access token: a child that refreshed the login would log the user out.
         stored = read_login(file).get("claudeAiOauth")
-        if isinstance(stored, dict) and isinstance(token := stored.get("accessToken", ""), str) and token:
-            if isinstance(ends := stored.get("expiresAt"), int | float) and ends / 1000 < time.time():
-                raise BadInput(f"The login in {file} has expired. Run `claude` once to renew it, or {self.sign_in}.")
-            advice = f"That login lasts a few hours. For one that lasts a year, {self.sign_in}."
-            return Login(str(file), _HOSTS, {_TOKEN: token}, advice=advice)
-        return None
+        if not isinstance(stored, dict):
+            return None
+        access_token = stored.get("accessToken")
+        if not access_token or not isinstance(access_token, str):
+            return None
+        expires_ms = stored.get("expiresAt")
+        if isinstance(expires_ms, int | float) and expires_ms / 1000 < time.time():
+            raise BadInput(f"The login in {file} has expired. Run `claude` once to renew it, or {self.sign_in}.")
+        advice = f"That login lasts a few hours. For one that lasts a year, {self.sign_in}."
+        return Login(str(file), _HOSTS, env={_TOKEN: access_token}, advice=advice)
 
-    def recipe(self, home: Path, opening: Opening, model: str | None, gateway: Gateway | None) -> Recipe:
+    def recipe(self, home: Path, opening: Opening, model: str | None, proxy: ProxyAccess | None) -> Recipe:
         servers = {SERVER: {"command": opening.bridge[0], "args": opening.bridge[1:]}} if opening.bridge else {}
         args = ["--print", "--output-format=stream-json", "--verbose", "--dangerously-skip-permissions"]
         args += [f"--disallowedTools={_LEFT_OUT}", "--settings", json.dumps({"sandbox": {"enabled": False}})]
         args += ["--strict-mcp-config", f"--mcp-config={home / 'mcp.json'}"]
-        args += [f"--model={model}"] * bool(model) + [f"--resume={opening.thread}"] * bool(opening.thread)
+        if model:
+            args.append(f"--model={model}")
+        if opening.thread:
+            args.append(f"--resume={opening.thread}")
         env = {
             "CLAUDE_CONFIG_DIR": str(home),
             "IS_SANDBOX": "1",  # or it refuses to skip its prompts for root
@@ -81,5 +92,6 @@ class Claude(Adapter):
             "ENABLE_TOOL_SEARCH": "false",  # or it hides the subagent tools until it searches for them
             "MCP_TOOL_TIMEOUT": str(TOOL_SECONDS * 1000),
         }
-        env |= {"ANTHROPIC_BASE_URL": gateway.url, "ANTHROPIC_API_KEY": gateway.key} if gateway else {}
+        if proxy:
+            env |= proxy.variables
         return Recipe(args, env, {"mcp.json": json.dumps({"mcpServers": servers})})

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from ramet.supervisor.agents.external.adapter import Adapter, Gateway, Login, Recipe, read_login
+from ramet.supervisor.agents.external.adapter import Adapter, Login, ProxyAccess, Recipe, read_login
 from ramet.supervisor.agents.external.protocol import Opening
-from ramet.supervisor.models.providers import APIS
+from ramet.supervisor.models.providers import PROVIDERS
 from ramet.supervisor.settings.access import AgentTable
 
 # Toolchains that are found through the home folder, which for this agent is another.
@@ -16,23 +16,23 @@ class Custom(Adapter):
     sign_in = "log in with it, so that the files in its setting `login` exist"
 
     def __init__(self, table: AgentTable) -> None:
-        self.apis = (APIS[table.api],) if table.api else ()
+        self.providers = (PROVIDERS[table.api],) if table.api else ()
         self._table = table
 
     def login(self, model: str | None) -> Login | None:
-        files = {name[2:]: Path(name).expanduser() for name in self._table.login}
-        if (self.apis and not files) or not all(file.is_file() for file in files.values()):
+        files = {name[len("~/") :]: Path(name).expanduser() for name in self._table.login}
+        # An agent that names no API needs neither a key nor a login file.
+        if self.providers and not files:
+            return None
+        if not all(file.is_file() for file in files.values()):
             return None
         for file in files.values():
-            read_login(file)
+            read_login(file)  # which keeps its tokens out of the log
         contents = {name: file.read_text(errors="replace") for name, file in files.items()}
-        return Login(", ".join(self._table.login) or "its own settings", (), files=contents)
+        return Login(", ".join(self._table.login) or "its own settings", hosts=(), files=contents)
 
-    def recipe(self, home: Path, opening: Opening, model: str | None, gateway: Gateway | None) -> Recipe:
+    def recipe(self, home: Path, opening: Opening, model: str | None, proxy: ProxyAccess | None) -> Recipe:
         env = {name: os.environ.get(name) or str(Path.home() / usual) for name, usual in _TOOLCHAINS.items()}
-        if gateway:
-            env |= {
-                gateway.api.url_variable: gateway.url + gateway.api.prefix,
-                gateway.api.key_variables[0]: gateway.key,
-            }
+        if proxy:
+            env |= proxy.variables
         return Recipe([], env | {"HOME": str(home)})

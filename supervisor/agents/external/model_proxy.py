@@ -1,36 +1,39 @@
-"""The gateway of one agent: it takes calls with a dummy key, and logs, sends and counts them with the real one."""
+"""The server that an external agent takes for its provider. The manual calls it Ramet's gateway.
+
+The agent calls it with a dummy key. Each model call is metered like the built-in agent's, logged, and sent on with
+the user's real key, which so never enters the sandbox. The reply is passed back as it arrives, and its usage is read
+on the way. Trying again is left to the agent.
+"""
 
 import hashlib
-import json
 import secrets
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 
 import h11
 import httpx2
 import trio
 
-from ramet.supervisor.errors import BadInput, TaskFailure, Unavailable
-from ramet.supervisor.log import events as e
+from ramet.supervisor.agents.external.http_exchange import Exchange, Headers, Refused, Request
+from ramet.supervisor.errors import TaskFailure, Unavailable
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.keys import without_key
-from ramet.supervisor.models.budget import Budget, require_steps
-from ramet.supervisor.models.gateway import LONGEST_PAUSE, Gateway
-from ramet.supervisor.models.limiter import CROWDED
+from ramet.supervisor.models.gateway import LONGEST_PAUSE
+from ramet.supervisor.models.json_text import json_object
+from ramet.supervisor.models.metering import Meter, MeteredCall
 from ramet.supervisor.models.prices import Pricing
-from ramet.supervisor.models.providers import Route
-from ramet.supervisor.models.restrictions import require_permitted
-from ramet.supervisor.models.sizes import BYTES_EACH
-from ramet.supervisor.models.usage import Meter
-from ramet.supervisor.models.wire import ModelError, broken, json_object, refusal
+from ramet.supervisor.models.provider_errors import CROWDED, OUT_OF_CREDIT, RATE_LIMITED, broken, refusal
+from ramet.supervisor.models.providers import PROVIDERS, Route
+from ramet.supervisor.models.restrictions import Restricted
+from ramet.supervisor.models.sizes import tokens_for
+from ramet.supervisor.models.usage import UsageReader
+from ramet.supervisor.models.wire import ModelError
 from ramet.supervisor.scheduling.run import Run
-from ramet.supervisor.settings.models import facts_of
 from ramet.supervisor.text import one_line
 
-_MAX_BODY = 64 << 20
-_AT_ONCE = 8
-_KEY_HEADERS = (b"authorization", b"x-api-key", b"x-goog-api-key")
-_OF_THE_CONNECTION = (
+_REQUESTS_AT_ONCE = 8
+_KEY_HEADERS = {provider.key_header.encode() for provider in PROVIDERS.values()}
+_CONNECTION_HEADERS = {
     b"host",
     b"connection",
     b"keep-alive",
@@ -38,163 +41,133 @@ _OF_THE_CONNECTION = (
     b"transfer-encoding",
     b"upgrade",
     b"expect",
-)
-
-
-class _Refused(Exception):
-    def __init__(self, status: int, text: str) -> None:
-        self.status = status
-        self.body = json.dumps({"type": "error", "error": {"type": "invalid_request_error", "message": text}}).encode()
+}
+_DROPPED_FROM_REQUESTS = {*_CONNECTION_HEADERS, *_KEY_HEADERS, b"accept-encoding"}
+_DROPPED_FROM_REPLIES = {*_CONNECTION_HEADERS, b"content-encoding", b"set-cookie"}
 
 
 class ModelProxy:
+    """Passes on the model calls of one agent, and nothing else that the key would allow."""
+
     def __init__(
-        self, run: Run, route: Route, models: Gateway, budget: Budget, give_up: Callable[[TaskFailure], None]
+        self, run: Run, route: Route, http: httpx2.AsyncClient, meter: Meter, give_up: Callable[[TaskFailure], None]
     ) -> None:
         """`give_up` is called when the agent should not go on, so that it need not run through its own retries."""
+        self.route = route
         self.dummy_key = f"ramet-{secrets.token_hex(16)}"
         self.last_error: ModelError | None = None  # unless a later call got through
-        self._run = run
-        self._route = route
-        self._http = models.http()
-        self._budget = budget
-        self._give_up = give_up
+        self._transcript = run.transcript
         self._settings = run.journal.state.settings
-        self._failures = 0
-        self._calls = run.attempt.replies
-        self._limiter = models.limiter(route.url)
-        self._at_once = trio.CapacityLimiter(_AT_ONCE)
+        self._http = http
+        self._meter = meter
+        self._give_up = give_up
+        self._failures = 0  # in a row
+        self._at_once = trio.CapacityLimiter(_REQUESTS_AT_ONCE)
 
     async def serve(self, stream: trio.SocketStream) -> None:
-        """One request a connection."""
-        wire = h11.Connection(h11.SERVER)
+        """Answer the one request of a connection."""
+        exchange = Exchange(stream)
         with suppress(h11.ProtocolError):
             try:
                 async with self._at_once:
-                    await self._pass_on(stream, wire, *await self._read(stream, wire))
-            except _Refused as refused:
-                await _begin(stream, wire, refused.status, [(b"content-type", b"application/json")])
-                await _send(stream, wire, h11.Data(refused.body))
-                await _send(stream, wire, h11.EndOfMessage())
+                    await self._answer(exchange, await exchange.read_request())
+            except Refused as refused:
+                await exchange.refuse(refused)
 
-    async def _read(self, stream: trio.SocketStream, wire: h11.Connection) -> tuple[h11.Request, bytes]:
-        request, body = None, bytearray()
-        while not isinstance(event := wire.next_event(), h11.EndOfMessage):
-            if event is h11.NEED_DATA:
-                wire.receive_data(await stream.receive_some())
-            elif isinstance(event, h11.Request):
-                request = event
-            elif not isinstance(event, h11.Data):
-                raise trio.BrokenResourceError
-            elif len(body) > _MAX_BODY:
-                raise _Refused(413, "The request is too large.")
-            else:
-                body += event.data
-        assert request
-        # Where the loopback is not private, other programs can reach this port too.
-        given = (value.removeprefix(b"Bearer ") for name, value in request.headers if name in _KEY_HEADERS)
-        if not any(secrets.compare_digest(key, self.dummy_key.encode()) for key in given):
-            raise _Refused(401, "This is not the key that Ramet gave this agent.")
-        return request, bytes(body)
-
-    async def _pass_on(
-        self, stream: trio.SocketStream, wire: h11.Connection, request: h11.Request, body: bytes
-    ) -> None:
-        route, method, target = self._route, request.method.decode(), request.target.decode("latin-1")
-        line = f"{method} {target.partition('?')[0]}"
-        if call := route.api.calls.fullmatch(line):
-            model = one_line(
-                call.groupdict().get("model") or str((json_object(body.decode(errors="replace")) or {}).get("model"))
-            )
-            async with AsyncExitStack() as held:
-                await self._make_room(held, model, len(body))
-                await self._run.transcript.record(t.ModelRelayed(model, hashlib.sha256(body).hexdigest()))
-                await self._forward(stream, wire, request, body, model)
-        elif route.api.free.fullmatch(line):
-            await self._forward(stream, wire, request, body, None)
+    async def _answer(self, exchange: Exchange, request: Request) -> None:
+        self._require_dummy_key(request)
+        provider = self.route.provider
+        if match := provider.model_calls.fullmatch(request.line):
+            model = match.groupdict().get("model") or _model_in(request.body)
+            await self._call_model(exchange, request, one_line(model))
+        elif provider.free_calls.fullmatch(request.line):
+            await self._forward(exchange, request, call=None)
         else:
-            raise _Refused(404, "Ramet's gateway passes on model calls only.")
+            raise Refused(404, "Ramet's gateway passes on model calls only.")
 
-    async def _forward(
-        self, stream: trio.SocketStream, wire: h11.Connection, request: h11.Request, body: bytes, model: str | None
-    ) -> None:
-        route, method, target = self._route, request.method.decode(), request.target.decode("latin-1")
-        dropped = (*_OF_THE_CONNECTION, *_KEY_HEADERS, b"accept-encoding")
-        headers = [(name, value) for name, value in request.headers if name not in dropped]
-        headers += [(name.encode(), value.encode()) for name, value in route.login.items()]
-        url, meter = route.url + target.removeprefix(route.api.prefix), None
+    def _require_dummy_key(self, request: Request) -> None:
+        # Where the loopback is not private, other programs can reach this port too.
+        given = [value.removeprefix(b"Bearer ") for name, value in request.headers if name in _KEY_HEADERS]
+        if not any(secrets.compare_digest(key, self.dummy_key.encode()) for key in given):
+            raise Refused(401, "This is not the key that Ramet gave this agent.")
+
+    async def _call_model(self, exchange: Exchange, request: Request, model: str) -> None:
+        pricing = Pricing.on_route(self.route, model, self._settings.models)
         try:
-            async with self._http.stream(method, url, headers=headers, content=body) as reply:
-                unshown = (*_OF_THE_CONNECTION, b"content-encoding", b"set-cookie")
-                shown = [(name, value) for name, value in reply.headers.raw if name.lower() not in unshown]
-                if not reply.is_success:
-                    text = without_key((await reply.aread()).decode(errors="replace"), route.key)
-                    if model:
-                        self._note(refusal(reply.status_code, reply.headers, json_object(text) or text))
-                    await _begin(stream, wire, reply.status_code, shown)
-                    await _send(stream, wire, h11.Data(text.encode()))
+            async with self._meter.call(pricing, tokens_for(len(request.body))) as call:
+                await self._transcript.record(t.ModelRelayed(model, hashlib.sha256(request.body).hexdigest()))
+                await self._forward(exchange, request, call)
+        except Restricted as error:
+            self._transcript.append(t.ModelFailed(str(error)))
+            raise Refused(400, str(error)) from None
+        except TaskFailure as failure:
+            self._give_up(failure)
+            raise Refused(400, "This agent has made all the calls that Ramet allows it.") from None
+
+    async def _forward(self, exchange: Exchange, request: Request, call: MeteredCall | None) -> None:
+        """Send the request on, and its reply back. `call` is None for a request that generates nothing."""
+        url = self.route.url + request.target.removeprefix(self.route.provider.path_prefix)
+        headers = [(name, value) for name, value in request.headers if name not in _DROPPED_FROM_REQUESTS]
+        headers += [(name.encode(), value.encode()) for name, value in self.route.key_headers.items()]
+        try:
+            async with self._http.stream(request.method, url, headers=headers, content=request.body) as reply:
+                if reply.is_success:
+                    await self._relay_reply(exchange, reply, call)
                 else:
-                    meter = Meter(streamed="event-stream" in reply.headers.get("content-type", ""))
-                    await _begin(stream, wire, reply.status_code, shown)
-                    async for data in reply.aiter_bytes():
-                        meter.feed(data)
-                        await _send(stream, wire, h11.Data(data))
-                    if model:
-                        self.last_error, self._failures = None, 0
-                        self._limiter.served()
-            await _send(stream, wire, h11.EndOfMessage())
+                    await self._relay_error(exchange, reply, call)
+            await exchange.end_reply()
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            if model:
-                self._note(broken(error))
-            if wire.our_state is h11.SEND_RESPONSE:
-                raise _Refused(502, f"Ramet's gateway could not reach the provider: {broken(error)}") from None
+            if call:
+                self._note_failure(broken(error), call)
+            if exchange.can_refuse:
+                raise Refused(502, f"Ramet's gateway could not reach the provider: {broken(error)}") from None
+
+    async def _relay_reply(self, exchange: Exchange, reply: httpx2.Response, call: MeteredCall | None) -> None:
+        reader = UsageReader(streamed="event-stream" in reply.headers.get("content-type", ""))
+        # An agent may hang up as soon as it has what it needs. That is still one of its steps.
+        broke_off = False
+        try:
+            await exchange.begin_reply(reply.status_code, _headers_for_agent(reply))
+            async for data in reply.aiter_bytes():
+                reader.feed(data)
+                await exchange.send_data(data)
+        except httpx2.HTTPError:
+            broke_off = True
+            raise
         finally:
-            if model and meter:
-                self._run.journal.append(self._pricing(model).bill(self._run.attempt.number, meter.usage()))
-            elif model:
-                self._calls -= 1
+            if call:
+                reported = reader.reported()
+                output_bytes = 0 if reported.output_tokens else reader.output_bytes()
+                call.settle(reported, output_bytes, broken=broke_off)
+        if call:
+            self.last_error = None
+            self._failures = 0
 
-    def _name(self, model: str) -> str:
-        return model if self._route.own_server else f"{self._route.api.name}/{model}"
+    async def _relay_error(self, exchange: Exchange, reply: httpx2.Response, call: MeteredCall | None) -> None:
+        text = without_key((await reply.aread()).decode(errors="replace"), self.route.key)
+        if call:
+            self._note_failure(refusal(reply.status_code, reply.headers, json_object(text) or text), call)
+        await exchange.begin_reply(reply.status_code, _headers_for_agent(reply))
+        await exchange.send_data(text.encode())
 
-    def _pricing(self, model: str) -> Pricing:
-        vendor = None if self._route.own_server else self._route.api.name
-        return Pricing(model, vendor, self._route.url, facts_of(self._name(model), self._settings.models))
-
-    async def _make_room(self, held: AsyncExitStack, model: str, size: int) -> None:
-        """Under the same restrictions, budget and limiter as the built-in agent's calls."""
-        try:
-            require_permitted(self._settings, self._name(model), ())
-        except BadInput as error:
-            self._run.transcript.append(t.ModelFailed(str(error)))
-            raise _Refused(400, str(error)) from None
-        worst = self._pricing(model).bill(0, e.Usage(size // BYTES_EACH, self._settings.max_reply_tokens))
-        try:
-            await held.enter_async_context(self._budget.reserve(self._run.attempt.task, worst))
-            await held.enter_async_context(self._limiter.turn())
-            require_steps(self._run.journal.state, self._calls)
-        except TaskFailure as trouble:
-            self._give_up(trouble)
-            raise _Refused(400, "This agent has made all the calls that Ramet allows it.") from None
-        self._calls += 1
-
-    def _note(self, error: ModelError) -> None:
-        self._run.transcript.append(t.ModelFailed(str(error)))
+    def _note_failure(self, error: ModelError, call: MeteredCall) -> None:
+        """Log a failed call, and give up if the agent's own retries cannot help."""
+        self._transcript.append(t.ModelFailed(str(error)))
         self.last_error = error
         if error.status in CROWDED:
-            self._limiter.refused(min(error.retry_after or 0, LONGEST_PAUSE))
-        self._failures += error.transient and error.status != 429
+            call.slow_down(min(error.retry_after or 0, LONGEST_PAUSE))
+        if error.transient and error.status != RATE_LIMITED:
+            self._failures += 1
         if error.status == 401:
-            self._give_up(TaskFailure(f"the model call failed: {str(error).rstrip('.')}. Check {self._route.source}."))
-        elif error.status == 402 or self._failures > self._settings.model_retries:
+            self._give_up(TaskFailure(f"the model call failed: {str(error).rstrip('.')}. Check {self.route.source}."))
+        elif error.status == OUT_OF_CREDIT or self._failures > self._settings.model_retries:
             self._give_up(Unavailable(f"its model is not available: {error}"))
 
 
-async def _begin(
-    stream: trio.SocketStream, wire: h11.Connection, status: int, headers: list[tuple[bytes, bytes]]
-) -> None:
-    await _send(stream, wire, h11.Response(status_code=status, headers=[*headers, (b"connection", b"close")]))
+def _model_in(body: bytes) -> str:
+    fields = json_object(body.decode(errors="replace")) or {}
+    return str(fields.get("model"))
 
 
-async def _send(stream: trio.SocketStream, wire: h11.Connection, event: h11.Event) -> None:
-    await stream.send_all(wire.send(event) or b"")
+def _headers_for_agent(reply: httpx2.Response) -> Headers:
+    return [(name, value) for name, value in reply.headers.raw if name.lower() not in _DROPPED_FROM_REPLIES]

@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ramet.supervisor.agents.external.adapter import TOOL_SECONDS, Adapter, Gateway, Login, Recipe, read_login
+from ramet.supervisor.agents.external.adapter import TOOL_SECONDS, Adapter, Login, ProxyAccess, Recipe, read_login
 from ramet.supervisor.agents.external.protocol import Opening
 from ramet.supervisor.extensions import SERVER
-from ramet.supervisor.models.providers import ANTHROPIC, APIS, GOOGLE, OPENAI, Route, with_key
+from ramet.supervisor.models.providers import ANTHROPIC, GOOGLE, OPENAI, PROVIDERS, Route, with_key
 
 _LOGIN = "opencode/auth.json"
 _HOSTS = {
@@ -19,24 +19,24 @@ _HOSTS = {
     "opencode-go": ("opencode.ai:443",),
     "openrouter": ("openrouter.ai:443",),
 }
-_OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "EMBEDDED_WEB_UI")
+_DISABLED_FEATURES = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "EMBEDDED_WEB_UI")
 
 
 class Opencode(Adapter):
     package = "opencode-ai"
     sign_in = "run `opencode auth login`"
-    apis = (ANTHROPIC, OPENAI, GOOGLE)
+    providers = (ANTHROPIC, OPENAI, GOOGLE)
 
     def login(self, model: str | None) -> Login | Route | None:
-        """Its file holds the logins of many providers, and a child gets only that of its model."""
+        """Return the login for the model's provider alone, although the file holds those of many."""
         file = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", _LOGIN)
         stored = read_login(file)
         provider = model.partition("/")[0] if model else next(iter(stored), "")
         if not isinstance(entry := stored.get(provider), dict):
             return None
-        if provider in APIS and entry.get("type") == "api":
-            return with_key(APIS[provider], str(file), str(entry.get("key")))
-        if provider in APIS:
+        if provider in PROVIDERS and entry.get("type") == "api":
+            return with_key(PROVIDERS[provider], str(file), str(entry.get("key")))
+        if provider in PROVIDERS:
             entry = entry | {"refresh": ""}  # a child that used it would log the user out
         # Left to choose, it would send the code to its maker's free model.
         files = {
@@ -47,7 +47,7 @@ class Opencode(Adapter):
             str(file), _HOSTS.get(provider, ()), files={name: json.dumps(held) for name, held in files.items()}
         )
 
-    def recipe(self, home: Path, opening: Opening, model: str | None, gateway: Gateway | None) -> Recipe:
+    def recipe(self, home: Path, opening: Opening, model: str | None, proxy: ProxyAccess | None) -> Recipe:
         config: dict[str, Any] = {
             "autoupdate": False,
             "share": "disabled",
@@ -56,16 +56,24 @@ class Opencode(Adapter):
             "agent": {"title": {"disable": True}},  # which would cost a model call
             "experimental": {"mcp_timeout": TOOL_SECONDS * 1000},
         }
-        if gateway:
-            name = SERVER if gateway.own_server else gateway.api.name
-            version = "v1beta" if gateway.api is GOOGLE else "v1"
-            provider: dict[str, Any] = {"options": {"baseURL": f"{gateway.url}/{version}", "apiKey": gateway.key}}
-            provider |= {"npm": "@ai-sdk/openai-compatible"} if gateway.own_server else {}
-            # Naming the model lets it use one that is newer than its own list.
-            provider |= {"models": {model: {}}} if model else {}
-            config |= {"enabled_providers": [name], "provider": {name: provider}}
-            model = model and f"{name}/{model}"
-        config |= {"model": model} if model else {}
+        if proxy:
+            name = SERVER if proxy.own_server else proxy.provider.name
+            config |= {"enabled_providers": [name], "provider": {name: _provider_config(proxy, model)}}
+            if model:
+                model = f"{name}/{model}"
+        if model:
+            config["model"] = model
         env = {f"XDG_{kind.upper()}_HOME": str(home / kind) for kind in ("data", "config", "state")}
-        env |= {f"OPENCODE_DISABLE_{name}": "true" for name in _OFF}
+        env |= {f"OPENCODE_DISABLE_{name}": "true" for name in _DISABLED_FEATURES}
         return Recipe(["acp", f"--cwd={opening.folder}"], env | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)})
+
+
+def _provider_config(proxy: ProxyAccess, model: str | None) -> dict[str, Any]:
+    version = "v1beta" if proxy.provider is GOOGLE else "v1"
+    config: dict[str, Any] = {"options": {"baseURL": f"{proxy.url}/{version}", "apiKey": proxy.key}}
+    if proxy.own_server:
+        config["npm"] = "@ai-sdk/openai-compatible"
+    if model:
+        # Naming the model lets it use one that is newer than its own list.
+        config["models"] = {model: {}}
+    return config

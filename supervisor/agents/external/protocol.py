@@ -1,7 +1,7 @@
 """What the ways of speaking to an agent have in common. None does any I/O."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ramet.supervisor.log.events import Usage
@@ -9,16 +9,22 @@ from ramet.supervisor.log.events import Usage
 
 @dataclass(frozen=True)
 class Opened:
+    """The agent has begun or loaded a conversation."""
+
     thread: str
 
 
 @dataclass(frozen=True)
 class Said:
+    """The agent has written to the user."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Called:
+    """The agent has begun a tool call."""
+
     id: str
     name: str
     arguments: object
@@ -26,6 +32,8 @@ class Called:
 
 @dataclass(frozen=True)
 class Returned:
+    """One of the agent's tool calls has finished."""
+
     id: str
     output: str
     failed: bool
@@ -33,10 +41,10 @@ class Returned:
 
 @dataclass(frozen=True)
 class Ended:
-    """Of a turn."""
+    """The agent has ended its turn."""
 
     error: str | None = None
-    usage: Usage | None = None  # by the agent's own account
+    usage: Usage = field(default_factory=Usage)  # by the agent's own account, and zero where it gives none
 
 
 Report = Opened | Said | Called | Returned | Ended
@@ -53,9 +61,12 @@ class Opening:
 
 
 class AgentProtocol:
-    """By default a process serves one turn, and reads its prompt up to the end of its input."""
+    """The base of the ways to speak to an agent. What is to be sent to it collects in `outbox`.
 
-    lasting = False
+    By default a process serves one turn, and reads its prompt up to the end of its input.
+    """
+
+    serves_many_turns = False
 
     def __init__(self, opening: Opening) -> None:
         self.outbox: list[str] = []
@@ -65,18 +76,19 @@ class AgentProtocol:
         self.outbox.append(text)
 
     def cancel(self) -> bool:
-        """Ask it to end the turn. False if only stopping its process will do that."""
+        """Ask the agent to end the turn. Return False if only stopping its process will do that."""
         return False
 
     def hear(self, message: dict[str, Any]) -> Iterator[Report]:
-        """May raise anything at a message of the wrong shape."""
+        """Yield what the message reports. This may raise anything at a message of the wrong shape."""
         raise NotImplementedError
 
 
 def text_of(content: object) -> str:
-    """A string, or the text in a list of content blocks."""
+    """Return the text in a string, a content block or a list of them."""
     if isinstance(content, list):
-        return "\n".join(filter(None, map(text_of, content)))
+        texts = [text_of(block) for block in content]
+        return "\n".join(text for text in texts if text)
     if isinstance(content, dict):
         return text_of(content.get("text") or content.get("content") or content.get("path") or "")
     return content if isinstance(content, str) else ""

@@ -13,7 +13,7 @@ from ramet.supervisor.agents.external.gemini import Gemini
 from ramet.supervisor.agents.external.opencode import Opencode
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.models import providers
-from ramet.supervisor.models.providers import Route
+from ramet.supervisor.models.providers import PROVIDERS, Provider, Route
 from ramet.supervisor.settings.access import AgentTable
 from ramet.supervisor.settings.choice import BUILT_IN, Choice, agent_names
 from ramet.supervisor.settings.schema import Settings
@@ -22,14 +22,16 @@ from ramet.supervisor.text import did_you_mean
 ADAPTERS: dict[str, Adapter] = {"claude": Claude(), "codex": Codex(), "gemini": Gemini(), "opencode": Opencode()}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ResolvedAgent:
+    """An external agent that can be started: its program, its model, and its key or login."""
+
     name: str
     adapter: Adapter
     table: AgentTable
     program: Path
     model: str | None
-    named: str | None  # the same, as the user wrote it, unless that was for any agent of its vendor
+    model_as_written: str | None  # by the user, unless that was for any agent of its vendor
     access: Route | Login
 
     @property
@@ -41,24 +43,27 @@ class ResolvedAgent:
 
     @property
     def full_model(self) -> str | None:
-        """As settings name it."""
-        vendors = (
-            [api.name for api in self.adapter.apis]
-            if isinstance(self.access, Login)
-            else []
-            if self.access.own_server
-            else [self.access.api.name]
-        )
-        return f"{vendors[0]}/{self.model}" if self.model and len(vendors) == 1 else self.model
+        """The model's name as the settings write it."""
+        if isinstance(self.access, Login):
+            vendors = self.adapter.providers
+        elif self.access.own_server:
+            vendors = ()
+        else:
+            vendors = (self.access.provider,)
+        if self.model and len(vendors) == 1:
+            return f"{vendors[0].name}/{self.model}"
+        return self.model
 
     @property
     def places(self) -> list[str]:
-        """Where its prompts can go."""
-        return [*(self.access.hosts if isinstance(self.access, Login) else [self.access.url]), *self.table.network]
+        """The hosts and addresses that its prompts can go to."""
+        if isinstance(self.access, Login):
+            return [*self.access.hosts, *self.table.network]
+        return [self.access.url, *self.table.network]
 
     def __str__(self) -> str:
         if isinstance(self.access, Login):
-            hosts = ", ".join(entry.removesuffix(":443") for entry in (*self.access.hosts, *self.table.network))
+            hosts = ", ".join(entry.removesuffix(":443") for entry in self.places)
             login = f"the login in {self.access.source}, which its commands can read"
             return f"{self.name} gets {login}, and reaches {hosts or 'no host'}"
         place = self.access.url if self.access.own_server else f"the key in {self.access.source}"
@@ -66,12 +71,13 @@ class ResolvedAgent:
 
 
 def installed(settings: Settings) -> list[str]:
-    """The other vendors' agents that are on the PATH or in the settings."""
+    """Return the other vendors' agents that are on the PATH or in the settings."""
     others = (name for name in agent_names(settings) if name != BUILT_IN)
     return [name for name in others if name in settings.agents or shutil.which(name)]
 
 
 def resolve_agent(settings: Settings, choice: Choice) -> ResolvedAgent:
+    """Return the chosen agent. Raise BadInput if it is unknown, not installed or not logged in."""
     name = choice.agent
     if name not in ADAPTERS and name not in settings.agents:
         hint = did_you_mean(name, agent_names(settings)) or f" The agents are: {', '.join(agent_names(settings))}."
@@ -82,41 +88,71 @@ def resolve_agent(settings: Settings, choice: Choice) -> ResolvedAgent:
         fix = f"Install it: npm install -g {adapter.package}" if adapter.package else "Check its `command`."
         raise BadInput(f'The agent {name} needs the program "{table.command or name}", which was not found. {fix}')
     access, model = _access(settings, choice, adapter)
-    named = choice.model if choice.meant or model == choice.model else None
-    return ResolvedAgent(name, adapter, table, Path(program).absolute(), model, named, access)
+    return ResolvedAgent(
+        name=name,
+        adapter=adapter,
+        table=table,
+        program=Path(program).absolute(),
+        model=model,
+        model_as_written=choice.model if choice.meant or model == choice.model else None,
+        access=access,
+    )
 
 
 def _access(settings: Settings, choice: Choice, adapter: Adapter) -> tuple[Route | Login, str | None]:
-    """A key comes before the user's own server, and that before a login."""
-    any_vendor = len(adapter.apis) > 1
+    """Return how the agent reaches a model, and the name under which it is given that model.
+
+    A key comes before the user's own server, and that before a login.
+    """
+    any_vendor = _takes_any_vendor(adapter)
     if settings.base_url and any_vendor and choice.model:
         return providers.to_server(providers.OPENAI, settings.base_url), choice.model
-    vendor, slash, bare = (choice.model or "").partition("/")
-    apis = [api for api in adapter.apis if api.name == vendor]
-    if apis and slash:
-        model: str | None = bare
-    elif choice.meant or (
-        choice.agent == settings.agent and not settings.base_url and (any_vendor or vendor not in providers.APIS)
-    ):
-        if (
-            adapter.apis
-            and not settings.base_url
-            and choice.model
-            and (not slash if any_vendor else vendor in providers.APIS)
-        ):
-            needs = "PROVIDER/NAME" if any_vendor else f"a model of {adapter.apis[0].name}"
-            raise BadInput(f'The agent {choice.agent} cannot use the model "{choice.model}". It needs {needs}.')
-        model, apis = choice.model, [] if any_vendor and choice.model else list(adapter.apis)
-    else:
-        model, apis = None, list(adapter.apis)  # the session's model is for another agent
+    model, candidates = _model_and_providers(settings, choice, adapter)
+    for provider in candidates:
+        if route := providers.to_vendor(provider):
+            return route, model
+    if settings.base_url and adapter.providers and not any_vendor:
+        return providers.to_server(adapter.providers[0], settings.base_url), choice.model
+    found = adapter.login(choice.model if model else None)
+    if not found:
+        keys = " or ".join(provider.key_variables[0] for provider in candidates)
+        opening = f"Set {keys}, or" if keys else "To log in,"
+        raise BadInput(f"The agent {choice.agent} is not logged in. {opening} {adapter.sign_in}.")
+    if model and any_vendor and isinstance(found, Login):
+        return found, choice.model  # whose vendor tells the agent which of its logins to use
+    return found, model
 
-    if route := next(filter(None, map(providers.to_vendor, apis)), None):
-        return route, model
-    if settings.base_url and adapter.apis and not any_vendor:
-        return providers.to_server(adapter.apis[0], settings.base_url), choice.model
-    if found := adapter.login(choice.model if model else None):
-        return found, choice.model if model and any_vendor and isinstance(found, Login) else model
-    keys = " or ".join(api.key_variables[0] for api in apis)
-    raise BadInput(
-        f"The agent {choice.agent} is not logged in. {f'Set {keys}, or' if keys else 'To log in,'} {adapter.sign_in}."
-    )
+
+def _model_and_providers(settings: Settings, choice: Choice, adapter: Adapter) -> tuple[str | None, list[Provider]]:
+    """Return the agent's model, or None for its default, and the providers whose keys could serve that."""
+    vendor, slash, bare_name = (choice.model or "").partition("/")
+    if slash and vendor in PROVIDERS and PROVIDERS[vendor] in adapter.providers:
+        return bare_name, [PROVIDERS[vendor]]
+    if not choice.model or not _is_meant_for_agent(settings, choice, adapter, vendor):
+        return None, list(adapter.providers)
+    any_vendor = _takes_any_vendor(adapter)
+    if adapter.providers and not settings.base_url:
+        if any_vendor and not slash:
+            raise _wrong_model(choice, "PROVIDER/NAME")
+        if not any_vendor and vendor in PROVIDERS:
+            raise _wrong_model(choice, f"a model of {adapter.providers[0].name}")
+    if any_vendor:
+        return choice.model, []  # its vendor is one that only the agent knows
+    return choice.model, list(adapter.providers)
+
+
+def _is_meant_for_agent(settings: Settings, choice: Choice, adapter: Adapter, vendor: str) -> bool:
+    """Return whether the chosen model is for this agent, and is not the session's model for another."""
+    if choice.meant:
+        return True
+    if choice.agent != settings.agent or settings.base_url:
+        return False
+    return _takes_any_vendor(adapter) or vendor not in PROVIDERS
+
+
+def _takes_any_vendor(adapter: Adapter) -> bool:
+    return len(adapter.providers) > 1
+
+
+def _wrong_model(choice: Choice, needs: str) -> BadInput:
+    return BadInput(f'The agent {choice.agent} cannot use the model "{choice.model}". It needs {needs}.')

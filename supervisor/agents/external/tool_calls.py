@@ -21,31 +21,36 @@ _MAX_WAITING = 256
 
 @dataclass(eq=False)
 class PendingCall:
+    """A call of one of Ramet's tools, for whose answer the agent waits."""
+
     call: ToolCall
-    answer: tuple[str, bool] = ("Not run: your turn was stopped first.", True)
+    answer: tuple[str, bool] = ("Not run: your turn was stopped first.", True)  # the output, and whether it failed
     done: trio.Event = field(default_factory=trio.Event)
     abandoned: bool = False  # the agent has stopped waiting for it
 
 
 class ToolCallQueue:
-    """Calls wait here, since they need the worker, which one task uses at a time."""
+    """The queue in which an agent's calls wait, since they need the worker, which one task uses at a time."""
 
-    def __init__(self, ring: Callable[[], None]) -> None:
+    def __init__(self, wake: Callable[[], None]) -> None:
         self.schemas: Sequence[ToolSchema] = ()
         self.pending: deque[PendingCall] = deque()
-        self._ring = ring
+        self._wake = wake
         self._password = secrets.token_hex(16)
 
     def bridge(self, port: int) -> list[str]:
+        """Return the command that the agent runs as its MCP server."""
         return [shutil.which("bash") or "bash", "-c", _BRIDGE, "ramet", str(port), self._password]
 
     def clear(self) -> None:
+        """Answer each waiting call as not run."""
         while self.pending:
             self.pending.pop().done.set()
 
     async def serve(self, stream: trio.SocketStream) -> None:
         lines = Lines(stream)
-        if secrets.compare_digest((await anext(lines, "")).encode(), self._password.encode()):
+        password = await anext(lines, "")
+        if secrets.compare_digest(password.encode(), self._password.encode()):
             # Whatever a client does to its own connection ends that connection alone.
             with suppress(Exception):
                 await serve_tools(lines, self.schemas, self._use)
@@ -56,9 +61,9 @@ class ToolCallQueue:
         pending = PendingCall(ToolCall(f"ramet-{secrets.token_hex(4)}", name, json.dumps(arguments)))
         self.pending.append(pending)
         try:
-            self._ring()
+            self._wake()
             await pending.done.wait()
         finally:
             pending.abandoned = not pending.done.is_set()
-            self._ring()
+            self._wake()
         return pending.answer

@@ -38,11 +38,18 @@ Start your answer with one word on a line of its own: PASS or FAIL. Then give ea
 
 
 def verdict(answer: str, yes: str, no: str) -> bool | None:
-    """From the first line, or a last one that is nothing else. A yes must not be the start of a sentence."""
-    first, last = answer.strip().split("\n")[0], answer.strip().split("\n")[-1]
+    """Return True if the answer says `yes`, False if it says `no`, and None if it is unclear.
+
+    The verdict starts the first line, or is all of the last. A yes that only starts a sentence does not count.
+    """
+    lines = answer.strip().split("\n")
+    first = lines[0]
+    last = lines[-1]
     if re.match(rf"(?i)\W*(verdict\W+)?{no}", first):
         return False
     if re.match(rf"(?i)[\s#*_`]*(verdict\W+)?{yes}(e?d)?[*_`]*\s*($|[.:(\u2013\u2014-])", first):
         return True
     found = re.fullmatch(rf"(?i)[\s#*_`]*(?:verdict\W+)?({yes}|{no})\W*", last)
-    return found[1].upper() == yes if found else None
+    if not found:
+        return None
+    return found[1].upper() == yes

@@ -27,14 +27,20 @@ from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.models.gateway import Caller, Gateway, TooLong
 from ramet.supervisor.models.wire import REVISION
 from ramet.supervisor.settings.models import ModelTable
+from support.metering import bills, meter_for, start_journal
 from support.standin import KEY, Refuse, Reply
 
 SCHEMAS = tuple(tool.arguments.schema() for tool in all_tools())
 
 
 class Talk:
+    """One agent's conversation with the stand-in, in a session of its own."""
+
     def __init__(self, gateway, endpoint, path):
-        self.gateway, self.endpoint, self.path = gateway, endpoint, path
+        self.gateway = gateway
+        self.endpoint = endpoint
+        self.path = path
+        self.journal = start_journal(path.with_suffix(".session"))
         self.transcript = Transcript(Writer(self._reader()), t.Conversation())
         self.transcript.append(t.AgentStarted(endpoint.api, endpoint.model, 100, "System.", SCHEMAS, "high", REVISION))
         self.transcript.append(t.UserSaid("Hi \udcff"))
@@ -42,8 +48,9 @@ class Talk:
     def _reader(self):
         return Reader(self.path, t.Step, Blobs(self.path.parent / "blobs"))
 
-    async def ask(self):
-        return await self.gateway.ask(self.endpoint, self.transcript)
+    async def ask(self, caller=None):
+        meter = meter_for(self.journal, self.gateway.limiter)
+        return await self.gateway.ask(self.endpoint, self.transcript, meter, caller)
 
     def logged(self, kind):
         return [entry.event for entry in self._reader().new_entries() if isinstance(entry.event, kind)]
@@ -75,7 +82,9 @@ async def test_a_streamed_reply_goes_back_in_the_shape_of_the_sdks_types(talk, s
     asked = [("shell", {"command": "é"}), ("subagent_status", {}), ("shell", '{"command": "cut')]
     standin.script("Hi", Reply("On it.", asked, thinking="Hmm."), Reply(""), "Bye.")
     reply = await talk.ask()
-    assert (reply.text, reply.stop, astuple(reply.usage)[:4]) == ("On it.", "end", (100, 10, 40, 0))
+    assert reply.text == "On it."
+    assert reply.stop == "end"
+    assert astuple(reply.usage)[:4] == (100, 10, 40, 0)
     assert [call.name for call in reply.calls] == [name for name, _ in asked]
     assert [json.loads(call.arguments) for call in reply.calls[:2]] == [{"command": "é"}, {}]
     for call in reply.calls:
@@ -159,10 +168,8 @@ async def test_a_compatible_server_never_gets_a_vendors_credentials(keys, standi
     await talk.ask()
     await talk.gateway.aclose()
     (request,) = standin.requests
-    assert (request.body["model"], request.headers.get("authorization", "")) == (
-        "openai/m",
-        own_key and "Bearer own-key",
-    )
+    assert request.body["model"] == "openai/m"
+    assert request.headers.get("authorization", "") == (own_key and "Bearer own-key")
     assert KEY not in str(request.headers)
 
 
@@ -174,7 +181,8 @@ async def test_a_provider_that_cannot_be_reached_is_unavailable_rather_than_a_fa
         with pytest.raises(Unavailable, match="Is a server running at") as outage:
             await talk.ask()
     await talk.gateway.aclose()
-    assert (len(talk.logged(t.ModelCalled)), outage.value.over()) == (2, False)
+    assert len(talk.logged(t.ModelCalled)) == 2
+    assert outage.value.over() is False
 
 
 @pytest.mark.parametrize("other", ["anthropic/n", "openai/n"])
@@ -217,7 +225,9 @@ async def test_a_wait_of_hours_pauses_instead(talk, standin):
 
 async def test_siblings_wait_until_the_first_has_filled_the_cache(talk, standin, tmp_path, monkeypatch):
     monkeypatch.setattr("ramet.supervisor.models.gateway._HEAD_START", 600)
-    held, all_held, before = set(), threading.Event(), []
+    held = set()
+    all_held = threading.Event()
+    before = []
 
     def answer(_):
         all_held.wait(60)
@@ -225,7 +235,8 @@ async def test_siblings_wait_until_the_first_has_filled_the_cache(talk, standin,
         return "Served."
 
     def hold(number, by):
-        held.update([number] if by and "cache" in by else [])
+        if by and "cache" in by:
+            held.add(number)
         if len(held) == 4:
             all_held.set()
 
@@ -233,14 +244,27 @@ async def test_siblings_wait_until_the_first_has_filled_the_cache(talk, standin,
     async with trio.open_nursery() as nursery:
         for number in range(5):
             each = Talk(talk.gateway, talk.endpoint, tmp_path / str(number))
-            nursery.start_soon(talk.gateway.ask, talk.endpoint, each.transcript, Caller(partial(hold, number)))
-    assert (len(held), before[0], len(before)) == (4, 1, 5)
+            nursery.start_soon(each.ask, Caller(partial(hold, number)))
+    assert len(held) == 4
+    assert before[0] == 1
+    assert len(before) == 5
 
 
 async def test_the_input_of_a_broken_reply_is_counted(keys, standin, tmp_path):
-    answers, wasted = iter([Reply("x", breaks="drop"), "Whole."]), []
+    answers = iter([Reply("x", breaks="drop"), "Whole."])
     standin.script("Hi", lambda _: next(answers))
     talk = Talk(Gateway(stall=60, retries=1), resolve("anthropic/m", None), tmp_path / "log")
-    await talk.gateway.ask(talk.endpoint, talk.transcript, Caller(wasted=wasted.append))
+    await talk.ask()
     await talk.gateway.aclose()
-    assert [usage.input_tokens for usage in wasted] == [100]
+    assert [bill.usage.input_tokens for bill in bills(tmp_path / "log.session") if bill.broken] == [100]
+
+
+async def test_a_reply_that_breaks_off_before_its_usage_is_estimated(talk, standin, tmp_path):
+    answers = iter([Reply("word " * 400, [("shell", {})], breaks="drop"), "Whole."])
+    standin.script("Hi", lambda _: next(answers))
+    await talk.ask()
+    broken, whole = bills(tmp_path / "log.session")
+    assert broken.broken
+    assert broken.usage.input_tokens >= 100
+    assert 250 <= broken.usage.output_tokens <= 500
+    assert not whole.broken

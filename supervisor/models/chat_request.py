@@ -1,0 +1,57 @@
+"""The body of a Chat Completions request."""
+
+from typing import TYPE_CHECKING, Any, cast
+
+from ramet.supervisor.log.transcript import Conversation, ModelReplied, ToolCall, ToolFinished, Turn, UserSaid
+from ramet.supervisor.models.json_text import json_object, serialise
+
+if TYPE_CHECKING:
+    from openai.types.chat import ChatCompletionAssistantMessageParam, ChatCompletionMessageParam
+    from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+
+
+def build(conversation: Conversation) -> bytes:
+    start = conversation.start
+    assert start
+    body: CompletionCreateParamsStreaming = {
+        "model": start.model,
+        "stream": True,
+        "stream_options": {"include_usage": True},
+        "messages": [{"role": "system", "content": start.system}, *map(_message, conversation.shown)],
+    }
+    if start.tools:
+        body["tools"] = [
+            {
+                "type": "function",
+                "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
+            }
+            for tool in start.tools
+        ]
+    if start.effort:
+        body["reasoning_effort"] = cast(Any, start.effort)
+    return serialise(body)
+
+
+def _message(turn: Turn) -> "ChatCompletionMessageParam":
+    if isinstance(turn, UserSaid):
+        return {"role": "user", "content": turn.text}
+    if isinstance(turn, ToolFinished):
+        output = f"Error: {turn.output}" if turn.failed else turn.output
+        return {"role": "tool", "tool_call_id": turn.call, "content": output}
+    return _assistant_message(turn)
+
+
+def _assistant_message(reply: ModelReplied) -> "ChatCompletionAssistantMessageParam":
+    # This block holds what the server added to its reply and wants back, such as reasoning and signatures.
+    extras: dict[str, Any] = next((block for block in reply.blocks if block["type"] == "chat"), {})
+    message: dict[str, Any] = {"role": "assistant", "content": reply.text, **extras.get("message", {})}
+    if reply.calls:
+        extras_by_call = extras.get("calls", {})
+        message["tool_calls"] = [_tool_call(call) | extras_by_call.get(call.id, {}) for call in reply.calls]
+    return cast("ChatCompletionAssistantMessageParam", message)
+
+
+def _tool_call(call: ToolCall) -> dict[str, Any]:
+    # Many servers parse the history's arguments, and refuse the whole request over one that is not JSON.
+    arguments = call.arguments if json_object(call.arguments) else "{}"
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
