@@ -1,1 +1,16 @@
-"""From saved work to the user's branch."""
+"""Merging saved work, and bringing the result to the user's branch.
+
+A task is merged in `Queue._merge_batch`, in `queue.py`. Its work passes through the files in this order:
+
+- `history.py` writes the message of the commit that saves the work, and of each later commit.
+- `markers.py` and `protected.py` tell the gates whether it adds conflict markers or changes protected files.
+- `queues.py` hands it to the merge queue of its line.
+- `queue.py` gathers it into a batch, and decides whether it is merged or refused. The next six files serve it.
+- `stacking.py` makes its merge commit, in `merge_onto`.
+- `generated.py` says which generated files must be made again for that commit.
+- `checks.py` runs the user's check on the batch.
+- `bisect.py` finds the first bad merge if the check fails.
+- `refusal.py` says why work was not merged, and which repair could help.
+- `lines.py` moves the line and the result branch to the merged work, in `Lines.move`.
+- `apply.py` brings the result into the user's checkout when the user asks for it.
+"""

@@ -3,13 +3,18 @@
 from collections.abc import Awaitable, Callable
 
 
-async def good_prefix(length: int, passes: Callable[[int], Awaitable[bool]]) -> int:
-    """A number `n` such that the first `n` merges pass and the first `n + 1` do not.
+async def passing_prefix(length: int, passes: Callable[[int], Awaitable[bool]]) -> int:
+    """Return a number `n` such that the first `n` merges pass and the first `n + 1` do not.
 
-    None of the merges is taken to pass, and all `length` of them to fail.
+    `passes(n)` checks the first `n` merges. It is never asked about the two ends: the empty stack is taken to pass,
+    and the whole stack to fail.
     """
-    good, bad = 0, length
+    good = 0
+    bad = length
     while bad - good > 1:
         middle = (good + bad) // 2
-        good, bad = (middle, bad) if await passes(middle) else (good, middle)
+        if await passes(middle):
+            good = middle
+        else:
+            bad = middle
     return good

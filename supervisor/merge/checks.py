@@ -1,9 +1,15 @@
-"""Running the user's commands on a commit, each in a fresh sandbox: checks, and those that regenerate files."""
+"""Running the user's commands on a commit, each in a fresh sandbox: checks, and the commands that regenerate files.
+
+Every run is in the log, with the tree that it ran on. A verdict is looked up there before a check is run, so content
+that has been judged is not judged again, even after a resume. One pass is final. A failure stands once the check has
+failed as often as the caller asks, and is forgotten when the user asks for another try.
+"""
 
 import os
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import trio
 from trio.to_thread import run_sync
@@ -14,129 +20,172 @@ from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import one_line, span
 from ramet.supervisor.worktrees.channel import NodeLost
 from ramet.supervisor.worktrees.disk_space import DiskSpace
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.workspace import Workspace, WorkspaceOptions, running_sandbox
 
-_CHANGED = "ramet-changed-files"
+_CHANGED_FILES = "ramet-changed-files"  # the file, in the sandbox's temporary folder, that lists them
+# The worker enforces the timeout itself, and has this much longer to say so.
+_GRACE_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Result:
+class CheckResult:
+    """The verdict and the output of a command that was run on a commit."""
+
     passed: bool
     output: str
     commit: str | None = None  # what a command that regenerates files left behind
 
 
+class _RunKey(NamedTuple):
+    """What two runs must have in common for one to stand in for the other."""
+
+    purpose: e.Purpose
+    command: str
+    tree: str
+    attempt: int | None = None
+
+    @classmethod
+    def of(cls, started: e.CheckStarted) -> "_RunKey":
+        return cls(started.purpose, started.command, started.tree, started.attempt)
+
+
 class Checks:
-    """Results are remembered by tree, across a resume too, so content that has been judged is not judged again."""
+    """Runs commands on commits for the queues and the gates, and remembers their verdicts.
+
+    Where a method takes `since`, the command is told which files have changed since that commit, if one is given.
+    """
 
     def __init__(self, journal: Journal, repo: Repository, workspaces: WorkspaceFactory, disk: DiskSpace) -> None:
         self._journal = journal
         self._repo = repo
         self._workspaces = workspaces
         self._disk = disk
-        settings = journal.state.settings
-        self._at_once = trio.CapacityLimiter(
-            min(
-                settings.jobs if settings.cluster else max(os.cpu_count() or 1, 2),
-                settings.max_commands or 1 << 16,
-            )
-        )
-        self._runs: dict[tuple[str, str, str, int | None], list[e.CheckFinished]] = defaultdict(list)
+        self._slots = trio.CapacityLimiter(_max_parallel_checks(journal.state.settings))
+        self._runs: dict[_RunKey, list[e.CheckFinished]] = defaultdict(list)
         for check in journal.state.checks.values():
             if check.finished:
-                self._runs[_key(check.started)].append(check.finished)
+                self._runs[_RunKey.of(check.started)].append(check.finished)
 
-    async def once(self, command: str, commit: str, since: str | None) -> Result:
-        """The check is told which files changed `since` a commit, if one is given."""
-        return await self._judge("merge", command, commit, since, retries=0)
+    async def run_once(self, command: str, commit: str, since: str | None) -> CheckResult:
+        """Return the check's verdict on `commit`, without repeating a run that fails."""
+        return await self._verdict("merge", command, commit, since, retries=0)
 
-    async def confirmed(self, command: str, commit: str, since: str | None, purpose: e.Purpose = "merge") -> Result:
-        """A failure stands only if it repeats."""
-        return await self._judge(purpose, command, commit, since, self._journal.state.settings.check_retries)
+    async def confirmed(
+        self, command: str, commit: str, since: str | None, purpose: e.Purpose = "merge"
+    ) -> CheckResult:
+        """Return the check's verdict on `commit`. A failure stands only if it repeats `check_retries` times."""
+        return await self._verdict(purpose, command, commit, since, retries=self._journal.state.settings.check_retries)
 
-    async def afresh(self, command: str, commit: str, attempt: int) -> Result:
-        """Once for this attempt, whatever is known of the content."""
-        tree = await run_sync(self._repo.tree, commit)
-        if runs := self._runs["goal", command, tree, attempt]:
-            return Result(runs[0].passed, runs[0].output)
-        return await self._run("goal", command, commit, tree, None, attempt)
+    async def afresh(self, command: str, commit: str, attempt: int) -> CheckResult:
+        """Run a goal's check once for this attempt, whatever other runs have said of the same content."""
+        key = _RunKey("goal", command, await run_sync(self._repo.tree, commit), attempt)
+        if runs := self._runs[key]:
+            return CheckResult(runs[0].passed, runs[0].output)
+        return await self._run(key, commit, since=None)
 
-    async def regenerate(self, command: str, commit: str) -> Result:
-        return await self._run("regenerate", command, commit, await run_sync(self._repo.tree, commit), None)
+    async def regenerate(self, command: str, commit: str) -> CheckResult:
+        """Run a command that generates files. If it succeeds, the result has a commit of what it left."""
+        key = _RunKey("regenerate", command, await run_sync(self._repo.tree, commit))
+        return await self._run(key, commit, since=None)
 
-    async def _judge(self, purpose: e.Purpose, command: str, commit: str, since: str | None, retries: int) -> Result:
-        # A shared folder is never known to be as it was.
-        tree = os.urandom(8).hex() if self._repo.in_place else await run_sync(self._repo.tree, commit)
+    async def _verdict(
+        self, purpose: e.Purpose, command: str, commit: str, since: str | None, *, retries: int
+    ) -> CheckResult:
+        """Run the check until it has passed once or failed more than `retries` times. Earlier runs count."""
+        key = _RunKey(purpose, command, await self._content_id(commit))
         while True:
-            runs = [
-                run
-                for run in self._runs[purpose, command, tree, None]
-                if run.passed or run.check > self._journal.state.forgiven
-            ]
-            if len(runs) > retries or any(run.passed for run in runs):
-                best = max(runs, key=lambda run: run.passed)
-                return Result(best.passed, best.output)
-            if (await self._run(purpose, command, commit, tree, since)).passed and runs:
+            runs = [run for run in self._runs[key] if run.passed or run.check > self._journal.state.forgiven]
+            for run in runs:
+                if run.passed:
+                    return CheckResult(passed=True, output=run.output)
+            if len(runs) > retries:
+                return CheckResult(passed=False, output=runs[0].output)
+            result = await self._run(key, commit, since)
+            if result.passed and runs:
                 flaky = f"`{one_line(command)}` is flaky: on {commit[:12]} it failed, then passed. The pass counts."
                 self._journal.append(e.Noticed(flaky))
 
-    async def _run(
-        self, purpose: e.Purpose, command: str, commit: str, tree: str, since: str | None, attempt: int | None = None
-    ) -> Result:
-        async with self._at_once:
-            started = e.CheckStarted(len(self._journal.state.checks) + 1, command, commit, tree, purpose, attempt)
+    async def _content_id(self, commit: str) -> str:
+        if self._repo.in_place:
+            # A shared folder is never known to be as it was, so no earlier run may match.
+            return os.urandom(8).hex()
+        return await run_sync(self._repo.tree, commit)
+
+    async def _run(self, key: _RunKey, commit: str, since: str | None) -> CheckResult:
+        """Run the command once in a workspace of its own, and record the run in the log."""
+        async with self._slots:
+            started = e.CheckStarted(
+                check=len(self._journal.state.checks) + 1,
+                command=key.command,
+                commit=commit,
+                tree=key.tree,
+                purpose=key.purpose,
+                attempt=key.attempt,
+            )
             await self._journal.record(started)
             workspace = self._workspaces.for_check(started.check, WorkspaceOptions(movable=True))
             try:
-                result = await self._persist_in(workspace, started, since)
+                result = await self._run_on_any_node(workspace, started, since)
             except Unavailable as error:
                 raise RametError(f"a check could not be run, because {error}. `ramet resume` tries again") from None
             except (TaskFailure, GitError, OSError) as error:
-                result = Result(False, f"It could not be run: {error}")
+                result = CheckResult(passed=False, output=f"It could not be run: {error}")
             finally:
-                full = self._disk.explains_output("")
+                # Removing the workspace frees space, so the disk is looked at first.
+                disk_was_full = self._disk.explains_output("")
                 await workspace.destroy()
-        if not result.passed and (full or self._disk.explains_output(result.output)):
+        if not result.passed and (disk_was_full or self._disk.explains_output(result.output)):
             raise DiskFull
         finished = e.CheckFinished(started.check, result.passed, result.output)
-        self._runs[_key(started)].append(finished)
+        self._runs[key].append(finished)
         await self._journal.record(finished)
         return result
 
-    async def _persist_in(self, workspace: Workspace, job: e.CheckStarted, since: str | None) -> Result:
-        """Nobody is blamed for a lost node. Each is lost only once, so this ends."""
+    async def _run_on_any_node(self, workspace: Workspace, started: e.CheckStarted, since: str | None) -> CheckResult:
+        """Start again whenever a cluster's node is lost, since nobody is to blame. Each is lost once, so this ends."""
         while True:
             with suppress(NodeLost):
-                return await self._run_in(workspace, job, since)
+                return await self._run_in(workspace, started, since)
 
-    async def _run_in(self, workspace: Workspace, job: e.CheckStarted, since: str | None) -> Result:
-        files = {}
-        if since and not self._repo.in_place:
-            changed = await run_sync(self._repo.changed_files, since, job.commit)
-            files[_CHANGED] = b"".join(os.fsencode(path) + b"\n" for path in changed)
-        await workspace.create(job.commit, files)
+    async def _run_in(self, workspace: Workspace, started: e.CheckStarted, since: str | None) -> CheckResult:
+        env = await self._create_workspace(workspace, started.commit, since)
         sandbox = running_sandbox(workspace)
-        env = {"RAMET_SINCE": since, "RAMET_CHANGED_FILES": str(sandbox.temp / _CHANGED)} if since and files else {}
         timeout = self._journal.state.settings.check_timeout
-        request = m.RunCommand(job.command, env, stream=False, timeout=timeout)
-        exited = await sandbox.worker.ask(request, m.Exited, within=timeout + 60)
+        request = m.RunCommand(started.command, env, stream=False, timeout=timeout)
+        exited = await sandbox.worker.ask(request, m.Exited, within=timeout + _GRACE_SECONDS)
         if exited.timed_out:
-            return Result(False, f"{exited.output}\n[timed out after {span(timeout)}; check_timeout allows more]")
+            note = f"[timed out after {span(timeout)}; check_timeout allows more]"
+            return CheckResult(passed=False, output=f"{exited.output}\n{note}")
         if exited.code:
-            denials = sandbox.denials(exited.output)
-            for denial in denials:
+            lines = [exited.output or f"[exit code {exited.code}]"]
+            for denial in sandbox.denials(exited.output):
                 self._journal.append(e.AccessDenied(None, *denial))
-            return Result(False, "\n".join([exited.output or f"[exit code {exited.code}]", *map(str, denials)]))
-        if job.purpose != "regenerate":
-            return Result(True, exited.output)
-        request_to_save = m.Snapshot(job.commit, "Regenerate", advance=False, final=True)
-        saved = await workspace.snapshot(request_to_save, current=True)
-        return Result(True, exited.output, saved.commit)
+                lines.append(str(denial))
+            return CheckResult(passed=False, output="\n".join(lines))
+        if started.purpose != "regenerate":
+            return CheckResult(passed=True, output=exited.output)
+        snapshot = m.Snapshot(started.commit, "Regenerate", advance=False, final=True)
+        saved = await workspace.snapshot(snapshot, current=True)
+        return CheckResult(passed=True, output=exited.output, commit=saved.commit)
+
+    async def _create_workspace(self, workspace: Workspace, commit: str, since: str | None) -> dict[str, str]:
+        """Check `commit` out, and return the variables that tell the command which files have changed."""
+        if not since or self._repo.in_place:
+            await workspace.create(commit, {})
+            return {}
+        changed = await run_sync(self._repo.changed_files, since, commit)
+        listed = b"".join(os.fsencode(path) + b"\n" for path in changed)
+        await workspace.create(commit, {_CHANGED_FILES: listed})
+        return {"RAMET_SINCE": since, "RAMET_CHANGED_FILES": str(running_sandbox(workspace).temp / _CHANGED_FILES)}
 
 
-def _key(check: e.CheckStarted) -> tuple[str, str, str, int | None]:
-    return check.purpose, check.command, check.tree, check.attempt
+def _max_parallel_checks(settings: Settings) -> int:
+    limit = settings.jobs if settings.cluster else max(os.cpu_count() or 1, 2)
+    if settings.max_commands:
+        return min(limit, settings.max_commands)
+    return limit

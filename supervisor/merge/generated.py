@@ -8,37 +8,49 @@ from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.settings.schema import Generated
 
 
-def covered(rules: Iterable[Generated], paths: Iterable[str]) -> list[str]:
-    """A pattern without a slash matches a name at any depth."""
+def matching_paths(rules: Iterable[Generated], paths: Iterable[str]) -> list[str]:
+    """Return those of `paths` that one of the rules generates."""
     patterns = [pattern for rule in rules for pattern in rule.paths]
+    return [path for path in paths if any(_matches(pattern, path) for pattern in patterns)]
+
+
+def _matches(pattern: str, path: str) -> bool:
+    if "/" in pattern:
+        return globs.matches(pattern.lstrip("/"), path)
+    # A pattern without a slash matches a name at any depth.
+    name = path.rpartition("/")[2]
+    return globs.matches(pattern, name)
+
+
+def stale_rules(repo: Repository, rules: Sequence[Generated], attempt: Attempt, top: str) -> list[Generated]:
+    """Return the rules whose files both the attempt and the line have changed since they parted."""
+    if not rules:
+        return []
+    # A command runs afresh in each attempt, while an agent carries its earlier work on.
+    chain = [attempt] if attempt.task.spec.command else attempt.chain
+    changed_by_task = {path for earlier in chain for path in repo.changed_files(earlier.base, earlier.tip)}
+    changed_on_line = repo.changed_files(chain[0].base, top)
     return [
-        path
-        for path in paths
-        if any(
-            globs.matches(pattern.lstrip("/"), path if "/" in pattern else path.rpartition("/")[2])
-            for pattern in patterns
-        )
+        rule for rule in rules if matching_paths([rule], changed_by_task) and matching_paths([rule], changed_on_line)
     ]
 
 
-def stale(repo: Repository, rules: Sequence[Generated], attempt: Attempt, top: str) -> list[Generated]:
-    """The rules whose files both the attempt and the line have changed since they parted."""
-    if not rules:
-        return []
-    chain = [attempt] if attempt.task.spec.command else attempt.chain
-    ours = {path for earlier in chain for path in repo.changed_files(earlier.base, earlier.tip)}
-    theirs = repo.changed_files(chain[0].base, top)
-    return [rule for rule in rules if covered([rule], ours) and covered([rule], theirs)]
-
-
 def settle(repo: Repository, rules: Sequence[Generated], top: str) -> Callable[[Merged], Merged]:
-    """A step that ends the conflicts in generated files, by taking the line's version until they are made again."""
+    """Return a function that resolves a merge's conflicts in generated files.
 
-    def settled(merged: Merged) -> Merged:
-        paths = covered(rules, merged.conflicts)
+    It takes the version in `top`, which stands in until the files are made again.
+    """
+
+    def resolve(merged: Merged) -> Merged:
+        paths = matching_paths(rules, merged.conflicts)
         if not paths:
             return merged
-        others = tuple(path for path in merged.conflicts if path not in paths)
-        return Merged(repo.with_files(merged.tree, top, paths), others, not others, merged.explanation)
+        remaining = tuple(path for path in merged.conflicts if path not in paths)
+        return Merged(
+            tree=repo.with_files(merged.tree, top, paths),
+            conflicts=remaining,
+            clean=not remaining,
+            explanation=merged.explanation,
+        )
 
-    return settled
+    return resolve

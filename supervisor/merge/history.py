@@ -8,40 +8,60 @@ from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.text import one_line, plain
 
+_SUBJECT_WIDTH = 72
+_SUMMARY_WIDTH = 300
+_MAX_BODY = 4000
+# The sign that begins a reference to an issue, such as #12, or a mention, such as @name.
+_REFERENCE_SIGN = re.compile(r"#(?=\d)|(?<!\w)@(?=\w)")
+
 
 def work_message(session: Session, attempt: Attempt) -> str:
-    """For the changes that a child left uncommitted."""
+    """Return the message of the commit that saves the changes that a child left uncommitted."""
     spec = attempt.task.spec
     if spec.prompt and attempt.previous:
-        return _message(
-            session, attempt, one_line(f"Revise {spec.id}", 72), one_line(attempt.previous.reason or "", 300)
-        )
+        reason = one_line(attempt.previous.reason or "", _SUMMARY_WIDTH)
+        return _message(session, attempt, _subject(f"Revise {spec.id}"), reason)
     objective = plain(spec.objective).strip()
-    subject = one_line(f"Run {objective}" if spec.command else objective, 72)
-    return _message(session, attempt, subject, "" if subject.endswith(objective) else objective[:4000])
+    subject = _subject(f"Run {objective}" if spec.command else objective)
+    if subject.endswith(objective):
+        return _message(session, attempt, subject)
+    return _message(session, attempt, subject, objective[:_MAX_BODY])
 
 
 def merge_message(session: Session, attempt: Attempt) -> str:
+    """Return the message of the commit that merges the attempt into its line."""
     spec = attempt.task.spec
     if attempt.task.added.sync:
-        return _message(session, attempt, f"Merge {session.start.branch}", "")
-    return _message(session, attempt, one_line(f"Merge task {spec.id}", 72), one_line(spec.objective, 300))
+        return _message(session, attempt, f"Merge {session.start.branch}")
+    return _message(session, attempt, _subject(f"Merge task {spec.id}"), one_line(spec.objective, _SUMMARY_WIDTH))
 
 
 def repair_message(session: Session, attempt: Attempt) -> str:
-    return _message(session, attempt, one_line(f"Bring merged work into {attempt.task.id}", 72), "")
+    """Return the message of the commit that merges the line into the attempt's work."""
+    return _message(session, attempt, _subject(f"Bring merged work into {attempt.task.id}"))
 
 
 def exchange_message(session: Session, attempt: Attempt) -> str:
-    return _message(session, attempt, one_line(f"Combine {attempt.task.id} with its children's work", 72), "")
-
-
-def _message(session: Session, attempt: Attempt, subject: str, body: str) -> str:
-    trailers = f"Ramet-Session: {session.id}\nRamet-Task: {attempt.task.id}\n"
-    return publishable("\n\n".join(filter(None, [subject, body, trailers])), attempt.task.spec)
+    """Return the message of the commit that merges a parent's work with that of its children."""
+    return _message(session, attempt, _subject(f"Combine {attempt.task.id} with its children's work"))
 
 
 def publishable(text: str, spec: TaskSpec) -> str:
-    """A row of data must not mention anyone or close an issue. The user's own words may."""
+    """Return a text about a task in a form that may be pushed, without the secrets of the environment.
+
+    A row of data must not mention anyone or close an issue either. The user's own words may.
+    """
     text = without_secrets(text)
-    return re.sub(r"#(?=\d)|(?<!\w)@(?=\w)", r"\g<0> ", text) if isinstance(spec.item, dict | list) else text
+    if isinstance(spec.item, dict | list):
+        return _REFERENCE_SIGN.sub(r"\g<0> ", text)
+    return text
+
+
+def _subject(text: str) -> str:
+    return one_line(text, _SUBJECT_WIDTH)
+
+
+def _message(session: Session, attempt: Attempt, subject: str, body: str = "") -> str:
+    trailers = f"Ramet-Session: {session.id}\nRamet-Task: {attempt.task.id}\n"
+    paragraphs = [paragraph for paragraph in (subject, body, trailers) if paragraph]
+    return publishable("\n\n".join(paragraphs), attempt.task.spec)

@@ -14,22 +14,34 @@ from ramet.supervisor.log.task import Attempt
 
 
 class Lines:
+    """Moves the lines of a session, each first in the log and then in git.
+
+    A line is a ref onto which work is merged. Top-level tasks merge into the root line, and children into their
+    parent's. The result branch follows the root line, but only to commits on which the check passed.
+    """
+
     def __init__(self, journal: Journal, repo: Repository) -> None:
         self._journal = journal
         self._repo = repo
-        self._in_order = trio.StrictFIFOLock()
-        self._obstacle: str | None = None
+        self._ref_lock = trio.StrictFIFOLock()  # refs move in the order of the log
+        self._reported_obstacle: str | None = None
 
     def tip(self, line: int) -> str | None:
+        """Return the line's commit, or None if the line does not exist yet."""
         known = self._journal.state.lines.get(line)
         return known.tip if known else None
 
     async def move(self, line: int, new: str, green: bool | None, attempts: Sequence[Attempt] = ()) -> None:
-        """The move is in the state before this first yields, and cancellation does not stop it half-way."""
+        """Move the line to the commit `new`, and mark `attempts` as merged.
+
+        `green` says whether the check passed on `new`, and is None if it was not run. The move is in the state before
+        this first yields, and cancellation does not stop it half-way.
+        """
         old = self.tip(line)
-        self._journal.append(e.LineMoved(line, old, new, green, tuple(attempt.number for attempt in attempts)))
+        numbers = tuple(attempt.number for attempt in attempts)
+        self._journal.append(e.LineMoved(line=line, old=old, new=new, green=green, attempts=numbers))
         with trio.CancelScope(shield=True):
-            async with self._in_order:
+            async with self._ref_lock:
                 await self._journal.sync()
                 if old != new:
                     await run_sync(self._repo.swap_ref, self._journal.state.line_ref(line), old, new)
@@ -39,33 +51,34 @@ class Lines:
                 self._journal.append(e.AttemptMoved(attempt.number, State.MERGED))
 
     async def catch_up(self) -> None:
-        """Move the branch, if an earlier supervisor did not get to."""
+        """Move the result branch to the result, in case an earlier supervisor stopped before it could."""
         if result := self._journal.state.result:
             await self._move_branch(result)
 
     async def _move_branch(self, new: str) -> None:
-        state = self._journal.state
-        branch, old = state.start.branch, state.branch_commit
+        branch = self._journal.state.start.branch
+        old = self._journal.state.branch_commit
         if old == new:
             return
-        if place := await run_sync(self._repo.checked_out_at, branch):
-            self._report(f"it is checked out at {place}")
+        if worktree := await run_sync(self._repo.checked_out_at, branch):
+            self._report_obstacle(f"it is checked out at {worktree}")
             return
         try:
             await run_sync(self._repo.swap_ref, f"refs/heads/{branch}", old, new)
         except GitError as error:
-            self._report(f"someone else has changed it ({error})")
+            self._report_obstacle(f"someone else has changed it ({error})")
         else:
             # The line's record has announced this move. This one says that it was possible.
             self._journal.append(e.BranchMoved(old, new))
 
-    def _report(self, obstacle: str) -> None:
-        if obstacle != self._obstacle:
-            self._obstacle = obstacle
-            state = self._journal.state
-            self._journal.append(
-                e.Noticed(
-                    f"The branch {state.start.branch} was not moved, because {obstacle}. "
-                    f"The result is at {state.line_ref(e.ROOT)}."
-                )
-            )
+    def _report_obstacle(self, obstacle: str) -> None:
+        """Tell the user why the branch was not moved, unless the last notice gave the same reason."""
+        if obstacle == self._reported_obstacle:
+            return
+        self._reported_obstacle = obstacle
+        state = self._journal.state
+        notice = (
+            f"The branch {state.start.branch} was not moved, because {obstacle}. "
+            f"The result is at {state.line_ref(e.ROOT)}."
+        )
+        self._journal.append(e.Noticed(notice))

@@ -9,42 +9,54 @@ from pathlib import Path
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
 
-_FOR_CI = (
+_RAMET_FILES = (".ramet", ".worktreeinclude")
+_CI_FILES = (
     ".github/workflows", ".github/actions", ".gitlab-ci.yml", ".gitlab/ci", ".circleci", ".buildkite", ".ci",
     ".forgejo/workflows", ".gitea/workflows", ".woodpecker*", ".drone.yml", ".travis.yml", "Jenkinsfile",
     "azure-pipelines.yml", "bitbucket-pipelines.yml",
 )  # fmt: skip
-_FOR_GIT = (".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.y*ml", ".lefthook*")
+_GIT_HOOK_FILES = (".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.y*ml", ".lefthook*")
 
 
 def protected(repo: Repository, session: Session, paths: Iterable[str]) -> list[str]:
-    others = (".ramet", ".worktreeinclude", *_FOR_CI, *session.settings.protected)
-    return _matching([*others, *_run_here(repo, session)], paths)
+    """Return those of `paths` that are protected."""
+    patterns = [*_RAMET_FILES, *_CI_FILES, *session.settings.protected, *_local_hook_patterns(repo, session)]
+    return matching_paths(patterns, paths)
 
 
 def armed_by_applying(repo: Repository, session: Session) -> list[str]:
-    """Flagged files that would run on this machine, unasked, once they are in the checkout."""
+    """Return the flagged files of merged work that would run on this machine, unasked, once they are applied."""
     flagged = {path for attempt in session.attempts.values() if attempt.landed for path in attempt.flagged}
-    return _matching(_run_here(repo, session), sorted(flagged))
+    return matching_paths(_local_hook_patterns(repo, session), sorted(flagged))
 
 
-def _run_here(repo: Repository, session: Session) -> list[str]:
-    return [*_FOR_GIT, *map(glob.escape, [*session.start.scripts, *_hook_files(repo)])]
+def matching_paths(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
+    """Return those of `paths` that match a pattern, lie in a folder that does, or take the place of a folder above one.
+
+    Case is ignored, as some file systems do. A `*` matches slashes too.
+    """
+    normalized = {os.path.normpath(pattern).strip("/").lower() for pattern in patterns}
+    # `**/` also stands for no folder at all.
+    normalized |= {pattern.replace("**/", "") for pattern in normalized}
+    return [path for path in paths if any(_matches(pattern, path.lower()) for pattern in normalized)]
 
 
-def _matching(names: Iterable[str], paths: Iterable[str]) -> list[str]:
-    """Case is ignored, as some file systems do. A link in the place of a protected file's folder counts too."""
-    patterns = {os.path.normpath(name).strip("/").lower() for name in names}
-    patterns |= {pattern.replace("**/", "") for pattern in patterns}
-    return [path for path in paths if any(_concerns(pattern, path.lower()) for pattern in patterns)]
+def _matches(pattern: str, path: str) -> bool:
+    if fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*"):
+        return True
+    # A link in the place of a protected file's folder would supply that file.
+    return pattern.startswith(f"{path}/")
 
 
-def _concerns(pattern: str, path: str) -> bool:
-    return fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*") or pattern.startswith(f"{path}/")
+def _local_hook_patterns(repo: Repository, session: Session) -> list[str]:
+    """Return patterns for the files that run on this machine: git's hooks, and the scripts that the settings name."""
+    paths = [*session.start.scripts, *_git_hook_paths(repo)]
+    return [*_GIT_HOOK_FILES, *map(glob.escape, paths)]
 
 
-def _hook_files(repo: Repository) -> list[str]:
-    """Those of the user's git hooks that lie among the repository's files, or are links to there."""
-    folder = repo.root / os.path.expanduser(repo.config.get("core.hookspath", repo.common / "hooks"))
-    places = (Path(os.path.realpath(place)) for place in (folder, *folder.glob("*")))
-    return [str(place.relative_to(repo.root)) for place in places if repo.root in place.parents]
+def _git_hook_paths(repo: Repository) -> list[str]:
+    """Return those of the user's git hooks that lie among the repository's files, or are links to there."""
+    configured = repo.config.get("core.hookspath", repo.common / "hooks")
+    folder = repo.root / os.path.expanduser(configured)
+    targets = [Path(os.path.realpath(path)) for path in (folder, *folder.glob("*"))]
+    return [str(target.relative_to(repo.root)) for target in targets if repo.root in target.parents]

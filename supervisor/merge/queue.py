@@ -1,4 +1,19 @@
-"""A line's merge queue: stack the waiting work on the tip, check the stack once, and bisect it if it is red."""
+"""The merge queue of one line.
+
+A check takes far longer than a merge, so the queue works in rounds, and checks many tasks at once. A round waits a
+little for more finished work, and then builds a stack: it merges one attempt after another onto the line's tip, as
+commits to which no ref points yet. Work that conflicts with the tip is refused. Work that conflicts only with others in
+the stack waits for the next round.
+
+The check runs once, on the top of the stack. If it passes, the line moves there, and every attempt in the stack is
+merged. If it fails, bisection finds the first merge at which it fails. The line moves to just below that merge, the
+attempt is refused if the failure repeats, and the attempts above it wait for the next round. If the check fails on the
+tip already, no task can be blamed, so the line takes the whole stack and stays red until the check passes.
+
+A round can go out of date, because a task is cancelled or a parent moves the line. Such a round moves nothing, and the
+next one starts from what is still waiting. The queue itself stores nothing: after a resume, the attempts that were
+waiting are submitted again, and `checks.py` remembers the verdicts.
+"""
 
 import shlex
 from collections.abc import Awaitable, Callable
@@ -13,8 +28,8 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt, Task
-from ramet.supervisor.merge.bisect import good_prefix
-from ramet.supervisor.merge.checks import Checks, Result
+from ramet.supervisor.merge.bisect import passing_prefix
+from ramet.supervisor.merge.checks import CheckResult, Checks
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.merge.stacking import merge_onto
@@ -27,212 +42,278 @@ _MAX_WINDOWS = 15
 
 @dataclass(eq=False)
 class _Entry:
+    """An attempt that waits in the queue, and the answer that it gets."""
+
     attempt: Attempt
     refusal: Refusal | None = None
-    done: trio.Event = field(default_factory=trio.Event)
+    answered: trio.Event = field(default_factory=trio.Event)
 
     @property
     def was_red(self) -> bool:
+        """Whether the attempt repairs work on which the queue's check failed."""
         earlier = self.attempt.previous
         return earlier is not None and earlier.state is State.REJECTED and earlier.again is Again.MERGE
 
 
 @dataclass(frozen=True)
 class _Layer:
+    """One merge in a stack."""
+
     entry: _Entry
     commit: str  # the tip, with this entry and all before it merged in
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    journal: Journal
-    repo: Repository
-    checks: Checks
-    lines: Lines
-    start_soon: Callable[[Callable[[], Awaitable[None]]], None]
-    is_coming: Callable[[Task], bool]  # whether the task is on its way to a queue, and needs nobody's help to get there
-
-
 class Queue:
-    def __init__(self, line: int, around: Surroundings) -> None:
-        self.busy = False
+    """Merges the finished work of one line, in batches on which the check passes.
+
+    `start_soon` runs a job in the background. `is_coming` tells whether a task is on its way to a queue, and needs
+    nobody's help to get there.
+    """
+
+    def __init__(
+        self,
+        line: int,
+        *,
+        journal: Journal,
+        repo: Repository,
+        checks: Checks,
+        lines: Lines,
+        start_soon: Callable[[Callable[[], Awaitable[None]]], None],
+        is_coming: Callable[[Task], bool],
+    ) -> None:
         self._line = line
-        self._around = around
-        self._journal = around.journal
-        self._state = around.journal.state
-        self._waiting: list[_Entry] = []
-        self._checking: list[_Layer] = []
+        self._journal = journal
+        self._state = journal.state
+        self._repo = repo
+        self._checks = checks
+        self._lines = lines
+        self._start_soon = start_soon
+        self._is_coming = is_coming
+        self._running = False
+        self._waiting: list[_Entry] = []  # an entry stays here until it is answered, also while it is in the stack
+        self._stack: list[_Layer] = []
         self._round = trio.CancelScope()
 
-    def step(self, task: Task) -> str:
-        if any(layer.entry.attempt.task is task for layer in self._checking):
-            return "the check"
-        return "the merge queue" if any(entry.attempt.task is task for entry in self._waiting) else "its own check"
-
     async def submit(self, attempt: Attempt) -> Refusal | None:
-        """None once it is merged. Cancellation withdraws it, unless the line already holds it."""
+        """Wait for the attempt's turn. Return None once it is merged, or else why it was not.
+
+        Cancellation withdraws the attempt, unless the line already holds it.
+        """
         entry = _Entry(attempt)
         self._waiting.append(entry)
-        self.serve()
+        self.start()
         try:
-            await entry.done.wait()
+            await entry.answered.wait()
         finally:
             if attempt.landed:
                 with trio.CancelScope(shield=True):
-                    await entry.done.wait()
-            elif entry in self._waiting:
-                self._waiting.remove(entry)
-                if any(layer.entry is entry for layer in self._checking):
-                    self._round.cancel()
+                    await entry.answered.wait()
+            else:
+                self._withdraw(entry)
         return entry.refusal
 
-    def serve(self) -> None:
-        if not self.busy:
-            self.busy = True
-            self._around.start_soon(self._serve)
+    def start(self) -> None:
+        """Run rounds in the background until nothing waits, unless they are running already."""
+        if not self._running:
+            self._running = True
+            self._start_soon(self._run_rounds)
         self._journal.wake(None)
 
-    async def _serve(self) -> None:
+    def waits_for(self, task: Task) -> str:
+        """Return what a merging task is waiting for, in the words of its status line."""
+        if any(layer.entry.attempt.task is task for layer in self._stack):
+            return "the check"
+        if any(entry.attempt.task is task for entry in self._waiting):
+            return "the merge queue"
+        return "its own check"
+
+    async def _run_rounds(self) -> None:
         try:
             if self._line == e.ROOT:
-                await self._judge_base()
+                await self._check_base()
             while self._waiting:
-                await self._gather()
+                await self._wait_for_more_work()
                 with trio.CancelScope() as self._round:
-                    await self._land_batch()
-                self._checking = []
+                    await self._merge_batch()
+                self._stack = []
         finally:
-            self.busy = False
+            self._running = False
             self._journal.wake(None)
 
-    async def _judge_base(self) -> None:
+    async def _merge_batch(self) -> None:
+        """Run one round: stack the waiting work on the tip, check it, and move the line as far as the check allows."""
+        tip = self._tip
+        stack = await self._build_stack(tip)
+        self._stack = stack
+        # A check may limit itself to the files that changed, but only since a commit on which it passed.
+        since = tip if self._green else None
+
+        if not stack or await self._passes(stack, since):
+            await self._move_line(tip, stack, green=True)
+            return
+        if self._green is None:
+            await self._check_tip(tip)
+        if self._green:
+            await self._merge_up_to_culprit(tip, stack, since)
+        else:
+            # The check fails without this work too, so none of it is blamed.
+            result = await self._checks.confirmed(self._check_command(stack), stack[-1].commit, None)
+            await self._move_line(tip, stack, green=result.passed)
+
+    async def _merge_up_to_culprit(self, tip: str, stack: list[_Layer], since: str | None) -> None:
+        """Find the first layer of a red stack at which the check fails, merge those below it, and refuse it."""
+        good = await passing_prefix(len(stack), lambda length: self._passes(stack[:length], since))
+        suspect = stack[good]
+        with_suspect = stack[: good + 1]
+        result = await self._checks.confirmed(self._check_command(with_suspect), suspect.commit, since)
+        if result.passed:
+            # The failure was a flake.
+            await self._move_line(tip, with_suspect, green=True)
+        elif await self._move_line(tip, stack[:good], green=True):
+            summary = "the check fails with its work merged in"
+            self._refuse(suspect.entry, Refusal(State.REJECTED, summary, evidence=result.output, again=Again.MERGE))
+
+    async def _move_line(self, tip: str, layers: list[_Layer], *, green: bool) -> bool:
+        """Move the line from `tip` to the last of `layers`, and tell their attempts that they are merged.
+
+        Return False if the round is out of date, because a parent has moved the line or an entry was withdrawn.
+        """
+        await trio.lowlevel.checkpoint()
+        if self._tip != tip or not all(self._is_wanted(layer.entry) for layer in layers):
+            return False
+        if layers:
+            attempts = [layer.entry.attempt for layer in layers]
+            try:
+                await self._lines.move(self._line, layers[-1].commit, green, attempts)
+            finally:
+                for layer in layers:
+                    self._answer(layer.entry)
+        return True
+
+    # Choosing a batch
+
+    async def _wait_for_more_work(self) -> None:
+        """Wait while more work keeps arriving, since one check can then serve all of it."""
+        if not self._state.settings.check:
+            return
+        window = self._state.settings.merge_window
+        siblings = [task for task in self._state.tasks.values() if task.line == self._line and not task.settled]
+
+        def more_to_come() -> bool:
+            arrived = {entry.attempt.task for entry in self._waiting}
+            return any(task not in arrived and self._is_coming(task) for task in siblings)
+
+        async def wait_for_change() -> None:
+            before = len(self._waiting)
+            await self._journal.until(lambda: len(self._waiting) != before or not more_to_come())
+
+        with trio.move_on_after(window * _MAX_WINDOWS):
+            while more_to_come() and 0 < len(self._waiting) < _MAX_BATCH:
+                with trio.move_on_after(window) as quiet_window:
+                    await wait_for_change()
+                if quiet_window.cancelled_caught:
+                    return
+
+    async def _build_stack(self, tip: str) -> list[_Layer]:
+        """Merge the waiting attempts onto `tip`, one on top of the other, and refuse those that conflict with it."""
+        stack: list[_Layer] = []
+        # Work that was red before may well be red again, and would put a batch of fresh work through bisection.
+        batch = [entry for entry in self._waiting if entry.was_red == self._waiting[0].was_red]
+        for entry in batch[:_MAX_BATCH]:
+            # Only one lane of a race may land.
+            has_rival = any(layer.entry.attempt.task is entry.attempt.task for layer in stack)
+            if has_rival or not self._is_wanted(entry):
+                continue
+            top = stack[-1].commit if stack else tip
+            merged = await self._merge_commit(top, entry)
+            if not isinstance(merged, Refusal):
+                stack.append(_Layer(entry, merged))
+                continue
+            # What conflicts only with others in the stack waits for the next round, since they may yet be rejected.
+            if stack:
+                merged = await self._merge_commit(tip, entry)
+            if isinstance(merged, Refusal):
+                self._refuse(entry, merged)
+        return stack
+
+    async def _merge_commit(self, top: str, entry: _Entry) -> str | Refusal:
+        try:
+            return await merge_onto(self._repo, self._checks, self._state, top, entry.attempt)
+        except GitError as error:
+            if is_out_of_space(error):
+                raise
+            return Refusal(State.FAILED, str(error))
+
+    # Checking
+
+    async def _passes(self, layers: list[_Layer], since: str | None) -> bool:
+        """Return whether one run of the check passes on the last of `layers`, or there is no check."""
+        command = self._check_command(layers)
+        if not command:
+            return True
+        result = await self._checks.run_once(command, layers[-1].commit, since)
+        return result.passed
+
+    def _check_command(self, layers: list[_Layer]) -> str:
+        """Return the command that judges these layers, which is empty if there is none.
+
+        From the work that meets a goal onwards, the result must pass the goal's check too.
+        """
+        check = self._state.settings.check or ""
+        goal = self._state.goal
+        if not goal or self._line != e.ROOT or goal.check == check:
+            return check
+        if self._state.goal_open and not any(layer.entry.attempt.audit for layer in layers):
+            return check
+        return " && ".join(f"bash -c {shlex.quote(command)}" for command in (check, goal.check) if command)
+
+    async def _check_base(self) -> None:
+        """Make the root line if it is missing, and find out whether the check passes on it before any work lands."""
         if e.ROOT not in self._state.lines:
-            await self._around.lines.move(e.ROOT, self._state.start.base, None)
-        green = self._state.lines[e.ROOT].green
-        if green is False and self._state.retrying and not self._waiting:
-            await self._judge_tip(self._tip)
-        if green is None and not (result := await self._judge_tip(self._tip)).passed:
-            self._journal.append(
-                e.Noticed(
+            await self._lines.move(e.ROOT, self._state.start.base, green=None)
+        if self._green is None:
+            result = await self._check_tip(self._tip)
+            if not result.passed:
+                notice = (
                     "The check already fails on the base, so no task is blamed for it. Work is merged onto "
                     f"{self._state.line_ref(e.ROOT)}, "
                     f"and the branch is made once the check passes there.\n{tail(result.output)}"
                 )
-            )
+                self._journal.append(e.Noticed(notice))
+        elif not self._green and self._state.retrying and not self._waiting:
+            await self._check_tip(self._tip)
 
-    async def _judge_tip(self, tip: str) -> Result:
-        check = self._state.settings.check
-        result = await self._around.checks.confirmed(check, tip, None) if check else Result(True, "")
+    async def _check_tip(self, tip: str) -> CheckResult:
+        """Run the check on `tip`, and record the verdict if the line is still there."""
+        if check := self._state.settings.check:
+            result = await self._checks.confirmed(check, tip, None)
+        else:
+            result = CheckResult(passed=True, output="")
         if self._tip == tip:
-            await self._around.lines.move(self._line, tip, result.passed)
+            await self._lines.move(self._line, tip, green=result.passed)
         return result
 
     @property
     def _tip(self) -> str:
         return self._state.lines[self._line].tip
 
-    async def _gather(self) -> None:
-        """A check is dear, so wait while more work keeps arriving for it."""
-        if not self._state.settings.check:
-            return
-        window = self._state.settings.merge_window
-        siblings = [task for task in self._state.tasks.values() if task.line == self._line and not task.settled]
+    @property
+    def _green(self) -> bool | None:
+        """Whether the check passes on the tip, or None if it has not been run there."""
+        return self._state.lines[self._line].green
 
-        def arrived() -> int:
-            return len(self._waiting)
+    # Entries
 
-        def more_to_come() -> bool:
-            here = {entry.attempt.task for entry in self._waiting}
-            return any(task not in here and self._around.is_coming(task) for task in siblings)
-
-        with trio.move_on_after(window * _MAX_WINDOWS):
-            while more_to_come() and 0 < (before := arrived()) < _MAX_BATCH:
-                with trio.move_on_after(window) as quiet:
-                    await self._journal.until(lambda: arrived() != before or not more_to_come())
-                if quiet.cancelled_caught:
-                    return
-
-    async def _land_batch(self) -> None:
-        tip = self._tip
-        stack = self._checking = await self._stack(tip)
-        checks = self._around.checks
-        if not stack or not self._check_for(stack):
-            await self._publish(tip, stack, green=True)
-            return
-        since = tip if self._state.lines[self._line].green else None
-
-        async def passes(length: int) -> bool:
-            check = self._check_for(stack[:length])
-            return not check or (await checks.once(check, stack[length - 1].commit, since)).passed
-
-        if await passes(len(stack)):
-            await self._publish(tip, stack, green=True)
-            return
-        if self._state.lines[self._line].green is None:
-            await self._judge_tip(tip)
-        if not self._state.lines[self._line].green:
-            await self._publish(
-                tip, stack, green=(await checks.confirmed(self._check_for(stack), stack[-1].commit, None)).passed
-            )
-            return
-        good = await good_prefix(len(stack), passes)
-        suspect = stack[good]
-        result = await checks.confirmed(self._check_for(stack[: good + 1]), suspect.commit, since)
-        if result.passed:
-            await self._publish(tip, stack[: good + 1], green=True)
-        elif await self._publish(tip, stack[:good], green=True):
-            summary = "the check fails with its work merged in"
-            self._refuse(suspect.entry, Refusal(State.REJECTED, summary, result.output, Again.MERGE))
-
-    def _check_for(self, layers: list[_Layer]) -> str:
-        """From the work that meets a goal onwards, the result must pass the goal's check too."""
-        state, check = self._state, self._state.settings.check or ""
-        if not state.goal or self._line != e.ROOT or state.goal.check == check:
-            return check
-        if state.goal_open and not any(layer.entry.attempt.audit for layer in layers):
-            return check
-        return " && ".join(f"bash -c {shlex.quote(one)}" for one in (check, state.goal.check) if one)
-
-    async def _stack(self, tip: str) -> list[_Layer]:
-        """What collides only with others in the stack waits for the next round, since they may yet be rejected."""
-        stack: list[_Layer] = []
-        # Work that was red before may well be red again, and would put a batch of fresh work through bisection.
-        alike = [entry for entry in self._waiting if entry.was_red == self._waiting[0].was_red]
-        for entry in alike[:_MAX_BATCH]:
-            if not self._wanted(entry) or any(layer.entry.attempt.task is entry.attempt.task for layer in stack):
-                continue
-            merged = await self._merge(stack[-1].commit if stack else tip, entry)
-            if isinstance(merged, str):
-                stack.append(_Layer(entry, merged))
-            elif isinstance(alone := await self._merge(tip, entry) if stack else merged, Refusal):
-                self._refuse(entry, alone)
-        return stack
-
-    async def _merge(self, top: str, entry: _Entry) -> str | Refusal:
-        try:
-            return await merge_onto(self._around.repo, self._around.checks, self._state, top, entry.attempt)
-        except GitError as error:
-            if is_out_of_space(error):
-                raise
-            return Refusal(State.FAILED, str(error))
-
-    def _wanted(self, entry: _Entry) -> bool:
+    def _is_wanted(self, entry: _Entry) -> bool:
         return entry in self._waiting and not entry.attempt.task.stop_reason
 
-    async def _publish(self, tip: str, layers: list[_Layer], *, green: bool) -> bool:
-        """False if the round is out of date: a parent has moved the line, or an entry was withdrawn."""
-        await trio.lowlevel.checkpoint()
-        if self._tip != tip or not all(self._wanted(layer.entry) for layer in layers):
-            return False
-        if layers:
-            try:
-                await self._around.lines.move(
-                    self._line, layers[-1].commit, green, [layer.entry.attempt for layer in layers]
-                )
-            finally:
-                for layer in layers:
-                    self._answer(layer.entry)
-        return True
+    def _withdraw(self, entry: _Entry) -> None:
+        """Take an unanswered entry out of the queue, and cancel the round if its stack holds the entry."""
+        if entry not in self._waiting:
+            return
+        self._waiting.remove(entry)
+        if any(layer.entry is entry for layer in self._stack):
+            self._round.cancel()
 
     def _refuse(self, entry: _Entry, refusal: Refusal) -> None:
         entry.refusal = refusal
@@ -241,4 +322,4 @@ class Queue:
     def _answer(self, entry: _Entry) -> None:
         if entry in self._waiting:
             self._waiting.remove(entry)
-        entry.done.set()
+        entry.answered.set()

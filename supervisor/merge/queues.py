@@ -1,6 +1,7 @@
 """A session's merge queues, one for each line."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -8,12 +9,14 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.lines import Lines
-from ramet.supervisor.merge.queue import Queue, Surroundings
+from ramet.supervisor.merge.queue import Queue
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.text import tail
 
 
 class Queues:
+    """Hands finished work to the queue of its line, and makes each queue when it is first needed."""
+
     def __init__(
         self,
         journal: Journal,
@@ -23,32 +26,40 @@ class Queues:
         start_soon: Callable[[Callable[[], Awaitable[None]]], None],
         is_coming: Callable[[Task], bool],
     ) -> None:
+        self._journal = journal
+        self._repo = repo
+        self._checks = checks
         self._lines = lines
-        self._around = Surroundings(journal, repo, checks, self._lines, start_soon, is_coming)
+        self._new_queue = partial(
+            Queue, journal=journal, repo=repo, checks=checks, lines=lines, start_soon=start_soon, is_coming=is_coming
+        )
         self._queues: dict[int, Queue] = {}
-
-    def __getitem__(self, line: int) -> Queue:
-        if line not in self._queues:
-            self._queues[line] = Queue(line, self._around)
-        return self._queues[line]
 
     async def submit(self, attempt: Attempt) -> Refusal | None:
         """Hand finished work to the queue of its line. Return None once it is merged, or else why it was not."""
-        return await self[attempt.line].submit(attempt)
+        return await self._queue_of(attempt.line).submit(attempt)
 
     def open(self) -> None:
-        """Check the base while the first children work."""
-        if not self._around.repo.in_place and not self._around.journal.state.settings.pr_each:
-            self[e.ROOT].serve()
+        """Start the root line's queue, so that it checks the base while the first children work."""
+        if not self._repo.in_place and not self._journal.state.settings.pr_each:
+            self._queue_of(e.ROOT).start()
 
     async def judge_folder(self) -> None:
-        """Outside a repository the check runs once, when all have finished."""
-        journal = self._around.journal
-        check, base = journal.state.settings.check, journal.state.start.base
-        result = await self._around.checks.confirmed(check, base, None) if check else None
-        if result and not result.passed:
-            journal.append(e.Noticed(f"The check fails on the folder.\n{tail(result.output)}"))
-        await self._lines.move(e.ROOT, base, not result or result.passed)
+        """Run the check on a folder that is no repository. That happens once, when all tasks have finished."""
+        state = self._journal.state
+        green = True
+        if check := state.settings.check:
+            result = await self._checks.confirmed(check, state.start.base, None)
+            green = result.passed
+            if not result.passed:
+                self._journal.append(e.Noticed(f"The check fails on the folder.\n{tail(result.output)}"))
+        await self._lines.move(e.ROOT, state.start.base, green)
 
     def step(self, task: Task) -> str:
-        return self[task.line].step(task)
+        """Return what a merging task is waiting for, in the words of its status line."""
+        return self._queue_of(task.line).waits_for(task)
+
+    def _queue_of(self, line: int) -> Queue:
+        if line not in self._queues:
+            self._queues[line] = self._new_queue(line)
+        return self._queues[line]

@@ -8,12 +8,17 @@ from ramet.supervisor.text import tail
 
 @dataclass(frozen=True)
 class Refusal:
-    state: State
+    """The answer of a gate or a queue that does not let an attempt through."""
+
+    state: State  # the state that the attempt goes to
     summary: str
-    evidence: str = ""
+    evidence: str = ""  # such as the output of the check
     again: Again | None = None  # the kind of repair that could help
     conflicts: tuple[str, ...] = ()
 
     @property
     def reason(self) -> str | None:
-        return f"{self.summary}:\n{tail(self.evidence, 100)}" if self.evidence.strip() else self.summary or None
+        """The summary, followed by the end of the evidence if there is any."""
+        if self.evidence.strip():
+            return f"{self.summary}:\n{tail(self.evidence, 100)}"
+        return self.summary or None
