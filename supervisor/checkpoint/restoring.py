@@ -17,15 +17,18 @@ from ramet.supervisor.log.states import FINAL, WITH_WORKER
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.worktrees.preflight import make_home
 
-_MOVED = (
+_MOVED_NOTICE = (
     "The session has moved to another machine. Your files may hold a few steps more than this conversation shows, so "
     "look at them before you repeat an edit."
 )
 
 
 def restore(repo: Repository, source: Path) -> SessionFolder:
-    """If this clone has the session already, and as far on, that one is used."""
-    if not (source / "session.jsonl").is_file():
+    """Store the checkpoint in `source` as a session of this clone, and return that session's folder.
+
+    If this clone has the session already, and at least as far on, that one is used.
+    """
+    if not (source / layout.LOG).is_file():
         raise BadInput(f"--from: {source} holds no checkpoint. Name the folder that --checkpoint was given.")
     try:
         session = SessionFolder(source).read()
@@ -36,54 +39,85 @@ def restore(repo: Repository, source: Path) -> SessionFolder:
     make_home()
     folder = SessionFolder(sessions_of(repo.common) / session.id)
     if folder.log.exists():
-        if not layout.is_behind(source / "session.jsonl", folder.log):
+        if not layout.holds_all_records(folder.log, of=source / layout.LOG):
             raise BadInput(
                 f"This clone has its own, different copy of session {session.id}. Use a fresh clone, or remove that "
                 f"copy: ramet gc --session {session.id} --force --older-than 1ms"
             )
         return folder
-    _take_work(repo, source / layout.BUNDLE, session)
-    folder.path.parent.mkdir(mode=0o700, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.path.parent.parent) as scratch:
-        draft = Path(scratch, "one", "down")  # where no listing of sessions finds it
-        draft.mkdir(mode=0o700, parents=True)
-        for name in ("agents", "blobs"):
-            if (source / name).is_dir():
-                shutil.copytree(source / name, draft / name, copy_function=shutil.copyfile)
-        shutil.copyfile(source / "session.jsonl", draft / "session.jsonl")
-        os.rename(draft, folder.path)
+    bundled_refs = _unbundle(repo, source / layout.BUNDLE, session)
+    _restore_refs(repo, session, bundled_refs)
+    _copy_logs(source, folder)
     return folder
 
 
 def arrival(repo: Repository, session: Session) -> list[e.Event]:
-    agents = [task for task in session.unfinished if task.spec.prompt and task.state in WITH_WORKER]
-    return [
-        e.SessionMoved(str(repo.root), repo.current_branch()),
-        *(e.MessageSent(task.id, "ramet", _MOVED) for task in agents),
-    ]
+    """Return the events that record the move to this clone, and tell each agent that was at work about it."""
+    events: list[e.Event] = [e.SessionMoved(str(repo.root), repo.current_branch())]
+    for task in session.unfinished:
+        if task.spec.prompt and task.state in WITH_WORKER:
+            events.append(e.MessageSent(task.id, "ramet", _MOVED_NOTICE))
+    return events
 
 
-def _take_work(repo: Repository, bundle: Path, session: Session) -> None:
-    try:
-        with bundle.open("rb") as file:
-            needed = re.findall(rb"(?m)^-([0-9a-f]+)", file.read(200))[0].decode()
-    except (OSError, IndexError):
-        raise BadInput(f"--from: {bundle} is missing or damaged. Restore the whole folder.") from None
+def _unbundle(repo: Repository, bundle: Path, session: Session) -> dict[str, str]:
+    """Store the bundle's objects in the repository, and return the session's refs as the bundle has them."""
+    needed = _read_prerequisite(bundle)
     if not repo.resolve(needed):
-        depth = "--depth=1 " * (repo.common / "shallow").exists()
+        is_shallow = (repo.common / "shallow").exists()
+        depth = "--depth=1 " if is_shallow else ""
         raise BadInput(
             f"The session builds on {needed[:12]}, which this clone lacks. Fetch it: git fetch {depth}origin {needed}"
         )
     answer = repo.git("bundle", "unbundle", str(bundle.absolute()), check=False)
     if answer.code:
         raise BadInput(f"--from: {bundle} is damaged: {answer.errors}")
-    offered = {ref: tip for tip, ref in map(str.split, answer.text.splitlines()) if ref.startswith(f"{session.refs}/")}
-    # The bundle may be ahead of the log, which is right about all but the work of unfinished attempts.
-    refs = {ref: tip for ref, tip in offered.items() if "/attempts/" not in ref and "/lines/" not in ref}
+    refs = {}
+    for line in answer.text.splitlines():
+        tip, ref = line.split()
+        if ref.startswith(f"{session.refs}/"):
+            refs[ref] = tip
+    return refs
+
+
+def _read_prerequisite(bundle: Path) -> str:
+    """Return the commit that the bundle builds on, which its header names after a minus sign."""
+    try:
+        with bundle.open("rb") as file:
+            commits: list[bytes] = re.findall(rb"(?m)^-([0-9a-f]+)", file.read(200))
+        return commits[0].decode()
+    except (OSError, IndexError):
+        raise BadInput(f"--from: {bundle} is missing or damaged. Restore the whole folder.") from None
+
+
+def _restore_refs(repo: Repository, session: Session, bundled_refs: dict[str, str]) -> None:
+    """Make the session's refs and its result branch in this clone.
+
+    The bundle may be ahead of the log, which is right about all but the work of unfinished attempts. Recovery makes
+    the refs of the lines from the log.
+    """
+    refs = {ref: tip for ref, tip in bundled_refs.items() if "/attempts/" not in ref and "/lines/" not in ref}
     for attempt in session.attempts.values():
-        tip = attempt.commit if attempt.state in FINAL else offered.get(session.attempt_ref(attempt))
-        refs |= {session.attempt_ref(attempt): tip} if tip and (attempt.commit or tip != attempt.start) else {}
+        ref = session.attempt_ref(attempt)
+        tip = attempt.commit if attempt.state in FINAL else bundled_refs.get(ref)
+        has_work = bool(attempt.commit) or tip != attempt.start
+        if tip and has_work:
+            refs[ref] = tip
     repo.set_refs(refs)
     branch = f"refs/heads/{session.start.branch}"
     if session.branch_commit and not repo.resolve(branch):
         repo.swap_ref(branch, None, session.branch_commit)
+
+
+def _copy_logs(source: Path, folder: SessionFolder) -> None:
+    """Copy the logs and the blobs, so that the session's folder appears either whole or not at all."""
+    folder.path.parent.mkdir(mode=0o700, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.path.parent.parent) as scratch:
+        # The draft lies two folders down, where no listing of sessions finds it.
+        draft = Path(scratch, "restoring", "session")
+        draft.mkdir(mode=0o700, parents=True)
+        for name in layout.FOLDERS:
+            if (source / name).is_dir():
+                shutil.copytree(source / name, draft / name, copy_function=shutil.copyfile)
+        shutil.copyfile(source / layout.LOG, draft / layout.LOG)
+        os.rename(draft, folder.path)

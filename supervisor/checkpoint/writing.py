@@ -1,7 +1,8 @@
 """`--checkpoint`: keeping the copy current.
 
-Each round notes how long the logs are, then looks into the running children, and writes the bundle, the transcripts
-and the session's log in that order. Wherever it is killed, the copy's work is at least as far on as its logs say.
+The copy is brought up to date in rounds. A round notes how long the logs are, and then takes a snapshot of each running
+child's worktree. It writes the bundle, the transcripts and the session's log in that order, and each log only up to the
+length that it noted. So wherever it is killed, the copy's work is at least as far on as its logs say.
 """
 
 import time
@@ -26,18 +27,27 @@ from ramet.supervisor.scheduling.saving import snapshot_request
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.workspace import Workspace
 
-_LEAST_SECONDS = 1
-_REST = 4  # times as long as a round took, before the next
+_MIN_PAUSE_SECONDS = 1
+_PAUSE_FACTOR = 4  # the pause after a round is this many times as long as the round took
+# No transcript has this length, so a snapshot that is marked with it is taken again once the child runs.
+_UNKNOWN_LENGTH = -1
 
 
 @dataclass(frozen=True)
-class _Look:
-    length: int  # of the transcript, just before
-    tip: str  # the saved work that it builds on
+class _Snapshot:
+    """A commit of what a running child has written so far. No ref points to it."""
+
+    transcript_length: int  # in bytes, just before the snapshot was taken
+    saved_tip: str  # the saved work that it builds on
     commit: str
 
 
 class Checkpoint:
+    """Copies a live session to the folder that `--checkpoint` names. Without that setting, it does nothing.
+
+    `runs` returns the running attempts of a task.
+    """
+
     def __init__(
         self,
         journal: Journal,
@@ -53,91 +63,131 @@ class Checkpoint:
         self._session = session
         self._workspaces = workspaces
         self._runs = runs
-        self._one_round = trio.Lock()
-        self._copied: dict[Path, int] = {}
-        self._closed: set[Attempt] = set()  # their transcripts are copied to the end
-        self._looks: dict[Attempt, _Look] = {}
-        self._bundled: dict[str, str] = {}
-        self._complaint: str | None = None
+        self._round_lock = trio.Lock()
+        self._copied_lengths: dict[Path, int] = {}
+        self._fully_copied: set[Attempt] = set()  # they have ended, and their transcripts are copied to the end
+        self._snapshots: dict[Attempt, _Snapshot] = {}
+        self._bundled_refs: dict[str, str] = {}
+        self._reported_error: str | None = None
 
     async def begin(self) -> None:
-        """Before any task runs, since a crash may have left worktrees that no child has taken up yet."""
-        if self._folder:
-            await run_sync(layout.claim, self._folder, self._session)
-            for attempt in self._journal.state.attempts.values():
-                if attempt.state not in FINAL and (left := self._workspaces.for_attempt(attempt)).filled:
-                    await self._look(attempt, left, -1)
-            await self.catch_up()
+        """Claim the folder, and run the first round.
+
+        Call this before any task runs, since a crash may have left worktrees that no child has taken up yet.
+        """
+        if not self._folder:
+            return
+        await run_sync(layout.claim, self._folder, self._session)
+        for attempt in self._journal.state.attempts.values():
+            if attempt.state in FINAL:
+                continue
+            workspace = self._workspaces.for_attempt(attempt)
+            if workspace.filled:
+                await self._take_snapshot(attempt, workspace, _UNKNOWN_LENGTH)
+        await self.catch_up()
 
     async def keep_current(self) -> None:
-        pause: float = _LEAST_SECONDS
-        while self._folder:
+        """Run rounds until this is cancelled."""
+        if not self._folder:
+            return
+        pause: float = _MIN_PAUSE_SECONDS
+        while True:
             await trio.sleep(pause)
             started = time.monotonic()
             await self.catch_up()
-            pause = max(_LEAST_SECONDS, _REST * (time.monotonic() - started))
+            pause = max(_MIN_PAUSE_SECONDS, _PAUSE_FACTOR * (time.monotonic() - started))
 
     async def catch_up(self) -> None:
-        """A round that fails stops nothing, and the copy stays as it was."""
-        if self._folder:
-            async with self._one_round:
-                try:
-                    await self._round(self._folder)
-                except (OSError, RametError, TaskFailure) as error:
-                    if str(error) != self._complaint:
-                        self._complaint = str(error)
-                        self._journal.append(e.Noticed(f"The checkpoint in {self._folder} is behind: {error}"))
+        """Run one round. If it fails, the user is told, the copy stays as it was, and the session goes on."""
+        if not self._folder:
+            return
+        async with self._round_lock:
+            try:
+                await self._run_round(self._folder)
+            except (OSError, RametError, TaskFailure) as error:
+                if str(error) != self._reported_error:
+                    self._reported_error = str(error)
+                    self._journal.append(e.Noticed(f"The checkpoint in {self._folder} is behind: {error}"))
 
-    async def _round(self, folder: Path) -> None:
-        state, session = self._journal.state, self._session
-        attempts = {
-            one: session.transcript_reader(one).path for one in state.attempts.values() if one not in self._closed
-        }
-        lengths = {path: path.stat().st_size for path in (*attempts.values(), session.log) if path.exists()}
+    async def _run_round(self, folder: Path) -> None:
+        attempts = [attempt for attempt in self._journal.state.attempts.values() if attempt not in self._fully_copied]
+        transcripts = {attempt: self._session.transcript_reader(attempt).path for attempt in attempts}
+        # The files are copied in this order, so the session's log comes last.
+        logs = [*transcripts.values(), self._session.log]
+        lengths = {path: path.stat().st_size for path in logs if path.exists()}
+        if all(self._copied_lengths.get(path) == length for path, length in lengths.items()):
+            return
+
         running = {run.attempt: run for attempt in attempts for run in self._runs(attempt.task)}
         ended = [attempt for attempt in attempts if attempt.state in FINAL and attempt not in running]
-        if all(self._copied.get(path) == length for path, length in lengths.items()):
-            return
         for attempt, run in running.items():
-            # A command that was cut short starts afresh anyway.
-            if not attempt.read_only and (attempt.task.spec.prompt or run.transcript.conversation.exited):
-                await self._look(attempt, run.worktree.workspace, lengths.get(attempts[attempt], 0))
-        await run_sync(self._write, folder, self._refs(), lengths)
-        self._closed.update(ended)
+            if _is_worth_a_snapshot(run):
+                await self._take_snapshot(attempt, run.worktree.workspace, lengths.get(transcripts[attempt], 0))
+        await run_sync(self._write, folder, self._refs_to_bundle(), lengths)
+        self._fully_copied.update(ended)
 
-    async def _look(self, attempt: Attempt, workspace: Workspace, length: int) -> None:
-        before, tip = self._looks.get(attempt), attempt.tip
-        if before is None or (before.length, before.tip) != (length, tip):
-            request = snapshot_request(self._journal.state, attempt)
-            if saved := await workspace.peek(request):
-                self._looks[attempt] = _Look(length, tip, saved.commit)
+    async def _take_snapshot(self, attempt: Attempt, workspace: Workspace, transcript_length: int) -> None:
+        """Commit the attempt's worktree as it is, unless the child has done nothing since the last snapshot."""
+        saved_tip = attempt.tip
+        last = self._snapshots.get(attempt)
+        if last and last.transcript_length == transcript_length and last.saved_tip == saved_tip:
+            return
+        request = snapshot_request(self._journal.state, attempt)
+        if saved := await workspace.peek(request):
+            self._snapshots[attempt] = _Snapshot(transcript_length, saved_tip, saved.commit)
 
-    def _refs(self) -> dict[str, str]:
+    def _refs_to_bundle(self) -> dict[str, str]:
         state = self._journal.state
         refs = {f"{state.refs}/base": state.start.base}
-        refs |= {state.line_ref(number): line.tip for number, line in state.lines.items()}
+        for number, line in state.lines.items():
+            refs[state.line_ref(number)] = line.tip
         for attempt in state.attempts.values():
-            look = self._looks.get(attempt)
-            unsaved = look and look.tip == attempt.tip and (self._session.work / str(attempt.number)).exists()
-            tip = look.commit if look and unsaved else attempt.tip
-            if tip != state.start.base:
-                refs[state.attempt_ref(attempt)] = tip
-            refs |= {state.extra_ref(attempt, extra): extra for extra in attempt.extras}
-        return refs | {f"{state.refs}/syncs/{one}": one for task in state.unfinished if (one := task.added.sync)}
+            work = self._latest_work(attempt)
+            if work != state.start.base:
+                refs[state.attempt_ref(attempt)] = work
+            for extra in attempt.extras:
+                refs[state.extra_ref(attempt, extra)] = extra
+        for task in state.unfinished:
+            if commit := task.added.sync:
+                refs[f"{state.refs}/syncs/{commit}"] = commit
+        return refs
+
+    def _latest_work(self, attempt: Attempt) -> str:
+        """Return the attempt's snapshot, or its saved work if that is newer or the worktree is gone."""
+        snapshot = self._snapshots.get(attempt)
+        if snapshot and snapshot.saved_tip == attempt.tip and (self._session.work / str(attempt.number)).exists():
+            return snapshot.commit
+        return attempt.tip
 
     def _write(self, folder: Path, refs: dict[str, str], lengths: dict[Path, int]) -> None:
-        session, repo = self._session, self._repo
-        if refs != self._bundled:
-            layout.write_bundle(repo, folder / layout.BUNDLE, refs, layout.prerequisite(repo, self._journal.state))
-            self._bundled = refs
-        blobs = [path for path in session.blobs.folder.glob("*") if path not in self._copied and path.name != "draft"]
-        for path, length in [*((blob, blob.stat().st_size) for blob in blobs), *lengths.items()]:
-            copy, start = folder / path.relative_to(session.path), self._copied.pop(path, 0)
-            with path.open("rb") as source:
-                if 0 < start <= length and copy.exists():
-                    source.seek(start)
-                    with copy.open("ab") as target:
-                        target.write(source.read(length - start))
-                else:
-                    replace_file(copy, source.read(length))
-            self._copied[path] = length
+        """Write the bundle, the blobs and the logs, in that order. This blocks."""
+        if refs != self._bundled_refs:
+            since = layout.prerequisite(self._repo, self._journal.state)
+            layout.write_bundle(self._repo, folder / layout.BUNDLE, refs, since)
+            self._bundled_refs = refs
+        for blob in self._session.blobs.folder.glob("*"):
+            if blob not in self._copied_lengths and blob.name != "draft":
+                self._copy(blob, blob.stat().st_size, folder)
+        for path, length in lengths.items():
+            self._copy(path, length, folder)
+
+    def _copy(self, path: Path, length: int, folder: Path) -> None:
+        """Bring a file's copy up to its first `length` bytes, by appending to it where that is possible."""
+        copy = folder / path.relative_to(self._session.path)
+        # The entry is gone while the copy changes, so a copy that fails half-way is written whole in the next round.
+        start = self._copied_lengths.pop(path, 0)
+        with path.open("rb") as source:
+            if 0 < start <= length and copy.exists():
+                source.seek(start)
+                with copy.open("ab") as target:
+                    target.write(source.read(length - start))
+            else:
+                replace_file(copy, source.read(length))
+        self._copied_lengths[path] = length
+
+
+def _is_worth_a_snapshot(run: Run) -> bool:
+    if run.attempt.read_only:
+        return False
+    # A command that was cut short starts afresh anyway.
+    return bool(run.attempt.task.spec.prompt or run.transcript.conversation.exited)

@@ -1,4 +1,7 @@
-"""The tools of `ramet mcp`, where they differ from those of an agent that Ramet runs."""
+"""The tools of `ramet mcp`, where they differ from those of an agent that Ramet runs.
+
+Each docstring below is sent to the client's model as the tool's description. `outside_lead.py` carries the calls out.
+"""
 
 from typing import Annotated
 
@@ -58,6 +61,13 @@ class Apply(Arguments, frozen=True):
 
 
 TOOLS: tuple[type[Arguments], ...] = (
-    *(Spawn, tools.Status, tools.SendMessage, tools.Cancel, Wait, tools.ReadResult),
-    *(Diff, Merge, Apply),
+    Spawn,
+    tools.Status,
+    tools.SendMessage,
+    tools.Cancel,
+    Wait,
+    tools.ReadResult,
+    Diff,
+    Merge,
+    Apply,
 )

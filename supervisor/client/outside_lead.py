@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from ramet.supervisor.extensions.mcp_serving import serve_tools
 from ramet.supervisor.git import checkout
 from ramet.supervisor.log.states import FINAL, NOT_LANDED, State
 from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.log.task import Task
 from ramet.supervisor.log.transcript import ToolCall
 from ramet.supervisor.merge.apply import moved_head
 from ramet.supervisor.merge.protected import armed_by_applying
@@ -28,122 +30,176 @@ from ramet.supervisor.text import clipped, listing, one_line
 from ramet.supervisor.views import consent
 from ramet.supervisor.views.summary import describe_applied
 
+# The reports in one answer share this many characters at each end, but each report keeps at least the minimum.
 _REPORT_ROOM = 12_000
+_MIN_REPORT_ROOM = 100
+_DIFF_ROOM = 40_000
 
 
 async def serve(inside: Path, flags: Mapping[str, object]) -> None:
+    """Serve the lead's tools on standard input and output, and stop the session when the client goes."""
     lead = OutsideLead(inside, flags)
     try:
-        await serve_tools(None, [tool.schema() for tool in lead_tools.TOOLS], lead.use, lead_tools.INSTRUCTIONS)
+        await serve_tools(None, [tool.schema() for tool in lead_tools.TOOLS], lead.call_tool, lead_tools.INSTRUCTIONS)
     finally:
-        await lead.leave()
+        await lead.stop()
+
+
+@dataclass(frozen=True)
+class _StartedSession:
+    client: Client
+    folder: SessionFolder
 
 
 class OutsideLead:
+    """Carries out the tool calls of an MCP client. The first spawn starts the session, with `flags` as its settings."""
+
     def __init__(self, inside: Path, flags: Mapping[str, object]) -> None:
         self._inside = inside
         self._flags = flags
-        self._open: tuple[Client, SessionFolder] | None = None
-        self._spawning = trio.Lock()
-        self._told = 0  # how many of the session's notices
+        self._session: _StartedSession | None = None
+        self._spawn_lock = trio.Lock()
+        self._notices_reported = 0
 
-    async def use(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+    async def call_tool(self, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+        """Return the tool's output, followed by the session's new notices, and whether the call failed."""
         try:
             tool = read_call(ToolCall("", name, json.dumps(arguments)), lead_tools.TOOLS)
             if isinstance(tool, lead_tools.Spawn):
-                async with self._spawning:
+                async with self._spawn_lock:
                     output = await self._spawn(tool)
-            elif self._open:
-                output = await self._use(*self._open, tool)
+            elif self._session:
+                output = await _run_tool(self._session.client, self._session.folder, tool)
             else:
-                return "You have no children.", not isinstance(tool, tools.Status | tools.Wait)
+                is_error = not isinstance(tool, tools.Status | tools.Wait)
+                return "You have no children.", is_error
         except (Denied, RametError) as error:
             return str(error), True
-        return "\n\n".join([output, *await run_sync(self._news)]), False
+        notices = await run_sync(self._take_new_notices)
+        return "\n\n".join([output, *notices]), False
 
-    async def leave(self) -> None:
-        if self._open:
-            await self._open[0].stop()
+    async def stop(self) -> None:
+        """Stop the session, if one was started."""
+        if self._session:
+            await self._session.client.stop()
 
     async def _spawn(self, tool: lead_tools.Spawn) -> str:
-        if not self._open:
-            started = await Client.start(self._inside, **self._flags)
-            self._open = started, await run_sync(locate, self._inside, started.id)
-        client, folder = self._open
-        unseen = await run_sync(_catch_up, folder)
+        if not self._session:
+            client = await Client.start(self._inside, **self._flags)
+            self._session = _StartedSession(client, await run_sync(locate, self._inside, client.id))
+        client = self._session.client
+        warning = await run_sync(_sync_new_commits, self._session.folder)
         taken = {task.id for task in await client.tasks()}
-        name = unused(one_line(tool.id), taken) if tool.id.strip() else None
-        name = await client.spawn(tool.objective, id=name, agent=tool.agent or None, on_tip=True)
-        return f'Started "{name}" in session {client.id}.{unseen}'
+        wanted_id = unused(one_line(tool.id), taken) if tool.id.strip() else None
+        task_id = await client.spawn(tool.objective, id=wanted_id, agent=tool.agent or None, on_tip=True)
+        started = f'Started "{task_id}" in session {client.id}.'
+        return f"{started} {warning}" if warning else started
 
-    async def _use(self, client: Client, folder: SessionFolder, tool: object) -> str:
-        match tool:
-            case tools.SendMessage():
-                if (await client.wait(tool.id, timeout=0))[0].state in FINAL:
-                    raise RametError(f'"{tool.id}" has finished, so the message was not delivered. Spawn a new child.')
-                await client.send(tool.id, tool.text, interrupt=tool.interrupt)
-                return f'Sent to "{tool.id}".'
-            case tools.Cancel():
-                (before,) = await client.wait(tool.id, timeout=0)
-                await (client.discard if before.state in (*NOT_LANDED, State.REVIEW) else client.cancel)(tool.id)
-                return _headline(*await client.wait(tool.id))
-            case tools.Wait():
-                return await run_sync(_reports, folder, await client.wait(*tool.ids, timeout=tool.timeout))
-            case tools.ReadResult():
-                found = await client.wait(tool.id, timeout=0)
-                saved = f"\nIts work is at {found[0].ref}." if found[0].ref else ""
-                return await run_sync(_reports, folder, found) + saved
-            case lead_tools.Diff():
-                return clipped(await client.diff(tool.id or None), 40_000) or "There are no changes."
-            case lead_tools.Merge():
-                return "\n".join(map(_headline, await client.merge(*tool.ids)))
-            case lead_tools.Apply():
-                return await run_sync(_apply, folder)
-        return "\n".join(map(_headline, await client.tasks()))
-
-    def _news(self) -> list[str]:
-        notices = self._open[1].read().notices if self._open else []
-        fresh, self._told = notices[self._told :], len(notices)
-        return fresh
+    def _take_new_notices(self) -> list[str]:
+        if not self._session:
+            return []
+        notices = self._session.folder.read().notices
+        new_notices = notices[self._notices_reported :]
+        self._notices_reported = len(notices)
+        return new_notices
 
 
-def _catch_up(folder: SessionFolder) -> str:
-    """Bring in what the lead has committed meanwhile. Returns a sentence on what a child will not see."""
-    repo, session = home_of(folder), folder.read()
+async def _run_tool(client: Client, folder: SessionFolder, tool: object) -> str:
+    """Run any tool but the one that spawns, and return its output."""
+    match tool:
+        case tools.SendMessage():
+            task = await _status(client, tool.id)
+            if task.state in FINAL:
+                raise RametError(f'"{tool.id}" has finished, so the message was not delivered. Spawn a new child.')
+            await client.send(tool.id, tool.text, interrupt=tool.interrupt)
+            return f'Sent to "{tool.id}".'
+        case tools.Cancel():
+            task = await _status(client, tool.id)
+            if task.state in NOT_LANDED or task.state is State.REVIEW:
+                await client.discard(tool.id)
+            else:
+                await client.cancel(tool.id)
+            return _headlines(await client.wait(tool.id))
+        case tools.Wait():
+            tasks = await client.wait(*tool.ids, timeout=tool.timeout)
+            return await run_sync(_reports, folder, tasks)
+        case tools.ReadResult():
+            task = await _status(client, tool.id)
+            report = await run_sync(_reports, folder, [task])
+            return f"{report}\nIts work is at {task.ref}." if task.ref else report
+        case lead_tools.Diff():
+            return clipped(await client.diff(tool.id or None), _DIFF_ROOM) or "There are no changes."
+        case lead_tools.Merge():
+            return _headlines(await client.merge(*tool.ids))
+        case lead_tools.Apply():
+            return await run_sync(_apply, folder)
+        case _:
+            # Only the status tool is left.
+            return _headlines(await client.tasks())
+
+
+async def _status(client: Client, task_id: str) -> TaskStatus:
+    """Return the task's status as it is now, without waiting for it to end."""
+    (task,) = await client.wait(task_id, timeout=0)
+    return task
+
+
+def _sync_new_commits(folder: SessionFolder) -> str | None:
+    """Merge what the lead has committed meanwhile. Return a sentence on what a new child will not see, if anything."""
+    repo = home_of(folder)
+    session = folder.read()
     if repo.in_place:
-        return ""
+        return None
     if session.start.dirty:
-        return " It starts from the files as they were at the first spawn, and sees no later edit or commit of yours."
-    if (head := moved_head(repo, session)) and not session.settings.base:
-        for task in bring_in(repo, folder, head)[1]:
-            if task.state is not State.MERGED:
-                return f" It does not see your latest commits, which could not be merged: {task.reason}"
-    changes = checkout.uncommitted(repo, checkout.dependency_folders(repo, session.settings.dependencies))
-    return f" It does not see the uncommitted changes to {listing(changes)}." if changes else ""
+        return "It starts from the files as they were at the first spawn, and sees no later edit or commit of yours."
+    head = moved_head(repo, session)
+    if head and not session.settings.base:
+        _, syncs = bring_in(repo, folder, head)
+        for sync in syncs:
+            if sync.state is not State.MERGED:
+                return f"It does not see your latest commits, which could not be merged: {sync.reason}"
+    dependencies = checkout.dependency_folders(repo, session.settings.dependencies)
+    if changes := checkout.uncommitted(repo, dependencies):
+        return f"It does not see the uncommitted changes to {listing(changes)}."
+    return None
 
 
 def _apply(folder: SessionFolder) -> str:
     repo = home_of(folder)
     if repo.in_place:
         return "The work is already in the folder."
-    if armed := armed_by_applying(repo, folder.read()):
-        raise RametError(f"{listing(armed)} would run as a hook. Ask the user to read it and run `ramet apply`.")
-    return describe_applied(sync_and_apply(repo, folder, lambda _: None)[1])
+    if hooks := armed_by_applying(repo, folder.read()):
+        raise RametError(f"{listing(hooks)} would run as a hook. Ask the user to read it and run `ramet apply`.")
+    _, applied = sync_and_apply(repo, folder, lambda _: None)
+    return describe_applied(applied)
 
 
-def _headline(task: TaskStatus) -> str:
-    return f'"{task.id}": {task.state}' + (f" ({one_line(task.reason, 300)})" if task.reason else "")
+def _headlines(tasks: Sequence[TaskStatus]) -> str:
+    """Return a line for each task, with its state and the reason for it."""
+    lines = []
+    for task in tasks:
+        reason = f" ({one_line(task.reason, 300)})" if task.reason else ""
+        lines.append(f'"{task.id}": {task.state}{reason}')
+    return "\n".join(lines)
 
 
 def _reports(folder: SessionFolder, tasks: Sequence[TaskStatus]) -> str:
-    session, room = folder.read(), max(_REPORT_ROOM // max(len(tasks), 1), 100)
-    parts = []
-    for task in tasks:
-        known = session.tasks[task.id]
-        waits = (
-            f"It waits for the user to run `ramet approve {one.number}`." for one in known.approvals if one.waiting
-        )
-        flags = [consent.flag_warning(paths)] if (paths := consent.flagged(known)) else []
-        text = "\n".join(filter(None, [task.reason, task.result, *consent.denied(known), *waits, *flags]))
-        parts.append(f'"{task.id}": {task.state}\n{clipped(text, room)}'.rstrip())
-    return "\n\n".join(parts)
+    """Return a paragraph for each task, with its state and its report. This blocks."""
+    session = folder.read()
+    room = max(_REPORT_ROOM // max(len(tasks), 1), _MIN_REPORT_ROOM)
+    paragraphs = []
+    for status in tasks:
+        report = clipped(_report(status, session.tasks[status.id]), room)
+        paragraphs.append(f'"{status.id}": {status.state}\n{report}'.rstrip())
+    return "\n\n".join(paragraphs)
+
+
+def _report(status: TaskStatus, task: Task) -> str:
+    """Return what the task has to say, and what the user must decide about it."""
+    parts = [status.reason, status.result, *consent.denied(task)]
+    for approval in task.approvals:
+        if approval.waiting:
+            parts.append(f"It waits for the user to run `ramet approve {approval.number}`.")
+    if paths := consent.flagged(task):
+        parts.append(consent.flag_warning(paths))
+    return "\n".join(part for part in parts if part)

@@ -1,7 +1,6 @@
 """`--pr-each`: in place of the merge queue, each task's work is checked alone and gets a pull request of its own."""
 
 import hashlib
-import itertools
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
@@ -18,30 +17,33 @@ from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.history import publishable
 from ramet.supervisor.merge.refusal import Refusal
-from ramet.supervisor.publish.remote import Remote, require_gh, target_of
-from ramet.supervisor.publish.result import BODY_ROOM
+from ramet.supervisor.publish.remote import MAX_BODY_LENGTH, GitHubRemote, base_branch, require_gh
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.text import one_line
 from ramet.supervisor.views import markdown
 
 
 def require_possible(repo: Repository, settings: Settings, base: str, specs: Sequence[TaskSpec]) -> None:
+    """Raise unless each of these tasks could get a pull request of its own on the commit `base`."""
     if repo.in_place or settings.dirty or settings.apply:
         raise BadInput("--pr-each needs a git repository, and cannot go with --dirty or --apply.")
     writers = {spec.id for spec in specs if not spec.read_only}
-    if spec := next((spec for spec in specs if writers.intersection(spec.needs)), None):
-        raise BadInput(f'With --pr-each every task starts from the base, so "{spec.id}" can need only read_only tasks.')
-    remote = Remote(repo, target_of(repo, settings, repo.current_branch()))
+    for spec in specs:
+        if writers.intersection(spec.needs):
+            raise BadInput(
+                f'With --pr-each every task starts from the base, so "{spec.id}" can need only read_only tasks.'
+            )
+    remote = GitHubRemote(repo, base_branch(repo, settings, repo.current_branch()))
     require_gh()
-    upstream = remote.target and repo.resolve(f"refs/remotes/{remote.name}/{remote.target}")
+    if not remote.base:
+        return
+    upstream = repo.resolve(f"refs/remotes/{remote.name}/{remote.base}")
     if upstream and not repo.is_ancestor(base, upstream):
-        raise BadInput(
-            f"--pr-each would put your unpushed commits into every pull request. Push {remote.target} first."
-        )
+        raise BadInput(f"--pr-each would put your unpushed commits into every pull request. Push {remote.base} first.")
 
 
 class PullRequests:
-    """Delivers each task's work as a pull request of its own."""
+    """Delivers each task's work as a pull request of its own. `before_push` brings the checkpoint up to date."""
 
     def __init__(
         self, journal: Journal, repo: Repository, checks: Checks, before_push: Callable[[], Awaitable[None]]
@@ -51,77 +53,103 @@ class PullRequests:
         self._checks = checks
         self._before_push = before_push
         self._session = journal.state
-        self._in_turn = trio.StrictFIFOLock()  # GitHub limits those who create many things at once
+        self._one_at_a_time = trio.StrictFIFOLock()  # GitHub limits those who create many things at once
 
     @cached_property
-    def _remote(self) -> Remote:
-        return Remote(self._repo, target_of(self._repo, self._session.settings, self._session.start.checkout))
+    def _remote(self) -> GitHubRemote:
+        return GitHubRemote(self._repo, base_branch(self._repo, self._session.settings, self._session.start.checkout))
+
+    @property
+    def _branch_prefix(self) -> str:
+        return self._session.settings.branch or "ramet"
 
     def already_open(self) -> list[e.Event]:
-        """Ends the tasks that have not begun and have one. This blocks."""
-        if self._remote.tip(prefix := self._session.settings.branch or "ramet"):
+        """Return the events that skip each task that has not begun and has an open pull request. This blocks."""
+        prefix = self._branch_prefix
+        if self._remote.has_branch(prefix):
             raise BadInput(
                 f'The remote has a branch "{prefix}", so none can lie beneath it. Choose another with --branch.'
             )
-        found = {re.sub(r"\.\d+$", "", branch): (branch, url) for branch, url in self._remote.open_requests().items()}
+        urls = self._remote.list_pull_requests()
+        # A branch has a number at its end if its first name was taken.
+        by_first_name = {re.sub(r"\.\d+$", "", branch): branch for branch in urls}
         events: list[e.Event] = []
         for task in self._session.unfinished:
-            if not task.attempts and not task.parent and (known := found.get(self._branch(task))):
-                events.append(e.PullRequestFound(task.id, *known))
-                events.append(e.TaskEnded(task.id, State.SKIPPED, f"its pull request is open: {known[1]}"))
+            if task.attempts or task.parent:
+                continue
+            if branch := by_first_name.get(self._branch_name(task)):
+                events.append(e.PullRequestFound(task.id, branch, urls[branch]))
+                events.append(e.TaskEnded(task.id, State.SKIPPED, f"its pull request is open: {urls[branch]}"))
         return events
 
     async def offer(self, attempt: Attempt) -> Refusal | None:
-        task, journal = attempt.task, self._journal
-        if task.added.sync:
+        """Check the attempt's work and open its pull request. Return None once that is open, or else why it is not."""
+        if attempt.task.added.sync:
             return Refusal(State.FAILED, "with --pr-each there is no result to sync into")
         if check := self._session.settings.check:
             result = await self._checks.confirmed(check, attempt.tip, attempt.base)
             if not result.passed:
-                return Refusal(State.REJECTED, "the check fails on its work", result.output, Again.FIX)
-        async with self._in_turn:
-            if task.stop_reason:
+                return Refusal(State.REJECTED, "the check fails on its work", evidence=result.output, again=Again.FIX)
+        async with self._one_at_a_time:
+            if attempt.task.stop_reason:
                 await trio.sleep_forever()  # the cancellation is on its way
             try:
-                branch, url = (
-                    (task.pushed, None)
-                    if task.pushed
-                    else await run_sync(self._free_branch, task, abandon_on_cancel=True)
-                )
-                if url:
-                    journal.append(e.PullRequestFound(task.id, branch, url))
-                    return Refusal(State.SKIPPED, f"its pull request is open: {url}")
-                await journal.record(e.PushStarted(attempt.number, branch))
-                # So that no machine that takes over does the work again, and pushes another commit.
-                await self._before_push()
-                url = await run_sync(self._open, attempt, branch, self._body(task), abandon_on_cancel=True)
+                return await self._publish(attempt)
             except RametError as error:
                 raise Unavailable(f"its pull request could not be opened: {error}") from None
-            journal.append(e.PullRequestFound(task.id, branch, url, attempt.number))
-            journal.append(e.AttemptMoved(attempt.number, State.MERGED))
+
+    async def _publish(self, attempt: Attempt) -> Refusal | None:
+        task = attempt.task
+        branch = task.pushed
+        if not branch:
+            branch, open_url = await run_sync(self._choose_branch, task, abandon_on_cancel=True)
+            if open_url:
+                self._journal.append(e.PullRequestFound(task.id, branch, open_url))
+                return Refusal(State.SKIPPED, f"its pull request is open: {open_url}")
+        await self._journal.record(e.PushStarted(attempt.number, branch))
+        # A machine that takes over must know of this push, or it would do the work again and push another commit.
+        await self._before_push()
+        url = await run_sync(self._push_and_open, attempt, branch, self._body(task), abandon_on_cancel=True)
+        self._journal.append(e.PullRequestFound(task.id, branch, url, attempt.number))
+        self._journal.append(e.AttemptMoved(attempt.number, State.MERGED))
         return None
 
-    def _branch(self, task: Task) -> str:
+    def _branch_name(self, task: Task) -> str:
+        """Return the first choice for the task's branch. It depends on the task's id, so a later session finds it."""
         words = re.sub(r"[^A-Za-z0-9_]+", "-", task.id).strip("-")[:60]
-        mark = hashlib.sha256(task.id.encode(errors="replace")).hexdigest()[:8]
-        return f"{self._session.settings.branch or 'ramet'}/{'-'.join(filter(None, [words, mark]))}"
+        digest = hashlib.sha256(task.id.encode(errors="replace")).hexdigest()[:8]
+        name = f"{words}-{digest}" if words else digest
+        return f"{self._branch_prefix}/{name}"
 
-    def _free_branch(self, task: Task) -> tuple[str, str | None]:
-        """Or one whose request was opened meanwhile. One that a closed request left may hold someone's commits."""
-        for number in itertools.count(1):
-            name = self._branch(task) + f".{number}" * (number > 1)
-            if not self._remote.tip(name):
-                break
-            if url := self._remote.open_requests(name).get(name):
+    def _choose_branch(self, task: Task) -> tuple[str, str | None]:
+        """Return a free branch and None, or a branch whose pull request was opened meanwhile and that one's address.
+
+        A branch that a closed pull request left is passed over, since it may hold someone's commits.
+        """
+        first_name = self._branch_name(task)
+        name = first_name
+        number = 1
+        while self._remote.has_branch(name):
+            if url := self._remote.find_pull_request(name):
                 return name, url
+            number += 1
+            name = f"{first_name}.{number}"
         return name, None
 
     def _body(self, task: Task) -> str:
         opening = markdown.signature(self._session)
-        return markdown.report(self._session, [task], [opening], BODY_ROOM, states=False)
+        return markdown.report(self._session, [task], [opening], MAX_BODY_LENGTH, states=False)
 
-    def _open(self, attempt: Attempt, branch: str, body: str) -> str:
+    def _push_and_open(self, attempt: Attempt, branch: str, body: str) -> str:
+        """Push the work, and return the address of its pull request. One may be open from before a crash."""
         self._remote.push(attempt.tip, branch)
-        spec = attempt.task.spec
-        title = one_line(publishable(spec.id if spec.command else spec.objective.strip().split("\n")[0], spec), 72)
-        return self._remote.open_requests(branch).get(branch) or self._remote.open_request(branch, title, body)
+        if url := self._remote.find_pull_request(branch):
+            return url
+        return self._remote.create_pull_request(branch, _title(attempt.task.spec), body)
+
+
+def _title(spec: TaskSpec) -> str:
+    """Return the id of a command task, or the first line of an agent's prompt."""
+    first_line = spec.objective.strip().split("\n")[0]
+    title = spec.id if spec.command else first_line
+    return one_line(publishable(title, spec), 72)
