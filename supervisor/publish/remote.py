@@ -7,6 +7,7 @@ import shutil
 import subprocess
 
 from ramet.supervisor.errors import BadInput, RametError
+from ramet.supervisor.git.environment import without_repository_variables
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import encodable, listing, tail
@@ -94,7 +95,7 @@ class GitHubRemote:
             done = subprocess.run(
                 ["gh", *args],
                 cwd=self._repo.root,
-                env=os.environ | _PLAIN_OUTPUT,
+                env=without_repository_variables(os.environ) | _PLAIN_OUTPUT,
                 input=encodable(stdin).encode(),
                 capture_output=True,
                 timeout=_GH_SECONDS,
