@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from trio.to_thread import run_sync
 
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.merge.history import exchange_message
+from ramet.supervisor.merge.commit_messages import exchange_message
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.markers import Combined, combine, files_with_new_markers
 from ramet.supervisor.scheduling.run import Run

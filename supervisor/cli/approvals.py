@@ -14,13 +14,13 @@ from ramet.supervisor.text import plain
 @json_option
 def approvals(session: str | None, as_json: bool) -> None:
     """List the calls that wait for your approval."""
-    from ramet.supervisor.views import consent
+    from ramet.supervisor.views import permissions
 
     state = chosen_session(session).read()
     if as_json:
-        print_json({"session": state.id, "approvals": [consent.row(one) for one in state.waiting_approvals]})
+        print_json({"session": state.id, "approvals": [permissions.row(one) for one in state.waiting_approvals]})
     elif state.waiting_approvals:
-        print("\n\n".join(consent.describe(state, approval) for approval in state.waiting_approvals))
+        print("\n\n".join(permissions.describe(state, approval) for approval in state.waiting_approvals))
     else:
         print_aside("No approval is waiting.")
 

@@ -27,7 +27,7 @@ from ramet.supervisor.merge.apply import moved_head
 from ramet.supervisor.merge.protected import armed_by_applying
 from ramet.supervisor.taskfiles.ids import unused
 from ramet.supervisor.text import clipped, listing, one_line
-from ramet.supervisor.views import consent
+from ramet.supervisor.views import permissions
 from ramet.supervisor.views.summary import describe_applied
 
 # The reports in one answer share this many characters at each end, but each report keeps at least the minimum.
@@ -196,10 +196,10 @@ def _reports(folder: SessionFolder, tasks: Sequence[TaskStatus]) -> str:
 
 def _report(status: TaskStatus, task: Task) -> str:
     """Return what the task has to say, and what the user must decide about it."""
-    parts = [status.reason, status.result, *consent.denied(task)]
+    parts = [status.reason, status.result, *permissions.denied(task)]
     for approval in task.approvals:
         if approval.waiting:
             parts.append(f"It waits for the user to run `ramet approve {approval.number}`.")
-    if paths := consent.flagged(task):
-        parts.append(consent.flag_warning(paths))
+    if paths := permissions.flagged(task):
+        parts.append(permissions.flag_warning(paths))
     return "\n".join(part for part in parts if part)

@@ -13,7 +13,7 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.checks import Checks
-from ramet.supervisor.merge.history import repair_message
+from ramet.supervisor.merge.commit_messages import repair_message
 from ramet.supervisor.merge.markers import combine
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.text import clipped, one_line, tail

@@ -2,7 +2,7 @@
 
 A task is merged in `Queue._merge_batch`, in `queue.py`. Its work passes through the files in this order:
 
-- `history.py` writes the message of the commit that saves the work, and of each later commit.
+- `commit_messages.py` writes the message of the commit that saves the work, and of each later commit.
 - `markers.py` and `protected.py` tell the gates whether it adds conflict markers or changes protected files.
 - `queues.py` hands it to the merge queue of its line.
 - `queue.py` gathers it into a batch, and decides whether it is merged or refused. The next six files serve it.

@@ -10,7 +10,7 @@ from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge import generated
 from ramet.supervisor.merge.checks import Checks
-from ramet.supervisor.merge.history import merge_message
+from ramet.supervisor.merge.commit_messages import merge_message
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.settings.schema import Generated
 from ramet.supervisor.text import listing, one_line

@@ -6,7 +6,7 @@ from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
-from ramet.supervisor.merge.history import publishable
+from ramet.supervisor.merge.commit_messages import publishable
 from ramet.supervisor.merge.protected import protected
 from ramet.supervisor.publish.remote import MAX_BODY_LENGTH, GitHubRemote, base_branch, require_gh
 from ramet.supervisor.text import count, listing, one_line

@@ -14,7 +14,7 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
-from ramet.supervisor.merge.history import work_message
+from ramet.supervisor.merge.commit_messages import work_message
 from ramet.supervisor.text import tail
 from ramet.supervisor.worktrees.disk_space import DiskSpace
 from ramet.supervisor.worktrees.factory import WorkspaceFactory

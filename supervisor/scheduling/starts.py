@@ -10,7 +10,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import NOT_LANDED, Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge import generated
-from ramet.supervisor.merge.history import repair_message
+from ramet.supervisor.merge.commit_messages import repair_message
 from ramet.supervisor.merge.markers import combine
 from ramet.supervisor.text import listing
 

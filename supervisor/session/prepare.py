@@ -16,7 +16,7 @@ from ramet.supervisor.extensions.skills.invoking import Invoker
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.home import ramet_home
 from ramet.supervisor.log import events as e
-from ramet.supervisor.publish import each
+from ramet.supervisor.publish import per_task
 from ramet.supervisor.session.origin import Origin
 from ramet.supervisor.settings import trust
 from ramet.supervisor.settings.schema import Settings, TaskSpec
@@ -114,7 +114,7 @@ def _final_settings(repo: Repository, draft: Draft) -> Settings:
     if draft.goal and repo.in_place:
         raise BadInput(f"A goal's audit reads the diff, and {repo.root} is not in a git repository. Run `git init`.")
     if settings.pr_each:
-        each.require_possible(repo, settings, draft.origin.base, draft.specs)
+        per_task.require_possible(repo, settings, draft.origin.base, draft.specs)
     require_ray(settings)
     settings = anchored(settings, repo.root, inputs=draft.inputs)
     if settings.checkpoint:

@@ -36,7 +36,7 @@ from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.models.budget import Budget
 from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.models.pacing import Pacing
-from ramet.supervisor.publish.each import PullRequests
+from ramet.supervisor.publish.per_task import PullRequests
 from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.attempt import AttemptRunner
 from ramet.supervisor.scheduling.board import StatusBoard

@@ -15,7 +15,7 @@ from ramet.supervisor.log.states import LANDED, Again, State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.models.wire import json_object
-from ramet.supervisor.views import consent
+from ramet.supervisor.views import permissions
 
 _OUTPUT_KEPT = 200_000  # characters
 _SUBJECT_KEYS = ("id", "path", "command", "pattern")  # the arguments that best say what a tool call is about
@@ -121,7 +121,7 @@ def remark(session: Session, record: records.Entry[e.Event], task: Task | None) 
         case e.Noticed():
             return Entry(record.time, "warning", event.text)
         case e.WorkFlagged() if task:
-            return Entry(record.time, "warning", f"{task.id}: {consent.flag_warning(event.paths)}")
+            return Entry(record.time, "warning", f"{task.id}: {permissions.flag_warning(event.paths)}")
         case e.GoalAudited():
             return _audit(record.time, event)
         case e.TaskEnded() if task and not task.parent and event.state is State.MERGED and task.winner:

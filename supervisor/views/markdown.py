@@ -7,7 +7,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.redact import without_secrets
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import clipped, one_line, plain
-from ramet.supervisor.views import consent, status, tables
+from ramet.supervisor.views import permissions, status, tables
 
 _MAX_ROWS = 200
 _MAX_FLAGGED_PATHS = 20
@@ -24,7 +24,7 @@ def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room
     if states:
         tally = tables.tally(status.shown_state(task, live=False) for task in tasks)
         parts.append(f"{tally.capitalize()}.")
-    flagged = sorted({path for task in tasks for path in consent.flagged(task)})
+    flagged = sorted({path for task in tasks for path in permissions.flagged(task)})
     if flagged:
         paths = ", ".join(code(path) for path in flagged[:_MAX_FLAGGED_PATHS])
         parts.append(f"These files can run outside any sandbox, so read them first: {paths}")

@@ -19,7 +19,7 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Approval, Task
 from ramet.supervisor.merge.apply import Applied
 from ramet.supervisor.text import count, json_text, one_line, plain, span
-from ramet.supervisor.views import consent, rows, status, tables
+from ramet.supervisor.views import permissions, rows, status, tables
 from ramet.supervisor.views.summary import print_summary
 
 _FRAME_SECONDS = 0.2
@@ -91,12 +91,12 @@ class Presenter:
             case e.ApprovalAsked(waits=True):
                 self._show_approval(approvals[event.approval])
             case e.ApprovalDecided(allowed=False) if not approvals[event.approval].asked.plan:
-                self._show_denial(task, consent.denied_call(approvals[event.approval]))
+                self._show_denial(task, permissions.denied_call(approvals[event.approval]))
             case e.AccessDenied():
-                self._show_denial(task, consent.denied_access(event))
+                self._show_denial(task, permissions.denied_access(event))
             case e.WorkFlagged() if task:
                 self._emit({"type": "flagged", "id": task.id, "paths": event.paths})
-                self.say(f"{task.id}: {one_line(consent.flag_warning(event.paths), 600)}", "yellow")
+                self.say(f"{task.id}: {one_line(permissions.flag_warning(event.paths), 600)}", "yellow")
             case e.OverlapFound():
                 self._emit({"type": "overlap", "id": event.task, "others": event.others, "paths": event.paths})
                 if not self._animated:
@@ -128,8 +128,8 @@ class Presenter:
 
     def _show_approval(self, approval: Approval) -> None:
         assert self._session
-        self._emit({"type": "approval", **consent.row(approval)})
-        self.say(consent.describe(self._session, approval), "yellow")
+        self._emit({"type": "approval", **permissions.row(approval)})
+        self.say(permissions.describe(self._session, approval), "yellow")
 
     def _show_denial(self, task: Task | None, text: str) -> None:
         self._emit({"type": "denied", "id": task.id if task else None, "text": text})

@@ -15,7 +15,7 @@ from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.settings.choice import BUILT_IN
 from ramet.supervisor.text import one_line, size, span
-from ramet.supervisor.views import consent, rows, status, tables
+from ramet.supervisor.views import permissions, rows, status, tables
 from ramet.supervisor.views.processes import ProcessTable
 
 
@@ -53,7 +53,7 @@ def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
         "status": status.status(session, live),
         **rows.result(session),
         "tasks": tasks,
-        "approvals": [consent.row(approval) for approval in session.waiting_approvals],
+        "approvals": [permissions.row(approval) for approval in session.waiting_approvals],
         **rows.session_totals(session, live),
     }
 
@@ -82,7 +82,7 @@ def print_report(session: Session, data: dict[str, Any]) -> None:
     console.print(Text(heading, "bold"), soft_wrap=True)
     tables.show(console, table)
     for approval in session.waiting_approvals:
-        console.print(Text(f"\n{consent.describe(session, approval)}", "yellow"), soft_wrap=True)
+        console.print(Text(f"\n{permissions.describe(session, approval)}", "yellow"), soft_wrap=True)
 
 
 def _add_task(table: tables.Table, task: Task, row: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.settings.choice import choose
-from ramet.supervisor.views import consent
+from ramet.supervisor.views import permissions
 from ramet.supervisor.views.status import hint, observer_state, problems, shown_reason, shown_state
 
 
@@ -59,8 +59,8 @@ def task_row(session: Session, task: Task, live: bool) -> dict[str, Any]:
         "result": task.attempt.result if task.attempt else None,
         "reason": shown_reason(session, task, live),
         "hint": hint(session, task),
-        "denied": consent.denied(task),
-        "flagged": consent.flagged(task),
+        "denied": permissions.denied(task),
+        "flagged": permissions.flagged(task),
         "usage": usage(task.usage),
     }
     if task.pull_request:

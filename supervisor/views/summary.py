@@ -11,7 +11,7 @@ from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import Applied
 from ramet.supervisor.models.budget import gauges
 from ramet.supervisor.text import argument, count, dollars, in_margin, listing, one_line, plain, span, tail
-from ramet.supervisor.views import consent, status, tables
+from ramet.supervisor.views import permissions, status, tables
 
 _MAX_ROWS = 40
 _MAX_DETAILS = 10
@@ -161,10 +161,10 @@ def _print_warnings(console: Console, tasks: list[Task]) -> None:
     denied = defaultdict(list)
     flagged = defaultdict(list)
     for task in tasks:
-        for text in consent.denied(task):
+        for text in permissions.denied(task):
             denied[text].append(task.id)
-        if paths := consent.flagged(task):
-            flagged[consent.flag_warning(paths)].append(task.id)
+        if paths := permissions.flagged(task):
+            flagged[permissions.flag_warning(paths)].append(task.id)
     for text, names in list(denied.items())[:_MAX_DETAILS]:
         _say(console, f"\nDenied, for {listing(names)}:\n{_quoted(text)}", "yellow")
     for text, names in flagged.items():

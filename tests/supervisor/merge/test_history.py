@@ -10,7 +10,13 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.fold import begin
 from ramet.supervisor.log.records import Entry
 from ramet.supervisor.log.task import Attempt
-from ramet.supervisor.merge.history import exchange_message, merge_message, publishable, repair_message, work_message
+from ramet.supervisor.merge.commit_messages import (
+    exchange_message,
+    merge_message,
+    publishable,
+    repair_message,
+    work_message,
+)
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 
 SEEDS = range(10)

@@ -15,7 +15,7 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.checks import Checks
-from ramet.supervisor.merge.history import publishable
+from ramet.supervisor.merge.commit_messages import publishable
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.publish.remote import MAX_BODY_LENGTH, GitHubRemote, base_branch, require_gh
 from ramet.supervisor.settings.schema import Settings, TaskSpec
