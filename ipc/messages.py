@@ -66,7 +66,7 @@ class RunTool(NamedTuple):
     arguments: dict[str, object]
 
 
-class Foresee(NamedTuple):
+class PreviewEdit(NamedTuple):
     """Without changing the file, give its fingerprint now and the one that this edit would leave."""
 
     path: str
@@ -89,7 +89,7 @@ class StartProgram(NamedTuple):
     files: dict[str, str]
 
 
-class Talk(NamedTuple):
+class ProgramInput(NamedTuple):
     """Send `text` to the program, and wait until it prints something or ends."""
 
     text: str
@@ -145,14 +145,14 @@ class ToolResult(NamedTuple):
     failed: bool
 
 
-class Foreseen(NamedTuple):
+class EditPreview(NamedTuple):
     """The fingerprints of a file before and after an edit that was not made."""
 
     now: str | None  # None if the file cannot be read
     after: str | None  # None if the edit would fail
 
 
-class Heard(NamedTuple):
+class ProgramOutput(NamedTuple):
     """What the program has printed since the last such reply."""
 
     text: str
@@ -187,10 +187,22 @@ class Saved(NamedTuple):
 
 
 _GitRequest = Checkout | Sync | Snapshot | ExcludeChanges | Watch
-_ProgramRequest = StartProgram | Talk | StopProgram
+_ProgramRequest = StartProgram | ProgramInput | StopProgram
 _UnansweredRequest = Interrupt | OpenShell
-Request = RunCommand | RunTool | Foresee | _GitRequest | _ProgramRequest | _UnansweredRequest
-Reply = Done | Failed | Output | Exited | ToolResult | Foreseen | Heard | Touched | PackChunk | LargeFileChunk | Saved
+Request = RunCommand | RunTool | PreviewEdit | _GitRequest | _ProgramRequest | _UnansweredRequest
+Reply = (
+    Done
+    | Failed
+    | Output
+    | Exited
+    | ToolResult
+    | EditPreview
+    | ProgramOutput
+    | Touched
+    | PackChunk
+    | LargeFileChunk
+    | Saved
+)
 
 # The replies that each request allows, besides Failed. Anything else ends the child.
 ALLOWED: dict[type, tuple[type, ...]] = {
@@ -200,9 +212,9 @@ ALLOWED: dict[type, tuple[type, ...]] = {
     ExcludeChanges: (Done,),
     RunCommand: (Output, Touched, Exited),
     RunTool: (Touched, ToolResult),
-    Foresee: (Foreseen,),
+    PreviewEdit: (EditPreview,),
     Watch: (Done,),
     StartProgram: (Done,),
-    Talk: (Touched, Heard),
+    ProgramInput: (Touched, ProgramOutput),
     StopProgram: (Done,),
 }

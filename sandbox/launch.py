@@ -59,7 +59,7 @@ class Sandboxed:
         root = self._root
         return self._backend.load(root, exact=exact) if root else Load(0, 0)
 
-    def complaint(self) -> str:
+    def error_output(self) -> str:
         """Return what the sandbox has written to standard error since the last call."""
         try:
             return os.read(self._errors, 8192).decode(errors="replace").strip()

@@ -21,7 +21,7 @@ class Overrun(NamedTuple):
     used: int
 
 
-class Warden:
+class LimitMonitor:
     """The monitor that kills each watched sandbox that goes over the limits."""
 
     def __init__(self, limits: Load) -> None:
@@ -37,7 +37,7 @@ class Warden:
         finally:
             self._watched.pop(sandboxed, None)
 
-    async def patrol(self) -> None:
+    async def run(self) -> None:
         """Measure the watched sandboxes at intervals, until cancelled."""
         cpu_seconds = 0.0
         while True:

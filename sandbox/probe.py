@@ -80,7 +80,7 @@ async def trial(backend: Backend, scratch: Path) -> str | None:
                 async with launch(backend, spec) as sandboxed:
                     async for data in sandboxed.stream:
                         verdict += data
-                    complaint = sandboxed.complaint()
+                    complaint = sandboxed.error_output()
                 if (folder / "lower" / "file").exists():
                     return "a copy-on-write folder let a write through"
                 if verdict == b"contained\n":

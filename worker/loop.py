@@ -61,10 +61,10 @@ class Worker:
         match request:
             case m.RunTool():
                 return self._run_tool(request)
-            case m.Foresee():
-                from ramet.worker.tools import foresee
+            case m.PreviewEdit():
+                from ramet.worker.tools import preview_edit
 
-                return foresee(request)
+                return preview_edit(request)
             case m.Watch():
                 self._watcher.begin(request)
                 return m.Done()
@@ -87,7 +87,7 @@ class Worker:
 
                 self._program = program.Program(self._processes, self._supervisor, request, self._watcher.scan_if_due)
                 return m.Done()
-            case m.Talk():
+            case m.ProgramInput():
                 if self._program is None:
                     return m.Failed("no program is running")
                 return self._program.talk(request)

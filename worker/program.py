@@ -7,7 +7,7 @@ import os
 import time
 
 from ramet.ipc.lean import signal, suppress
-from ramet.ipc.messages import Heard, StartProgram, Talk
+from ramet.ipc.messages import ProgramInput, ProgramOutput, StartProgram
 from ramet.worker.clip import ClippedOutput
 from ramet.worker.pipes import SupervisorPipes
 from ramet.worker.processes import CHUNK, Processes
@@ -45,18 +45,18 @@ class Program:
         self._errors = ClippedOutput()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
-    def talk(self, request: Talk) -> Heard:
+    def talk(self, request: ProgramInput) -> ProgramOutput:
         """Send the request's text, and wait until the program prints or ends, or the supervisor interrupts."""
         self._unsent += request.text.encode(errors="replace")
         self._closing |= request.close
         while not self._supervisor.interrupted():
             ended = self._has_ended()
             if printed := self._poll(0 if ended else _TICK_SECONDS):
-                return Heard(self._decoder.decode(printed), None, "")
+                return ProgramOutput(self._decoder.decode(printed), None, "")
             if ended:
-                return Heard("", self._code, self._errors.text())
+                return ProgramOutput("", self._code, self._errors.text())
             self._on_tick()
-        return Heard("", None, "")
+        return ProgramOutput("", None, "")
 
     def stop(self, patience: float) -> None:
         """Close its input and wait for `patience` seconds. Then send SIGTERM, and at last SIGKILL."""

@@ -6,7 +6,7 @@ import binascii
 import os
 
 from ramet.ipc.lean import suppress
-from ramet.ipc.messages import Foresee, Foreseen, RunTool, ToolResult
+from ramet.ipc.messages import EditPreview, PreviewEdit, RunTool, ToolResult
 from ramet.worker import edit, textfile
 from ramet.worker.clip import KEEP, clipped
 from ramet.worker.shell import Shell
@@ -117,7 +117,7 @@ def edit_file(path: str, old: str, new: str) -> str:
     return f"Edited {path} at line {line}."
 
 
-def foresee(request: Foresee) -> Foreseen:
+def preview_edit(request: PreviewEdit) -> EditPreview:
     """Return the file's fingerprint, and the one that the edit would leave. The file is not changed."""
     now = None
     after = None
@@ -126,7 +126,7 @@ def foresee(request: Foresee) -> Foreseen:
         now = _fingerprint(before.to_bytes())
         edited, _ = _edited(before, request.path, request.old, request.new)
         after = _fingerprint(edited)
-    return Foreseen(now, after)
+    return EditPreview(now, after)
 
 
 def _edited(before: TextFile, path: str, old: str, new: str) -> tuple[bytes, int]:

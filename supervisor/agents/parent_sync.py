@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from trio.to_thread import run_sync
 
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.merge.commit_messages import exchange_message
+from ramet.supervisor.merge.commit_messages import parent_sync_message
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.markers import Combined, combine, files_with_new_markers
 from ramet.supervisor.scheduling.run import Run
@@ -56,4 +56,4 @@ class ParentSync:
         return Received(tuple(changed), tuple(conflicts))
 
     async def _combine(self, run: Run, own: str, tip: str) -> Combined:
-        return await run_sync(combine, self._repo, own, tip, exchange_message(run.journal.state, run.attempt))
+        return await run_sync(combine, self._repo, own, tip, parent_sync_message(run.journal.state, run.attempt))

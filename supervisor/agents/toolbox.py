@@ -93,7 +93,7 @@ class Toolbox:
         allowed_by = await self._authorize(call, tool, arguments)
         fingerprint_after = None
         if isinstance(tool.repeat, RepeatUnlessDone):
-            fingerprint_now, fingerprint_after = await tool.repeat.foresee(self._context, arguments)
+            fingerprint_now, fingerprint_after = await tool.repeat.preview(self._context, arguments)
             if begun and fingerprint_now and fingerprint_now == begun.outcome:
                 return Result(tool.repeat.report(arguments))
         async with AsyncExitStack() as held:

@@ -84,7 +84,7 @@ class Checkpoint:
             workspace = self._workspaces.for_attempt(attempt)
             if workspace.filled:
                 await self._take_snapshot(attempt, workspace, _UNKNOWN_LENGTH)
-        await self.catch_up()
+        await self.update()
 
     async def keep_current(self) -> None:
         """Run rounds until this is cancelled."""
@@ -94,10 +94,10 @@ class Checkpoint:
         while True:
             await trio.sleep(pause)
             started = time.monotonic()
-            await self.catch_up()
+            await self.update()
             pause = max(_MIN_PAUSE_SECONDS, _PAUSE_FACTOR * (time.monotonic() - started))
 
-    async def catch_up(self) -> None:
+    async def update(self) -> None:
         """Run one round. If it fails, the user is told, the copy stays as it was, and the session goes on."""
         if not self._folder:
             return

@@ -41,7 +41,7 @@ def logs(task: str, follow: bool, attempt: int | None, session: str | None, as_j
     """Print a task's conversation or output."""
     from ramet.supervisor.views.logs import log_text
 
-    for piece in log_text(chosen_session(session), task, attempt, keep_up=follow, as_json=as_json):
+    for piece in log_text(chosen_session(session), task, attempt, following=follow, as_json=as_json):
         print(piece, end="", flush=True)
 
 
@@ -59,7 +59,7 @@ def diff(task: str | None, stat: bool, attempt: int | None, session: str | None,
     folder = chosen_session(session)
     require_commits(folder)
     repo = repository_of(folder)
-    old, new = view.ends(folder, task, attempt)
+    old, new = view.commits_to_compare(folder, task, attempt)
     if as_json:
         patch = view.patch(repo, old, new, stat=stat).decode(errors="replace")
         print_json(

@@ -35,9 +35,9 @@ def chosen_session(prefix: str | None) -> "SessionFolder":
 
 def repository_of(folder: "SessionFolder") -> "Repository":
     """Return the checkout in which the session began."""
-    from ramet.supervisor.client.lookup import home_of
+    from ramet.supervisor.client.lookup import repository_of
 
-    return home_of(folder)
+    return repository_of(folder)
 
 
 def given_flags(flags: Mapping[str, object]) -> dict[str, object]:

@@ -127,16 +127,16 @@ def _start(job: "jobs.Start", as_json: bool) -> int:
 def _preview(job: "jobs.Start", as_json: bool) -> None:
     """Print the tasks that the session would run, and then what it would warn of or refuse."""
     from ramet.supervisor.client.starting import draft_session
-    from ramet.supervisor.extensions.skills.invoking import Invoker
+    from ramet.supervisor.extensions.skills.invoking import SkillLoader
     from ramet.supervisor.session import prepare
     from ramet.supervisor.views import preview
 
     repo = current_repository()
     draft = draft_session(repo, job)
     # An unknown skill is a fault in the plan itself, so even a dry run refuses it.
-    invoker = Invoker(repo.root)
+    skill_loader = SkillLoader(repo.root)
     for task in draft.tasks:
-        invoker.for_task(task, draft.skills)
+        skill_loader.for_task(task, draft.skills)
     described = preview.describe(draft.origin.base, draft.settings, draft.specs)
     if as_json:
         print_json(described)

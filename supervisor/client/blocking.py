@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from ramet.supervisor.client import decisions
-from ramet.supervisor.client.lookup import home_of, locate
+from ramet.supervisor.client.lookup import locate, repository_of
 from ramet.supervisor.client.results import Event, Summary, TaskStatus, log_event, session_summary, task_status
 from ramet.supervisor.client.waiting import wait_for_stop, wait_for_tasks
 from ramet.supervisor.control import protocol
@@ -118,8 +118,8 @@ class BlockingClient:
         """Return a task's edits so far, or all that has been merged."""
         from ramet.supervisor.views import diff
 
-        repo = home_of(self._folder)
-        old, new = diff.ends(self._folder, id, None)
+        repo = repository_of(self._folder)
+        old, new = diff.commits_to_compare(self._folder, id, None)
         return diff.patch(repo, old, new, stat=False).decode(errors="replace")
 
     def events(self) -> Iterator[Event]:
@@ -154,7 +154,7 @@ class BlockingClient:
             self.stop()
 
     def _decide(self, request: protocol.Decision) -> list[TaskStatus]:
-        session, tasks = decisions.carry_out_in_subprocess(home_of(self._folder), self._folder, request)
+        session, tasks = decisions.carry_out_in_subprocess(repository_of(self._folder), self._folder, request)
         live = self._folder.is_live()
         return [task_status(session, task, live=live) for task in tasks]
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ramet.supervisor.client.lookup import home_of
+from ramet.supervisor.client.lookup import repository_of
 from ramet.supervisor.client.waiting import wait_for_tasks
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
@@ -48,7 +48,7 @@ def cancel(folder: SessionFolder, names: tuple[str, ...] | None, if_stopped: Car
     request = protocol.Cancel(names)
     with suppress(NotRunning):
         return list(call(folder, request))
-    _, tasks = if_stopped(home_of(folder), folder, request)
+    _, tasks = if_stopped(repository_of(folder), folder, request)
     return [task.id for task in tasks]
 
 

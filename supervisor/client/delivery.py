@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 from ramet.supervisor.client import jobs, processes
 from ramet.supervisor.client.decisions import Outcome, carry_out, read_outcome
-from ramet.supervisor.client.lookup import home_of, require_commits
+from ramet.supervisor.client.lookup import repository_of, require_commits
 from ramet.supervisor.control import protocol
 from ramet.supervisor.errors import BadInput, RametError, Stopped
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.merge.apply import Applied, apply_result, moved_head
+from ramet.supervisor.merge.apply import Applied, apply_result, head_to_sync
 from ramet.supervisor.publish.result import Published, PullRequestOptions, publish
 
 Say = Callable[[str], object]
@@ -31,13 +31,13 @@ def sync_revision(checkout: Repository, folder: SessionFolder, revision: str) ->
     commit = checkout.resolve(revision)
     if commit is None:
         raise BadInput(f'"{revision}" is not a commit in this repository. Check the name, or fetch it.')
-    return bring_in(home_of(folder), folder, commit)
+    return bring_in(repository_of(folder), folder, commit)
 
 
 def sync_and_apply(checkout: Repository, folder: SessionFolder, say: Say) -> tuple[Session, Applied]:
     """Bring the result into the user's checkout. If their branch has moved, it is synced into the result first."""
     session = require_commits(folder)
-    if head := moved_head(checkout, session):
+    if head := head_to_sync(checkout, session):
         say("Your branch has moved, so it is synced into the result first.")
         session, syncs = bring_in(checkout, folder, head)
         for task in syncs:
@@ -54,7 +54,7 @@ def sync_and_apply(checkout: Repository, folder: SessionFolder, say: Say) -> tup
 def publish_session(folder: SessionFolder, options: PullRequestOptions) -> tuple[Session, Published]:
     """Push the result branch and, unless the options say otherwise, open a pull request."""
     session = require_commits(folder)
-    return session, publish(home_of(folder), session, options)
+    return session, publish(repository_of(folder), session, options)
 
 
 def sync_in_subprocess(checkout: Repository, folder: SessionFolder, revision: str) -> Outcome:
@@ -72,5 +72,5 @@ def apply_in_subprocess(checkout: Repository, folder: SessionFolder, say: Say) -
 def publish_in_subprocess(folder: SessionFolder, options: PullRequestOptions) -> tuple[Session, Published]:
     """Do as `publish_session` does, in a process of its own."""
     job = jobs.Publish(folder=str(folder.path), options=options)
-    published = processes.run_operation(job, home_of(folder).root, Published)
+    published = processes.run_operation(job, repository_of(folder).root, Published)
     return folder.read(), published

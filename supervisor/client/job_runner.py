@@ -11,7 +11,7 @@ from typing import Any, assert_never
 import msgspec
 
 from ramet.supervisor.client import decisions, delivery, jobs, starting
-from ramet.supervisor.client.lookup import home_of
+from ramet.supervisor.client.lookup import repository_of
 from ramet.supervisor.errors import Exit, RametError
 from ramet.supervisor.git.environment import drop_repository_variables
 from ramet.supervisor.git.plain import repository_or_folder
@@ -92,7 +92,7 @@ def _operate(job: jobs.Operation, replies: _Replies) -> object:
     folder = SessionFolder(Path(job.folder))
     match job:
         case jobs.Decide():
-            _, tasks = decisions.carry_out(home_of(folder), folder, job.request)
+            _, tasks = decisions.carry_out(repository_of(folder), folder, job.request)
             return [task.id for task in tasks]
         case jobs.SyncRevision():
             _, tasks = delivery.sync_revision(repository_or_folder(Path.cwd()), folder, job.revision)

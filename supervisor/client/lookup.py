@@ -23,7 +23,7 @@ def locate(inside: Path, prefix: str | None) -> SessionFolder:
     return find_session(None if repo.in_place else repo.common, prefix)
 
 
-def home_of(folder: SessionFolder) -> Repository:
+def repository_of(folder: SessionFolder) -> Repository:
     """Return the checkout in which the session began, whose dependency folders its children use."""
     session = folder.read()
     root = Path(session.repository)

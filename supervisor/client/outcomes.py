@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def exit_code(session: Session, tasks: Sequence[Task]) -> int:
     """Return the exit code that these tasks alone deserve, once they have come to rest."""
     if all(task.ending for task in tasks):
-        landed = all(task.ok and not status.stranded(task) for task in tasks)
+        landed = all(task.ok and not status.unlanded_ancestor(task) for task in tasks)
         return Exit.OK if landed else Exit.INCOMPLETE
     if session.stop:
         return session.exit

@@ -14,7 +14,7 @@ from ramet.supervisor.agents.tools.definition import read_call
 from ramet.supervisor.client import lead_tools
 from ramet.supervisor.client.asynchronous import Client
 from ramet.supervisor.client.delivery import bring_in, sync_and_apply
-from ramet.supervisor.client.lookup import home_of, locate
+from ramet.supervisor.client.lookup import locate, repository_of
 from ramet.supervisor.client.results import TaskStatus
 from ramet.supervisor.errors import Denied, RametError
 from ramet.supervisor.extensions.mcp_serving import serve_tools
@@ -23,8 +23,8 @@ from ramet.supervisor.log.states import FINAL, NOT_LANDED, State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.log.transcript import ToolCall
-from ramet.supervisor.merge.apply import moved_head
-from ramet.supervisor.merge.protected import armed_by_applying
+from ramet.supervisor.merge.apply import head_to_sync
+from ramet.supervisor.merge.protected import hooks_in_result
 from ramet.supervisor.taskfiles.ids import unused
 from ramet.supervisor.text import clipped, listing, one_line
 from ramet.supervisor.views import permissions
@@ -146,13 +146,13 @@ async def _status(client: Client, task_id: str) -> TaskStatus:
 
 def _sync_new_commits(folder: SessionFolder) -> str | None:
     """Merge what the lead has committed meanwhile. Return a sentence on what a new child will not see, if anything."""
-    repo = home_of(folder)
+    repo = repository_of(folder)
     session = folder.read()
     if repo.in_place:
         return None
     if session.start.dirty:
         return "It starts from the files as they were at the first spawn, and sees no later edit or commit of yours."
-    head = moved_head(repo, session)
+    head = head_to_sync(repo, session)
     if head and not session.settings.base:
         _, syncs = bring_in(repo, folder, head)
         for sync in syncs:
@@ -165,10 +165,10 @@ def _sync_new_commits(folder: SessionFolder) -> str | None:
 
 
 def _apply(folder: SessionFolder) -> str:
-    repo = home_of(folder)
+    repo = repository_of(folder)
     if repo.in_place:
         return "The work is already in the folder."
-    if hooks := armed_by_applying(repo, folder.read()):
+    if hooks := hooks_in_result(repo, folder.read()):
         raise RametError(f"{listing(hooks)} would run as a hook. Ask the user to read it and run `ramet apply`.")
     _, applied = sync_and_apply(repo, folder, lambda _: None)
     return describe_applied(applied)

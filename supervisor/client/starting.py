@@ -11,7 +11,7 @@ from ramet.supervisor.agents import requirements
 from ramet.supervisor.checkpoint.restoring import restore
 from ramet.supervisor.client import jobs
 from ramet.supervisor.client.goals import make_goal
-from ramet.supervisor.client.lookup import home_of, locate
+from ramet.supervisor.client.lookup import locate, repository_of
 from ramet.supervisor.git.checkout import came_with
 from ramet.supervisor.git.plain import repository_or_folder
 from ramet.supervisor.git.repository import Repository
@@ -44,7 +44,7 @@ def resume_session(inside: Path, job: jobs.Resume, presenter: Presenter) -> Sess
     instructions = partial(resumption, retry=job.retry, interactive=job.interactive)
     if job.checkpoint is None:
         folder = locate(inside, job.session)
-        return supervisor.reopen(home_of(folder), folder, partial(instructions, flags=job.flags), presenter)
+        return supervisor.reopen(repository_of(folder), folder, partial(instructions, flags=job.flags), presenter)
     flags = dict(job.flags)
     if flags.get("checkpoint") is None:
         flags["checkpoint"] = job.checkpoint

@@ -59,7 +59,7 @@ class Hooks:
                 return veto
         return None
 
-    async def tell(self, moment: Moment, occasion: object, task: Task | None, /, **details: object) -> None:
+    async def notify(self, moment: Moment, occasion: object, task: Task | None, /, **details: object) -> None:
         """Run the hooks for something that has already happened. A failure cannot veto it, and becomes a notice."""
         failure = await self.ask(moment, occasion, task, **details)
         if failure:

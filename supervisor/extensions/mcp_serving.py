@@ -26,7 +26,7 @@ ToolCaller = Callable[[str, dict[str, Any]], Awaitable[tuple[str, bool]]]
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
-class Lines:
+class StreamAsTextFile:
     """A stream in the shape of the text file that the MCP SDK reads and writes."""
 
     def __init__(self, stream: trio.abc.Stream) -> None:
@@ -50,7 +50,7 @@ class Lines:
 
 
 async def serve_tools(
-    lines: Lines | None, schemas: Sequence[ToolSchema], use: ToolCaller, instructions: str | None = None
+    lines: StreamAsTextFile | None, schemas: Sequence[ToolSchema], use: ToolCaller, instructions: str | None = None
 ) -> None:
     """Serve the tools until the client hangs up. Without `lines`, serve them on this process's standard streams."""
 

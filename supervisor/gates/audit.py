@@ -6,7 +6,7 @@ from ramet.supervisor.agents.observers.consulting import Observers
 from ramet.supervisor.agents.observers.roles import verdict
 from ramet.supervisor.errors import Unavailable
 from ramet.supervisor.gates.reviewer import shown_diff
-from ramet.supervisor.gates.weakened import weakened
+from ramet.supervisor.gates.weakened import find_weakened_tests
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -42,7 +42,7 @@ class GoalGate:
         if not attempt.audit.met:
             return Refusal(State.REJECTED, _why_not_met(attempt.audit), again=Again.GOAL)
         # Other work may have landed while the auditor read.
-        result = await self._checks.afresh(goal.check, await self._with_landed_work(attempt), attempt.number)
+        result = await self._checks.run_for_attempt(goal.check, await self._with_landed_work(attempt), attempt.number)
         if result.passed:
             return None
         summary = "the goal's check fails with the work that has landed since"
@@ -50,8 +50,8 @@ class GoalGate:
 
     async def _audit(self, attempt: Attempt, goal: e.Goal) -> e.GoalAudited:
         commit = await self._with_landed_work(attempt)
-        hints = tuple(await run_sync(weakened, self._repo, self._state.foundation, commit, goal.check))
-        checked = await self._checks.afresh(goal.check, commit, attempt.number)
+        hints = tuple(await run_sync(find_weakened_tests, self._repo, self._state.foundation, commit, goal.check))
+        checked = await self._checks.run_for_attempt(goal.check, commit, attempt.number)
         if not checked.passed:
             reason = f"its check, `{one_line(goal.check)}`, fails:\n{tail(checked.output, 100)}"
             return e.GoalAudited(attempt.number, commit, met=False, reason=reason, weakened=hints)

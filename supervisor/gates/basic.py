@@ -11,7 +11,7 @@ from ramet.supervisor.log.states import REPAIRS, Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.markers import files_with_new_markers
-from ramet.supervisor.merge.protected import protected
+from ramet.supervisor.merge.protected import protected_paths
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.scheduling.landing import has_changes
 from ramet.supervisor.taskfiles.answers import mismatch
@@ -65,7 +65,7 @@ class BasicGates:
             check = self._state.settings.check
         if not check:
             return None
-        result = await self._checks.confirmed(check, attempt.tip, attempt.base, "task")
+        result = await self._checks.run_with_retries(check, attempt.tip, attempt.base, "task")
         if result.passed:
             return None
         return Refusal(State.REJECTED, f"its own check, `{one_line(check)}`, fails", result.output, Again.FIX)
@@ -113,7 +113,7 @@ class BasicGates:
 
     def _protected_changes(self, attempt: Attempt) -> list[str]:
         start = _start_of_own_work(attempt)
-        paths = protected(self._repo, self._state, self._repo.changed_files(start, attempt.tip))
+        paths = protected_paths(self._repo, self._state, self._repo.changed_files(start, attempt.tip))
         if attempt.task.added.sync:
             # What the session had already merged was flagged then.
             return sorted(set(paths) - set(self._repo.changed_files(start, attempt.base)))

@@ -51,7 +51,7 @@ class _Change:
     added: list[str]
 
 
-def weakened(repo: Repository, old: str, new: str, check: str) -> list[str]:
+def find_weakened_tests(repo: Repository, old: str, new: str, check: str) -> list[str]:
     """Return a line for each file whose change from `old` to `new` may have weakened the command `check`.
 
     Only what was there at `old` can have been weakened, apart from settings that choose the tests.

@@ -48,7 +48,7 @@ def apply_result(repo: Repository, session: Session) -> Applied:
     return Applied(session=session.id, commit=result, target=target, files=files)
 
 
-def applied_earlier(repo: Repository, session: Session) -> Applied | None:
+def already_applied(repo: Repository, session: Session) -> Applied | None:
     """Return where the result is if the session has finished and the user's checkout has it already, or else None."""
     result = session.result
     if not result or not session.has_result or session.unfinished:
@@ -62,7 +62,7 @@ def applied_earlier(repo: Repository, session: Session) -> Applied | None:
     return Applied(session=session.id, commit=result, target=_target(repo, session), files=())
 
 
-def moved_head(repo: Repository, session: Session) -> str | None:
+def head_to_sync(repo: Repository, session: Session) -> str | None:
     """Return the user's HEAD if it has to be synced into the result before that can be applied, or else None.
 
     Raise if the user's branch was reset or rewritten since the session began.

@@ -75,13 +75,13 @@ class Checks:
         """Return the check's verdict on `commit`, without repeating a run that fails."""
         return await self._verdict("merge", command, commit, since, retries=0)
 
-    async def confirmed(
+    async def run_with_retries(
         self, command: str, commit: str, since: str | None, purpose: e.Purpose = "merge"
     ) -> CheckResult:
         """Return the check's verdict on `commit`. A failure stands only if it repeats `check_retries` times."""
         return await self._verdict(purpose, command, commit, since, retries=self._journal.state.settings.check_retries)
 
-    async def afresh(self, command: str, commit: str, attempt: int) -> CheckResult:
+    async def run_for_attempt(self, command: str, commit: str, attempt: int) -> CheckResult:
         """Run a goal's check once for this attempt, whatever other runs have said of the same content."""
         key = _RunKey("goal", command, await run_sync(self._repo.tree, commit), attempt)
         if runs := self._runs[key]:

@@ -41,7 +41,7 @@ def repair_message(session: Session, attempt: Attempt) -> str:
     return _message(session, attempt, _subject(f"Bring merged work into {attempt.task.id}"))
 
 
-def exchange_message(session: Session, attempt: Attempt) -> str:
+def parent_sync_message(session: Session, attempt: Attempt) -> str:
     """Return the message of the commit that merges a parent's work with that of its children."""
     return _message(session, attempt, _subject(f"Combine {attempt.task.id} with its children's work"))
 

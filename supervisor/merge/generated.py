@@ -35,7 +35,7 @@ def stale_rules(repo: Repository, rules: Sequence[Generated], attempt: Attempt, 
     ]
 
 
-def settle(repo: Repository, rules: Sequence[Generated], top: str) -> Callable[[Merged], Merged]:
+def conflict_resolver(repo: Repository, rules: Sequence[Generated], top: str) -> Callable[[Merged], Merged]:
     """Return a function that resolves a merge's conflicts in generated files.
 
     It takes the version in `top`, which stands in until the files are made again.

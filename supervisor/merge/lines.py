@@ -50,7 +50,7 @@ class Lines:
             for attempt in attempts:
                 self._journal.append(e.AttemptMoved(attempt.number, State.MERGED))
 
-    async def catch_up(self) -> None:
+    async def move_branch_to_result(self) -> None:
         """Move the result branch to the result, in case an earlier supervisor stopped before it could."""
         if result := self._journal.state.result:
             await self._move_branch(result)

@@ -24,11 +24,11 @@ class Combined:
 
 
 def combine(
-    repo: Repository, ours: str, theirs: str, message: str, settle: Callable[[Merged], Merged] | None = None
+    repo: Repository, ours: str, theirs: str, message: str, resolve: Callable[[Merged], Merged] | None = None
 ) -> Combined:
     """Return a commit that holds both `ours` and `theirs`, even if they conflict.
 
-    Each conflict leaves markers, so the commit cannot land until someone has dealt with it. `settle` may resolve some
+    Each conflict leaves markers, so the commit cannot land until someone has dealt with it. `resolve` may resolve some
     conflicts first.
     """
     if repo.is_ancestor(ours, theirs):
@@ -36,8 +36,8 @@ def combine(
     if repo.is_ancestor(theirs, ours):
         return Combined(ours)
     merged = repo.merge(ours, theirs)
-    if settle:
-        merged = settle(merged)
+    if resolve:
+        merged = resolve(merged)
     tree = merged.tree
     conflicts = merged.conflicts
     if _has_unmarked_conflict(repo, ours, merged):

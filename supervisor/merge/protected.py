@@ -18,13 +18,13 @@ _CI_FILES = (
 _GIT_HOOK_FILES = (".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.y*ml", ".lefthook*")
 
 
-def protected(repo: Repository, session: Session, paths: Iterable[str]) -> list[str]:
+def protected_paths(repo: Repository, session: Session, paths: Iterable[str]) -> list[str]:
     """Return those of `paths` that are protected."""
     patterns = [*_RAMET_FILES, *_CI_FILES, *session.settings.protected, *_local_hook_patterns(repo, session)]
     return matching_paths(patterns, paths)
 
 
-def armed_by_applying(repo: Repository, session: Session) -> list[str]:
+def hooks_in_result(repo: Repository, session: Session) -> list[str]:
     """Return the flagged files of merged work that would run on this machine, unasked, once they are applied."""
     flagged = {path for attempt in session.attempts.values() if attempt.landed for path in attempt.flagged}
     return matching_paths(_local_hook_patterns(repo, session), sorted(flagged))

@@ -157,7 +157,7 @@ class Queue:
             await self._merge_up_to_culprit(tip, stack, since)
         else:
             # The check fails without this work too, so none of it is blamed.
-            result = await self._checks.confirmed(self._check_command(stack), stack[-1].commit, None)
+            result = await self._checks.run_with_retries(self._check_command(stack), stack[-1].commit, None)
             await self._move_line(tip, stack, green=result.passed)
 
     async def _merge_up_to_culprit(self, tip: str, stack: list[_Layer], since: str | None) -> None:
@@ -165,7 +165,7 @@ class Queue:
         good = await passing_prefix(len(stack), lambda length: self._passes(stack[:length], since))
         suspect = stack[good]
         with_suspect = stack[: good + 1]
-        result = await self._checks.confirmed(self._check_command(with_suspect), suspect.commit, since)
+        result = await self._checks.run_with_retries(self._check_command(with_suspect), suspect.commit, since)
         if result.passed:
             # The failure was a flake.
             await self._move_line(tip, with_suspect, green=True)
@@ -286,7 +286,7 @@ class Queue:
     async def _check_tip(self, tip: str) -> CheckResult:
         """Run the check on `tip`, and record the verdict if the line is still there."""
         if check := self._state.settings.check:
-            result = await self._checks.confirmed(check, tip, None)
+            result = await self._checks.run_with_retries(check, tip, None)
         else:
             result = CheckResult(passed=True, output="")
         if self._tip == tip:

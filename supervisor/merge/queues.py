@@ -39,23 +39,23 @@ class Queues:
         """Hand finished work to the queue of its line. Return None once it is merged, or else why it was not."""
         return await self._queue_of(attempt.line).submit(attempt)
 
-    def open(self) -> None:
+    def check_base(self) -> None:
         """Start the root line's queue, so that it checks the base while the first children work."""
         if not self._repo.in_place and not self._journal.state.settings.pr_each:
             self._queue_of(e.ROOT).start()
 
-    async def judge_folder(self) -> None:
+    async def check_folder(self) -> None:
         """Run the check on a folder that is no repository. That happens once, when all tasks have finished."""
         state = self._journal.state
         green = True
         if check := state.settings.check:
-            result = await self._checks.confirmed(check, state.start.base, None)
+            result = await self._checks.run_with_retries(check, state.start.base, None)
             green = result.passed
             if not result.passed:
                 self._journal.append(e.Noticed(f"The check fails on the folder.\n{tail(result.output)}"))
         await self._lines.move(e.ROOT, state.start.base, green)
 
-    def step(self, task: Task) -> str:
+    def waits_for(self, task: Task) -> str:
         """Return what a merging task is waiting for, in the words of its status line."""
         return self._queue_of(task.line).waits_for(task)
 

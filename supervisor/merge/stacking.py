@@ -43,7 +43,7 @@ async def merge_onto(repo: Repository, checks: Checks, session: Session, top: st
 
 
 def _merge_trees(repo: Repository, rules: Sequence[Generated], top: str, work: str) -> Merged:
-    resolve_generated = generated.settle(repo, rules, top)
+    resolve_generated = generated.conflict_resolver(repo, rules, top)
     return resolve_generated(repo.merge(top, work))
 
 

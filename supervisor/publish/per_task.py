@@ -63,7 +63,7 @@ class PullRequests:
     def _branch_prefix(self) -> str:
         return self._session.settings.branch or "ramet"
 
-    def already_open(self) -> list[e.Event]:
+    def skip_open_tasks(self) -> list[e.Event]:
         """Return the events that skip each task that has not begun and has an open pull request. This blocks."""
         prefix = self._branch_prefix
         if self._remote.has_branch(prefix):
@@ -82,12 +82,12 @@ class PullRequests:
                 events.append(e.TaskEnded(task.id, State.SKIPPED, f"its pull request is open: {urls[branch]}"))
         return events
 
-    async def offer(self, attempt: Attempt) -> Refusal | None:
+    async def deliver(self, attempt: Attempt) -> Refusal | None:
         """Check the attempt's work and open its pull request. Return None once that is open, or else why it is not."""
         if attempt.task.added.sync:
             return Refusal(State.FAILED, "with --pr-each there is no result to sync into")
         if check := self._session.settings.check:
-            result = await self._checks.confirmed(check, attempt.tip, attempt.base)
+            result = await self._checks.run_with_retries(check, attempt.tip, attempt.base)
             if not result.passed:
                 return Refusal(State.REJECTED, "the check fails on its work", evidence=result.output, again=Again.FIX)
         async with self._one_at_a_time:

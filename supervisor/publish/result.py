@@ -7,7 +7,7 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.merge.commit_messages import publishable
-from ramet.supervisor.merge.protected import protected
+from ramet.supervisor.merge.protected import protected_paths
 from ramet.supervisor.publish.remote import MAX_BODY_LENGTH, GitHubRemote, base_branch, require_gh
 from ramet.supervisor.text import count, listing, one_line
 from ramet.supervisor.views import markdown
@@ -43,7 +43,7 @@ def publish(repo: Repository, session: Session, options: PullRequestOptions) -> 
     changed = repo.changed_files(session.foundation, commit)
     if not changed:
         return Published(session.id)
-    if not options.flagged and (paths := protected(repo, session, changed)):
+    if not options.flagged and (paths := protected_paths(repo, session, changed)):
         raise RametError(
             f"Nothing was pushed: the result changes {listing(paths)}, which can run outside any sandbox, "
             "as a workflow does when it is pushed. Read it with `ramet diff`, then pass --allow-flagged."

@@ -77,4 +77,4 @@ class StatusBoard:
         for observer_attempt in consulted:
             if observer_attempt.state is State.RUNNING:
                 return f"the {observer_attempt.task.observer}"
-        return self._queues.step(task)
+        return self._queues.waits_for(task)

@@ -93,7 +93,7 @@ class TaskDriver:
         """Run the hooks for a task's end. They come before its last record, so that a crash cannot skip them."""
         state = self._journal.state
         if winner := task.winner:
-            await self._hooks.tell(
+            await self._hooks.notify(
                 "after_merge",
                 winner.number,
                 task,
@@ -103,7 +103,7 @@ class TaskDriver:
                 into=state.line_ref(winner.line),
             )
         if last := task.attempt:
-            await self._hooks.tell(
+            await self._hooks.notify(
                 "child_end",
                 task.attempts[-1].number,
                 task,

@@ -62,7 +62,9 @@ async def _first_start(session: Session, repo: Repository, task: Task, tip: str)
 def _on_the_tip(repo: Repository, session: Session, previous: Attempt, tip: str) -> Start:
     """Start from the agent's work combined with the line, with markers where they conflict. This blocks."""
     message = repair_message(session, previous)
-    combined = combine(repo, previous.tip, tip, message, generated.settle(repo, session.settings.generated, tip))
+    combined = combine(
+        repo, previous.tip, tip, message, generated.conflict_resolver(repo, session.settings.generated, tip)
+    )
     parts = ["Your files now hold your work together with all that others have merged."]
     if combined.conflicts:
         parts.append(

@@ -3,7 +3,7 @@
 from typing import assert_never
 
 from ramet.supervisor.control import protocol as p
-from ramet.supervisor.extensions.skills.invoking import Invoker
+from ramet.supervisor.extensions.skills.invoking import SkillLoader
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
@@ -21,9 +21,9 @@ def decide(session: Session, repo: Repository, request: p.Decision) -> tuple[lis
             decided = decisions.discard(session, request.tasks)
         case p.Reopen():
             task = session.task(request.task)
-            invoker = Invoker(repo.root)
-            message = invoker.for_message(task, e.MessageSent(task.id, "user", request.text))
-            decided = {task: [*invoker.events, *decisions.follow_up(task, message)]}
+            skill_loader = SkillLoader(repo.root)
+            message = skill_loader.for_message(task, e.MessageSent(task.id, "user", request.text))
+            decided = {task: [*skill_loader.events, *decisions.follow_up(task, message)]}
         case p.PinGoal():
             decided = decisions.pin_goal(session, request.goal)
         case p.Sync():

@@ -12,8 +12,8 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.merge.apply import Applied, apply_result, moved_head
-from ramet.supervisor.merge.protected import armed_by_applying
+from ramet.supervisor.merge.apply import Applied, apply_result, head_to_sync
+from ramet.supervisor.merge.protected import hooks_in_result
 from ramet.supervisor.models.pacing import why_paused
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.text import listing
@@ -35,11 +35,11 @@ async def apply(
     state = journal.state
     if await run_sync(repo.current_branch) != state.checkout:
         raise RametError("You have switched branches since the session began, so --apply did nothing.")
-    if armed := await run_sync(armed_by_applying, repo, state):
+    if armed := await run_sync(hooks_in_result, repo, state):
         raise RametError(
             f"--apply did nothing, since {listing(armed)} would run as a hook. Read it, then run `ramet apply`."
         )
-    head = await run_sync(moved_head, repo, state)
+    head = await run_sync(head_to_sync, repo, state)
     sync_task = await run_sync(decisions.sync, state, repo, head) if head else None
     if sync_task:
         await journal.record(sync_task)

@@ -21,7 +21,7 @@ from ramet.supervisor.log.diagnostics import describe
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.merge.apply import Applied, applied_earlier
+from ramet.supervisor.merge.apply import Applied, already_applied
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.session import ending
 from ramet.supervisor.session.ending import Fault
@@ -108,7 +108,7 @@ class Lifecycle:
         finally:
             await live.models.aclose()
             # The machine may be about to go, and removing many files takes seconds. `resume` and `gc` do it later.
-            if not (self._signal == signal.SIGTERM and resources.large):
+            if not (self._signal == signal.SIGTERM and resources.is_large):
                 await run_sync(resources.clear)
 
     async def _prepare(self, live: LiveSession, resources: WorkspaceResources) -> None:
@@ -129,7 +129,7 @@ class Lifecycle:
             self._reports.begin()
             self._journal.listeners.append(self._reports.event)
         for skill in self._state.skills.values():
-            await run_sync(resources.show_skill, skill)
+            await run_sync(resources.share_skill, skill)
 
     async def _serve_and_run(self, live: LiveSession, resources: WorkspaceResources, listener: socket.socket) -> None:
         async with (
@@ -184,7 +184,7 @@ class Lifecycle:
         await live.checkpoint.begin()
         self._checkpoint = live.checkpoint
         if state.settings.pr_each and state.unfinished:
-            for event in await run_sync(live.pull_requests.already_open, abandon_on_cancel=True):
+            for event in await run_sync(live.pull_requests.skip_open_tasks, abandon_on_cancel=True):
                 self._journal.append(event)
         only = self._instructions.only
         tasks = state.unfinished if only is None else [state.task(name) for name in only]
@@ -196,13 +196,13 @@ class Lifecycle:
         state = self._state
         if state.start.in_place:
             if not state.unfinished:
-                await live.queues.judge_folder()
+                await live.queues.check_folder()
         elif self._instructions.only is not None:
             return
         elif state.settings.apply and state.ok:
             self._applied = await ending.apply(self._journal, self._repo, live.run_tasks)
         elif self._stored:
-            self._applied = await run_sync(applied_earlier, self._repo, state)
+            self._applied = await run_sync(already_applied, self._repo, state)
 
     async def _write_reports(self, fault: Fault | None) -> e.SessionStopped:
         """Write the files that scripts read, and return the last record. A report that fails is a fault too."""
@@ -219,7 +219,7 @@ class Lifecycle:
 
     async def _log_stop(self, stop: e.SessionStopped) -> None:
         if self._hooks:
-            await self._hooks.tell(
+            await self._hooks.notify(
                 "session_end",
                 secrets.token_hex(4),
                 None,
@@ -229,7 +229,7 @@ class Lifecycle:
             )
         await self._journal.record(stop)
         if self._checkpoint:
-            await self._checkpoint.catch_up()
+            await self._checkpoint.update()
 
     def _interrupt(self, number: int) -> None:
         self._signal = self._signal or number

@@ -12,7 +12,7 @@ from ramet.supervisor.agents import requirements
 from ramet.supervisor.approvals import saved
 from ramet.supervisor.checkpoint import layout
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.extensions.skills.invoking import Invoker
+from ramet.supervisor.extensions.skills.invoking import SkillLoader
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.home import ramet_home
 from ramet.supervisor.log import events as e
@@ -62,8 +62,8 @@ def tasks_of(repo: Repository, origin: Origin, file: TaskFile) -> list[e.TaskAdd
 def plan(repo: Repository, draft: Draft) -> Plan:
     """Check that the session can run, and return its first records."""
     settings = _final_settings(repo, draft)
-    invoker = Invoker(repo.root)
-    tasks = tuple(invoker.for_task(task, draft.skills) for task in draft.tasks)
+    skill_loader = SkillLoader(repo.root)
+    tasks = tuple(skill_loader.for_task(task, draft.skills) for task in draft.tasks)
     specs = [task.spec for task in tasks]
     _require_state_outside(repo)
     about_agents = [*requirements.require(settings, specs), *requirements.about_observers(settings)]
@@ -86,7 +86,7 @@ def plan(repo: Repository, draft: Draft) -> Plan:
         tasks=tasks,
         in_place=repo.in_place,
         scripts=trust.scripts(repo.root, {"hooks": settings.hooks, "mcp_servers": settings.mcp_servers}),
-        skills=tuple(invoker.loaded.values()),
+        skills=tuple(skill_loader.loaded.values()),
         goal=draft.goal,
         interactive=draft.interactive,
     )
@@ -136,7 +136,7 @@ def _check_access(repo: Repository, settings: Settings) -> list[str]:
     notices = []
     for name, paths in (("readable", settings.readable), ("writable", settings.writable)):
         for path in paths:
-            if not os.path.exists(policy.places([path])[0]):
+            if not os.path.exists(policy.resolve([path])[0]):
                 notices.append(f'The setting {name} names "{path}", which does not exist, so it has no effect.')
     return notices
 

@@ -40,7 +40,7 @@ class Recovery:
         refs = await run_sync(self._repo.refs, state.refs, self._branch_ref)
         self._log_move_of_branch(refs)
         await run_sync(self._move_lines, refs)
-        await self._lines.catch_up()
+        await self._lines.move_branch_to_result()
         for check in state.checks.values():
             if not check.finished:
                 await self._workspaces.for_check(check.started.check).destroy()

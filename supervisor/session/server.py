@@ -16,7 +16,7 @@ from ramet.supervisor.approvals import answers
 from ramet.supervisor.control import protocol as p
 from ramet.supervisor.control.address import socket_address
 from ramet.supervisor.errors import BadInput, Exit, RametError
-from ramet.supervisor.extensions.skills.invoking import Invoker
+from ramet.supervisor.extensions.skills.invoking import SkillLoader
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.diagnostics import describe
@@ -65,7 +65,7 @@ class ControlServer:
         scheduler: Scheduler,
         board: StatusBoard,
         presence: Presence,
-        show_skill: Callable[[e.Skill], None],
+        share_skill: Callable[[e.Skill], None],
     ) -> None:
         self._journal = journal
         self._state = journal.state
@@ -73,7 +73,7 @@ class ControlServer:
         self._scheduler = scheduler
         self._board = board
         self._presence = presence
-        self._show_skill = show_skill
+        self._share_skill = share_skill
 
     async def serve(self, listener: socket.socket) -> None:
         own_listener = trio.SocketListener(trio.socket.from_stdlib_socket(listener.dup()))
@@ -142,16 +142,16 @@ class ControlServer:
 
     async def _send(self, request: p.Send) -> None:
         task = self._state.task(request.task)
-        invoker = Invoker(self._repo.root)
-        message = invoker.for_message(task, e.MessageSent(task.id, "user", request.text, request.interrupt))
-        if invoker.events:
-            await self._commit(invoker.events)
+        skill_loader = SkillLoader(self._repo.root)
+        message = skill_loader.for_message(task, e.MessageSent(task.id, "user", request.text, request.interrupt))
+        if skill_loader.events:
+            await self._commit(skill_loader.events)
         await self._scheduler.send(message, reopen=self._state.retrying)
 
     async def _commit(self, events: Sequence[e.Event]) -> None:
         for event in events:
             if isinstance(event, e.SkillLoaded):
-                self._show_skill(event.skill)
+                self._share_skill(event.skill)
         await self._scheduler.commit(events)
 
     def _activity(self, task: Task, *, said: bool = False) -> p.Activity:
@@ -177,10 +177,10 @@ class ControlServer:
                 )
         if request.lead and (self._state.lead or not self._state.interactive):
             raise BadInput(f"Session {self._state.id} can take no lead. /spawn adds a task, and /send messages one.")
-        invoker = Invoker(self._repo.root)
-        added = invoker.for_task(e.TaskAdded(spec, lead=request.lead, on_tip=request.on_tip))
+        skill_loader = SkillLoader(self._repo.root)
+        added = skill_loader.for_task(e.TaskAdded(spec, lead=request.lead, on_tip=request.on_tip))
         events: list[e.Event] = [e.Noticed(text) for text in notices if text not in self._state.notices]
-        events += invoker.events
+        events += skill_loader.events
         if request.goal and request.lead:
             events.append(e.GoalPinned(request.goal))
         await self._commit([*events, added])

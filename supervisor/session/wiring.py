@@ -87,7 +87,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
     # Where children work.
     workspaces = WorkspaceFactory(resources)
     disk = DiskSpace(folder.path)
-    admission = Admission(folder.path, resources.starts)
+    admission = Admission(folder.path, resources.start_limiter)
     saver = WorkSaver(journal, repo, workspaces, disk)
 
     # Whom they talk to, and who decides what they may do.
@@ -159,11 +159,11 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         basic.merge_hooks,
     ]
     checkpoint = Checkpoint(journal, repo, folder, workspaces, board.runs)
-    pull_requests = PullRequests(journal, repo, checks, checkpoint.catch_up)
+    pull_requests = PullRequests(journal, repo, checks, checkpoint.update)
 
     async def deliver(attempt: Attempt) -> Refusal | None:
         if state.settings.pr_each and attempt.line == e.ROOT:
-            return await pull_requests.offer(attempt)
+            return await pull_requests.deliver(attempt)
         return await queues.submit(attempt)
 
     # Taking whole tasks to their end.
@@ -183,10 +183,10 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
 
     # Steering from outside.
     presence = Presence(journal, scheduler, approvals, interrupt)
-    control = ControlServer(journal, repo, scheduler, board, presence, resources.show_skill)
+    control = ControlServer(journal, repo, scheduler, board, presence, resources.share_skill)
 
     return LiveSession(
-        run_tasks=partial(scheduler.run, drive=driver.drive, on_start=queues.open),
+        run_tasks=partial(scheduler.run, drive=driver.drive, on_start=queues.check_base),
         scheduler=scheduler,
         board=board,
         workspaces=workspaces,

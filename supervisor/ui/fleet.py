@@ -161,7 +161,7 @@ class Fleet(ScrollView, can_focus=True):
             return Text("your pick" if len(task.lanes) > 1 else "your review", "magenta")
         activity = None if task.ending else self._link.activities.get(task.id)
         step = activity.step if activity else None
-        note = step or status.shown_reason(session, task, self._link.live) or status.story(task)
+        note = step or status.shown_reason(session, task, self._link.live) or status.how_it_landed(task)
         warning = ""
         if task.overlaps and task.state not in FINAL:
             overlap = task.overlaps[-1]

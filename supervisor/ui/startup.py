@@ -10,7 +10,7 @@ from ramet.supervisor.control.protocol import Close
 from ramet.supervisor.errors import Exit
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.merge.apply import applied_earlier
+from ramet.supervisor.merge.apply import already_applied
 from ramet.supervisor.session.origin import base_commit
 from ramet.supervisor.settings.load import load_settings
 from ramet.supervisor.ui.app import Ramet
@@ -57,7 +57,7 @@ def _leave(app: Ramet) -> int:
         with suppress(NotRunning):
             call(folder, Close())
         session = wait_for_stop(folder)
-        print_summary(tables.console(), session, applied_earlier(app.link.repo, session))
+        print_summary(tables.console(), session, already_applied(app.link.repo, session))
         print(f"To take it up again: ramet attach {session.id}")
     elif folder and folder.is_live():
         print(f"Session {folder.id} goes on. To return to it: ramet attach {folder.id}")

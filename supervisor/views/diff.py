@@ -19,7 +19,7 @@ from ramet.supervisor.views.status import UNSAVED
 _STYLES = {"+++": "bold", "---": "bold", "diff ": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
 
-def ends(folder: SessionFolder, name: str | None, lane: int | None) -> tuple[str, str]:
+def commits_to_compare(folder: SessionFolder, name: str | None, lane: int | None) -> tuple[str, str]:
     """Return the two commits to compare for the task `name`, or for the whole session if there is no name."""
     if not name:
         session = folder.read()

@@ -12,8 +12,8 @@ from ramet.supervisor.text import json_text, plain
 from ramet.supervisor.views import status
 
 
-def log_text(folder: SessionFolder, name: str, lane: int | None, *, keep_up: bool, as_json: bool) -> Iterator[str]:
-    """Yield a task's transcripts in pieces to print. With `keep_up`, go on until the task or its session ends."""
+def log_text(folder: SessionFolder, name: str, lane: int | None, *, following: bool, as_json: bool) -> Iterator[str]:
+    """Yield a task's transcripts in pieces to print. With `following`, go on until the task or its session ends."""
     readers: dict[int, Reader[t.Step]] = {}
     renderer = _Renderer()
     for session, live in follow(folder):
@@ -30,7 +30,7 @@ def log_text(folder: SessionFolder, name: str, lane: int | None, *, keep_up: boo
                     yield json_text({"attempt": attempt.number, **fields(entry)}) + "\n"
                 else:
                     yield renderer.render(entry, attempt.lane if is_race else None)
-        if task.ending or not live or not keep_up:
+        if task.ending or not live or not following:
             if not as_json and not task.observer:
                 reason = status.shown_reason(session, task, live) or ""
                 yield renderer.block(f"{task.id}: {status.shown_state(task, live)}", reason)

@@ -87,7 +87,7 @@ def print_report(session: Session, data: dict[str, Any]) -> None:
 
 def _add_task(table: tables.Table, task: Task, row: dict[str, Any]) -> None:
     """Add the task's own row, then its warnings, then a row for each lane if it is a race."""
-    note = row["waiting_on"] or row["reason"] or status.story(task) or ""
+    note = row["waiting_on"] or row["reason"] or status.how_it_landed(task) or ""
     _add_row(
         table,
         name=tables.name_cell(task),

@@ -29,7 +29,7 @@ def shown_state(subject: Task | Attempt, live: bool) -> State:
     return subject.state
 
 
-def stranded(task: Task) -> Task | None:
+def unlanded_ancestor(task: Task) -> Task | None:
     """Return the ancestor that did not land, if that keeps this task's merged work out of the result."""
     if task.state is not State.MERGED:
         return None
@@ -50,7 +50,7 @@ def shown_reason(session: Session, task: Task, live: bool) -> str | None:
         if (Path(where).parent / "overlaid").exists():
             where += " (only what it wrote; a device file marks a deletion)"
         return f"{task.reason or 'stopped'}; its worktree was kept at {where}, because saving failed: {kept.reason}"
-    if ancestor := stranded(task):
+    if ancestor := unlanded_ancestor(task):
         return (
             f"merged into {session.line_ref(task.line)}, but not into the result, "
             f"since that work of {ancestor.id} did not land"
@@ -62,7 +62,7 @@ def shown_reason(session: Session, task: Task, live: bool) -> str | None:
     return task.reason
 
 
-def story(task: Task) -> str | None:
+def how_it_landed(task: Task) -> str | None:
     """Say how a task came to land, if there is more to it than one attempt and a merge."""
     winner = task.winner
     if winner is None:

@@ -125,7 +125,7 @@ def _print_table(console: Console, session: Session, tasks: list[Task]) -> None:
 
 def _note(session: Session, task: Task) -> str:
     """Return what explains the task's state, or else its result."""
-    if explanation := status.shown_reason(session, task, live=False) or status.story(task):
+    if explanation := status.shown_reason(session, task, live=False) or status.how_it_landed(task):
         return explanation
     # The lead's result is printed whole, below the table.
     if task.lead or not task.attempt or not task.attempt.result:

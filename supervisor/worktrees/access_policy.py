@@ -31,7 +31,7 @@ class AccessPolicy:
         self.whole_network = settings.network == "all" or settings.no_sandbox
         self.credentials = (*policy.credential_paths(), *self._expand(settings.hidden))
         self._ramet_folders = (ramet_home(), user_file().parent.resolve())
-        checkpoints = self.places([settings.checkpoint]) if settings.checkpoint else []
+        checkpoints = self.resolve([settings.checkpoint]) if settings.checkpoint else []
         outside_checkpoints = [path for path in checkpoints if not path.is_relative_to(repo.root)]
         self.hidden = (*self.credentials, *self._ramet_folders, repo.common, *outside_checkpoints)
         # The paths are resolved once, before any child could put a link in their way.
@@ -55,17 +55,17 @@ class AccessPolicy:
                 local_ports.append(port)
         return access + e.Access(host_ports=tuple(local_ports))
 
-    def places(self, names: Iterable[str]) -> list[Path]:
+    def resolve(self, names: Iterable[str]) -> list[Path]:
         """Return the real paths that these names in a setting stand for."""
         return [self._absolute(name).resolve() for name in names]
 
     def refuse_unsafe(self, access: e.Access) -> None:
         """Raise `BadInput` if `access` would open Ramet's own files, or let a child write to the user's checkout."""
         for setting, names in (("readable", access.readable), ("writable", access.writable)):
-            for name, path in zip(names, self.places(names), strict=True):
+            for name, path in zip(names, self.resolve(names), strict=True):
                 if why := self._why_unsafe(path, writing=setting == "writable"):
                     raise BadInput(f'{setting}: "{name}" {why}.')
-        for name, path in zip(self._settings.hidden, self.places(self._settings.hidden), strict=True):
+        for name, path in zip(self._settings.hidden, self.resolve(self._settings.hidden), strict=True):
             if path.is_relative_to(self._repo.root):
                 raise BadInput(f'hidden: "{name}" lies in the repository, whose committed files every child gets.')
 
@@ -115,14 +115,14 @@ class AccessPolicy:
     def _expand(self, patterns: Iterable[str]) -> list[Path]:
         """Return the paths that the patterns match. One that matches nothing stands for itself."""
         paths = []
-        for pattern in self.places(patterns):
+        for pattern in self.resolve(patterns):
             matches = glob.glob(str(pattern), recursive=True, include_hidden=True) or [str(pattern)]
             paths += [Path(match).resolve() for match in matches]
         return paths
 
     def _resolve_trusted(self, names: Iterable[str]) -> tuple[str, ...]:
         """Resolve `names`, but drop any that passes through a writable folder, where a child decides where it leads."""
-        writable = self.places(self._settings.writable)
+        writable = self.resolve(self._settings.writable)
         resolved = []
         for name in names:
             path = self._absolute(name)

@@ -107,6 +107,6 @@ class Channel:
     def _cause_of_death(self) -> TaskFailure:
         if self._kill_reason:
             return TaskFailure(self._kill_reason)
-        if last_words := tail(self.sandboxed.complaint(), 1):
+        if last_words := tail(self.sandboxed.error_output(), 1):
             return WorkerDied(f"its worker died: {last_words}")
         return WorkerDied("its worker died")

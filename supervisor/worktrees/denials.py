@@ -55,7 +55,7 @@ def in_output(output: str, access_policy: AccessPolicy, access: e.Access) -> lis
         if paths := _PATH.findall(line):
             found += _write_denials(Path(paths[-1]), access_policy)
     for path in access_policy.credentials:
-        if str(path) in output and path not in access_policy.places(access.readable):
+        if str(path) in output and path not in access_policy.resolve(access.readable):
             found.append(Denial(f"the hidden {path}", f"readable = [{json.dumps(str(path))}]"))
     return list(dict.fromkeys(found))[:_MAX_DENIALS]
 

@@ -40,7 +40,7 @@ class InPlaceWorkspace:
     async def create(
         self, commit: str, temp_files: Mapping[str, bytes] = {}, extra: ExtraAccess = NO_EXTRA_ACCESS
     ) -> None:
-        async with self._resources.starts:
+        async with self._resources.start_limiter:
             await run_sync(self._remove)
             await run_sync(make_temp_folder, self._folder, temp_files)
             await self._process.start(extra)

@@ -10,7 +10,7 @@ import trio
 
 from ramet.sandbox.backend import Backend, Load
 from ramet.sandbox.launch import launch
-from ramet.sandbox.limits import Overrun, Warden
+from ramet.sandbox.limits import LimitMonitor, Overrun
 from ramet.sandbox.policy import Spec
 from ramet.supervisor.home import ramet_home
 from ramet.supervisor.log import events as e
@@ -44,14 +44,14 @@ class SandboxLauncher:
         self._record = record
         max_memory = settings.max_memory or psutil.virtual_memory().total * 3 // 4
         self._limits = Load(settings.max_processes, max_memory)
-        self._warden = Warden(self._limits)
+        self._limit_monitor = LimitMonitor(self._limits)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Watch limits and serve ports for as long as this is entered."""
         with closing(SlotNumbers(ramet_home() / "slots")) as self._numbers:
             async with trio.open_nursery() as self._nursery:
-                self._nursery.start_soon(self._warden.patrol)
+                self._nursery.start_soon(self._limit_monitor.run)
                 yield
                 self._nursery.cancel_scope.cancel()
 
@@ -89,7 +89,7 @@ class SandboxLauncher:
                     on_limit_exceeded(reason)
 
                 def watch_limits() -> None:
-                    stack.enter_context(self._warden.watching(sandboxed, report_overrun))
+                    stack.enter_context(self._limit_monitor.watching(sandboxed, report_overrun))
 
                 # Until its worker has answered, a sandbox may still have the host's processes in view.
                 channel = Channel(sandboxed, on_touched=on_touched, on_first_reply=watch_limits)

@@ -62,7 +62,7 @@ class LocalWorkspace:
     async def create(
         self, commit: str, temp_files: Mapping[str, bytes] = {}, extra: ExtraAccess = NO_EXTRA_ACCESS
     ) -> None:
-        async with self._resources.starts:
+        async with self._resources.start_limiter:
             await self._make_shared_base()
             async with self._resources.pool.waiting_for_spare():
                 checkout = await run_sync(self._lay_out, commit, temp_files)

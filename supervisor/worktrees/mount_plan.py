@@ -39,7 +39,7 @@ class MountPlan:
         self._shared = self._mount(session.shared, FIXED / "shared")
         self._python = interpreter(backend, access_policy.hidden, [] if repo.in_place else [repo.root])
         self._tools = tuple(mount for mount in policy.tool_mounts() if not mount.target.is_relative_to(repo.root))
-        own_places = [repo.root, session.path, *access_policy.places([*settings.writable, *settings.hidden])]
+        own_places = [repo.root, session.path, *access_policy.resolve([*settings.writable, *settings.hidden])]
         self._caches = Caches(overlay=backend.overlay, avoid=own_places)
 
     def skill_folder(self, skill: e.Skill) -> Path:

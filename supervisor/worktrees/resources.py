@@ -51,14 +51,14 @@ class WorkspaceResources:
         self.base = base
         self.pool = WorktreePool(self.folder / "base", session.work / "spare")
         if repo.in_place:
-            self.large = False
+            self.is_large = False
             wants_overlays = False
         elif settings.worktrees == "overlay":
-            self.large = False  # the choice is made, so the files need not be counted
+            self.is_large = False  # the choice is made, so the files need not be counted
             wants_overlays = True
         else:
-            self.large = checkout.file_count(repo) >= _LARGE_FILE_COUNT
-            wants_overlays = self.large and settings.worktrees == "auto"
+            self.is_large = checkout.file_count(repo) >= _LARGE_FILE_COUNT
+            wants_overlays = self.is_large and settings.worktrees == "auto"
         self.uses_overlays = backend.overlay and wants_overlays
         self.uses_clones = False  # `prepare` tries whether the file system can clone
         self.contents = find_contents(repo, settings, mounts=backend.mounts)
@@ -67,7 +67,7 @@ class WorkspaceResources:
         # When a thousand children stop together, they are saved a few at a time.
         self.second_workers = trio.CapacityLimiter(2 * (os.cpu_count() or 1))
         # Few start at once, so that the first are at work, and their trees free again, before the last have begun.
-        self.starts = trio.CapacityLimiter((os.cpu_count() or 1) + 1)
+        self.start_limiter = trio.CapacityLimiter((os.cpu_count() or 1) + 1)
         self.shared_setup = trio.Lock()  # in a folder that all children share, `setup` runs once
         self.git_directories = GitDirectories(self.contents, settings, self.folder / "empty", can_mount=backend.mounts)
         self.mount_plan = MountPlan(backend, session, settings, self.contents, self.access_policy, self.git_directories)
@@ -78,14 +78,14 @@ class WorkspaceResources:
         (self.folder / "empty").mkdir(parents=True, exist_ok=True)
         compile_worker(self.folder)
         self.pool.clear(base_too=False)
-        if self.large and not self.uses_overlays and not self.contents.submodules:
+        if self.is_large and not self.uses_overlays and not self.contents.submodules:
             self.uses_clones = self.pool.can_clone()
         (self.folder / "gitconfig").write_bytes(private_git.global_config(self.repo))
         self._share_refs()
         (self.folder / "layout.json").write_text(json.dumps(self._worker_layout()._asdict()))
         (self.folder / "gitfile").write_text(f"gitdir: {FIXED / 'git'}\n")
 
-    def show_skill(self, skill: e.Skill) -> None:
+    def share_skill(self, skill: e.Skill) -> None:
         """Give children a copy of a skill, since its own folder may be hidden from them."""
         copy = self.folder / "skills" / skill.name
         shutil.rmtree(copy, ignore_errors=True)

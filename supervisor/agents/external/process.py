@@ -39,10 +39,10 @@ class Process:
             await until()
             await self._worker.tell(m.Interrupt())
 
-        request = m.Talk("".join(self.protocol.outbox), close=not self.protocol.serves_many_turns)
+        request = m.ProgramInput("".join(self.protocol.outbox), close=not self.protocol.serves_many_turns)
         self.protocol.outbox.clear()
         async with background(interrupt):
-            heard = await self._worker.ask(request, m.Heard)
+            heard = await self._worker.ask(request, m.ProgramOutput)
         if heard.code is not None:
             self.exit = f"it exited with code {heard.code}: {tail(heard.errors or self._stray, 8)}".removesuffix(": ")
         self._check_size(heard.text)

@@ -11,7 +11,7 @@ from typing import Any
 
 import trio
 
-from ramet.supervisor.extensions.mcp_serving import Lines, serve_tools
+from ramet.supervisor.extensions.mcp_serving import StreamAsTextFile, serve_tools
 from ramet.supervisor.log.transcript import ToolCall, ToolSchema
 
 # An MCP server on standard streams, which all agents can use, that only carries them to the supervisor.
@@ -48,7 +48,7 @@ class ToolCallQueue:
             self.pending.pop().done.set()
 
     async def serve(self, stream: trio.SocketStream) -> None:
-        lines = Lines(stream)
+        lines = StreamAsTextFile(stream)
         password = await anext(lines, "")
         if secrets.compare_digest(password.encode(), self._password.encode()):
             # Whatever a client does to its own connection ends that connection alone.

@@ -71,8 +71,8 @@ def _wanted(context: ToolContext, request: RequestAccess) -> e.Access:
         raise Denied(str(error)) from None
     if asked == e.Access():
         raise Denied("Name at least one host, port or path.")
-    readable = tuple(str(path) for path in context.access_policy.places(asked.readable))
-    writable = tuple(str(path) for path in context.access_policy.places(asked.writable))
+    readable = tuple(str(path) for path in context.access_policy.resolve(asked.readable))
+    writable = tuple(str(path) for path in context.access_policy.resolve(asked.writable))
     for path in (*readable, *writable):
         if not os.path.exists(path):
             raise Denied(f"{path} does not exist. Ask for a folder that does.")

@@ -99,7 +99,7 @@ class Repeat(Enum):
 class RepeatUnlessDone(Generic[A]):
     """Such a call is made again, unless the file already has the fingerprint that was foreseen for it."""
 
-    foresee: Callable[[ToolContext, A], Awaitable[m.Foreseen]]
+    preview: Callable[[ToolContext, A], Awaitable[m.EditPreview]]
     report: Callable[[A], str]  # the output of a call that turns out to have been made
 
 

@@ -85,9 +85,9 @@ class EditFile(Arguments, frozen=True):
     new: Annotated[str, Meta(description="What to put in its place.")]
 
 
-async def _foresee_edit(context: ToolContext, edit: EditFile) -> m.Foreseen:
-    request = m.Foresee(edit.path, edit.old, edit.new)
-    return await context.run.worktree.sandbox.worker.ask(request, m.Foreseen, within=WORKER_GRACE_SECONDS)
+async def _preview_edit(context: ToolContext, edit: EditFile) -> m.EditPreview:
+    request = m.PreviewEdit(edit.path, edit.old, edit.new)
+    return await context.run.worktree.sandbox.worker.ask(request, m.EditPreview, within=WORKER_GRACE_SECONDS)
 
 
 EDIT_FILE = Tool(
@@ -95,7 +95,7 @@ EDIT_FILE = Tool(
     offered=to_every_agent,
     runs_in=RunsIn.WORKER,
     writes=Writes.ALWAYS,
-    repeat=RepeatUnlessDone(_foresee_edit, report=lambda edit: f"Edited {edit.path}."),
+    repeat=RepeatUnlessDone(_preview_edit, report=lambda edit: f"Edited {edit.path}."),
     approval=None,
     handler=_in_worker,
 )

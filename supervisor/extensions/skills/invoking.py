@@ -17,7 +17,7 @@ from ramet.supervisor.log.task import Task
 INVOCATION = r"/([\w-]+(?:\.[\w-]+)*)[:,.;]?"
 
 
-class Invoker:
+class SkillLoader:
     """The loader of the skills that tasks and messages invoke. It keeps what it has loaded, for the log."""
 
     def __init__(self, root: Path) -> None:

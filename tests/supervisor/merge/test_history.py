@@ -11,8 +11,8 @@ from ramet.supervisor.log.fold import begin
 from ramet.supervisor.log.records import Entry
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.commit_messages import (
-    exchange_message,
     merge_message,
+    parent_sync_message,
     publishable,
     repair_message,
     work_message,
@@ -20,7 +20,7 @@ from ramet.supervisor.merge.commit_messages import (
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 
 SEEDS = range(10)
-MESSAGES = [work_message, merge_message, repair_message, exchange_message]
+MESSAGES = [work_message, merge_message, repair_message, parent_sync_message]
 TRAILERS = "Ramet-Session: 1a2b\nRamet-Task: docs\n"
 SECRET = "hunter2-hunter2"
 WORDS = ["fix", "the", "café", "\n", "\n\n", "\t", "\0", "\x1b[31m", "\udce9", "Fixes #12", "@octocat", "x" * 90]
@@ -70,7 +70,7 @@ def random_messages(seed, item=None):
         (work_message, {"prompt": "Fix it.\nBe brief."}, "Fix it. Be brief.\n\nFix it.\nBe brief."),
         (merge_message, {"prompt": "Fix it.\nBe brief."}, "Merge task docs\n\nFix it. Be brief."),
         (repair_message, {"prompt": "Fix it."}, "Bring merged work into docs"),
-        (exchange_message, {"prompt": "Fix it."}, "Combine docs with its children's work"),
+        (parent_sync_message, {"prompt": "Fix it."}, "Combine docs with its children's work"),
     ],
 )
 def test_each_message_says_what_its_commit_does(message, objective, expected):

@@ -33,7 +33,7 @@ from support.standin import KEY, Refuse, Reply
 SCHEMAS = tuple(tool.arguments.schema() for tool in all_tools())
 
 
-class Talk:
+class ProgramInput:
     """One agent's conversation with the stand-in, in a session of its own."""
 
     def __init__(self, gateway, endpoint, path):
@@ -67,7 +67,7 @@ async def talk(request, keys, tmp_path):
     gateway = Gateway(stall=60, retries=5)
     name = "anthropic/m" if request.param == "messages" else "openai/gpt-6-sol"
     table = ModelTable(api="chat" if request.param == "chat" else None)
-    yield Talk(gateway, resolve(name, None, {"*": table}), tmp_path / "log")
+    yield ProgramInput(gateway, resolve(name, None, {"*": table}), tmp_path / "log")
     await gateway.aclose()
 
 
@@ -152,7 +152,7 @@ async def test_twenty_agents_get_through_a_provider_that_admits_two(talk, standi
     standin.script("Hi", "Cached.")
     await talk.ask()
     standin.script("Hi", answer)
-    talks = [Talk(talk.gateway, talk.endpoint, tmp_path / str(number)) for number in range(20)]
+    talks = [ProgramInput(talk.gateway, talk.endpoint, tmp_path / str(number)) for number in range(20)]
     async with trio.open_nursery() as nursery:
         for each in talks:
             nursery.start_soon(each.ask)
@@ -164,7 +164,7 @@ async def test_twenty_agents_get_through_a_provider_that_admits_two(talk, standi
 async def test_a_compatible_server_never_gets_a_vendors_credentials(keys, standin, tmp_path, own_key):
     os.environ |= {"RAMET_API_KEY": own_key, "OPENAI_ORG_ID": KEY, "OPENAI_CUSTOM_HEADERS": f"X-Secret: {KEY}"}
     standin.script("Hi", "Hello.")
-    talk = Talk(Gateway(stall=60, retries=0), resolve("openai/m", f"{standin.url}/v1"), tmp_path / "log")
+    talk = ProgramInput(Gateway(stall=60, retries=0), resolve("openai/m", f"{standin.url}/v1"), tmp_path / "log")
     await talk.ask()
     await talk.gateway.aclose()
     (request,) = standin.requests
@@ -177,7 +177,7 @@ async def test_a_provider_that_cannot_be_reached_is_unavailable_rather_than_a_fa
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         endpoint = resolve("m", f"http://127.0.0.1:{silent.getsockname()[1]}/v1")
-        talk = Talk(Gateway(stall=5, retries=1), endpoint, tmp_path / "log")
+        talk = ProgramInput(Gateway(stall=5, retries=1), endpoint, tmp_path / "log")
         with pytest.raises(Unavailable, match="Is a server running at") as outage:
             await talk.ask()
     await talk.gateway.aclose()
@@ -243,7 +243,7 @@ async def test_siblings_wait_until_the_first_has_filled_the_cache(talk, standin,
     standin.script("Hi", answer)
     async with trio.open_nursery() as nursery:
         for number in range(5):
-            each = Talk(talk.gateway, talk.endpoint, tmp_path / str(number))
+            each = ProgramInput(talk.gateway, talk.endpoint, tmp_path / str(number))
             nursery.start_soon(each.ask, Caller(partial(hold, number)))
     assert len(held) == 4
     assert before[0] == 1
@@ -253,7 +253,7 @@ async def test_siblings_wait_until_the_first_has_filled_the_cache(talk, standin,
 async def test_the_input_of_a_broken_reply_is_counted(keys, standin, tmp_path):
     answers = iter([Reply("x", breaks="drop"), "Whole."])
     standin.script("Hi", lambda _: next(answers))
-    talk = Talk(Gateway(stall=60, retries=1), resolve("anthropic/m", None), tmp_path / "log")
+    talk = ProgramInput(Gateway(stall=60, retries=1), resolve("anthropic/m", None), tmp_path / "log")
     await talk.ask()
     await talk.gateway.aclose()
     assert [bill.usage.input_tokens for bill in bills(tmp_path / "log.session") if bill.broken] == [100]

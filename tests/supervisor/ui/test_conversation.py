@@ -38,7 +38,7 @@ def test_replies_stream_as_markdown_and_each_turn_is_merged(preside, project, mo
 
 
 def test_escape_halts_the_lead_until_the_next_message(preside, project, model):
-    model.script("Go", shell("touch early; hold forever"), lambda r: f"Heard: {r.news.split()[-1]}")
+    model.script("Go", shell("touch early; hold forever"), lambda r: f"ProgramOutput: {r.news.split()[-1]}")
 
     async def scenario(you):
         await you.enter("Go")
@@ -47,7 +47,7 @@ def test_escape_halts_the_lead_until_the_next_message(preside, project, model):
         await you.sees("Waiting on your next message")
         assert len(model.requests) == 1
         await you.enter("Differently")
-        await you.sees("Heard: Differently")
+        await you.sees("ProgramOutput: Differently")
 
     preside(scenario)
 

@@ -110,7 +110,7 @@ def test_a_child_that_merged_into_a_failed_parent_is_said_to_be_outside_the_resu
 def test_a_repaired_task_says_what_it_was_repaired_after(state, conflicts, cause):
     sent_back = e.AttemptMoved(1, state, again=Again.MERGE, conflicts=conflicts)
     session = session_of(["a"], starts(1, "a"), *finishes(1), sent_back, starts(2, "a"), *finishes(2), *lands(2, "a"))
-    assert status.story(session.tasks["a"]) == f"repaired after {cause}"
+    assert status.how_it_landed(session.tasks["a"]) == f"repaired after {cause}"
 
 
 @pytest.mark.parametrize(
