@@ -1,14 +1,14 @@
-"""Reading lines from a Trio stream."""
+"""Reading lines and counted bytes from a Trio stream."""
 
 from typing import Any, cast
 
 import trio
 
 
-class LineReader:
-    """A reader of lines that stops gathering a line once it holds `limit` bytes of it."""
+class StreamReader:
+    """A buffered reader. It stops gathering a line once it holds `limit` bytes of it."""
 
-    def __init__(self, stream: trio.abc.ReceiveStream, limit: int) -> None:
+    def __init__(self, stream: trio.abc.ReceiveStream, limit: int = 1 << 16) -> None:
         # AnyIO is imported late, so that a session to which nobody connects does not wait for it.
         from anyio.streams.buffered import BufferedByteReceiveStream
 
@@ -31,6 +31,15 @@ class LineReader:
             return await self._buffered.receive_until(b"\n", self._limit) + b"\n"
         except (DelimiterNotFound, IncompleteRead):
             return await self._buffered.receive_exactly(len(self.unread))
+
+    async def read_exactly(self, count: int) -> bytes | None:
+        """Return the next `count` bytes, or None if the stream ends first."""
+        from anyio import IncompleteRead
+
+        try:
+            return await self._buffered.receive_exactly(count)
+        except IncompleteRead:
+            return None
 
 
 class _AnyioReceiver:

@@ -21,7 +21,7 @@ from ramet.supervisor.git import filters
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.keys import KEY_VARIABLES
 from ramet.supervisor.log.transcript import SetupExited, SetupStarted
-from ramet.supervisor.streams import LineReader
+from ramet.supervisor.streams import StreamReader
 from ramet.supervisor.text import one_line
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 
@@ -232,7 +232,7 @@ async def _running_bridge(resources: WorkspaceResources) -> AsyncIterator[dict[s
 
 
 async def _read_answer(stream: trio.abc.ReceiveStream) -> dict[str, Any]:
-    line = await LineReader(stream, _MAX_ANSWER_BYTES).read_line()
+    line = await StreamReader(stream, _MAX_ANSWER_BYTES).read_line()
     if not line.endswith(b"\n"):
         return {"error": "Ray's driver ended; the session's cluster.log may say why"}
     return dict(json.loads(line))

@@ -18,13 +18,13 @@ from typing import Any
 import trio
 
 from ramet.supervisor.errors import DiskFull, OutOfSpace, RametError, TaskFailure
+from ramet.supervisor.streams import StreamReader
 from ramet.supervisor.worktrees.channel import NodeLost
 
 Notify = Callable[[Any], None]  # passes something on while a call is under way
 Handler = Callable[[str, tuple[Any, ...], Notify], Awaitable[Any]]
 
 _HEADER_BYTES = 8
-_READ_BYTES = 1 << 20
 
 
 class NodeOutOfSpace(TaskFailure, OutOfSpace):
@@ -37,6 +37,7 @@ class Peer:
     def __init__(self, stream: trio.abc.Stream, name: str, handler: Handler) -> None:
         self.lost = False
         self._stream = stream
+        self._reader = StreamReader(stream)
         self._name = name
         self._handler = handler
         self._numbers = itertools.count()
@@ -95,20 +96,10 @@ class Peer:
                 self._waiting[number].send_nowait((kind, value))
 
     async def _read_message(self) -> bytes | None:
-        header = await self._read_exactly(_HEADER_BYTES)
+        header = await self._reader.read_exactly(_HEADER_BYTES)
         if header is None:
             return None
-        return await self._read_exactly(int.from_bytes(header))
-
-    async def _read_exactly(self, count: int) -> bytes | None:
-        """Return the next `count` bytes, or None if the stream ends first."""
-        data = bytearray()
-        while len(data) < count:
-            piece = await self._stream.receive_some(min(count - len(data), _READ_BYTES))
-            if not piece:
-                return None
-            data += piece
-        return bytes(data)
+        return await self._reader.read_exactly(int.from_bytes(header))
 
     async def _serve(self, number: int, name: str, args: tuple[Any, ...]) -> None:
         try:

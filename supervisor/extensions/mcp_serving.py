@@ -14,7 +14,7 @@ from mcp.server.stdio import stdio_server
 from ramet.supervisor.concurrency import background
 from ramet.supervisor.extensions import SERVER
 from ramet.supervisor.log.transcript import ToolSchema
-from ramet.supervisor.streams import LineReader
+from ramet.supervisor.streams import StreamReader
 from ramet.supervisor.text import encodable
 
 _MAX_LINE_BYTES = 4 << 20
@@ -31,7 +31,7 @@ class StreamAsTextFile:
 
     def __init__(self, stream: trio.abc.Stream) -> None:
         self._stream = stream
-        self._reader = LineReader(stream, _MAX_LINE_BYTES)
+        self._reader = StreamReader(stream, _MAX_LINE_BYTES)
 
     def __aiter__(self) -> AsyncIterator[str]:
         return self

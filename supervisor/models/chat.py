@@ -18,6 +18,8 @@ _REASONING = ("reasoning_content", "reasoning", "reasoning_details")
 
 
 class ChatClient(OpenAIClient):
+    """Makes calls to a Chat Completions API."""
+
     async def reply(self, request: bytes, progress: wire.Progress) -> ModelReplied:
         reply = _Reply(progress)
         await self._stream("/chat/completions", request, openai.AsyncStream[ChatCompletionChunk], reply.add)

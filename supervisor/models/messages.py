@@ -22,6 +22,8 @@ _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_inpu
 
 
 class MessagesClient:
+    """Makes calls to Anthropic's Messages API."""
+
     def __init__(self, endpoint: Endpoint, stall: float) -> None:
         self._stall = stall
         self._sdk = anthropic.AsyncAnthropic(

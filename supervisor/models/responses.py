@@ -14,6 +14,8 @@ _TRANSIENT_CODES = (None, "server_error", "rate_limit_exceeded")
 
 
 class ResponsesClient(OpenAIClient):
+    """Makes calls to OpenAI's Responses API."""
+
     async def reply(self, request: bytes, progress: wire.Progress) -> ModelReplied:
         reply = _Reply(progress)
         await self._stream("/responses", request, openai.AsyncStream[ResponseStreamEvent], reply.add)

@@ -9,7 +9,6 @@ import trio
 from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.transcript import Conversation, ModelReplied
 from ramet.supervisor.models import chat_request, messages_request, responses_request
-from ramet.supervisor.models.json_text import json_object as json_object
 from ramet.supervisor.models.sizes import bytes_in
 
 # The version of how a request is built. It is logged, so that an older log replays as it was sent.

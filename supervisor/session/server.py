@@ -32,7 +32,7 @@ from ramet.supervisor.session.decide import decide
 from ramet.supervisor.session.prepare import require_repository_for
 from ramet.supervisor.session.presence import Presence
 from ramet.supervisor.session.steering import steer
-from ramet.supervisor.streams import LineReader
+from ramet.supervisor.streams import StreamReader
 from ramet.supervisor.taskfiles.workflow import expand
 from ramet.supervisor.taskfiles.written import parse_task
 
@@ -83,7 +83,7 @@ class ControlServer:
         with suppress(trio.BrokenResourceError):
             line = b""
             with trio.move_on_after(_TRANSFER_SECONDS):
-                line = await LineReader(stream, p.MAX_REQUEST).read_line()
+                line = await StreamReader(stream, p.MAX_REQUEST).read_line()
             # A request may be what ends the session, and is still owed its answer.
             with trio.move_on_after(_REQUEST_SECONDS, shield=True):
                 response = await self._respond(line)

@@ -14,7 +14,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, Again, State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Attempt, Task
-from ramet.supervisor.models.wire import json_object
+from ramet.supervisor.models.json_text import json_object
 from ramet.supervisor.views import permissions
 
 _OUTPUT_KEPT = 200_000  # characters

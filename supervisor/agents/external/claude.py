@@ -31,6 +31,8 @@ _LEFT_OUT = "Agent,Task,Workflow,EnterWorktree,ExitWorktree,AskUserQuestion,Sche
 
 
 class ClaudeStream(AgentProtocol):
+    """Reads the JSON lines that Claude Code prints."""
+
     def hear(self, message: dict[str, Any]) -> Iterator[Report]:
         kind = message["type"]
         if kind == "system" and message.get("subtype") == "init":
@@ -53,6 +55,8 @@ def _reports_in(blocks: list[dict[str, Any]], *, from_assistant: bool) -> Iterat
 
 
 class Claude(Adapter):
+    """Says how Claude Code logs in and how it is started."""
+
     protocol = ClaudeStream
     package = "@anthropic-ai/claude-code"
     sign_in = f"run `claude setup-token` and put what it prints in {_TOKEN}"

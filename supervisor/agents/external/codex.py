@@ -38,6 +38,8 @@ _DISABLED_FEATURES = (
 
 
 class CodexStream(AgentProtocol):
+    """Reads the JSON lines that Codex prints."""
+
     def __init__(self, opening: Opening) -> None:
         super().__init__(opening)
         self._begun: set[str] = set()
@@ -88,6 +90,8 @@ def _tool_use(item: dict[str, Any]) -> _ToolUse | None:
 
 
 class Codex(Adapter):
+    """Says how Codex logs in and how it is started."""
+
     protocol = CodexStream
     reads_results = False  # it calls tools from scripts, which may drop what they return
     package = "@openai/codex"

@@ -13,6 +13,8 @@ _TOOLCHAINS = {"RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv", "ASDF_DATA_DIR"
 
 
 class Custom(Adapter):
+    """The adapter for an agent that a table in the settings describes."""
+
     sign_in = "log in with it, so that the files in its setting `login` exist"
 
     def __init__(self, table: AgentTable) -> None:

@@ -12,6 +12,8 @@ _LOGIN = ".gemini/oauth_creds.json"
 
 
 class Gemini(Adapter):
+    """Says how Gemini CLI logs in and how it is started."""
+
     package = "@google/gemini-cli"
     sign_in = "run `gemini` and log in with Google"
     providers = (GOOGLE,)

@@ -22,6 +22,8 @@ class Refused(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
+    """An agent's HTTP request, with its whole body."""
+
     method: str
     target: str
     headers: Headers  # with names in lower case

@@ -23,6 +23,8 @@ _DISABLED_FEATURES = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "EMBEDDED_WE
 
 
 class Opencode(Adapter):
+    """Says how opencode logs in and how it is started."""
+
     package = "opencode-ai"
     sign_in = "run `opencode auth login`"
     providers = (ANTHROPIC, OPENAI, GOOGLE)

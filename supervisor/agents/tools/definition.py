@@ -16,7 +16,7 @@ from ramet.supervisor.approvals.judge import Finding
 from ramet.supervisor.errors import Denied
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.transcript import ToolCall, ToolSchema
-from ramet.supervisor.models.wire import json_object
+from ramet.supervisor.models.json_text import json_object
 from ramet.supervisor.text import encodable, one_line
 
 A = TypeVar("A")

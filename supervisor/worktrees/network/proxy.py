@@ -14,7 +14,7 @@ from urllib.request import getproxies_environment, proxy_bypass_environment  # t
 
 import trio
 
-from ramet.supervisor.streams import LineReader
+from ramet.supervisor.streams import StreamReader
 from ramet.supervisor.worktrees.network import hosts
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class ProxyRequest:
 
 async def read_request(client: trio.abc.ReceiveStream) -> ProxyRequest:
     """Read the head of the client's first request. Raise `ProxyError` if the proxy does not take it."""
-    reader = LineReader(client, _MAX_HEAD_BYTES)
+    reader = StreamReader(client, _MAX_HEAD_BYTES)
     request_line = await reader.read_line()
     request, early_data = await _parse_head(client, _acceptable_to_h11(request_line) + reader.unread)
     method = request.method.decode()
