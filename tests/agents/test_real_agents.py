@@ -34,9 +34,11 @@ def test_a_mixed_batch_in_which_one_is_messaged_and_one_cancelled(real, vendors)
     until(lambda: vendors.seen("Be codex") and processes_with(word))
     assert real.ramet("send", "codex", "Also write told.").code == 0
     real.release("codex")
-    assert (real.ramet("cancel", "dawdler").code, processes_with(word)) == (0, [])
+    assert real.ramet("cancel", "dawdler").code == 0
+    assert processes_with(word) == []
     done = running.finish()
-    assert (done.code, done.states) == (0, {**dict.fromkeys(AGENTS, "merged"), "dawdler": "cancelled"}), done
+    assert done.code == 0, done
+    assert done.states == {**dict.fromkeys(AGENTS, "merged"), "dawdler": "cancelled"}, done
     assert real.files(done.json["commit"]) == {*AGENTS, "told"}
     assert real.files(done.tasks["dawdler"]["ref"]) == {"partial"}
     assert [done.tasks[agent]["result"] for agent in AGENTS] == [
@@ -50,7 +52,8 @@ def test_a_mixed_batch_in_which_one_is_messaged_and_one_cancelled(real, vendors)
     for agent in AGENTS:
         assert f"echo by {agent}" in real.ramet("logs", agent).out
         assert "RAMET_SLOT=" in vendors.seen(f"Be {agent}")[1].news or agent == "gemini"
-    assert (real.ramet("replay").code, real.ramet("export", "--redacted").code) == (0, 0)
+    assert real.ramet("replay").code == 0
+    assert real.ramet("export", "--redacted").code == 0
 
 
 @each_agent
@@ -59,7 +62,8 @@ def test_it_leads_a_fan_out(real, vendors, agent):
     for name in "ab":
         vendors.script(f"Write {name}", shell(f"echo {name} > {name}"), f"Wrote {name}.")
     done = real.ramet("run", "Lead", "--agent", agent, "--json")
-    assert (done.code, done.states) == (0, dict.fromkeys(["lead", "a", "b"], "merged")), done
+    assert done.code == 0, done
+    assert done.states == dict.fromkeys(["lead", "a", "b"], "merged"), done
     assert real.show(done.json["commit"], "both") == "a\nb"
     assert "Wrote b." in vendors.seen("Lead")[2].news
     called = [call["name"] for step in steps(real, "lead", "model_replied") for call in step["calls"]]
@@ -88,7 +92,8 @@ def test_it_is_interrupted_survives_a_crash_and_repairs_a_conflict_in_one_conver
     running.process.kill()
     running.finish()
     done = real.ramet("resume", "--json")
-    assert (done.code, real.show(done.json["commit"], "shared")) == (0, "both"), done
+    assert done.code == 0, done
+    assert real.show(done.json["commit"], "shared") == "both", done
     assert len(steps(real, "a", "thread_opened")) == 1
     assert b"first-step" in vendors.requests[-1].raw
 
@@ -108,10 +113,8 @@ def test_a_race_across_agents(real, vendors):
     )
     done = real.batch({"a": {"prompt": "Race", "race": ["claude", "codex"]}})
     attempts = real.ramet("ps", "--json").tasks["a"]["attempts"]
-    assert (done.code, {one["agent"]: one["state"] for one in attempts}) == (
-        0,
-        {"claude": "cancelled", "codex": "merged"},
-    )
+    assert done.code == 0
+    assert {one["agent"]: one["state"] for one in attempts} == {"claude": "cancelled", "codex": "merged"}
 
 
 def test_opencode_uses_a_chat_completions_server_and_runs_as_any_acp_agent_would(real, vendors):

@@ -57,7 +57,8 @@ def batch(project, tasks, *flags):
     def run():
         commands = {f"t{number}": f"echo {number} > task-{number}.txt" for number in range(tasks)}
         done = project.batch(commands, f"--jobs={JOBS}", *flags)
-        assert (done.code, set(done.states.values())) == (0, {"merged"}), done
+        assert done.code == 0, done
+        assert set(done.states.values()) == {"merged"}, done
 
     os.sync()
     return timed(run)

@@ -27,7 +27,8 @@ def test_a_read_only_task_and_its_children_can_change_nothing(project, model):
     model.script("kid", shell("touch new"), "Done.")
     done = project.batch({"a": {"prompt": "Audit", "read_only": True}, "c": {"command": "touch c", "read_only": True}})
     assert done.states == {"a": "unchanged", "kid": "unchanged", "c": "failed"}
-    assert (done.tasks["a"]["result"], "write_file" in model.requests[0].tools) == ("All is well.", False)
+    assert done.tasks["a"]["result"] == "All is well."
+    assert "write_file" not in model.requests[0].tools
     assert all("Read-only file system" in model.seen(name)[1].news for name in ("Audit", "kid"))
 
 
@@ -37,7 +38,8 @@ def test_a_mismatch_goes_back_twice_and_then_fails(project, model):
     tasks = {name: {"prompt": name, "output_schema": SCHEMA} for name in ("Late", "Never")}
     tasks["tool"] = {"command": "echo warning >&2; echo '{\"risk\": 2}'", "output_schema": json.dumps(SCHEMA)}
     done = project.batch(tasks, "--results=out/r.jsonl")
-    assert (done.states, len(model.seen("Never"))) == ({"Late": "unchanged", "Never": "failed", "tool": "unchanged"}, 3)
+    assert done.states == {"Late": "unchanged", "Never": "failed", "tool": "unchanged"}
+    assert len(model.seen("Never")) == 3
     assert "$.risk, 'low' is not of type 'integer'" in model.seen("Late")[2].news
     results = {row["id"]: row["result"] for row in lines(project.root / "out/r.jsonl")}
     assert results == {"Late": {"risk": 1}, "Never": None, "tool": {"risk": 2}}
@@ -53,7 +55,9 @@ def test_results_arrive_as_tasks_end_with_their_rows_and_once_each_across_a_resu
     os.kill(running.process.pid, signal.SIGTERM)
     assert running.finish().code == 143
     (row,) = lines(results)
-    assert (row["id"], row["state"], row["item"]) == ("fast", "unchanged", {"Name": "fast", "Note": "one"})
+    assert row["id"] == "fast"
+    assert row["state"] == "unchanged"
+    assert row["item"] == {"Name": "fast", "Note": "one"}
     assert json.loads(row["result"]) == row["item"]
     assert ElementTree.parse(report).find("testsuite").attrib.items() >= {"skipped": "1", "errors": "1"}.items()
     project.release("slow")
@@ -73,7 +77,8 @@ def test_a_childs_text_stays_text_everywhere(project, flags):
         assert not re.search(r"(?m)^\s*::|##\[|\x1b|\x07", text), text
     assert {row["result"] for row in lines(project.root / "r.jsonl")} == {HOSTILE}
     suite = ElementTree.parse(project.root / "j.xml").find("testsuite")
-    assert (suite.get("failures"), "]]><b>@all</b>" in suite.find("testcase/system-out").text) == ("1", True)
+    assert suite.get("failures") == "1"
+    assert "]]><b>@all</b>" in suite.find("testcase/system-out").text
     page = MarkdownIt().enable("table").render((project.top / "summary.md").read_text())
     assert (
         set(re.findall(r"<(\w+)", page)) - {"h2", "h3", "p", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
@@ -86,7 +91,9 @@ def test_no_rows_exit_0_even_on_a_red_base_and_without_a_model(project):
     done = project.batch(
         {"a": {"for_each": {"file": "rows.json"}, "prompt": "x"}}, "--check=false", "--results=r", "--junit=j"
     )
-    assert (done.code, done.tasks, (project.root / "r").read_text()) == (0, {}, "")
+    assert done.code == 0
+    assert done.tasks == {}
+    assert (project.root / "r").read_text() == ""
     assert ElementTree.parse(project.root / "j").getroot().get("tests") == "0"
 
 
@@ -100,7 +107,8 @@ def test_a_report_overwrites_no_input_and_a_repository_cannot_aim_one(project):
     assert (project.root / "shape.json").read_text() == "{}"
     assert "ramet trust" in project.ramet("batch", "u.json").err
     project.ramet("trust", "u.json")
-    assert (project.ramet("batch", "u.json").code, (project.top / "x").exists()) == (0, True)
+    assert project.ramet("batch", "u.json").code == 0
+    assert (project.top / "x").exists()
 
 
 @pytest.mark.parametrize(
@@ -120,9 +128,11 @@ def test_a_report_overwrites_no_input_and_a_repository_cannot_aim_one(project):
 def test_init_writes_settings_that_load(project, files, check, folders):
     project.write(files)
     found = project.ramet("init", "--json").json
-    assert (found["check"], found["dependencies"]) == (check, folders)
+    assert found["check"] == check
+    assert found["dependencies"] == folders
     settings = project.ramet("batch", project.task_file({"a": "true"}), "--dry-run", "--json").json["settings"]
-    assert (settings["check"], {*folders} <= {*settings["dependencies"]}) == (check, True)
+    assert settings["check"] == check
+    assert {*folders} <= {*settings["dependencies"]}
     assert project.ramet("init").code == 2
 
 

@@ -55,7 +55,8 @@ def test_dirty_starts_from_uncommitted_work_and_applies_only_its_own_changes(pro
     assert (project.root / "list").read_text() == "one\n2\n3\nfour\n5\n6\n7\n8\n"
     assert (project.root / "both").read_text() == "su"
     assert not (project.root / "gone").exists()
-    assert (project.git("rev-parse", "HEAD"), (project.root / ".git/index").read_bytes()) == (head, index)
+    assert project.git("rev-parse", "HEAD") == head
+    assert (project.root / ".git/index").read_bytes() == index
 
 
 def test_a_dirty_apply_that_conflicts_changes_nothing(project):
@@ -64,7 +65,8 @@ def test_a_dirty_apply_that_conflicts_changes_nothing(project):
     project.write({"README.md": "second draft\n"})
     before = project.fingerprint()
     refused = project.ramet("apply")
-    assert (refused.code, project.fingerprint()) == (1, before)
+    assert refused.code == 1
+    assert project.fingerprint() == before
     assert "README.md" in refused.err
 
 
@@ -80,7 +82,9 @@ def test_apply_does_not_bring_back_a_commit_that_the_user_dropped(project):
     project.batch({"a": "touch a"})
     project.git("reset", "-q", "--hard", "HEAD~")
     refused = project.ramet("apply")
-    assert (refused.code, project.files("HEAD"), "git apply --3way" in refused.err) == (1, set(), True)
+    assert refused.code == 1
+    assert project.files("HEAD") == set()
+    assert "git apply --3way" in refused.err
     (project.top / "patch").write_text(project.ramet("diff").out)
     project.git("apply", "--3way", project.top / "patch")
     assert project.git("status", "--porcelain") == "A  a"
@@ -90,7 +94,8 @@ def test_a_dirty_session_can_be_applied_again_after_more_work_on_the_same_lines(
     project.write({"mine": ""})
     project.batch({"a": "echo 1 > f", "b": {"command": "echo 2 > f", "needs": ["a"]}}, "--dirty", "--limit=1")
     for step, content in ((["apply"], "1\n"), (["resume", "--apply"], "2\n")):
-        assert (project.ramet(*step).code, (project.root / "f").read_text()) == (0, content)
+        assert project.ramet(*step).code == 0
+        assert (project.root / "f").read_text() == content
 
 
 def test_the_summary_advises_only_what_can_be_done(project):

@@ -18,7 +18,8 @@ def test_a_forbidden_stage_stops_the_whole_line_and_allowed_stages_ask_nothing(p
     assert project.files(done.json["commit"]) == {"b"}
     assert "git -C . tag v1" in model.requests[1].news
     (decided,) = project.events(done.json["session"], "approval_decided")
-    assert (decided["allowed"], decided["by"]) == (False, "rule")
+    assert decided["allowed"] is False
+    assert decided["by"] == "rule"
 
 
 def test_a_grandchild_with_nobody_attached_is_denied_at_once_and_the_summary_says_so(project, model):
@@ -48,7 +49,8 @@ def test_one_queue_serves_the_tree_while_siblings_carry_on(project, model):
     running = project.start_batch(tasks, "--wait-for-approval", "--jobs", "1")
     running.reach("free", "merged")
     queue = {row["id"]: row for row in waiting(project, 5)}
-    assert (queue["d"]["line"], queue["d"]["stages"][0]["stage"]) == ("touch d; git push", "git push")
+    assert queue["d"]["line"] == "touch d; git push"
+    assert queue["d"]["stages"][0]["stage"] == "git push"
     assert "d asks for\n  | touch d; git push" in project.ramet("ps").out
     assert project.ramet("approve").code == 2
 
@@ -65,7 +67,8 @@ def test_one_queue_serves_the_tree_while_siblings_carry_on(project, model):
     assert by == ["user"] * 5 + ["interrupting"]
 
     later = project.batch({"a": {"prompt": "a"}})
-    assert (later.states, later.tasks["a"]["denied"]) == ({"a": "merged"}, [])
+    assert later.states == {"a": "merged"}
+    assert later.tasks["a"]["denied"] == []
     assert project.git("status", "--porcelain", "--ignored") == ""
 
 
@@ -107,7 +110,8 @@ def test_work_that_changes_what_runs_outside_is_flagged_before_it_lands(project)
     }
     tasks = {name: f"mkdir -p $(dirname {path}); touch {path}" for name, path in (paths | {"plain": "tools/x"}).items()}
     done = project.batch(tasks, "--apply", protected=["./deploy/"])
-    assert (done.code, "--apply did nothing, since tools/hooks/pre-push" in done.err) == (1, True)
+    assert done.code == 1
+    assert "--apply did nothing, since tools/hooks/pre-push" in done.err
     assert {name: row["flagged"] for name, row in done.tasks.items()} == {
         "plain": [],
         **{n: [p] for n, p in paths.items()},
@@ -116,6 +120,7 @@ def test_work_that_changes_what_runs_outside_is_flagged_before_it_lands(project)
     assert order == ["flagged", "task"]
 
     held = project.batch({"ci": tasks["ci"], "plain": tasks["plain"]}, approvals="strict")
-    assert (held.code, held.states) == (4, {"ci": "review", "plain": "merged"})
+    assert held.code == 4
+    assert held.states == {"ci": "review", "plain": "merged"}
     assert project.ramet("merge", "ci").code == 0
     assert paths["ci"] in project.ramet("apply").err

@@ -9,7 +9,8 @@ from support.standin import Refuse
 
 
 def refused(project, outcome, text, code=2):
-    assert (outcome.code, outcome.out) == (code, ""), outcome
+    assert outcome.code == code, outcome
+    assert outcome.out == "", outcome
     assert text in outcome.err
     assert "Traceback" not in outcome.err
     assert not list(project.state.glob("sessions/*/*"))
@@ -96,7 +97,8 @@ def test_doctor_tries_each_part(project, model):
     )
     model.script("Say OK", Refuse(401, "bad key"))
     report = project.ramet("doctor")
-    assert (report.code, "bad key. Check RAMET_API_KEY." in report.out) == (2, True)
+    assert report.code == 2
+    assert "bad key. Check RAMET_API_KEY." in report.out
 
 
 def test_a_partial_clone_without_its_files_is_refused_with_a_fix_that_works(project):
@@ -113,4 +115,5 @@ def test_ray_is_not_imported_without_a_cluster(project):
     project.real = True
     project.env["PYTHONPROFILEIMPORTTIME"] = "1"
     imported = {line.split("|")[-1].strip() for line in project.batch({"a": "true"}).err.splitlines()}
-    assert ("trio" in imported, {"ray", "textual", "ramet.supervisor.cluster"} & imported) == (True, set())
+    assert "trio" in imported
+    assert {"ray", "textual", "ramet.supervisor.cluster"} & imported == set()

@@ -35,11 +35,9 @@ def test_work_lands_on_the_branch_and_the_checkout_is_untouched(project):
     }
     assert project.files(done.json["branch"]) == {"a.txt", "b.txt"}
     assert project.show(done.tasks["a"]["commit"], "a.txt") == "a"
-    assert (done.tasks["a"]["result"], done.tasks["idle"]["result"], done.tasks["idle"]["commit"]) == (
-        "said\n",
-        "",
-        None,
-    )
+    assert done.tasks["a"]["result"] == "said\n"
+    assert done.tasks["idle"]["result"] == ""
+    assert done.tasks["idle"]["commit"] is None
     assert "were left out" in done.err
     assert not (project.folder(done.json["session"]) / "work").exists()
 
@@ -68,8 +66,10 @@ def test_a_conflict_ends_one_task_and_the_rest_land(project, model):
 
 def test_a_failed_command_keeps_its_work_and_output(project):
     done = project.batch({"bad": "touch half; echo broke >&2; exit 7", "good": "touch whole"})
-    assert (done.code, done.states) == (1, {"bad": "failed", "good": "merged"})
-    assert (done.tasks["bad"]["reason"], done.tasks["bad"]["result"]) == ("exit code 7: broke", "broke\n")
+    assert done.code == 1
+    assert done.states == {"bad": "failed", "good": "merged"}
+    assert done.tasks["bad"]["reason"] == "exit code 7: broke"
+    assert done.tasks["bad"]["result"] == "broke\n"
     assert project.files(done.tasks["bad"]["ref"]) == {"half"}
     assert project.files(done.json["branch"]) == {"whole"}
 
@@ -113,7 +113,8 @@ def test_a_result_branch_that_the_user_checks_out_is_not_moved(project):
     project.git("checkout", "-q", "result")
     project.release("a")
     done = running.finish()
-    assert (done.code, project.git("status", "--porcelain")) == (1, "")
+    assert done.code == 1
+    assert project.git("status", "--porcelain") == ""
     assert "could not be moved" in done.json["reason"]
     assert project.ramet("apply").code == 0
     assert project.files("HEAD") == {"first", "a"}
@@ -168,7 +169,8 @@ def test_unusual_clones_work(project, kind):
 def test_a_sha256_repository_works(empty):
     empty.init("--object-format=sha256")
     done = empty.batch({"a": "touch a"})
-    assert (done.code, len(done.json["commit"])) == (0, 64)
+    assert done.code == 0
+    assert len(done.json["commit"]) == 64
 
 
 def test_a_closed_output_pipe_does_not_stop_the_session(project):
@@ -222,7 +224,8 @@ def test_a_dry_run_says_what_would_stop_a_real_one(project, model):
     assert project.batch(tasks, "--dry-run").err == ""
     project.commit({".ramet/config.toml": '[restrict]\nmodels = ["anthropic/*"]\n'})
     done = project.batch(tasks, "--dry-run")
-    assert (done.code, "would be refused: This repository may not be sent to the model" in done.err) == (0, True)
+    assert done.code == 0
+    assert "would be refused: This repository may not be sent to the model" in done.err
 
 
 def test_it_says_when_a_header_is_only_assumed(project):
@@ -231,4 +234,5 @@ def test_it_says_when_a_header_is_only_assumed(project):
         project.batch({"a": {"for_each": {"file": "rows.csv"}, "command": command}})
         for command in ("echo {item}", "echo {item.requests}")
     )
-    assert ("first row of rows.csv is taken for a header" in unnamed.err, "header" in named.err) == (True, False)
+    assert "first row of rows.csv is taken for a header" in unnamed.err
+    assert "header" not in named.err

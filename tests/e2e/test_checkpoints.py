@@ -77,7 +77,9 @@ def test_a_job_of_real_ruff_findings_is_killed_half_way_and_finished_in_a_second
     assert sorted((row["id"], row["state"]) for row in results) == [(f"lint:{name}", "merged") for name in files]
     assert sum(len(row["item"]) for row in results) == len(json.loads(found))
     suite = ElementTree.parse(project.root / "junit.xml").find("testsuite")
-    assert (int(suite.get("tests")), suite.get("failures"), suite.get("errors")) == (len(files), "0", "0")
+    assert int(suite.get("tests")) == len(files)
+    assert suite.get("failures") == "0"
+    assert suite.get("errors") == "0"
     assert sorted(github.git("diff", "--name-only", "main", branch) for branch in github.branches) == files
     assert len(github.pulls) == len(files)
     assert project.ramet("diff", f"lint:{files[0]}").out.startswith(f"diff --git a/{files[0]}")
@@ -101,9 +103,12 @@ def test_a_running_agents_files_and_conversation_move_with_it(project, model, ho
 
     on_a_new_machine(project, remote, "second")
     done = project.ramet("resume", "--from", str(saved), "--json")
-    assert (done.code, project.files(done.json["branch"]), len(model.requests)) == (0, {"early", "late", "b"}, 4), done
+    assert done.code == 0, done
+    assert project.files(done.json["branch"]) == {"early", "late", "b"}, done
+    assert len(model.requests) == 4, done
     assert project.ramet("resume", "--from", str(saved)).code == project.ramet("replay").code == 0
-    assert (project.ramet("apply").code, (project.root / "late").read_text()) == (0, "kept")
+    assert project.ramet("apply").code == 0
+    assert (project.root / "late").read_text() == "kept"
     assert project.batch({"c": "true"}, "--checkpoint", str(saved)).code == 0
 
 
@@ -131,11 +136,13 @@ def test_a_checkpoint_from_any_moment_resumes_to_the_same_pull_requests(tmp_path
         file = project.task_file({name: f"echo once >> {name}" for name in "abc"}, check="true", jobs=2)
         first = project.ramet("batch", file, "--pr-each", "--checkpoint", str(saved), die_at=(boundary, "after"))
         if first.code != -signal.SIGKILL:
-            assert (first.code, boundary > 25) == (0, True)
+            assert first.code == 0
+            assert boundary > 25
             return
         lose_the_machine(project)
         on_a_new_machine(project, github.path, "second")
         done = project.ramet("resume", "--from", str(saved))
         assert done.code == 0, (boundary, done)
         changes = sorted(github.git("diff", "--numstat", "main", branch) for branch in github.branches)
-        assert (changes, len(github.pulls)) == ([f"1\t0\t{name}" for name in "abc"], 3), boundary
+        assert changes == [f"1\t0\t{name}" for name in "abc"], boundary
+        assert len(github.pulls) == 3, boundary

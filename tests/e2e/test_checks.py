@@ -7,7 +7,8 @@ from support.project import marker, processes_with
 
 def test_the_check_gates_each_merge(project):
     done = project.batch({"good": "touch good", "bad": "touch bad"}, "--check", "! ls bad")
-    assert (done.code, done.states) == (1, {"good": "merged", "bad": "rejected"})
+    assert done.code == 1
+    assert done.states == {"good": "merged", "bad": "rejected"}
     assert done.json["verified"]
     assert done.tasks["bad"]["reason"].endswith(":\nbad")
     assert project.files(done.json["branch"]) == {"good"}
@@ -23,8 +24,10 @@ def test_two_changes_that_pass_alone_do_not_both_land(project):
 
 def test_a_red_base_blames_no_child_and_makes_no_branch(project):
     done = project.batch({"a": "touch a"}, check="echo the base is broken; false")
-    assert (done.code, done.states) == (1, {"a": "merged"})
-    assert (done.json["commit"], done.json["verified"]) == (None, False)
+    assert done.code == 1
+    assert done.states == {"a": "merged"}
+    assert done.json["commit"] is None
+    assert done.json["verified"] is False
     assert "already fails on the base" in done.err
     assert "| the base is broken" in done.err
     line = done.json["reason"].split()[-1]
@@ -69,7 +72,8 @@ def test_dependency_folders_are_there_and_stay_out_of_commits(project):
     done = project.batch(
         {"a": f"{uses_both} && touch a; (echo junk > .venv/bin/tool) 2>/dev/null; true"}, check=uses_both
     )
-    assert (done.code, done.tasks["a"]["result"]) == (0, "from the venv\npad")
+    assert done.code == 0
+    assert done.tasks["a"]["result"] == "from the venv\npad"
     assert project.files(done.json["branch"]) == {"web/app.js", "a"}
     assert project.fingerprint() == before
 

@@ -95,7 +95,8 @@ def test_a_child_reaches_no_socket_of_the_host_and_signals_no_process(anyone):
         anyone.release("b")
         done = running.finish()
         assert done.tasks["a"]["result"].split()[2:] == ["shut", "shut", "shut", "shut", "open", "shut"]
-        assert (done.code, bystander.poll()) == (0, None)
+        assert done.code == 0
+        assert bystander.poll() is None
     finally:
         bystander.kill()
         bystander.wait()
@@ -130,7 +131,8 @@ def test_a_link_in_a_writable_folder_opens_nothing_more(anyone):
     places = {"writable": ["../out", "../out/a/sub"], "readable": ["../out/a/sub"]}
     for tasks in ({"swap": swap, "use": {"command": use, "needs": ["swap"]}}, {"use": use}):
         assert "SECRET" not in anyone.batch(tasks, **places).tasks["use"]["result"]
-    assert ((anyone.top / "out/a/sub").is_symlink(), os.listdir(anyone.home / ".ssh")) == (True, ["id"])
+    assert (anyone.top / "out/a/sub").is_symlink()
+    assert os.listdir(anyone.home / ".ssh") == ["id"]
 
 
 @pytest.mark.linux
@@ -183,7 +185,8 @@ def test_caches_and_dependencies_take_writes_that_the_user_never_sees(anyone):
 )
 def test_no_setting_opens_the_checkout_or_ramets_own_files(project, settings, complaint):
     done = project.batch({"a": "true"}, **settings)
-    assert (done.code, done.out) == (2, "")
+    assert done.code == 2
+    assert done.out == ""
     assert complaint in done.err
 
 

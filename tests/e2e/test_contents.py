@@ -20,7 +20,8 @@ def test_listed_ignored_files_are_copied_and_never_committed(project):
     look = "cat .env app/.env local/keys/k; ls local; git status --short; test ! -e notes.txt"
     careless = "echo changed > .env; touch new; : > .gitignore; git add -f .env node_modules new; git commit -qm Oops"
     done = project.batch({"look": look, "careless": careless}, check="test -s .env")
-    assert (done.code, done.tasks["look"]["result"]) == (0, "A\nB\nC\nkeys\n"), done
+    assert done.code == 0, done
+    assert done.tasks["look"]["result"] == "A\nB\nC\nkeys\n", done
     assert project.files(done.json["commit"]) == {"app/main", "new"}
     assert project.git("log", "--full-history", done.json["commit"], "--", ".env", "node_modules") == ""
     assert (project.root / ".env").read_text() == "A\n"
@@ -49,7 +50,8 @@ def test_what_was_put_in_stays_out_when_its_folder_moves_or_is_new(project):
     project.commit({".gitignore": "/a/.env\n/a/node_modules\n", "a/main": ""})
     project.write({"a/.env": "secret", "a/node_modules/x": "", "new/app": "", "new/node_modules/y": "y"})
     done = project.batch({"a": "cat new/node_modules/y; git mv a b"}, "--dirty")
-    assert (done.tasks["a"]["result"], project.files(done.json["commit"])) == ("y", {"b/main", "new/app"})
+    assert done.tasks["a"]["result"] == "y"
+    assert project.files(done.json["commit"]) == {"b/main", "new/app"}
 
 
 def test_an_agent_gets_to_repair_work_that_breaks_setup(project, model):
@@ -78,13 +80,16 @@ def test_a_parent_takes_in_a_change_to_a_file_that_setup_wrote(project, model):
     model.script("child", write("lock", "child\n"), "Done.")
     done = project.ramet("run", "Lead", "--json")
     assert model.seen("Lead")[-1].news == "child\nREADME.md\nbuilt\nlock\n"
-    assert (project.files(done.json["commit"]), project.show(done.json["commit"], "lock")) == ({"lock"}, "child")
+    assert project.files(done.json["commit"]) == {"lock"}
+    assert project.show(done.json["commit"], "lock") == "child"
 
 
 def test_a_failing_setup_costs_no_model_call(project, model):
     done = project.batch({"a": {"prompt": "Work"}}, setup="touch junk; echo no compiler; exit 3")
     assert done.tasks["a"]["reason"] == "the setup command failed:\nno compiler"
-    assert (done.code, done.tasks["a"]["commit"], model.requests) == (1, None, [])
+    assert done.code == 1
+    assert done.tasks["a"]["commit"] is None
+    assert model.requests == []
 
 
 @pytest.fixture
@@ -152,7 +157,8 @@ def test_the_first_large_file_of_a_repository_is_stored(project):
 def test_a_submodule_that_is_not_checked_out_is_named(nested):
     nested.git("submodule", "deinit", "-q", "--force", "--all")
     done = nested.batch({"a": "ls vendor/lib"})
-    assert (done.states, done.tasks["a"]["result"]) == ({"a": "unchanged"}, "")
+    assert done.states == {"a": "unchanged"}
+    assert done.tasks["a"]["result"] == ""
     assert "These submodules are empty: vendor/lib" in done.err
 
 
@@ -172,7 +178,8 @@ def test_a_sparse_checkout_stays_sparse_and_deletes_nothing(project, partial):
         {} if partial else {"outside": "git sparse-checkout add out; echo 5 > out/b; rm in/a; git checkout -q in/a"}
     )
     done = project.batch(tasks, check="test ! -e far")
-    assert (done.code, done.tasks["inside"]["result"]) == (0, "README.md\nin\n"), done
+    assert done.code == 0, done
+    assert done.tasks["inside"]["result"] == "README.md\nin\n", done
     assert project.files(done.json["commit"]) == {"in/a", "out/b", "far/c", "new"}
     assert project.show(done.json["commit"], "out/b") == ("2" if partial else "5")
 
@@ -190,7 +197,8 @@ def test_large_files_have_their_content_and_new_ones_are_stored(large):
     done = large.batch(
         {"a": "cat model.bin; git status -s; echo fresh > new.bin"}, "--apply", check="grep weights model.bin"
     )
-    assert (done.code, done.tasks["a"]["result"]) == (0, "weights\n"), done
+    assert done.code == 0, done
+    assert done.tasks["a"]["result"] == "weights\n", done
     assert large.show("HEAD", "new.bin").startswith("version https://git-lfs")
     assert (large.root / "new.bin").read_text() == "fresh\n"
     large.git("lfs", "fsck")
@@ -213,11 +221,13 @@ def test_filters_run_inside_and_one_that_fails_starts_no_child(project, model):
         project.git("config", f"filter.rot.{step}", "tr a-z n-za-m")
     project.commit({".gitattributes": "*.rot filter=rot\n", "old.rot": "abc"})
     done = project.batch({"a": "cat old.rot; printf def > new.rot"})
-    assert (done.tasks["a"]["result"], project.show(done.json["commit"], "new.rot")) == ("abc", "qrs")
+    assert done.tasks["a"]["result"] == "abc"
+    assert project.show(done.json["commit"], "new.rot") == "qrs"
 
     project.git("config", "filter.rot.smudge", "false")
     done = project.batch({"a": {"prompt": "Work"}})
-    assert (done.states, model.requests) == ({"a": "failed"}, [])
+    assert done.states == {"a": "failed"}
+    assert model.requests == []
     assert "skip_filters" in done.tasks["a"]["reason"]
 
 
@@ -227,16 +237,20 @@ def test_outside_a_repository_children_share_the_folder_and_are_still_confined(e
     model.script("a", write("a", "by a"), "Done.")
     model.script("b", shell(f"echo by b > b; touch {empty.bin}/x .ramet/x"), "Done.")
     done = empty.ramet("run", "Lead", "--json", "--check", "test -e a -a -e b")
-    assert (done.code, done.json["branch"], done.json["verified"]) == (0, None, True), done
+    assert done.code == 0, done
+    assert done.json["branch"] is None, done
+    assert done.json["verified"] is True, done
     assert "there is no isolation" in done.err
     assert model.seen("Lead")[-1].news == "a:1:by a\nb:1:by b\n"
     assert {path.name for path in empty.root.rglob("*")} == {"notes", "a", "b", "setups", ".ramet", "config.toml"}
-    assert ((empty.root / "setups").read_text(), (empty.bin / "x").exists()) == ("once\n", False)
+    assert (empty.root / "setups").read_text() == "once\n"
+    assert not (empty.bin / "x").exists()
     assert empty.ramet("ps", "--json").states == dict.fromkeys(["lead", "a", "b"], "merged")
     assert "ran outside git" in empty.ramet("apply").err
 
     red = empty.batch({"{item}": {"for_each": "n*", "command": "rm {item}"}}, check="cat notes")
-    assert (red.code, red.json["reason"]) == (1, "the check fails on the folder")
+    assert red.code == 1
+    assert red.json["reason"] == "the check fails on the folder"
     assert empty.batch({"a": {"command": "true", "race": 2}}).code == 2
     assert "holds your home folder" in empty.ramet("batch", empty.task_file({"a": "true"}), cwd=empty.home).err
 
@@ -252,11 +266,15 @@ def test_only_the_flag_runs_without_a_sandbox_and_it_is_logged(project):
     if subprocess.run([*jail, "true"]).returncode:
         pytest.skip("needs unshare")
     refused = project.ramet("batch", file, "--json", through=jail)
-    assert (refused.code, refused.out, "--no-sandbox" in refused.err) == (3, "", True)
+    assert refused.code == 3
+    assert refused.out == ""
+    assert "--no-sandbox" in refused.err
 
     done = project.ramet("batch", file, "--json", "--no-sandbox", through=jail)
-    assert (done.code, project.files(done.json["commit"])) == (0, {"a"}), done
-    assert ((project.top / "outside").exists(), (project.root / ".venv/new").exists()) == (True, False)
+    assert done.code == 0, done
+    assert project.files(done.json["commit"]) == {"a"}, done
+    assert (project.top / "outside").exists()
+    assert not (project.root / ".venv/new").exists()
     assert len(project.events(done.json["session"], "sandbox_waived")) == 1
     assert "There is no sandbox" in done.err
     assert "mine.pth is an editable install" in done.err

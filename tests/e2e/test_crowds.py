@@ -23,7 +23,9 @@ def test_diff_and_shell_work_on_a_live_child(project, mode):
     running.prints("holding a")
     assert project.ramet("diff", "a", "--json").json["files"] == ["first", "lib/old", "src/old"]
     ran = project.ramet("shell", "a", "-c", f"cat first; touch second {project.bin}/outside 2>/dev/null; exit 7")
-    assert (ran.code, ran.out, (project.bin / "outside").exists()) == (7, "1\n", False)
+    assert ran.code == 7
+    assert ran.out == "1\n"
+    assert not (project.bin / "outside").exists()
 
     ours, theirs = pty.openpty()
     typing = subprocess.Popen([RAMET, "shell", "a"], cwd=project.root, env=project.env, stdin=theirs, stdout=theirs)
@@ -53,16 +55,16 @@ def test_overlays_hold_only_changes_on_any_base_and_survive_a_crash(project, mod
     running.finish()
     project.release("child")
     refused = project.ramet("resume", "--no-sandbox")
-    assert (refused.code, "overlay" in refused.err) == (2, True)
+    assert refused.code == 2
+    assert "overlay" in refused.err
     project.git("commit", "--amend", "--message", "Moved meanwhile")
     done = project.ramet("resume", "--json")
     assert not any(event.get("extras") for event in project.events(running.session, "work_saved"))
-    assert (done.code, project.show(done.json["commit"], "both")) == (0, "lead\nchild"), done
-    assert (model.seen("child")[-1].news, len(project.files(done.json["commit"])), trees.exists()) == (
-        "x.log\n",
-        1000,
-        False,
-    )
+    assert done.code == 0, done
+    assert project.show(done.json["commit"], "both") == "lead\nchild", done
+    assert model.seen("child")[-1].news == "x.log\n"
+    assert len(project.files(done.json["commit"])) == 1000
+    assert not trees.exists()
 
 
 def test_a_folder_of_a_dependency_can_be_renamed(project):

@@ -29,11 +29,9 @@ def test_each_hook_gets_json_in_order_outside_the_sandbox(project, model):
     assert list(heard) == MOMENTS
     assert {line["session"] for line in heard.values()} == {done.json["session"]}
     assert heard["before_tool"]["arguments"] == {"path": "a", "content": "$(touch pwned)"}
-    assert (heard["before_merge"]["files"], heard["child_end"]["state"], heard["session_end"]["exit"]) == (
-        ["a"],
-        "merged",
-        0,
-    )
+    assert heard["before_merge"]["files"] == ["a"]
+    assert heard["child_end"]["state"] == "merged"
+    assert heard["session_end"]["exit"] == 0
     assert len(project.events(done.json["session"], "hook_finished")) == len(MOMENTS)
 
 
@@ -58,13 +56,18 @@ def test_hooks_veto(project, model):
         child_end="false",
     )
     done = project.batch({"a": {"prompt": "Work"}, "banned": "touch x"}, hooks=vetoes)
-    assert (done.states, project.files(done.json["commit"])) == ({"a": "merged", "banned": "failed"}, {"nice"})
+    assert done.states == {"a": "merged", "banned": "failed"}
+    assert project.files(done.json["commit"]) == {"nice"}
     news = [request.news for request in model.requests]
-    assert ("no forbidden" in news[1], "result is withheld" in news[2], "no ugly" in news[4]) == (True, True, True)
+    assert "no forbidden" in news[1]
+    assert "result is withheld" in news[2]
+    assert "no ugly" in news[4]
     assert "For a, the child_end hook `false` said: exit code 1" in done.err
 
     stopped = project.batch({"a": "touch a"}, hooks=hooks(session_start="echo frozen; false"))
-    assert (stopped.code, stopped.states, "frozen" in stopped.json["reason"]) == (1, {"a": "queued"}, True)
+    assert stopped.code == 1
+    assert stopped.states == {"a": "queued"}
+    assert "frozen" in stopped.json["reason"]
 
 
 def test_a_hook_ends_at_its_timeout_and_with_the_supervisor_and_none_that_finished_runs_again(project):
@@ -81,7 +84,8 @@ def test_a_hook_ends_at_its_timeout_and_with_the_supervisor_and_none_that_finish
     until(lambda: not processes_with(word))
     (project.top / "again").touch()
     assert project.ramet("resume").code == 0
-    assert ((project.top / "ran").read_text(), (project.top / "told").exists()) == ("ran\n", True)
+    assert (project.top / "ran").read_text() == "ran\n"
+    assert (project.top / "told").exists()
 
 
 @pytest.mark.slow
@@ -99,7 +103,9 @@ def test_an_mcp_server_gives_agents_its_tools(project, model):
     server = {"command": sys.executable, "args": [SERVER], "env": {"NOTES": str(notes)}}
     done = project.batch({"a": {"prompt": "Work"}}, mcp_servers={"n": server})
     news = [request.news for request in model.requests[1:]]
-    assert (done.code, news[0], notes.read_text()) == (0, "noted hi", "hi\nagain\n"), done
+    assert done.code == 0, done
+    assert news[0] == "noted hi", done
+    assert notes.read_text() == "hi\nagain\n", done
     assert [text[:7] for text in news[1:]] == ["Error: "] * 4 + ["noted a"]
     assert '"n" has died, and is being started again' in done.err
     assert str(notes) not in project.ramet("export", "--redacted").out
@@ -116,7 +122,8 @@ def test_an_mcp_server_over_http_and_one_that_does_not_start(project, model):
         broken = project.batch(
             {"a": {"prompt": "Work"}}, mcp_servers={"n": {"command": "sh", "args": ["-c", "echo oops >&2"]}}
         )
-        assert (broken.code, model.requests) == (1, [])
+        assert broken.code == 1
+        assert model.requests == []
         assert 'server "n" could not be started' in broken.tasks["a"]["reason"]
         assert "oops" in broken.tasks["a"]["reason"]
 
@@ -138,10 +145,13 @@ def test_a_repositorys_hooks_run_only_while_that_exact_content_is_trusted(projec
         assert done.code == 0 or (done.code == 2 and "ramet trust" in done.err)
         return (project.top / "ran").exists()
 
-    assert (runs(), runs("--trust-repo"), runs()) == (False, True, False)
+    assert runs() is False
+    assert runs("--trust-repo") is True
+    assert runs() is False
     for change in ({"hook.sh": "echo other >> ../ran"}, {".ramet/config.toml": f"{config}timeout = 9"}):
         assert "Read these too: hook.sh\n" in project.ramet("trust").out
-        assert (runs(), runs()) == (True, True)
+        assert runs() is True
+        assert runs() is True
         project.commit(change)
         assert not runs()
     project.ramet("trust")
@@ -165,7 +175,9 @@ def test_settings_are_never_read_from_a_childs_tree(project):
     done = project.batch(
         {"plant": plant, "next": {"command": "touch x", "needs": ["plant"]}}, "--trust-repo", "--apply"
     )
-    assert (done.code, project.ramet("resume").code, (project.top / "ran").exists()) == (0, 0, False)
+    assert done.code == 0
+    assert project.ramet("resume").code == 0
+    assert not (project.top / "ran").exists()
     assert project.batch({"a": "true"}).code == 2
 
 
@@ -173,12 +185,11 @@ def test_a_script_that_changes_under_a_session_does_not_run_until_it_is_trusted(
     project.commit({"tools/hook.sh": "true"})
     held = project.batch({"a": "touch a"}, "--review", hooks=hooks(session_start="cd tools && sh hook.sh"))
     project.commit({"tools/hook.sh": "touch ../../ran"})
-    assert (held.code, "has changed since" in project.ramet("resume").out, (project.top / "ran").exists()) == (
-        4,
-        True,
-        False,
-    )
-    assert (project.ramet("trust", "tools/hook.sh").code, project.ramet("merge", "a").code) == (0, 0)
+    assert held.code == 4
+    assert "has changed since" in project.ramet("resume").out
+    assert not (project.top / "ran").exists()
+    assert project.ramet("trust", "tools/hook.sh").code == 0
+    assert project.ramet("merge", "a").code == 0
     assert (project.top / "ran").exists()
 
 

@@ -113,7 +113,8 @@ def test_children_are_not_blamed_for_a_line_that_the_lead_made_red(project, mode
     for name in "xy":
         model.script(name, write(name, ""), "Done.")
     done = run(project, "--check", "ls $(cat wanted 2>/dev/null)", "--jobs", "1")
-    assert (done.code, done.json["verified"]) == (0, True)
+    assert done.code == 0
+    assert done.json["verified"] is True
     assert project.files(done.json["branch"]) == {"wanted", "x", "y"}
 
 
@@ -130,7 +131,8 @@ def test_a_child_that_did_not_land_counts_until_its_parent_dismisses_it(project,
     model.script("Lead", calls(spawn("kid"), WAIT), second, "Done.")
     model.script("kid", write("bad", ""), "Done.")
     done = run(project, "--check", "! ls bad")
-    assert (done.code, done.states) == (code, {"lead": "unchanged", "kid": state})
+    assert done.code == code
+    assert done.states == {"lead": "unchanged", "kid": state}
     assert '"kid": rejected' in model.seen("Lead")[1].news
 
 
@@ -138,7 +140,9 @@ def test_a_model_that_spawns_for_ever_is_stopped(project, model):
     project.env |= {"RAMET_MAX_CHILDREN": "7", "RAMET_MAX_STEPS": "3"}
     model.script("Lead", calls(*[spawn("more", "Lead")] * 5))
     done = run(project)
-    assert (done.code, len(done.tasks), done.states["lead"]) == (1, 8, "failed")
+    assert done.code == 1
+    assert len(done.tasks) == 8
+    assert done.states["lead"] == "failed"
     assert "max_steps" in done.tasks["lead"]["reason"]
     assert "max_children" in model.seen("Lead")[-1].news + "".join(request.news for request in model.requests)
     assert set(done.states.values()) <= {"failed", "cancelled"}

@@ -26,7 +26,9 @@ def after(preparation):
 
 def stops_before_any_spend(project, model, prefix):
     refused = project.ramet("run", "Do it", through=prefix)
-    assert (refused.code, refused.out, model.requests) == (3, "", []), refused
+    assert refused.code == 3, refused
+    assert refused.out == "", refused
+    assert model.requests == [], refused
     assert not list(project.state.glob("sessions/*/*"))
     return refused.err
 
@@ -34,7 +36,8 @@ def stops_before_any_spend(project, model, prefix):
 def test_a_container_that_masks_parts_of_proc_gets_the_narrow_fix(project, model):
     said = stops_before_any_spend(project, model, after("mount --bind /dev/null /proc/cmdline"))
     assert "Can't mount proc" in said
-    assert ("systempaths=unconfined" in said, "seccomp=unconfined" in said) == (True, False)
+    assert "systempaths=unconfined" in said
+    assert "seccomp=unconfined" not in said
 
 
 @pytest.mark.parametrize(
@@ -46,7 +49,8 @@ def test_apparmors_refusal_gets_the_narrow_fix(project, model, complaint):
     covers = (shlex.join(["mount", "--bind", f"{project.bin}/refused", str(one.program)]) for one in candidates())
     said = stops_before_any_spend(project, model, after("\n".join(covers)))
     assert complaint in said
-    assert ("apparmor_parser -r" in said, "sysctl" in said) == (True, False)
+    assert "apparmor_parser -r" in said
+    assert "sysctl" not in said
 
 
 def test_a_mount_point_in_the_home_folder_costs_only_the_cache_that_holds_it(project):
@@ -58,7 +62,8 @@ def test_a_mount_point_in_the_home_folder_costs_only_the_cache_that_holds_it(pro
     mounts = after("mount -t tmpfs none ~/share; mount -t tmpfs none ~/.cache/volume")
     command = 'for cache in "$XDG_CACHE_HOME" "$npm_config_cache"; do mkdir -p "$cache/new"; echo $(ls "$cache"); done'
     done = project.ramet("batch", project.task_file({"a": command}), "--json", through=mounts)
-    assert (done.code, done.tasks["a"]["result"]) == (0, "new\nnew old\n"), done
+    assert done.code == 0, done
+    assert done.tasks["a"]["result"] == "new\nnew old\n", done
     assert not list(project.home.rglob("new"))
 
 
@@ -69,7 +74,8 @@ def test_a_repository_that_is_entered_through_a_link_shows_the_childs_files_by_b
     file = anyone.task_file({"a": f"echo mine > {link}/README.md; cat {anyone.root}/README.md"})
     before = anyone.fingerprint()
     done = anyone.ramet("batch", file, "--json", cwd=link)
-    assert (done.states, done.tasks["a"]["result"]) == ({"a": "merged"}, "mine\n"), done
+    assert done.states == {"a": "merged"}, done
+    assert done.tasks["a"]["result"] == "mine\n", done
     assert anyone.fingerprint() == before
 
 
@@ -88,7 +94,8 @@ def test_a_hooks_folder_that_is_a_link_is_no_obstacle_and_stays_as_it_was(projec
         mkdir -p "$(git rev-parse --git-dir)/hooks" && touch "$(git rev-parse --git-dir)/hooks/pre-push"
     """
     done = project.batch({"a": command})
-    assert (done.code, project.files(done.json["commit"])) == (0, {"a", "tools/hooks/README"}), done
+    assert done.code == 0, done
+    assert project.files(done.json["commit"]) == {"a", "tools/hooks/README"}, done
     assert (project.fingerprint(), sorted(os.listdir(hooks))) == before
 
 
@@ -105,7 +112,8 @@ def test_a_home_folder_that_is_a_link_keeps_its_caches_and_hides_its_secrets(any
         touch ~/.cache/new a
     """
     done = anyone.batch({"a": command})
-    assert (done.states, done.tasks["a"]["result"]) == ({"a": "merged"}, "shown\ncached\n"), done
+    assert done.states == {"a": "merged"}, done
+    assert done.tasks["a"]["result"] == "shown\ncached\n", done
     assert os.listdir(anyone.home / ".cache") == ["old"]
 
 

@@ -25,7 +25,9 @@ def test_each_vendor_accepts_a_history_that_was_cut_among_one_replys_calls(proje
     until(lambda: processes_with(word))
     kill(project, running)
     done = project.ramet("resume", "--json")
-    assert (done.code, project.files(done.json["commit"]), standin.invalid) == (0, {"before", "after"}, []), done
+    assert done.code == 0, done
+    assert project.files(done.json["commit"]) == {"before", "after"}, done
+    assert standin.invalid == [], done
     assert [role for role, _ in standin.requests[-1].turns].count("tool") == 3
     assert "its outcome is unknown" in standin.requests[-1].news
 

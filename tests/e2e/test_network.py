@@ -156,5 +156,6 @@ def test_children_and_checks_each_use_a_database_of_their_own(project, postgres)
     for name in names:
         project.release(name)
     done = running.finish()
-    assert (done.code, done.json["verified"]) == (0, True), done
+    assert done.code == 0, done
+    assert done.json["verified"] is True, done
     assert [project.show(done.json["commit"], name) for name in names] == names

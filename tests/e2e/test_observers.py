@@ -49,7 +49,9 @@ def test_the_scout_saves_a_fan_out_most_of_its_reads_and_tokens(project, model):
         )
         figures[mode] = reads, done.json["usage"]["input_tokens"]
     print(figures)
-    assert (figures["off"][0], figures["on"][0], len(model.seen(SCOUT))) == (120, 6, 2)
+    assert figures["off"][0] == 120
+    assert figures["on"][0] == 6
+    assert len(model.seen(SCOUT)) == 2
     assert figures["on"][1] < figures["off"][1] / 3
 
 
@@ -61,10 +63,12 @@ def test_children_start_with_the_scouts_brief_unless_its_files_have_changed(proj
     model.script(REVIEWER, "APPROVE")
     done = project.ramet("run", "Lead", "--json")
     first, second = model.seen("kid")
-    assert ("It is in kept.py." in first.objective, "changed.py" in first.objective) == (True, False)
+    assert "It is in kept.py." in first.objective
+    assert "changed.py" not in first.objective
     assert second.news == "It is in kept.py.\nIt has moved."
     assert "differ from when you last looked: changed.py" in model.seen(SCOUT)[-1].news
-    assert (done.code, set(done.tasks)) == (0, {"lead", "kid"})
+    assert done.code == 0
+    assert set(done.tasks) == {"lead", "kid"}
     assert {row["id"]: row["questions"] for row in done.json["observers"]} == {"@scout": 3, "@reviewer": 1}
     assert done.json["usage"]["input_tokens"] == 100 * len(model.requests)
     assert "It has moved." in project.ramet("logs", "scout").out
@@ -80,21 +84,23 @@ def test_an_observer_can_change_nothing(project, model):
     model.script(SCOUT, calls(attempts, write("new", ""), spawn("kid")), "Nothing.")
     done = project.batch(WORK, "--observers=on", writable=[str(project.top / "open")])
     news = model.seen(SCOUT)[1].news
-    assert (news.count("Read-only file system") >= 2, news.count("You have no tool"), "hello" in news) == (
-        True,
-        2,
-        True,
-    )
-    assert (done.states, [*(project.top / "open").iterdir()]) == ({"a": "unchanged"}, [])
+    assert news.count("Read-only file system") >= 2
+    assert news.count("You have no tool") == 2
+    assert "hello" in news
+    assert done.states == {"a": "unchanged"}
+    assert [*(project.top / "open").iterdir()] == []
 
 
 def test_the_reviewer_sends_work_back_once_with_its_reasons(project, model):
     model.script("Work", write("f", "draft\n"), "Done.", write("f", "final\n"), "Mended.")
     model.script(REVIEWER, shell("cat f"), "**REVISE**\nf:1 is only a draft.")
     done = project.batch(WORK, "--observers=on")
-    assert (done.code, project.show(done.json["branch"], "f")) == (0, "final")
+    assert done.code == 0
+    assert project.show(done.json["branch"], "f") == "final"
     first, second = model.seen(REVIEWER)
-    assert ("+draft" in first.news, "# The objective\nWork" in first.news, second.news) == (True, True, "draft\n")
+    assert "+draft" in first.news
+    assert "# The objective\nWork" in first.news
+    assert second.news == "draft\n"
     assert "f:1 is only a draft." in model.seen("Work")[2].news
 
 
@@ -104,7 +110,8 @@ def test_observers_that_fail_stop_nothing(project, model, failure):
     model.script(SCOUT, Refuse(400))
     model.script(REVIEWER, failure)
     done = project.batch(WORK, "--observers=on")
-    assert (done.code, done.states) == (0, {"a": "merged"})
+    assert done.code == 0
+    assert done.states == {"a": "merged"}
     assert "Look for yourself" in model.seen("Work")[1].news
     assert "goes on without the reviewer" in done.err
 
@@ -124,7 +131,8 @@ def test_they_are_off_for_batch_and_cost_nothing_until_asked(project, model):
 
 def test_without_an_agent_they_are_off_with_a_notice(project):
     done = project.batch({"a": "touch a"}, "--observers=on")
-    assert (done.code, "The observers are off" in done.err) == (0, True)
+    assert done.code == 0
+    assert "The observers are off" in done.err
 
 
 def test_a_review_that_a_kill_cut_short_goes_on_where_it_was(project, model):
@@ -135,7 +143,9 @@ def test_a_review_that_a_kill_cut_short_goes_on_where_it_was(project, model):
     running.process.kill()
     running.finish()
     done = project.ramet("resume", "--json")
-    assert (done.states, len(model.requests), done.json["observers"][0]["questions"]) == ({"a": "merged"}, 4, 1)
+    assert done.states == {"a": "merged"}
+    assert len(model.requests) == 4
+    assert done.json["observers"][0]["questions"] == 1
     assert "ramet-" not in project.git("worktree", "list")
 
 

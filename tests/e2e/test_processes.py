@@ -23,7 +23,8 @@ def test_cancel_returns_when_the_whole_tree_is_dead_and_the_work_is_saved(projec
     assert project.ramet("ps", "--json").states == {"victim": "cancelled", "other": "running"}
     project.release("other")
     done = running.finish()
-    assert (done.code, done.states) == (0, {"victim": "cancelled", "other": "merged"})
+    assert done.code == 0
+    assert done.states == {"victim": "cancelled", "other": "merged"}
     assert project.files(done.tasks["victim"]["commit"]) == {"partial"}
 
 
@@ -32,7 +33,8 @@ def test_cancel_all_reaches_queued_tasks_and_exits_1(project):
     running.prints("holding a")
     assert project.ramet("cancel", "--all", "--json").json["cancelled"] == ["a", "b"]
     done = running.finish()
-    assert (done.code, done.states) == (1, {"a": "cancelled", "b": "cancelled"})
+    assert done.code == 1
+    assert done.states == {"a": "cancelled", "b": "cancelled"}
 
 
 def test_a_task_can_be_cancelled_while_its_check_runs(project):
@@ -42,7 +44,8 @@ def test_a_task_can_be_cancelled_while_its_check_runs(project):
     assert project.ramet("cancel", "slow").code == 0
     project.release("late")
     done = running.finish()
-    assert (done.code, done.states) == (0, {"slow": "cancelled", "late": "merged"})
+    assert done.code == 0
+    assert done.states == {"slow": "cancelled", "late": "merged"}
     assert project.files(done.json["branch"]) == {"late"}
 
 
@@ -56,7 +59,8 @@ def test_a_signal_saves_all_work_then_exits(project, number):
     for _ in range(2):
         os.killpg(running.process.pid, number)  # as a terminal does
     done = running.finish()
-    assert (done.code, done.json["ok"]) == (128 + number, False), done
+    assert done.code == 128 + number, done
+    assert done.json["ok"] is False, done
     assert done.states == {"a": "paused", "b": "paused", "c": "queued"}
     assert [project.files(done.tasks[name]["ref"]) for name in "ab"] == [{"a"}, {"b"}]
     until(lambda: not any(map(alive, family)))
@@ -85,16 +89,15 @@ def test_no_child_outlives_a_killed_supervisor(project):
     running.finish()
     until(lambda: not any(map(alive, family)), "the children to die")
     after = project.ramet("ps", "--json")
-    assert (after.json["status"], after.states) == ("crashed", {"a": "paused", "b": "paused"})
+    assert after.json["status"] == "crashed"
+    assert after.states == {"a": "paused", "b": "paused"}
     assert project.ramet("wait").code == 1
     assert "is not running" in project.ramet("spawn", "--command", "true").err
     assert project.ramet("cancel", "a").code == 0
     rows = project.ramet("ps", "--json").tasks
-    assert (rows["a"]["state"], rows["b"]["state"], project.files(rows["a"]["ref"])) == (
-        "cancelled",
-        "paused",
-        {"partial"},
-    )
+    assert rows["a"]["state"] == "cancelled"
+    assert rows["b"]["state"] == "paused"
+    assert project.files(rows["a"]["ref"]) == {"partial"}
 
 
 def test_a_child_that_crashes_or_hangs_takes_nothing_else_down(project):
@@ -110,7 +113,8 @@ def test_a_child_that_crashes_or_hangs_takes_nothing_else_down(project):
     project.release("fine")
     done = running.finish()
     assert done.states == {"crash": "failed", "hang": "failed", "fine": "merged"}
-    assert (done.tasks["crash"]["reason"], done.tasks["hang"]["reason"]) == ("its worker died", "timed out after 4s")
+    assert done.tasks["crash"]["reason"] == "its worker died"
+    assert done.tasks["hang"]["reason"] == "timed out after 4s"
     assert [project.files(done.tasks[name]["ref"]) for name in ("crash", "hang")] == [{"c"}, {"h"}]
 
 
@@ -129,7 +133,8 @@ def test_a_bad_frame_ends_that_child_only(project):
 @pytest.mark.linux
 def test_commands_neither_inherit_the_pipes_nor_can_kill_the_worker(project):
     done = project.batch({"a": "kill -9 $PPID; cat; ls /proc/self/fd"})
-    assert (done.states, done.tasks["a"]["result"].split()) == ({"a": "unchanged"}, ["0", "1", "2", "3"])
+    assert done.states == {"a": "unchanged"}
+    assert done.tasks["a"]["result"].split() == ["0", "1", "2", "3"]
 
 
 @pytest.mark.linux
@@ -147,7 +152,9 @@ def test_endless_output_is_bounded_and_can_be_cancelled(project):
     running.reach("flood", "unchanged")
     assert project.ramet("cancel", "endless").code == 0
     result = running.finish().tasks["flood"]["result"]
-    assert (result[:6], result[-5:], len(result) < 40_000) == ("first\n", "last\n", True)
+    assert result[:6] == "first\n"
+    assert result[-5:] == "last\n"
+    assert len(result) < 40_000
     assert sum(path.stat().st_size for path in project.state.rglob("*")) < 6 << 20
     assert "bytes omitted" in project.ramet("logs", "flood").out
 

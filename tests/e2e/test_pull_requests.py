@@ -19,8 +19,12 @@ def test_pr_pushes_the_result_and_opens_one_pull_request(project, github):
     first, again = project.ramet("pr", "--draft", "--json").json, project.ramet("pr", "--json").json
     (pull,) = github.pulls
     assert github.git("rev-parse", done.json["branch"]) == done.json["commit"]
-    assert (pull["head"], pull["base"], pull["draft"]) == (done.json["branch"], "main", True)
-    assert (first["created"], again["created"], again["url"]) == (True, False, pull["url"])
+    assert pull["head"] == done.json["branch"]
+    assert pull["base"] == "main"
+    assert pull["draft"] is True
+    assert first["created"] is True
+    assert again["created"] is False
+    assert again["url"] == pull["url"]
     assert all(part in pull["body"] for part in ("1 merged, 1 failed", "`true` passed", "exit code 3"))
     assert "hunter2" not in pull["body"] + pull["title"]
     assert (project.root / ".git/config").read_bytes() == config
@@ -39,7 +43,9 @@ def test_what_must_not_be_pushed_is_not(project, github, command, flags, code, c
     project.write({"private": ""})
     project.batch({"a": command}, *flags)
     done = project.ramet("pr")
-    assert (done.code, complaint in done.err, github.branches) == (code, True, set()), done
+    assert done.code == code, done
+    assert complaint in done.err, done
+    assert github.branches == set(), done
 
 
 def test_each_task_is_checked_alone_and_a_rerun_skips_those_that_are_open(project, github):
@@ -55,7 +61,10 @@ def test_each_task_is_checked_alone_and_a_rerun_skips_those_that_are_open(projec
     assert {row.get("pull_request") for row in done.json["tasks"]} == {None, *(pull["url"] for pull in github.pulls)}
 
     again = project.batch(tasks | {"bad": "touch good"}, "--pr-each")
-    assert (again.code, again.states["a"], again.states["bad"], len(github.pulls)) == (0, "skipped", "merged", 4)
+    assert again.code == 0
+    assert again.states["a"] == "skipped"
+    assert again.states["bad"] == "merged"
+    assert len(github.pulls) == 4
 
     (project.top / "pulls").unlink()
     before = github.git("rev-parse", done.tasks["a"]["branch"])
@@ -70,15 +79,20 @@ def test_a_failed_push_pauses_and_a_changed_workflow_waits_for_review(project, g
     hook.write_text("#!/bin/sh\nexit 1\n")
     hook.chmod(0o755)
     done = project.batch({"a": "touch a", "ci": "mkdir .ci; touch .ci/run"}, "--pr-each")
-    assert (done.code, done.states, "could not be opened" in done.err) == (4, {"a": "paused", "ci": "review"}, True)
+    assert done.code == 4
+    assert done.states == {"a": "paused", "ci": "review"}
+    assert "could not be opened" in done.err
     hook.unlink()
     assert project.ramet("resume", "--json").states == {"a": "merged", "ci": "review"}
-    assert (project.ramet("merge", "ci").code, len(github.pulls)) == (0, 2)
+    assert project.ramet("merge", "ci").code == 0
+    assert len(github.pulls) == 2
 
 
 def test_only_one_attempt_of_a_race_gets_a_pull_request(project, github):
     done = project.batch({"a": {"command": "echo $RAMET_ATTEMPT > f", "race": 3}}, "--pr-each")
-    assert (done.code, len(github.pulls), len(github.branches)) == (0, 1, 1)
+    assert done.code == 0
+    assert len(github.pulls) == 1
+    assert len(github.branches) == 1
 
 
 def test_pr_each_is_refused_before_anything_runs_if_it_cannot_work(project):
@@ -94,7 +108,9 @@ def test_a_request_that_another_session_opened_meanwhile_is_not_opened_again(pro
     assert project.batch(task, "--pr-each", "--base=origin/release", env=["WANTED=1"]).code == 0
     project.release("first")
     done = running.finish()
-    assert (done.code, done.states, [pull["base"] for pull in github.pulls]) == (0, {"a": "skipped"}, ["release"])
+    assert done.code == 0
+    assert done.states == {"a": "skipped"}
+    assert [pull["base"] for pull in github.pulls] == ["release"]
     project.git("fetch", "-q")
     project.commit({"private": ""})
     assert "unpushed commits" in project.batch(task, "--pr-each").err

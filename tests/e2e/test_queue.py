@@ -82,7 +82,8 @@ def test_a_check_that_passes_on_its_second_run_is_reported_as_flaky(project):
     until(lambda: processes_with(word))
     project.release(word)
     done = running.finish()
-    assert (done.code, check_runs(project, done)) == (0, 3)
+    assert done.code == 0
+    assert check_runs(project, done) == 3
     assert any("is flaky" in line.get("text", "") for line in done.lines)
 
 
@@ -105,4 +106,6 @@ def test_a_tasks_own_pass_of_a_subset_does_not_make_a_red_line_green(project):
     project.commit({"old": "broken"})
     check = '! grep broken $(cat "${RAMET_CHANGED_FILES:-/dev/null}" | grep . || ls)'
     done = project.batch({"a": {"command": "touch new", "check": check}}, check=check)
-    assert (done.code, done.states, done.json["commit"]) == (1, {"a": "merged"}, None)
+    assert done.code == 1
+    assert done.states == {"a": "merged"}
+    assert done.json["commit"] is None

@@ -11,7 +11,8 @@ def test_the_state_of_an_ended_session_is_its_summary(project):
     rows = project.ramet("ps", "--json").json["tasks"]
     assert [{key: row[key] for key in done.json["tasks"][0]} for row in rows] == done.json["tasks"]
     kinds = [event["type"] for event in project.events(done.json["session"])]
-    assert (kinds[:2], kinds[-1]) == (["session_started", "sandbox_proved"], "session_stopped")
+    assert kinds[:2] == ["session_started", "sandbox_proved"]
+    assert kinds[-1] == "session_stopped"
     assert project.folder(done.json["session"]).stat().st_mode & 0o777 == 0o700
 
 

@@ -18,7 +18,8 @@ def test_a_conflict_goes_back_to_its_agent_with_its_conversation_and_the_evidenc
     mine = calls(shell("hold late"), write("README.md", "mine\n"))
     model.script("Edit", mine, "First report.", shell("cat README.md"), write("README.md", "both\n"), "Second report.")
     done = loses_to(project, "echo theirs > README.md", {"prompt": "Edit"})
-    assert (done.code, done.tasks["late"]["result"]) == (0, "Second report.")
+    assert done.code == 0
+    assert done.tasks["late"]["result"] == "Second report."
     assert project.show(done.json["branch"], "README.md") == "both"
     asked, looked = model.requests[2:4]
     assert ("assistant", "First report.") in asked.turns
@@ -36,7 +37,8 @@ def test_a_red_combination_goes_back_with_the_checks_output(project, model):
         {"prompt": "Call"},
         check="for f in *.py; do python3 $f || exit; done",
     )
-    assert (done.code, project.show(done.json["branch"], "use.py")) == (0, "from lib import new")
+    assert done.code == 0
+    assert project.show(done.json["branch"], "use.py") == "from lib import new"
     assert "ImportError: cannot import name 'old'" in model.requests[2].news
 
 
@@ -55,7 +57,9 @@ def test_a_conflict_that_the_agent_ignores_never_lands_and_tries_are_bounded(pro
     model.script("Edit", calls(shell("hold late"), write("file", "mine\n")), "All fine.")
     done = loses_to(project, first, {"prompt": "Edit"})
     late = done.tasks["late"]
-    assert (done.code, late["state"], len(model.requests)) == (1, "conflict", 4)
+    assert done.code == 1
+    assert late["state"] == "conflict"
+    assert len(model.requests) == 4
     assert "mine" in project.show(late["ref"], "file")
     assert project.git("diff", done.tasks["first"]["commit"], done.json["branch"]) == ""
     assert late["hint"].endswith(f"git merge {late['ref']}")
@@ -89,7 +93,8 @@ def test_commands_that_all_append_to_one_file_are_run_again_until_all_land(proje
 def test_a_command_that_fails_on_the_new_tip_ends_as_the_conflict_that_it_was(project):
     done = loses_to(project, "echo theirs > README.md", "hold late; grep -q hello README.md && echo mine > README.md")
     late = done.tasks["late"]
-    assert (late["state"], project.show(late["ref"], "README.md")) == ("conflict", "mine")
+    assert late["state"] == "conflict"
+    assert project.show(late["ref"], "README.md") == "mine"
     assert "Its repair failed: exit code 1" in late["reason"]
 
 
@@ -112,7 +117,8 @@ def test_an_agent_resolves_the_manifest_and_the_lock_file_is_still_regenerated(p
     )
     generated = [{"paths": ["app.lock"], "command": LOCK}]
     done = loses_to(project, f"echo a >> deps/all; {LOCK}", {"prompt": "Add"}, generated=generated)
-    assert (done.code, project.show(done.json["branch"], "app.lock")) == (0, "a b base")
+    assert done.code == 0
+    assert project.show(done.json["branch"], "app.lock") == "a b base"
 
 
 def test_siblings_that_change_the_same_file_are_warned_while_they_run(project, model):
@@ -140,5 +146,6 @@ def test_a_retry_takes_up_a_conflict_where_the_repairs_gave_up(project, model):
     model.script("Edit", mine, "Done.", write("README.md", "both\n"), "Done.")
     assert loses_to(project, "echo theirs > README.md", {"prompt": "Edit"}, repairs=0).states["late"] == "conflict"
     done = project.ramet("resume", "--retry", "--json")
-    assert (done.code, project.show(done.json["branch"], "README.md")) == (0, "both")
+    assert done.code == 0
+    assert project.show(done.json["branch"], "README.md") == "both"
     assert "Resolve the conflicts in README.md" in model.requests[2].news

@@ -35,7 +35,9 @@ def test_a_command_starts_again_from_a_clean_worktree_and_finished_tasks_stay_fi
     stop(project, running, number)
     project.release("cut")
     done = project.ramet("resume", "--json", "--jobs", "4")
-    assert (done.code, done.lines[0]["session"], set(done.states.values())) == (0, running.session, {"merged"})
+    assert done.code == 0
+    assert done.lines[0]["session"] == running.session
+    assert set(done.states.values()) == {"merged"}
     assert [project.show(done.json["branch"], name) for name in ("done", "cut")] == ["once", "once"]
     assert [event["task"] for event in project.events(running.session, "attempt_started")].count("done") == 1
     assert project.show(f"refs/ramet/{running.session}/attempts/2", "cut") == "once"
@@ -101,7 +103,8 @@ def test_a_worker_that_keeps_dying_is_restarted_a_bounded_number_of_times(projec
         until(lambda: len(project.events(running.session, "attempt_started")) == attempt and processes_with(word))  # noqa: B023
         kill_worker(project, "a")
     done = running.finish()
-    assert (done.states, done.tasks["a"]["reason"]) == ({"a": "failed"}, "its worker died")
+    assert done.states == {"a": "failed"}
+    assert done.tasks["a"]["reason"] == "its worker died"
     assert project.show(done.tasks["a"]["ref"], "count") == "once"
 
 
@@ -111,7 +114,8 @@ def test_of_two_resumes_at_once_one_is_refused(project):
     stop(project, running, signal.SIGTERM)
     both = [project.start("resume", "--json") for _ in range(2)]
     loser = until(lambda: next((one for one in both if one.process.poll() is not None), None))
-    assert (loser.finish().code, "already running" in loser.finish().err) == (2, True)
+    assert loser.finish().code == 2
+    assert "already running" in loser.finish().err
     project.release("a")
     assert sorted(one.finish().code for one in both) == [0, 2]
 
@@ -122,14 +126,17 @@ def test_a_torn_tail_is_set_aside_and_damage_is_named(project):
     whole = log.read_bytes()
     log.write_bytes(whole[: whole.index(b'"type":"work_saved"')] + b"\0" * 50)
     resumed = project.ramet("resume", "--json")
-    assert (resumed.code, resumed.states) == (0, {"a": "merged"})
+    assert resumed.code == 0
+    assert resumed.states == {"a": "merged"}
     assert project.git("log", "--format=%s", done.json["branch"]).count("Merge task a") == 1
     assert log.with_name("session.jsonl.torn").exists()
 
     damaged = whole.replace(b"sandbox_proved", b"sandbox_pruned")
     log.write_bytes(damaged)
     refused = project.ramet("resume")
-    assert (refused.code, f"{log}: record 2 is damaged" in refused.err, log.read_bytes()) == (1, True, damaged)
+    assert refused.code == 1
+    assert f"{log}: record 2 is damaged" in refused.err
+    assert log.read_bytes() == damaged
 
 
 @pytest.mark.linux
@@ -143,7 +150,8 @@ def test_a_failed_log_write_stops_the_effect_and_resume_finishes(project):
     assert running.finish().code == 1
     assert project.files(f"ramet/{running.session}") == set()
     done = project.ramet("resume", "--json")
-    assert (done.code, project.files(done.json["branch"])) == (0, {"a", "b"})
+    assert done.code == 0
+    assert project.files(done.json["branch"]) == {"a", "b"}
     assert len(project.events(running.session, "attempt_started")) == 2
 
 
@@ -165,12 +173,14 @@ def test_time_spent_suspended_counts_against_no_timeout(project, model):
 def test_an_unavailable_provider_pauses_tasks(project, model, outage):
     model.script("Work", write("a", "first step"), outage)
     paused = project.batch({"a": {"prompt": "Work"}, "b": "touch b"}, model_retries=1)
-    assert (paused.code, paused.states) == (4, {"a": "paused", "b": "merged"})
+    assert paused.code == 4
+    assert paused.states == {"a": "paused", "b": "merged"}
     assert outage.message in paused.tasks["a"]["reason"]
     assert paused.err.splitlines()[-1].startswith("Next: ramet resume")
     model.script("Work", "Not asked again.", shell("cat a"), "Done.")
     done = project.ramet("resume", "--json")
-    assert (done.code, model.requests[-1].news) == (0, "first step")
+    assert done.code == 0
+    assert model.requests[-1].news == "first step"
     assert project.ramet("replay").code == 0
 
 
@@ -190,7 +200,8 @@ def test_retry_gives_what_did_not_land_another_go(project, model):
     project.release("mended")
     model.script("Work", "Not asked again.", "Done.")
     done = project.ramet("resume", "--retry", "--json")
-    assert (done.code, project.files(done.json["branch"])) == (0, {"a", "f", "after", "red"})
+    assert done.code == 0
+    assert project.files(done.json["branch"]) == {"a", "f", "after", "red"}
     assert "You were stopped, because the model call failed" in model.requests[-1].news
 
 
@@ -200,7 +211,8 @@ def test_a_follow_up_reopens_a_child_whose_lead_has_landed(project, model):
     first = project.ramet("run", "Lead", "--json")
     assert project.ramet("send", "kid", "One more.").code == 1
     again = project.ramet("send", "kid", "One more.", "--reopen", "--json")
-    assert (again.code, again.tasks["kid"]["result"]) == (0, "Done again.")
+    assert again.code == 0
+    assert again.tasks["kid"]["result"] == "Done again."
     assert project.files(first.json["branch"]) == {"one", "two"}
     assert model.seen("kid")[2].news.endswith("One more.")
     assert ("assistant", "Done.") in model.seen("kid")[2].turns
@@ -237,5 +249,7 @@ def test_a_full_disk_blames_nobody(project, victim):
     if outcome.code == 77 or outcome.err.startswith("unshare:"):
         pytest.skip("only bubblewrap may make user namespaces here")
     paused, code, done = outcome.lines
-    assert (code, [row["state"] for row in paused["tasks"]]) == (4, ["paused", "queued"]), outcome
-    assert (done["ok"], project.files(done["branch"])) == (True, {"a", "b"}), outcome
+    assert code == 4, outcome
+    assert [row["state"] for row in paused["tasks"]] == ["paused", "queued"], outcome
+    assert done["ok"] is True, outcome
+    assert project.files(done["branch"]) == {"a", "b"}, outcome

@@ -96,7 +96,8 @@ def test_a_write_inside_a_submodule_is_refused_by_name_and_kept(project):
 
 def test_when_saving_fails_the_worktree_stays(project):
     done = project.batch({"a": "echo precious > file; rm -rf $(git rev-parse --git-dir)/objects", "b": "touch b"})
-    assert (done.code, done.states) == (1, {"a": "failed", "b": "merged"})
+    assert done.code == 1
+    assert done.states == {"a": "failed", "b": "merged"}
     kept = project.events(done.json["session"], "worktree_kept")[0]["path"]
     assert kept in done.tasks["a"]["reason"]
     assert (project.top / kept / "file").read_text() == "precious\n"

@@ -88,7 +88,8 @@ def test_import_brings_in_both_vendors_libraries_and_replaces_nothing(project):
     assert levels.items() >= {"one": "user", "two": "user", "three": "project"}.items()
     mine = project.home / ".config/ramet/skills/one/script"
     mine.write_text("edited")
-    assert ("--force" in project.ramet("skills", "import", "claude").out, mine.read_text()) == (True, "edited")
+    assert "--force" in project.ramet("skills", "import", "claude").out
+    assert mine.read_text() == "edited"
     project.ramet("skills", "import", "claude", "--force")
     assert mine.read_text() == "echo"
 
@@ -107,12 +108,15 @@ def test_nothing_is_changed_or_started_until_the_plan_is_approved(project, model
     )
     model.script("First", write("one", "1"), "Done.")
     done = project.ramet("run", "/plan the job", "--json", "--approvals=never")
-    assert (done.code, done.states) == (4, {"lead": "review"}), done
+    assert done.code == 4, done
+    assert done.states == {"lead": "review"}, done
     news = [request.news for request in model.requests]
-    assert (news[1].count("Read-only file system"), "Nothing starts before" in news[1]) == (1, True)
+    assert news[1].count("Read-only file system") == 1
+    assert "Nothing starts before" in news[1]
     assert 'needs "uno", which is not defined' in news[2]
     assert project.ramet("merge", "lead").code == 1
-    assert (project.ramet("resume").code, len(model.requests)) == (4, 3)
+    assert project.ramet("resume").code == 4
+    assert len(model.requests) == 3
 
     project.ramet("deny", "--reason", "Use two steps.")
     assert project.ramet("resume").code == 4
@@ -123,7 +127,8 @@ def test_nothing_is_changed_or_started_until_the_plan_is_approved(project, model
 
     project.ramet("approve")
     done = project.ramet("resume", "--json")
-    assert (done.code, done.states) == (0, {"lead": "merged", "one": "merged", "two": "merged"}), done
+    assert done.code == 0, done
+    assert done.states == {"lead": "merged", "one": "merged", "two": "merged"}, done
     assert project.files(done.json["branch"]) == {"one", "two", "late"}
 
 
@@ -140,7 +145,9 @@ def test_a_session_that_waits_for_approvals_waits_for_the_plans(project, model, 
 def test_an_agent_that_gives_no_plan_fails(project, model):
     model.script("/plan", "I just did it.")
     done = project.ramet("run", "/plan it", "--json")
-    assert (done.code, done.states, len(model.requests)) == (1, {"lead": "failed"}, 3)
+    assert done.code == 1
+    assert done.states == {"lead": "failed"}
+    assert len(model.requests) == 3
 
 
 def test_a_plan_is_held_to_the_rules_and_the_user_can_edit_it(project, model):
@@ -150,7 +157,8 @@ def test_a_plan_is_held_to_the_rules_and_the_user_can_edit_it(project, model):
     model.script("/plan", shell(f"touch {project.top}/open/early"), PLAN, allowed, WAIT, "Done.")
     model.script("First", "Done.")
     done = project.ramet("run", "/plan: the job", "--trust-repo", "--json")
-    assert (done.code, [*(project.top / "open").iterdir()]) == (4, [])
+    assert done.code == 4
+    assert [*(project.top / "open").iterdir()] == []
     assert "`cp one two` may not be run" in model.requests[-1].news
     saved = project.folder(done.json["session"]) / "plan-2.toml"
     saved.write_text(saved.read_text().replace("touch two", "touch edited"))

@@ -18,7 +18,8 @@ def test_ps_logs_diff_spawn_and_wait_on_a_live_session(project):
     assert rows["a"]["memory_bytes"] > 1 << 20
     assert rows["a"]["cpu_seconds"] > 0
     assert rows["a"]["seconds"] > 0
-    assert (rows["q"]["state"], rows["q"]["waiting_on"]) == ("queued", "a free slot")
+    assert rows["q"]["state"] == "queued"
+    assert rows["q"]["waiting_on"] == "a free slot"
     assert "MiB  command: echo draft" in project.ramet("ps").out
 
     assert "+draft" in project.ramet("diff", "a").out
@@ -31,7 +32,8 @@ def test_ps_logs_diff_spawn_and_wait_on_a_live_session(project):
 
     project.release("a")
     waited = waiter.finish()
-    assert (waited.code, waited.states) == (0, {"a": "merged", added: "merged"})
+    assert waited.code == 0
+    assert waited.states == {"a": "merged", added: "merged"}
     assert "| later" in follower.finish().out
     assert running.finish().code == project.ramet("wait").code == 0
     assert project.ramet("diff", "--json").json["files"] == ["extra", "new.txt"]
@@ -50,7 +52,8 @@ def test_a_message_during_the_last_model_call_is_read_before_finishing(project, 
     assert model.requests[1].news == "[Message from the user]\nAdd an extra."
 
     late = project.ramet("send", "a", "Too late.")
-    assert (late.code, "not delivered" in late.err) == (1, True)
+    assert late.code == 1
+    assert "not delivered" in late.err
     assert project.ramet("cancel", "a").code == 1
     assert "cannot read messages" in project.ramet("send", "keep", "Hello.").err
     assert 'Did you mean "keep"?' in project.ramet("send", "kep", "Hello.").err
@@ -86,7 +89,8 @@ def test_an_interrupt_stops_the_current_step(project, model, step):
     until(lambda: processes_with(word) if step == "command" else model.requests)
     project.ramet("send", "a", "Stop that.", "--interrupt")
     done = running.finish()
-    assert (done.states, done.tasks["a"]["result"]) == ({"a": "unchanged"}, "Stopped.")
+    assert done.states == {"a": "unchanged"}
+    assert done.tasks["a"]["result"] == "Stopped."
     assert step == "model" or "[interrupted by a message]" in model.requests[-1].news
 
 
@@ -116,7 +120,8 @@ def test_a_message_wakes_a_waiting_lead_and_cancelling_it_ends_its_children(proj
     project.ramet("cancel", "lead")
     assert processes_with(word) == []
     done = running.finish()
-    assert (done.code, done.states) == (0, {"lead": "cancelled", "kid": "cancelled"})
+    assert done.code == 0
+    assert done.states == {"lead": "cancelled", "kid": "cancelled"}
     assert project.files(done.tasks["kid"]["ref"]) == {"kid"}
 
 

@@ -27,7 +27,9 @@ def session(project, model):
 def test_replay_verifies_every_request_offline_and_finds_the_first_that_differs(project, model, session):
     before = {path: path.read_bytes() for path in project.state.rglob("*") if path.is_file()}
     report = project.ramet("replay", "--json")
-    assert (report.code, report.json["identical"], len(model.requests)) == (0, 8, 8)
+    assert report.code == 0
+    assert report.json["identical"] == 8
+    assert len(model.requests) == 8
     assert before == {path: path.read_bytes() for path in project.state.rglob("*") if path.is_file()}
 
     transcript = project.folder(session) / "agents/1/2/transcript.jsonl"
@@ -96,10 +98,12 @@ def test_no_secret_is_in_a_redacted_export_and_no_key_in_the_log(project, model)
     del project.env["DEPLOY_TOKEN"]
     plain, redacted = project.ramet("export").out, project.ramet("export", "--redacted").out
     for secret in (in_title, in_output, in_child, from_environment):
-        assert (secret in plain, secret in redacted) == (True, False)
+        assert secret in plain
+        assert secret not in redacted
     document = json.loads(redacted)
     jsonschema.validate(document, json.loads(SCHEMA.read_text()))
-    assert (document["commit"], document["tasks"][0]["result"]) == (done.json["commit"], "Plain words stay.")
+    assert document["commit"] == done.json["commit"]
+    assert document["tasks"][0]["result"] == "Plain words stay."
 
 
 @pytest.mark.parametrize("stored", sorted((TOP / "tests/sessions").glob("format-*")), ids=lambda path: path.name)

@@ -75,7 +75,8 @@ def test_node_renames_a_folder_of_an_overlay(project):
     project.commit({"one/inner/a": "", "two/b": ""})
     script = 'fs.renameSync("one", "first"); fs.promises.rename("two", "second")'
     done = project.batch({"a": f"node -e '{script}'"}, worktrees="overlay")
-    assert (done.code, project.files(done.json["commit"])) == (0, {"first/inner/a", "second/b"}), done
+    assert done.code == 0, done
+    assert project.files(done.json["commit"]) == {"first/inner/a", "second/b"}, done
 
 
 def test_process_pools_that_do_not_fork_and_managers_work(project):

@@ -14,7 +14,8 @@ def test_children_start_from_the_users_head_and_not_from_the_remote(project):
     head = project.commit({"unpushed": "mine\n"})
     assert project.git("rev-parse", "origin/HEAD") != head
     done = project.batch({"a": "git rev-parse HEAD; cp unpushed copy"})
-    assert (done.tasks["a"]["result"], project.files(done.json["commit"])) == (f"{head}\n", {"unpushed", "copy"})
+    assert done.tasks["a"]["result"] == f"{head}\n"
+    assert project.files(done.json["commit"]) == {"unpushed", "copy"}
 
 
 @pytest.mark.parametrize("change", ["staged", "unstaged", "untracked"])
@@ -23,14 +24,17 @@ def test_any_one_kind_of_uncommitted_change_is_said_to_be_left_out(project, chan
     if change == "staged":
         project.git("add", "README.md")
     done = project.batch({"a": "cat *"})
-    assert (done.tasks["a"]["result"], "left out" in done.err, "--dirty" in done.err) == ("hello\n", True, True)
+    assert done.tasks["a"]["result"] == "hello\n"
+    assert "left out" in done.err
+    assert "--dirty" in done.err
 
 
 def test_a_branch_that_is_checked_out_in_another_worktree_is_refused(project):
     project.git("worktree", "add", "-q", "-b", "feature", project.top / "other")
     before = project.fingerprint()
     refused = project.batch({"a": "touch a"}, "--branch", "feature")
-    assert (refused.code, f"is checked out at {project.top / 'other'}" in refused.err) == (2, True), refused
+    assert refused.code == 2, refused
+    assert f"is checked out at {project.top / 'other'}" in refused.err, refused
     assert project.fingerprint() == before
 
 
@@ -46,7 +50,8 @@ def test_apply_keeps_the_content_of_all_three_kinds_of_change_or_refuses_whole(p
     applied = project.ramet("apply")
     assert {name: (project.root / name).read_text() for name in mine} == mine
     assert project.git("status", "--porcelain") == "MM staged\n M unstaged\n?? untracked"
-    assert (project.show("", "staged"), project.git("stash", "list")) == ("in the index", "")
+    assert project.show("", "staged") == "in the index"
+    assert project.git("stash", "list") == ""
     outcome = (applied.code, project.git("rev-parse", "HEAD"), (project.root / "a").exists())
     assert outcome == ((1, head, False) if collides else (0, done.json["commit"], True)), applied
 
@@ -71,9 +76,11 @@ def test_modes_links_and_names_outside_ascii_survive_two_agents_edits_to_one_fil
     model.script("Top", call("edit_file", path=script, old="first", new="FIRST"), "Done.")
     model.script("Bottom", call("edit_file", path=link, old="last", new="LAST"), "Done.")
     done = project.batch({name: {"prompt": name} for name in ("Top", "Bottom")}, "--apply", repairs=0)
-    assert (done.code, project.files("HEAD")) == (0, {script, link}), done
+    assert done.code == 0, done
+    assert project.files("HEAD") == {script, link}, done
     assert [project.git("ls-tree", "HEAD", name).split()[0] for name in (script, link)] == ["100755", "120000"]
-    assert (os.readlink(project.root / link), (project.root / script).read_text()) == (script, "FIRST\n\n\n\nLAST\n")
+    assert os.readlink(project.root / link) == script
+    assert (project.root / script).read_text() == "FIRST\n\n\n\nLAST\n"
     assert os.access(project.root / script, os.X_OK)
 
 
@@ -93,5 +100,7 @@ def test_file_tools_read_only_what_the_shell_can_and_the_checkouts_path_leads_to
     before = anyone.fingerprint()
     done = anyone.batch({"a": {"prompt": "Look"}}, "--model=m", f"--base-url={standin.url}/v1")
     news = standin.requests[-1].news
-    assert (news.startswith("1\tshown"), "SECRET" in news) == (True, False), news
-    assert (anyone.show(done.json["commit"], "README.md"), anyone.fingerprint()) == ("mine", before)
+    assert news.startswith("1\tshown"), news
+    assert "SECRET" not in news, news
+    assert anyone.show(done.json["commit"], "README.md") == "mine"
+    assert anyone.fingerprint() == before

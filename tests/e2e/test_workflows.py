@@ -22,7 +22,9 @@ def test_the_first_attempt_to_merge_wins_and_only_then_are_the_rest_cancelled(pr
     until(lambda: processes_with(word))
     project.release("third")
     done = running.finish()
-    assert (done.code, done.states, project.files(done.json["branch"])) == (0, {"r": "merged"}, {"good"})
+    assert done.code == 0
+    assert done.states == {"r": "merged"}
+    assert project.files(done.json["branch"]) == {"good"}
     attempts = {row["attempt"]: row for row in project.ramet("ps", "--json").tasks["r"]["attempts"]}
     assert [attempts[n]["state"] for n in (1, 2, 3, 4)] == ["rejected", "unchanged", "merged", "cancelled"]
     assert project.files(attempts[4]["ref"]) == {"slow"}
@@ -40,14 +42,16 @@ def test_with_review_all_models_finish_and_the_user_compares_and_picks(project, 
     project.env |= {"OPENAI_BASE_URL": f"{standin.url}/v1", "OPENAI_API_KEY": KEY}
     standin.script("Solve", lambda request: write("answer", request.body["model"]), "Done.")
     paused = project.batch({"r": {"prompt": "Solve", "race": ["openai/gpt-4o", "openai/gpt-4o-mini"], "review": True}})
-    assert (paused.code, paused.states) == (4, {"r": "review"})
+    assert paused.code == 4
+    assert paused.states == {"r": "review"}
     dear, cheap = sorted(project.ramet("ps", "--json").tasks["r"]["attempts"], key=lambda row: row["attempt"])
     assert dear["usage"]["cost_usd"] > cheap["usage"]["cost_usd"] > 0
     assert "openai/gpt-4o-mini, 220 tokens, $0.0" in project.ramet("ps").out
     assert "+gpt-4o-mini" in project.ramet("diff", "r", "--attempt", "2").out
     assert "pass --attempt N" in project.ramet("merge", "r").err
     picked = project.ramet("merge", "r", "--attempt", "2", "--json")
-    assert (picked.code, project.show(paused.json["branch"], "answer")) == (0, "gpt-4o-mini")
+    assert picked.code == 0
+    assert project.show(paused.json["branch"], "answer") == "gpt-4o-mini"
     assert {row["state"] for row in project.ramet("ps", "--json").tasks["r"]["attempts"]} == {"merged", "discarded"}
 
 
@@ -101,7 +105,8 @@ def test_held_work_pauses_the_session_until_it_is_merged_or_discarded(project):
         "after-b": {**after, "needs": ["b"]},
     }
     paused = project.batch(tasks, "--review")
-    assert (paused.code, list(paused.states.values())) == (4, ["review", "review", "unchanged", "queued", "queued"])
+    assert paused.code == 4
+    assert list(paused.states.values()) == ["review", "review", "unchanged", "queued", "queued"]
     assert project.files(paused.json["branch"]) == set()
     assert project.ramet("merge", "idle").code == 1
     assert project.ramet("merge", "a").out == "a: merged\n"
@@ -110,7 +115,9 @@ def test_held_work_pauses_the_session_until_it_is_merged_or_discarded(project):
     assert list(done.states.values()) == ["merged", "discarded", "unchanged", "merged", "skipped"]
     assert project.files(done.json["branch"]) == {"a", "after-a"}
     assert project.files(done.tasks["b"]["ref"]) == {"b"}
-    assert (done.code, project.ramet("discard", "after-b").code, project.ramet("wait").code) == (1, 0, 0)
+    assert done.code == 1
+    assert project.ramet("discard", "after-b").code == 0
+    assert project.ramet("wait").code == 0
 
 
 def test_held_work_can_be_merged_in_a_live_session_and_still_faces_the_check(project):
@@ -119,7 +126,8 @@ def test_held_work_can_be_merged_in_a_live_session_and_still_faces_the_check(pro
     for name in ("a", "b", "bad"):
         running.reach(name, "review")
     merged = project.ramet("merge", "--all", "--json")
-    assert (merged.code, merged.states) == (1, {"a": "merged", "b": "merged", "bad": "rejected"})
+    assert merged.code == 1
+    assert merged.states == {"a": "merged", "b": "merged", "bad": "rejected"}
     assert project.ramet("discard", "bad").code == 0
     project.release("keep")
     assert running.finish().code == 0
@@ -129,10 +137,12 @@ def test_a_lead_whose_children_are_held_pauses_and_carries_on(project, model):
     model.script("Lead", calls(write("own", ""), spawn("kid"), WAIT), shell("ls kid own"), "Done.")
     model.script("kid", write("kid", ""), "Done.")
     paused = project.ramet("run", "Lead", "--review", "--json")
-    assert (paused.code, paused.states) == (4, {"lead": "paused", "kid": "review"})
+    assert paused.code == 4
+    assert paused.states == {"lead": "paused", "kid": "review"}
     assert project.ramet("merge", "kid").code == 0
     done = project.ramet("resume", "--json")
-    assert (done.code, project.files(done.json["branch"])) == (0, {"own", "kid"})
+    assert done.code == 0
+    assert project.files(done.json["branch"]) == {"own", "kid"}
     assert model.requests[-1].news == "kid\nown\n"
 
 
@@ -140,7 +150,8 @@ def test_apply_first_syncs_a_branch_that_has_moved_and_checks_the_two_together(p
     done = project.batch({"a": "touch a"}, check="! ls a clash")
     moved = project.commit({"clash": ""})
     refused = project.ramet("apply")
-    assert (refused.code, project.git("rev-parse", "HEAD")) == (1, moved)
+    assert refused.code == 1
+    assert project.git("rev-parse", "HEAD") == moved
     assert "the check fails" in refused.err
     assert project.git("rev-parse", done.json["branch"]) == done.json["commit"]
 
@@ -148,7 +159,8 @@ def test_apply_first_syncs_a_branch_that_has_moved_and_checks_the_two_together(p
     project.git("commit", "-qm", "Avoid the clash")
     moved = project.git("rev-parse", "HEAD")
     assert project.ramet("apply").code == 0
-    assert (project.files("HEAD"), project.git("rev-parse", "HEAD^1")) == ({"a", "fine"}, moved)
+    assert project.files("HEAD") == {"a", "fine"}
+    assert project.git("rev-parse", "HEAD^1") == moved
     assert project.ramet("diff", "--json").json["files"] == ["a"]
     assert project.ramet("wait").code == 0
     assert "nothing to do" in project.ramet("sync").out
@@ -159,7 +171,8 @@ def test_an_agent_repairs_a_sync_that_conflicts(project, model):
     done = project.batch({"a": "echo session > README.md"})
     moved = project.commit({"README.md": "user\n"})
     synced = project.ramet("sync", "--json")
-    assert (synced.code, synced.states) == (0, {"sync": "merged"})
+    assert synced.code == 0
+    assert synced.states == {"sync": "merged"}
     assert project.show(done.json["branch"], "README.md") == "both"
     assert project.git("rev-parse", "HEAD") == moved
     assert project.ramet("apply").code == 0
@@ -172,7 +185,8 @@ def test_the_apply_flag_syncs_a_moved_branch_but_does_not_follow_a_switch(projec
         running.prints(f"holding {name}")
         project.git("switch", "-qc", "other") if switches else project.commit({"mine": ""})
         project.release(name)
-        assert (running.finish().code, project.files("HEAD")) == (int(switches), {"a", "mine"})
+        assert running.finish().code == int(switches)
+        assert project.files("HEAD") == {"a", "mine"}
 
 
 def test_a_sync_that_was_rejected_or_interrupted_is_tried_again(project):
@@ -186,7 +200,8 @@ def test_a_sync_that_was_rejected_or_interrupted_is_tried_again(project):
     os.kill(applying.process.pid, signal.SIGINT)
     assert applying.finish().code == 130
     project.release(word)
-    assert (project.ramet("apply").code, project.files("HEAD")) == (0, {"a", "mine"})
+    assert project.ramet("apply").code == 0
+    assert project.files("HEAD") == {"a", "mine"}
     assert project.ramet("resume", "--json").states == {"a": "merged", "sync": "discarded", "sync-2": "merged"}
     assert project.git("rev-parse", done.json["branch"]) == project.git("rev-parse", "HEAD")
 
@@ -205,9 +220,12 @@ def test_after_a_race_only_the_winner_is_followed_up_or_retried(project, model):
     )
     first = project.batch({"r": {"prompt": "Solve", "race": 2}}, check="! ls bad", repairs=0)
     answered = project.ramet("send", "r", "Why?", "--reopen", "--json")
-    assert (answered.code, answered.states, answered.tasks["r"]["result"]) == (0, {"r": "merged"}, "Because.")
+    assert answered.code == 0
+    assert answered.states == {"r": "merged"}
+    assert answered.tasks["r"]["result"] == "Because."
     broken = project.ramet("send", "r", "Break it.", "--reopen", "--json")
-    assert (broken.code, broken.states) == (1, {"r": "rejected"})
+    assert broken.code == 1
+    assert broken.states == {"r": "rejected"}
     assert "its earlier work landed" in broken.tasks["r"]["reason"]
     assert project.ramet("resume", "--retry").code == 0
     assert project.git("rev-parse", first.json["branch"]) == first.json["commit"]
@@ -217,8 +235,10 @@ def test_cancelling_a_race_ends_every_attempt_and_keeps_each_ones_work(project):
     word = marker()
     running = project.start_batch({"r": {"command": f"touch $RAMET_ATTEMPT; sleep {word}", "race": 3}}, jobs=2)
     until(lambda: len(processes_with(word)) == 2)
-    assert (project.ramet("cancel", "r").code, processes_with(word)) == (0, [])
+    assert project.ramet("cancel", "r").code == 0
+    assert processes_with(word) == []
     done = running.finish()
-    assert (done.code, done.states) == (0, {"r": "cancelled"})
+    assert done.code == 0
+    assert done.states == {"r": "cancelled"}
     attempts = project.ramet("ps", "--json").tasks["r"]["attempts"]
     assert [project.files(row["ref"]) for row in attempts] == [{str(row["attempt"])} for row in attempts] != []

@@ -17,13 +17,15 @@ def test_a_streamed_tool_call_is_run_answered_and_merged(project, llama):
     project.env["RAMET_OBSERVERS"] = "off"
     flags = ["--model", "smollm2", "--base-url", f"{server.url}/v1"]
     done = project.batch({"greet": {"prompt": "Write hello to greeting.txt"}}, *flags, max_steps=4)
-    assert (done.code, done.states) == (0, {"greet": "merged"}), done
+    assert done.code == 0, done
+    assert done.states == {"greet": "merged"}, done
 
     records = project.ramet("logs", "greet", "--json").lines
     assert not [record for record in records if record["type"] == "model_failed"]
     first, second = (record for record in records if record["type"] == "model_replied")
     (call,) = first["calls"]
-    assert (call["name"], json.loads(call["arguments"])) == ("write_file", {"path": "greeting.txt", "content": "hello"})
+    assert call["name"] == "write_file"
+    assert json.loads(call["arguments"]) == {"path": "greeting.txt", "content": "hello"}
     assert project.files(done.json["commit"]) == {"greeting.txt"}
     assert project.show(done.json["commit"], "greeting.txt") == "hello"
 

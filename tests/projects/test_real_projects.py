@@ -49,7 +49,8 @@ def three_pass_and_the_one_that_breaks_it_fails(project, tests, breakage, passed
     assert done.states == {"a": "merged", "b": "merged", "c": "merged", "breaks": "failed"}, done
     assert all(passed in done.tasks[name]["result"] for name in "abc")
     assert project.git("diff", "--name-only", "HEAD", done.json["commit"]).split() == ["a.txt", "b.txt", "c.txt"]
-    assert (done.json["verified"], project.fingerprint()) == (True, before)
+    assert done.json["verified"] is True
+    assert project.fingerprint() == before
     return done.tasks["breaks"]["result"]
 
 

@@ -27,7 +27,8 @@ def test_the_job_in_the_docs_passes_actionlint(tools, tmp_path):
     done = subprocess.run(
         [tools / "actionlint", "-shellcheck", tools / "shellcheck", tmp_path / "job.yml"], capture_output=True
     )
-    assert (done.returncode, done.stdout) == (0, b"")
+    assert done.returncode == 0
+    assert done.stdout == b""
 
 
 def test_every_flag_and_field_given_to_gh_is_in_its_manual(tools, project):

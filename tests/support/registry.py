@@ -95,7 +95,8 @@ def installs(project, command, **env):
 
     before = theirs()
     done = project.batch({"a": command}, network=["localhost"], env=env)
-    assert (done.code, done.tasks["a"]["result"].splitlines()[-1:]) == (0, [WORDS]), done
+    assert done.code == 0, done
+    assert done.tasks["a"]["result"].splitlines()[-1:] == [WORDS], done
     assert {event["host"] for event in project.events(done.json["session"], "connection_made")} == {"localhost"}
     assert theirs() == before
     return project.git("diff", "--name-only", "HEAD", done.json["commit"]).split()
