@@ -14,7 +14,7 @@ from ramet.supervisor.ui.commands.reports import report_decision
 from ramet.supervisor.ui.dialogs import Choose, Page
 from ramet.supervisor.ui.diffs import DiffView, patch_text
 from ramet.supervisor.ui.race import RaceDialog
-from ramet.supervisor.views.diff import ends, patch
+from ramet.supervisor.views.diff import commits_to_compare, patch
 
 _DEFAULT_ATTEMPTS = 3
 # A number of attempts, or names with commas between them, and then the objective.
@@ -168,7 +168,7 @@ def diff(context: Context, rest: str) -> None:
     view = DiffView()
 
     def fetch() -> None:
-        old, new = ends(folder, None, None)
+        old, new = commits_to_compare(folder, None, None)
         context.app.call_later(view.show, patch_text(patch(context.link.repo, old, new, stat=False)))
 
     context.app.push_screen(Page("All that has been merged", view))
