@@ -234,10 +234,10 @@ def interface():
 
 def against_release():
     def side_by_side(measure, action, turns):
-        (ours, our_cpu), (theirs, their_cpu) = release.by_turns(action, turns)
-        found = f"{ours:.2f} s, {our_cpu:.2f} s of CPU"
-        against = f"{release.RELEASE}: {theirs:.2f} s, {their_cpu:.2f} s of CPU"
-        report(measure, found, against, "No slower", ours <= theirs * release.NOISE)
+        found = release.by_turns(action, turns)
+        ratios = f"{found.ratio:.2f} times, and {found.cpu_ratio:.2f} times the CPU"
+        against = f"{found.release_seconds:.2f} s for {release.RELEASE}: {ratios}"
+        report(measure, f"{found.seconds:.2f} s", against, "No slower", found.ratio <= release.NOISE)
 
     def succeed(project, *args):
         done = project.ramet(*args)
@@ -249,14 +249,14 @@ def against_release():
     with repository(150) as project:
         project.env |= {"RAMET_MODEL": "stand-in", "RAMET_BASE_URL": f"{model.url}/v1", "RAMET_API_KEY": KEY}
         agents = project.task_file({f"a{n}": {"prompt": f"Agent {n}"} for n in range(50)})
-        side_by_side("One task", partial(batch, project, 1), 9)
-        side_by_side("50 agents, 4 calls each", partial(succeed, project, "batch", agents), 5)
-        side_by_side("100 tasks, 150 files", partial(batch, project, 100), 5)
-        side_by_side("`ps` of 100 tasks", partial(succeed, project, "ps"), 15)
-        side_by_side("`ramet --help`", partial(succeed, project, "--help"), 15)
+        side_by_side("One task", partial(batch, project, 1), 10)
+        side_by_side("50 agents, 4 calls each", partial(succeed, project, "batch", agents), 6)
+        side_by_side("100 tasks, 150 files", partial(batch, project, 100), 8)
+        side_by_side("`ps` of 100 tasks", partial(succeed, project, "ps"), 16)
+        side_by_side("`ramet --help`", partial(succeed, project, "--help"), 16)
     model.close()
     with repository(7000) as project:
-        side_by_side("100 tasks, 7,000 files", partial(batch, project, 100), 3)
+        side_by_side("100 tasks, 7,000 files", partial(batch, project, 100), 6)
 
 
 PARTS = (small, medium, large, crowd, steering, pre_emption, queue, interface, against_release)
