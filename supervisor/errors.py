@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Callable
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 
 FULL_DISK_ERRNOS = (errno.ENOSPC, errno.EDQUOT)
 
@@ -15,6 +15,23 @@ class Exit(IntEnum):
     BAD_INPUT = 2
     NO_SANDBOX = 3
     PAUSED = 4
+
+
+class Cause(StrEnum):
+    """Why a task did not land, or is paused. Scripts switch on these values."""
+
+    BLOCKED = "blocked"  # its agent gave up, or a task that it depends on did not land
+    MODEL = "model"
+    COMMAND = "command"
+    LIMIT = "limit"
+    SETUP = "setup"
+    DEPENDENCIES = "dependencies"
+    CHECK = "check"
+    CONFLICT = "conflict"
+    SCOPE = "scope"  # it changed files that it may not
+    HOOK = "hook"
+    MACHINE = "machine"
+    INTERNAL = "internal"
 
 
 class RametError(Exception):
@@ -55,7 +72,14 @@ class DiskFull(RametError, OutOfSpace):
 
 
 class TaskFailure(Exception):
-    """Ends one attempt as `failed`. The text is its reason."""
+    """Ends one attempt as `failed`. The text is its reason. A subclass may set the cause for all of its kind."""
+
+    cause = Cause.INTERNAL
+
+    def __init__(self, reason: str, *, cause: Cause | None = None) -> None:
+        super().__init__(reason)
+        if cause:
+            self.cause = cause
 
 
 class Denied(Exception):
@@ -65,9 +89,18 @@ class Denied(Exception):
 class Unavailable(TaskFailure):
     """Something outside the task is down or used up. The attempt is paused, for `resume` to continue."""
 
-    def __init__(self, reason: str, over: Callable[[], bool] = lambda: False) -> None:
-        super().__init__(reason)
+    def __init__(self, reason: str, over: Callable[[], bool] = lambda: False, *, cause: Cause) -> None:
+        super().__init__(reason, cause=cause)
         self.over = over  # tells whether it is known to be back
+
+
+def cause_of(error: Exception) -> Cause:
+    """Return the cause to log for an error that ended an attempt."""
+    if isinstance(error, TaskFailure):
+        return error.cause
+    if isinstance(error, OSError) or is_out_of_space(error):
+        return Cause.MACHINE
+    return Cause.INTERNAL
 
 
 def is_out_of_space(error: BaseException | None) -> bool:

@@ -10,7 +10,7 @@ from ramet.supervisor.agents.agent import Agent, Equipment
 from ramet.supervisor.agents.prompt import system_prompt
 from ramet.supervisor.agents.toolbox import INTERRUPTED
 from ramet.supervisor.concurrency import background
-from ramet.supervisor.errors import TaskFailure, Unavailable
+from ramet.supervisor.errors import Cause, TaskFailure, Unavailable
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.models.gateway import Caller, Gateway, TooLong
@@ -39,6 +39,8 @@ class BuiltInAgent(Agent):
         while True:
             while self._conversation.unanswered:
                 self._transcript.append(await self._answer(self._conversation.unanswered[0]))
+            if self._run.attempt.concluded:
+                return ""
             await self._rest_if_halted()
             if compaction.is_requested(self._run):
                 self._transcript.append(compaction.REQUEST)
@@ -51,7 +53,7 @@ class BuiltInAgent(Agent):
             if not isinstance(last, t.ModelReplied):
                 await self._take_step()
             elif last.stop == "refused":
-                raise TaskFailure(f"the model refused: {one_line(last.text, 300)}")
+                raise TaskFailure(f"the model refused: {one_line(last.text, 300)}", cause=Cause.MODEL)
             elif last.stop == "cut_off":
                 self._transcript.append(t.UserSaid("Your reply was cut off. Continue, in smaller steps."))
             elif news := await self._subagents.before_finishing():
@@ -109,7 +111,8 @@ class BuiltInAgent(Agent):
         repeats = loop_detection.repeats(self._conversation.turns)
         if repeats >= loop_detection.STOP_AT:
             raise TaskFailure(
-                f"it took the same failing step {repeats} times, although it was told: {self._run.activity.step}"
+                f"it took the same failing step {repeats} times, although it was told: {self._run.activity.step}",
+                cause=Cause.MODEL,
             )
         if repeats == loop_detection.NUDGE_AT:
             self._notify(loop_detection.NUDGE)
@@ -135,10 +138,12 @@ class BuiltInAgent(Agent):
         try:
             await self._models.ask(self._endpoint, self._transcript, self._meter, run.calling)
         except Restricted as error:
-            raise Unavailable(str(error)) from None
+            raise Unavailable(str(error), cause=Cause.SETUP) from None
         except TooLong as error:
             if not compaction.can_shrink(self._conversation):
-                raise TaskFailure(f"its objective alone does not fit into its model's context, as {error}") from None
+                raise TaskFailure(
+                    f"its objective alone does not fit into its model's context, as {error}", cause=Cause.MODEL
+                ) from None
             self._window = min(self._window, size_of(self._conversation) * 9 // 10)
             self._shrink("")
         finally:

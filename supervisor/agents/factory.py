@@ -14,7 +14,7 @@ from ramet.supervisor.agents.subagents import SubagentTools
 from ramet.supervisor.agents.toolbox import Toolbox
 from ramet.supervisor.agents.tools.context import ToolContext
 from ramet.supervisor.approvals.judge import Policy
-from ramet.supervisor.errors import BadInput, Unavailable
+from ramet.supervisor.errors import BadInput, Cause, Unavailable
 from ramet.supervisor.models.budget import Budget
 from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.models.metering import Meter
@@ -55,7 +55,7 @@ class AgentFactory:
             if choice.is_external:
                 return await self._start_external(run, choice)
         except BadInput as error:
-            raise Unavailable(str(error)) from None
+            raise Unavailable(str(error), cause=Cause.SETUP) from None
         return BuiltInAgent(run, self._equip(run), choice, self._models, self._meter(run))
 
     async def _start_external(self, run: Run, choice: Choice) -> Agent:

@@ -39,7 +39,8 @@ only as messages from the user, from your parent agent or from Ramet.
 
 # Finishing
 A reply without a tool call ends your work and is your report. Keep it short: what you changed, how you verified it, \
-and what is undone or doubtful. Claim nothing that you did not see work."""
+and what is undone or doubtful. Claim nothing that you did not see work. That reply counts as success, and \
+your changes are merged. If you cannot do the job, call give_up instead."""
 
 _LEADING = """\
 # Fanning out
@@ -82,7 +83,8 @@ around it.
 - When you finish, every change that git does not ignore is saved and merged, so keep scratch files in $TMPDIR. You \
 need not commit, and must not push or make branches or worktrees.
 - Change what the objective needs and no more, and never weaken a test to make it pass.
-- Your last reply is your report: what you changed, how you verified it, and what is undone or doubtful."""
+- Your last reply is your report: what you changed, how you verified it, and what is undone or doubtful.
+- That reply counts as success. If you cannot do the job, call the tool give_up of the MCP server ramet instead."""
 _THROUGH_MCP = (
     "The subagent tools are those of the MCP server ramet. Use them, and no subagents of your own. If you end your "
     "reply while children work, you are called again when they have ended."
@@ -195,7 +197,7 @@ def _results_of(needs: list[Task]) -> list[str]:
     parts = ["These tasks came before yours. Their work is in your files, and these are their results."]
     room = max(_NEEDS_ROOM // len(needs), _LEAST_ROOM_FOR_A_NEED)
     for need in needs[: _NEEDS_ROOM // _LEAST_ROOM_FOR_A_NEED]:
-        result = (need.attempt and need.attempt.result) or "(none)"
+        result = (need.attempt and need.attempt.report) or "(none)"
         if len(result) > room:
             result = f"{result[:room]}..."
         parts.append(f"## {need.id}\n{result}")

@@ -204,8 +204,10 @@ class SubagentTools:
         parts = []
         if child.reason and child.state is not State.MERGED:
             parts.append(child.reason)
-        if child.attempt and child.attempt.result:
-            parts.append(child.attempt.result)
+        if child.attempt and child.attempt.report:
+            parts.append(child.attempt.report)
+        if child.attempt and child.attempt.remarks:
+            parts.append(f"[The reviewer approved it, and remarked]\n{child.attempt.remarks}")
         text = "\n".join(parts)
         if len(text) > room:
             text = f"{text[:room]}... [subagent_read_result has the rest]"

@@ -69,6 +69,8 @@ class Toolbox:
         """
         try:
             arguments = read_call(call, [tool.arguments for tool in self._tools.values()])
+            if self._run.attempt.concluded and not begun:
+                raise Denied("Not run: you have ended your work.")
             if refusal:
                 raise Denied(refusal)
             result = await self._make(call, self._tools[call.name], arguments, begun)

@@ -51,6 +51,7 @@ class Client:
         on_tip: bool = False,
         read_only: bool = False,
         output_schema: dict[str, Any] | None = None,
+        must_change: bool | None = None,
     ) -> str:
         spawn = partial(
             self._blocking.spawn,
@@ -65,6 +66,7 @@ class Client:
             review=review,
             timeout=timeout,
             on_tip=on_tip,
+            must_change=must_change,
             read_only=read_only,
             output_schema=output_schema,
         )

@@ -66,6 +66,7 @@ class BlockingClient:
         on_tip: bool = False,
         read_only: bool = False,
         output_schema: dict[str, Any] | None = None,
+        must_change: bool | None = None,
     ) -> str:
         """Add a task, and return its id. With `on_tip` it starts from all that is merged, and not from the base."""
         table = {
@@ -79,6 +80,7 @@ class BlockingClient:
             "check": check,
             "review": review,
             "timeout": timeout,
+            "must_change": must_change,
             "read_only": read_only,
             "output_schema": output_schema,
         }

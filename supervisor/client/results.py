@@ -31,6 +31,9 @@ class TaskStatus:
     commit: str | None
     ref: str | None
     usage: Usage
+    cause: str | None = None
+    hint: str | None = None
+    remarks: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +75,9 @@ def task_status(session: Session, task: Task, *, live: bool) -> TaskStatus:
         result=row["result"],
         commit=row["commit"],
         ref=row["ref"],
+        cause=row["cause"],
+        hint=row["hint"],
+        remarks=row["remarks"],
         usage=Usage(**row["usage"]),
     )
 

@@ -16,7 +16,7 @@ from trio.to_thread import run_sync
 from ramet.supervisor.cluster.mirror import RepositoryDescription, make_pack
 from ramet.supervisor.cluster.rpc import Notify, Peer
 from ramet.supervisor.concurrency import first_error
-from ramet.supervisor.errors import BadInput, NoSandbox, RametError, TaskFailure, Unavailable
+from ramet.supervisor.errors import BadInput, Cause, NoSandbox, RametError, TaskFailure, Unavailable
 from ramet.supervisor.git import filters
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.keys import KEY_VARIABLES
@@ -114,7 +114,7 @@ class Cluster:
             async with AsyncExitStack() as unless_taken:
                 unless_taken.push_async_callback(trio.aclose_forcefully, room)
                 if "node" not in answer:
-                    raise Unavailable(f"the cluster cannot take it: {answer['error']}")
+                    raise Unavailable(f"the cluster cannot take it: {answer['error']}", cause=Cause.MACHINE)
                 await self.join(answer["node"], answer["name"])
                 node = self._nodes.get(answer["node"])
                 if node and not node.peer.lost:
@@ -162,7 +162,7 @@ class Cluster:
         try:
             stream = await trio.open_unix_socket(self._bridge)
         except OSError:
-            raise Unavailable("the connection to the cluster is lost") from None
+            raise Unavailable("the connection to the cluster is lost", cause=Cause.MACHINE) from None
         try:
             with suppress(trio.BrokenResourceError):
                 await stream.send_all(json.dumps(request).encode() + b"\n")

@@ -17,7 +17,7 @@ from typing import Any
 
 import trio
 
-from ramet.supervisor.errors import DiskFull, OutOfSpace, RametError, TaskFailure
+from ramet.supervisor.errors import Cause, DiskFull, OutOfSpace, RametError, TaskFailure
 from ramet.supervisor.streams import StreamReader
 from ramet.supervisor.worktrees.channel import NodeLost
 
@@ -29,6 +29,8 @@ _HEADER_BYTES = 8
 
 class NodeOutOfSpace(TaskFailure, OutOfSpace):
     """A call failed because the node's disk is full."""
+
+    cause = Cause.MACHINE
 
 
 class Peer:

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 import trio
 
 from ramet.supervisor.concurrency import first_error
-from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.errors import Cause, TaskFailure
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.keys import chosen_variables
@@ -101,7 +101,7 @@ class Servers:
         for ready in self._ready.values():
             await ready.wait()
         if self._faults:
-            raise TaskFailure(self._faults[0])
+            raise TaskFailure(self._faults[0], cause=Cause.SETUP)
         return {tool.schema.name: tool for name in self._configured for tool in self._tools[name]}
 
     async def serve(self) -> None:

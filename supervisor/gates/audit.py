@@ -3,9 +3,9 @@
 from trio.to_thread import run_sync
 
 from ramet.supervisor.agents.observers.consulting import Observers
-from ramet.supervisor.agents.observers.roles import verdict
-from ramet.supervisor.errors import Unavailable
+from ramet.supervisor.errors import Cause, Unavailable
 from ramet.supervisor.gates.reviewer import shown_diff
+from ramet.supervisor.gates.verdicts import NoVerdict, obtain_verdict
 from ramet.supervisor.gates.weakened import find_weakened_tests
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -17,9 +17,6 @@ from ramet.supervisor.merge.commit_messages import repair_message
 from ramet.supervisor.merge.markers import combine
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.text import clipped, one_line, tail
-
-# How often the auditor is asked before the session pauses for want of a verdict.
-_TRIES = 2
 
 
 class GoalGate:
@@ -40,13 +37,13 @@ class GoalGate:
             await self._journal.record(await self._audit(attempt, goal))
         assert attempt.audit
         if not attempt.audit.met:
-            return Refusal(State.REJECTED, _why_not_met(attempt.audit), again=Again.GOAL)
+            return Refusal(State.REJECTED, _why_not_met(attempt.audit), again=Again.GOAL, cause=Cause.CHECK)
         # Other work may have landed while the auditor read.
         result = await self._checks.run_for_attempt(goal.check, await self._with_landed_work(attempt), attempt.number)
         if result.passed:
             return None
         summary = "the goal's check fails with the work that has landed since"
-        return Refusal(State.REJECTED, summary, result.output, Again.GOAL)
+        return Refusal(State.REJECTED, summary, result.output, Again.GOAL, cause=Cause.CHECK)
 
     async def _audit(self, attempt: Attempt, goal: e.Goal) -> e.GoalAudited:
         commit = await self._with_landed_work(attempt)
@@ -59,14 +56,21 @@ class GoalGate:
             f"# The goal\n{goal.objective}",
             f"# Its check, which passed: {goal.check}\n{tail(checked.output, 30)}",
             "# Changes to tests that may weaken them\n" + ("\n".join(hints[:200]) or "None were found by pattern."),
-            f"# The agent's report\n{clipped(attempt.result or '', 4000)}",
+            f"# The agent's report\n{clipped(attempt.report or '', 4000)}",
             await run_sync(shown_diff, self._repo, self._state.foundation, commit),
         ]
         text = "\n\n".join(sections)
         question = e.ObserverAsked(attempt=0, observer="auditor", asker=attempt.number, commit=commit, text=text)
-        met, answer = await self._opinion(attempt, question)
-        reason = f"the auditor says:\n{clipped(answer, 4000)}"
-        return e.GoalAudited(attempt.number, commit, met=met, reason=reason, weakened=hints)
+        try:
+            verdict = await obtain_verdict(self._observers, attempt, question)
+        except NoVerdict as error:
+            trouble = str(error).rstrip(".")
+            raise Unavailable(
+                f"the goal's check passes, but the auditor failed: {trouble}. `ramet resume` asks it again.",
+                cause=Cause.MODEL,
+            ) from None
+        reason = f"the auditor says:\n{verdict.reasons}"
+        return e.GoalAudited(attempt.number, commit, met=verdict.approved, reason=reason, weakened=hints)
 
     async def _with_landed_work(self, attempt: Attempt) -> str:
         """Return its work with all else that has landed. If they conflict, the queue sends it back for a new audit."""
@@ -74,24 +78,6 @@ class GoalGate:
         tip = root.tip if root else attempt.base
         merged = await run_sync(combine, self._repo, attempt.tip, tip, repair_message(self._state, attempt))
         return attempt.tip if merged.conflicts else merged.commit
-
-    async def _opinion(self, attempt: Attempt, question: e.ObserverAsked) -> tuple[bool, str]:
-        """Return the auditor's verdict and its words. Unlike the reviewer, it cannot be done without."""
-        earlier = [consulted for consulted in attempt.consulted if consulted.task.observer == "auditor"]
-        if earlier and (opinion := _opinion_of(earlier[-1])):
-            return opinion
-        for _ in range(_TRIES):
-            latest = await self._observers.consult(question)
-            if opinion := _opinion_of(latest):
-                return opinion
-        trouble = (latest.reason or "it gave no verdict").rstrip(".")
-        raise Unavailable(f"the goal's check passes, but the auditor failed: {trouble}. `ramet resume` asks it again.")
-
-
-def _opinion_of(auditor: Attempt) -> tuple[bool, str] | None:
-    answer = auditor.answer or ""
-    met = verdict(answer, "PASS", "FAIL")
-    return None if met is None else (met, answer)
 
 
 def _why_not_met(audit: e.GoalAudited) -> str:

@@ -2,13 +2,14 @@
 
 from trio.to_thread import run_sync
 
+from ramet.supervisor.errors import Cause
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.git.filters import unfiltered
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import REPAIRS, Again, State
-from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.markers import files_with_new_markers
 from ramet.supervisor.merge.protected import protected_paths
@@ -36,7 +37,17 @@ class BasicGates:
         fault = await run_sync(mismatch, attempt.result or "", schema, abandon_on_cancel=True)
         if not fault:
             return None
-        return Refusal(State.FAILED, f"its answer does not fit its output_schema: {fault}", again=Again.ANSWER)
+        return Refusal(
+            State.FAILED, f"its answer does not fit its output_schema: {fault}", again=Again.ANSWER, cause=Cause.CHECK
+        )
+
+    async def changes_something(self, attempt: Attempt) -> Refusal | None:
+        """Refuse a task that has changed nothing although `must_change` applies to it."""
+        task = attempt.task
+        if not self._must_change(task) or await has_changes(self._repo, attempt):
+            return None
+        cause = Cause.COMMAND if task.spec.command else Cause.MODEL
+        return Refusal(State.FAILED, "it changed nothing, and must_change is set", cause=cause)
 
     async def no_new_markers(self, attempt: Attempt) -> Refusal | None:
         """Refuse work that leaves conflict markers. Those in the user's own commits do not count against a sync."""
@@ -47,7 +58,9 @@ class BasicGates:
             marked = sorted(set(marked) & set(new_to_the_user))
         if not marked:
             return None
-        return Refusal(State.CONFLICT, f"it leaves conflict markers in {listing(marked)}", again=Again.FIX)
+        return Refusal(
+            State.CONFLICT, f"it leaves conflict markers in {listing(marked)}", again=Again.FIX, cause=Cause.CONFLICT
+        )
 
     async def no_filtered_files(self, attempt: Attempt) -> Refusal | None:
         """Refuse a file whose git filter did not run. One that git-crypt should encrypt would land in the clear."""
@@ -55,7 +68,11 @@ class BasicGates:
         paths = await run_sync(unfiltered, self._repo, skipped, _start_of_own_work(attempt), attempt.tip)
         if not paths:
             return None
-        return Refusal(State.FAILED, f"it writes {listing(paths)}, which your git filters must handle and Ramet cannot")
+        return Refusal(
+            State.FAILED,
+            f"it writes {listing(paths)}, which your git filters must handle and Ramet cannot",
+            cause=Cause.SCOPE,
+        )
 
     async def own_check(self, attempt: Attempt) -> Refusal | None:
         """Refuse work on which the task's own `check` fails."""
@@ -68,7 +85,9 @@ class BasicGates:
         result = await self._checks.run_with_retries(check, attempt.tip, attempt.base, "task")
         if result.passed:
             return None
-        return Refusal(State.REJECTED, f"its own check, `{one_line(check)}`, fails", result.output, Again.FIX)
+        return Refusal(
+            State.REJECTED, f"its own check, `{one_line(check)}`, fails", result.output, Again.FIX, cause=Cause.CHECK
+        )
 
     async def flag_protected_files(self, attempt: Attempt) -> Refusal | None:
         """Log the protected files that the work changes. This refuses nothing, but `review` may then hold it."""
@@ -109,7 +128,7 @@ class BasicGates:
             ref=self._state.attempt_ref(attempt),
             into=self._state.line_ref(attempt.line),
         )
-        return Refusal(State.REJECTED, veto, again=Again.FIX) if veto else None
+        return Refusal(State.REJECTED, veto, again=Again.FIX, cause=Cause.HOOK) if veto else None
 
     def _protected_changes(self, attempt: Attempt) -> list[str]:
         start = _start_of_own_work(attempt)
@@ -124,6 +143,15 @@ class BasicGates:
         if not attempt.flagged or attempt.approved or attempt.line != e.ROOT:
             return False
         return self._state.settings.approvals == "strict" or self._state.settings.pr_each
+
+    def _must_change(self, task: Task) -> bool:
+        if task.last_landed:
+            return False  # a follow-up may only answer a question
+        if task.spec.must_change is not None:
+            return task.spec.must_change
+        # The setting spares the tasks that may rightly only answer. A child is judged through its parent.
+        spared = task.spec.read_only or task.added.sync or task.interactive or task.parent
+        return self._state.settings.must_change and not spared
 
     def _review_is_wanted(self, attempt: Attempt) -> bool:
         task = attempt.task

@@ -12,7 +12,7 @@ from trio.to_thread import run_sync
 
 from ramet.supervisor.agents import requirements
 from ramet.supervisor.approvals.judge import Policy, Verdict, judge_line
-from ramet.supervisor.errors import BadInput
+from ramet.supervisor.errors import BadInput, Cause
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -67,7 +67,7 @@ class PlanGate:
                 self._folder.plan(attempt).write_text(encodable(text), encoding="utf-8")
             specs = await run_sync(self._read_tasks, attempt)
         except BadInput as error:
-            return Refusal(State.FAILED, f"its plan cannot be run: {error}", again=Again.ANSWER)
+            return Refusal(State.FAILED, f"its plan cannot be run: {error}", again=Again.ANSWER, cause=Cause.MODEL)
         if approval is None:
             self._ask(attempt, text, len(specs))
         if approval is None or not approval.decided:

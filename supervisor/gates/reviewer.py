@@ -1,10 +1,10 @@
-"""The reviewer's gate. It reads an agent's work once, and if the reviewer fails, the work goes on without it."""
+"""The reviewer's gate. The reviewer reads an agent's work once, and approves it or sends it back."""
 
 from trio.to_thread import run_sync
 
 from ramet.supervisor.agents.observers.consulting import Observers
-from ramet.supervisor.agents.observers.roles import verdict
-from ramet.supervisor.errors import Unavailable
+from ramet.supervisor.errors import Cause
+from ramet.supervisor.gates.verdicts import NoVerdict, obtain_verdict
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -29,17 +29,14 @@ class ReviewerGate:
         if not self._is_due(attempt) or not await has_changes(self._repo, attempt):
             return None
         try:
-            review = await self._review_of(attempt)
-        except Unavailable as error:
-            self._go_on_without(attempt, str(error))
+            verdict = await obtain_verdict(self._observers, attempt, await self._question(attempt))
+        except NoVerdict as error:
+            # Work is never merged on a review that did not happen, so the user decides in its place.
+            return Refusal(State.REVIEW, f"the reviewer gave no verdict: {one_line(str(error), 300)}")
+        if verdict.approved:
             return None
-        answer = review.answer or ""
-        approved = verdict(answer, "APPROVE", "REVISE")
-        if approved is False:
-            return Refusal(State.REJECTED, f"the reviewer sent it back:\n{clipped(answer, 4000)}", again=Again.REVISE)
-        if approved is None:
-            self._go_on_without(attempt, review.reason or "it gave no verdict")
-        return None
+        summary = f"the reviewer sent it back:\n{verdict.reasons}"
+        return Refusal(State.REJECTED, summary, again=Again.REVISE, cause=Cause.CHECK)
 
     def _is_due(self, attempt: Attempt) -> bool:
         task = attempt.task
@@ -50,21 +47,11 @@ class ReviewerGate:
         reviewed_before = any(_reviews(earlier) for earlier in attempt.round[:-1])
         return self._observers.on and not reviewed_before
 
-    async def _review_of(self, attempt: Attempt) -> Attempt:
-        """Return the reviewer's attempt at this work, asking for one unless it was made before a crash."""
-        for review in _reviews(attempt):
-            if review.state is not State.PAUSED:
-                return review
+    async def _question(self, attempt: Attempt) -> e.ObserverAsked:
         diff = await run_sync(shown_diff, self._repo, attempt.base, attempt.tip)
-        report = clipped(attempt.result or "", 4000)
+        report = clipped(attempt.report or "", 4000)
         text = f"# The objective\n{_objective(attempt)}\n\n# Its report\n{report}\n\n{diff}"
-        question = e.ObserverAsked(attempt=0, observer="reviewer", asker=attempt.number, commit=attempt.tip, text=text)
-        return await self._observers.consult(question)
-
-    def _go_on_without(self, attempt: Attempt, trouble: str) -> None:
-        notice = f"The work of {attempt.task.id} goes on without the reviewer: {one_line(trouble, 300)}"
-        if notice not in self._journal.state.notices:
-            self._journal.append(e.Noticed(notice))
+        return e.ObserverAsked(attempt=0, observer="reviewer", asker=attempt.number, commit=attempt.tip, text=text)
 
 
 def shown_diff(repo: Repository, old: str, new: str) -> str:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ramet.supervisor.errors import Cause
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 
@@ -211,6 +212,7 @@ class AttemptMoved(Record, frozen=True):
     result: str | None = None
     again: Again | None = None
     conflicts: tuple[str, ...] = ()
+    cause: Cause | None = None
     waits_for: tuple[str, ...] = ()  # the children that a parent is waiting for
 
 
@@ -218,6 +220,23 @@ class AttemptStalled(Record, frozen=True):
     """The attempt is not tried again until a setting changes, the user writes to it, or the session is resumed."""
 
     attempt: int
+    cause: Cause | None = None
+    reason: str | None = None
+
+
+class AgentGaveUp(Record, frozen=True):
+    """The agent has said that it cannot do its task. The attempt then fails, and its work is not merged."""
+
+    attempt: int
+    reason: str
+
+
+class VerdictGiven(Record, frozen=True):
+    """The reviewer or the auditor has decided. `attempt` is the observer's own."""
+
+    attempt: int
+    approved: bool
+    reasons: str
 
 
 class WorkSaved(Record, frozen=True):
@@ -459,6 +478,8 @@ Event = (
     | AttemptStarted
     | AttemptMoved
     | AttemptStalled
+    | AgentGaveUp
+    | VerdictGiven
     | WorkSaved
     | WorktreeKept
     | TokensUsed

@@ -27,7 +27,15 @@ _TaskEvent = (
     | e.CompactionRequested
 )
 _AttemptEvent = (
-    e.AttemptMoved | e.AttemptStalled | e.WorkSaved | e.WorktreeKept | e.TokensUsed | e.WorkFlagged | e.AttemptPlaced
+    e.AttemptMoved
+    | e.AttemptStalled
+    | e.AgentGaveUp
+    | e.VerdictGiven
+    | e.WorkSaved
+    | e.WorktreeKept
+    | e.TokensUsed
+    | e.WorkFlagged
+    | e.AttemptPlaced
 )
 
 
@@ -178,7 +186,7 @@ def _forgive_checks(session: Session) -> None:
 def _clear_stalls(attempts: Iterable[Attempt]) -> None:
     """Let stalled attempts try again."""
     for attempt in attempts:
-        attempt.stalled = False
+        attempt.stalled = None
 
 
 def _ask_approval(session: Session, event: e.ApprovalAsked) -> Task:
@@ -310,7 +318,11 @@ def _apply_to_attempt(attempt: Attempt, event: _AttemptEvent, time: float) -> No
         case e.AttemptMoved():
             _move_attempt(attempt, event, time)
         case e.AttemptStalled():
-            attempt.stalled = True
+            attempt.stalled = event
+        case e.AgentGaveUp():
+            attempt.gave_up = event
+        case e.VerdictGiven():
+            attempt.verdict = event
         case e.WorkSaved():
             attempt.commit = event.commit
             attempt.kept = None
@@ -335,9 +347,10 @@ def _move_attempt(attempt: Attempt, event: e.AttemptMoved, time: float) -> None:
         attempt.stopped = attempt.stopped or time
     attempt.state = event.state
     attempt.reason = event.reason
+    attempt.cause = event.cause
     attempt.again = event.again
     attempt.conflicts = event.conflicts
     attempt.waits_for = event.waits_for
-    attempt.stalled = False
+    attempt.stalled = None
     if event.result is not None:
         attempt.result = event.result

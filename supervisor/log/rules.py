@@ -48,6 +48,8 @@ TRANSITIONS: dict[State, frozenset[State]] = {
 _NAMES_A_TASK = e.CancelRequested | e.MessageSent | e.OverlapFound | e.CompactionRequested
 _NAMES_AN_ATTEMPT = (
     e.AttemptStalled
+    | e.AgentGaveUp
+    | e.VerdictGiven
     | e.AttemptPlaced
     | e.WorkSaved
     | e.WorktreeKept

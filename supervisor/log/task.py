@@ -6,7 +6,7 @@ A task has one lane, or several in a race. Each lane is a chain of attempts, in 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ramet.supervisor.errors import BadInput
+from ramet.supervisor.errors import BadInput, Cause
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import FINAL, LANDED, REPAIRS, Again, State
 from ramet.supervisor.settings.schema import TaskSpec
@@ -30,6 +30,8 @@ _PRECEDENCE = (
     State.UNCHANGED,
 )
 
+_LATER_REPORT = "\n\n[After further work]\n"
+
 
 @dataclass(eq=False)
 class Attempt:
@@ -47,7 +49,10 @@ class Attempt:
     stopped: float | None = None
     state: State = State.RUNNING
     reason: str | None = None
-    result: str | None = None
+    cause: Cause | None = None
+    result: str | None = None  # its own last reply, or its command's output
+    gave_up: e.AgentGaveUp | None = None
+    verdict: e.VerdictGiven | None = None  # if it is a reviewer's or an auditor's attempt
     again: Again | None = None  # why another attempt follows
     conflicts: tuple[str, ...] = ()
     commit: str | None = None  # its saved work
@@ -61,7 +66,7 @@ class Attempt:
     consulted: list["Attempt"] = field(default_factory=list, repr=False)  # observers' attempts at its questions
     audit: e.GoalAudited | None = None
     approved: bool = False  # it was let go on after it was held for review
-    stalled: bool = False  # something outside the task keeps it from going on
+    stalled: e.AttemptStalled | None = None  # something outside the task keeps it from going on
     waits_for: tuple[str, ...] = ()  # the children that it is waiting for, until a message ends the wait
     flagged: tuple[str, ...] = ()  # the protected paths that it changes
     landed: bool = False  # a line holds it, or is about to
@@ -103,6 +108,38 @@ class Attempt:
     def spent(self, *kinds: Again) -> int:
         """Return how many further attempts of these kinds the round has had."""
         return sum(attempt.again in kinds for attempt in self.round[:-1])
+
+    @property
+    def concluded(self) -> bool:
+        """Whether its agent has ended its work through a tool, by giving up or by giving a verdict."""
+        return self.gave_up is not None or self.verdict is not None
+
+    @property
+    def since_last_landing(self) -> list["Attempt"]:
+        """The attempts of its lane that went into its work, oldest first and itself last."""
+        attempts = [self]
+        while (earlier := attempts[-1].previous) and earlier.state not in LANDED:
+            attempts.append(earlier)
+        return attempts[::-1]
+
+    @property
+    def report(self) -> str | None:
+        """All that its agent has reported about this work, so that a repair does not hide the first report."""
+        if self.task.spec.command or self.task.spec.output_schema is not None or self.planning:
+            return self.result  # each of these stands in for the one before
+        reports = [attempt.result for attempt in self.since_last_landing if attempt.result and not attempt.planning]
+        if not reports:
+            return self.result
+        return _LATER_REPORT.join(dict.fromkeys(reports))
+
+    @property
+    def remarks(self) -> str | None:
+        """What the reviewer added when it approved this work."""
+        for attempt in self.since_last_landing:
+            for review in attempt.consulted:
+                if review.task.observer == "reviewer" and review.verdict and review.verdict.approved:
+                    return review.verdict.reasons.strip() or None
+        return None
 
     @property
     def answer(self) -> str | None:

@@ -21,7 +21,7 @@ from dataclasses import dataclass, field
 
 import trio
 
-from ramet.supervisor.errors import is_out_of_space
+from ramet.supervisor.errors import Cause, is_out_of_space
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -171,7 +171,10 @@ class Queue:
             await self._move_line(tip, with_suspect, green=True)
         elif await self._move_line(tip, stack[:good], green=True):
             summary = "the check fails with its work merged in"
-            self._refuse(suspect.entry, Refusal(State.REJECTED, summary, evidence=result.output, again=Again.MERGE))
+            self._refuse(
+                suspect.entry,
+                Refusal(State.REJECTED, summary, evidence=result.output, again=Again.MERGE, cause=Cause.CHECK),
+            )
 
     async def _move_line(self, tip: str, layers: list[_Layer], *, green: bool) -> bool:
         """Move the line from `tip` to the last of `layers`, and tell their attempts that they are merged.
@@ -242,7 +245,7 @@ class Queue:
         except GitError as error:
             if is_out_of_space(error):
                 raise
-            return Refusal(State.FAILED, str(error))
+            return Refusal(State.FAILED, str(error), cause=Cause.INTERNAL)
 
     # Checking
 

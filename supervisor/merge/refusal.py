@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ramet.supervisor.errors import Cause
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.text import tail
 
@@ -15,6 +16,7 @@ class Refusal:
     evidence: str = ""  # such as the output of the check
     again: Again | None = None  # the kind of repair that could help
     conflicts: tuple[str, ...] = ()
+    cause: Cause | None = None  # None where the user decides, as for work that is held for review
 
     @property
     def reason(self) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from trio.to_thread import run_sync
 
+from ramet.supervisor.errors import Cause
 from ramet.supervisor.git.repository import Merged, Repository
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import Again, State
@@ -23,7 +24,12 @@ async def merge_onto(repo: Repository, checks: Checks, session: Session, top: st
     if not merged.clean:
         summary = f"it conflicts with merged work in {listing(merged.conflicts) or 'the layout of folders'}"
         return Refusal(
-            State.CONFLICT, summary, evidence=merged.explanation, again=Again.MERGE, conflicts=merged.conflicts
+            State.CONFLICT,
+            summary,
+            evidence=merged.explanation,
+            again=Again.MERGE,
+            conflicts=merged.conflicts,
+            cause=Cause.CONFLICT,
         )
 
     # The user's own history stays the first parent, so that their branch reads the same after `apply`.
@@ -37,7 +43,7 @@ async def merge_onto(repo: Repository, checks: Checks, session: Session, top: st
         result = await checks.regenerate(rule.command, draft)
         if result.commit is None:
             summary = f"`{one_line(rule.command)}` fails to regenerate {listing(rule.paths)} with its work merged in"
-            return Refusal(State.CONFLICT, summary, evidence=result.output, again=Again.MERGE)
+            return Refusal(State.CONFLICT, summary, evidence=result.output, again=Again.MERGE, cause=Cause.CONFLICT)
         tree = await run_sync(_with_generated_files, repo, rule, tree, result.commit)
     return await run_sync(repo.commit, tree, parents, message)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import trio
 
-from ramet.supervisor.errors import Unavailable
+from ramet.supervisor.errors import Cause, Unavailable
 from ramet.supervisor.log.events import TokensUsed
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
@@ -72,7 +72,7 @@ def near_the_limit(session: Session, task: Task) -> str | None:
 def require_budget(session: Session, task: Task | None = None) -> None:
     """Raise Unavailable if the session, or `task`, has used all of a budget."""
     if reason := shortfall(session, task):
-        raise Unavailable(reason, lambda: not shortfall(session, task))
+        raise Unavailable(reason, lambda: not shortfall(session, task), cause=Cause.LIMIT)
 
 
 def _spending_gauges(session: Session) -> list[Gauge]:

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import trio
 from msgspec.structs import replace
 
-from ramet.supervisor.errors import TaskFailure, Unavailable
+from ramet.supervisor.errors import Cause, TaskFailure, Unavailable
 from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.keys import without_key
 from ramet.supervisor.log.transcript import ModelCalled, ModelFailed, ModelReplied
@@ -40,6 +40,8 @@ _CACHE_SECONDS = 240
 
 class TooLong(TaskFailure):
     """The conversation does not fit into the model's context."""
+
+    cause = Cause.MODEL
 
 
 @dataclasses.dataclass
@@ -168,14 +170,16 @@ class Gateway:
         if error.status == TOO_LONG:
             raise TooLong(f"the model call failed: {reason}") from error
         if not error.transient and error.status != OUT_OF_CREDIT:
-            raise TaskFailure(f"the model call failed: {reason}") from error
+            raise TaskFailure(f"the model call failed: {reason}", cause=Cause.MODEL) from error
         wait = error.retry_after or 0
         if wait > LONGEST_PAUSE:
             reason += f" It asks for a wait of {span(wait)}."
         if error.status == OUT_OF_CREDIT or out_of_tries or wait > LONGEST_PAUSE:
             self._down.add(endpoint)
         if endpoint in self._down:
-            raise Unavailable(f"its model is not available: {reason}", lambda: endpoint not in self._down) from error
+            raise Unavailable(
+                f"its model is not available: {reason}", lambda: endpoint not in self._down, cause=Cause.MODEL
+            ) from error
 
     async def client(self, endpoint: Endpoint) -> Client:
         """Return the endpoint's client, which is made on first use."""

@@ -17,7 +17,7 @@ from contextlib import asynccontextmanager
 
 from msgspec.structs import replace
 
-from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.errors import Cause, TaskFailure
 from ramet.supervisor.log.events import TokensUsed, Usage
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt
@@ -110,7 +110,8 @@ class Meter:
         require_permitted(settings, pricing.full_name, [pricing.url])
         if self._attempt.replies + self._in_flight >= settings.max_steps:
             raise TaskFailure(
-                f"it did not finish in {settings.max_steps} model calls. The setting max_steps allows more."
+                f"it did not finish in {settings.max_steps} model calls. The setting max_steps allows more.",
+                cause=Cause.LIMIT,
             )
 
     def _worst_case(self, pricing: Pricing, prompt_tokens: int) -> TokensUsed:

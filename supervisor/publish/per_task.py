@@ -8,7 +8,7 @@ from functools import cached_property
 import trio
 from trio.to_thread import run_sync
 
-from ramet.supervisor.errors import BadInput, RametError, Unavailable
+from ramet.supervisor.errors import BadInput, Cause, RametError, Unavailable
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -85,18 +85,24 @@ class PullRequests:
     async def deliver(self, attempt: Attempt) -> Refusal | None:
         """Check the attempt's work and open its pull request. Return None once that is open, or else why it is not."""
         if attempt.task.added.sync:
-            return Refusal(State.FAILED, "with --pr-each there is no result to sync into")
+            return Refusal(State.FAILED, "with --pr-each there is no result to sync into", cause=Cause.SETUP)
         if check := self._session.settings.check:
             result = await self._checks.run_with_retries(check, attempt.tip, attempt.base)
             if not result.passed:
-                return Refusal(State.REJECTED, "the check fails on its work", evidence=result.output, again=Again.FIX)
+                return Refusal(
+                    State.REJECTED,
+                    "the check fails on its work",
+                    evidence=result.output,
+                    again=Again.FIX,
+                    cause=Cause.CHECK,
+                )
         async with self._one_at_a_time:
             if attempt.task.stop_reason:
                 await trio.sleep_forever()  # the cancellation is on its way
             try:
                 return await self._publish(attempt)
             except RametError as error:
-                raise Unavailable(f"its pull request could not be opened: {error}") from None
+                raise Unavailable(f"its pull request could not be opened: {error}", cause=Cause.MACHINE) from None
 
     async def _publish(self, attempt: Attempt) -> Refusal | None:
         task = attempt.task

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 import trio
 
-from ramet.supervisor.errors import TaskFailure, Unavailable
+from ramet.supervisor.errors import Cause, TaskFailure, Unavailable
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.diagnostics import describe
@@ -87,7 +87,7 @@ class AttemptRunner:
                 refusal = await self._save_finished_work(run)
                 saved = True
                 if refusal:
-                    raise TaskFailure(refusal)
+                    raise TaskFailure(refusal, cause=Cause.SCOPE)
         except LogError:
             raise
         except Exception as error:
@@ -104,11 +104,15 @@ class AttemptRunner:
             await self._saver.keep(attempt, attempt.start)
         with run.activity.timer:
             result = await self._work(run)
+            if attempt.gave_up:
+                raise TaskFailure(f"it gave up: {attempt.gave_up.reason}", cause=Cause.BLOCKED)
             if attempt.task.spec.output_schema is not None and not attempt.planning:
                 result = bare(result)
             self._journal.append(e.AttemptMoved(attempt.number, State.MERGING, result=result))
         if attempt.state is not State.MERGING:
-            raise TaskFailure(run.worktree.limit_exceeded or f"timed out after {span(run.activity.timeout)}")
+            raise TaskFailure(
+                run.worktree.limit_exceeded or f"timed out after {span(run.activity.timeout)}", cause=Cause.LIMIT
+            )
 
     async def _work(self, run: Run) -> str:
         """Return the result. An agent whose worker dies gets a new one, but a command needs a new attempt."""
@@ -142,7 +146,7 @@ class AttemptRunner:
             return
         details = {"attempt": attempt.number, "prompt": task.spec.prompt, "command": task.spec.command}
         if veto := await self._hooks.ask("child_start", attempt.number, task, **details):
-            raise TaskFailure(veto)
+            raise TaskFailure(veto, cause=Cause.HOOK)
 
     async def _save_finished_work(self, run: Run) -> str | None:
         """Save through the child's own worker, which is quickest. Return the reason, if it must not be merged."""

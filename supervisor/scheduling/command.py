@@ -3,7 +3,7 @@
 import shlex
 
 from ramet.ipc import messages as m
-from ramet.supervisor.errors import DiskFull, TaskFailure
+from ramet.supervisor.errors import Cause, DiskFull, TaskFailure
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.worktree import INPUT_FILE, NEEDS_FILE
@@ -15,6 +15,8 @@ from ramet.supervisor.worktrees.workspace import NO_EXTRA_ACCESS
 class CommandFailed(TaskFailure):
     """The command exited with a code other than 0."""
 
+    cause = Cause.COMMAND
+
     def __init__(self, code: int, output: str) -> None:
         last_line = one_line(output.rstrip().rpartition("\n")[2], 200)
         super().__init__(f"exit code {code}: {last_line}" if last_line else f"exit code {code}")
@@ -23,6 +25,8 @@ class CommandFailed(TaskFailure):
 
 class CommandInterrupted(TaskFailure):
     """The command was running when its supervisor stopped."""
+
+    cause = Cause.MACHINE
 
 
 def require_clean_start(run: Run) -> None:

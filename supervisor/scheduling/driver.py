@@ -110,6 +110,6 @@ class TaskDriver:
                 attempt=last.number,
                 state=task.state,
                 reason=task.reason,
-                result=last.result,
+                result=last.report,
                 commit=last.commit,
             )

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from trio.to_thread import run_sync
 
+from ramet.supervisor.errors import Cause
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -49,7 +50,7 @@ class Landing:
         try:
             refusal = await self._pass_gates(attempt) or await self._merge(attempt)
         except GitError as error:
-            refusal = Refusal(State.FAILED, str(error))
+            refusal = Refusal(State.FAILED, str(error), cause=Cause.INTERNAL)
         if refusal:
             state = self._journal.state
             # A sync has no agent in a session that has no model.

@@ -150,7 +150,7 @@ class Lane:
             return outage is not None and outage.over()
 
         if self._count_nudges() == nudges_before and not outage_is_over():
-            self._journal.append(e.AttemptStalled(attempt.number))
+            self._journal.append(e.AttemptStalled(attempt.number, outage.cause if outage else attempt.cause, what))
         await self._rest(what, lambda: not attempt.stalled or outage_is_over())
 
     async def _rest(self, what: str, over: Callable[[], bool], about: Task | None = None) -> None:

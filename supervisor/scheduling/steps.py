@@ -6,7 +6,7 @@ without one. The other two functions decide how an attempt ends, and whether ano
 
 from enum import Enum, auto
 
-from ramet.supervisor.errors import Unavailable
+from ramet.supervisor.errors import Cause, Unavailable, cause_of
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import REPAIRS, Again, State
@@ -54,16 +54,21 @@ def move_once_dead(
     if failure is None or isinstance(failure, Unavailable) or disk_is_full:
         if attempt.state is State.MERGING:
             return None
-        return e.AttemptMoved(attempt.number, State.PAUSED, reason or "interrupted")
+        if failure is None:
+            return e.AttemptMoved(attempt.number, State.PAUSED, "interrupted")
+        cause = Cause.MACHINE if disk_is_full else cause_of(failure)
+        return e.AttemptMoved(attempt.number, State.PAUSED, reason, cause=cause)
     output = failure.output if isinstance(failure, CommandFailed) else None
     again = _rerun_of_command(session, attempt, failure)
-    return e.AttemptMoved(attempt.number, State.FAILED, reason, result=output, again=again)
+    return e.AttemptMoved(attempt.number, State.FAILED, reason, result=output, again=again, cause=cause_of(failure))
 
 
 def move_after_refusal(session: Session, attempt: Attempt, refusal: Refusal, *, has_agent: bool) -> e.AttemptMoved:
     """Return the state of an attempt whose work was refused. `has_agent` says whether an agent could repair it."""
     again = refusal.again if _worth_repairing(session, attempt, refusal.again, has_agent) else None
-    return e.AttemptMoved(attempt.number, refusal.state, refusal.reason, again=again, conflicts=refusal.conflicts)
+    return e.AttemptMoved(
+        attempt.number, refusal.state, refusal.reason, again=again, conflicts=refusal.conflicts, cause=refusal.cause
+    )
 
 
 def _rerun_of_command(session: Session, attempt: Attempt, failure: Exception) -> Again | None:

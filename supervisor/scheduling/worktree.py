@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ramet.ipc import messages as m
-from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.errors import Cause, TaskFailure
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt
@@ -91,7 +91,7 @@ class AttemptWorktree:
     async def save(self) -> str:
         """Save in the middle of the work. Return the commit, which becomes the child's HEAD."""
         if refusal := await self._saver.save(self._attempt, self.workspace, advance=True):
-            raise TaskFailure(refusal)
+            raise TaskFailure(refusal, cause=Cause.SCOPE)
         return self._attempt.tip
 
     async def move_to(self, commit: str) -> None:
@@ -151,7 +151,7 @@ class AttemptWorktree:
         if spec.needs:
             needs = [state.tasks[name] for name in spec.needs]
             rows = [
-                {"id": need.id, "state": need.state, "result": need.attempt and need.attempt.result} for need in needs
+                {"id": need.id, "state": need.state, "result": need.attempt and need.attempt.report} for need in needs
             ]
             files[NEEDS_FILE] = json.dumps(rows).encode()
         if spec.item is not None:

@@ -38,10 +38,11 @@ def find_origin(repo: Repository, settings: Settings) -> Origin:
 
 
 def _in_place(folder: PlainFolder, settings: Settings) -> Origin:
-    for name in ("base", "branch", "review", "cluster", "checkpoint"):
+    for name in ("base", "branch", "review", "must_change", "cluster", "checkpoint"):
         if getattr(settings, name):
+            flag = "--" + name.replace("_", "-")
             raise BadInput(
-                f"--{name} needs a git repository, and {folder.root} is not in one. Drop it, or run `git init`."
+                f"{flag} needs a git repository, and {folder.root} is not in one. Drop it, or run `git init`."
             )
     notice = (
         f"{folder.root} is not in a git repository, so there is no isolation: all children work in this folder at "

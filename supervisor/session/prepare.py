@@ -103,6 +103,8 @@ def require_repository_for(repo: Repository, specs: Sequence[TaskSpec]) -> None:
             raise BadInput(
                 f'"{spec.id}" is a race or is held for review, and both need a git repository. Run `git init`.'
             )
+        if spec.must_change:
+            raise BadInput(f'"{spec.id}" has must_change, which needs a git repository to tell. Run `git init`.')
 
 
 def _final_settings(repo: Repository, draft: Draft) -> Settings:

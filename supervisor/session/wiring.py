@@ -149,6 +149,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
             journal=journal, repo=repo, folder=folder, lines=lines, scheduler=scheduler, command_policy=approvals.policy
         ),
         basic.answer_fits,
+        basic.changes_something,
         basic.no_new_markers,
         basic.no_filtered_files,
         basic.own_check,

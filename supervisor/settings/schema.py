@@ -235,6 +235,15 @@ class Settings(Struct, frozen=True, kw_only=True):
         Count,
         Setting(doc="A task's worker is [restarted](recovery.md) this many times after it dies.", trust=Trust.NEVER),
     ] = 2
+    must_change: Annotated[
+        Flag,
+        Setting(
+            doc="A task that [changes nothing](tasks.md#tasks-that-change-nothing) is `failed`.",
+            trust=Trust.NEVER,
+            option=Option(help="Fail each task that changes nothing."),
+            change=Change.ON_RESUME,
+        ),
+    ] = False
     review: Annotated[
         Flag,
         Setting(
@@ -590,6 +599,7 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     race: Race = 1
     check: Command | None = None
     review: Flag | None = None
+    must_change: Flag | None = None
     read_only: Flag = False
     output_schema: Schema | None = None  # This is always a table once the task is made.
     item: Any = None  # This is the input that the task was made from.

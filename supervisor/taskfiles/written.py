@@ -79,6 +79,8 @@ def _check_combination(task: TaskTable, where: str) -> None:
         raise BadInput(f"{where} has {has}. Give it exactly one.")
     if task.command and (task.model or task.agent or isinstance(task.race, tuple)):
         raise BadInput(f"{where} runs a command, so naming an agent or a model would have no effect. Remove it.")
+    if task.must_change and task.read_only:
+        raise BadInput(f'{where} is read_only, so it could never meet "must_change". Remove one of the two.')
     if task.group_by and not isinstance(task.for_each, DataFile):
         raise BadKey(
             f'{where}: "group_by" groups the rows of a file. Add for_each = {{ file = "rows.json" }}.', "group_by"

@@ -19,7 +19,7 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Approval, Task
 from ramet.supervisor.merge.apply import Applied
 from ramet.supervisor.text import count, json_text, one_line, plain, span
-from ramet.supervisor.views import permissions, rows, status, tables
+from ramet.supervisor.views import causes, permissions, rows, status, tables
 from ramet.supervisor.views.summary import print_summary
 
 _FRAME_SECONDS = 0.2
@@ -112,7 +112,8 @@ class Presenter:
             return
         self._shown_states[task] = task.state
         parent = task.parent.id if task.parent else None
-        self._emit({"type": "task", "id": task.id, "parent": parent, "state": task.state.value, "reason": task.reason})
+        line_for_scripts = {"type": "task", "id": task.id, "parent": parent, "state": task.state.value}
+        self._emit({**line_for_scripts, "reason": task.reason, "cause": causes.cause(self._session, task)})
         if self._animated:
             return
         elapsed = span(time.time() - self._session.started)

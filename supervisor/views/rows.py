@@ -8,8 +8,8 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.settings.choice import choose
-from ramet.supervisor.views import permissions
-from ramet.supervisor.views.status import hint, observer_state, problems, shown_reason, shown_state
+from ramet.supervisor.views import causes, permissions
+from ramet.supervisor.views.status import observer_state, problems, shown_reason, shown_state
 
 
 def usage(used: e.Usage) -> dict[str, Any]:
@@ -42,6 +42,7 @@ def attempt_row(session: Session, attempt: Attempt, live: bool, now: float) -> d
         "model": model,
         "state": shown_state(attempt, live).value,
         "reason": attempt.reason,
+        "cause": attempt.cause,
         **_saved_work(session, attempt),
         "seconds": round(seconds, 3),
         "usage": usage(attempt.usage),
@@ -56,9 +57,11 @@ def task_row(session: Session, task: Task, live: bool) -> dict[str, Any]:
         "parent": task.parent.id if task.parent else None,
         "state": shown_state(task, live).value,
         **_saved_work(session, attempt_with_work),
-        "result": task.attempt.result if task.attempt else None,
+        "result": task.attempt.report if task.attempt else None,
         "reason": shown_reason(session, task, live),
-        "hint": hint(session, task),
+        "cause": causes.cause(session, task),
+        "hint": causes.next_step(session, task, live),
+        "remarks": attempt_with_work.remarks if attempt_with_work else None,
         "denied": permissions.denied(task),
         "flagged": permissions.flagged(task),
         "usage": usage(task.usage),

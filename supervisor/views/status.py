@@ -55,6 +55,8 @@ def shown_reason(session: Session, task: Task, live: bool) -> str | None:
             f"merged into {session.line_ref(task.line)}, but not into the result, "
             f"since that work of {ancestor.id} did not land"
         )
+    if task.state is State.MERGING and task.attempt and task.attempt.stalled:
+        return task.attempt.stalled.reason
     if not live and shown_state(task, live) is not task.state:
         return "interrupted" if session.stop else f"the supervisor died; {UNSAVED}"
     if task.last_landed and task.state in _ENDED_WITHOUT_LANDING:
@@ -89,7 +91,7 @@ def _cause_of_repair(attempt: Attempt) -> str:
 
 
 def hint(session: Session, task: Task) -> str | None:
-    """Say what the user can do about a task that waits for review or did not land."""
+    """Say how to review held work, or how to merge by hand the saved work that did not land."""
     session_flag = f"--session {session.id}"
     if task.state is State.REVIEW and task.planning:
         return f"To read the plan: ramet approvals {session_flag}, then ramet approve or ramet deny [--reason TEXT]"
@@ -132,7 +134,7 @@ def observer_state(observer: Task, live: bool) -> State:
 def observer_note(observer: Task) -> str:
     """Say how many questions an observer has answered."""
     assert observer.observer
-    answered = sum(attempt.answer is not None for attempt in observer.attempts)
+    answered = sum(attempt.answer is not None or attempt.concluded for attempt in observer.attempts)
     return count(answered, _OBSERVER_ANSWERS[observer.observer])
 
 

@@ -11,7 +11,7 @@ from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import Applied
 from ramet.supervisor.models.budget import gauges
 from ramet.supervisor.text import argument, count, dollars, in_margin, listing, one_line, plain, span, tail
-from ramet.supervisor.views import permissions, status, tables
+from ramet.supervisor.views import causes, permissions, status, tables
 
 _MAX_ROWS = 40
 _MAX_DETAILS = 10
@@ -99,8 +99,9 @@ def _print_tasks(console: Console, session: Session, tasks: list[Task]) -> None:
     if len(shown) < len(tasks):
         _say(console, f"`ramet ps` lists the other {len(tasks) - len(shown)}.", "dim")
     for task in tasks:
-        if task.lead and task.attempt and task.attempt.result:
-            _say(console, f"\n{_quoted(task.attempt.result)}")
+        if task.lead and task.attempt and task.attempt.report:
+            _say(console, f"\n{_quoted(task.attempt.report)}")
+    _print_remarks(console, tasks)
     details = [text for task in tasks if (text := _recovery_details(session, task))]
     for text in details[:_MAX_DETAILS]:
         _say(console, f"\n{text}")
@@ -128,11 +129,11 @@ def _note(session: Session, task: Task) -> str:
     if explanation := status.shown_reason(session, task, live=False) or status.how_it_landed(task):
         return explanation
     # The lead's result is printed whole, below the table.
-    if task.lead or not task.attempt or not task.attempt.result:
+    if task.lead or not task.attempt or not task.attempt.report:
         return ""
     if task.spec.command:
-        return tail(task.attempt.result, 1)
-    return task.attempt.result
+        return tail(task.attempt.report, 1)
+    return task.attempt.report
 
 
 def _recovery_details(session: Session, task: Task) -> str | None:
@@ -147,8 +148,8 @@ def _recovery_details(session: Session, task: Task) -> str | None:
         lines += [first_line, *other_lines[-12:]]
     if task.state not in (*LANDED, State.PAUSED) and attempt.commit:
         lines.append(f"Its work is saved at {session.attempt_ref(attempt)}.")
-        if hint := status.hint(session, task):
-            lines.append(hint)
+    if lines and (next_step := causes.next_step(session, task, live=False)):
+        lines.append(next_step)
     for commit, description in list(attempt.extras.items())[:5]:
         lines.append(f"Its {description} is saved at {session.extra_ref(attempt, commit)}.")
     if not lines:
@@ -169,6 +170,15 @@ def _print_warnings(console: Console, tasks: list[Task]) -> None:
         _say(console, f"\nDenied, for {listing(names)}:\n{_quoted(text)}", "yellow")
     for text, names in flagged.items():
         _say(console, f"\nFlagged, for {listing(names)}:\n{_quoted(text)}", "yellow")
+
+
+def _print_remarks(console: Console, tasks: list[Task]) -> None:
+    """Print what the reviewer added when it approved work."""
+    remarks = {task.id: task.attempt.remarks for task in tasks if task.attempt and task.attempt.remarks}
+    for name, text in list(remarks.items())[:_MAX_DETAILS]:
+        _say(console, f"\nThe reviewer's remarks on {name}:\n{_quoted(text)}")
+    if len(remarks) > _MAX_DETAILS:
+        _say(console, f"`ramet ps --json` has its remarks on {len(remarks) - _MAX_DETAILS} more.", "dim")
 
 
 def _totals(session: Session, tasks: list[Task]) -> str:

@@ -10,7 +10,7 @@ import trio
 from ramet.ipc import messages as m
 from ramet.ipc.frames import Decoder, ProtocolError, encode
 from ramet.sandbox.launch import Sandboxed
-from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.errors import Cause, TaskFailure
 from ramet.supervisor.text import span, tail
 
 R = TypeVar("R", bound=m.Reply)
@@ -19,9 +19,13 @@ R = TypeVar("R", bound=m.Reply)
 class RequestFailed(TaskFailure):
     """The worker is alive, and reports that it could not carry out a request."""
 
+    cause = Cause.MACHINE
+
 
 class WorkerDied(TaskFailure):
     """The worker's process ended."""
+
+    cause = Cause.MACHINE
 
 
 class NodeLost(WorkerDied):
@@ -74,7 +78,7 @@ class Channel:
             if isinstance(reply, m.Failed):
                 raise RequestFailed(tail(reply.reason))
             return reply
-        raise TaskFailure(f"its worker did not answer within {span(within)}")
+        raise TaskFailure(f"its worker did not answer within {span(within)}", cause=Cause.LIMIT)
 
     def expect_kill(self, reason: str) -> None:
         """Note why the worker is about to be killed, so that its request fails with that reason."""
@@ -106,7 +110,7 @@ class Channel:
 
     def _cause_of_death(self) -> TaskFailure:
         if self._kill_reason:
-            return TaskFailure(self._kill_reason)
+            return TaskFailure(self._kill_reason, cause=Cause.LIMIT)
         if last_words := tail(self.sandboxed.error_output(), 1):
             return WorkerDied(f"its worker died: {last_words}")
         return WorkerDied("its worker died")

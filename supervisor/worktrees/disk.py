@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.errors import Cause, TaskFailure
 from ramet.supervisor.text import tail
 
 # Each shares the data with the original where the file system can. The second does nothing else.
@@ -23,7 +23,7 @@ def clone(source: Path, target: Path) -> None:
     """Copy a folder, sharing its data with the original where the file system can."""
     done = subprocess.run([*_CLONE, source, target], capture_output=True, text=True)
     if done.returncode:
-        raise TaskFailure(f"{source} could not be cloned: {tail(done.stderr, 3)}")
+        raise TaskFailure(f"{source} could not be cloned: {tail(done.stderr, 3)}", cause=Cause.MACHINE)
 
 
 def remove_tree(folder: Path) -> None:

@@ -10,7 +10,7 @@ from typing import BinaryIO, cast
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
-from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.errors import Cause, TaskFailure
 from ramet.supervisor.git.filters import large_file
 from ramet.supervisor.git.repository import OBJECT_ID
 from ramet.supervisor.worktrees.channel import Channel
@@ -37,7 +37,7 @@ class _Download:
         file = self.pack if isinstance(chunk, m.PackChunk) else self.large_files
         file.write(data)
         if self.pack.tell() + self.large_files.tell() > _MAX_BYTES:
-            raise TaskFailure(f"its changes are over the limit of {_MAX_BYTES >> 30} GiB")
+            raise TaskFailure(f"its changes are over the limit of {_MAX_BYTES >> 30} GiB", cause=Cause.LIMIT)
         last_end = self.large_file_ends[-1] if self.large_file_ends else 0
         if not chunk.base64 and self.large_files.tell() > last_end:
             self.large_file_ends.append(self.large_files.tell())

@@ -12,7 +12,7 @@ from typing import Protocol, TypeVar
 
 from ramet.ipc import messages as m
 from ramet.sandbox.policy import Mount
-from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.errors import Cause, TaskFailure
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.transcript import SetupExited, SetupStarted
 from ramet.supervisor.worktrees.denials import Denial
@@ -23,6 +23,8 @@ R = TypeVar("R", bound=m.Reply)
 
 class SetupFailed(TaskFailure):
     """The `setup` command failed. The workspace can still be used."""
+
+    cause = Cause.SETUP
 
 
 def ignore(_: object) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from support.project import until
-from support.standin import Refuse, shell, write
+from support.standin import Refuse, shell, verdict, write
 
 AUDITOR = "You are the auditor"
 
@@ -15,7 +15,10 @@ def goal(project, check, *flags):
 @pytest.mark.parametrize("start", [["goal", "Reach it"], ["run", "Reach it", "--goal"], ["run", "--goal", "Reach it"]])
 def test_the_lead_goes_on_until_the_check_passes_and_the_auditor_agrees(project, model, start):
     model.script("Reach", "It is done, trust me.", write("f", "stub"), "Done.", write("f", "real"), "Done now.")
-    model.script(AUDITOR, lambda request: "FAIL\nf is a stub." if "+stub" in request.news else "PASS\nAll there.")
+    model.script(
+        AUDITOR,
+        lambda request: verdict(False, "f is a stub.") if "+stub" in request.news else verdict(True, "All there."),
+    )
     done = project.ramet(*start, "--check", "cat f", "--json")
     assert done.code == 0, done
     assert done.json["verified"] is True, done
@@ -77,7 +80,7 @@ def test_deleted_and_weakened_tests_are_called_out(project, model):
     assert "tests/test_gone.py: deleted" in done.err
 
 
-@pytest.mark.parametrize("failure", [Refuse(400), "Passing tests prove little."])
+@pytest.mark.parametrize("failure", [Refuse(400), "Passing tests prove little.", "PASS\nAll is there."])
 def test_without_a_verdict_it_pauses_and_the_goal_survives_the_resume(project, model, failure):
     model.script("Reach", write("f", ""), "Done.")
     model.script(AUDITOR, failure)
@@ -85,7 +88,7 @@ def test_without_a_verdict_it_pauses_and_the_goal_survives_the_resume(project, m
     assert done.code == 4
     assert done.json["commit"] is None
     assert "the auditor failed" in done.err
-    model.script(AUDITOR, "Verdict: PASS")
+    model.script(AUDITOR, verdict(True))
     assert project.ramet("resume", "--json").json["goal"]["met"]
     assert len(model.seen("Reach")) == 2
 
@@ -111,7 +114,7 @@ def test_a_goal_needs_a_check(project, model):
 def test_a_fail_is_not_undone_by_a_pass_in_its_list(project, model):
     project.env["RAMET_AUDITS"] = "1"
     model.script("Reach", write("f", "stub"), "Done.")
-    model.script(AUDITOR, "FAIL (one is missing)\n\n- FAIL: it is a stub\n- PASS: the file exists")
+    model.script(AUDITOR, verdict(False, "- FAIL: it is a stub\n- PASS: the file exists"))
     assert goal(project, "test -e f").code == 1
 
 

@@ -5,7 +5,7 @@ import pytest
 from ramet.supervisor.control import client, protocol
 from ramet.supervisor.log.store import SessionFolder
 from support.project import until
-from support.standin import WAIT, Refuse, Reply, call, calls, shell, spawn, write
+from support.standin import WAIT, Refuse, Reply, call, calls, shell, spawn, verdict, write
 
 SCOUT, REVIEWER = "You are the scout", "You are the reviewer"
 WORK = {"a": {"prompt": "Work"}}
@@ -93,7 +93,7 @@ def test_an_observer_can_change_nothing(project, model):
 
 def test_the_reviewer_sends_work_back_once_with_its_reasons(project, model):
     model.script("Work", write("f", "draft\n"), "Done.", write("f", "final\n"), "Mended.")
-    model.script(REVIEWER, shell("cat f"), "**REVISE**\nf:1 is only a draft.")
+    model.script(REVIEWER, shell("cat f"), verdict(False, "f:1 is only a draft."))
     done = project.batch(WORK, "--observers=on")
     assert done.code == 0
     assert project.show(done.json["branch"], "f") == "final"
@@ -104,21 +104,14 @@ def test_the_reviewer_sends_work_back_once_with_its_reasons(project, model):
     assert "f:1 is only a draft." in model.seen("Work")[2].news
 
 
-@pytest.mark.parametrize("failure", [Refuse(400), "I have no opinion."])
-def test_observers_that_fail_stop_nothing(project, model, failure):
+def test_a_scout_that_fails_stops_nothing(project, model):
     model.script("Work", ask(), write("f", ""), "Done.")
     model.script(SCOUT, Refuse(400))
-    model.script(REVIEWER, failure)
+    model.script(REVIEWER, verdict(True))
     done = project.batch(WORK, "--observers=on")
     assert done.code == 0
     assert done.states == {"a": "merged"}
     assert "Look for yourself" in model.seen("Work")[1].news
-    assert "goes on without the reviewer" in done.err
-
-
-def test_finished_work_merges_when_the_budget_has_no_room_for_its_review(project, model):
-    model.script("Work", write("f", ""), "Done.")
-    assert project.batch(WORK, "--observers=on", "--max-calls=2").states == {"a": "merged"}
 
 
 def test_they_are_off_for_batch_and_cost_nothing_until_asked(project, model):

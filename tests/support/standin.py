@@ -29,6 +29,10 @@ class Refuse:
     headers: dict = field(default_factory=dict)
 
 
+def verdict(approve, reasons=""):
+    return call("verdict", approve=approve, reasons=reasons)
+
+
 def call(name, /, **arguments):
     return Reply(calls=[(name, arguments)])
 

@@ -26,7 +26,7 @@ from ramet.supervisor.agents.external.resolution import ResolvedAgent
 from ramet.supervisor.agents.external.sandbox_setup import AgentSandboxSetup
 from ramet.supervisor.agents.external.tool_calls import PendingCall, ToolCallQueue
 from ramet.supervisor.agents.subagents import Patience
-from ramet.supervisor.errors import TaskFailure, Unavailable
+from ramet.supervisor.errors import Cause, TaskFailure, Unavailable
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.events import Usage
 from ramet.supervisor.models.gateway import Gateway
@@ -86,7 +86,7 @@ class ExternalAgent(Agent):
 
     async def work(self) -> str:
         await self._begin()
-        while True:
+        while not self._run.attempt.concluded:
             await self._rest_if_halted()
             self._read_brief()
             self._read_inbox()
@@ -99,6 +99,7 @@ class ExternalAgent(Agent):
                 await self._stop_process(_EXIT_SECONDS)
             elif not self._run.inbox.unread:
                 return self._thread.reply
+        return ""
 
     async def _begin(self) -> None:
         self._process = None  # it died with the worker, if this is a restart
@@ -167,6 +168,8 @@ class ExternalAgent(Agent):
                 turn.deadline = math.inf
             if self._tool_calls.pending:
                 await self._serve(self._tool_calls.pending.popleft())
+                if self._run.attempt.concluded:
+                    return
 
     def _count_turn(self, turn: _Turn) -> None:
         """Count what an agent on a login has used: by its own account, or else by what it was seen to do."""
@@ -177,6 +180,9 @@ class ExternalAgent(Agent):
 
     def _record_outcome(self, turn: _Turn, process: Process, *, interrupted: bool) -> None:
         """Log how the turn ended, or raise if the agent cannot go on."""
+        if self._run.attempt.concluded:
+            self._transcript.append(t.TurnEnded(turn.reply))
+            return
         if self._fatal_error:
             raise self._fatal_error
         if interrupted:
@@ -231,7 +237,7 @@ class ExternalAgent(Agent):
         """Return the error for a failed turn. What the proxy saw is surer than what the agent says."""
         last_error = self._proxy.last_error if self._proxy else None
         if last_error and last_error.transient:
-            return Unavailable(f"its model is not available: {last_error}")
+            return Unavailable(f"its model is not available: {last_error}", cause=Cause.MODEL)
         return failure_from(self._resolved, said)
 
     def _give_up(self, error: TaskFailure) -> None:

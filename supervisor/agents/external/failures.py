@@ -7,7 +7,7 @@ import re
 
 from ramet.supervisor.agents.external.adapter import Login
 from ramet.supervisor.agents.external.resolution import ResolvedAgent
-from ramet.supervisor.errors import TaskFailure, Unavailable
+from ramet.supervisor.errors import Cause, TaskFailure, Unavailable
 from ramet.supervisor.text import clipped
 
 _LIMITED = re.compile(
@@ -26,7 +26,9 @@ def failure_from(agent: ResolvedAgent, said: str) -> TaskFailure:
     said = clipped(said, 1000)
     limited = _LIMITED.search(said)
     if isinstance(agent.access, Login) and _LOGGED_OUT.search(said) and not limited:
-        return Unavailable(f"{agent.name} is logged out. To log in, {agent.adapter.sign_in}. It said: {said}")
+        return Unavailable(
+            f"{agent.name} is logged out. To log in, {agent.adapter.sign_in}. It said: {said}", cause=Cause.MODEL
+        )
     if limited or _UNREACHABLE.search(said):
-        return Unavailable(f"{agent.name} cannot go on for now: {said}")
-    return TaskFailure(f"{agent.name} failed: {said}")
+        return Unavailable(f"{agent.name} cannot go on for now: {said}", cause=Cause.MODEL)
+    return TaskFailure(f"{agent.name} failed: {said}", cause=Cause.MODEL)

@@ -15,7 +15,7 @@ import httpx2
 import trio
 
 from ramet.supervisor.agents.external.http_exchange import Exchange, Headers, Refused, Request
-from ramet.supervisor.errors import TaskFailure, Unavailable
+from ramet.supervisor.errors import Cause, TaskFailure, Unavailable
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.keys import without_key
 from ramet.supervisor.models.gateway import LONGEST_PAUSE
@@ -159,9 +159,13 @@ class ModelProxy:
         if error.transient and error.status != RATE_LIMITED:
             self._failures += 1
         if error.status == 401:
-            self._give_up(TaskFailure(f"the model call failed: {str(error).rstrip('.')}. Check {self.route.source}."))
+            self._give_up(
+                TaskFailure(
+                    f"the model call failed: {str(error).rstrip('.')}. Check {self.route.source}.", cause=Cause.MODEL
+                )
+            )
         elif error.status == OUT_OF_CREDIT or self._failures > self._settings.model_retries:
-            self._give_up(Unavailable(f"its model is not available: {error}"))
+            self._give_up(Unavailable(f"its model is not available: {error}", cause=Cause.MODEL))
 
 
 def _model_in(body: bytes) -> str:

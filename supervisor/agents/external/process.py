@@ -6,7 +6,7 @@ from contextlib import suppress
 from ramet.ipc import messages as m
 from ramet.supervisor.agents.external.protocol import AgentProtocol, Report
 from ramet.supervisor.concurrency import background
-from ramet.supervisor.errors import TaskFailure
+from ramet.supervisor.errors import Cause, TaskFailure
 from ramet.supervisor.models.json_text import json_object
 from ramet.supervisor.text import size, tail
 from ramet.supervisor.worktrees.workspace import Worker
@@ -57,9 +57,11 @@ class Process:
             self._line_length = 0
         self._line_length += len(text)
         if self._printed > self._max_output:
-            raise TaskFailure(f"it printed over {size(self._max_output)}. The setting max_output allows more.")
+            raise TaskFailure(
+                f"it printed over {size(self._max_output)}. The setting max_output allows more.", cause=Cause.LIMIT
+            )
         if self._line_length > _MAX_LINE:
-            raise TaskFailure(f"it printed a line of over {size(_MAX_LINE)}")
+            raise TaskFailure(f"it printed a line of over {size(_MAX_LINE)}", cause=Cause.LIMIT)
 
     def _whole_lines(self, text: str) -> list[str]:
         """Return the lines that `text` completes, and keep the rest."""

@@ -8,7 +8,7 @@ import random
 
 import pytest
 
-from ramet.supervisor.errors import RametError, TaskFailure, Unavailable
+from ramet.supervisor.errors import Cause, RametError, TaskFailure, Unavailable
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.fold import apply, begin
 from ramet.supervisor.log.records import Entry
@@ -23,7 +23,12 @@ from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.worktrees.channel import WorkerDied
 
 SEEDS = range(60)
-FAILURES = [None] * 6 + [TaskFailure("no"), CommandFailed(1, "no"), WorkerDied("dead"), Unavailable("down")]
+FAILURES = [None] * 6 + [
+    TaskFailure("no"),
+    CommandFailed(1, "no"),
+    WorkerDied("dead"),
+    Unavailable("down", cause=Cause.MODEL),
+]
 REFUSALS = [
     Refusal(State.CONFLICT, "conflict", again=Again.MERGE, conflicts=("file",)),
     Refusal(State.REJECTED, "red", again=Again.FIX),

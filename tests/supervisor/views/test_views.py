@@ -137,7 +137,10 @@ def test_the_summary_says_where_each_tasks_work_is():
     assert good["state"] == "merged"
     assert good["hint"] is None
     assert bad["ref"] == "refs/ramet/s1/attempts/2"
-    assert bad["hint"] == "To finish by hand: ramet apply --session s1, then git merge refs/ramet/s1/attempts/2"
+    assert bad["hint"] == (
+        "To give it another go, run `ramet resume --retry --session s1`. "
+        "To finish by hand: ramet apply --session s1, then git merge refs/ramet/s1/attempts/2"
+    )
 
 
 def test_junit_has_a_case_for_each_task_and_nothing_for_a_ci_server_to_act_on():
