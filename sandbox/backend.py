@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import psutil
 
 from ramet.sandbox.policy import Spec
+from ramet.sandbox.sockets import HostSocket
 
 
 class SandboxError(Exception):
@@ -31,6 +32,9 @@ class Backend(Protocol):
     @property
     def overlay(self) -> bool:
         """Whether a mount can be copy-on-write."""
+
+    def sockets_to_mask(self, spec: Spec) -> list[HostSocket]:
+        """Return the host's sockets that only a mask would keep the sandbox from."""
 
     def command(self, spec: Spec, info_fd: int) -> list[str]:
         """Return the command line. With `mounts`, it writes `{"child-pid": N}` to `info_fd` and closes it."""

@@ -17,7 +17,7 @@ import psutil
 from ramet.helpers import bundled_bubblewrap
 from ramet.sandbox.backend import Load
 from ramet.sandbox.policy import Access, Mount, Spec, shared_folders, within
-from ramet.sandbox.sockets import host_sockets, landlock_covers_sockets
+from ramet.sandbox.sockets import HostSocket, host_sockets, landlock_covers_sockets
 
 _ISOLATION = (
     "--unshare-all",
@@ -51,8 +51,15 @@ class Bubblewrap:
         copy = "bundled" if self.program == bundled_bubblewrap() else self.program
         return f"bubblewrap ({copy})"
 
+    def sockets_to_mask(self, spec: Spec) -> list[HostSocket]:
+        if self.landlock:
+            return []
+        return [found for found in host_sockets() if not within(found.path, spec.sockets)]
+
     def command(self, spec: Spec, info_fd: int) -> list[str]:
         args: list[str | Path] = [self.program, *_ISOLATION, "--info-fd", str(info_fd)]
+        if spec.setup_fd is not None:
+            args += ["--block-fd", str(spec.setup_fd)]
         if spec.whole_network:
             args.append("--share-net")
         args += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
@@ -70,8 +77,6 @@ class Bubblewrap:
     def _file_system_args(self, spec: Spec) -> list[str | Path]:
         shared = shared_folders()
         hidden = {*shared, *spec.hidden}
-        if not self.landlock:
-            hidden.update(path for path in host_sockets() if not within(path, spec.sockets))
         masks = _paths_to_mask(hidden, spec.mounts)
 
         steps = [(mount.target, self._mount_args(mount)) for mount in spec.mounts]

@@ -6,6 +6,9 @@ With the other back ends, the launcher is itself the root.
 
 A sandbox with a private loopback has no way out. For each port of the spec, its first process makes a listening socket
 inside and hands it over on a socket pair, so that the supervisor can accept the connections from outside.
+
+A mask cannot be mounted on a file that the host has just removed, and bubblewrap then gives up. No command has run at
+that point, so the sandbox is started again.
 """
 
 import json
@@ -15,6 +18,7 @@ import socket
 import subprocess
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from dataclasses import replace
 from functools import cache
 
 import psutil
@@ -24,6 +28,7 @@ from ramet.sandbox.backend import Backend, Load, SandboxError
 from ramet.sandbox.policy import Spec
 
 _START_SECONDS = 60
+_SPARE_STARTS = 2
 
 
 class Sandboxed:
@@ -34,6 +39,7 @@ class Sandboxed:
     ) -> None:
         self.stream = stream
         self.listeners: list[socket.socket] = []  # on the spec's ports, in its private loopback
+        self.setup_failed = False  # it ended before its mounts were made
         self._backend = backend
         self._launcher = launcher
         self._errors = errors
@@ -77,6 +83,15 @@ class Sandboxed:
             if root.ppid() == self.pid:
                 self._root = root
 
+    async def _wait_for_mounts(self, setup: socket.socket) -> None:
+        """Wait until the sandbox closes its end of `setup`. If it has not read its byte, the kernel reports a reset."""
+        with trio.move_on_after(_START_SECONDS):
+            await trio.lowlevel.wait_readable(setup)
+            try:
+                setup.recv(1)
+            except ConnectionResetError:
+                self.setup_failed = True
+
     async def _take_listeners(self, handover: socket.socket) -> None:
         """Receive the listeners. `handover` closes before any command runs: when all are sent, or the sandbox dies."""
         with trio.move_on_after(_START_SECONDS):
@@ -91,6 +106,23 @@ class Sandboxed:
 @asynccontextmanager
 async def launch(backend: Backend, spec: Spec) -> AsyncIterator[Sandboxed]:
     """Start `spec`. However the block is left, the sandbox's processes are gone afterwards."""
+    sockets = backend.sockets_to_mask(spec)
+    spare_starts = _SPARE_STARTS
+    while True:
+        hidden = (*spec.hidden, *(found.path for found in sockets))
+        async with _launch_once(backend, replace(spec, hidden=hidden)) as sandboxed:
+            if not sandboxed.setup_failed or not spare_starts:
+                yield sandboxed
+                return
+        # The sockets are not listed anew. The list only shrinks, so this ends however fast they come and go.
+        remaining = [found for found in sockets if found.is_still_there()]
+        if remaining == sockets:
+            spare_starts -= 1
+        sockets = remaining
+
+
+@asynccontextmanager
+async def _launch_once(backend: Backend, spec: Spec) -> AsyncIterator[Sandboxed]:
     await trio.lowlevel.checkpoint()
     their_stdin, our_stdin = os.pipe()
     our_stdout, their_stdout = os.pipe()
@@ -104,7 +136,13 @@ async def launch(backend: Backend, spec: Spec) -> AsyncIterator[Sandboxed]:
             with ExitStack() as theirs:
                 for fd in (their_stdin, their_stdout, their_errors, their_info):
                     theirs.callback(os.close, fd)
-                handover = their_handover = None
+                setup = handover = their_handover = None
+                if backend.mounts:
+                    setup, their_setup = socket.socketpair()
+                    ours.enter_context(setup)
+                    theirs.enter_context(their_setup)
+                    setup.send(b".")
+                    spec = replace(spec, setup_fd=their_setup.fileno())
                 if spec.ports and backend.mounts:
                     handover, their_handover = socket.socketpair()
                     ours.enter_context(handover)
@@ -120,6 +158,8 @@ async def launch(backend: Backend, spec: Spec) -> AsyncIterator[Sandboxed]:
                 )
             sandboxed = Sandboxed(backend, launcher, stream, errors)
             await sandboxed._find_root(info_stream)
+            if setup:
+                await sandboxed._wait_for_mounts(setup)
             if handover:
                 await sandboxed._take_listeners(handover)
         yield sandboxed
@@ -143,6 +183,8 @@ def _start_launcher(
     passed_fds = []
     if backend.mounts:
         passed_fds.append(info)
+    if spec.setup_fd is not None:
+        passed_fds.append(spec.setup_fd)
     if handover:
         passed_fds.append(handover.fileno())
         entry_steps |= {"handover": handover.fileno(), "ports": spec.ports}

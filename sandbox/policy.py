@@ -93,6 +93,7 @@ class Spec:
     ports: tuple[int, ...] = ()  # loopback ports that lead out: to Ramet with mounts, and otherwise to the host
     whole_network: bool = False
     max_tasks: int | None = None  # processes and threads, past which no more can be made
+    setup_fd: int | None = None  # set by `launch`: a back end with mounts reads a byte from it once they are all made
 
 
 def credential_paths() -> tuple[Path, ...]:

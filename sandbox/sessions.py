@@ -7,6 +7,8 @@ from contextlib import suppress
 import psutil
 
 from ramet.sandbox.backend import Load
+from ramet.sandbox.policy import Spec
+from ramet.sandbox.sockets import HostSocket
 
 
 class BySession:
@@ -14,6 +16,9 @@ class BySession:
 
     mounts = False
     overlay = False
+
+    def sockets_to_mask(self, spec: Spec) -> list[HostSocket]:
+        return []
 
     def kill(self, root: psutil.Process) -> list[psutil.Process]:
         # All are stopped first, so that no process forks between the listing and the kill.
