@@ -40,12 +40,15 @@ def ask_model():
     if reply.status != 200:
         raise OSError(reply.read().decode())
     blocks = []
+    stop = None
     for event in (json.loads(line[5:]) for line in reply if line.startswith(b"data:")):
         if "content_block" in event:
             blocks.append(event["content_block"] | {"raw": ""})
         if event["type"] == "content_block_delta":
             blocks[-1]["raw"] += event["delta"].get("text") or event["delta"].get("partial_json", "")
-    return blocks
+        if event["type"] == "message_delta":
+            stop = event["delta"]["stop_reason"]
+    return stop, blocks
 
 
 def run(name, arguments):
@@ -68,9 +71,11 @@ def run(name, arguments):
 def turn(text):
     messages.append({"role": "user", "content": text})
     while True:
-        said, *calls = ask_model()
+        stop, (said, *calls) = ask_model()
         messages.append({"role": "assistant", "content": said["raw"]})
         update("agent_message_chunk", content={"type": "text", "text": said["raw"]})
+        if stop in ("max_tokens", "refusal"):
+            return stop
         if not calls:
             return "end_turn"
         for call in calls:

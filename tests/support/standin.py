@@ -17,7 +17,10 @@ class Reply:
     calls: list = field(default_factory=list)  # (name, arguments as a dict or as raw text)
     stop: str = "end"  # or "cut_off" or "refused"
     thinking: str = ""
-    breaks: str = ""  # "stall", "ping" or "drop", half-way through the stream
+    finish: str | None = None  # any finish reason, sent as it is in place of `stop`. With "", none is sent
+    explanation: str = ""  # of a refusal, in the field that the API has for that
+    # Half-way through the stream: "stall", "ping", "drop", "garbage", "endless" text, or one "endless_line".
+    breaks: str = ""
     pause: object = None  # an event to wait for, after the first half of the text
     tokens: int = 100  # what the request is counted as. With 0, nothing is counted
 
@@ -27,6 +30,7 @@ class Refuse:
     status: int
     message: str = "refused"
     headers: dict = field(default_factory=dict)
+    body: str = ""  # "trickles" or "floods", for one that never ends
 
 
 def verdict(approve, reasons=""):
@@ -54,6 +58,30 @@ def spawn(name, objective=None):
 
 
 WAIT = call("subagent_wait")
+
+_NEVER = write("never", "").calls
+# Replies that must not pass for a finished turn on any API. A file called "never" shows that a call in one was run.
+ODD_REPLIES = {
+    "abort": Reply("Now the sec", finish="abort"),
+    "error": Reply("Now the sec", finish="error"),
+    "unknown": Reply("Now the sec", finish="something_new"),
+    "abort_with_call": Reply(calls=_NEVER, finish="abort"),
+    "lost_call": Reply("Now the second file.", finish="tool_calls"),
+    "empty": Reply(""),
+    "blank": Reply(" \n"),
+    "only_thinking": Reply(thinking="Hmm."),
+    "call_as_text": Reply('<tool_call>\n{"name": "write_file", "arguments": {"path": "never"}}\n</tool_call>'),
+    "cut_off": Reply("Now the sec", stop="cut_off"),
+    "cut_off_with_call": Reply(calls=_NEVER, stop="cut_off"),
+    "refused_with_call": Reply("No.", calls=_NEVER, stop="refused"),
+}
+# Calls that yield no reply at all, so that the same request is sent again.
+BROKEN_CALLS = {
+    "no_finish": Reply("Now the sec", calls=_NEVER, finish=""),
+    "drop": Reply("Now the sec", calls=_NEVER, breaks="drop"),
+    "garbage": Reply("Now the sec", calls=_NEVER, breaks="garbage"),
+    "server_error": Refuse(500, headers={"retry-after": "0"}),
+}
 
 
 @dataclass
@@ -170,9 +198,17 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Refuse):
             self._refuse(reply)
             return
+        self._stream(reply, request, events)
+
+    def _stream(self, reply, request, events):
+        standin = self.server.standin
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
+        if reply.breaks == "endless_line":
+            self.wfile.write(b"data: ")
+            self._repeat(b"x" * 65536)
+            return
         stream = list(events(reply, request))
         if reply.pause:
             self.wfile.write("".join(stream[:2]).encode())
@@ -181,10 +217,24 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write("".join(stream[: len(stream) // 2] if reply.breaks else stream).encode())
         if reply.breaks == "stall":
             standin.closing.wait()
-        while reply.breaks == "ping" and not standin.closing.wait(0.1):
-            self.wfile.write(b": keep-alive\n\n")
+        elif reply.breaks == "ping":
+            self._repeat(b": keep-alive\n\n", pause=0.1)
+        elif reply.breaks == "garbage":
+            self.wfile.write(b"event: message_delta\ndata: {\xff\n\n")
+        elif reply.breaks == "endless":
+            more = next(one for one in events(Reply("more" * 20_000), request) if "moremore" in one)
+            self._repeat(more.encode())
+
+    def _repeat(self, data, pause=0):
+        while not self.server.standin.closing.wait(pause):
+            self.wfile.write(data)
 
     def _refuse(self, refusal):
+        if refusal.body:
+            self.send_response(refusal.status)
+            self.end_headers()
+            self._repeat(*{"trickles": (b"x", 0.05), "floods": (b"x" * 65536,)}[refusal.body])
+            return
         body = json.dumps({"type": "error", "error": {"type": "api_error", "message": refusal.message}}).encode()
         self.send_response(refusal.status)
         for name, value in {"content-type": "application/json", "content-length": len(body), **refusal.headers}.items():
@@ -294,6 +344,10 @@ def _counted(reply, usage):
     return {"usage": usage} if reply.tokens else {}
 
 
+def _finish(reply, usual):
+    return usual if reply.finish is None else reply.finish or None
+
+
 def _chat_events(reply, request):
     def chunk(delta=None, finish=None, **more):
         choices = [] if delta is None else [{"index": 0, "delta": delta, "finish_reason": finish}]
@@ -305,13 +359,15 @@ def _chat_events(reply, request):
         yield chunk({"reasoning_content": piece})
     for piece in _halves(reply.text):
         yield chunk({"content": piece})
+    if reply.explanation:
+        yield chunk({"refusal": reply.explanation})
     for index, (name, arguments) in enumerate(reply.calls):
         opening = {"id": f"call_{request.step}_{index}", "type": "function", "function": {"name": name}}
         yield chunk({"tool_calls": [{"index": index, **opening}]})
         for piece in _halves(arguments):
             yield chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
     usual = "tool_calls" if reply.calls else "stop"
-    yield chunk({}, {"cut_off": "length", "refused": "content_filter"}.get(reply.stop, usual))
+    yield chunk({}, _finish(reply, {"cut_off": "length", "refused": "content_filter"}.get(reply.stop, usual)))
     if request.body.get("stream_options", {}).get("include_usage") and reply.tokens:
         details = {"prompt_tokens_details": {"cached_tokens": 40}}
         yield chunk(
@@ -331,9 +387,9 @@ def _responses_events(reply, request):
         items.append(
             {"type": "reasoning", "summary": summary, "encrypted_content": f"sealed by {request.body['model']}"}
         )
-    if reply.text:
+    if reply.text or reply.explanation:
         said = {"type": "output_text", "text": reply.text, "annotations": []}
-        part = {"type": "refusal", "refusal": reply.text} if reply.stop == "refused" else said
+        part = {"type": "refusal", "refusal": reply.explanation or reply.text} if reply.stop == "refused" else said
         items.append({"type": "message", "role": "assistant", "status": "completed", "content": [part]})
     for index, (name, arguments) in enumerate(reply.calls):
         named = {"type": "function_call", "call_id": f"call_{request.step}_{index}", "name": name}
@@ -347,9 +403,18 @@ def _responses_events(reply, request):
         )
     usage = {"input_tokens": reply.tokens, "output_tokens": 10, "input_tokens_details": {"cached_tokens": 40}}
     response = {"id": "r", "status": "completed", "incomplete_details": None}
-    if reply.stop == "cut_off":
-        response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
-    yield event(f"response.{response['status']}", response=response | _counted(reply, usage))
+    finish = _finish(reply, "max_output_tokens" if reply.stop == "cut_off" else "completed")
+    kind = "completed"
+    if finish == "failed":
+        kind = "failed"
+        response |= {"status": "failed", "error": {"code": "server_error", "message": "It failed."}}
+    elif finish in ("completed", "cancelled", "in_progress", "queued"):
+        response["status"] = finish
+    else:
+        kind = "incomplete"
+        response |= {"status": "incomplete", "incomplete_details": {"reason": finish}}
+    if finish:
+        yield event(f"response.{kind}", response=response | _counted(reply, usage))
 
 
 def _messages_events(reply, request):
@@ -374,5 +439,8 @@ def _messages_events(reply, request):
             yield event("content_block_delta", index=index, delta=delta)
         yield event("content_block_stop", index=index)
     stop = {"cut_off": "max_tokens", "refused": "refusal"}.get(reply.stop, "tool_use" if reply.calls else "end_turn")
-    yield event("message_delta", delta={"stop_reason": stop}, **_counted(reply, {"output_tokens": 10}))
+    delta = {"stop_reason": _finish(reply, stop)}
+    if reply.explanation:
+        delta["stop_details"] = {"type": "refusal", "explanation": reply.explanation}
+    yield event("message_delta", delta=delta, **_counted(reply, {"output_tokens": 10}))
     yield event("message_stop")

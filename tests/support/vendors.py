@@ -6,6 +6,7 @@ Scripts are written with Ramet's tool names, as for the built-in agent.
 import json
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from support import standin
 from support.standin import KEY, Invalid, Refuse, Reply, Request, StandIn, require
@@ -115,11 +116,13 @@ class _Handler(standin._Handler):
                 "/v1/chat/completions": standin._chat_events,
                 "/v1/responses": _responses_events,
             }.get(path, lambda reply, _: [f"data: {_gemini_reply(reply)}\n\n"])
-            whole = path.endswith(":generateContent")
+            if not path.endswith(":generateContent"):
+                self._stream(reply, request, events)
+                return
             self.send_response(200)
-            self.send_header("content-type", "application/json" if whole else "text/event-stream")
+            self.send_header("content-type", "application/json")
             self.end_headers()
-            self.wfile.write((_gemini_reply(reply) if whole else "".join(events(reply, request))).encode())
+            self.wfile.write(_gemini_reply(reply).encode())
 
 
 class Vendors(StandIn):
@@ -149,5 +152,5 @@ class Vendors(StandIn):
         request.turns.insert(0, ("user", found[0] if found else said))
         reply = self.answer(request)
         if isinstance(reply, Reply):
-            reply = Reply(reply.text, [_translated(*one, offered) for one in reply.calls], tokens=reply.tokens)
+            reply = replace(reply, calls=[_translated(*one, offered) for one in reply.calls])
         return reply, request
