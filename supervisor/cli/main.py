@@ -106,6 +106,8 @@ def ramet() -> None:
 
 def main() -> None:
     """Run the command in `sys.argv`, print any error without a traceback, and exit."""
+    # Start-up makes a great many objects that all stay, and by default Python would search them hundreds of times.
+    gc.set_threshold(20_000)
     drop_repository_variables(os.environ)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

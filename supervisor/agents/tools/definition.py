@@ -6,6 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import msgspec
@@ -33,6 +34,7 @@ class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: ClassVar[str]
 
     @classmethod
+    @cache
     def schema(cls) -> ToolSchema:
         (parameters,) = msgspec.json.schema(cls)["$defs"].values()
         del parameters["title"]
