@@ -76,6 +76,7 @@ class TaskAdded(Record, frozen=True):
     call: str | None = None  # the tool call that asked for it, so that a repeat after a crash adds nothing
     on_tip: bool = False  # it starts from all that is merged, and not from the base
     skills: tuple[str, ...] = ()
+    from_branch: bool = False  # the commit in `sync` was the tip of the result branch
 
 
 class SessionStarted(Record, frozen=True):

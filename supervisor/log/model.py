@@ -82,8 +82,9 @@ class Session:
 
     @property
     def foundation(self) -> str:
-        """The latest of the user's commits that the root line is built on."""
-        synced = [task.added.sync for task in self.tasks.values() if task.added.sync and task.last_landed]
+        """The latest of the user's commits that the root line is built on, apart from those on the result branch."""
+        landed = [task.added for task in self.tasks.values() if task.last_landed]
+        synced = [added.sync for added in landed if added.sync and not added.from_branch]
         return synced[-1] if synced else self.start.base
 
     @property

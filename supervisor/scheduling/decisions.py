@@ -138,7 +138,8 @@ def sync(session: Session, repo: Repository, commit: str) -> e.TaskAdded | None:
         raise BadInput(
             f"{commit[:12]} shares no history with session {session.id}. Check out the branch that it began on."
         )
-    return e.TaskAdded(TaskSpec(id=unused("sync", session.tasks), prompt=_SYNC_OBJECTIVE, review=False), sync=commit)
+    spec = TaskSpec(id=unused("sync", session.tasks), prompt=_SYNC_OBJECTIVE, review=False)
+    return e.TaskAdded(spec, sync=commit, from_branch=commit == repo.resolve(f"refs/heads/{session.start.branch}"))
 
 
 def superseded_syncs(session: Session) -> list[e.Event]:
