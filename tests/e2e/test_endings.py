@@ -1,119 +1,162 @@
-"""Only a turn that ended well can land work: on each API, for another vendor's agent, and across a kill."""
-
-import shutil
-import threading
-from pathlib import Path
+"""How a task ends: giving up, `must_change`, causes, and that every report and verdict reaches someone."""
 
 import pytest
 
-from support import standin as stand_in
-from support.project import until
-from support.standin import KEY, ODD_REPLIES, Reply, shell
+from support.standin import WAIT, Refuse, call, calls, shell, spawn, verdict, write
 
-pytestmark = pytest.mark.linux
-APIS = ["chat", pytest.param("responses", marks=pytest.mark.slow), pytest.param("messages", marks=pytest.mark.slow)]
-BROKEN = ["abort_with_call", "lost_call", "empty", "call_as_text"]
-FIRST = shell("touch first")
+WORK = {"a": {"prompt": "Work"}}
+REVIEWER = "You are the reviewer"
 
 
-def use(project, standin, api):
-    if api == "messages":
-        project.env |= {"RAMET_MODEL": "anthropic/m", "ANTHROPIC_BASE_URL": standin.url, "ANTHROPIC_API_KEY": KEY}
-    elif api == "responses":
-        project.env |= {"RAMET_MODEL": "openai/m", "OPENAI_BASE_URL": f"{standin.url}/v1", "OPENAI_API_KEY": KEY}
-    else:
-        project.env |= {"RAMET_MODEL": "m", "RAMET_BASE_URL": f"{standin.url}/v1"}
+def give_up(reason="The schema is missing."):
+    return call("give_up", reason=reason)
 
 
-def tasks(*names):
-    return {name: {"prompt": name} for name in names}
+def causes(done):
+    return {name: row["cause"] for name, row in done.tasks.items()}
 
 
-@pytest.fixture
-def guest(project, vendors):
-    shutil.copy(Path(stand_in.__file__).with_name("acp_agent.py"), project.bin)
-    (project.home / ".config/ramet").mkdir(parents=True)
-    (project.home / ".config/ramet/config.toml").write_text(
-        f'agent = "mine"\n[agents.mine]\ncommand = "python3"\nargs = ["{project.bin}/acp_agent.py"]\napi = "anthropic"'
-    )
-    return vendors
+def test_an_agent_that_gives_up_fails_with_its_work_saved_and_can_be_retried(project, model):
+    model.script("Work", calls(write("half", ""), give_up(), write("after", "")), write("whole", ""), "Done.")
+    done = project.batch(WORK)
+    row = done.tasks["a"]
+    assert done.code == 1
+    assert row["state"] == "failed"
+    assert row["cause"] == "blocked"
+    assert "The schema is missing." in row["reason"]
+    assert project.files(row["ref"]) == {"half"}
+    assert project.files(done.json["branch"]) == set()
+    assert len(model.requests) == 1
+    assert "call give_up" in model.requests[0].raw.decode()
+
+    command = row["hint"].split("`")[1]
+    retried = project.ramet(*command.split()[1:], "--json")
+    assert retried.code == 0
+    assert causes(retried) == {"a": None}
+    assert project.files(retried.json["branch"]) == {"half", "whole"}
 
 
-@pytest.mark.parametrize("api", APIS)
-def test_an_odd_reply_is_asked_for_again_and_half_a_change_does_not_land(project, standin, api):
-    use(project, standin, api)
-    odd = [ODD_REPLIES[name] for name in BROKEN]
-    standin.script("stuck", FIRST, *odd, "Too late.")
-    standin.script("mended", *odd[:3], shell("touch second"), odd[3], "Done.")
-    standin.script("refused", FIRST, Reply(calls=shell("touch never").calls, stop="refused", explanation="By policy."))
-    standin.script("long", FIRST, ODD_REPLIES["cut_off_with_call"], ODD_REPLIES["cut_off"])
-    parts = [Reply("Run the mi", stop="cut_off"), ODD_REPLIES["abort"], Reply("gration ", stop="cut_off"), "first."]
-    standin.script("continued", shell("true"), *parts)
-    done = project.batch(tasks("stuck", "mended", "refused", "long", "continued"))
-    assert done.code == 1, done
-    assert project.files(done.json["commit"]) == {"second"}
-    for name in ("stuck", "refused", "long"):
-        assert done.states[name] == "failed"
-        assert done.tasks[name]["cause"] == "model"
-        assert project.files(done.tasks[name]["ref"]) == {"first"}
-    assert "tool call as text" in done.tasks["stuck"]["reason"]
-    assert "By policy." in done.tasks["refused"]["reason"]
-    assert len(standin.seen("long")) == 1 + 6
-    assert done.tasks["continued"]["result"] == "Run the migration first."
-    assert project.ramet("replay").code == 0
+def test_a_parent_hears_why_its_child_gave_up_and_the_session_is_incomplete(project, model):
+    model.script("Lead", calls(spawn("kid"), WAIT), "Done.")
+    model.script("kid", give_up())
+    done = project.ramet("run", "Lead", "--json")
+    assert done.code == 1
+    assert "it gave up: The schema is missing." in model.seen("Lead")[1].news
 
 
-@pytest.mark.slow
-def test_the_count_of_tries_survives_a_kill_and_a_retry_starts_it_afresh(project, model):
-    never = threading.Event()
-    odd = ODD_REPLIES["abort"]
-    model.script("a", FIRST, odd, odd, Reply("Held", pause=never))
-    running = project.start_batch(tasks("a"))
-    until(lambda: len(model.requests) == 4)
-    running.process.kill()
-    running.finish()
-    never.set()
-    model.script("a", odd)
-    assert project.ramet("resume", "--json").states == {"a": "failed"}
-    assert len(model.requests) == 4 + 2
-    model.script("a", *[odd] * 6, "Done.")
-    assert project.ramet("resume", "--retry", "--json").states == {"a": "merged"}
+def test_a_lead_that_gives_up_blocks_its_children(project, model):
+    model.script("Lead", calls(spawn("done"), call("subagent_wait"), spawn("busy"), give_up()))
+    model.script("done", write("f", ""), "Done.")
+    model.script("busy", shell("hold never"))
+    done = project.ramet("run", "Lead", "--json")
+    assert done.states == {"lead": "failed", "done": "merged", "busy": "cancelled"}
+    assert set(causes(done).values()) == {"blocked"}
+    assert project.files(done.json["branch"]) == set()
 
 
-def test_an_agent_that_never_called_a_tool_is_told_once_that_nothing_has_changed(project, model):
-    model.script("idle", "```python\nfixed = True\n```\nThe test will now pass.", shell("touch fixed"), "Fixed.")
-    model.script("asked", "It is in the README.", "As I said.")
-    model.script("reader", "It is in the README.")
-    done = project.batch(tasks("idle", "asked") | {"reader": {"prompt": "reader", "read_only": True}})
-    assert done.states == {"idle": "merged", "asked": "unchanged", "reader": "unchanged"}, done
-    assert "nothing has changed" in model.seen("idle")[1].news
-    assert done.tasks["idle"]["result"] == "Fixed."
-    assert len(model.seen("asked")) == 2
-    assert done.tasks["asked"]["result"] == "It is in the README.\n\nAs I said."
-    assert len(model.seen("reader")) == 1
-    assert done.err.count("max_cost and max_task_cost do not limit it") == 1
+def test_must_change_fails_only_the_tasks_that_should_have_changed_something(project, model):
+    model.script("Look", shell("ls"), "Nothing to do.")
+    tasks = {
+        "command": "true",
+        "agent": {"prompt": "Look"},
+        "changes": "touch f",
+        "excused": {"command": "true", "must_change": False},
+        "reads": {"command": "true", "read_only": True},
+    }
+    done = project.batch(tasks, must_change=True)
+    assert done.code == 1
+    assert causes(done) == {"command": "command", "agent": "model", "changes": None, "excused": None, "reads": None}
+    assert done.states["agent"] == "failed"
+    assert done.states["excused"] == "unchanged"
 
 
-@pytest.mark.slow
-def test_another_vendors_agent_is_held_to_the_same(project, guest):
-    odd = [ODD_REPLIES[name] for name in ("abort", "empty", "call_as_text")]
-    guest.script("stuck", Reply("First this.", FIRST.calls), *odd, Reply("Half", finish=""), "Too late.")
-    guest.script("idle", "It will now pass.", shell("touch second"), *odd, "Done.")
-    guest.script("continued", shell("true"), Reply("Run the ", stop="cut_off"), "migration.")
-    guest.script("refused", FIRST, Reply("By policy.", stop="refused"))
-    guest.script("endless", FIRST, Reply(breaks="endless_line"))
-    done = project.batch(tasks("stuck", "idle", "continued", "refused", "endless"))
-    assert project.files(done.json["commit"]) == {"second"}, done
-    assert [name for name, state in done.states.items() if state == "failed"] == ["stuck", "refused", "endless"]
-    assert project.files(done.tasks["stuck"]["ref"]) == {"first"}
-    assert done.tasks["continued"]["result"] == "Run the migration."
-    assert "By policy." in done.tasks["refused"]["reason"]
-    assert "did not end within 64 MiB" in done.tasks["endless"]["reason"]
-    assert done.tasks["endless"]["usage"]["output_tokens"] > 1_000_000
+def test_must_change_is_a_key_of_one_task_and_a_variable_too(project):
+    done = project.batch({"a": {"command": "true", "must_change": True}, "b": "true"})
+    assert done.states == {"a": "failed", "b": "unchanged"}
+    project.env["RAMET_MUST_CHANGE"] = "1"
+    assert project.batch({"a": "true"}).states == {"a": "failed"}
 
 
-@pytest.mark.slow
-def test_another_vendors_agent_passes_by_a_proxy_that_is_not_meant_for_its_model(project, guest):
-    project.env |= {"all_proxy": guest.url.replace("http", "socks4"), "no_proxy": "127.0.0.1"}
-    guest.script("a", FIRST, "Done.")
-    assert project.batch(tasks("a")).states == {"a": "merged"}
+def test_must_change_is_refused_where_it_cannot_be_met_or_told(empty):
+    assert "git repository" in empty.batch({"a": "true"}, "--must-change").err
+    assert "git repository" in empty.batch({"a": {"command": "true", "must_change": True}}).err
+    assert "could never meet" in empty.batch({"a": {"command": "true", "must_change": True, "read_only": True}}).err
+
+
+def test_each_task_that_did_not_land_has_a_cause_and_a_next_step(project, model):
+    model.script("Refused", Refuse(400))
+    tasks = {
+        "lands": "echo one > shared",
+        "command": "false",
+        "blocked": {"command": "true", "needs": ["command"]},
+        "model": {"prompt": "Refused"},
+        "limit": {"command": "hold never", "timeout": 0.2},
+        "check": {"command": "touch f", "check": "false"},
+        "conflict": "printf '<<<<<<< ours\\na\\n=======\\nb\\n>>>>>>> theirs\\n' > marked",
+        "hook": "touch vetoed",
+    }
+    done = project.batch(tasks, hooks=[{"on": "before_merge", "command": "! grep -q vetoed"}])
+    assert causes(done) == {name: name for name in tasks} | {"lands": None}
+    for name, row in done.tasks.items():
+        assert ("ramet resume --retry" in (row["hint"] or "")) == (name != "lands")
+    assert causes(project.ramet("ps", "--json")) == causes(done)
+    assert {line["id"]: line["cause"] for line in done.lines if line["type"] == "task"} == causes(done)
+    assert causes(project.batch({"a": "true"}, setup="false")) == {"a": "setup"}
+
+
+def test_a_paused_task_has_a_cause(project, model):
+    model.script("Work", shell("true"), "Done.")
+    done = project.batch(WORK, "--max-calls=1")
+    assert done.states == {"a": "paused"}
+    assert causes(done) == {"a": "limit"}
+    assert "--retry" not in done.tasks["a"]["hint"]
+    assert causes(project.batch({"a": "true", "b": "true"}, "--limit=1")) == {"a": None, "b": "limit"}
+
+
+def test_the_first_report_stands_beside_the_repairs_for_the_parent_and_the_summary(project, model):
+    project.commit({"check.sh": "! grep -qs draft f"})
+    model.script("Lead", calls(spawn("kid"), WAIT), "Done.")
+    model.script("kid", write("f", "draft"), "Run the migration first.", write("f", "final"), "Fixed.")
+    done = project.ramet("run", "Lead", "--check", "sh check.sh", "--json")
+    assert done.code == 0
+    for text in (done.tasks["kid"]["result"], model.seen("Lead")[1].news):
+        assert text.index("Run the migration first.") < text.index("Fixed.")
+
+
+def test_remarks_beside_an_approval_reach_the_parent_and_the_summary(project, model):
+    model.script("Lead", calls(spawn("kid"), WAIT), "Done.")
+    model.script("kid", write("f", ""), "Done.")
+    model.script(REVIEWER, verdict(True, "The cache is never emptied."))
+    done = project.ramet("run", "Lead", "--observers=on", "--json")
+    assert done.code == 0
+    assert done.tasks["kid"]["remarks"] == "The cache is never emptied."
+    assert "The cache is never emptied." in model.seen("Lead")[1].news
+    assert "The cache is never emptied." in done.err
+
+
+@pytest.mark.parametrize("reply", ["One thing is wrong.\nREVISE\nf is empty.", "APPROVE\nOr rather not.", Refuse(400)])
+def test_without_a_verdict_the_work_waits_for_the_user(project, model, reply):
+    model.script("Work", write("f", ""), "Done.")
+    model.script(REVIEWER, reply)
+    done = project.batch(WORK, "--observers=on")
+    assert done.code == 4
+    assert done.states == {"a": "review"}
+    assert "the reviewer gave no verdict" in done.tasks["a"]["reason"]
+    assert len(model.seen(REVIEWER)) == 2
+    assert project.ramet("merge", "a", "--json").states == {"a": "merged"}
+
+
+def test_a_reviewer_that_forgot_the_tool_is_asked_again(project, model):
+    model.script("Work", write("f", ""), "Done.")
+    model.script(REVIEWER, lambda request: verdict(True) if "gave no verdict" in request.news else "Looks fine.")
+    assert project.batch(WORK, "--observers=on").states == {"a": "merged"}
+
+
+def test_work_waits_for_a_reviewer_that_has_no_budget_left(project, model):
+    model.script("Work", write("f", ""), "Done.")
+    model.script(REVIEWER, verdict(True))
+    done = project.batch(WORK, "--observers=on", "--max-calls=2")
+    assert done.code == 4
+    assert causes(done) == {"a": "limit"}
+    assert "budget" in done.tasks["a"]["reason"]
+    assert project.ramet("resume", "--max-calls=3", "--json").states == {"a": "merged"}
