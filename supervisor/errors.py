@@ -1,8 +1,9 @@
 """Exit codes, and the errors that users are meant to read."""
 
 import errno
+import threading
 from collections.abc import Callable
-from enum import IntEnum, StrEnum
+from enum import Enum, IntEnum, StrEnum
 
 FULL_DISK_ERRNOS = (errno.ENOSPC, errno.EDQUOT)
 
@@ -64,7 +65,31 @@ class OutOfSpace(Exception):
     """Marks an error whose cause is a full disk or an exhausted quota."""
 
 
-class DiskFull(RametError, OutOfSpace):
+class Shortage(RametError):
+    """The machine lacks something, so no task is to blame. The same step may succeed later."""
+
+
+class Lack(Enum):
+    """What a machine can be short of: its name, the cure, and the error numbers that stand for it."""
+
+    DISK = ("disk space", "Make room", FULL_DISK_ERRNOS)
+    INODES = ("inodes", "Remove some files", ())
+    PROCESSES = ("processes", "End some programs or raise `ulimit -u`", (errno.EAGAIN,))
+    DESCRIPTORS = ("file descriptors", "Raise `ulimit -n`", (errno.EMFILE, errno.ENFILE))
+    MEMORY = ("memory", "End some programs", (errno.ENOMEM,))
+
+    def __init__(self, what: str, cure: str, numbers: tuple[int, ...]) -> None:
+        self.what = what
+        self.cure = cure
+        self.numbers = numbers
+
+    def error(self) -> Shortage:
+        if self is Lack.DISK:
+            return DiskFull()
+        return Shortage(f"The machine is short of {self.what}. {self.cure}, then run `ramet resume`.")
+
+
+class DiskFull(Shortage, OutOfSpace):
     """The disk was found to be full after something had failed."""
 
     def __init__(self) -> None:
@@ -94,11 +119,18 @@ class Unavailable(TaskFailure):
         self.over = over  # tells whether it is known to be back
 
 
+def first_exception(error: Exception) -> Exception:
+    """Return the error itself, or the first one inside it if it is a group."""
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
 def cause_of(error: Exception) -> Cause:
     """Return the cause to log for an error that ended an attempt."""
     if isinstance(error, TaskFailure):
         return error.cause
-    if isinstance(error, OSError) or is_out_of_space(error):
+    if isinstance(error, OSError) or is_shortage(error):
         return Cause.MACHINE
     return Cause.INTERNAL
 
@@ -112,3 +144,33 @@ def is_out_of_space(error: BaseException | None) -> bool:
             return True
         error = error.__cause__
     return False
+
+
+def is_shortage(error: BaseException | None) -> bool:
+    """Return whether the error, or one that it was raised from, says by its type that the machine lacks something."""
+    while error is not None:
+        if isinstance(error, Shortage) or lack_of(error):
+            return True
+        error = error.__cause__
+    return False
+
+
+def lack_of(error: BaseException) -> Lack | None:
+    """Return what the system has refused, if that is what this error itself is."""
+    if isinstance(error, OutOfSpace):
+        return Lack.DISK
+    if isinstance(error, OSError):
+        return next((lack for lack in Lack if error.errno in lack.numbers), None)
+    if isinstance(error, MemoryError):
+        return Lack.MEMORY
+    if type(error) is RuntimeError and _was_raised_starting_a_thread(error):
+        return Lack.PROCESSES
+    return None
+
+
+def _was_raised_starting_a_thread(error: BaseException) -> bool:
+    """Python has neither a type nor a number for a thread that cannot be started, so this goes by the place."""
+    step = error.__traceback__
+    while step and step.tb_next:
+        step = step.tb_next
+    return step is not None and step.tb_frame.f_code is threading.Thread.start.__code__

@@ -14,10 +14,10 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.supervisor.checkpoint import layout
-from ramet.supervisor.errors import RametError, TaskFailure
 from ramet.supervisor.files import replace_file
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.diagnostics import describe, noticing
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import FINAL
 from ramet.supervisor.log.store import SessionFolder
@@ -83,7 +83,8 @@ class Checkpoint:
                 continue
             workspace = self._workspaces.for_attempt(attempt)
             if workspace.filled:
-                await self._take_snapshot(attempt, workspace, _UNKNOWN_LENGTH)
+                with noticing(self._journal, f"Adding the files of {attempt.task.id} to the checkpoint"):
+                    await self._take_snapshot(attempt, workspace, _UNKNOWN_LENGTH)
         await self.update()
 
     async def keep_current(self) -> None:
@@ -104,10 +105,10 @@ class Checkpoint:
         async with self._round_lock:
             try:
                 await self._run_round(self._folder)
-            except (OSError, RametError, TaskFailure) as error:
+            except Exception as error:
                 if str(error) != self._reported_error:
                     self._reported_error = str(error)
-                    self._journal.append(e.Noticed(f"The checkpoint in {self._folder} is behind: {error}"))
+                    self._journal.append(e.Noticed(f"The checkpoint in {self._folder} is behind: {describe(error)}"))
 
     async def _run_round(self, folder: Path) -> None:
         attempts = [attempt for attempt in self._journal.state.attempts.values() if attempt not in self._fully_copied]

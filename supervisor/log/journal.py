@@ -35,6 +35,11 @@ class Journal:
         validate_first(without_keys(first))
         return cls(writer, begin(writer.append(first)))
 
+    @property
+    def failed(self) -> bool:
+        """Whether the log can no longer be written. That is the one fault that stops every task."""
+        return self._writer.failed
+
     async def record(self, event: e.Event) -> None:
         """Log `event` ahead of its effect. The state changes at once, even if the wait for the disk is cancelled."""
         self.append(event)

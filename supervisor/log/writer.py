@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import trio
 
+from ramet.supervisor.errors import is_shortage
 from ramet.supervisor.log.blobs import sync_folder
 from ramet.supervisor.log.events import Record
 from ramet.supervisor.log.keys import without_keys
@@ -53,7 +54,7 @@ class Writer:
         except OSError as error:
             self._fault = error
         if self._fault:
-            raise self._error(self._fault)
+            raise self._error(self._fault) from self._fault
         self._seq = entry.seq
         return entry
 
@@ -64,12 +65,16 @@ class Writer:
             if self._synced < needed and not self._fault:
                 covered = self._seq
                 try:
-                    await trio.to_thread.run_sync(self._flush, limiter=self._threads)
+                    await self._flush_in_thread()
                     self._synced = covered
                 except OSError as error:
                     self._fault = error
             if self._fault:
-                raise self._error(self._fault)
+                raise self._error(self._fault) from self._fault
+
+    @property
+    def failed(self) -> bool:
+        return self._fault is not None
 
     def close(self) -> None:
         os.close(self._fd)
@@ -82,6 +87,15 @@ class Writer:
         with os.fdopen(self._open(f"{self._path.name}.torn"), "ab") as torn:
             torn.write(os.pread(self._fd, os.fstat(self._fd).st_size - offset, offset) + b"\n")
         os.ftruncate(self._fd, offset)
+
+    async def _flush_in_thread(self) -> None:
+        try:
+            await trio.to_thread.run_sync(self._flush, limiter=self._threads)
+        except RuntimeError as error:
+            if not is_shortage(error):
+                raise
+            # No thread can be started, so all else waits for the disk too.
+            self._flush()
 
     def _flush(self) -> None:
         if sys.platform == "darwin":

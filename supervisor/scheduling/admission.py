@@ -1,48 +1,50 @@
-"""Holding a child back while the machine has no room for it, and others are still at work to make some."""
+"""Holding a child back while the machine has no room for it, and others are still at work to make some.
 
+Room is measured before each child starts. What a child will need is not known, so a step can still meet a shortage.
+That step waits for another task to finish, and from then on fewer children work at once, down to one. Only when steps
+keep failing with nothing else at work is the machine given up on, and the task paused.
+"""
+
+import math
 import resource
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
-import psutil
 import trio
+
+from ramet.supervisor.errors import Lack
+from ramet.supervisor.worktrees import headroom
 
 _MEMORY_RESERVE = 256 << 20
 _DISK_RESERVE = 256 << 20
+_INODE_RESERVE = 1000
+_PROCESS_RESERVE = 32
 _DESCRIPTORS_EACH = 8
 _DESCRIPTOR_RESERVE = 128
 _POLL_SECONDS = 0.25
-
-
-class _MemoryFiles(NamedTuple):
-    """Where one version of control groups tells of a container's memory."""
-
-    limit: str
-    used: str
-    figures: str
-    reclaimable: str  # the line among the figures that counts what the kernel can take back
-
-
-_CONTROL_GROUPS = (
-    _MemoryFiles("memory.max", "memory.current", "memory.stat", "inactive_file"),
-    _MemoryFiles(
-        "memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "memory/memory.stat", "total_inactive_file"
-    ),
-)
+# A step that fails with nothing else at work is tried this many times more.
+_TRIES_ALONE = 3
+# After a shortage, twice as many children may work at once each time that this has passed without another.
+_EASING_SECONDS = 30
+_MAX_DOUBLINGS = 30
 
 
 class Admission:
-    """Lets children start in turn, each when there are file descriptors, disk space and memory for it."""
+    """Lets children start in turn, each when there are file descriptors, disk, memory and processes for it."""
 
     def __init__(self, disk: Path, starts: trio.CapacityLimiter) -> None:
         self.shortage: str | None = None  # what the next child is waiting for
+        self.successes = 0  # steps that have finished without meeting a shortage
         self._disk = disk
         self._starts = starts
         self._admitted: set[Callable[[], bool]] = set()
         self._in_turn = trio.StrictFIFOLock()
+        self._landing = 0  # attempts whose work is on its way through the gates and the queue
+        self._ceiling = math.inf  # how many children could work at once, as of the last shortage
+        self._last_shortage = 0.0
+        self._failures_alone = 0  # since the last success
 
     async def wait_for_room(self) -> None:
         """Wait until there is room, or until no working child is left to make any."""
@@ -51,11 +53,30 @@ class Admission:
             async with self._starts:
                 pass
             try:
-                while (short := self._lacking()) and any(works() for works in self._admitted):
+                while any(works() for works in self._admitted) and (short := self._lacking()):
                     self.shortage = short
                     await trio.sleep(_POLL_SECONDS)
             finally:
                 self.shortage = None
+
+    async def wait_after_shortage(self) -> bool:
+        """Wait until a step that has met a shortage is worth another try. Return False if it is not."""
+        self._ceiling = max(min(self._count_working(), self._current_ceiling() - 1), 1)
+        self._last_shortage = trio.current_time()
+        if self._is_busy():
+            before = self.successes
+            while self._is_busy() and self.successes == before:
+                await trio.sleep(_POLL_SECONDS)
+            return True
+        self._failures_alone += 1
+        if self._failures_alone > _TRIES_ALONE:
+            return False
+        await trio.sleep(_POLL_SECONDS * self._failures_alone)
+        return True
+
+    def note_success(self) -> None:
+        self.successes += 1
+        self._failures_alone = 0
 
     @contextmanager
     def counting(self, works: Callable[[], bool]) -> Iterator[None]:
@@ -66,28 +87,39 @@ class Admission:
         finally:
             self._admitted.remove(works)
 
+    @contextmanager
+    def counting_a_landing(self) -> Iterator[None]:
+        """Count work that is being landed during the block, since its checks take room too."""
+        self._landing += 1
+        try:
+            yield
+        finally:
+            self._landing -= 1
+
+    def _count_working(self) -> int:
+        return sum(works() for works in self._admitted)
+
+    def _is_busy(self) -> bool:
+        return self._landing > 0 or any(works() for works in self._admitted)
+
+    def _current_ceiling(self) -> float:
+        doublings = (trio.current_time() - self._last_shortage) // _EASING_SECONDS
+        return self._ceiling * math.pow(2, min(doublings, _MAX_DOUBLINGS))
+
     def _lacking(self) -> str | None:
-        needed = (len(self._admitted) + 1) * _DESCRIPTORS_EACH + _DESCRIPTOR_RESERVE
-        if 0 < resource.getrlimit(resource.RLIMIT_NOFILE)[0] < needed:
-            return "file descriptors"
+        if self._ceiling < math.inf and self._count_working() >= self._current_ceiling():
+            return "room on the machine"
+        if headroom.free_descriptors() < (len(self._admitted) + 1) * _DESCRIPTORS_EACH + _DESCRIPTOR_RESERVE:
+            return Lack.DESCRIPTORS.what
         if shutil.disk_usage(self._disk).free < _DISK_RESERVE:
-            return "disk space"
-        if free_memory() < _MEMORY_RESERVE:
-            return "memory"
+            return Lack.DISK.what
+        if headroom.free_inodes(self._disk) < _INODE_RESERVE:
+            return Lack.INODES.what
+        if headroom.free_memory() < _MEMORY_RESERVE:
+            return Lack.MEMORY.what
+        if headroom.free_processes() < _PROCESS_RESERVE:
+            return Lack.PROCESSES.what
         return None
-
-
-def free_memory(groups: Path = Path("/sys/fs/cgroup")) -> int:
-    """Return the bytes of memory that are left, on the machine or in its container, whichever is less."""
-    free: int = psutil.virtual_memory().available
-    for files in _CONTROL_GROUPS:
-        # The files are missing outside a container, and the limit is a word where there is none.
-        with suppress(OSError, ValueError, KeyError):
-            limit = int((groups / files.limit).read_text())
-            used = int((groups / files.used).read_text())
-            figures = dict(line.split() for line in (groups / files.figures).read_text().splitlines())
-            free = min(free, limit - used + int(figures[files.reclaimable]))
-    return free
 
 
 def raise_descriptor_limit() -> None:

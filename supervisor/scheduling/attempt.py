@@ -5,14 +5,13 @@ from contextlib import closing, suppress
 
 import trio
 
-from ramet.supervisor.errors import Cause, TaskFailure, Unavailable
+from ramet.supervisor.errors import Cause, Shortage, TaskFailure, Unavailable, first_exception
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.diagnostics import describe
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.log.records import LogError
-from ramet.supervisor.log.states import State
+from ramet.supervisor.log.states import FINAL, State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.log.transcript_file import Transcript
@@ -25,7 +24,7 @@ from ramet.supervisor.scheduling.steps import move_once_dead
 from ramet.supervisor.scheduling.worktree import AttemptWorktree
 from ramet.supervisor.taskfiles.answers import bare
 from ramet.supervisor.text import span
-from ramet.supervisor.worktrees.channel import WorkerDied
+from ramet.supervisor.worktrees.channel import SandboxDidNotStart, WorkerDied
 from ramet.supervisor.worktrees.disk_space import DiskSpace
 
 
@@ -62,20 +61,41 @@ class AttemptRunner:
             number += 1
         return number
 
-    async def run(self, attempt: Attempt, activity: Activity) -> Unavailable | None:
-        """Run the attempt until it is `merging`, `failed` or `paused`. Return the outage that paused it, if one did.
+    async def run(self, attempt: Attempt, activity: Activity) -> Unavailable | Shortage | None:
+        """Run the attempt until it is `merging`, `failed` or `paused`. Return what held it up, if something did.
 
         After a cancellation it is `cancelled` or `paused`. In every case its processes are dead, and either its work
-        is saved or its worktree is kept.
+        is saved or its worktree is still there. It raises no error unless the session's log has failed.
         """
-        with (
-            closing(Transcript.open(self._folder, attempt)) as transcript,
-            closing(self._open_worktree(attempt, activity, transcript)) as worktree,
-        ):
-            run = Run(self._journal, attempt, activity, transcript, worktree)
-            with run.on_close, self._board.showing(run):
-                failure = await self._work_and_clean_up(run)
-        return failure if isinstance(failure, Unavailable) else None
+        try:
+            with (
+                closing(Transcript.open(self._folder, attempt)) as transcript,
+                closing(self._open_worktree(attempt, activity, transcript)) as worktree,
+            ):
+                run = Run(self._journal, attempt, activity, transcript, worktree)
+                with run.on_close, self._board.showing(run):
+                    failure = await self._work_and_clean_up(run)
+        except Exception as error:
+            failure = self.explain(error)
+            self.settle(attempt, failure)
+        return failure if isinstance(failure, Unavailable | Shortage) else None
+
+    def explain(self, error: Exception) -> Exception:
+        """Return the shortage behind an error of one task, or else the error. A failure of the log is raised again."""
+        if self._journal.failed:
+            raise error
+        error = first_exception(error)
+        return self._disk.shortage_behind(error) or error
+
+    def settle(self, attempt: Attempt, failure: Exception | None) -> None:
+        """Give an attempt whose processes are dead the state that follows from `failure`, as `explain` returned it."""
+        reason = describe(failure) if failure else None
+        is_shortage = isinstance(failure, Shortage)
+        if attempt.state in FINAL or attempt.state is State.REVIEW:
+            if not is_shortage:
+                self._journal.append(e.Noticed(f"Cleaning up after {attempt.task.id} failed: {reason}"))
+        elif move := move_once_dead(self._journal.state, attempt, failure, reason, is_shortage=is_shortage):
+            self._journal.append(move)
 
     async def _work_and_clean_up(self, run: Run) -> Exception | None:
         saved = False
@@ -88,10 +108,8 @@ class AttemptRunner:
                 saved = True
                 if refusal:
                     raise TaskFailure(refusal, cause=Cause.SCOPE)
-        except LogError:
-            raise
         except Exception as error:
-            failure = error
+            failure = self.explain(error)
         finally:
             await self._clean_up(run, failure, saved)
         return failure
@@ -134,7 +152,11 @@ class AttemptRunner:
                 return await work.work()
             except WorkerDied as death:
                 deaths += 1
-                if task.spec.command or deaths > self._journal.state.settings.restarts:
+                if (
+                    task.spec.command
+                    or isinstance(death, SandboxDidNotStart)
+                    or deaths > self._journal.state.settings.restarts
+                ):
                     raise
                 run.activity.stop_clock()
                 await run.worktree.workspace.stop()
@@ -163,10 +185,7 @@ class AttemptRunner:
         with trio.CancelScope(shield=True):
             await workspace.stop()
             try:
-                reason = describe(failure) if failure else None
-                disk_is_full = failure is not None and self._disk.explains_error(failure)
-                if move := move_once_dead(self._journal.state, run.attempt, failure, reason, disk_is_full=disk_is_full):
-                    self._journal.append(move)
+                self.settle(run.attempt, failure)
             finally:
                 run.activity.step = "saving its work"
                 await self._saver.save_and_remove(run.attempt, workspace, already_saved=saved)

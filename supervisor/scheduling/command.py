@@ -3,7 +3,7 @@
 import shlex
 
 from ramet.ipc import messages as m
-from ramet.supervisor.errors import Cause, DiskFull, TaskFailure
+from ramet.supervisor.errors import Cause, TaskFailure
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.worktree import INPUT_FILE, NEEDS_FILE
@@ -58,8 +58,8 @@ class CommandWork:
         run.activity.step = one_line(f"command: {self._command}")
         request = m.RunCommand(self._script(), self._variables(), stream=True, timeout=None)
         exited = await run.worktree.sandbox.worker.ask(request, m.Exited, meanwhile=self._log_output)
-        if exited.code and self._disk.explains_output(exited.output):
-            raise DiskFull  # with no exit on record, `resume` starts it again
+        if exited.code and (shortage := self._disk.shortage_in(exited.output)):
+            raise shortage  # with no exit on record, it is started again
         run.worktree.log_denials(exited.output if exited.code else "")
         await run.worktree.safeguard()
         step = t.CommandExited(exited.code, exited.output)

@@ -6,6 +6,7 @@ import trio
 
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.diagnostics import noticing
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import FINAL, LANDED, State
 from ramet.supervisor.log.task import Task
@@ -13,6 +14,7 @@ from ramet.supervisor.scheduling.lane import Lane
 from ramet.supervisor.scheduling.saving import WorkSaver
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.scheduling.waiting import blocking_need
+from ramet.supervisor.worktrees.patience import patiently
 
 
 class TaskDriver:
@@ -46,13 +48,15 @@ class TaskDriver:
         finally:
             # This is what a dead supervisor left, if this one did not get as far as using it.
             for attempt in task.attempts:
-                await self._saver.remove_leftover(attempt)
+                with noticing(self._journal, f"Cleaning up after {task.id}"):
+                    await patiently(self._saver.remove_leftover, attempt)
         await self._end_children(task, task.children)
         if missing_need:
             reason = f'it needs "{missing_need.id}", which ended as {missing_need.state}'
             await self._journal.record(e.TaskEnded(task.id, State.SKIPPED, reason))
         else:
-            await self._tell_hooks(task)
+            with noticing(self._journal, f"Running the hooks for {task.id}"):
+                await patiently(self._tell_hooks, task)
             await self._journal.record(e.TaskEnded(task.id, task.state, task.reason))
 
     async def _wait_for_needs(self, task: Task) -> Task | None:

@@ -4,8 +4,6 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from trio.to_thread import run_sync
 
-from ramet.supervisor.errors import Cause
-from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -47,10 +45,7 @@ class Landing:
 
     async def land(self, attempt: Attempt) -> None:
         """Take the attempt out of `merging`. It stays there only if this raises."""
-        try:
-            refusal = await self._pass_gates(attempt) or await self._merge(attempt)
-        except GitError as error:
-            refusal = Refusal(State.FAILED, str(error), cause=Cause.INTERNAL)
+        refusal = await self._pass_gates(attempt) or await self._merge(attempt)
         if refusal:
             state = self._journal.state
             # A sync has no agent in a session that has no model.

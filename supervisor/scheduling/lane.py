@@ -1,11 +1,15 @@
-"""One lane of a task, from its first attempt to its last. Each step follows from the state of the log."""
+"""One lane of a task, from its first attempt to its last. Each step follows from the state of the log.
+
+No error leaves a lane unless the session's log has failed. After a shortage of the machine the step is taken again, or
+the lane stalls. Any other error ends the attempt as `failed`, and the next step then saves its work.
+"""
 
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 
 import trio
 
-from ramet.supervisor.errors import Unavailable
+from ramet.supervisor.errors import Cause, Shortage, Unavailable
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import FINAL, Again, State
@@ -51,12 +55,21 @@ class Lane:
         self._saver = saver
         self._landing = landing
         self._board = board
+        self._admission = board.admission
         self._repair_turn = ExitStack()  # holds its turn, while it has one
 
     async def drive(self) -> None:
         with self._repair_turn:
-            while await self._take_step(self._task.latest.get(self._number)):
-                pass
+            goes_on = True
+            while goes_on:
+                try:
+                    goes_on = await self._take_step(self._latest)
+                except Exception as error:
+                    goes_on = await self._recover(self._attempts.explain(error))
+
+    @property
+    def _latest(self) -> Attempt | None:
+        return self._task.latest.get(self._number)
 
     async def _take_step(self, latest: Attempt | None) -> bool:
         """Take the lane's next step. Return False if it has none left."""
@@ -73,6 +86,39 @@ class Lane:
         elif step is Step.AWAIT_REVIEW:
             await self._rest("your review", lambda: latest.state is not State.REVIEW, self._task)
         return step is not Step.END
+
+    async def _recover(self, failure: Exception) -> bool:
+        """Deal with the error of a step. Return False if the lane has no step left."""
+        if isinstance(failure, Shortage):
+            return await self._outlast(failure)
+        attempt = self._latest
+        if attempt is None or attempt.again:
+            attempt = await self._begin_without_a_start()
+        had_ended = attempt.state in FINAL
+        self._attempts.settle(attempt, failure)
+        return not had_ended
+
+    async def _outlast(self, shortage: Shortage) -> bool:
+        """Wait for room, and stall if nothing is left that could make any. Return False if the lane has ended."""
+        nudges = self._count_nudges()
+        self._repair_turn.close()
+        with self._board.waiting(self._task, self._number, "room on the machine"):
+            if await self._admission.wait_after_shortage():
+                return True
+        attempt = self._latest
+        if attempt is None:
+            raise shortage  # the log can only stall an attempt, so the whole session pauses
+        if next_step(attempt) is Step.END:
+            return False  # its worktree is removed when the session stops, or by `gc`
+        before = self._progress()
+        outage = Unavailable(str(shortage), lambda: self._progress() != before, cause=Cause.MACHINE)
+        await self._stall(attempt, str(shortage), outage, nudges)
+        return True
+
+    def _progress(self) -> tuple[int, int]:
+        """Return a value that changes when a step of any task or a check finishes, either of which frees something."""
+        checks = reversed(self._journal.state.checks.items())
+        return self._admission.successes, next((number for number, check in checks if check.finished), 0)
 
     async def _take_repair_turn(self, refused: Attempt | None) -> None:
         if refused is None or refused.again is not Again.MERGE:
@@ -94,8 +140,12 @@ class Lane:
         finally:
             activity.release_slot()
             self._journal.wake(None)
-        if attempt.state is State.PAUSED:
+        if isinstance(outage, Shortage):
+            await self._outlast(outage)
+        elif attempt.state is State.PAUSED:
             await self._stall(attempt, attempt.reason or "`ramet resume`", outage, nudges)
+        elif not attempt.again:
+            self._admission.note_success()
 
     async def _take_slot(self, activity: Activity) -> None:
         """Take a slot, but hold none while `--limit` or a budget keeps the task from beginning."""
@@ -110,7 +160,16 @@ class Lane:
             await self._heed_cancellation()
             self._journal.append(e.AttemptMoved(paused.number, State.RUNNING))
             return paused
-        start = await self._next_start(self._task, self._number)
+        return await self._begin_at(await self._next_start(self._task, self._number))
+
+    async def _begin_without_a_start(self) -> Attempt:
+        """Begin an attempt whose start could not be worked out, so that it can fail. It has the lane's work so far."""
+        if previous := self._latest:
+            return await self._begin_at(Start(previous.base, previous.tip))
+        base = self._journal.state.start.base
+        return await self._begin_at(Start(base, self._task.added.sync or base))
+
+    async def _begin_at(self, start: Start) -> Attempt:
         await self._heed_cancellation()
         number = self._attempts.free_number(self._task)
         self._journal.append(
@@ -133,7 +192,9 @@ class Lane:
     async def _land(self, attempt: Attempt) -> None:
         nudges = self._count_nudges()
         try:
-            await self._landing.land(attempt)
+            with self._admission.counting_a_landing():
+                await self._landing.land(attempt)
+            self._admission.note_success()
         except Unavailable as outage:
             self._journal.append(e.Noticed(f"{self._task.id} cannot land yet: {outage}"))
             await self._stall(attempt, str(outage), outage, nudges)

@@ -43,20 +43,22 @@ def next_step(latest: Attempt | None) -> Step:
 
 
 def move_once_dead(
-    session: Session, attempt: Attempt, failure: Exception | None, reason: str | None, *, disk_is_full: bool = False
+    session: Session, attempt: Attempt, failure: Exception | None, reason: str | None, *, is_shortage: bool = False
 ) -> e.AttemptMoved | None:
-    """Return the state that an attempt takes once its processes are dead, or None if it stays `merging`.
+    """Return the state that an attempt takes once its processes are dead, or None if it stays as it is.
 
     `failure` is what ended its work, and `reason` says that in words. Without one it has finished or was interrupted.
     """
+    if attempt.landed:
+        return e.AttemptMoved(attempt.number, State.MERGED)
     if attempt.task.stop_reason:
         return e.AttemptMoved(attempt.number, State.CANCELLED, attempt.task.stop_reason)
-    if failure is None or isinstance(failure, Unavailable) or disk_is_full:
-        if attempt.state is State.MERGING:
+    if failure is None or isinstance(failure, Unavailable) or is_shortage:
+        if attempt.state in (State.MERGING, State.PAUSED):
             return None
         if failure is None:
             return e.AttemptMoved(attempt.number, State.PAUSED, "interrupted")
-        cause = Cause.MACHINE if disk_is_full else cause_of(failure)
+        cause = Cause.MACHINE if is_shortage else cause_of(failure)
         return e.AttemptMoved(attempt.number, State.PAUSED, reason, cause=cause)
     output = failure.output if isinstance(failure, CommandFailed) else None
     again = _rerun_of_command(session, attempt, failure)

@@ -127,7 +127,9 @@ class AttemptWorktree:
 
     async def _wait_for_room(self) -> None:
         if not self._admitted:
-            await self._admission.wait_for_room()
+            # Whoever asked an observer is waiting for it, and makes no room meanwhile.
+            if not self._attempt.task.observer:
+                await self._admission.wait_for_room()
             self._on_close.enter_context(self._admission.counting(self._activity.has_slot))
             self._admitted = True
 

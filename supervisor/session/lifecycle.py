@@ -12,12 +12,12 @@ from trio.to_thread import run_sync
 
 from ramet.sandbox.backend import Backend
 from ramet.supervisor.checkpoint.writing import Checkpoint
-from ramet.supervisor.concurrency import background, first_error
-from ramet.supervisor.errors import BadInput, Exit, NoSandbox, RametError, is_out_of_space
+from ramet.supervisor.concurrency import background
+from ramet.supervisor.errors import BadInput, Cause, Exit, NoSandbox, RametError, first_exception, is_shortage
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.diagnostics import describe
+from ramet.supervisor.log.diagnostics import describe, noticing
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.store import SessionFolder
@@ -29,6 +29,8 @@ from ramet.supervisor.session.instructions import Instructions
 from ramet.supervisor.session.wiring import LiveSession, connect
 from ramet.supervisor.views.presenter import Presenter
 from ramet.supervisor.views.reports import Reports
+from ramet.supervisor.worktrees.disk_space import DiskSpace
+from ramet.supervisor.worktrees.patience import patiently
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 
 
@@ -69,15 +71,25 @@ class Lifecycle:
             try:
                 await self._announce()
                 await self._work(listener)
+                fault = self._shortage_that_stalled_a_task()
             except Exception as error:
-                cause = first_error(error)
-                assert isinstance(cause, Exception)
-                fault = Fault(describe(cause), self._exit_on_fault, is_out_of_space(cause))
+                fault = self._fault_of(first_exception(error))
             stop = await self._write_reports(fault)
             with suppress(LogError):
                 await self._log_stop(stop)
             self._state.stop = stop  # also if the log could not be written
-            await run_sync(self._presenter.end, self._state, self._applied)
+            await patiently(run_sync, self._presenter.end, self._state, self._applied)
+
+    def _fault_of(self, error: Exception) -> Fault:
+        shortage = DiskSpace(self._folder.path).shortage_behind(error)
+        return Fault(describe(shortage or error), self._exit_on_fault, shortage is not None)
+
+    def _shortage_that_stalled_a_task(self) -> Fault | None:
+        for task in self._state.unfinished:
+            for attempt in task.latest.values():
+                if attempt.stalled and attempt.stalled.cause is Cause.MACHINE and attempt.stalled.reason:
+                    return Fault(attempt.stalled.reason, disk_is_full=True)
+        return None
 
     async def _announce(self) -> None:
         if self._state.settings.no_sandbox:
@@ -104,12 +116,14 @@ class Lifecycle:
             await self._prepare(live, resources)
             await self._serve_and_run(live, resources, listener)
             for attempt in state.attempts.values():
-                await live.saver.remove_leftover(attempt)
+                with noticing(self._journal, f"Cleaning up after {attempt.task.id}"):
+                    await patiently(live.saver.remove_leftover, attempt)
         finally:
             await live.models.aclose()
             # The machine may be about to go, and removing many files takes seconds. `resume` and `gc` do it later.
             if not (self._signal == signal.SIGTERM and resources.is_large):
-                await run_sync(resources.clear)
+                with noticing(self._journal, "Removing the session's shared files"):
+                    await patiently(run_sync, resources.clear)
 
     async def _prepare(self, live: LiveSession, resources: WorkspaceResources) -> None:
         """Bring the log up to date, and make what all worktrees share."""
@@ -210,23 +224,24 @@ class Lifecycle:
         self._state.stop = stop  # the reports show it
         try:
             if self._reports:
-                await run_sync(partial(self._reports.end, summarise=self._instructions.only is None))
+                await patiently(run_sync, partial(self._reports.end, summarise=self._instructions.only is None))
         except OSError as error:
             reason = f"a report could not be written: {error}. `ramet resume` writes it again"
-            fault = fault or Fault(reason, disk_is_full=is_out_of_space(error))
+            fault = fault or Fault(reason, disk_is_full=is_shortage(error))
             return ending.last_record(self._state, self._signal, fault)
         return stop
 
     async def _log_stop(self, stop: e.SessionStopped) -> None:
         if self._hooks:
-            await self._hooks.notify(
-                "session_end",
-                secrets.token_hex(4),
-                None,
-                exit=stop.exit,
-                branch=self._state.start.branch,
-                commit=self._state.branch_commit,
-            )
+            with noticing(self._journal, "Running the hooks for the session's end"):
+                await self._hooks.notify(
+                    "session_end",
+                    secrets.token_hex(4),
+                    None,
+                    exit=stop.exit,
+                    branch=self._state.start.branch,
+                    commit=self._state.branch_commit,
+                )
         await self._journal.record(stop)
         if self._checkpoint:
             await self._checkpoint.update()

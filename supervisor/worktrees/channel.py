@@ -28,6 +28,10 @@ class WorkerDied(TaskFailure):
     cause = Cause.MACHINE
 
 
+class SandboxDidNotStart(WorkerDied):
+    """The sandbox complained and ended before its worker had said anything."""
+
+
 class NodeLost(WorkerDied):
     """The worker was lost together with the machine that it ran on."""
 
@@ -51,7 +55,7 @@ class Channel:
         self._on_touched = on_touched
         self._on_first_reply = on_first_reply
         self._has_replied = False
-        self._kill_reason: str | None = None
+        self._killed_for: Exception | None = None
         self._decoder = Decoder(m.Reply, json.loads)
         self._sending = trio.Lock()
 
@@ -81,8 +85,12 @@ class Channel:
         raise TaskFailure(f"its worker did not answer within {span(within)}", cause=Cause.LIMIT)
 
     def expect_kill(self, reason: str) -> None:
-        """Note why the worker is about to be killed, so that its request fails with that reason."""
-        self._kill_reason = reason
+        """Note which limit the worker is about to be killed for, so that its request fails with that reason."""
+        self.fail_with(TaskFailure(reason, cause=Cause.LIMIT))
+
+    def fail_with(self, error: Exception) -> None:
+        """Note the error that the worker is about to be killed for, so that its request raises it."""
+        self._killed_for = error
 
     async def tell(self, request: m.OpenShell | m.Interrupt) -> None:
         """Send a request that has no answer."""
@@ -108,9 +116,10 @@ class Channel:
             self._on_first_reply()
         return cast(m.Reply, reply)
 
-    def _cause_of_death(self) -> TaskFailure:
-        if self._kill_reason:
-            return TaskFailure(self._kill_reason, cause=Cause.LIMIT)
+    def _cause_of_death(self) -> Exception:
+        if self._killed_for:
+            return self._killed_for
         if last_words := tail(self.sandboxed.error_output(), 1):
-            return WorkerDied(f"its worker died: {last_words}")
+            kind = WorkerDied if self._has_replied else SandboxDidNotStart
+            return kind(f"its worker died: {last_words}")
         return WorkerDied("its worker died")

@@ -12,6 +12,7 @@ from ramet.sandbox.backend import Backend, Load
 from ramet.sandbox.launch import launch
 from ramet.sandbox.limits import LimitMonitor, Overrun
 from ramet.sandbox.policy import Spec
+from ramet.supervisor.errors import first_exception, is_shortage
 from ramet.supervisor.home import ramet_home
 from ramet.supervisor.log import events as e
 from ramet.supervisor.settings.schema import Settings
@@ -51,7 +52,7 @@ class SandboxLauncher:
         """Watch limits and serve ports for as long as this is entered."""
         with closing(SlotNumbers(ramet_home() / "slots")) as self._numbers:
             async with trio.open_nursery() as self._nursery:
-                self._nursery.start_soon(self._limit_monitor.run)
+                self._nursery.start_soon(self._watch_limits)
                 yield
                 self._nursery.cancel_scope.cancel()
 
@@ -97,10 +98,19 @@ class SandboxLauncher:
                 egress = Egress(name, access, services_by_port, self._record)
                 listeners = [listener.dup() for listener in (*host_listeners, *sandboxed.listeners)]
                 if listeners:
-                    task = _EgressTask()
+                    task = _EgressTask(channel)
                     self._nursery.start_soon(task.serve, egress, listeners)
                     stack.push_async_callback(task.close)
                 yield RunningSandbox(worker=channel, egress=egress, slot=slot, ports=ports)
+
+    async def _watch_limits(self) -> None:
+        """Measure until cancelled. A round that the machine has no thread or descriptor for is left out."""
+        while True:
+            try:
+                await self._limit_monitor.run()
+            except Exception as error:
+                if not is_shortage(error):
+                    raise
 
     def _choose_ports(
         self, names: list[str], spec: Spec, access: e.Access, stack: AsyncExitStack
@@ -127,7 +137,8 @@ class _EgressTask:
     It runs in the launcher's nursery, since a sandbox outlives the cancel scope in which it is launched.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
         self._scope = trio.CancelScope()
         self._closed = trio.Event()
 
@@ -135,6 +146,10 @@ class _EgressTask:
         try:
             with self._scope:
                 await egress.serve(listeners)
+        except Exception as error:
+            # It is this sandbox that cannot go on, and not the session.
+            self._channel.fail_with(first_exception(error))
+            await self._channel.sandboxed.kill()
         finally:
             self._closed.set()
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from ramet.supervisor.scheduling.admission import free_memory
+from ramet.supervisor.worktrees.headroom import free_memory
 from support.people import needs_overlay
 from support.project import RAMET, until
 from support.standin import WAIT, shell, spawn

@@ -1,6 +1,7 @@
 """Runs `ramet` in forks of a process that has already imported it, since the tests start it a thousand times.
 
 A fork can be told to kill itself, with a real SIGKILL, just before or just after it writes its nth log record.
+The variable TEST_FAULTS, which faults.py describes, makes its calls fail.
 """
 
 import atexit
@@ -11,6 +12,7 @@ import importlib
 import json
 import os
 import pkgutil
+import runpy
 import signal
 import subprocess
 import sys
@@ -87,6 +89,8 @@ def _be_ramet(order):
         os.dup2(os.open(order["name"] + suffix, os.O_WRONLY), fd)
     if order["die_at"]:
         _arm(*order["die_at"])
+    if plan := os.environ.pop("TEST_FAULTS", None):
+        runpy.run_path(str(Path(__file__).with_name("faults.py")))["arm"](json.loads(plan))
     sys.argv = ["ramet", *order["args"]]
     try:
         main()
