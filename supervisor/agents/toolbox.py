@@ -13,15 +13,25 @@ import msgspec
 import trio
 
 from ramet.supervisor.agents.tools.context import ToolContext
-from ramet.supervisor.agents.tools.definition import Repeat, RepeatUnlessDone, Result, RunsIn, Tool, Writes, read_call
+from ramet.supervisor.agents.tools.definition import (
+    ApprovalRequest,
+    Repeat,
+    RepeatUnlessDone,
+    Result,
+    RunsIn,
+    Tool,
+    Writes,
+    read_call,
+)
 from ramet.supervisor.agents.tools.mcp import server_tool
 from ramet.supervisor.agents.tools.table import all_tools
+from ramet.supervisor.approvals.judge import Verdict, judge_name
 from ramet.supervisor.approvals.queue import ApprovalQueue
 from ramet.supervisor.errors import Denied
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.extensions.servers import Servers
 from ramet.supervisor.log import transcript as t
-from ramet.supervisor.text import one_line
+from ramet.supervisor.text import encodable, one_line
 
 INTERRUPTED = "Not run: a message interrupted you. Read it first."
 _UNKNOWN_OUTCOME = (
@@ -121,12 +131,19 @@ class Toolbox:
         )
         if veto:
             raise Denied(f"Not run: {veto}")
-        if tool.approval is None:
+        request = await tool.approval(self._context, arguments) if tool.approval else self._rule_against(call)
+        if request is None:
             return None
-        request = await tool.approval(self._context, arguments)
         return await self._approvals.clear(
             run.attempt, run.call_id, request.line, request.findings, run.wait_for_answer, request.access
         )
+
+    def _rule_against(self, call: t.ToolCall) -> ApprovalRequest | None:
+        """Return a request if an `ask` or `deny` rule names a tool that would otherwise need no approval."""
+        finding = judge_name(call.name, self._context.command_policy, danger=None)
+        if finding.by != "rule" or finding.verdict is Verdict.ALLOW:
+            return None
+        return ApprovalRequest(f"{call.name} {encodable(call.arguments)}", [finding])
 
     async def _ask_hooks_after(self, call: t.ToolCall, arguments: object, result: Result) -> str | None:
         run = self._run

@@ -123,7 +123,7 @@ class Tool(Generic[A]):
     runs_in: RunsIn
     writes: Writes
     repeat: Repeat | RepeatUnlessDone[A]
-    approval: Callable[[ToolContext, A], Awaitable[ApprovalRequest]] | None  # None if the sandbox is guard enough
+    approval: Callable[[ToolContext, A], Awaitable[ApprovalRequest]] | None  # None if only a rule can stop it
     handler: Callable[[ToolContext, A], Awaitable[Result]]
 
 

@@ -37,3 +37,10 @@ def test_the_manuals_one_file_adds_a_tool_which_only_agents_that_may_write_can_c
     assert project.files(done.json["branch"]) == {"touched"}
     assert "touch" not in model.seen("Read")[0].tools
     assert b"You have no tool" in model.seen("Read")[1].raw
+
+
+def test_a_deny_rule_stops_a_tool_that_needs_no_approval(project, model):
+    model.script("Work", call("subagent_spawn", objective="Help"), "Done.")
+    done = project.batch({"a": {"prompt": "Work"}}, rules={"deny": ["subagent_spawn"]})
+    assert list(done.states) == ["a"]
+    assert "Not run" in model.seen("Work")[1].news
