@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from ramet.supervisor.agents import prompt
+from ramet.supervisor.agents import asking_again, prompt
 from ramet.supervisor.agents.observers.scout import Scout
 from ramet.supervisor.agents.subagents import SubagentTools
 from ramet.supervisor.agents.toolbox import Toolbox
@@ -75,6 +75,28 @@ class Agent(ABC):
         for text in texts:
             self._transcript.append(t.UserSaid(text, inbox=self._conversation.inbox + 1, told=told))
         return texts
+
+    def _ask_again_if_flawed(self) -> None:
+        """Tell the agent if its last turn did not end well. Raise TaskFailure if it has had its chances."""
+        answer = self._conversation.answer
+        if answer.flaw:
+            self._transcript.append(asking_again.notice_after(answer.flaw, answer))
+
+    def _must_hear_of_no_change(self) -> bool:
+        """Return whether the agent would end, unwarned, without having touched files that it was meant to change."""
+        task = self._task
+        # The user reads an interactive lead's answer at once, and a lead's children may have made its changes.
+        if self._run.attempt.read_only or task.observer or task.interactive or task.children:
+            return False
+        answer = self._conversation.answer
+        return not answer.has_called and not answer.told_of_no_change
+
+    def _result(self) -> str:
+        """Return the last reply. One from before the notice that nothing has changed may be the real answer."""
+        answer = self._conversation.answer
+        if answer.earlier_text.strip() in answer.text or self._task.spec.output_schema is not None:
+            return answer.text
+        return f"{answer.earlier_text}\n\n{answer.text}"
 
     def _notify(self, text: str) -> None:
         self._transcript.append(t.UserSaid(prompt.from_ramet(text)))

@@ -5,7 +5,7 @@ from functools import partial
 import trio
 from trio.to_thread import run_sync
 
-from ramet.supervisor.agents import compaction, loop_detection
+from ramet.supervisor.agents import asking_again, compaction, loop_detection
 from ramet.supervisor.agents.agent import Agent, Equipment
 from ramet.supervisor.agents.prompt import system_prompt
 from ramet.supervisor.agents.toolbox import INTERRUPTED
@@ -21,7 +21,6 @@ from ramet.supervisor.models.sizes import size_of
 from ramet.supervisor.models.wire import REVISION
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.settings.choice import Choice
-from ramet.supervisor.text import one_line
 
 
 class BuiltInAgent(Agent):
@@ -49,17 +48,15 @@ class BuiltInAgent(Agent):
                 continue
             self._read_brief()
             self._read_inbox()
-            last = self._conversation.shown[-1]
-            if not isinstance(last, t.ModelReplied):
+            self._ask_again_if_flawed()
+            if not isinstance(self._conversation.shown[-1], t.ModelReplied):
                 await self._take_step()
-            elif last.stop == "refused":
-                raise TaskFailure(f"the model refused: {one_line(last.text, 300)}", cause=Cause.MODEL)
-            elif last.stop == "cut_off":
-                self._transcript.append(t.UserSaid("Your reply was cut off. Continue, in smaller steps."))
+            elif self._must_hear_of_no_change():
+                self._transcript.append(asking_again.NO_CHANGE)
             elif news := await self._subagents.before_finishing():
                 self._transcript.append(news)
             elif not self._run.inbox.unread:
-                return last.text
+                return self._result()
 
     async def _begin(self, schemas: tuple[t.ToolSchema, ...]) -> None:
         """Log the model, the system prompt and the tools if they have changed, and the objective if it is missing."""
@@ -120,7 +117,7 @@ class BuiltInAgent(Agent):
     async def _compact(self) -> None:
         """Ask the model for its notes, or compact with those it gave. One that calls a tool is asked once more."""
         replies = compaction.replies_to_request(self._conversation)
-        notes = next((reply.text for reply in replies if reply.text.strip() and reply.stop != "refused"), "")
+        notes = next((reply.text for reply in replies if reply.text.strip() and reply.stop in ("end", "cut_off")), "")
         if notes or len(replies) > 1 or (replies and not replies[0].calls):
             self._shrink(notes)
         else:
@@ -157,6 +154,8 @@ class BuiltInAgent(Agent):
         refusal = None
         if self._conversation.compacting:
             refusal = "Not run. Call no tool: reply with your notes."
+        elif not begun and self._conversation.answer.flaw:
+            refusal = "Not run: the reply that held this call did not end well."
         elif not begun and self._run.inbox.interrupted:
             refusal = INTERRUPTED
         elif not begun and self._has_unread_brief():

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from ramet.supervisor.agents.external.resolution import resolve_agent
+from ramet.supervisor.agents.external.adapter import Login
+from ramet.supervisor.agents.external.resolution import ResolvedAgent, resolve_agent
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.models.prices import ASSUMED, Pricing
@@ -47,10 +48,11 @@ def require_choice(settings: Settings, choice: Choice) -> list[str]:
     if not choice.is_external:
         endpoint = resolve(choice.model, settings.base_url, settings.models)
         require_permitted(settings, choice.model, [endpoint.url])
-        return [*_about_training(settings, choice.model or ""), *_about_price(settings, Pricing.of(endpoint))]
+        return [*_about_training(settings, choice.model or ""), *_about_price(Pricing.of(endpoint))]
     resolved = resolve_agent(settings, choice)
     require_permitted(settings, resolved.full_model, resolved.places)
     notices = [f"{resolved}.", *_about_training(settings, resolved.full_model or "")]
+    notices += _about_price_of_agent(settings, resolved)
     if choice.model and not resolved.model:
         notices.append(f"{choice.agent} uses its default model, since {choice.model} is not one of its vendor's.")
     if choice.meant and (hint := did_you_mean(choice.model or "", agent_names(settings), 0.8)):
@@ -73,15 +75,30 @@ def _about_training(settings: Settings, model: str) -> list[str]:
     return []
 
 
-def _about_price(settings: Settings, pricing: Pricing) -> list[str]:
-    # A server of the user's own is taken to be free, unless the user has set a budget in dollars.
-    price_matters = pricing.vendor or settings.max_cost != Settings().max_cost
-    if not price_matters or pricing.known:
+def _about_price(pricing: Pricing) -> list[str]:
+    """Return a notice if the budgets in dollars cannot hold as they are meant to."""
+    if pricing.known:
         return []
-    rate = "nothing"
+    effect = "max_cost and max_task_cost do not limit it"
     if pricing.vendor:
-        rate = f"${ASSUMED.input_price:g} for a million tokens in and ${ASSUMED.output_price:g} out"
+        effect = f"max_cost counts ${ASSUMED.input_price:g} for a million tokens in and ${ASSUMED.output_price:g} out"
     return [
-        f"The price of {pricing.full_name} is not known, so max_cost counts {rate}. "
+        f"The price of {pricing.full_name} is not known, so {effect}. "
         f'Give input_price and output_price under [models."{pricing.full_name}"].'
     ]
+
+
+def _about_price_of_agent(settings: Settings, resolved: ResolvedAgent) -> list[str]:
+    if isinstance(resolved.access, Login):
+        return [
+            f"{resolved.name} is on a login, so max_cost and max_task_cost do not limit it, "
+            "and the other budgets are checked only between its turns."
+        ]
+    if resolved.model:
+        return _about_price(Pricing.on_route(resolved.access, resolved.model, settings.models))
+    if resolved.access.own_server:
+        return [
+            f"max_cost and max_task_cost limit {resolved.name} only if the model that it chooses has a price. "
+            "Name its model, and give input_price and output_price under [models.NAME]."
+        ]
+    return []

@@ -1,13 +1,20 @@
 """The records of an attempt's own file, and the conversation that is folded from them."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
 from ramet.supervisor.log.events import Record, Usage
 
-Stop = Literal["end", "cut_off", "refused"]
+Stop = Literal["end", "cut_off", "refused", "broken"]
+
+
+class Ending(NamedTuple):
+    """How a turn ended. Only `end` is a good ending, and `why` says what was wrong with any other."""
+
+    stop: Stop
+    why: str = ""
 
 
 class ToolSchema(Struct, frozen=True):
@@ -47,6 +54,7 @@ class UserSaid(Record, frozen=True):
     briefed: int = 0  # the attempt whose brief this is
     told: bool = False  # another vendor's agent got it with a tool's result, and not as its next prompt
     compacting: bool = False  # it asks for the summary that is to replace the conversation
+    about: Literal["cut_off", "broken", "no_change"] | None = None  # the fault of the last reply, which this tells of
 
 
 class Compacted(Record, frozen=True):
@@ -71,6 +79,7 @@ class ModelReplied(Record, frozen=True):
     stop: Stop
     usage: Usage
     blocks: tuple[dict[str, Any], ...] = ()  # the provider's own form, where it must be passed back intact
+    why: str = ""  # what was wrong with it, unless `stop` is "end"
 
 
 class ModelFailed(Record, frozen=True):
@@ -151,6 +160,8 @@ class TurnEnded(Record, frozen=True):
     """Another vendor's agent ends its turn."""
 
     reply: str
+    stop: Stop = "end"
+    why: str = ""  # what was wrong with the turn, unless `stop` is "end"
 
 
 class ModelRelayed(Record, frozen=True):
@@ -174,7 +185,6 @@ class Thread:
     untold: list[str] = field(default_factory=list)  # messages that it has not yet shown to have read
     offered: int = 0  # how many of those its current turn began with
     in_turn: bool = False
-    reply: str = ""
 
     def apply(self, step: Step) -> None:
         match step:
@@ -187,10 +197,75 @@ class Thread:
                 self.offered = len(self.untold)
             case TurnEnded():
                 self.in_turn = False
-                self.reply = step.reply
         if isinstance(step, ModelReplied | TurnEnded):
             del self.untold[: self.offered]
             self.offered = 0
+
+
+@dataclass
+class Answer:
+    """How far an agent of either kind has got with ending a turn well."""
+
+    text: str = ""  # the last reply that ended well, with all of its parts
+    flaw: Ending | None = None  # of the last turn, until the agent has been asked again
+    continuations: int = 0  # these two count the times in a row that it has been asked again
+    repeats: int = 0
+    has_called: bool = False  # it has called a tool at some time
+    told_of_no_change: bool = False
+    earlier_text: str = ""  # what it had replied by then, unless it has gone on to call a tool
+    _parts: list[str] = field(default_factory=list)
+    _is_guest: bool = False  # the replies are those within a turn of another vendor's agent
+
+    def apply(self, step: Step) -> None:
+        match step:
+            case UserSaid():
+                self._hear(step)
+            case ModelCalled() | TurnStarted():
+                self.flaw = None
+                self._is_guest = isinstance(step, TurnStarted)
+            case ModelReplied():
+                self._add_reply(step)
+            case TurnEnded():
+                self._end_turn(Ending(step.stop, step.why), step.reply)
+
+    def _hear(self, said: UserSaid) -> None:
+        if said.about == "cut_off":
+            self.continuations += 1
+        elif said.about == "broken":
+            self.repeats += 1
+        elif said.about == "no_change":
+            self.told_of_no_change = True
+            self.earlier_text = self.text
+        if said.inbox or said.briefed:
+            self.continuations = 0
+            self.repeats = 0
+        if said.briefed:
+            self._parts.clear()
+            self.earlier_text = ""
+        # A message may change the mind of a model that has refused.
+        answers_refusal = said.inbox and self.flaw and self.flaw.stop == "refused"
+        if said.about or said.briefed or answers_refusal:
+            self.flaw = None
+
+    def _add_reply(self, reply: ModelReplied) -> None:
+        if reply.calls and reply.stop == "end":
+            self.has_called = True
+            self.earlier_text = ""
+            self._parts.clear()
+        if not self._is_guest:
+            # The words that go with a tool call are no part of a report.
+            self._end_turn(Ending(reply.stop, reply.why or reply.text), "" if reply.calls else reply.text)
+
+    def _end_turn(self, ending: Ending, text: str) -> None:
+        if ending.stop == "end":
+            self.text = "".join([*self._parts, text])
+            self._parts.clear()
+            self.continuations = 0
+            self.repeats = 0
+            return
+        self.flaw = ending
+        if ending.stop == "cut_off":
+            self._parts.append(text)
 
 
 @dataclass
@@ -206,6 +281,7 @@ class Conversation:
     briefed: int = 0
     reported: set[str] = field(default_factory=set)
     thread: Thread = field(default_factory=Thread)
+    answer: Answer = field(default_factory=Answer)
     started_at: int = 0  # the turns before `start` may be another model's
     compacted: Compacted | None = None
     hidden: int = 0  # how many turns that summary stands for
@@ -220,6 +296,8 @@ class Conversation:
 
     def apply(self, step: Step) -> None:
         self.thread.apply(step)
+        if not self.compacting:
+            self.answer.apply(step)
         match step:
             case AgentStarted():
                 self.start = step

@@ -8,11 +8,10 @@ import openai
 from openai.types.chat import ChatCompletionChunk
 from openai.types.chat.chat_completion_chunk import ChoiceDelta, ChoiceDeltaToolCall
 
-from ramet.supervisor.log.transcript import ModelReplied, Stop, ToolCall
+from ramet.supervisor.log.transcript import ToolCall
 from ramet.supervisor.models import provider_errors, wire
 from ramet.supervisor.models.openai_client import OpenAIClient, usage_from
 
-_STOPS: dict[str, Stop] = {"length": "cut_off", "content_filter": "refused"}
 # Where compatible servers put a model's reasoning. Several refuse a tool's result unless it comes back.
 _REASONING = ("reasoning_content", "reasoning", "reasoning_details")
 
@@ -20,9 +19,9 @@ _REASONING = ("reasoning_content", "reasoning", "reasoning_details")
 class ChatClient(OpenAIClient):
     """Makes calls to a Chat Completions API."""
 
-    async def reply(self, request: bytes, progress: wire.Progress) -> ModelReplied:
+    async def reply(self, request: bytes, progress: wire.Progress) -> wire.Received:
         reply = _Reply(progress)
-        await self._stream("/chat/completions", request, openai.AsyncStream[ChatCompletionChunk], reply.add)
+        await self._stream("/chat/completions", request, openai.AsyncStream[ChatCompletionChunk], progress, reply.add)
         return reply.finished()
 
 
@@ -43,7 +42,7 @@ class _Reply:
         self._calls: list[_Call] = []
         self._open: dict[int, _Call] = {}
         self._finish: str | None = None
-        self._refused = False
+        self._refusal = ""
 
     def add(self, chunk: ChatCompletionChunk) -> None:
         self._progress.begin()
@@ -57,7 +56,7 @@ class _Reply:
     def _add_delta(self, delta: ChoiceDelta) -> None:
         self._progress.add_text(str(delta.content or delta.refusal or ""))
         if delta.refusal:
-            self._refused = True
+            self._refusal += str(delta.refusal)
         for name in _REASONING:
             if more := getattr(delta, name, None):
                 self._add_reasoning(name, more)
@@ -66,8 +65,9 @@ class _Reply:
 
     def _add_reasoning(self, name: str, more: Any) -> None:
         """Add to one field of reasoning, which is text or a list of parts."""
-        if isinstance(more, str):
-            self._progress.count_output(more)
+        # A list of parts usually repeats the text of another field.
+        if isinstance(more, str) or self._reasoning.keys() <= {name}:
+            self._progress.count_output(str(more))
         if name in self._reasoning:
             more = self._reasoning[name] + more
         self._reasoning[name] = more
@@ -85,14 +85,14 @@ class _Reply:
             call.arguments += piece.function.arguments or ""
             self._progress.count_output(piece.function.arguments or "")
 
-    def finished(self) -> ModelReplied:
+    def finished(self) -> wire.Received:
         if self._finish is None:
             raise provider_errors.unfinished()
         calls = tuple(ToolCall(str(call.id), str(call.name), call.arguments) for call in self._calls)
-        stop: Stop = "refused" if self._refused else _STOPS.get(self._finish, "end")
+        finish = "refusal" if self._refusal else str(self._finish)
         signed = {str(call.id): {"extra_content": call.signature} for call in self._calls if call.signature}
         blocks: tuple[dict[str, Any], ...] = ()
         if self._reasoning or signed:
             blocks = ({"type": "chat", "message": self._reasoning, "calls": signed},)
         text = "".join(self._progress.text)
-        return ModelReplied(text=text, calls=calls, stop=stop, usage=self._progress.usage, blocks=blocks)
+        return wire.Received(text=text, calls=calls, blocks=blocks, finish=finish, explanation=self._refusal)

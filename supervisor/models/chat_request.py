@@ -44,7 +44,10 @@ def _message(turn: Turn) -> "ChatCompletionMessageParam":
 def _assistant_message(reply: ModelReplied) -> "ChatCompletionAssistantMessageParam":
     # This block holds what the server added to its reply and wants back, such as reasoning and signatures.
     extras: dict[str, Any] = next((block for block in reply.blocks if block["type"] == "chat"), {})
-    message: dict[str, Any] = {"role": "assistant", "content": reply.text, **extras.get("message", {})}
+    text = reply.text
+    if reply.stop == "broken" and not text.strip():
+        text = "(no reply)"  # since several servers refuse an empty message
+    message: dict[str, Any] = {"role": "assistant", "content": text, **extras.get("message", {})}
     if reply.calls:
         extras_by_call = extras.get("calls", {})
         message["tool_calls"] = [_tool_call(call) | extras_by_call.get(call.id, {}) for call in reply.calls]

@@ -17,15 +17,16 @@ from msgspec.structs import replace
 from ramet.supervisor.errors import Cause, TaskFailure, Unavailable
 from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.keys import without_key
-from ramet.supervisor.log.transcript import ModelCalled, ModelFailed, ModelReplied
+from ramet.supervisor.log.transcript import Conversation, ModelCalled, ModelFailed, ModelReplied
 from ramet.supervisor.log.transcript_file import Transcript
+from ramet.supervisor.models.endings import judge
 from ramet.supervisor.models.endpoint import Endpoint
 from ramet.supervisor.models.limiter import Limiter
 from ramet.supervisor.models.metering import HeldUp, Meter, MeteredCall, ignore_waits
 from ramet.supervisor.models.prices import Pricing
 from ramet.supervisor.models.provider_errors import CROWDED, OUT_OF_CREDIT, RATE_LIMITED, TOO_LONG
 from ramet.supervisor.models.sizes import BYTES_PER_TOKEN, size_of, tokens_in
-from ramet.supervisor.models.wire import Client, ModelError, Progress, build_request
+from ramet.supervisor.models.wire import Client, ModelError, Progress, Received, build_request
 from ramet.supervisor.text import span
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class Gateway:
         self._down: set[Endpoint] = set()
         self._chat_only: set[Endpoint] = set()
         self._connecting = trio.Lock()
-        self._http: httpx2.AsyncClient | None = None
+        self._http: dict[str, httpx2.AsyncClient] = {}
 
     def limiter(self, url: str) -> Limiter:
         """Return the limiter of the host in `url`."""
@@ -150,7 +151,7 @@ class Gateway:
             request = build_request(transcript.conversation)
             await transcript.record(ModelCalled(hashlib.sha256(request).hexdigest()))
             try:
-                reply = await client.reply(request, progress)
+                received = await client.reply(request, progress)
             except BaseException as error:
                 if progress.has_begun:
                     call.settle(progress.usage, progress.output_bytes, broken=True)
@@ -158,6 +159,7 @@ class Gateway:
                     transcript.append(ModelFailed(explain(error, endpoint)))
                     _slow_down_if_crowded(call, error, backoff)
                 raise
+            reply = _judged(received, progress.usage, transcript.conversation)
             # Some servers send a reply, or a part of it, in one piece that the progress does not show.
             output_bytes = max(progress.output_bytes, tokens_in(reply) * BYTES_PER_TOKEN)
             reply = replace(reply, usage=call.settle(reply.usage, output_bytes))
@@ -191,19 +193,17 @@ class Gateway:
                 )
         return self._clients[endpoint]
 
-    def http(self) -> "httpx2.AsyncClient":
-        """Return the HTTP client that passes on the calls of other vendors' agents."""
-        import httpx2
+    def http(self, url: str) -> "httpx2.AsyncClient":
+        """Return the HTTP client that passes on the calls of other vendors' agents to `url`."""
+        from ramet.supervisor.models.connection import connect
 
-        if self._http is None:
-            self._http = httpx2.AsyncClient(
-                timeout=httpx2.Timeout(self._stall, connect=30), limits=httpx2.Limits(max_connections=None)
-            )
-        return self._http
+        if url not in self._http:
+            self._http[url] = connect(url, self._stall)
+        return self._http[url]
 
     async def aclose(self) -> None:
-        if self._http:
-            await self._http.aclose()
+        for http in self._http.values():
+            await http.aclose()
         for client in self._clients.values():
             await client.aclose()
 
@@ -227,6 +227,20 @@ def explain(error: ModelError, endpoint: Endpoint) -> str:
     else:
         return reason
     return f"{reason.rstrip('.')}. {hint}"
+
+
+def _judged(received: Received, usage: Usage, conversation: Conversation) -> ModelReplied:
+    assert conversation.start
+    ending = judge(
+        received.finish,
+        received.text,
+        has_calls=bool(received.calls),
+        explanation=received.explanation,
+        tools=[tool.name for tool in conversation.start.tools],
+    )
+    return ModelReplied(
+        text=received.text, calls=received.calls, stop=ending.stop, usage=usage, blocks=received.blocks, why=ending.why
+    )
 
 
 def _backoff(earlier_tries: int) -> float:

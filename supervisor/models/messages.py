@@ -6,18 +6,13 @@ import anthropic
 from anthropic.types import MessageDeltaUsage, RawContentBlockDelta, RawMessageStreamEvent
 from anthropic.types import Usage as StartUsage
 
-from ramet.supervisor.log.transcript import ModelReplied, Stop, ToolCall
+from ramet.supervisor.log.transcript import ToolCall
 from ramet.supervisor.models import provider_errors, wire
+from ramet.supervisor.models.connection import connect
 from ramet.supervisor.models.endpoint import Endpoint
 from ramet.supervisor.models.json_text import json_object, serialise
-from ramet.supervisor.models.usage import read_usage
+from ramet.supervisor.models.usage import as_count, read_usage
 
-_STOPS: dict[str, Stop] = {
-    "max_tokens": "cut_off",
-    "model_context_window_exceeded": "cut_off",
-    "pause_turn": "cut_off",
-    "refusal": "refused",
-}
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -27,10 +22,13 @@ class MessagesClient:
     def __init__(self, endpoint: Endpoint, stall: float) -> None:
         self._stall = stall
         self._sdk = anthropic.AsyncAnthropic(
-            api_key=endpoint.key, max_retries=0, timeout=anthropic.Timeout(stall, pool=None)
+            api_key=endpoint.key,
+            max_retries=0,
+            timeout=anthropic.Timeout(stall, pool=None),
+            http_client=connect(endpoint.url, stall, follow_redirects=True),
         )
 
-    async def reply(self, request: bytes, progress: wire.Progress) -> ModelReplied:
+    async def reply(self, request: bytes, progress: wire.Progress) -> wire.Received:
         reply = _Reply(progress)
         try:
             stream = await self._sdk.post(
@@ -41,10 +39,10 @@ class MessagesClient:
                 stream_cls=anthropic.AsyncStream[RawMessageStreamEvent],
             )
             async with stream:
-                await wire.drain(stream, self._stall, reply.add)
+                await wire.drain(stream, self._stall, progress, reply.add)
         except anthropic.APIStatusError as error:
             raise provider_errors.refusal(error.status_code, error.response.headers, error.body) from error
-        except (anthropic.APIError, ValueError, TypeError, AttributeError, KeyError) as error:
+        except (anthropic.APIError, ValueError, TypeError, AttributeError, KeyError, RecursionError) as error:
             raise provider_errors.broken(error) from error
         return reply.finished()
 
@@ -61,6 +59,7 @@ class _Reply:
         self._arguments: dict[int, str] = {}
         self._counts: dict[str, int] = {}
         self._stop: str | None = None
+        self._explanation = ""
 
     def add(self, event: RawMessageStreamEvent) -> None:
         self._progress.begin()
@@ -70,6 +69,8 @@ class _Reply:
         elif event.type == "message_delta":
             self._count(event.usage, (*_INPUT_COUNTS, "output_tokens"))
             self._stop = event.delta.stop_reason or self._stop
+            if details := event.delta.stop_details:
+                self._explanation = str(details.explanation or details.category or "")
         elif event.type == "content_block_start":
             self._blocks[event.index] = event.content_block.to_dict(exclude_none=True)
         elif event.type == "content_block_delta":
@@ -93,10 +94,10 @@ class _Reply:
         for name in names:
             number = getattr(usage, name, None)
             if number is not None:
-                self._counts[name] = int(number)
+                self._counts[name] = as_count(number)
         self._progress.usage = read_usage(self._counts)
 
-    def finished(self) -> ModelReplied:
+    def finished(self) -> wire.Received:
         if self._stop is None:
             raise provider_errors.unfinished()
         calls = []
@@ -105,7 +106,13 @@ class _Reply:
                 arguments = self._arguments.get(index) or serialise(block.get("input", {})).decode()
                 block["input"] = json_object(arguments) or {}
                 calls.append(ToolCall(block["id"], block["name"], arguments))
-        blocks = tuple(self._blocks.values())
+        blocks = tuple(block for block in self._blocks.values() if not self._is_unfinished_thinking(block))
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
-        stop = _STOPS.get(self._stop, "end")
-        return ModelReplied(text=text, calls=tuple(calls), stop=stop, usage=self._progress.usage, blocks=blocks)
+        return wire.Received(
+            text=text, calls=tuple(calls), blocks=blocks, finish=str(self._stop), explanation=self._explanation
+        )
+
+    def _is_unfinished_thinking(self, block: dict[str, Any]) -> bool:
+        """Return whether the reply stopped in this block before it was signed. The API would not take it back."""
+        is_last = block is next(reversed(self._blocks.values()))
+        return is_last and block["type"] == "thinking" and not block.get("signature")

@@ -48,6 +48,9 @@ class MeteredCall:
     def settle(self, reported: Usage, output_bytes: int, *, broken: bool = False) -> Usage:
         """Note that a reply arrived, or a part of one if `broken`. Return its usage, complete and priced."""
         estimate = Usage(self._prompt_tokens, tokens_for(output_bytes))
+        if broken and reported.output_tokens < estimate.output_tokens:
+            # The reply has gone on since that was reported.
+            reported = replace(reported, output_tokens=estimate.output_tokens)
         self.bill = self._pricing.bill(self._attempt, _completed(reported, estimate), broken=broken)
         if not broken:
             self._limiter.served()

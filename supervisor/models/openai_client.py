@@ -9,18 +9,20 @@ from msgspec.structs import replace
 
 from ramet.supervisor.log.events import Usage
 from ramet.supervisor.models import provider_errors, wire
+from ramet.supervisor.models.connection import connect
 from ramet.supervisor.models.endpoint import Endpoint
+from ramet.supervisor.models.usage import as_count
 
 
 def usage_from(input_tokens: int | None, output_tokens: int | None, cache_details: Any) -> Usage:
     """Return the usage in either API's counts, any of which a compatible server may leave out."""
-    usage = Usage(int(input_tokens or 0), int(output_tokens or 0))
+    usage = Usage(as_count(input_tokens), as_count(output_tokens))
     if not cache_details:
         return usage
     return replace(
         usage,
-        cache_read_tokens=int(cache_details.cached_tokens or 0),
-        cache_write_tokens=int(cache_details.cache_write_tokens or 0),
+        cache_read_tokens=as_count(cache_details.cached_tokens),
+        cache_write_tokens=as_count(cache_details.cache_write_tokens),
     )
 
 
@@ -34,6 +36,7 @@ class OpenAIClient:
             base_url=endpoint.base_url,
             max_retries=0,
             timeout=openai.Timeout(stall, pool=None),
+            http_client=connect(endpoint.url, stall, follow_redirects=True),
         )
         self._headers: dict[str, str | openai.Omit] = {}
         if endpoint.base_url:
@@ -42,7 +45,9 @@ class OpenAIClient:
             self._headers = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *custom], openai.omit)
             self._headers["Authorization"] = f"Bearer {endpoint.key}" if endpoint.key else openai.omit
 
-    async def _stream(self, path: str, request: bytes, events: Any, add: Callable[[Any], None]) -> None:
+    async def _stream(
+        self, path: str, request: bytes, events: Any, progress: wire.Progress, add: Callable[[Any], None]
+    ) -> None:
         try:
             stream = await self._sdk.post(
                 path,
@@ -53,14 +58,14 @@ class OpenAIClient:
                 stream_cls=events,
             )
             async with stream:
-                await wire.drain(stream, self._stall, add)
+                await wire.drain(stream, self._stall, progress, add)
         except openai.APIStatusError as error:
             raise provider_errors.refusal(error.status_code, error.response.headers, error.body) from error
         except openai.APIError as error:
             if error.body:
                 raise provider_errors.refusal(provider_errors.IN_STREAM, {}, error.body) from error
             raise provider_errors.broken(error) from error
-        except (ValueError, TypeError, AttributeError, KeyError) as error:
+        except (ValueError, TypeError, AttributeError, KeyError, RecursionError) as error:
             raise provider_errors.broken(error) from error
 
     async def aclose(self) -> None:

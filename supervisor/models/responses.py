@@ -5,7 +5,7 @@ from typing import Any, cast
 import openai
 from openai.types.responses import Response, ResponseStreamEvent
 
-from ramet.supervisor.log.transcript import ModelReplied, Stop, ToolCall
+from ramet.supervisor.log.transcript import ToolCall
 from ramet.supervisor.models import provider_errors, wire
 from ramet.supervisor.models.openai_client import OpenAIClient, usage_from
 
@@ -16,9 +16,9 @@ _TRANSIENT_CODES = (None, "server_error", "rate_limit_exceeded")
 class ResponsesClient(OpenAIClient):
     """Makes calls to OpenAI's Responses API."""
 
-    async def reply(self, request: bytes, progress: wire.Progress) -> ModelReplied:
+    async def reply(self, request: bytes, progress: wire.Progress) -> wire.Received:
         reply = _Reply(progress)
-        await self._stream("/responses", request, openai.AsyncStream[ResponseStreamEvent], reply.add)
+        await self._stream("/responses", request, openai.AsyncStream[ResponseStreamEvent], progress, reply.add)
         return reply.finished()
 
 
@@ -28,19 +28,19 @@ class _Reply:
     def __init__(self, progress: wire.Progress) -> None:
         self._progress = progress
         self._items: list[dict[str, Any]] = []
-        self._reply: ModelReplied | None = None
+        self._reply: wire.Received | None = None
 
     def add(self, event: ResponseStreamEvent) -> None:
         if event.type not in _BEFORE_THE_PROMPT_IS_READ:
             self._progress.begin()
         if event.type == "response.output_text.delta":
             self._progress.add_text(event.delta)
-        elif event.type == "response.function_call_arguments.delta":
-            self._progress.count_output(event.delta)
+        elif event.type.endswith(".delta"):  # of a tool's arguments, of reasoning or of a refusal
+            self._progress.count_output(str(getattr(event, "delta", "")))
         elif event.type == "response.output_item.done":
             self._items.append(event.item.to_dict(exclude_none=True))
         elif event.type == "response.completed" or event.type == "response.incomplete":
-            self._end(event.response)
+            self._end(event.response, event.type.removeprefix("response."))
         elif event.type == "response.failed":
             self._count(event.response)
             raise _failure(event.response.error)
@@ -51,7 +51,7 @@ class _Reply:
         if usage := response.usage:
             self._progress.usage = usage_from(usage.input_tokens, usage.output_tokens, usage.input_tokens_details)
 
-    def _end(self, response: Response) -> None:
+    def _end(self, response: Response, status: str) -> None:
         self._count(response)
         items = self._items or [item.to_dict(exclude_none=True) for item in response.output or ()]
         parts = [part for item in items if item["type"] == "message" for part in cast(Any, item["content"])]
@@ -60,14 +60,18 @@ class _Reply:
             for item in items
             if item["type"] == "function_call"
         )
-        stop: Stop = "cut_off" if response.status == "incomplete" else "end"
-        filtered = response.incomplete_details and response.incomplete_details.reason == "content_filter"
-        if filtered or any(part["type"] == "refusal" for part in parts):
-            stop = "refused"
+        finish = str(response.status or status)
+        if response.incomplete_details and response.incomplete_details.reason:
+            finish = str(response.incomplete_details.reason)
+        refusals = [part.get("refusal") or "" for part in parts if part["type"] == "refusal"]
+        if refusals:
+            finish = "refusal"
         text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
-        self._reply = ModelReplied(text=text, calls=calls, stop=stop, usage=self._progress.usage, blocks=tuple(items))
+        self._reply = wire.Received(
+            text=text, calls=calls, blocks=tuple(items), finish=finish, explanation="".join(refusals)
+        )
 
-    def finished(self) -> ModelReplied:
+    def finished(self) -> wire.Received:
         if self._reply is None:
             raise provider_errors.unfinished()
         return self._reply

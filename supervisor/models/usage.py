@@ -1,6 +1,7 @@
 """Reading the tokens of a call from the provider's own reply, in any of the APIs, as it passes through."""
 
 import json
+import re
 from collections import Counter
 from contextlib import suppress
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from ramet.supervisor.log.events import Usage
 from ramet.supervisor.models.sizes import bytes_in
 
-_MAX_KEPT_BYTES = 32 << 20
+_MAX_KEPT_BYTES = 64 << 20
 _LARGEST_COUNT = 1 << 40
 _INPUT = ("input_tokens", "prompt_tokens", "promptTokenCount", "toolUsePromptTokenCount")
 _OUTPUT = ("output_tokens", "completion_tokens", "candidatesTokenCount", "thoughtsTokenCount")
@@ -21,12 +22,17 @@ _CACHED = (
 # The fields in which the APIs put what a model writes: as text, or as the object that holds a tool's arguments.
 _TEXT_FIELDS = {"text", "content", "delta", "refusal", "thinking", "reasoning", "reasoning_content", "partial_json"}
 _ARGUMENT_FIELDS = {"arguments", "input", "args"}
+_FINISH = re.compile(
+    rb'"(?:finish_reason|stop_reason|finishReason)": ?"([\w-]{1,100})"'
+    rb'|"type": ?"response\.(completed|incomplete|failed)"'
+)
 
 
 class UsageReader:
     """Is fed the bytes of one reply, and says at any point what they show of its usage."""
 
     def __init__(self, *, streamed: bool) -> None:
+        self.finish = ""  # the finish reason, once a stream has given one
         self._streamed = streamed
         self._rest = bytearray()  # a stream's unfinished line, or all of a plain reply
         self._counts: dict[str, Any] = {}
@@ -60,6 +66,8 @@ class UsageReader:
         return max(sizes.values(), default=0)
 
     def _add_event(self, text: bytearray) -> None:
+        if not self.finish and (found := _FINISH.search(text)):
+            self.finish = (found[1] or found[2]).decode()
         if b'"usage' in text:
             self._note_counts(text)
         self._event_bytes += len(text)
@@ -131,6 +139,12 @@ def count_in(counts: object, *paths: str) -> int:
         value = counts
         for name in path.split("."):
             value = value.get(name) if isinstance(value, dict) else None
-        if isinstance(value, int) and 0 < value < _LARGEST_COUNT:
-            total += value
+        total += as_count(value)
     return total
+
+
+def as_count(value: object) -> int:
+    """Return the number of tokens that a provider reports, or zero for what cannot be one."""
+    if isinstance(value, int | float) and 0 < value < _LARGEST_COUNT:
+        return int(value)
+    return 0

@@ -1,13 +1,13 @@
 """What the three APIs have in common: how a request is built, and how its reply is followed."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from typing import Any, Protocol
 
 import trio
 
 from ramet.supervisor.log.events import Usage
-from ramet.supervisor.log.transcript import Conversation, ModelReplied
+from ramet.supervisor.log.transcript import Conversation, ToolCall
 from ramet.supervisor.models import chat_request, messages_request, responses_request
 from ramet.supervisor.models.sizes import bytes_in
 
@@ -20,7 +20,8 @@ _REQUEST_BUILDERS: dict[str, Callable[[Conversation], bytes]] = {
     "responses": responses_request.build,
 }
 
-E = TypeVar("E")
+# A stream that breaks off this far into an event has carried more than keep-alives.
+_LONG_EVENT_BYTES = 256 << 10
 
 
 @dataclass
@@ -46,6 +47,17 @@ class Progress:
         self.output_bytes += bytes_in(piece)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Received:
+    """A whole reply, before it is judged."""
+
+    text: str
+    calls: tuple[ToolCall, ...]
+    blocks: tuple[dict[str, Any], ...]
+    finish: str  # the provider's own word for why it ended
+    explanation: str = ""  # of a refusal
+
+
 class ModelError(Exception):
     """The failure of one try at a model call. It is `transient` if the same request may succeed later."""
 
@@ -59,7 +71,7 @@ class ModelError(Exception):
 class Client(Protocol):
     """A connection to one endpoint, through the SDK of its API."""
 
-    async def reply(self, request: bytes, progress: Progress) -> ModelReplied:
+    async def reply(self, request: bytes, progress: Progress) -> Received:
         """Send the request once, and read the whole stream."""
 
     async def aclose(self) -> None: ...
@@ -71,13 +83,24 @@ def build_request(conversation: Conversation) -> bytes:
     return _REQUEST_BUILDERS[conversation.start.api](conversation)
 
 
-async def drain(stream: AsyncIterator[E], stall: float, add: Callable[[E], None]) -> None:
-    """Pass each event to `add`. The SDKs swallow keep-alives, so a stream of nothing else counts as stalled too."""
-    while True:
-        with trio.move_on_after(stall) as silence:
-            event = await anext(stream, None)
-        if silence.cancelled_caught:
-            raise ModelError("the stream stalled", transient=True)
-        if event is None:
-            return
-        add(event)
+async def drain(stream: Any, stall: float, progress: Progress, add: Callable[[Any], None]) -> None:
+    """Pass each event of an SDK's stream to `add`.
+
+    The SDKs swallow keep-alives, so a stream of nothing else counts as stalled too.
+    """
+    bytes_in_events = 0
+    try:
+        while True:
+            with trio.move_on_after(stall) as silence:
+                event = await anext(stream, None)
+            if silence.cancelled_caught:
+                raise ModelError("the stream stalled", transient=True)
+            if event is None:
+                return
+            bytes_in_events = stream.response.num_bytes_downloaded
+            add(event)
+    finally:
+        unfinished_bytes = stream.response.num_bytes_downloaded - bytes_in_events
+        if unfinished_bytes > _LONG_EVENT_BYTES:
+            progress.begin()
+            progress.output_bytes += unfinished_bytes

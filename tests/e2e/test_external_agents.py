@@ -78,6 +78,7 @@ def test_with_a_login_a_child_gets_that_one_alone_and_cannot_renew_it(project):
         assert "REFRESH" not in got
     assert [row["usage"]["input_tokens"] for row in done.json["tasks"]] == [400, 400, 400, 100]
     assert "claude gets the login in" in done.err
+    assert "claude is on a login, so max_cost and max_task_cost do not limit it" in done.err
     assert not [path for path in project.state.rglob("*") if path.is_file() and b"-access" in path.read_bytes()]
     assert "claude setup-token" in project.ramet("doctor").out
 
@@ -233,8 +234,8 @@ def test_a_server_that_counts_nothing_is_held_to_the_budget_by_estimate(project,
 def test_what_an_agent_on_a_login_does_not_report_is_estimated(project, ending):
     *work, _ = (tapes.FOLDER / "claude.jsonl").read_text().splitlines()
     results = {
-        "no usage": {"type": "result", "result": "All done."},
-        "input only": {"type": "result", "result": "All done.", "usage": {"input_tokens": 12345}},
+        "no usage": {"type": "result", "subtype": "success", "result": "All done."},
+        "input only": {"type": "result", "subtype": "success", "result": "All done.", "usage": {"input_tokens": 12345}},
         "crash": {"type": "system"},
     }
     install(project, "claude", "\n".join([*work, json.dumps(results[ending])]))

@@ -22,11 +22,6 @@ from ramet.supervisor.models.usage import count_in
 
 _VERSION = 1
 _METHOD_NOT_FOUND = -32601
-_STOPS = {
-    "refusal": "its model refused",
-    "max_tokens": "it ran out of tokens",
-    "max_turn_requests": "it ran out of turns",
-}
 
 
 class Acp(AgentProtocol):
@@ -85,7 +80,7 @@ class Acp(AgentProtocol):
         elif method == "initialize":
             yield from self._open_session(result)
         elif method == "session/prompt":
-            yield Ended(_stop_error(str(result.get("stopReason"))), _usage(result.get("usage")))
+            yield Ended(None, _usage(result.get("usage")), finish=str(result.get("stopReason") or ""))
         else:
             if not self._session:
                 yield from self._on_session_opened(result)
@@ -151,7 +146,8 @@ class Acp(AgentProtocol):
             yield Returned(call_id, output, failed=status == "failed")
 
     def _flush(self) -> Iterator[Said]:
-        if text := "".join(self._text).strip():
+        text = "".join(self._text)
+        if text.strip():
             yield Said(text)
         self._text.clear()
 
@@ -178,13 +174,6 @@ def _error_text(error: object) -> str:
     if error.get("data"):
         text += f" {json.dumps(error['data'])}"
     return text
-
-
-def _stop_error(reason: str) -> str | None:
-    """Return what went wrong in a turn that stopped for `reason`, or None if it ended well."""
-    if reason == "end_turn":
-        return None
-    return _STOPS.get(reason, f"it stopped: {reason}")
 
 
 def _usage(counts: object) -> Usage:

@@ -9,18 +9,18 @@ directly, so its usage is counted once for each turn.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import trio
 from msgspec.structs import replace
 
-from ramet.supervisor.agents import prompt
+from ramet.supervisor.agents import asking_again, prompt
 from ramet.supervisor.agents.agent import Agent, Equipment
 from ramet.supervisor.agents.external.adapter import TOOL_SECONDS
 from ramet.supervisor.agents.external.failures import failure_from
 from ramet.supervisor.agents.external.model_proxy import ModelProxy
 from ramet.supervisor.agents.external.process import Process
-from ramet.supervisor.agents.external.protocol import Ended, Opened, Report, Said
+from ramet.supervisor.agents.external.protocol import Called, Ended, Opened, Report, Said
 from ramet.supervisor.agents.external.report_log import ReportLog, reply_record
 from ramet.supervisor.agents.external.resolution import ResolvedAgent
 from ramet.supervisor.agents.external.sandbox_setup import AgentSandboxSetup
@@ -29,6 +29,7 @@ from ramet.supervisor.agents.subagents import Patience
 from ramet.supervisor.errors import Cause, TaskFailure, Unavailable
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.events import Usage
+from ramet.supervisor.models import endings
 from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.models.metering import Meter
 from ramet.supervisor.models.providers import Route
@@ -55,14 +56,16 @@ class _Turn:
     opened: bool  # the agent has its conversation open
     deadline: float  # for opening the conversation, or for heeding a cancel
     cancelled: bool = False
-    reply: str = ""  # the agent's last words
+    said: list[str] = field(default_factory=list)  # the agent's messages since its last tool call
     ended: Ended | None = None
 
     def note(self, report: Report) -> None:
         if isinstance(report, Opened):
             self.opened = True
         elif isinstance(report, Said):
-            self.reply = report.text
+            self.said.append(str(report.text))
+        elif isinstance(report, Called):
+            self.said.clear()
 
 
 class ExternalAgent(Agent):
@@ -80,7 +83,7 @@ class ExternalAgent(Agent):
         self._reports = ReportLog(run, resolved.name, self._tool_calls)
         self._proxy: ModelProxy | None = None
         if isinstance(resolved.access, Route):
-            self._proxy = ModelProxy(run, resolved.access, models.http(), meter, self._give_up)
+            self._proxy = ModelProxy(run, resolved.access, models.http(resolved.access.url), meter, self._give_up)
         self._sandbox = AgentSandboxSetup(run, self._resources, resolved, self._tool_calls, self._proxy)
         self.extra_access = self._sandbox.extra_access
 
@@ -90,15 +93,18 @@ class ExternalAgent(Agent):
             await self._rest_if_halted()
             self._read_brief()
             self._read_inbox()
+            self._ask_again_if_flawed()
             if self._thread.untold:
                 self._tell_of_worktree()
                 await self._take_turn()
+            elif self._must_hear_of_no_change():
+                self._transcript.append(asking_again.NO_CHANGE)
             elif news := await self._subagents.before_finishing():
                 self._transcript.append(news)
             elif self._process:
                 await self._stop_process(_EXIT_SECONDS)
             elif not self._run.inbox.unread:
-                return self._thread.reply
+                return self._result().strip()
         return ""
 
     async def _begin(self) -> None:
@@ -134,8 +140,8 @@ class ExternalAgent(Agent):
             if not self._proxy:
                 self._count_turn(turn)
         interrupted = self._run.inbox.interrupted
-        ended_well = turn.ended and (interrupted or not turn.ended.error)
-        if not (ended_well and turn.opened and process.protocol.serves_many_turns):
+        is_sound = turn.ended and (interrupted or not turn.ended.error)
+        if not (is_sound and turn.opened and process.protocol.serves_many_turns):
             await self._stop_process(_EXIT_SECONDS if turn.ended else 0)
         self._record_outcome(turn, process, interrupted=interrupted)
 
@@ -181,14 +187,14 @@ class ExternalAgent(Agent):
     def _record_outcome(self, turn: _Turn, process: Process, *, interrupted: bool) -> None:
         """Log how the turn ended, or raise if the agent cannot go on."""
         if self._run.attempt.concluded:
-            self._transcript.append(t.TurnEnded(turn.reply))
+            self._transcript.append(t.TurnEnded(self._reply_in(turn)))
             return
         if self._fatal_error:
             raise self._fatal_error
         if interrupted:
             self._transcript.append(t.ModelFailed("interrupted by a message", interrupted=True))
         elif turn.ended and not turn.ended.error:
-            self._transcript.append(t.TurnEnded(turn.reply))
+            self._end_turn(turn.ended.finish, self._reply_in(turn))
         elif turn.resuming and not turn.opened:
             # It could not load its conversation, so the next turn tells it everything again.
             self._transcript.append(t.ThreadOpened(None))
@@ -200,6 +206,20 @@ class ExternalAgent(Agent):
             self._crashes += 1
             self._transcript.append(t.ModelFailed(process.exit or ""))
             self._notify(_STOPPED)
+
+    def _reply_in(self, turn: _Turn) -> str:
+        """Return the agent's last words. They may be several messages, if it has continued one that was cut off."""
+        if self._task.spec.output_schema is not None:
+            return "".join(turn.said[-1:])
+        return "\n\n".join(turn.said)
+
+    def _end_turn(self, finish: str, reply: str) -> None:
+        # Some agents report a good end whatever their model's last reply ended with.
+        seen = self._proxy.last_finish if self._proxy else None
+        if seen is not None and not endings.is_known(seen):
+            finish = seen
+        ending = endings.judge(finish, reply)
+        self._transcript.append(t.TurnEnded(reply, ending.stop, ending.why))
 
     async def _serve(self, pending: PendingCall) -> None:
         """Run one of Ramet's own tools for the agent, and hand it the result."""

@@ -41,7 +41,15 @@ class ClaudeStream(AgentProtocol):
             yield from _reports_in(message["message"]["content"], from_assistant=kind == "assistant")
         elif kind == "result":
             error = message.get("result") or text_of(message.get("errors")) or message["subtype"]
-            yield Ended(error if message.get("is_error") else None, read_usage(message.get("usage")))
+            yield Ended(error if message.get("is_error") else None, read_usage(message.get("usage")), _finish(message))
+
+
+def _finish(result: dict[str, Any]) -> str:
+    """Return why the turn ended: by the program's account if it stopped the turn, and otherwise by the model's."""
+    for name, usual in (("subtype", "success"), ("terminal_reason", "completed")):
+        if result.get(name) not in (None, usual):
+            return str(result[name])
+    return str(result.get("stop_reason") or result.get("subtype") or "")
 
 
 def _reports_in(blocks: list[dict[str, Any]], *, from_assistant: bool) -> Iterator[Report]:

@@ -51,7 +51,7 @@ class CodexStream(AgentProtocol):
             case "item.started" | "item.completed":
                 yield from self._item(message["item"], done=message["type"] == "item.completed")
             case "turn.completed":
-                yield Ended(None, read_usage(message.get("usage")))
+                yield Ended(None, read_usage(message.get("usage")), finish="completed")
             case "turn.failed":
                 yield Ended(message["error"]["message"])
 

@@ -56,6 +56,7 @@ class ModelProxy:
         self.route = route
         self.dummy_key = f"ramet-{secrets.token_hex(16)}"
         self.last_error: ModelError | None = None  # unless a later call got through
+        self.last_finish: str | None = None  # the finish reason of the latest reply, if that was a stream that ended
         self._transcript = run.transcript
         self._settings = run.journal.state.settings
         self._http = http
@@ -116,6 +117,11 @@ class ModelProxy:
                 else:
                     await self._relay_error(exchange, reply, call)
             await exchange.end_reply()
+        except ModelError as error:  # the reply has begun, and has gone past a bound
+            if call:
+                self._note_failure(error, call)
+            if not error.transient:
+                self._give_up(TaskFailure(f"the model call failed: {error}", cause=Cause.MODEL))
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             if call:
                 self._note_failure(broken(error), call)
@@ -123,21 +129,25 @@ class ModelProxy:
                 raise Refused(502, f"Ramet's gateway could not reach the provider: {broken(error)}") from None
 
     async def _relay_reply(self, exchange: Exchange, reply: httpx2.Response, call: MeteredCall | None) -> None:
-        reader = UsageReader(streamed="event-stream" in reply.headers.get("content-type", ""))
+        streamed = "event-stream" in reply.headers.get("content-type", "")
+        reader = UsageReader(streamed=streamed)
         # An agent may hang up as soon as it has what it needs. That is still one of its steps.
         broke_off = False
+        is_whole = False
         try:
             await exchange.begin_reply(reply.status_code, _headers_for_agent(reply))
             async for data in reply.aiter_bytes():
                 reader.feed(data)
                 await exchange.send_data(data)
-        except httpx2.HTTPError:
+            is_whole = True
+        except (httpx2.HTTPError, ModelError):
             broke_off = True
             raise
         finally:
             if call:
                 reported = reader.reported()
-                output_bytes = 0 if reported.output_tokens else reader.output_bytes()
+                output_bytes = 0 if is_whole and reported.output_tokens else reader.output_bytes()
+                self.last_finish = reader.finish if streamed and (is_whole or broke_off or reader.finish) else None
                 call.settle(reported, output_bytes, broken=broke_off)
         if call:
             self.last_error = None

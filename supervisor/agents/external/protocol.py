@@ -45,6 +45,7 @@ class Ended:
 
     error: str | None = None
     usage: Usage = field(default_factory=Usage)  # by the agent's own account, and zero where it gives none
+    finish: str = ""  # the reason that it gives, if there is no error
 
 
 Report = Opened | Said | Called | Returned | Ended

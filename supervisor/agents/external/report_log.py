@@ -40,7 +40,7 @@ class ReportLog:
             case Opened():
                 self._add_thread(str(report.thread))
             case Said():
-                self._transcript.append(reply_record(clipped(str(report.text))))
+                self._transcript.append(reply_record(clipped(str(report.text).strip())))
             case Called() if self._is_call_to_ramet(report):
                 self._calls_to_ramet.add(report.id)
             case Called():
