@@ -47,8 +47,8 @@ class BuiltInAgent(Agent):
                 await self._compact()
                 continue
             self._read_brief()
-            self._read_inbox()
             self._ask_again_if_flawed()
+            self._read_inbox()
             if not isinstance(self._conversation.shown[-1], t.ModelReplied):
                 await self._take_step()
             elif self._must_hear_of_no_change():

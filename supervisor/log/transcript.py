@@ -236,15 +236,12 @@ class Answer:
         elif said.about == "no_change":
             self.told_of_no_change = True
             self.earlier_text = self.text
-        if said.inbox or said.briefed:
+        if said.briefed:  # which opens a new attempt
             self.continuations = 0
             self.repeats = 0
-        if said.briefed:
             self._parts.clear()
             self.earlier_text = ""
-        # A message may change the mind of a model that has refused.
-        answers_refusal = said.inbox and self.flaw and self.flaw.stop == "refused"
-        if said.about or said.briefed or answers_refusal:
+        if said.about or said.briefed:
             self.flaw = None
 
     def _add_reply(self, reply: ModelReplied) -> None:

@@ -27,6 +27,9 @@ from ramet.supervisor.models.prices import Pricing
 from ramet.supervisor.models.restrictions import require_permitted
 from ramet.supervisor.models.sizes import tokens_for
 
+# No model writes more in one reply. A server that floods must not use up the budget of every other task.
+_MOST_OUTPUT_TOKENS = 1_000_000
+
 # It is told what a call waits for, and None once the call goes on.
 HeldUp = Callable[[str | None], None]
 
@@ -47,7 +50,7 @@ class MeteredCall:
 
     def settle(self, reported: Usage, output_bytes: int, *, broken: bool = False) -> Usage:
         """Note that a reply arrived, or a part of one if `broken`. Return its usage, complete and priced."""
-        estimate = Usage(self._prompt_tokens, tokens_for(output_bytes))
+        estimate = Usage(self._prompt_tokens, min(tokens_for(output_bytes), _MOST_OUTPUT_TOKENS))
         if broken and reported.output_tokens < estimate.output_tokens:
             # The reply has gone on since that was reported.
             reported = replace(reported, output_tokens=estimate.output_tokens)

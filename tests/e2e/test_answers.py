@@ -35,7 +35,7 @@ def test_a_read_only_task_and_its_children_can_change_nothing(project, model):
 def test_a_mismatch_goes_back_twice_and_then_fails(project, model):
     model.script("Late", "It is low.", '{"risk": "low"}', 'Here:\n```json\n{"risk": 1}\n```')
     model.script("Never", "{}")
-    tasks = {name: {"prompt": name, "output_schema": SCHEMA} for name in ("Late", "Never")}
+    tasks = {name: {"prompt": name, "output_schema": SCHEMA, "read_only": True} for name in ("Late", "Never")}
     tasks["tool"] = {"command": "echo warning >&2; echo '{\"risk\": 2}'", "output_schema": json.dumps(SCHEMA)}
     done = project.batch(tasks, "--results=out/r.jsonl")
     assert done.states == {"Late": "unchanged", "Never": "failed", "tool": "unchanged"}

@@ -14,7 +14,9 @@ def goal(project, check, *flags):
 
 @pytest.mark.parametrize("start", [["goal", "Reach it"], ["run", "Reach it", "--goal"], ["run", "--goal", "Reach it"]])
 def test_the_lead_goes_on_until_the_check_passes_and_the_auditor_agrees(project, model, start):
-    model.script("Reach", "It is done, trust me.", write("f", "stub"), "Done.", write("f", "real"), "Done now.")
+    model.script(
+        "Reach", shell("true"), "It is done, trust me.", write("f", "stub"), "Done.", write("f", "real"), "Done now."
+    )
     model.script(
         AUDITOR,
         lambda request: verdict(False, "f is a stub.") if "+stub" in request.news else verdict(True, "All there."),
@@ -24,8 +26,8 @@ def test_the_lead_goes_on_until_the_check_passes_and_the_auditor_agrees(project,
     assert done.json["verified"] is True, done
     assert done.json["goal"]["met"] is True, done
     assert project.show(done.json["branch"], "f") == "real"
-    assert "No such file" in model.seen("Reach")[1].news
-    assert "f is a stub." in model.seen("Reach")[3].news
+    assert "No such file" in model.seen("Reach")[2].news
+    assert "f is a stub." in model.seen("Reach")[4].news
     assert [line["met"] for line in done.lines if line["type"] == "audit"] == [False, False, True]
     assert "The goal is met" in project.ramet("goal").out
 

@@ -119,7 +119,7 @@ def test_they_are_off_for_batch_and_cost_nothing_until_asked(project, model):
     model.script("Lead", "Nothing to do.")
     assert "observers" not in project.batch(WORK).json | project.ramet("run", "Lead", "--json").json
     assert project.ramet("run", "Work", "--observers=off").code == 0
-    assert ["ask_scout" in request.tools for request in model.requests] == [False, False, True, False, False]
+    assert ["ask_scout" in request.tools for request in model.requests] == [False, False, True, True, False, False]
 
 
 def test_without_an_agent_they_are_off_with_a_notice(project):

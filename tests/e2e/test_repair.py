@@ -79,7 +79,7 @@ def test_a_tasks_own_check_runs_first_and_goes_back_to_its_agent(project, model)
     assert done.states == {"learns": "merged", "stubborn": "rejected", "command": "rejected"}
     assert "wanted" in model.seen("Learns")[0].objective
     assert "No such file" in model.seen("Learns")[2].news
-    assert len(model.seen("Stubborn")) == 3
+    assert len(model.seen("Stubborn")) == 3 + 1  # since it is told once that nothing has changed
     assert len(project.events(done.json["session"], "attempt_started")) == 2 + 3 + 1
 
 

@@ -219,7 +219,7 @@ def test_a_follow_up_reopens_a_child_whose_lead_has_landed(project, model):
 
 
 def test_in_a_session_resumed_with_retry_a_plain_send_reopens(project, model):
-    model.script("Work", "Nothing yet.", write("late", ""), "Done.")
+    model.script("Work", shell("true"), "Nothing yet.", write("late", ""), "Done.")
     running = project.start_batch({"a": {"prompt": "Work"}, "keep": "hold keep"})
     running.reach("a", "unchanged")
     until(lambda: project.events(running.session, "task_ended"))

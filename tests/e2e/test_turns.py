@@ -109,7 +109,7 @@ def test_another_vendors_agent_is_held_to_the_same(project, guest):
     assert done.tasks["continued"]["result"] == "Run the migration."
     assert "By policy." in done.tasks["refused"]["reason"]
     assert "did not end within 64 MiB" in done.tasks["endless"]["reason"]
-    assert done.tasks["endless"]["usage"]["output_tokens"] > 1_000_000
+    assert done.tasks["endless"]["usage"]["output_tokens"] == 10 + 1_000_000
 
 
 @pytest.mark.slow

@@ -92,8 +92,8 @@ class ExternalAgent(Agent):
         while not self._run.attempt.concluded:
             await self._rest_if_halted()
             self._read_brief()
-            self._read_inbox()
             self._ask_again_if_flawed()
+            self._read_inbox()
             if self._thread.untold:
                 self._tell_of_worktree()
                 await self._take_turn()
