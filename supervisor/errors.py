@@ -130,7 +130,7 @@ def cause_of(error: Exception) -> Cause:
     """Return the cause to log for an error that ended an attempt."""
     if isinstance(error, TaskFailure):
         return error.cause
-    if isinstance(error, OSError) or is_shortage(error):
+    if isinstance(error, OSError) or isinstance(error.__cause__, OSError) or is_shortage(error):
         return Cause.MACHINE
     return Cause.INTERNAL
 

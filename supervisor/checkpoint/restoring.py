@@ -14,7 +14,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.states import FINAL, WITH_WORKER
-from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.log.store import SessionFolder, list_sessions
 from ramet.supervisor.worktrees.preflight import make_home
 
 _MOVED_NOTICE = (
@@ -37,7 +37,8 @@ def restore(repo: Repository, source: Path) -> SessionFolder:
     if not re.fullmatch("[0-9a-f]+", session.id) or repo.in_place:
         raise BadInput(f"--from: {source} can be resumed only in a clone of its own repository. Go to one.")
     make_home()
-    folder = SessionFolder(sessions_of(repo.common) / session.id)
+    stored = (folder for folder in list_sessions(repo.common) if folder.id == session.id)
+    folder = next(stored, SessionFolder(sessions_of(repo.common) / session.id))
     if folder.log.exists():
         if not layout.holds_all_records(folder.log, of=source / layout.LOG):
             raise BadInput(

@@ -1,12 +1,16 @@
 """Finding a session from a folder, and a session's repository."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.plain import PlainFolder, repository_or_folder
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.ownership import moved_to
 from ramet.supervisor.log.store import SessionFolder, find_session
+
+_CURE = "Put the checkout back there. If the repository was moved, run this in its new place."
 
 
 def locate(inside: Path, prefix: str | None) -> SessionFolder:
@@ -24,12 +28,24 @@ def locate(inside: Path, prefix: str | None) -> SessionFolder:
 
 
 def repository_of(folder: SessionFolder) -> Repository:
-    """Return the checkout in which the session began, whose dependency folders its children use."""
+    """Return the checkout in which the session runs, whose dependency folders its children use."""
     session = folder.read()
     root = Path(session.repository)
+    if git_folder := moved_to(folder.path):
+        return _checkout_after_move(folder, root, git_folder)
     if not root.is_dir():
-        raise BadInput(f"Session {folder.id} began in {root}, which no longer exists. Put the checkout back there.")
+        raise BadInput(f"Session {folder.id} began in {root}, which no longer exists. {_CURE}")
     return PlainFolder(root) if session.start.in_place else Repository(root)
+
+
+def _checkout_after_move(folder: SessionFolder, last_root: Path, git_folder: Path) -> Repository:
+    """Return the checkout in which the session last ran if it is still the repository's, or else the main one."""
+    for place in (last_root, git_folder.parent, git_folder):
+        with suppress(BadInput, OSError):
+            repo = Repository(place)
+            if repo.common == git_folder:
+                return repo
+    raise BadInput(f"Session {folder.id} belongs to {git_folder}, which has no checkout there any more. {_CURE}")
 
 
 def require_commits(folder: SessionFolder) -> Session:

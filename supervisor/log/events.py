@@ -108,7 +108,7 @@ class SessionResumed(Record, frozen=True):
 
 
 class SessionMoved(Record, frozen=True):
-    """The session is restored from a checkpoint in another clone."""
+    """The session is restored from a checkpoint in another clone, or its repository has been moved."""
 
     repository: str
     checkout: str | None
@@ -215,6 +215,7 @@ class AttemptMoved(Record, frozen=True):
     conflicts: tuple[str, ...] = ()
     cause: Cause | None = None
     waits_for: tuple[str, ...] = ()  # the children that a parent is waiting for
+    lost_transcript: bool = False  # its conversation cannot be read, so the next attempt begins a new one
 
 
 class AttemptStalled(Record, frozen=True):

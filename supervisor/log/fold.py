@@ -351,6 +351,7 @@ def _move_attempt(attempt: Attempt, event: e.AttemptMoved, time: float) -> None:
     attempt.again = event.again
     attempt.conflicts = event.conflicts
     attempt.waits_for = event.waits_for
+    attempt.lost_transcript = event.lost_transcript
     attempt.stalled = None
     if event.result is not None:
         attempt.result = event.result

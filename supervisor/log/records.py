@@ -14,12 +14,17 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from ramet.supervisor.errors import RametError
+from ramet.supervisor.errors import RametError, is_shortage
 from ramet.supervisor.log.blobs import THRESHOLD, Blobs
 from ramet.supervisor.log.events import FORMAT, Record
 from ramet.supervisor.log.rules import IllegalTransition
 
 E = TypeVar("E", covariant=True)
+
+_CURE_FOR_A_SESSION = (
+    "Restore the file from a backup, or remove the session and its unmerged work with "
+    "`ramet gc --session SESSION --force --older-than 1ms`."
+)
 
 
 class LogError(RametError):
@@ -91,6 +96,7 @@ class Reader(Generic[E]):
         self.blobs = blobs
         self.offset = 0  # in bytes, of the end of the last record that was read
         self.seq = 0  # the number of that record
+        self.damage: str | None = None
         self._kinds = kinds
         self._previous_offset = 0
 
@@ -114,8 +120,18 @@ class Reader(Generic[E]):
                 self.seq = entry.seq
                 yield entry
 
+    def intact_entries(self) -> Iterator[Entry[E]]:
+        """Yield the new entries as far as they can be read. `damage` then says why the next cannot, if it cannot."""
+        self.damage = None
+        try:
+            yield from self.new_entries()
+        except (LogError, OSError) as error:
+            if is_shortage(error):
+                raise
+            self.damage = str(error)
+
     @contextmanager
-    def reporting_illegal_records(self) -> Iterator[None]:
+    def reporting_illegal_records(self, cure: str = _CURE_FOR_A_SESSION) -> Iterator[None]:
         """Turn a fold's refusal of the entry that was read last into a `LogError` that names the file and record."""
         try:
             yield
@@ -123,10 +139,7 @@ class Reader(Generic[E]):
             # The reader steps back, so that a later read meets the same record and does not skip it.
             self.offset = self._previous_offset
             self.seq -= 1
-            raise LogError(
-                f"{self._next_record} is illegal: {error}. Restore the file from a backup, or remove the session and "
-                "its unmerged work with `ramet gc --session SESSION --force --older-than 1ms`."
-            ) from None
+            raise LogError(f"{self._next_record} is illegal: {error}. {cure}") from None
 
     @property
     def _next_record(self) -> str:

@@ -10,11 +10,12 @@ from typing import TextIO
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.files import appending
-from ramet.supervisor.home import ramet_home, sessions_of
+from ramet.supervisor.home import ramet_home
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.blobs import Blobs
 from ramet.supervisor.log.fold import fold
 from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.ownership import folders_of
 from ramet.supervisor.log.records import LogError, Reader
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.log.transcript import Step
@@ -123,11 +124,18 @@ class SessionFolder:
 def list_sessions(git_folder: Path | None) -> list[SessionFolder]:
     """Return the sessions of one repository, or of all if `git_folder` is None, with the oldest first."""
     if git_folder:
-        logs = sessions_of(git_folder).glob("*/session.jsonl")
+        paths = folders_of(git_folder, _checkout_of)
     else:
-        logs = ramet_home().glob("sessions/*/*/session.jsonl")
-    dated = [(started, log.parent) for log in logs if (started := SessionFolder(log.parent).started())]
+        paths = [log.parent for log in ramet_home().glob("sessions/*/*/session.jsonl")]
+    dated = [(started, path) for path in paths if (started := SessionFolder(path).started())]
     return [SessionFolder(path) for _, path in sorted(dated)]
+
+
+def _checkout_of(path: Path) -> Path | None:
+    try:
+        return Path(SessionFolder(path).read().repository)
+    except LogError:
+        return None
 
 
 def find_session(git_folder: Path | None, prefix: str | None) -> SessionFolder:

@@ -69,6 +69,7 @@ class Attempt:
     stalled: e.AttemptStalled | None = None  # something outside the task keeps it from going on
     waits_for: tuple[str, ...] = ()  # the children that it is waiting for, until a message ends the wait
     flagged: tuple[str, ...] = ()  # the protected paths that it changes
+    lost_transcript: bool = False  # its conversation could not be read
     landed: bool = False  # a line holds it, or is about to
     usage: e.Usage = field(default_factory=e.Usage)
 
@@ -83,6 +84,14 @@ class Attempt:
         chain = [self]
         while chain[-1].previous:
             chain.append(chain[-1].previous)
+        return chain[::-1]
+
+    @property
+    def conversation_chain(self) -> list["Attempt"]:
+        """The attempts up to itself that share its conversation. That is its whole lane, unless one was lost."""
+        chain = [self]
+        while (earlier := chain[-1].previous) and not earlier.lost_transcript:
+            chain.append(earlier)
         return chain[::-1]
 
     @property

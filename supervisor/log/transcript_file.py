@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import trio
 
-from ramet.supervisor.log.records import Entry, Reader
+from ramet.supervisor.errors import Cause, TaskFailure, is_shortage
+from ramet.supervisor.log.records import Entry, LogError, Reader
 from ramet.supervisor.log.rules import validate_step
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Attempt
@@ -15,9 +16,20 @@ from ramet.supervisor.log.writer import Writer
 _SYNC_THREADS = trio.CapacityLimiter(32)
 
 
+class TranscriptLost(TaskFailure):
+    """The conversation that an attempt is to go on with cannot be read."""
+
+    cause = Cause.MACHINE
+
+    def __init__(self, damage: Exception) -> None:
+        super().__init__(
+            f"its transcript cannot be read. `ramet resume --retry` begins it anew, with its saved work.\n{damage}"
+        )
+
+
 def fold_steps(reader: Reader[Step], conversation: Conversation) -> Iterator[Entry[Step]]:
     """Apply each new step of a stored transcript to `conversation`, and then yield its entry."""
-    with reader.reporting_illegal_records():
+    with reader.reporting_illegal_records("Restore the file from a backup."):
         for entry in reader.new_entries():
             validate_step(conversation, entry.event)
             conversation.apply(entry.event)
@@ -28,9 +40,18 @@ def inherited(folder: SessionFolder, attempt: Attempt) -> Conversation:
     """Return the conversation that an agent's attempt takes over from the earlier attempts of its lane."""
     conversation = Conversation()
     if not attempt.task.spec.command:
-        for earlier in attempt.chain[:-1]:
+        for earlier in attempt.conversation_chain[:-1]:
+            _require_file(folder, earlier)
             _fold_all(folder.transcript_reader(earlier), conversation)
     return conversation
+
+
+def _require_file(folder: SessionFolder, attempt: Attempt) -> None:
+    """Refuse a transcript that is missing although the attempt has got further than making it."""
+    path = folder.transcript_reader(attempt).path
+    has_worktree = (folder.work / str(attempt.number)).exists()
+    if (attempt.replies or has_worktree) and not path.exists():
+        raise LogError(f"{path} is missing.")
 
 
 def _fold_all(reader: Reader[Step], conversation: Conversation) -> None:
@@ -49,10 +70,16 @@ class Transcript:
     @classmethod
     def open(cls, folder: SessionFolder, attempt: Attempt) -> "Transcript":
         """Return the attempt's transcript, ready to go on from whatever is stored."""
-        conversation = inherited(folder, attempt)
-        inherited_turns = len(conversation.turns)
         reader = folder.transcript_reader(attempt)
-        _fold_all(reader, conversation)
+        try:
+            conversation = inherited(folder, attempt)
+            inherited_turns = len(conversation.turns)
+            _require_file(folder, attempt)
+            _fold_all(reader, conversation)
+        except (LogError, OSError) as error:
+            if is_shortage(error):
+                raise
+            raise TranscriptLost(error) from None
         return cls(Writer(reader, _SYNC_THREADS), conversation, inherited_turns)
 
     @property

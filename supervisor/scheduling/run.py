@@ -48,7 +48,7 @@ class Run:
     @property
     def call_id(self) -> str:
         """A name for the tool call that is under way, which is the same before and after a crash."""
-        return f"{self.attempt.own_line}:{len(self.transcript.conversation.turns)}"
+        return f"{self.attempt.conversation_chain[0].number}:{len(self.transcript.conversation.turns)}"
 
     async def wait_for_children(self, children: Sequence[Task], over: Callable[[], bool], timeout: float) -> None:
         async with self.waiting(children=children):

@@ -11,6 +11,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import REPAIRS, Again, State
 from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.log.transcript_file import TranscriptLost
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.scheduling.command import CommandFailed, CommandInterrupted
 from ramet.supervisor.worktrees.channel import WorkerDied
@@ -62,7 +63,15 @@ def move_once_dead(
         return e.AttemptMoved(attempt.number, State.PAUSED, reason, cause=cause)
     output = failure.output if isinstance(failure, CommandFailed) else None
     again = _rerun_of_command(session, attempt, failure)
-    return e.AttemptMoved(attempt.number, State.FAILED, reason, result=output, again=again, cause=cause_of(failure))
+    return e.AttemptMoved(
+        attempt.number,
+        State.FAILED,
+        reason,
+        result=output,
+        again=again,
+        cause=cause_of(failure),
+        lost_transcript=isinstance(failure, TranscriptLost),
+    )
 
 
 def move_after_refusal(session: Session, attempt: Attempt, refusal: Refusal, *, has_agent: bool) -> e.AttemptMoved:

@@ -59,7 +59,7 @@ def _collect(repo: Repository, folder: SessionFolder, policy: Policy) -> Outcome
             session = _clear_worktrees(repo, folder, session, policy, outcome)
         problem = _unsaved_worktree(folder, session)
         reason_to_keep = problem or _work_that_would_be_lost(repo, session)
-    except (RametError, OSError) as error:
+    except Exception as error:
         problem = f"it could not be inspected ({error})"
         reason_to_keep = problem
     if time.time() - last_active < policy.older_than:
@@ -67,10 +67,14 @@ def _collect(repo: Repository, folder: SessionFolder, policy: Policy) -> Outcome
     elif reason_to_keep and not policy.force:
         outcome.kept_because = f"{reason_to_keep}; --force removes it"
     else:
-        if not policy.dry_run:
-            _remove(repo, folder)
-        outcome.removed = True
-        outcome.freed_bytes = outcome.bytes
+        try:
+            if not policy.dry_run:
+                _remove(repo, folder)
+        except (RametError, OSError) as error:
+            outcome.kept_because = f"it could not be removed ({error})"
+        else:
+            outcome.removed = True
+            outcome.freed_bytes = outcome.bytes
     return outcome
 
 

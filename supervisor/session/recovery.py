@@ -101,7 +101,7 @@ class Recovery:
         # An external agent's replies carry no usage. Its calls are counted as they pass.
         if choose(self._state.settings, attempt.task.spec, attempt.lane).is_external:
             return
-        steps = [entry.event for entry in self._folder.transcript_reader(attempt).new_entries()]
+        steps = [entry.event for entry in self._folder.transcript_reader(attempt).intact_entries()]
         replies = [step for step in steps if isinstance(step, ModelReplied)]
         for reply in replies[attempt.replies :]:
             self._journal.append(e.TokensUsed(attempt.number, reply.usage))

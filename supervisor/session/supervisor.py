@@ -24,6 +24,7 @@ from ramet.supervisor.scheduling.admission import raise_descriptor_limit
 from ramet.supervisor.scheduling.clock import WakingClock
 from ramet.supervisor.session.instructions import Instructions
 from ramet.supervisor.session.lifecycle import Lifecycle
+from ramet.supervisor.session.moving import follow_repository
 from ramet.supervisor.session.prepare import Plan
 from ramet.supervisor.session.server import listening
 from ramet.supervisor.settings.load import with_current_restrictions
@@ -45,7 +46,7 @@ def start(repo: Repository, plan: Plan, presenter: Presenter, lifeline: int | No
 def reopen(
     repo: Repository, folder: SessionFolder, decide: Callable[[Session], Instructions], presenter: Presenter
 ) -> Session:
-    """Run a stored session until it stops again. If `decide` raises, nothing has changed."""
+    """Run a stored session until it stops again. If `decide` raises, no task has changed."""
     raise_descriptor_limit()
     return trio.run(_supervise, repo, folder, None, decide, presenter, clock=WakingClock())
 
@@ -67,6 +68,7 @@ async def _supervise(
         listener = stack.enter_context(listening(folder.socket))
         current_session.set(folder)
         journal = stack.enter_context(_open_journal(folder, first))
+        follow_repository(journal, repo, folder)
         instructions = decide(journal.state)
         resumed = None if first else _resumption(repo, journal.state, instructions)
         if resumed:

@@ -33,8 +33,11 @@ class Logged(Struct, Generic[E]):
     event: E
 
 
-class ExportedAttempt(Struct):
-    """`patch` goes from `base` to `commit`, and is null if the repository no longer has them."""
+class ExportedAttempt(Struct, omit_defaults=True):
+    """`patch` goes from `base` to `commit`, and is null if the repository no longer has them.
+
+    `damage` is there only if the transcript stops at a record that cannot be read.
+    """
 
     number: int
     lane: int
@@ -44,6 +47,7 @@ class ExportedAttempt(Struct):
     patch: str | None
     usage: e.Usage
     transcript: list[Logged[Step]]
+    damage: str | None = None
 
 
 class ExportedTask(Struct):
@@ -129,6 +133,8 @@ def _export_task(folder: SessionFolder, repo: Repository | None, task: Task) -> 
 
 
 def _export_attempt(folder: SessionFolder, repo: Repository | None, attempt: Attempt) -> ExportedAttempt:
+    reader = folder.transcript_reader(attempt)
+    transcript = _join_output(reader.intact_entries())
     return ExportedAttempt(
         number=attempt.number,
         lane=attempt.lane,
@@ -137,7 +143,8 @@ def _export_attempt(folder: SessionFolder, repo: Repository | None, attempt: Att
         commit=attempt.commit,
         patch=_patch(repo, attempt) if repo else None,
         usage=attempt.usage,
-        transcript=_join_output(folder.transcript_reader(attempt).new_entries()),
+        transcript=transcript,
+        damage=reader.damage,
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.follow import follow
-from ramet.supervisor.log.records import Entry, Reader, fields
+from ramet.supervisor.log.records import Entry, LogError, Reader, fields
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.text import json_text, plain
 from ramet.supervisor.views import status
@@ -25,7 +25,7 @@ def log_text(folder: SessionFolder, name: str, lane: int | None, *, following: b
                 continue
             if attempt.number not in readers:
                 readers[attempt.number] = folder.transcript_reader(attempt)
-            for entry in readers[attempt.number].new_entries():
+            for entry in readers[attempt.number].intact_entries():
                 if as_json:
                     yield json_text({"attempt": attempt.number, **fields(entry)}) + "\n"
                 else:
@@ -34,6 +34,8 @@ def log_text(folder: SessionFolder, name: str, lane: int | None, *, following: b
             if not as_json and not task.observer:
                 reason = status.shown_reason(session, task, live) or ""
                 yield renderer.block(f"{task.id}: {status.shown_state(task, live)}", reason)
+            if damage := [reader.damage for reader in readers.values() if reader.damage]:
+                raise LogError(f"Not all of it could be shown. {damage[0]}")
             return
 
 

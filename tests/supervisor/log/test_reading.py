@@ -12,7 +12,7 @@ from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.rules import IllegalTransition
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.log.transcript_file import Transcript
+from ramet.supervisor.log.transcript_file import Transcript, TranscriptLost
 from ramet.supervisor.log.writer import Writer
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 
@@ -110,7 +110,7 @@ def test_a_transcript_refuses_an_illegal_step_and_names_a_stored_one(folder):
     assert reader.path.read_bytes() == b""
 
     store(reader, t.UserSaid("Work"), t.ModelCalled("hash"))
-    with pytest.raises(LogError, match=re.escape(f"{reader.path}: record 2 is illegal")):
+    with pytest.raises(TranscriptLost, match=re.escape(f"{reader.path}: record 2 is illegal")):
         Transcript.open(folder, attempt)
 
 
