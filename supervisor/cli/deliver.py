@@ -39,7 +39,7 @@ def pr(session: str | None, as_json: bool, **options: Any) -> None:
     from ramet.supervisor.client.outcomes import describe_push
     from ramet.supervisor.publish.result import PullRequestOptions
 
-    state, published = publish_session(chosen_session(session), PullRequestOptions(**options))
+    state, published = publish_session(chosen_session(session), PullRequestOptions(**options), print_aside)
     for line in describe_push(state, published):
         print_aside(line)
     if as_json or published.url:

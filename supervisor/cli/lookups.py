@@ -21,9 +21,9 @@ def current_folder() -> Path:
 
 def current_repository() -> "Repository":
     """Return the repository that holds the current folder, or the plain folder if there is none."""
-    from ramet.supervisor.git.plain import repository_or_folder
+    from ramet.supervisor.client.checkouts import open_checkout
 
-    return repository_or_folder(current_folder())
+    return open_checkout(current_folder())
 
 
 def chosen_session(prefix: str | None) -> "SessionFolder":

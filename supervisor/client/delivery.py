@@ -11,7 +11,8 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.merge.apply import Applied, apply_result, head_to_sync
+from ramet.supervisor.merge.apply import Applied, head_to_sync
+from ramet.supervisor.merge.result_branch import commit_to_adopt
 from ramet.supervisor.publish.result import Published, PullRequestOptions, publish
 
 Say = Callable[[str], object]
@@ -36,7 +37,12 @@ def sync_revision(checkout: Repository, folder: SessionFolder, revision: str) ->
 
 def sync_and_apply(checkout: Repository, folder: SessionFolder, say: Say) -> tuple[Session, Applied]:
     """Bring the result into the user's checkout. If their branch has moved, it is synced into the result first."""
+    from ramet.supervisor.merge.applying import apply_result, ready_checkout
+
     session = require_commits(folder)
+    for report in ready_checkout(checkout):
+        say(report)
+    session = _adopt_users_commits(checkout, folder, session, say, "Nothing was changed")
     if head := head_to_sync(checkout, session):
         say("Your branch has moved, so it is synced into the result first.")
         session, syncs = bring_in(checkout, folder, head)
@@ -51,10 +57,38 @@ def sync_and_apply(checkout: Repository, folder: SessionFolder, say: Say) -> tup
     return session, apply_result(checkout, session)
 
 
-def publish_session(folder: SessionFolder, options: PullRequestOptions) -> tuple[Session, Published]:
+def publish_session(
+    folder: SessionFolder, options: PullRequestOptions, say: Say = lambda _: None
+) -> tuple[Session, Published]:
     """Push the result branch and, unless the options say otherwise, open a pull request."""
     session = require_commits(folder)
-    return session, publish(repository_of(folder), session, options)
+    repo = repository_of(folder)
+    # The result of a --dirty session is never pushed.
+    if not session.start.dirty:
+        session = _adopt_users_commits(repo, folder, session, say, "Nothing was pushed")
+    return session, publish(repo, session, options)
+
+
+def _adopt_users_commits(repo: Repository, folder: SessionFolder, session: Session, say: Say, verdict: str) -> Session:
+    """Sync what the user has committed on the result branch, and return the state afterwards.
+
+    If that fails, the error begins with `verdict`.
+    """
+    commit = commit_to_adopt(repo, session)
+    if commit is None:
+        return session
+    branch = session.start.branch
+    say(f"You have committed on {branch}, so that is checked and synced into the result first.")
+    session, syncs = bring_in(repo, folder, commit)
+    for task in syncs:
+        if not task.ending:
+            raise Stopped(f"{verdict}: the sync has not finished. Run the command again.", session.exit)
+        if task.state is not State.MERGED:
+            raise RametError(
+                f"{verdict}: your commits on {branch} could not be synced ({task.state}), because {task.reason}\n"
+                "Mend them with another commit there, or take them off the branch."
+            )
+    return session
 
 
 def sync_in_subprocess(checkout: Repository, folder: SessionFolder, revision: str) -> Outcome:

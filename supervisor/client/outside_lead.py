@@ -152,6 +152,8 @@ def _sync_new_commits(folder: SessionFolder) -> str | None:
         return None
     if session.start.dirty:
         return "It starts from the files as they were at the first spawn, and sees no later edit or commit of yours."
+    if command := checkout.operation_in_progress(repo):
+        return f"It does not see your latest commits, because a {command} is in progress."
     head = head_to_sync(repo, session)
     if head and not session.settings.base:
         _, syncs = bring_in(repo, folder, head)
@@ -170,8 +172,9 @@ def _apply(folder: SessionFolder) -> str:
         return "The work is already in the folder."
     if hooks := hooks_in_result(repo, folder.read()):
         raise RametError(f"{listing(hooks)} would run as a hook. Ask the user to read it and run `ramet apply`.")
-    _, applied = sync_and_apply(repo, folder, lambda _: None)
-    return describe_applied(applied)
+    remarks: list[str] = []
+    _, applied = sync_and_apply(repo, folder, remarks.append)
+    return "\n".join([*remarks, describe_applied(applied)])
 
 
 def _headlines(tasks: Sequence[TaskStatus]) -> str:

@@ -10,6 +10,40 @@ from pathlib import Path, PurePosixPath
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.textfile import read_text
 
+UPDATES = "ramet-apply"  # this folder of the common git directory exists only while an `apply` is unfinished
+# Each operation, after the file or folder that git keeps for it. The first that is found counts.
+_OPERATIONS = {
+    "rebase-apply/applying": "git am",
+    "rebase-apply": "git rebase",
+    "rebase-merge": "git rebase",
+    "MERGE_HEAD": "git merge",
+    "CHERRY_PICK_HEAD": "git cherry-pick",
+    "REVERT_HEAD": "git revert",
+    "sequencer": "git cherry-pick or git revert",
+    "BISECT_START": "git bisect",
+}
+_KEPT_AS_REFS = ("CHERRY_PICK_HEAD", "REVERT_HEAD")
+
+
+def git_folder(repo: Repository) -> Path:
+    """Return the git directory of this checkout alone. In a linked worktree, that is not the common one."""
+    return Path(repo.git("rev-parse", "--absolute-git-dir").text).resolve()
+
+
+def operation_in_progress(repo: Repository) -> str | None:
+    """Return the git command that has stopped half-way in this checkout, if there is one."""
+    folder = git_folder(repo)
+    has_reftable = (repo.common / "reftable").exists()
+    for name, command in _OPERATIONS.items():
+        if (folder / name).exists() or (has_reftable and name in _KEPT_AS_REFS and repo.resolve(name)):
+            return command
+    return None
+
+
+def unmerged_files(repo: Repository) -> list[str]:
+    """Return the files whose conflicts have not been resolved."""
+    return sorted({row.split("\t", 1)[1] for row in repo.git("ls-files", "-z", "--unmerged").fields})
+
 
 def dependency_folders(repo: Repository, names: Collection[str]) -> list[str]:
     """Return the untracked folders that have one of these names, at any depth, relative to the root."""
@@ -56,7 +90,7 @@ def uncommitted(repo: Repository, dependencies: Collection[str]) -> list[str]:
 def working_tree(repo: Repository, dependencies: Collection[str]) -> Iterator[tuple[str, dict[str, str]]]:
     """Yield the tree of the working files as they are, and the environment that names a scratch index of that tree."""
     index = repo.git("rev-parse", "--path-format=absolute", "--git-path", "index").text
-    with tempfile.TemporaryDirectory(prefix="ramet-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="ramet-", ignore_cleanup_errors=True) as scratch:
         env = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
         with suppress(FileNotFoundError):
             # The copy keeps the index's modification time, by which git spots quick edits.

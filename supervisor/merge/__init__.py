@@ -12,5 +12,7 @@ A task is merged in `Queue._merge_batch`, in `queue.py`. Its work passes through
 - `bisect.py` finds the first bad merge if the check fails.
 - `refusal.py` says why work was not merged, and which repair could help.
 - `lines.py` moves the line and the result branch to the merged work, in `Lines.move`.
-- `apply.py` brings the result into the user's checkout when the user asks for it.
+- `result_branch.py` notices what the user has done to the result branch since.
+- `apply.py` tells whether the user's checkout has the result, or needs a sync first.
+- `applying.py` brings the result into the user's checkout when the user asks for it.
 """

@@ -11,6 +11,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.merge.result_branch import move_past_adopted
 
 
 class Lines:
@@ -66,10 +67,12 @@ class Lines:
         try:
             await run_sync(self._repo.swap_ref, f"refs/heads/{branch}", old, new)
         except GitError as error:
-            self._report_obstacle(f"someone else has changed it ({error})")
-        else:
-            # The line's record has announced this move. This one says that it was possible.
-            self._journal.append(e.BranchMoved(old, new))
+            old = await run_sync(move_past_adopted, self._repo, self._journal.state, new)
+            if old is None:
+                self._report_obstacle(f"someone else has changed it ({error})")
+                return
+        # The line's record has announced this move. This one says that it was possible.
+        self._journal.append(e.BranchMoved(old, new))
 
     def _report_obstacle(self, obstacle: str) -> None:
         """Tell the user why the branch was not moved, unless the last notice gave the same reason."""

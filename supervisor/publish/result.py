@@ -8,6 +8,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.merge.commit_messages import publishable
 from ramet.supervisor.merge.protected import protected_paths
+from ramet.supervisor.merge.result_branch import require_adopted
 from ramet.supervisor.publish.remote import MAX_BODY_LENGTH, GitHubRemote, base_branch, require_gh
 from ramet.supervisor.text import count, listing, one_line
 from ramet.supervisor.views import markdown
@@ -40,6 +41,7 @@ class Published:
 def publish(repo: Repository, session: Session, options: PullRequestOptions) -> Published:
     """Push the result branch, and open a pull request for it unless one is open."""
     commit = _require_result(session)
+    require_adopted(repo, session)
     changed = repo.changed_files(session.foundation, commit)
     if not changed:
         return Published(session.id)

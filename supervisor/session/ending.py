@@ -12,8 +12,9 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.merge.apply import Applied, apply_result, head_to_sync
+from ramet.supervisor.merge.apply import Applied, head_to_sync
 from ramet.supervisor.merge.protected import hooks_in_result
+from ramet.supervisor.merge.result_branch import commit_to_adopt
 from ramet.supervisor.models.pacing import why_paused
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.text import listing
@@ -31,21 +32,26 @@ class Fault:
 async def apply(
     journal: Journal, repo: Repository, run_tasks: Callable[[Sequence[Task]], Awaitable[None]]
 ) -> Applied | None:
-    """Carry out `--apply`. Return None if the user's branch has moved, and could not be synced."""
+    """Carry out `--apply`. Return None if commits that the user has made meanwhile could not be synced."""
+    from ramet.supervisor.merge.applying import apply_result, ready_checkout
+
     state = journal.state
+    for report in await run_sync(ready_checkout, repo):
+        journal.append(e.Noticed(report))
     if await run_sync(repo.current_branch) != state.checkout:
         raise RametError("You have switched branches since the session began, so --apply did nothing.")
     if armed := await run_sync(hooks_in_result, repo, state):
         raise RametError(
             f"--apply did nothing, since {listing(armed)} would run as a hook. Read it, then run `ramet apply`."
         )
-    head = await run_sync(head_to_sync, repo, state)
-    sync_task = await run_sync(decisions.sync, state, repo, head) if head else None
-    if sync_task:
-        await journal.record(sync_task)
-        await run_tasks(state.unfinished)
-    if not state.ok:
-        return None
+    for find_commit in (commit_to_adopt, head_to_sync):
+        commit = await run_sync(find_commit, repo, state)
+        sync_task = await run_sync(decisions.sync, state, repo, commit) if commit else None
+        if sync_task:
+            await journal.record(sync_task)
+            await run_tasks(state.unfinished)
+        if not state.ok:
+            return None
     return await run_sync(apply_result, repo, state)
 
 

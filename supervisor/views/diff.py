@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 from rich.text import Text
 
@@ -9,8 +10,10 @@ from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import FINAL
 from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.merge.result_branch import commit_to_adopt, not_adopted
 from ramet.supervisor.text import plain
 from ramet.supervisor.views import tables
 from ramet.supervisor.views.status import UNSAVED
@@ -23,8 +26,7 @@ def commits_to_compare(folder: SessionFolder, name: str | None, lane: int | None
     """Return the two commits to compare for the task `name`, or for the whole session if there is no name."""
     if not name:
         session = folder.read()
-        tip = session.lines[e.ROOT].tip if session.lines else session.foundation
-        return session.foundation, tip
+        return session.foundation, _tip_to_show(session)
 
     snapshot = None
     with suppress(NotRunning):
@@ -36,6 +38,23 @@ def commits_to_compare(folder: SessionFolder, name: str | None, lane: int | None
     if attempt.state not in FINAL and not session.stop and not folder.is_live():
         print(f"The supervisor died, so this may not be all of its work: {UNSAVED}.", file=sys.stderr)
     return attempt.base, snapshot or attempt.tip
+
+
+def _tip_to_show(session: Session) -> str:
+    """Return the tip of the root line, or that of the result branch if the user has committed on top of it."""
+    if not session.lines:
+        return session.foundation
+    tip = session.lines[e.ROOT].tip
+    if session.start.in_place:
+        return tip
+    repo = Repository(Path(session.repository))
+    commit = commit_to_adopt(repo, session)
+    if commit is None:
+        return tip
+    if not repo.is_ancestor(tip, commit):
+        raise not_adopted(session)
+    print(f"This includes your commits on {session.start.branch}, which have not been checked yet.", file=sys.stderr)
+    return commit
 
 
 def patch(repo: Repository, old: str, new: str, *, stat: bool, exact: bool = False) -> bytes:
