@@ -16,7 +16,7 @@ import psutil
 
 from ramet.helpers import bundled_bubblewrap
 from ramet.sandbox.backend import Load
-from ramet.sandbox.policy import Access, Mount, Spec, shared_folders, within
+from ramet.sandbox.policy import Access, Mount, Spec, shared_folders, unseen_paths, within
 from ramet.sandbox.sockets import HostSocket, host_sockets, landlock_covers_sockets
 
 _ISOLATION = (
@@ -76,8 +76,8 @@ class Bubblewrap:
 
     def _file_system_args(self, spec: Spec) -> list[str | Path]:
         shared = shared_folders()
-        hidden = {*shared, *spec.hidden}
-        masks = _paths_to_mask(hidden, spec.mounts)
+        replaced = [mount.target for mount in spec.mounts if mount.source != mount.target]
+        masks = _paths_to_mask(unseen_paths(spec.hidden, replaced), spec.mounts)
 
         steps = [(mount.target, self._mount_args(mount)) for mount in spec.mounts]
         steps += [(path, _mask_args(path)) for path in masks]

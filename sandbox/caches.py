@@ -1,10 +1,10 @@
 """Letting package managers write to their caches, and leaving the user's as they are."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from ramet.sandbox.aliases import host_mounts
 from ramet.sandbox.policy import Mount, within
 
 # The variable that names each folder, and its usual place in the home folder.
@@ -64,21 +64,10 @@ class Caches:
 
 def _folders_to_layer(folders: set[Path], avoid: list[Path]) -> list[Path]:
     # The kernel refuses to layer a folder that has a mount point in it.
-    obstacles = [*avoid, *_mount_points()]
+    obstacles = [*avoid, *(mount.point for mount in host_mounts())]
     layered: list[Path] = []
     for folder in sorted(folders):
         holds_obstacle = any(folder in path.parents for path in obstacles)
         if os.path.isdir(folder) and not holds_obstacle and not within(folder, [*avoid, *layered]):
             layered.append(folder)
     return layered
-
-
-def _mount_points() -> list[Path]:
-    with open("/proc/self/mounts", "rb") as table:
-        return [_unescape(line.split()[1]) for line in table]
-
-
-def _unescape(name: bytes) -> Path:
-    """Decode a path from the mount table, which writes spaces and the like as octal escapes."""
-    raw = re.sub(rb"\\(\d{3})", lambda escape: bytes([int(escape[1], 8)]), name)
-    return Path(os.fsdecode(raw))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ramet.helpers import entry_program
 from ramet.sandbox.backend import Backend
-from ramet.sandbox.policy import FIXED, Mount, shared_folders, within
+from ramet.sandbox.policy import FIXED, Mount, unseen_paths, within
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,6 @@ def interpreter(backend: Backend, hidden: Iterable[Path] = (), replaced: Iterabl
     if backend.mounts and within(prefix, replaced) and program.is_relative_to(prefix):
         mounts = (Mount(prefix, FIXED / "python"),)
         program = FIXED / "python" / program.relative_to(prefix)
-    elif within(prefix, [*shared_folders(), *hidden]):
+    elif within(prefix, unseen_paths(hidden, replaced)):
         mounts = (Mount(prefix, prefix),)
     return Interpreter((str(program), "-I", "-S", "-B", "-X", "utf8"), mounts)

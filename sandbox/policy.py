@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
+from ramet.sandbox.aliases import aliases
+
 # Where Ramet's own files appear, whatever covers their real place.
 FIXED = Path("/run/ramet")
 
@@ -115,9 +117,20 @@ def shared_folders() -> tuple[Path, ...]:
     return tuple(sorted({Path(name).resolve() for name in names if os.path.isdir(name)}))
 
 
+def unseen_paths(hidden: Iterable[Path] = (), replaced: Iterable[Path] = ()) -> set[Path]:
+    """Return all that a sandbox masks: the shared folders, the `hidden` paths, and every other path to either.
+
+    A `replaced` folder has something else mounted over it, so only the other paths to it need a mask.
+    """
+    shared = shared_folders()
+    secret = tuple(hidden)
+    # Containers are often given their tools from a part of one of these, so such parts stay in view.
+    return {*shared, *secret, *aliases(secret), *aliases([*shared, *replaced], parts=False)}
+
+
 def tool_mounts() -> tuple[Mount, ...]:
     """Return mounts for the folders of the PATH, with their environments, that lie in a hidden shared folder."""
-    shared = shared_folders()
+    shared = unseen_paths()
     found = set()
     for entry in map(Path, os.get_exec_path()):
         in_environment = any(os.path.exists(entry.parent / marker) for marker in ("pyvenv.cfg", "conda-meta"))
@@ -130,7 +143,7 @@ def tool_mounts() -> tuple[Mount, ...]:
 def resolver_mounts() -> tuple[Mount, ...]:
     """Return a mount for the file that names the DNS servers, if it is hidden. With systemd it links into /run."""
     real = Path("/etc/resolv.conf").resolve()
-    if real.is_file() and within(real, shared_folders()):
+    if real.is_file() and within(real, unseen_paths()):
         return (Mount(real, real),)
     return ()
 

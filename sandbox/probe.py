@@ -10,6 +10,7 @@ from pathlib import Path
 import trio
 
 from ramet.sandbox import bubblewrap
+from ramet.sandbox.aliases import host_mounts
 from ramet.sandbox.backend import Backend, SandboxError
 from ramet.sandbox.interpreter import entry_source, interpreter
 from ramet.sandbox.launch import launch
@@ -25,6 +26,7 @@ port = int(sys.argv[2])
 host_pid = int(sys.argv[3])
 overlay = sys.argv[4] == "True"
 real_home = sys.argv[5] == "True"
+second_paths = sys.argv[6:]
 def works(action):
     try:
         return action() is not False
@@ -36,6 +38,7 @@ findings = {
     "it can write outside its folder": works(lambda: open(folder + "/shown/file", "w")),
     "it can write in the home folder": real_home and os.access(os.path.expanduser("~"), os.W_OK),
     "it can read a hidden file": works(lambda: open(folder + "/hidden/secret")),
+    "it can read a hidden file through a second mount": any(works(lambda: open(path)) for path in second_paths),
     "it can reach the host's network": works(lambda: _socket.socket().connect(("127.0.0.1", port))),
     "it can reach a socket of the host": works(lambda: _socket.socket(_socket.AF_UNIX).connect(folder + "/shown/s")),
     "it can signal a process of the host": host_pid != os.getpid() and works(lambda: os.kill(host_pid, 0)),
@@ -100,7 +103,7 @@ def _trial_spec(backend: Backend, folder: Path, port: int) -> Spec:
     python = interpreter(backend)
     # A home inside a temp folder is replaced by a private one, which may well be writable.
     real_home = not within(Path.home().resolve(), shared_folders())
-    arguments = map(str, (folder, port, os.getpid(), backend.overlay, real_home))
+    arguments = map(str, (folder, port, os.getpid(), backend.overlay, real_home, *_second_paths(hidden / "secret")))
     mounts = (Mount(own, own, Access.WRITE), Mount(shown, shown), Mount(lower, lower, layer=folder / "layer"))
     return Spec(
         argv=(*python.argv, "-c", entry_source() + _TRIAL_PROGRAM, *arguments),
@@ -109,3 +112,20 @@ def _trial_spec(backend: Backend, folder: Path, port: int) -> Spec:
         mounts=mounts + python.mounts,
         hidden=(hidden,),
     )
+
+
+def _second_paths(file: Path) -> list[Path]:
+    """Return the other paths to a file. They are found by trying, so that the masks are held to a second method."""
+    mounts = host_mounts()
+    on_device = {
+        mount.device: mount.root / file.relative_to(mount.point) for mount in mounts if mount.point in file.parents
+    }
+    found = set()
+    for mount in mounts:
+        parts = on_device[mount.device].parts if mount.device in on_device else ()
+        for start in range(1, len(parts)):
+            candidate = mount.point.joinpath(*parts[start:])
+            with suppress(OSError):
+                if candidate != file and candidate.samefile(file):
+                    found.add(candidate)
+    return sorted(found)

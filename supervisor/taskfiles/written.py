@@ -31,6 +31,7 @@ class WrittenTask:
 
 def find_file(name: str, task: WrittenTask) -> Path:
     """Return the file that a task names, from the first of its folders that has it."""
+    from ramet.sandbox.aliases import aliases
     from ramet.sandbox.policy import credential_paths, within
 
     if not task.folders or "\0" in name:
@@ -40,7 +41,8 @@ def find_file(name: str, task: WrittenTask) -> Path:
     if path is None:
         raise BadInput(f'{task.where}: there is no file "{one_line(name)}". Looked for: {", ".join(map(str, places))}')
     # A task file may come with a repository, and so must not pass the user's secrets on.
-    if within(path.resolve(), (*credential_paths(), Path("/proc"))) or not os.path.isfile(path):
+    credentials = credential_paths()
+    if within(path.resolve(), (*credentials, *aliases(credentials), Path("/proc"))) or not os.path.isfile(path):
         raise BadInput(f'{task.where}: "{one_line(name)}" holds credentials, or is no regular file. Name another.')
     return path
 

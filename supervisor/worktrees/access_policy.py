@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ramet.sandbox import policy
+from ramet.sandbox.aliases import aliases
 from ramet.sandbox.policy import Access, Mount, within
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.repository import Repository
@@ -71,7 +72,7 @@ class AccessPolicy:
 
     def mounts(self, access: e.Access) -> list[Mount]:
         """Return the mounts that open the paths in `access`."""
-        unseen = (*self.hidden, *policy.shared_folders())
+        unseen = policy.unseen_paths(self.hidden, [self._repo.root]) if access.readable else set()
         writable = self.writable(access)
         mounts = []
         for path in _still_in_place(access.readable):
@@ -97,14 +98,14 @@ class AccessPolicy:
         return env | chosen_variables(self._settings.env)
 
     def _why_unsafe(self, path: Path, *, writing: bool) -> str | None:
-        if within(path, [self._repo.root, self._repo.common]):
+        if within(path, _with_aliases(self._repo.root, self._repo.common)):
             return "lies in the repository, of which each child has its own copy. Try `copy` or `dependencies`"
-        if within(path, self._ramet_folders):
+        if within(path, _with_aliases(*self._ramet_folders)):
             return "is one of Ramet's own, which no child may see"
         if path in (*policy.shared_folders(), Path("/dev")) or within(path, [Path("/proc"), policy.FIXED]):
             return "is replaced by a private one in each sandbox. Name what is needed inside it"
         if writing:
-            for guarded in (self._repo.root, *self.hidden):
+            for guarded in _with_aliases(self._repo.root, *self.hidden):
                 if path in guarded.parents:
                     return f"holds {guarded}, which no child may change. Name a smaller folder"
         return None
@@ -138,6 +139,10 @@ def _hosts_without_proxy(access: e.Access, ports: Mapping[str, int]) -> list[str
     if "127.0.0.1" in proxied:
         direct += [f"127.0.0.1:{port}" for port in ports.values()]
     return direct
+
+
+def _with_aliases(*paths: Path) -> list[Path]:
+    return [*paths, *sorted(aliases(paths, parts=False))]
 
 
 def _still_in_place(resolved: Iterable[str]) -> list[Path]:

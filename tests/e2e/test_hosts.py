@@ -143,3 +143,51 @@ def test_ramet_runs_from_a_python_and_a_virtualenv_that_the_sandbox_covers(proje
     done = project.ramet("batch", file, "--json", through=[venv / "bin/python"])
     assert done.code == 0, done
     assert project.files(done.json["commit"]) == {"a"}
+
+
+def test_what_is_hidden_is_hidden_at_every_path_to_it(project, tmp_path):
+    home = Path(project.env["HOME"])
+    (home / ".ssh/keys").mkdir(parents=True)
+    (home / ".ssh/keys/key").write_text("secret")
+    (home / ".netrc").write_text("secret")
+    (home / "plain").write_text("plain")
+    project.write({"untracked": "secret"})
+    project.state.mkdir(parents=True, exist_ok=True)
+    (project.state / "note").write_text("secret")
+    view = tmp_path / "second view"
+    binds = {"home": home, "part": home / ".ssh/keys", "checkout": project.root, "state": project.state}
+    for name in binds:
+        (view / name).mkdir(parents=True)
+    mounts = "\n".join(shlex.join(["mount", "--bind", str(source), str(view / name)]) for name, source in binds.items())
+    files = "home/plain home/.ssh/keys/key home/.netrc part/key checkout/untracked checkout/.git/HEAD state/note"
+    tasks = project.task_file({"a": f"cd '{view}'; cat {files} 2>/dev/null; true"}, readable=[str(view)])
+    done = project.ramet("batch", tasks, "--json", through=after(mounts))
+    assert done.tasks["a"]["result"].strip() == "plain", done
+
+    tasks = project.task_file({"a": "true"}, writable=[str(view / "checkout")])
+    assert "lies in the repository" in project.ramet("batch", tasks, through=after(mounts)).err
+
+
+PROBE_WITH_A_SECOND_VIEW = """
+import dataclasses, pathlib, sys, trio
+from ramet.sandbox.bubblewrap import Bubblewrap
+from ramet.sandbox.probe import find_backend, trial
+scratch, view = map(pathlib.Path, sys.argv[1:])
+
+class ShowsTheView(Bubblewrap):
+    def command(self, spec, info_fd):
+        command = super().command(spec, info_fd)
+        at = command.index("--chdir")
+        return [*command[:at], "--ro-bind", str(view), str(view), *command[at:]]
+
+backend = trio.run(find_backend, scratch)
+print(trio.run(trial, ShowsTheView(*dataclasses.astuple(backend)), scratch))
+"""
+
+
+def test_the_probe_notices_a_second_path_that_is_left_open(tmp_path):
+    scratch, view = tmp_path / "scratch", tmp_path / "view"
+    scratch.mkdir()
+    view.mkdir()
+    command = [*after(f"mount --bind {scratch} {view}"), sys.executable, "-c", PROBE_WITH_A_SECOND_VIEW, scratch, view]
+    assert "through a second mount" in subprocess.check_output(command, text=True)
