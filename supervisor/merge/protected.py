@@ -1,4 +1,4 @@
-"""Files whose content runs outside any sandbox once it is merged: Ramet's settings, CI workflows and git hooks."""
+"""Files that act outside any sandbox once merged: Ramet's settings, CI workflows, git hooks and other tools' files."""
 
 import glob
 import os
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
+from ramet.supervisor.merge.steering_files import run_unasked, steering
 
 _RAMET_FILES = (".ramet", ".worktreeinclude")
 _CI_FILES = (
@@ -21,13 +22,15 @@ _GIT_HOOK_FILES = (".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.y
 def protected_paths(repo: Repository, session: Session, paths: Iterable[str]) -> list[str]:
     """Return those of `paths` that are protected."""
     patterns = [*_RAMET_FILES, *_CI_FILES, *session.settings.protected, *_local_hook_patterns(repo, session)]
-    return matching_paths(patterns, paths)
+    changed = list(paths)
+    protected = {*matching_paths(patterns, changed), *steering(repo.root, changed)}
+    return [path for path in changed if path in protected]
 
 
 def hooks_in_result(repo: Repository, session: Session) -> list[str]:
     """Return the flagged files of merged work that would run on this machine, unasked, once they are applied."""
     flagged = {path for attempt in session.attempts.values() if attempt.landed for path in attempt.flagged}
-    return matching_paths(_local_hook_patterns(repo, session), sorted(flagged))
+    return sorted({*matching_paths(_local_hook_patterns(repo, session), flagged), *run_unasked(repo.root, flagged)})
 
 
 def matching_paths(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
