@@ -4,13 +4,14 @@ import getpass
 import os
 
 from ramet.supervisor.approvals.judge import covers
+from ramet.supervisor.approvals.prefixes import is_open, shortest_closed
 from ramet.supervisor.approvals.saved import Saved
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Approval
-from ramet.supervisor.text import listing, one_line
+from ramet.supervisor.text import argument, listing, one_line
 
 
 def find(session: Session, name: str | None) -> Approval:
@@ -45,8 +46,8 @@ def answer(session: Session, decided: e.ApprovalDecided) -> list[e.Event]:
         raise RametError(f"Approval {decided.approval} {by}.")
     if approval.asked.plan:
         return _answer_plan(approval, decided)
-    if decided.prefix and not any(covers(decided.prefix, question.subject) for question in approval.asked.questions):
-        raise BadInput(f'--prefix: no plain command of approval {approval.number} starts with "{decided.prefix}".')
+    if decided.prefix:
+        _check_prefix(decided.prefix, approval)
     saved = Saved().plus(approval.asked, decided)
     events: list[e.Event] = [decided]
     for other in session.waiting_approvals:
@@ -54,6 +55,19 @@ def answer(session: Session, decided: e.ApprovalDecided) -> list[e.Event]:
             reason = f"as approval {approval.number}"
             events.append(e.ApprovalDecided(other.number, allowed=True, by=decided.by, reason=reason))
     return events
+
+
+def _check_prefix(prefix: str, approval: Approval) -> None:
+    """Raise BadInput unless the prefix starts a command of the approval, and says what that command runs."""
+    covered = [question.subject for question in approval.asked.questions if covers(prefix, question.subject)]
+    if not covered:
+        raise BadInput(f'--prefix: no plain command of approval {approval.number} starts with "{prefix}".')
+    if not is_open(prefix):
+        return
+    advice = "Use --always, which allows exactly this command."
+    if longer := shortest_closed(covered[0]):
+        advice = f"Name what it runs, as in --prefix {argument(longer)}, or use --always for exactly this command."
+    raise BadInput(f'--prefix: "{prefix}" can be followed by any code, so it would allow everything. {advice}')
 
 
 def _answer_plan(approval: Approval, decided: e.ApprovalDecided) -> list[e.Event]:

@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ramet.supervisor.approvals.judge import covers
+from ramet.supervisor.approvals.prefixes import is_open
 from ramet.supervisor.log import events as e
 from ramet.supervisor.settings.access import Prefixes
 from ramet.supervisor.settings.userfiles import editing, read_user_file, user_file
@@ -29,7 +30,8 @@ class Saved:
     prefix: tuple[str, ...] = ()
 
     def allows(self, subject: str) -> bool:
-        return subject in self.exact or any(covers(prefix, subject) for prefix in self.prefix)
+        # An open prefix cannot be given, but a file or a log from an earlier release may hold one.
+        return subject in self.exact or any(covers(prefix, subject) and not is_open(prefix) for prefix in self.prefix)
 
     def plus(self, asked: e.ApprovalAsked, decided: e.ApprovalDecided | None) -> "Saved":
         """Return these answers together with `decided`, if that is an "always"."""

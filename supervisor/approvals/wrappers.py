@@ -33,7 +33,7 @@ _UV_OPTIONS = (
     "--no-group --only-group --env-file --index --index-url --default-index --config-file --cache-dir --color"
 )
 # Programs that run the rest of their arguments as a command.
-_PREFIXES = {
+PREFIXES = {
     "env": Syntax("-u -C -S -a --unset --chdir --split-string --argv0"),
     "command": Syntax(),
     "builtin": Syntax(),
@@ -53,7 +53,7 @@ _PREFIXES = {
     "flock": Syntax("-w -E --wait --timeout --conflict-exit-code", operands=1),
 }
 # Programs that run a command from a project's packages, each with the subcommand that does so, if it needs one.
-_RUNNERS = {
+RUNNERS = {
     "uv": ("run", Syntax(_UV_OPTIONS)),
     "poetry": ("run", Syntax("-C -P --directory --project")),
     "pnpm": ("exec", Syntax("-C -F --dir --filter")),
@@ -95,9 +95,9 @@ def only_searches(words: tuple[Word, ...]) -> bool:
 def _unwrap(stage: Stage) -> Wrapped | None:
     name = stage.program
     words = stage.argv[1:]
-    if name in _PREFIXES:
+    if name in PREFIXES:
         return _unwrap_prefix(name, words)
-    if name in _RUNNERS:
+    if name in RUNNERS:
         return _unwrap_runner(name, words)
     if name in SHELLS:
         return _unwrap_shell(stage)
@@ -134,7 +134,7 @@ def _unwrap_python(words: tuple[Word, ...]) -> Wrapped | None:
 
 
 def _unwrap_runner(name: str, words: tuple[Word, ...]) -> Wrapped | None:
-    subcommand, syntax = _RUNNERS[name]
+    subcommand, syntax = RUNNERS[name]
     options, rest = read_options(words, syntax)
     later_options: dict[str, Word] = {}
     if subcommand:
@@ -154,7 +154,7 @@ def _unwrap_runner(name: str, words: tuple[Word, ...]) -> Wrapped | None:
 
 
 def _unwrap_prefix(name: str, words: tuple[Word, ...]) -> Wrapped | None:
-    syntax = _PREFIXES[name]
+    syntax = PREFIXES[name]
     stop_after = ("-S", "--split-string") if name == "env" else ()
     options, rest = read_options(words, syntax, stop_after)
     operands = rest[: syntax.operands]
