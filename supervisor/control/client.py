@@ -2,15 +2,21 @@
 
 import json
 import socket
+import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.address import socket_address
+from ramet.supervisor.control.waiting import LOOK_SECONDS, Wait
 from ramet.supervisor.errors import BadInput, Exit, RametError
 from ramet.supervisor.log.store import SessionFolder
+
+T = TypeVar("T")
 
 
 class NotRunning(RametError):
@@ -18,12 +24,15 @@ class NotRunning(RametError):
 
 
 def call(folder: SessionFolder, request: protocol.Request, timeout: float | None = None) -> Any:
-    """Send a request to the session's supervisor, and return the value of its response, or raise its error."""
+    """Send a request to the session's supervisor, and return the value of its response, or raise its error.
+
+    A supervisor that is silent for `timeout` counts as not running. Without a timeout, `Wait` says when to give up.
+    """
     line = protocol.to_line(request)
     if len(line) > protocol.MAX_REQUEST:
         raise BadInput(f"That text is over the limit of {protocol.MAX_REQUEST >> 20} MiB. Shorten it.")
     try:
-        answer = _exchange(folder.socket, line, timeout)
+        answer = _exchange(folder.socket, line, Wait(folder.id, timeout))
     except (FileNotFoundError, ConnectionError, TimeoutError):
         answer = b""
     if not answer.endswith(b"\n"):
@@ -38,11 +47,30 @@ def call(folder: SessionFolder, request: protocol.Request, timeout: float | None
     raise RametError(response.error)
 
 
-def _exchange(path: Path, line: bytes, timeout: float | None) -> bytes:
+def _exchange(path: Path, line: bytes, wait: Wait) -> bytes:
     with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(LOOK_SECONDS)
         with socket_address(path) as address:
-            connection.connect(address)
-        connection.settimeout(timeout)
-        connection.sendall(line)
-        with connection.makefile("rb") as replies:
-            return replies.readline()
+            _patiently(partial(connection.connect, address), wait)
+        wait.connected(connection)
+        unsent = memoryview(line)
+        while unsent:
+            unsent = unsent[_patiently(partial(connection.send, unsent), wait) :]
+        wait.sent = True
+        answer = bytearray()
+        while not answer.endswith(b"\n") and (data := _patiently(partial(connection.recv, 1 << 16), wait)):
+            answer += data
+        return bytes(answer)
+
+
+def _patiently(step: Callable[[], T], wait: Wait) -> T:
+    """Try a step on the socket until it is done, or `wait` gives up."""
+    while True:
+        try:
+            return step()
+        except BlockingIOError:
+            # The supervisor's queue of connections is full.
+            time.sleep(LOOK_SECONDS)
+        except TimeoutError:
+            pass
+        wait.go_on()
