@@ -1,6 +1,7 @@
 """AGENTS.md, or else CLAUDE.md: what the user and the project want every agent to know."""
 
 import os
+import re
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ramet.supervisor.text import listing
 
 _NAMES = ("AGENTS.md", "CLAUDE.md")
 _MAX_BYTES = 32_768
+_MAX_BLOB_BYTES = 4 << 20
 
 
 @cache
@@ -39,9 +41,15 @@ def _nested_files(repo: Repository, commit: str) -> list[str]:
 
 def _committed(repo: Repository, commit: str, name: str) -> bytes | None:
     """Return the file as it was committed. Git follows a link only within the commit."""
-    found = repo.git("cat-file", "--batch", "--follow-symlinks", stdin=f"{commit}:{name}\n".encode(), check=False)
-    header, _, content = found.out.partition(b"\n")
-    return content if b" blob " in header else None
+    wanted = f"{commit}:{name}\n".encode()
+    header = repo.git("cat-file", "--batch-check", "--follow-symlinks", stdin=wanted, check=False).out
+    found = re.match(rb"(\w+) blob (\d+)\n", header)
+    if not found:
+        return None
+    # Git cannot be asked for only the start of a file.
+    if int(found[2]) > _MAX_BLOB_BYTES:
+        return f"[It is too large to show. Read its start in {name}.]".encode()
+    return repo.git("cat-file", "blob", found[1].decode(), check=False).out
 
 
 def _untracked(repo: Repository, name: str) -> bytes | None:
@@ -51,8 +59,7 @@ def _untracked(repo: Repository, name: str) -> bytes | None:
 def _read(path: Path) -> bytes | None:
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return None
-    with path.open("rb") as file:
-        return file.read(_MAX_BYTES + 1)
+    return textfile.read_start(path, _MAX_BYTES + 1)
 
 
 def _text(data: bytes, name: str | None) -> str:

@@ -22,6 +22,8 @@ from ramet.supervisor.text import one_line, span, tail
 
 _MAX_AT_ONCE = 32
 _MAX_OUTPUT_BYTES = 4000
+_MAX_PRINTED_BYTES = 64 << 20
+_LOOK_SECONDS = 0.1
 # This script runs the command $2. Descriptor $1 is a lifeline: if it closes with nothing written to it, as when the
 # supervisor is killed, the hook's process group is killed too.
 _RUN_WITH_LIFELINE = '{ read -r -u "$1" _ || kill -s KILL 0; } >/dev/null 2>&1 & exec bash -c "$2"'
@@ -89,6 +91,8 @@ class Hooks:
             size = stdout.seek(0, os.SEEK_END)
             stdout.seek(max(size - _MAX_OUTPUT_BYTES, 0))
             output = tail(stdout.read(_MAX_OUTPUT_BYTES).decode(errors="replace"))
+        if code is None and size > _MAX_PRINTED_BYTES:
+            return f"{name} was ended, since it printed more than {_MAX_PRINTED_BYTES >> 20} MiB"
         if code is None:
             return f"{name} did not finish in {span(hook.timeout)}"
         if code == 0:
@@ -97,7 +101,7 @@ class Hooks:
         return f"{name} said: {said}"
 
     async def _execute(self, hook: Hook, stdin: int, stdout: int) -> int | None:
-        """Run the hook's command, and return its exit code, or None if it ran out of time."""
+        """Run the hook's command, and return its exit code, or None if it ran out of time or printed too much."""
         their_lifeline, lifeline = os.pipe()
         try:
             process = await trio.lowlevel.open_process(
@@ -112,10 +116,12 @@ class Hooks:
             )
             try:
                 with trio.move_on_after(hook.timeout):
-                    code = await process.wait()
-                    # A hook that ends by itself may leave a daemon running.
-                    os.write(lifeline, b"\n")
-                    return code
+                    while os.fstat(stdout).st_size <= _MAX_PRINTED_BYTES:
+                        with trio.move_on_after(_LOOK_SECONDS):
+                            code = await process.wait()
+                            # A hook that ends by itself may leave a daemon running.
+                            os.write(lifeline, b"\n")
+                            return code
                 return None
             finally:
                 if process.returncode is None:

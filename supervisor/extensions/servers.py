@@ -14,7 +14,7 @@ from collections.abc import Collection
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import trio
 
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _START_SECONDS = 60
 _MAX_PAGES = 100
+_MAX_QUOTED_BYTES = 4000
 _MAX_TOOL_NAME = 64  # characters, as the providers allow
 _CONNECTION_CLOSED = -32000  # the SDK's error code
 
@@ -57,7 +58,7 @@ class ServerTool:
     """A tool of an MCP server, under the name by which agents know it."""
 
     schema: ToolSchema
-    destructive: bool  # as its server declares
+    danger: str | None  # why a call needs approval, if it does
     name_on_server: str
     connection: _Connection
     timeout: float
@@ -109,7 +110,7 @@ class Servers:
         await self._wanted.wait()
         if self._configured:
             # The import takes a second, so it must not run on Trio's thread.
-            await trio.to_thread.run_sync(importlib.import_module, "mcp")
+            await trio.to_thread.run_sync(importlib.import_module, "ramet.supervisor.extensions.transports")
             logging.getLogger("mcp").addHandler(logging.NullHandler())
             async with trio.open_nursery() as nursery:
                 for name, server in self._configured.items():
@@ -121,8 +122,7 @@ class Servers:
             await self._journal.record(e.ServerStarted(name))
             fault = await self._run_once(name, server, connection)
             if fault is not None:
-                log = self._folder.path / f"mcp-{name}.log"
-                printed = tail(log.read_text(errors="replace"), 5) if log.exists() else ""
+                printed = _last_lines(self._folder.path / f"mcp-{name}.log")
                 self._faults.append(f'the MCP server "{name}" could not be started: {fault}\n{printed}'.rstrip())
                 break
             outcome = "is being started again" if restarts_left else "stays off"
@@ -155,21 +155,24 @@ class Servers:
         return None
 
     async def _connect(self, name: str, server: McpServer, stack: AsyncExitStack) -> "mcp.Client":
-        import httpx2
         import mcp
-        from mcp.client.streamable_http import streamable_http_client
 
-        transport: Any
+        from ramet.supervisor.extensions.transports import over_http, over_pipes
+
         if server.command:
-            parameters = mcp.StdioServerParameters(
-                command=server.command, args=list(server.args), env=chosen_variables(server.env), cwd=self._root
-            )
             log = stack.enter_context(self._folder.private_file(f"mcp-{name}.log"))
-            transport = mcp.stdio_client(parameters, log)
+            transport = over_pipes([server.command, *server.args], chosen_variables(server.env), self._root, log)
         else:
-            http = await stack.enter_async_context(httpx2.AsyncClient(headers=_login_headers(server), timeout=None))
-            transport = streamable_http_client(server.url or "", http_client=http)
+            transport = over_http(server.url or "", _login_headers(server))
         return await stack.enter_async_context(mcp.Client(transport))
+
+
+def _last_lines(log: Path) -> str:
+    if not log.exists():
+        return ""
+    with log.open("rb") as file:
+        file.seek(max(log.stat().st_size - _MAX_QUOTED_BYTES, 0))
+        return tail(file.read(_MAX_QUOTED_BYTES).decode(errors="replace"), 5)
 
 
 def _login_headers(server: McpServer) -> dict[str, str]:
@@ -188,10 +191,9 @@ async def _list_tools(name: str, server: McpServer, client: "mcp.Client", connec
         page = await client.list_tools(cursor=cursor)
         for tool in page.tools:
             tool_name = _name_for_agents(name, tool.name, taken=tools)
-            hints = tool.annotations
             tools[tool_name] = ServerTool(
                 schema=ToolSchema(tool_name, tool.description or tool.name, {"properties": {}, **tool.input_schema}),
-                destructive=bool(hints and hints.destructive_hint and not hints.read_only_hint),
+                danger=_danger(tool.annotations),
                 name_on_server=tool.name,
                 connection=connection,
                 timeout=server.timeout,
@@ -200,6 +202,15 @@ async def _list_tools(name: str, server: McpServer, client: "mcp.Client", connec
         if not cursor:
             break
     return list(tools.values())
+
+
+def _danger(hints: "mcp.types.ToolAnnotations | None") -> str | None:
+    """Return why a tool counts as destructive. By the specification it does, unless its server says otherwise."""
+    if hints and (hints.read_only_hint or hints.destructive_hint is False):
+        return None
+    if hints and hints.destructive_hint:
+        return "its server calls it destructive"
+    return "its server does not say that it is harmless"
 
 
 def _name_for_agents(server: str, tool: str, taken: Collection[str]) -> str:

@@ -11,7 +11,7 @@ import tomli_w
 from ramet.supervisor.git.checkout import dependency_folders
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.textfile import decode
+from ramet.supervisor.textfile import decode, read_start
 
 _DEPENDENCY_FOLDERS = (
     *Settings().dependencies,
@@ -53,6 +53,7 @@ _RELOCK_COMMANDS = {
     "go.sum": "go mod tidy",
     "Gemfile.lock": "bundle lock",
 }
+_MAX_BYTES_READ = 4 << 20
 _PYTHON_TEST_GLOBS = ("test_*.py", "test*/test_*.py", "test*/*/test_*.py", "*/tests/test_*.py")
 
 
@@ -113,7 +114,7 @@ def _node_check(root: Path) -> str | None:
         # `npm init` writes a test script that only fails with these words.
         if "no test specified" in json.loads(_read(root, "package.json"))["scripts"]["test"]:
             return None
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         return None
     for lock_file, command in _NODE_CHECK_BY_LOCK_FILE.items():
         if (root / lock_file).exists():
@@ -164,4 +165,4 @@ def _is_virtual_environment(folder: Path) -> bool:
 def _read(root: Path, *names: str | Path) -> str:
     """Return the joined text of those of the files that exist."""
     paths = [root / name for name in names if os.path.isfile(root / name)]
-    return "\n".join(decode(path.read_bytes(), errors="replace") for path in paths)
+    return "\n".join(decode(read_start(path, _MAX_BYTES_READ), errors="replace") for path in paths)

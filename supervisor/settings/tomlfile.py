@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.settings.toml_keys import KeyTooLong, require_short_keys
 from ramet.supervisor.textfile import read_text
 
+_MAX_SETTINGS_BYTES = 4 << 20
 _TYPOGRAPHIC_QUOTES = "\u201c\u201d\u2018\u2019"
 # The group holds a valid escape. An escaped quote at the end of a line is not one, since it was meant to end the text.
 _BACKSLASH = re.compile(r'(?m)(\\(?:[btnfr\\]|"(?!$)|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[ \t]*$))|\\')
@@ -24,17 +26,36 @@ _NO_VALUE = re.compile(r"(?m)^[ \t]*[\w.-]+[ \t]*=[ \t]*(?=[#\\]|$)")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    return parse_toml(read_text(path), path)
+    """Return the document in a file of settings or of saved answers."""
+    return parse_toml(read_text(path, max_bytes=_MAX_SETTINGS_BYTES), path)
+
+
+def is_toml(text: str) -> bool:
+    """Return whether `parse_toml` would accept the text."""
+    try:
+        _load(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
     """Return the document in `text`. `path` names its file in errors."""
     try:
-        return tomllib.loads(text)
+        return _load(text)
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path}: not valid TOML: {error}.{_hint(text, error)}") from None
     except RecursionError:
         raise BadInput(f"{path}: its values are nested too deeply.") from None
+    except KeyTooLong as error:
+        raise BadInput(f"{path}: {error}.") from None
+    except ValueError:
+        raise BadInput(f"{path}: one of its numbers has too many digits. Put quotes around it.") from None
+
+
+def _load(text: str) -> dict[str, Any]:
+    require_short_keys(text)
+    return tomllib.loads(text)
 
 
 def _hint(text: str, error: tomllib.TOMLDecodeError) -> str:
@@ -60,7 +81,7 @@ def _hint(text: str, error: tomllib.TOMLDecodeError) -> str:
 
 def _fails_with(text: str, error: tomllib.TOMLDecodeError) -> bool:
     try:
-        tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as other:
+        _load(text)
+    except (ValueError, RecursionError) as other:
         return other.args == error.args
     return False

@@ -25,8 +25,10 @@ from ramet.supervisor.settings.models import ModelTable
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.settings.userfiles import editing, read_user_file
 from ramet.supervisor.text import argument, encodable
+from ramet.supervisor.textfile import read_start
 
 STORE = "trusted.toml"
+_MAX_HASHED_BYTES = 128 << 20
 _STRICTNESS = {"never": 0, "on-request": 1, "strict": 2}
 # This matches text in single quotes, text in double quotes, or a bare word.
 _SHELL_WORD = r"""'([^']*)'|"([^"]*)"|([^\s'";|&<>()=]+)"""
@@ -120,7 +122,13 @@ def file_hash(path: Path) -> str:
     """Return the SHA-256 of a file, or an empty string if it is not a regular file."""
     if not os.path.isfile(path):
         return ""
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    data = read_start(path, _MAX_HASHED_BYTES + 1)
+    if len(data) > _MAX_HASHED_BYTES:
+        raise BadInput(
+            f"{path} is over the limit of {_MAX_HASHED_BYTES >> 20} MiB for a file that a hook or server names. "
+            "Keep it outside the repository."
+        )
+    return hashlib.sha256(data).hexdigest()
 
 
 def require(root: Path, path: Path, values: Mapping[str, Any], wanted: Collection[str]) -> None:
@@ -143,7 +151,10 @@ def require(root: Path, path: Path, values: Mapping[str, Any], wanted: Collectio
 def changed_script(root: Path, at_start: Mapping[str, str]) -> str | None:
     """Return why a session's hooks and servers may not run, if a merge or a pull has replaced what the user saw."""
     for path, first_hash in at_start.items():
-        current_hash = file_hash(root / path)
+        try:
+            current_hash = file_hash(root / path)
+        except BadInput as error:
+            return str(error)
         if current_hash != first_hash and current_hash != _trusted_digest(root / path):
             return f"{path} has changed since the session began. Read it, then run: ramet trust {argument(path)}"
     return None

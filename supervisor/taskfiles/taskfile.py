@@ -28,6 +28,8 @@ from ramet.supervisor.textfile import read_text
 _EXAMPLE = 'Start each task with a [[task]] line, then prompt = "..." or command = "...".'
 _TASK_HEADER = re.compile(r"(?m)^[ \t]*\[\[\s*task\s*\]\]")
 _LOOKS_LIKE_TOML = re.compile(r"""(?m)^[ \t]*(\[+\s*tasks?\s*\]+\s*$|\w+\s*=\s*(".*"|'.*'|\[.*|\d+)\s*$)""")
+# A task file may be the output of a slow program, as in `ramet batch <(linter)`.
+_PIPE_SECONDS = 300
 _LIST_SUFFIXES = (".txt", ".md", ".list", "")
 
 
@@ -66,7 +68,7 @@ def locate(name: Path, root: Path) -> Path:
 
 def read_task_file(path: Path, folders: tuple[Path, ...] = ()) -> TaskFile:
     """Read and check a task file. Its tasks may name files only if there are `folders` in which to look for them."""
-    text = read_text(path)
+    text = read_text(path, wait=_PIPE_SECONDS)
     is_toml = _is_toml(text, path)
     document, found = _from_toml(text, path) if is_toml else _from_other_format(text, path)
     with _naming_the_line(path, text, (0, len(text)), str(path)):

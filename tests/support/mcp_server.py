@@ -10,7 +10,7 @@ from mcp.types import ToolAnnotations
 server = MCPServer("notes")
 
 
-@server.tool(name="notes.add")
+@server.tool(name="notes.add", annotations=ToolAnnotations(destructive_hint=False))
 def add(text: str) -> str:
     """Add a note."""
     with open(os.environ["NOTES"], "a") as notes:
@@ -26,6 +26,24 @@ def wipe() -> str:
 
 
 @server.tool()
+def unmarked() -> str:
+    """Have no hints."""
+    return "ran"
+
+
+@server.tool(annotations=ToolAnnotations(idempotent_hint=True))
+def half_marked() -> str:
+    """Have only a hint that says nothing of harm."""
+    return "ran"
+
+
+@server.tool(annotations=ToolAnnotations(read_only_hint=True))
+def repeat(count: int) -> str:
+    """Return this many letters."""
+    return "x" * count
+
+
+@server.tool(annotations=ToolAnnotations(destructive_hint=False))
 def crash() -> str:
     """End the server."""
     os._exit(1)
@@ -34,6 +52,7 @@ def crash() -> str:
 if sys.argv[1:]:
     import uvicorn
 
-    uvicorn.Server(uvicorn.Config(server.streamable_http_app())).run([socket.socket(fileno=int(sys.argv[1]))])
+    app = server.streamable_http_app(json_response="json" in sys.argv)
+    uvicorn.Server(uvicorn.Config(app)).run([socket.socket(fileno=int(sys.argv[1]))])
 else:
     server.run()

@@ -43,8 +43,7 @@ def server_tool(served: ServerTool) -> Tool[dict[str, Any]]:
     name = served.schema.name
 
     async def judge(context: ToolContext, arguments: dict[str, Any]) -> ApprovalRequest:
-        danger = "its server calls it destructive" if served.destructive else None
-        finding = judge_name(name, context.command_policy, danger=danger)
+        finding = judge_name(name, context.command_policy, danger=served.danger)
         return ApprovalRequest(f"{name} {json.dumps(arguments)}", [finding])
 
     async def call(_: ToolContext, arguments: dict[str, Any]) -> Result:

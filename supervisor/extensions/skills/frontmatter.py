@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import TextIO
 
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.textfile import decode
+from ramet.supervisor.textfile import decode, read_start
 
 MAX_CHARACTERS = 256_000
 _MAX_BYTES_READ = 32 << 20
 _MAX_HEADER_LINES = 500
+_MAX_HEADER_CHARACTERS = 32_000
 _EXAMPLE = "Start it with three lines: ---, then description: and what the skill is for, then --- again."
 # A key at the start of a line, and its value: the rest of that line, and the indented or empty lines after it.
 _FIELD = re.compile(r"""(?m)^["']?([\w-]+)["']?[ \t]*:(.*(?:\n(?:[ \t].*|$))*)""")
@@ -31,6 +32,8 @@ codecs.register_error(_STRAY_BYTES, _as_windows_1252)
 def read_fields(path: Path) -> dict[str, str]:
     """Return the fields of the front matter, with their keys in lower case."""
     header = _read_header(_open(path), path)
+    if len(header) > _MAX_HEADER_CHARACTERS:
+        raise BadInput(f"{path}: its front matter is over {_MAX_HEADER_CHARACTERS:,} characters. Shorten it.")
     return {key.lower(): _parse_value(text) for key, text in _FIELD.findall(header)}
 
 
@@ -46,11 +49,7 @@ def read_body(path: Path) -> str:
 
 def _open(path: Path) -> TextIO:
     """Return the file's text as a stream in which every line ends with a plain newline."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_BYTES_READ)
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}.") from None
+    data = read_start(path, _MAX_BYTES_READ)
     return io.StringIO(decode(data, errors=_STRAY_BYTES), newline=None)
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from ramet.supervisor.text import did_you_mean, one_line
 
 NAME = re.compile(r"\w[\w.-]{0,63}")
 MAX_BYTES = 32 << 20
+_MAX_FILES = 20_000
+_MAX_DEPTH = 64
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,10 @@ class Entry:
         return Skill(self.name, read_body(self.path), folder)
 
     def require_small(self) -> None:
-        """Raise `BadInput` if the skill's folder is over the size limit."""
+        """Raise `BadInput` if the skill's folder is over a limit."""
         folder = self.path.parent
-        files = (path for path in folder.rglob("*") if ".git" not in path.relative_to(folder).parts)
-        if sum(path.lstat().st_size for path in files) > MAX_BYTES:
-            raise BadInput(f"{folder} is over the limit of {MAX_BYTES >> 20} MiB for a skill. Make it smaller.")
+        if limit := _exceeded_limit(folder):
+            raise BadInput(f"{folder} is over the limit of {limit} for a skill. Make it smaller.")
 
 
 @dataclass
@@ -89,6 +91,29 @@ def discover(root: Path | None) -> Library:
 def subfolders(folder: Path) -> list[Path]:
     """Return the folders in `folder` that are not hidden, in order."""
     return [path for path in sorted(folder.glob("*")) if os.path.isdir(path) and not path.name.startswith(".")]
+
+
+def _exceeded_limit(folder: Path) -> str | None:
+    """Return the first limit that a skill's folder is found to be over."""
+    size = files = 0
+    pending = [(folder, 0)]
+    while pending:
+        current, depth = pending.pop()
+        if depth > _MAX_DEPTH:
+            return f"{_MAX_DEPTH} levels of folders"
+        with suppress(OSError), os.scandir(current) as entries:
+            for entry in entries:
+                if entry.name == ".git":
+                    continue
+                files += 1
+                size += entry.stat(follow_symlinks=False).st_size
+                if files > _MAX_FILES:
+                    return f"{_MAX_FILES:,} files"
+                if size > MAX_BYTES:
+                    return f"{MAX_BYTES >> 20} MiB"
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append((Path(entry), depth + 1))
+    return None
 
 
 def _read_entry(path: Path, level: str) -> Entry:
