@@ -10,6 +10,7 @@ from contextlib import ExitStack
 import trio
 
 from ramet.supervisor.errors import Cause, Shortage, Unavailable
+from ramet.supervisor.git.command import GitError
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import FINAL, Again, State
@@ -24,6 +25,9 @@ from ramet.supervisor.scheduling.saving import WorkSaver
 from ramet.supervisor.scheduling.starts import Start
 from ramet.supervisor.scheduling.steps import Step, next_step
 from ramet.supervisor.text import listing
+
+# The user's own git, as when it prunes, can make a command fail that succeeds a moment later.
+_GIT_RETRIES = 2
 
 
 class Lane:
@@ -56,6 +60,7 @@ class Lane:
         self._landing = landing
         self._board = board
         self._admission = board.admission
+        self._git_errors = 0
         self._repair_turn = ExitStack()  # holds its turn, while it has one
 
     async def drive(self) -> None:
@@ -92,6 +97,10 @@ class Lane:
         if isinstance(failure, Shortage):
             return await self._outlast(failure)
         attempt = self._latest
+        if isinstance(failure, GitError) and attempt and attempt.state is State.MERGING and not attempt.landed:
+            self._git_errors += 1
+            if self._git_errors <= _GIT_RETRIES:
+                return True
         if attempt is None or attempt.again:
             attempt = await self._begin_without_a_start()
         had_ended = attempt.state in FINAL

@@ -41,3 +41,9 @@ def test_an_error_after_the_merge_is_only_a_notice(project):
     done = project.batch(TASKS, jobs=1)
     assert done.states == {"bad": "merged", "good": "merged"}
     assert "Running the hooks for bad failed" in done.err
+
+
+def test_work_is_landed_again_after_git_has_failed_once(project):
+    gate = "ramet.supervisor.gates.basic:BasicGates.no_new_markers"
+    project.env["TEST_FAULTS"] = breaking(gate, "ramet.supervisor.git.command:GitError", times=1)
+    assert project.batch({"a": "touch a"}).states == {"a": "merged"}

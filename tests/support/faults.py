@@ -1,6 +1,5 @@
 """Makes calls fail inside a forked supervisor. A test puts one of the plans below into the variable TEST_FAULTS."""
 
-import builtins
 import errno
 import functools
 import inspect
@@ -14,7 +13,7 @@ import threading
 
 
 def breaking(target, error, *, task=None, times=None):
-    """Return a plan in which `target`, such as "module:Class.method", raises a built-in error or an errno.
+    """Return a plan in which `target`, such as "module:Class.method", raises the errno or the exception named.
 
     With `task`, only the calls that are given that task or one of its attempts fail. With `times`, only the first do.
     """
@@ -36,7 +35,7 @@ def arm(plan):
 def _make_error(name):
     if number := getattr(errno, name, None):
         return OSError(number, os.strerror(number))
-    return getattr(builtins, name)("made to fail")
+    return pkgutil.resolve_name(name if ":" in name else f"builtins:{name}")("made to fail")
 
 
 def _precede(owner, name, before):
