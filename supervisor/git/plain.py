@@ -1,12 +1,27 @@
 """Working in a folder that is not in a git repository."""
 
 import os
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.command import Git
 from ramet.supervisor.git.repository import NoRepository, Repository
 from ramet.supervisor.home import ramet_home, sessions_of
+
+MAX_SEARCHED = 200_000  # files and folders
+
+
+@dataclass(frozen=True)
+class Search:
+    """The repositories that lie in a plain folder, relative to it."""
+
+    found: list[str]
+    complete: bool  # it did not stop at `MAX_SEARCHED`
 
 
 class PlainFolder(Repository):
@@ -19,13 +34,16 @@ class PlainFolder(Repository):
         self.common = ramet_home() / "folders" / sessions_of(self.root).name
         self.git = Git(self.common)
 
-    def establish(self) -> str:
-        """Create the empty repository if need be, and return its one commit, which stands for the folder."""
+    def refuse_home(self) -> None:
+        """Raise `BadInput` if the folder holds the user's home folder or Ramet's state."""
         if Path.home().resolve().is_relative_to(self.root) or ramet_home().is_relative_to(self.root):
             raise BadInput(
                 f"{self.root} is not in a git repository, and it holds your home folder or Ramet's state, which "
                 "children may not write to. Go to a project's folder."
             )
+
+    def establish(self) -> str:
+        """Create the empty repository if need be, and return its one commit, which stands for the folder."""
         self.common.mkdir(parents=True, exist_ok=True)
         self.git("init", "--quiet", "--bare", "--template=")
         commit = self.resolve("refs/ramet/folder")
@@ -38,11 +56,39 @@ class PlainFolder(Repository):
     def paths(self, commit: str) -> list[str]:
         """Return the files that are in the folder at present, and its folders with a final slash."""
         paths = []
-        for parent, folders, files in os.walk(self.root):
-            relative = Path(parent).relative_to(self.root)
-            paths += [f"{relative / name}/" for name in folders]
-            paths += [str(relative / name) for name in files]
+        for entry in self._entries(lambda _: True):
+            relative = os.path.relpath(entry.path, self.root)
+            paths.append(f"{relative}/" if os.path.isdir(entry) else relative)
         return sorted(paths)
+
+    def find_repositories(self, skipped: Collection[str]) -> Search:
+        """Look for checkouts, linked worktrees and bare repositories, except in folders with a `skipped` name."""
+        found = []
+
+        def may_hold_more(folder: os.DirEntry[str]) -> bool:
+            if _is_repository(folder.path):
+                found.append(os.path.relpath(folder.path, self.root))
+                return False
+            return folder.name not in skipped
+
+        seen = sum(1 for _ in islice(self._entries(may_hold_more), MAX_SEARCHED + 1))
+        return Search(found=sorted(found), complete=seen <= MAX_SEARCHED)
+
+    def _entries(self, enter: Callable[[os.DirEntry[str]], bool]) -> Iterator[os.DirEntry[str]]:
+        """Yield what can be read in the folder, nearest first. No link is followed, and there may be any depth."""
+        pending = deque([os.fspath(self.root)])
+        while pending:
+            with suppress(OSError), os.scandir(pending.popleft()) as entries:
+                for entry in entries:
+                    if entry.is_dir(follow_symlinks=False) and enter(entry):
+                        pending.append(entry.path)
+                    yield entry
+
+
+def _is_repository(folder: str) -> bool:
+    if os.path.isfile(f"{folder}/.git") or os.path.isfile(f"{folder}/.git/HEAD"):
+        return True
+    return os.path.isfile(f"{folder}/HEAD") and all(os.path.isdir(f"{folder}/{name}") for name in ("objects", "refs"))
 
 
 def repository_or_folder(inside: Path) -> Repository:

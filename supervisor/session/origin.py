@@ -1,10 +1,11 @@
 """The commit from which a session starts."""
 
+import shlex
 from dataclasses import dataclass
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git import checkout
-from ramet.supervisor.git.plain import PlainFolder
+from ramet.supervisor.git.plain import MAX_SEARCHED, PlainFolder
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import count, listing
@@ -44,11 +45,24 @@ def _in_place(folder: PlainFolder, settings: Settings) -> Origin:
             raise BadInput(
                 f"{flag} needs a git repository, and {folder.root} is not in one. Drop it, or run `git init`."
             )
-    notice = (
+    folder.refuse_home()
+    search = folder.find_repositories(settings.dependencies)
+    if search.found:
+        raise BadInput(
+            f"{folder.root} is not in a git repository, but it holds some: {listing(search.found, 3)}. Children would "
+            "change them in place, and nothing could be undone. Run Ramet in each repository by itself, as in: "
+            f"cd {shlex.quote(str(folder.root / search.found[0]))} && ramet ..."
+        )
+    notices = [
         f"{folder.root} is not in a git repository, so there is no isolation: all children work in this folder at "
         "once, and nothing is saved, merged or can be undone."
-    )
-    return Origin(base=folder.establish(), dirty=False, notices=(notice,))
+    ]
+    if not search.complete:
+        notices.append(
+            f"Only its nearest {MAX_SEARCHED:,} files and folders were searched for git repositories. "
+            "Children can change any that lie beyond those."
+        )
+    return Origin(base=folder.establish(), dirty=False, notices=tuple(notices))
 
 
 def base_commit(repo: Repository, settings: Settings) -> str:
