@@ -1,12 +1,13 @@
 """Putting an attempt's work under its refs, and only then removing its worktree."""
 
-from collections.abc import Mapping
+from functools import partial
 
 import trio
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
-from ramet.supervisor.errors import DiskFull
+from ramet.supervisor.errors import DiskFull, is_shortage
+from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.diagnostics import describe
@@ -18,7 +19,11 @@ from ramet.supervisor.merge.commit_messages import work_message
 from ramet.supervisor.text import tail
 from ramet.supervisor.worktrees.disk_space import DiskSpace
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.patience import patiently
+from ramet.supervisor.worktrees.pruning import confirm_whole
 from ramet.supervisor.worktrees.workspace import Workspace
+
+_SAVE_TRIES = 10
 
 
 def snapshot_request(session: Session, attempt: Attempt, *, advance: bool = False, final: bool = False) -> m.Snapshot:
@@ -40,29 +45,27 @@ class WorkSaver:
         """Save all that the child has written. Return the reason, if that work must not be merged."""
         if attempt.read_only:
             return None
-        saved = await workspace.snapshot(snapshot_request(self._journal.state, attempt, advance=advance, final=final))
-        extras = {name: tip for name, tip in saved.extras.items() if tip not in attempt.extras}
-        if saved.commit != attempt.tip or extras or attempt.kept:
-            await self.keep(attempt, saved.commit, extras)
-        elif workspace.node:
-            # A safeguard may hold edits that were undone since.
-            await self._move_ref(attempt, attempt.tip)
-        return tail(saved.refusal) if saved.refusal else None
+        request = snapshot_request(self._journal.state, attempt, advance=advance, final=final)
+        # Until they are under a ref, the user's `git gc --prune=now` can take the objects. The worktree still has them.
+        for _ in range(_SAVE_TRIES - 1):
+            try:
+                return await self._save_once(attempt, workspace, request)
+            except GitError as error:
+                if is_shortage(error):
+                    raise
+        return await self._save_once(attempt, workspace, request)
 
     async def safeguard(self, attempt: Attempt, workspace: Workspace) -> None:
         """Move only the ref, so that steps leave no commits in the history. Recovery takes up a ref that is ahead."""
         saved = await workspace.snapshot(snapshot_request(self._journal.state, attempt), current=True)
         await self._move_ref(attempt, saved.commit)
 
-    async def keep(self, attempt: Attempt, commit: str, extras: Mapping[str, str] = {}) -> None:
+    async def keep(self, attempt: Attempt, commit: str) -> None:
         """Make `commit`, a descendant of the attempt's work so far, its saved work."""
-        state = self._journal.state
-        refs = {state.attempt_ref(attempt): commit}
-        refs |= {state.extra_ref(attempt, tip): tip for tip in extras.values()}
         with trio.CancelScope(shield=True):
             # A ref that only protects objects harms nothing if its record is lost. A record without its ref would lie.
-            await run_sync(self._repo.set_refs, refs)
-            await self._journal.record(e.WorkSaved(attempt.number, commit, dict(extras)))
+            await self._move_ref(attempt, commit)
+            await self._journal.record(e.WorkSaved(attempt.number, commit, {}))
 
     async def remove_leftover(self, attempt: Attempt) -> None:
         """Save and remove the worktree that a dead supervisor left for this attempt, if there is one."""
@@ -78,7 +81,7 @@ class WorkSaver:
             try:
                 # A checkout that never finished holds nothing of the child's, and would read as a mass deletion.
                 if workspace.filled and not already_saved:
-                    refusal = await self.save(attempt, workspace, final=True)
+                    refusal = await patiently(partial(self.save, attempt, workspace, final=True))
             except Exception as error:
                 await self._keep_unsaved(attempt, workspace, error)
                 return
@@ -86,9 +89,37 @@ class WorkSaver:
                 self._journal.append(e.AttemptMoved(attempt.number, State.FAILED, refusal))
             await self._journal.sync()
             try:
-                await workspace.destroy()
+                await patiently(workspace.destroy)
             except OSError as error:
                 self._journal.append(e.Noticed(f"The worktree of {attempt.task.id} could not be removed: {error}"))
+
+    async def _save_once(self, attempt: Attempt, workspace: Workspace, request: m.Snapshot) -> str | None:
+        saved = await workspace.snapshot(request)
+        extras = {name: tip for name, tip in saved.extras.items() if tip not in attempt.extras}
+        if saved.commit != attempt.tip or extras or attempt.kept:
+            with trio.CancelScope(shield=True):
+                await run_sync(self._put_under_refs, attempt, saved.commit, list(extras.values()))
+                await self._journal.record(e.WorkSaved(attempt.number, saved.commit, extras))
+        elif workspace.node:
+            # A safeguard may hold edits that were undone since.
+            await self._move_ref(attempt, attempt.tip)
+        return tail(saved.refusal) if saved.refusal else None
+
+    def _put_under_refs(self, attempt: Attempt, commit: str, extras: list[str]) -> None:
+        """Set the refs of a snapshot, and take them back unless it is whole. A broken ref would stop the user's git."""
+        state = self._journal.state
+        own_ref = state.attempt_ref(attempt)
+        refs = {own_ref: commit} | {state.extra_ref(attempt, tip): tip for tip in extras}
+        self._repo.set_refs(refs)
+        try:
+            confirm_whole(self._repo, refs.values(), attempt.tip)
+        except GitError:
+            # To git, an id of zeros means that there is no such ref.
+            earlier = dict.fromkeys(refs, "0" * len(commit))
+            if attempt.commit:
+                earlier[own_ref] = attempt.commit
+            self._repo.set_refs(earlier)
+            raise
 
     async def _keep_unsaved(self, attempt: Attempt, workspace: Workspace, error: Exception) -> None:
         await self._journal.record(e.WorktreeKept(attempt.number, str(workspace.keep()), describe(error)))

@@ -1,0 +1,21 @@
+"""Making sure that a `git gc --prune=now` of the user's has not taken a snapshot's objects before they had a ref.
+
+A gc that starts after the ref is set spares them, and what an earlier one took is seen to be missing. That leaves a gc
+that is still running, which may have read the refs too early and not yet have removed anything. It removes only loose
+objects and the packs that it saw at its start, so while one runs, the work is put into a new pack.
+"""
+
+from collections.abc import Iterable
+
+from ramet.supervisor.git.repository import Repository
+
+
+def confirm_whole(repo: Repository, tips: Iterable[str], base: str) -> None:
+    """Raise `GitError` unless all that `tips` add to `base` is there to stay. They must be under refs already."""
+    revisions = "".join(f"{revision}\n" for revision in (*tips, f"^{base}")).encode()
+    # A partial clone may lack the objects that its remote has promised.
+    options = ("--missing=allow-promisor", "--quiet")
+    if (repo.common / "gc.pid").exists():
+        repo.git("pack-objects", "--revs", *options, str(repo.common / "objects" / "pack" / "pack"), stdin=revisions)
+    else:
+        repo.git("rev-list", "--objects", *options, "--stdin", stdin=revisions)

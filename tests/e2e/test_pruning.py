@@ -1,0 +1,54 @@
+"""The user's `git gc --prune=now` takes objects that have no ref yet."""
+
+import shutil
+
+import pytest
+
+# It stands before the real git, and acts once, in place of a command of the supervisor's.
+WRAPPER = """#!/bin/sh
+case "$*" in *"{command}"*) if mkdir {mark} 2>/dev/null; then {script}; exit; fi;; esac
+exec {git} "$@"
+"""
+GIT = shutil.which("git")
+
+
+def loose(project, content):
+    """The file in which the repository would keep a blob."""
+    (project.top / "blob").write_text(content)
+    name = project.git("hash-object", project.top / "blob")
+    return project.root / ".git/objects" / name[:2] / name[2:]
+
+
+def intercept(project, command, script):
+    project.program("git", WRAPPER.format(command=command, script=script, git=GIT, mark=project.top / "intercepted"))
+
+
+@pytest.mark.parametrize("taken", ["all", "one file"])
+def test_work_that_is_pruned_before_it_has_its_ref_is_saved_again(project, taken):
+    harm = f"{GIT} gc -q --prune=now" if taken == "all" else f"rm {loose(project, 'precious')}"
+    intercept(project, "unpack-objects", f'{GIT} "$@"; {harm}')
+    done = project.batch({"a": "printf precious > file; touch other"})
+    assert (project.top / "intercepted").exists()
+    assert done.states == {"a": "merged"}, done
+    assert project.show(done.json["commit"], "file") == "precious"
+    project.git("fsck", "--strict")
+
+
+@pytest.mark.slow
+def test_a_gc_that_read_the_refs_too_early_cannot_take_the_work_later(project):
+    (project.root / ".git/gc.pid").write_text("1 elsewhere")
+    done = project.batch({"a": "printf precious > file"})
+    loose(project, "precious").unlink()
+    assert project.show(done.json["commit"], "file") == "precious"
+
+
+@pytest.mark.slow
+def test_work_that_never_arrives_whole_keeps_its_worktree_and_leaves_no_broken_ref(project):
+    intercept(
+        project, "unpack-objects", f'{GIT} "$@"; rm {loose(project, "precious")}; rmdir {project.top}/intercepted'
+    )
+    done = project.batch({"a": "printf precious > file"})
+    assert done.states == {"a": "failed"}, done
+    kept = project.events(done.json["session"], "worktree_kept")[0]["path"]
+    assert (project.top / kept / "file").read_text() == "precious"
+    project.git("gc", "-q", "--prune=now")
