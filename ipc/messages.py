@@ -20,6 +20,8 @@ class Layout(NamedTuple):
     in_place: bool  # the folder is no repository
     max_output: int | None
     has_overlays: bool  # some folders in the worktree are overlays
+    git_settings: list[str]  # as KEY=VALUE. They hold for saving, whatever the child has configured.
+    has_attributes: bool  # the user has git attributes outside the repository's files
 
 
 class Checkout(NamedTuple):

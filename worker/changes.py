@@ -6,6 +6,7 @@ In an overlay, only what the upper folder holds can have changed. That saves loo
 import os
 
 from ramet.ipc.lean import dumps, loads, suppress
+from ramet.worker.files import open_regular, read_regular
 from ramet.worker.git import Git
 
 # Git tries each pathspec on each entry of the index, so past this many it is no faster.
@@ -26,8 +27,8 @@ class Changes:
         self._known_signature: list[int] | None = None
         # A file, so that the worker who saves a killed child's files can take the short way too.
         self._record = f"{git.folder}/ramet-index.json"
-        with suppress(OSError, ValueError, TypeError), open(self._record, "rb") as record:
-            self._known_signature, self._changed_before = loads(record.read())
+        with suppress(OSError, ValueError, TypeError):
+            self._known_signature, self._changed_before = loads(read_regular(self._record))
 
     def mark_index_current(self) -> None:
         """Note that the index matches the files, at least outside the upper folder."""
@@ -44,8 +45,9 @@ class Changes:
 
         Other bytes may look like a submodule's mode by chance, which only costs time.
         """
-        with suppress(OSError), open(self._git.index_file, "rb") as index:
-            return self._known_signature == self._signature() and _GITLINK_MODE not in index.read()
+        with suppress(OSError):
+            is_unchanged = self._known_signature == self._signature()
+            return is_unchanged and _GITLINK_MODE not in read_regular(self._git.index_file)
         return False
 
     def paths(self) -> list[str] | None:
@@ -110,7 +112,7 @@ def _needs_full_add(path: str) -> bool:
     if not os.path.isfile(path):
         return os.path.lexists(path)
     try:
-        with open(path, "rb") as file:
+        with open_regular(path) as file:
             while piece := file.read(1 << 16):
                 if b"\r" in piece:
                     return True

@@ -3,6 +3,7 @@
 import os
 
 from ramet.ipc.lean import dumps, loads, suppress
+from ramet.worker.files import read_regular
 from ramet.worker.git import Git
 
 _PATHS_PER_CALL = 500
@@ -60,8 +61,7 @@ class ExcludedPaths:
 
     def _written_by_setup(self) -> dict[str, str]:
         try:
-            with open(self._record, "rb") as record:
-                return dict(loads(record.read()))
+            return dict(loads(read_regular(self._record)))
         except (OSError, ValueError, TypeError):
             return {}
 

@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import os
+import time
 
 from ramet.ipc.lean import NamedTuple, suppress
 from ramet.worker.clip import ClippedOutput
-from ramet.worker.processes import CHUNK, Processes
+from ramet.worker.files import MAX_GIT_BYTES, open_regular, read_lines
+from ramet.worker.processes import CHUNK, PipedProcess, Processes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
 # The child can edit its config. These keep the usual edits from hiding or blocking its work.
-_OVERRIDES = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false")
+_OVERRIDES = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+)
 # Git streams each file over the threshold into a pack. The supervisor's copy is the one that must reach the disk.
 _PACKING = ("core.bigFileThreshold=0", "core.fsync=none")
 GITLINK = "160000"
@@ -38,6 +47,8 @@ class Git(NamedTuple):
     tree: str = "."
     sparse: bool = False  # heed the sparse patterns, as a checkout must and a snapshot must not
     packing: bool = False  # write new files into one pack, which can then be sent without being compressed again
+    settings: tuple[str, ...] = ()  # as KEY=VALUE
+    seconds: float | None = None  # how long a command may take, if less than the supervisor allows for the request
 
     def text(self, *args: str, stdin: bytes = b"", sink: Callable[[bytes], None] | None = None) -> str:
         """Return the output of a command that must succeed."""
@@ -53,10 +64,15 @@ class Git(NamedTuple):
     def head(self) -> str:
         """Return the commit at HEAD, or an empty string if there is none."""
         # It is usually detached, and then git need not be asked.
-        with suppress(OSError, ValueError), open(f"{self.folder}/HEAD") as file:
-            if (text := file.read(100).strip()).isalnum():
+        with suppress(OSError, ValueError), open_regular(f"{self.folder}/HEAD") as file:
+            if (text := file.read(100).decode().strip()).isalnum():
                 return text
         return self.run("rev-parse", "--verify", "--quiet", "HEAD").out.decode().strip()
+
+    def reflog(self, ref: str) -> list[str]:
+        """Return the commits that `ref` has named, newest first."""
+        tips = [line.split(" ", 2)[1] for line in read_lines(f"{self.folder}/logs/{ref}") if " " in line]
+        return [tip for tip in reversed(tips) if tip.strip("0")]
 
     def feed(self, *args: str, entries: list[str]) -> None:
         """Run a command that reads entries with -z, unless there are none."""
@@ -67,7 +83,7 @@ class Git(NamedTuple):
         self, *args: str, stdin: bytes = b"", sink: Callable[[bytes], None] | None = None, env: Mapping[str, str] = {}
     ) -> GitResult:
         """Run a command that may fail. With a `sink`, its output goes there piece by piece, and is not returned."""
-        settings = [*_OVERRIDES, f"core.sparseCheckout={self.sparse}"]
+        settings = [*_OVERRIDES, *self.settings, f"core.sparseCheckout={self.sparse}"]
         if self.packing:
             settings += _PACKING
         argv = ["git", "-C", self.tree]
@@ -77,25 +93,51 @@ class Git(NamedTuple):
         child = self.processes.spawn_piped([*argv, *args], env)
         output = bytearray()
         errors = ClippedOutput()
-        self._exchange(child.stdin, stdin, {child.stdout: sink or output.extend, child.stderr: errors.add})
+
+        def collect(data: bytes) -> None:
+            output.extend(data)
+            if len(output) > MAX_GIT_BYTES:
+                raise GitError(f"git printed more than the limit of {MAX_GIT_BYTES >> 30} GiB")
+
+        self._exchange(child, stdin, {child.stdout: sink or collect, child.stderr: errors.add})
         return GitResult(self.processes.wait(child.pid), bytes(output), errors.text())
 
-    def _exchange(self, stdin_fd: int, stdin: bytes, sinks: dict[int, Callable[[bytes], None]]) -> None:
-        """Write `stdin`, and empty each pipe into its sink, until all are closed."""
+    def _exchange(self, child: PipedProcess, stdin: bytes, sinks: dict[int, Callable[[bytes], None]]) -> None:
+        """Write `stdin`, and empty each pipe into its sink, until all are closed. Kill git if it passes a limit."""
         unsent = memoryview(stdin)
-        writers = [stdin_fd]
-        while sinks or writers:
-            for fd in self.processes.poll(list(sinks), writers):
-                if fd == stdin_fd:
-                    try:
-                        written = os.write(fd, unsent)
-                    except BrokenPipeError:
-                        written = len(unsent)
-                    unsent = unsent[written:]
-                    if not unsent:
-                        os.close(writers.pop())
-                elif data := os.read(fd, CHUNK):
-                    sinks[fd](data)
-                else:
-                    del sinks[fd]
-                    os.close(fd)
+        writers = [child.stdin]
+        started = time.monotonic()
+        try:
+            while sinks or writers:
+                for fd in self.processes.poll(list(sinks), writers, self._time_left(started)):
+                    if fd == child.stdin:
+                        unsent = unsent[_write(fd, unsent) :]
+                        if not unsent:
+                            os.close(writers.pop())
+                    elif data := os.read(fd, CHUNK):
+                        sinks[fd](data)
+                    else:
+                        del sinks[fd]
+                        os.close(fd)
+        except GitError:
+            self.processes.kill_command(child.pid)
+            self.processes.wait(child.pid)
+            for fd in (*sinks, *writers):
+                os.close(fd)
+            raise
+
+    def _time_left(self, started: float) -> float | None:
+        if self.seconds is None:
+            return None
+        left = started + self.seconds - time.monotonic()
+        if left <= 0:
+            raise GitError(f"git took more than {self.seconds:g} s")
+        return left
+
+
+def _write(fd: int, data: memoryview) -> int:
+    """Return how many bytes were written. If nobody reads any more, that is all of them."""
+    try:
+        return os.write(fd, data)
+    except BrokenPipeError:
+        return len(data)

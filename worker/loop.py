@@ -11,6 +11,7 @@ from ramet.ipc import messages as m
 from ramet.ipc.lean import loads
 from ramet.worker.changes import Changes
 from ramet.worker.excluded import escape_pattern
+from ramet.worker.files import read_regular
 from ramet.worker.git import Git, GitError
 from ramet.worker.pipes import SupervisorPipes
 from ramet.worker.processes import Processes
@@ -32,7 +33,7 @@ class Worker:
             layout = m.Layout(**loads(file.read()))
         self._processes = processes
         self._supervisor = SupervisorPipes(processes)
-        self._git = Git(processes, git_folder, f"{git_folder}/index")
+        self._git = Git(processes, git_folder, f"{git_folder}/index", settings=tuple(layout.git_settings))
         self._sparse_git = self._git._replace(sparse=layout.sparse)
         self._excluded = layout.excluded
         self._changes = Changes(self._git, upper, f"{shared}/base/tree", layout.excluded)
@@ -135,9 +136,8 @@ class Worker:
         return m.Done()
 
     def _move_head(self, commit: str) -> None:
-        with open(f"{self._git.folder}/HEAD") as head:
-            if head.read().strip() != commit:
-                self._git.text("update-ref", "--no-deref", "HEAD", commit)
+        if read_regular(f"{self._git.folder}/HEAD").strip() != commit.encode():
+            self._git.text("update-ref", "--no-deref", "HEAD", commit)
 
 
 def main(git_folder: str, shared: str, upper: str) -> None:

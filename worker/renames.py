@@ -154,17 +154,23 @@ def _mount_id(folder: bytes) -> bytes:
 
 def _move(old: bytes, new: bytes) -> None:
     """Move `old` to `new`, piece by piece if need be. A folder that is mounted inside stays behind."""
-    try:
-        os.rename(old, new)
-    except OSError as error:
-        before = os.lstat(old)
-        if error.errno != errno.EXDEV or not stat.S_ISDIR(before.st_mode):
-            raise
-        os.makedirs(new, exist_ok=True)
-        for name in os.listdir(old):
-            inner = old + b"/" + name
-            if os.path.islink(inner) or not os.path.isdir(inner) or _mount_id(inner) == _mount_id(old):
-                _move(inner, new + b"/" + name)
-        os.chmod(new, stat.S_IMODE(before.st_mode))
+    pending = [(old, new)]
+    emptied = []
+    while pending:
+        source, target = pending.pop()
+        try:
+            os.rename(source, target)
+        except OSError as error:
+            mode = os.lstat(source).st_mode
+            if error.errno != errno.EXDEV or not stat.S_ISDIR(mode):
+                raise
+            os.makedirs(target, exist_ok=True)
+            emptied.append((source, target, mode))
+            for name in os.listdir(source):
+                inner = source + b"/" + name
+                if os.path.islink(inner) or not os.path.isdir(inner) or _mount_id(inner) == _mount_id(source):
+                    pending.append((inner, target + b"/" + name))
+    for source, target, mode in reversed(emptied):
+        os.chmod(target, stat.S_IMODE(mode))
         with suppress(OSError):
-            os.rmdir(old)
+            os.rmdir(source)

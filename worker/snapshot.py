@@ -7,6 +7,7 @@ from ramet.ipc.lean import suppress
 from ramet.ipc.messages import LargeFileChunk, Layout, PackChunk, Saved, Snapshot
 from ramet.worker.changes import Changes, stage_changed
 from ramet.worker.excluded import ExcludedPaths
+from ramet.worker.files import open_regular, read_lines, walk
 from ramet.worker.git import Git
 from ramet.worker.pipes import SupervisorPipes
 from ramet.worker.processes import CHUNK
@@ -63,7 +64,7 @@ class Snapshots:
         may_be_short = self._changes.index_is_plain() and not self._layout.sparse
         if may_be_short and stage_changed(scratch, self._changes.paths()):
             return []
-        return stage_all(scratch, base, self.submodules, sparse=self._layout.sparse)
+        return stage_all(scratch, base, self.submodules, self._layout)
 
     def _commit(self, tree: str, request: Snapshot, excluded: list[str]) -> str:
         """Return a commit of `tree` that descends from the base.
@@ -97,14 +98,12 @@ class Snapshots:
         if not users_store:
             return
         own_store = f"{self._git.folder}/lfs/objects"
-        for folder, _, names in os.walk(own_store):
-            for name in names:
-                path = f"{folder}/{name}"
-                if not os.path.exists(users_store + path.removeprefix(own_store)):
-                    self._send_large_file(path)
+        for entry in walk(own_store):
+            if entry.is_file() and not os.path.exists(users_store + entry.path.removeprefix(own_store)):
+                self._send_large_file(entry.path)
 
     def _send_large_file(self, path: str) -> None:
-        with open(path, "rb") as file:
+        with open_regular(path) as file:
             while data := file.read(16 * CHUNK):
                 self._supervisor.send(LargeFileChunk(_encoded(data)))
         self._supervisor.send(LargeFileChunk(""))
@@ -132,15 +131,15 @@ def _encoded(data: bytes) -> str:
 
 def _extras(git: Git, commit: str, inherited_refs: str) -> dict[str, str]:
     """Return, by description, the tips that exist only in the private repository and are no part of `commit`."""
-    inherited_lines = _lines(inherited_refs)
-    has_loose_refs = any(files for _, _, files in os.walk(f"{git.folder}/refs"))
-    has_own_refs = has_loose_refs or _lines(f"{git.folder}/packed-refs") != inherited_lines
-    former_heads = _reflog(git, "HEAD")
+    inherited_lines = read_lines(inherited_refs)
+    has_loose_refs = any(entry.is_file() for entry in walk(f"{git.folder}/refs"))
+    has_own_refs = has_loose_refs or read_lines(f"{git.folder}/packed-refs") != inherited_lines
+    former_heads = git.reflog("HEAD")
     if not has_own_refs and not former_heads:
         return {}
     inherited = set(inherited_lines)
     descriptions: dict[str, str] = {}  # by object id
-    for age, stash in enumerate(_reflog(git, "refs/stash")):
+    for age, stash in enumerate(git.reflog("refs/stash")):
         descriptions.setdefault(stash, f"stash@{{{age}}}")
     for line in git.text("for-each-ref", "--format=%(objectname) %(refname)").split("\n"):
         if line and line not in inherited:
@@ -166,17 +165,3 @@ def _abandoned_tips(git: Git, visited: set[str], kept: list[str]) -> set[str]:
         commits.add(commit)
         parents.update(its_parents)
     return commits - parents
-
-
-def _reflog(git: Git, ref: str) -> list[str]:
-    """Return the commits that `ref` has named, newest first."""
-    tips = [line.split(" ", 2)[1] for line in _lines(f"{git.folder}/logs/{ref}") if " " in line]
-    return [tip for tip in reversed(tips) if tip.strip("0")]
-
-
-def _lines(path: str) -> list[str]:
-    try:
-        with open(path, "rb") as file:
-            return os.fsdecode(file.read()).split("\n")
-    except FileNotFoundError:
-        return []

@@ -4,10 +4,13 @@ import os
 import stat
 
 from ramet.ipc.lean import suppress
-from ramet.worker.git import GITLINK, Git
+from ramet.ipc.messages import Layout
+from ramet.worker.files import read_regular, walk
+from ramet.worker.git import GITLINK, Git, GitError
 from ramet.worker.submodules import Submodules
 
 _LIST_INDEX = ("ls-files", "-z", "--stage", "-v")
+_UNREAD_FOLDER = "could not open directory"
 
 # An entry of that listing is a pair of "TAG MODE OBJECT STAGE" and a path. It stays text, since there may be a million.
 _Entries = list[list[str]]
@@ -16,31 +19,37 @@ _MODE = slice(2, 8)
 
 def copy_index(source: str, target: str) -> None:
     """Copy an index with its modification time, if it exists."""
-    with suppress(FileNotFoundError), open(source, "rb") as original:
+    with suppress(FileNotFoundError):
+        status = os.stat(source)
         with open(target, "wb") as copy:
-            copy.write(original.read())
+            copy.write(read_regular(source))
         # Git rereads files that are as new as the index. A fresher copy would hide a quick edit of the same size.
-        status = os.fstat(original.fileno())
         os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def stage_all(git: Git, base: str, submodules: Submodules, *, sparse: bool) -> list[str]:
+def stage_all(git: Git, base: str, submodules: Submodules, layout: Layout) -> list[str]:
     """Stage the worktree. Return the submodules that were written into, which are staged as plain folders."""
-    entries = _read_index(git, base, sparse=sparse)
+    entries = _read_index(git, base, sparse=layout.sparse)
 
     flagged = [path for info, path in entries if _is_hidden_by_flag(info[0], path)]
     for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
         _update(git, flag, flagged)
 
     gitlinks = [path for info, path in entries if info[_MODE] == GITLINK]
-    written = [path for path in gitlinks if os.path.isdir(path) and os.listdir(path) and not submodules.untouched(path)]
+    filled = [path for path in gitlinks if os.path.isdir(path) and os.listdir(path)]
+    written = [path for path in filled if not submodules.untouched(path)]
     _update(git, "--force-remove", written)
 
-    untouched = _only_renormalised(git, entries)
+    has_attributes = layout.has_attributes or any(path.endswith(".gitattributes") for _, path in entries)
+    untouched = _only_renormalised(git, entries) if has_attributes else []
     if not _add(git):
-        _make_readable(".")
+        _make_readable()
+        _update(git, "--force-remove", [path for _, path in entries if _is_special(path)])
+        # `add` looks into each submodule, which fails if the user has removed its objects.
+        for flag in ("--add", "--assume-unchanged"):
+            _update(git, flag, [path for path in filled if path not in written])
         if not _add(git):
-            git.text("add", "--all")
+            _add_or_fail(git)
     if untouched:
         git.text("update-index", "-z", "--index-info", stdin=os.fsencode("".join(untouched)))
     return _real_submodules(git, base, written)
@@ -81,8 +90,6 @@ def _real_submodules(git: Git, base: str, paths: list[str]) -> list[str]:
 
 def _only_renormalised(git: Git, entries: _Entries) -> list[str]:
     """Return the entries of files that are as they were checked out, but whose line endings `add` would convert."""
-    if not any(path.endswith(".gitattributes") for _, path in entries):
-        return []
     modified = set(git.paths("diff-files", "-z", "--name-only", "--diff-filter=M"))
     candidates = [(info, path) for info, path in entries if path in modified and _can_be_hashed(info[_MODE], path)]
     listed = os.fsencode("".join(f"{path}\n" for _, path in candidates))
@@ -100,7 +107,8 @@ def _only_renormalised(git: Git, entries: _Entries) -> list[str]:
 
 def _can_be_hashed(mode: str, path: str) -> bool:
     """Return whether `path` is a readable file whose name `hash-object --stdin-paths` takes as it is."""
-    return mode.startswith("100") and path.isprintable() and not path.startswith('"') and os.access(path, os.R_OK)
+    has_plain_name = path.isprintable() and not path.startswith('"')
+    return mode.startswith("100") and has_plain_name and os.path.isfile(path) and os.access(path, os.R_OK)
 
 
 def _update(git: Git, flag: str, paths: list[str]) -> None:
@@ -127,15 +135,32 @@ def _add(git: Git) -> bool:
         opened |= nested
     answer = git.run("add", "--all")
     # For a folder that it cannot read git only warns, and leaves the files out. Nothing else tells of that.
-    return answer.code == 0 and "Permission denied" not in answer.errors
+    return answer.code == 0 and _UNREAD_FOLDER not in answer.errors and "Permission denied" not in answer.errors
 
 
-def _make_readable(folder: str) -> None:
+def _add_or_fail(git: Git) -> None:
+    answer = git.run("add", "--all")
+    if answer.code:
+        raise GitError(f"git add: {answer.errors.strip()}")
+    if _UNREAD_FOLDER in answer.errors:
+        raise GitError("git cannot read one of its folders, whose path may be too long")
+
+
+def _make_readable() -> None:
     with suppress(OSError):
-        for entry in os.scandir(folder):
-            mode = entry.stat(follow_symlinks=False).st_mode
-            needed = stat.S_IRUSR | stat.S_IXUSR if stat.S_ISDIR(mode) else stat.S_IRUSR
-            if mode & needed != needed:
-                os.chmod(entry.path, stat.S_IMODE(mode) | needed)
-            if stat.S_ISDIR(mode):
-                _make_readable(entry.path)
+        _allow_reading(".")
+    for entry in walk("."):
+        with suppress(OSError):
+            _allow_reading(entry.path)
+
+
+def _allow_reading(path: str) -> None:
+    mode = os.lstat(path).st_mode
+    needed = stat.S_IRUSR | stat.S_IXUSR if stat.S_ISDIR(mode) else stat.S_IRUSR
+    if mode & needed != needed:
+        os.chmod(path, stat.S_IMODE(mode) | needed)
+
+
+def _is_special(path: str) -> bool:
+    """Return whether `path` is a pipe, a socket or a device, which git cannot hold."""
+    return os.path.lexists(path) and not (os.path.islink(path) or os.path.isfile(path) or os.path.isdir(path))

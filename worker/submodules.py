@@ -4,9 +4,11 @@ import os
 
 from ramet.ipc.lean import NamedTuple, suppress
 from ramet.worker.excluded import ignore
+from ramet.worker.files import open_regular, read_lines, read_regular, walk
 from ramet.worker.git import GITLINK, Git, GitError
 
 _SETUP_PATCH = "ramet-setup.patch"
+_FILLED = "ramet-filled"  # a line for each commit that was checked out, with its tree
 
 
 class _Submodule(NamedTuple):
@@ -22,14 +24,17 @@ class Submodules:
         self._known: dict[str, _Submodule] = {}
         for path, name, *borrowed in listed:
             folder = f"{top.folder}/{name}"
-            git = Git(top.processes, folder, index_file=f"{folder}/index", tree=path)
+            git = top._replace(folder=folder, index_file=f"{folder}/index", tree=path)
             self._known[path] = _Submodule(git, borrowed)
 
     def fill(self, parent: Git | None = None) -> None:
         """Bring each to the commit that its parent's index names. One whose commit is not at hand stays as it is."""
         for path, commit in self._checked_out_links(parent or self._top):
             git = self._known[path].git
-            if git.run("cat-file", "-e", commit).code == 0:
+            tree = git.run("rev-parse", "--verify", "--quiet", f"{commit}^{{tree}}")
+            if tree.code == 0:
+                with open(f"{git.folder}/{_FILLED}", "ab") as record:
+                    record.write(commit.encode() + b" " + tree.out)
                 git.text("read-tree", "--reset", "-u", commit)
                 git.text("update-ref", "--no-deref", "HEAD", commit)
                 with open(f"{path}/.git", "wb") as link:
@@ -46,7 +51,7 @@ class Submodules:
 
     def find(self, path: str) -> _Submodule | None:
         """Return the submodule that is at `path`, wherever it began."""
-        with suppress(OSError), open(f"{path}/.git", "rb") as link:
+        with suppress(OSError), open_regular(f"{path}/.git") as link:
             named = os.fsdecode(link.read(8192)).removeprefix("gitdir: ").strip()
             folder = os.path.realpath(os.path.join(path, named))
             for git, borrowed in self._known.values():
@@ -60,14 +65,16 @@ class Submodules:
         if not found:
             return False
         git, borrowed = found
-        head = git.text("rev-parse", "HEAD")
+        head = git.run("rev-parse", "--verify", "--quiet", "HEAD^{commit}").out.decode().strip()
+        if not head:
+            return _is_as_filled(git) and all(self.untouched(inner) for inner in _filled_submodules(git))
         tips = git.text("for-each-ref", "--format=%(objectname)").split() + git.text("rev-list", "-g", "HEAD").split()
         # Its files can be saved as plain ones, but these would go with the worktree.
         if _any_unknown(git, borrowed, set(tips) - {head}):
             raise GitError(f"the submodule {path} has a stash or commits of its own, which cannot be saved")
         by_setup = b""
-        with suppress(FileNotFoundError), open(f"{git.folder}/{_SETUP_PATCH}", "rb") as record:
-            by_setup = record.read()
+        with suppress(FileNotFoundError):
+            by_setup = read_regular(f"{git.folder}/{_SETUP_PATCH}")
         if _edits(git) != by_setup or git.text("ls-files", "--others", "--exclude-standard"):
             return False
         if _any_unknown(git, borrowed, {head}):
@@ -98,6 +105,17 @@ def _filled_submodules(git: Git) -> list[str]:
         if info.startswith(GITLINK) and os.path.isdir(path) and os.listdir(path):
             paths.append(path)
     return paths
+
+
+def _is_as_filled(git: Git) -> bool:
+    """Return whether a submodule is as it was checked out. This works without its objects."""
+    trees = dict(line.split() for line in read_lines(f"{git.folder}/{_FILLED}") if line)
+    has_refs = any(entry.is_file() for entry in walk(f"{git.folder}/refs"))
+    if has_refs or not trees.keys() >= {git.head(), *git.reflog("HEAD")}:
+        raise GitError(f"the submodule {git.tree} has a stash or commits of its own, which cannot be saved")
+    if git.text("ls-files", "--modified", "--others", "--exclude-standard"):
+        return False
+    return git.text("write-tree", "--missing-ok") == trees[git.head()]
 
 
 def _edits(git: Git) -> bytes:

@@ -6,6 +6,7 @@ import re
 import stat
 
 from ramet.ipc.lean import NamedTuple, suppress
+from ramet.worker.files import read_regular
 
 MAX_BYTES = 32 << 20
 _BYTE_ORDER_MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
@@ -35,8 +36,7 @@ def load(path: str) -> TextFile:
         raise ToolError(f"{path} is not a regular file.")
     if status.st_size > MAX_BYTES:
         raise ToolError(f"{path} has {status.st_size} bytes, and the limit is {MAX_BYTES}. Use the shell.")
-    with open(path, "rb") as file:
-        data = file.read()
+    data = read_regular(path, MAX_BYTES)
     with suppress(UnicodeError):
         decoded = _decode(data)
         if "\0" not in decoded.text and decoded.to_bytes() == data:

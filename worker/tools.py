@@ -9,6 +9,7 @@ from ramet.ipc.lean import suppress
 from ramet.ipc.messages import EditPreview, PreviewEdit, RunTool, ToolResult
 from ramet.worker import edit, textfile
 from ramet.worker.clip import KEEP, clipped
+from ramet.worker.paths import expand
 from ramet.worker.shell import Shell
 from ramet.worker.textfile import TextFile, ToolError
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _SEARCH_SECONDS = 60
+_GIT_SECONDS = 30
 
 
 class Tools:
@@ -39,9 +41,11 @@ class Tools:
         if tool is None:
             return ToolResult(_without_surrogates(f"There is no tool named {call.name}."), failed=True)
         try:
-            return ToolResult(_without_surrogates(tool(**call.arguments)), failed=False)
+            return ToolResult(_without_surrogates(tool(**_with_expanded_path(call.arguments))), failed=False)
         except (ToolError, ValueError) as error:
             return ToolResult(_without_surrogates(str(error)), failed=True)
+        except RecursionError:
+            return ToolResult("The path has too many folders, one inside another. Use the shell.", failed=True)
         except OSError as error:
             return ToolResult(
                 _without_surrogates(f"{call.arguments.get('path', call.name)}: {error.strerror}."), failed=True
@@ -56,13 +60,21 @@ class Tools:
 
     def write_file(self, path: str, content: str) -> str:
         report = write_file(path, content)
-        if self._shell.run(["git", "check-ignore", "--quiet", "--", path], {}).code == 0:
+        if self._shell.run(["git", "check-ignore", "--quiet", "--", path], {}, timeout=_GIT_SECONDS).code == 0:
             report += " Git ignores this path, so it will not be saved or merged unless you `git add --force` it."
         return report
 
     def search(self, pattern: str, path: str) -> str:
         os.stat(path)  # git would take a missing path for one without matches
-        grep = ["git", "--literal-pathspecs", "-c", "core.quotePath=false", "grep", *self._search_scope, "-n", "-I"]
+        if os.path.relpath(path).split("/")[0] != "..":
+            return self._grep(pattern, ".", path, self._search_scope) or "No matches."
+        # Git searches only beneath the folder that it runs in.
+        folder, name = (path, ".") if os.path.isdir(path) else os.path.split(path)
+        found = self._grep(pattern, folder, name, ("--no-index",))
+        return f"In {folder}:\n{found}" if found else "No matches."
+
+    def _grep(self, pattern: str, folder: str, path: str, scope: tuple[str, ...]) -> str:
+        grep = ["git", "-C", folder, "--literal-pathspecs", "-c", "core.quotePath=false", "grep", *scope, "-n", "-I"]
         # Git may be built without Perl's syntax, and says so only in its message.
         for syntax in ("--perl-regexp", "--extended-regexp"):
             finished = self._shell.run([*grep, syntax, "-e", pattern, "--", path], {}, timeout=_SEARCH_SECONDS)
@@ -70,7 +82,7 @@ class Tools:
                 break
         if finished.stopped or finished.code > 1:
             raise ToolError(f"The search failed: {finished.stopped or finished.output}")
-        return finished.output or "No matches."
+        return finished.output
 
 
 def read_file(path: str, offset: int, limit: int) -> str:
@@ -122,11 +134,18 @@ def preview_edit(request: PreviewEdit) -> EditPreview:
     now = None
     after = None
     with suppress(ToolError, OSError, ValueError):
-        before = textfile.load(request.path)
+        before = textfile.load(expand(request.path))
         now = _fingerprint(before.to_bytes())
         edited, _ = _edited(before, request.path, request.old, request.new)
         after = _fingerprint(edited)
     return EditPreview(now, after)
+
+
+def _with_expanded_path(arguments: dict[str, object]) -> dict[str, object]:
+    path = arguments.get("path")
+    if isinstance(path, str):
+        return {**arguments, "path": expand(path)}
+    return arguments
 
 
 def _edited(before: TextFile, path: str, old: str, new: str) -> tuple[bytes, int]:

@@ -4,10 +4,11 @@ import time
 
 from ramet.ipc.messages import Touched, Watch
 from ramet.worker.changes import Changes
-from ramet.worker.git import Git
+from ramet.worker.git import Git, GitError
 from ramet.worker.pipes import SupervisorPipes
 
 _MAX_PATHS = 5000
+_GIT_SECONDS = 30
 _TYPICAL_SCAN_SECONDS = 0.005
 
 
@@ -16,7 +17,7 @@ class Watcher:
 
     def __init__(self, git: Git, supervisor: SupervisorPipes, changes: Changes) -> None:
         self._changes = changes
-        self._git = git
+        self._git = git._replace(seconds=_GIT_SECONDS)
         self._supervisor = supervisor
         self._watch: Watch | None = None
         self._reported: list[str] = []
@@ -34,7 +35,12 @@ class Watcher:
         if self._watch is None:
             return
         started = time.monotonic()
-        found = self._uncommitted() | self._committed(self._watch.base)
+        try:
+            found = self._uncommitted() | self._committed(self._watch.base)
+        except GitError:
+            # The warnings are not worth holding up the child's commands again.
+            self._watch = None
+            return
         paths = sorted(path.decode(errors="replace") for path in found if path)[:_MAX_PATHS]
         if paths != self._reported:
             self._reported = paths

@@ -5,11 +5,14 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.git import checkout, filters
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import listing
-from ramet.supervisor.worktrees.disk import clone
+from ramet.supervisor.worktrees.disk import clone, remove
+
+_MAX_PATH_FILE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -29,19 +32,41 @@ class Contents:
         """The paths that Ramet puts into a worktree, and that never enter a commit."""
         return [*self.dependencies, *self.copies]
 
+    def is_at_hand(self, path: str) -> bool:
+        """Return whether the user's checkout still has a dependency folder or a copied file, and it can be read."""
+        source = self.repo.root / path
+        is_right_kind = os.path.isdir if path in self.dependencies else os.path.isfile
+        return is_right_kind(source) and os.access(source, os.R_OK)
+
+    def missing(self) -> list[str]:
+        """Return what the user has removed since the session began."""
+        placed = [path for path in self.placed if not self.is_at_hand(path)]
+        submodules = [path for path, inner in self.submodules.items() if not os.path.isdir(inner.common / "objects")]
+        return [*placed, *submodules]
+
     def place(self, tree: Path, commit: str, *, mounts: bool) -> None:
         """Put them into a tree that has no link in the way. With `mounts`, a dependency needs only a mount point."""
         for path in [*self._unobstructed_dependencies(commit), *self.copies]:
-            source = self.repo.root / path
             target = tree / path
             target.parent.mkdir(parents=True, exist_ok=True)
-            if path not in self.dependencies:
-                if source.is_file():
-                    shutil.copy(source, target)
-            elif mounts:
+            is_dependency = path in self.dependencies
+            if self.is_at_hand(path) and not (is_dependency and mounts):
+                self._copy(path, target)
+            if is_dependency:
                 target.mkdir(exist_ok=True)
+
+    def _copy(self, path: str, target: Path) -> None:
+        """Copy a dependency folder or a file, unless the user removes it meanwhile."""
+        source = Path(os.path.realpath(self.repo.root / path))
+        try:
+            if path in self.dependencies:
+                clone(source, target)
             else:
-                clone(source.resolve(), target)
+                shutil.copy(source, target)
+        except (OSError, TaskFailure):
+            if self.is_at_hand(path):
+                raise
+            remove(target)
 
     def _unobstructed_dependencies(self, commit: str) -> list[str]:
         """Return the dependency folders, except those for which `commit` has a file or a symlink in the way."""
@@ -108,6 +133,13 @@ def _editable_installs(repo: Repository, dependencies: list[str]) -> list[str]:
         for pattern in ("*.pth", "*.egg-link", "__editable__*.py"):
             for file in environment.glob(f"lib/python*/site-packages/{pattern}"):
                 # The environment may lie in the checkout, so its own path is no sign of an editable install.
-                if file.is_file() and bytes(repo.root) in file.read_bytes().replace(bytes(environment), b""):
+                if bytes(repo.root) in _start_of(file).replace(bytes(environment), b""):
                     found.add(file.name)
     return sorted(found)
+
+
+def _start_of(file: Path) -> bytes:
+    if not os.path.isfile(file):
+        return b""
+    with file.open("rb") as opened:
+        return opened.read(_MAX_PATH_FILE_BYTES)

@@ -1,5 +1,9 @@
-"""Copying and removing whole folders."""
+"""Copying, measuring and removing whole folders.
 
+A child may have left anything in them, so nothing here recurses or follows a link.
+"""
+
+import errno
 import os
 import shutil
 import stat
@@ -15,7 +19,9 @@ from ramet.supervisor.text import tail
 # Each shares the data with the original where the file system can. The second does nothing else.
 _CLONE = ("cp", "-cpR") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 CLONE_ONLY = ("cp", "-c") if sys.platform == "darwin" else ("cp", "--reflink=always")
+_FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _REMOVERS = 4
+_PIECE_DEPTH = 3
 _MAX_PIECES = 2000
 
 
@@ -26,16 +32,68 @@ def clone(source: Path, target: Path) -> None:
         raise TaskFailure(f"{source} could not be cloned: {tail(done.stderr, 3)}", cause=Cause.MACHINE)
 
 
+def tree_size(folder: Path) -> int:
+    """Return the bytes of the files in a folder. Those that cannot be reached by their paths are not counted."""
+    total = 0
+    pending = [os.fspath(folder)]
+    while pending:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                with suppress(OSError):
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(entry.path)
+                    else:
+                        total += entry.stat(follow_symlinks=False).st_size
+    return total
+
+
 def remove_tree(folder: Path) -> None:
-    """Remove a folder, even if a child or an overlay has taken permissions away. Symlinks are not followed."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        for parent, names, _ in os.walk(folder):
-            for path in (os.path.join(parent, name) for name in names):
-                if not os.path.islink(path):
-                    with suppress(OSError):
-                        os.chmod(path, stat.S_IRWXU)
-        shutil.rmtree(folder)
+    """Remove a folder if there is one, whatever its depth, the length of its paths and its permissions."""
+    try:
+        fd = _open_folder(os.fspath(folder), None)
+    except FileNotFoundError:
+        return
+    try:
+        # Only one folder is open at a time. Each level has a folder's identity, and the folders that are still in it.
+        levels = [(os.fstat(fd), _remove_files(fd))]
+        while levels[0][1]:
+            if inner := levels[-1][1]:
+                fd, left = _open_folder(inner[-1], fd), fd
+                os.close(left)
+                levels.append((os.fstat(fd), _remove_files(fd)))
+            else:
+                fd, left = os.open("..", _FOLDER_FLAGS, dir_fd=fd), fd
+                os.close(left)
+                levels.pop()
+                identity, inner = levels[-1]
+                if not os.path.samestat(identity, os.fstat(fd)):
+                    raise OSError(errno.EBUSY, "A folder was moved while it was being removed", os.fspath(folder))
+                os.rmdir(inner.pop(), dir_fd=fd)
+    finally:
+        os.close(fd)
+    folder.rmdir()
+
+
+def _open_folder(name: str, parent: int | None) -> int:
+    """Open a folder, with the permissions that it takes to empty it. A child or an overlay may have taken them away."""
+    status = os.lstat(name, dir_fd=parent)
+    if stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
+        os.chmod(name, stat.S_IRWXU, dir_fd=parent)
+    return os.open(name, _FOLDER_FLAGS, dir_fd=parent)
+
+
+def _remove_files(fd: int) -> list[str]:
+    """Remove all but the folders from an open folder, and return the names of those."""
+    with os.scandir(fd) as listing:
+        entries = list(listing)
+    folders = []
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            folders.append(entry.name)
+        else:
+            with suppress(FileNotFoundError):
+                os.unlink(entry.name, dir_fd=fd)
+    return folders
 
 
 def remove(path: Path) -> None:
@@ -48,7 +106,9 @@ def remove(path: Path) -> None:
 
 def remove_large(folders: Sequence[Path]) -> None:
     """Remove large folders with several `rm`s at once, since most of the time goes in waiting for the disk."""
-    pieces = [os.fspath(path) for folder in folders for path in folder.glob("*/*/*") if path.resolve() == path]
+    pieces = [os.fspath(folder) for folder in folders]
+    for _ in range(_PIECE_DEPTH):
+        pieces = [inner for piece in pieces for inner in _paths_in(piece)]
     if shutil.which("rm"):
         removers = []
         for first in range(min(len(pieces), _REMOVERS)):
@@ -58,3 +118,11 @@ def remove_large(folders: Sequence[Path]) -> None:
             remover.wait()
     for folder in folders:
         remove_tree(folder)
+
+
+def _paths_in(folder: str) -> list[str]:
+    """Return the paths in a folder. A file, a link and a folder that cannot be read have none."""
+    if not os.path.islink(folder):
+        with suppress(OSError):
+            return [os.path.join(folder, name) for name in os.listdir(folder)]
+    return []

@@ -1,5 +1,6 @@
 """A child's private git directories, which borrow the user's objects: the repository's, submodules' and Git LFS's."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from ramet.sandbox.policy import FIXED, Mount
@@ -30,6 +31,11 @@ class GitDirectories:
         if contents.large_files:
             # Git LFS looks for objects in `lfs` beside each store that a repository borrows from.
             self.large_files = str(self._mount(contents.large_files, FIXED / "objects" / "lfs" / "objects"))
+
+    def configure(self, settings: Mapping[str, str]) -> None:
+        """Add settings to every git directory that is made from here on."""
+        for files in (self.files, *self._submodule_files.values()):
+            files["config"] += private_git.config_entries(settings)
 
     def create(self, folder: Path, commit: str) -> None:
         """Make a git directory in `folder`, detached at `commit`, with those of the submodules inside it."""

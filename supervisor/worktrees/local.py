@@ -63,6 +63,7 @@ class LocalWorkspace:
         self, commit: str, temp_files: Mapping[str, bytes] = {}, extra: ExtraAccess = NO_EXTRA_ACCESS
     ) -> None:
         async with self._resources.start_limiter:
+            await self._resources.report_missing()
             await self._make_shared_base()
             async with self._resources.pool.waiting_for_spare():
                 checkout = await run_sync(self._lay_out, commit, temp_files)

@@ -46,6 +46,10 @@ class MountPlan:
         """Return where a child sees its copy of a skill."""
         return self._shared.target / "skills" / skill.name
 
+    def shared_file(self, name: str) -> Path:
+        """Return where a child sees a file of the session's shared folder."""
+        return self._shared.target / name
+
     def tree(self, folder: Path) -> Mount:
         """Return the worktree's mount.
 
@@ -101,8 +105,8 @@ class MountPlan:
             # Without mounts the user's own git follows `.git` to the private directory, and must find no command there.
             frozen = [tree.source / ".git", git.source / "config", git.source / "hooks", git.source / "commondir"]
             mounts.append(git)
-            # The store of Git LFS exists only once it has an object.
-            mounts += [mount for mount in self._git_directories.mounts if mount.source.exists()]
+            # The store of Git LFS exists only once it has an object, and the user may remove that of a submodule.
+            mounts += [mount for mount in self._git_directories.mounts if os.path.isdir(mount.source)]
         if access or not self._backend.mounts:
             mounts.append(temp)
         if access:
@@ -128,7 +132,7 @@ class MountPlan:
             return False
         if any(os.path.isfile(parent) for parent in point.parents):
             return False
-        return outer.target != self._repo.root or point.exists()
+        return outer.target != self._repo.root or os.path.exists(point)
 
     def _over_base(self, folder: Path, name: str, own: Mount, *, in_use: bool) -> Mount:
         """Return an overlay of the workspace's `own` folder over the base's folder of that name."""
@@ -143,9 +147,9 @@ class MountPlan:
     def _environment(self, tree: Path, temp: Path) -> dict[str, str]:
         env = policy.environment(temp) | self._caches.environment(temp)
         for name in (".venv/bin", "node_modules/.bin"):
-            if (self._repo.root / name).is_dir():
+            if os.path.isdir(self._repo.root / name):
                 env["PATH"] += f"{os.pathsep}{tree / name}"
-        env["GIT_CONFIG_GLOBAL"] = str(self._shared.target / "gitconfig")
+        env["GIT_CONFIG_GLOBAL"] = str(self.shared_file("gitconfig"))
         env["GIT_CONFIG_NOSYSTEM"] = "1"
         return env
 
@@ -160,6 +164,7 @@ class MountPlan:
         for number, path in enumerate(self._contents.dependencies):
             place = folder / "tree" / path
             target = self._repo.root / path
-            if os.path.realpath(place) == str(place) and place.is_dir():
+            # The user may have removed the folder since the session began.
+            if os.path.realpath(place) == str(place) and os.path.isdir(place) and self._contents.is_at_hand(path):
                 mounts.append(Mount(target.resolve(), target, layer=folder / "layers" / str(number)))
         return mounts

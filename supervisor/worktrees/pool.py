@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import trio
@@ -109,7 +109,9 @@ class WorktreePool:
         except (OSError, RecursionError):
             return None
         finally:
-            remove_tree(spare)
+            # What another task left is no reason to fail this one.
+            with suppress(OSError):
+                remove_tree(spare)
 
     def clear(self, *, base_too: bool) -> None:
         """Remove the spares, and the base if `base_too`."""

@@ -5,18 +5,13 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.repository import Repository
 
-# These say how files are written out and compared. Remotes, credentials and hooks are not passed on.
-_INHERITED_SETTINGS = (
-    "autocrlf",
-    "eol",
-    "filemode",
-    "symlinks",
-    "ignorecase",
-    "precomposeunicode",
-    "sparsecheckoutcone",
-)
+# These say how files are written out and compared. Remotes, credentials and hooks are not passed on, and what describes
+# the disk is found out by `disk_traits`.
+_INHERITED_SETTINGS = ("autocrlf", "eol", "precomposeunicode", "sparsecheckoutcone")
+_MAX_FILE_BYTES = 64 << 20
 
 
 def object_folders(repo: Repository) -> list[Path]:
@@ -71,6 +66,16 @@ def global_config(repo: Repository) -> bytes:
     )
 
 
+def personal_attributes(repo: Repository) -> bytes:
+    """Return the user's own attributes, which rank below those of the repository."""
+    return _personal_file(repo, "attributesfile", "attributes")
+
+
+def config_entries(settings: Mapping[str, str]) -> bytes:
+    """Return the text that gives these settings, when it is added to a file of git's configuration."""
+    return os.fsencode("".join(_config_entry(key, value) for key, value in settings.items()))
+
+
 def create(folder: Path, files: dict[str, bytes], commit: str) -> None:
     """Make a git directory from a template, with `commit` as its HEAD."""
     for name in ("objects/info", "refs", "info"):
@@ -88,7 +93,7 @@ def _config(repo: Repository, extra: Mapping[str, str]) -> bytes:
     config.update(extra)
     if object_format:
         config["extensions.objectformat"] = object_format
-    return os.fsencode("".join(_config_entry(key, value) for key, value in config.items()))
+    return config_entries(config)
 
 
 def _personal_file(repo: Repository, key: str, default: str) -> bytes:
@@ -98,7 +103,13 @@ def _personal_file(repo: Repository, key: str, default: str) -> bytes:
 
 
 def _read(path: Path) -> bytes:
-    return path.read_bytes() if os.path.isfile(path) else b""
+    if not os.path.isfile(path):
+        return b""
+    with path.open("rb") as file:
+        content = file.read(_MAX_FILE_BYTES + 1)
+    if len(content) > _MAX_FILE_BYTES:
+        raise BadInput(f"{path}: the file is over the limit of {_MAX_FILE_BYTES >> 20} MiB. Shorten it.")
+    return content
 
 
 def _config_entry(key: str, value: str) -> str:

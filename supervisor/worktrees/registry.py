@@ -24,9 +24,9 @@ def register(repo: Repository, name: str, tree: Path, commit: str) -> None:
         # With reftable HEAD is no plain file. Git names the entry after the folder.
         with _one_at_a_time:
             folder = tree.with_name(name)
-            repo.git(
-                "worktree", "add", "--no-checkout", "--detach", "--lock", "--reason", _LOCK_REASON, str(folder), commit
-            )
+            options = ("--no-checkout", "--detach", "--lock", "--reason", _LOCK_REASON)
+            # To use relative paths, git would write an extension into the user's config.
+            repo.git("-c", "worktree.useRelativePaths=false", "worktree", "add", *options, str(folder), commit)
             shutil.rmtree(folder)
             (admin / "gitdir").write_bytes(bytes(tree / ".git") + b"\n")
     else:

@@ -17,9 +17,11 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.text import listing
 from ramet.supervisor.worktrees import private_git
 from ramet.supervisor.worktrees.access_policy import AccessPolicy
 from ramet.supervisor.worktrees.contents import find_contents
+from ramet.supervisor.worktrees.disk_traits import git_settings_for
 from ramet.supervisor.worktrees.git_directories import GitDirectories
 from ramet.supervisor.worktrees.launcher import SandboxLauncher
 from ramet.supervisor.worktrees.mount_plan import MountPlan
@@ -49,6 +51,8 @@ class WorkspaceResources:
         self.settings = settings
         self.folder = session.shared
         self.base = base
+        self._record = record
+        self._reported_missing: set[str] = set()
         self.pool = WorktreePool(self.folder / "base", session.work / "spare")
         if repo.in_place:
             self.is_large = False
@@ -82,8 +86,23 @@ class WorkspaceResources:
             self.uses_clones = self.pool.can_clone()
         (self.folder / "gitconfig").write_bytes(private_git.global_config(self.repo))
         self._share_refs()
-        (self.folder / "layout.json").write_text(json.dumps(self._worker_layout()._asdict()))
+        attributes = private_git.personal_attributes(self.repo)
+        (self.folder / "attributes").write_bytes(attributes)
+        git_settings = git_settings_for(self.folder)
+        git_settings["core.attributesFile"] = str(self.mount_plan.shared_file("attributes"))
+        self.git_directories.configure(git_settings)
+        has_attributes = bool(attributes or self.git_directories.files["info/attributes"])
+        layout = self._worker_layout(git_settings, has_attributes=has_attributes)
+        (self.folder / "layout.json").write_text(json.dumps(layout._asdict()))
         (self.folder / "gitfile").write_text(f"gitdir: {FIXED / 'git'}\n")
+
+    async def report_missing(self) -> None:
+        """Tell the user, once for each, of what worktrees can no longer get from their checkout."""
+        missing = [path for path in self.contents.missing() if path not in self._reported_missing]
+        if missing:
+            self._reported_missing.update(missing)
+            names = listing(missing, 3)
+            await self._record(e.Noticed(f"Your checkout no longer has {names}. Tasks and checks go on without."))
 
     def share_skill(self, skill: e.Skill) -> None:
         """Give children a copy of a skill, since its own folder may be hidden from them."""
@@ -114,7 +133,7 @@ class WorkspaceResources:
         else:
             refs.write_bytes(self.git_directories.files["packed-refs"])
 
-    def _worker_layout(self) -> Layout:
+    def _worker_layout(self, git_settings: dict[str, str], *, has_attributes: bool) -> Layout:
         return Layout(
             excluded=self.contents.placed,
             submodules=self.git_directories.submodules,
@@ -123,6 +142,8 @@ class WorkspaceResources:
             in_place=self.repo.in_place,
             max_output=self.settings.max_output,
             has_overlays=self.backend.overlay and bool(self.contents.dependencies),
+            git_settings=[f"{key}={value}" for key, value in git_settings.items()],
+            has_attributes=has_attributes,
         )
 
 
