@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from trio.to_thread import run_sync
 
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
 from ramet.supervisor.merge.commit_messages import parent_sync_message
+from ramet.supervisor.merge.drivers import Drivers, Side, Sides
 from ramet.supervisor.merge.lines import Lines
-from ramet.supervisor.merge.markers import Combined, combine, files_with_new_markers
+from ramet.supervisor.merge.markers import Combined, files_with_new_markers
 from ramet.supervisor.scheduling.run import Run
 
 
@@ -22,9 +24,10 @@ class Received:
 class ParentSync:
     """Keeps parents and their lines in step."""
 
-    def __init__(self, repo: Repository, lines: Lines) -> None:
+    def __init__(self, repo: Repository, lines: Lines, drivers: Drivers) -> None:
         self._repo = repo
         self._lines = lines
+        self._drivers = drivers
 
     async def give(self, run: Run) -> tuple[str, ...]:
         """Put the parent's files on its line, for new children to start from. Return the conflicts that prevent it."""
@@ -38,6 +41,7 @@ class ParentSync:
             # A child may have landed meanwhile, and then the two are combined again.
             if self._lines.tip(line) == tip:
                 # The parent's work is checked when the parent is merged, and the line when a child would be blamed.
+                _log_notices(run, combined)
                 await self._lines.move(line, combined.commit, green=None)
                 return ()
 
@@ -49,6 +53,7 @@ class ParentSync:
         own = await run.worktree.save()
         combined = await self._combine(run, own, tip)
         if combined.commit != own:
+            _log_notices(run, combined)
             await run.worktree.move_to(combined.commit)
         # They are looked for afresh, so that those of an earlier wait, or of one that a crash cut short, count too.
         conflicts = await run_sync(files_with_new_markers, self._repo, run.attempt.base, combined.commit)
@@ -56,4 +61,11 @@ class ParentSync:
         return Received(tuple(changed), tuple(conflicts))
 
     async def _combine(self, run: Run, own: str, tip: str) -> Combined:
-        return await run_sync(combine, self._repo, own, tip, parent_sync_message(run.journal.state, run.attempt))
+        parent = run.attempt.task.id
+        sides = Sides(ours=Side(own, f"the task {parent}"), theirs=Side(tip, f"the children of {parent}"))
+        return await self._drivers.combine(own, tip, sides, parent_sync_message(run.journal.state, run.attempt))
+
+
+def _log_notices(run: Run, combined: Combined) -> None:
+    for notice in combined.notices:
+        run.journal.append(e.Noticed(notice))

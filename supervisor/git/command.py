@@ -1,21 +1,25 @@
 """Running git, with everything that could prompt, sign, page or start a background job turned off."""
 
 import errno
+import io
 import os
 import re
+import selectors
 import shutil
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar, cast
 
 from ramet.supervisor.errors import BadInput, OutOfSpace, RametError
 from ramet.supervisor.files import as_file
 from ramet.supervisor.git.environment import REPOSITORY_VARIABLES, without_repository_variables
+
+T = TypeVar("T")
 
 MINIMUM = (2, 38)
 SETTINGS = (
@@ -37,6 +41,9 @@ _ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL":
 # A signal to Ramet's process group still reaches git in the instant before git leaves the group. It is then run again.
 _TERMINAL_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _MAX_STARTS = 10
+# A child's commit decides how much many commands print. What may be larger than this must be streamed.
+_MAX_OUTPUT = 256 << 20
+_MAX_ERRORS = 64 << 10
 
 
 class GitError(RametError):
@@ -45,6 +52,10 @@ class GitError(RametError):
 
 class GitDiskFull(GitError, OutOfSpace):
     """A git command failed because the disk is full or the quota is used up."""
+
+
+class TooMuchOutput(GitError):
+    """A git command printed more than is ever held in memory."""
 
 
 @dataclass(frozen=True)
@@ -104,31 +115,54 @@ class Git:
         self, *args: str, stdin: bytes | BinaryIO | None = None, env: Mapping[str, str] = {}, check: bool = True
     ) -> Answer:
         """Run one git command, with `env` added to the environment. With `check`, a failure raises `GitError`."""
+        answer, out = self._run(lambda output: _read_all(output, args), args, stdin, env)
+        answer = replace(answer, out=out)
+        if check:
+            _check(answer, args)
+        return answer
+
+    def stream(self, read: Callable[[BinaryIO], T], *args: str, stdin: bytes | None = None) -> T:
+        """Run one git command, and return what `read` makes of its output. A failure raises `GitError`.
+
+        `read` may stop early, and git is then ended. It is called again if git has to be started again.
+        """
+        answer, result = self._run(read, args, stdin, {})
+        _check(answer, args)
+        return result
+
+    def _run(
+        self, read: Callable[[BinaryIO], T], args: Sequence[str], stdin: bytes | BinaryIO | None, env: Mapping[str, str]
+    ) -> tuple[Answer, T]:
         with ExitStack() as stack:
             if isinstance(stdin, bytes):
                 stdin = stack.enter_context(as_file(stdin))
             for _ in range(_MAX_STARTS):
-                answer = self._run(args, stdin, env)
+                answer, result = self._run_once(read, args, stdin, env)
                 if -answer.code not in _TERMINAL_SIGNALS:
                     break
-        if check and answer.code:
-            raise answer.error(f"git {args[0]} failed: {answer.errors.strip() or answer.text}")
-        return answer
+        return answer, result
 
-    def _run(self, args: Sequence[str], stdin: BinaryIO | None, env: Mapping[str, str]) -> Answer:
+    def _run_once(
+        self, read: Callable[[BinaryIO], T], args: Sequence[str], stdin: BinaryIO | None, env: Mapping[str, str]
+    ) -> tuple[Answer, T]:
         if stdin:
             os.lseek(stdin.fileno(), 0, os.SEEK_SET)
-        code, out, errors = self._wrapper.execute(
+        started = self._wrapper.execute(
             [*_unsetting_prefix(env), "git", "--no-pager", *_SETTING_OPTIONS, *args],
             istream=stdin,
             env={**_ENVIRONMENT, **env},
-            with_extended_output=True,
-            with_exceptions=False,
-            stdout_as_string=False,
-            strip_newline_in_stdout=False,
+            as_process=True,
             start_new_session=True,  # Ctrl-C must not kill git in the middle of saving work
         )
-        return Answer(code, out, errors)
+        with started.proc as process:
+            output = _Output(process)
+            try:
+                result = read(cast(BinaryIO, io.BufferedReader(output)))
+            finally:
+                if not output.has_ended:
+                    process.terminate()
+        code = process.returncode if output.has_ended else 0
+        return Answer(code, b"", os.fsdecode(output.errors).removesuffix("\n")), result
 
     def version(self) -> str:
         """Return git's version, and refuse one that is too old."""
@@ -137,6 +171,62 @@ class Git:
         if not found or (int(found[1]), int(found[2])) < MINIMUM:
             raise BadInput(f"Ramet needs git 2.38 or later, for `git merge-tree`, and found {banner}. Upgrade git.")
         return found[0]
+
+
+class _Output(io.RawIOBase):
+    """What a git process prints. Reading it also takes in the process's errors, so that neither pipe can fill up."""
+
+    def __init__(self, process: Any) -> None:
+        self.errors = b""  # only their end, if they are long
+        self._out = process.stdout.fileno()
+        self._pipes = selectors.PollSelector()
+        self._pipes.register(self._out, selectors.EVENT_READ)
+        self._pipes.register(process.stderr.fileno(), selectors.EVENT_READ)
+
+    @property
+    def has_ended(self) -> bool:
+        return not self._pipes.get_map()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self.has_ended:
+            for pipe, _ in self._pipes.select():
+                if pipe.fd == self._out:
+                    if size := os.readv(pipe.fd, [buffer]):
+                        return size
+                elif more := os.read(pipe.fd, _MAX_ERRORS):
+                    self.errors = (self.errors + more)[-_MAX_ERRORS:]
+                    continue
+                self._pipes.unregister(pipe.fd)
+        return 0
+
+
+def _read_all(output: BinaryIO, args: Sequence[str]) -> bytes:
+    kept = io.BytesIO()
+    while piece := output.read(64 << 10):
+        kept.write(piece)
+        # Whoever asks for a pack needs all of it, and a project's history alone may be larger.
+        if kept.tell() > _MAX_OUTPUT and args[0] != "pack-objects":
+            raise TooMuchOutput(f"git {_name(args)} printed more than the limit of {_MAX_OUTPUT >> 20} MiB")
+    return kept.getvalue()
+
+
+def _check(answer: Answer, args: Sequence[str]) -> None:
+    if answer.code:
+        raise answer.error(f"git {_name(args)} failed: {answer.errors.strip() or answer.text}")
+
+
+def _name(args: Sequence[str]) -> str:
+    """Return the name of the command, which may come after options for git itself."""
+    words = iter(args)
+    for word in words:
+        if word in ("-c", "-C"):
+            next(words)
+        elif not word.startswith("-"):
+            return word
+    return args[0]
 
 
 def _unsetting_prefix(wanted: Mapping[str, str]) -> list[str]:

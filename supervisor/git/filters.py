@@ -6,16 +6,17 @@ function here takes `by_setting`, that is the list of filters that the setting n
 
 import re
 import shutil
-import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from ramet.supervisor.git.attributes import attributes
+from ramet.supervisor.git.blobs import read_blobs
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.text import listing
 
 _FILTER_KEY = re.compile(r"filter\.(.+)\.(clean|smudge|process)")
-# A Git LFS pointer as `git cat-file --batch` prints it. The groups are the blob's id and the content's hash.
-_POINTER = re.compile(r"(\w+) blob \d+\nversion \S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})")
+# A Git LFS pointer. The group is the content's hash.
+_POINTER = re.compile(rb"version \S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})")
 
 
 def drivers(repo: Repository) -> set[str]:
@@ -62,8 +63,8 @@ def large_file(store: Path, digest: str) -> Path:
 
 def uses_large_files(repo: Repository) -> bool:
     """Return whether the repository shows a sign of using Git LFS."""
-    attributes = repo.root / ".gitattributes"
-    return large_file_store(repo).is_dir() or (attributes.is_file() and b"filter=lfs" in attributes.read_bytes())
+    file = repo.root / ".gitattributes"
+    return large_file_store(repo).is_dir() or (file.is_file() and b"filter=lfs" in file.read_bytes())
 
 
 def caveats(repo: Repository, by_setting: Collection[str]) -> list[str]:
@@ -92,16 +93,17 @@ def unfiltered(repo: Repository, by_setting: Collection[str], old: str, new: str
     # A file counts if any commit of the work writes it, even one that a later commit undoes.
     steps = f"{new} {old}\n".encode() + repo.git("rev-list", "--no-merges", f"{old}..{new}").out
     compare = ("diff-tree", "--stdin", "--no-commit-id", "-r", "-z", "--name-only", "-M100%", "--diff-filter=AM")
-    written = repo.git(*compare, stdin=steps).out
-    fields = repo.git("check-attr", "-z", "--stdin", "filter", stdin=written).fields
-    # The attributes as the work leaves them count as well as the user's.
-    if b".gitattributes\0" in written:
-        with tempfile.TemporaryDirectory(prefix="ramet-") as scratch:
-            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
-            repo.git("-c", "core.sparseCheckout=false", "read-tree", new, env=env)
-            fields += repo.git("check-attr", "--cached", "-z", "--stdin", "filter", stdin=written, env=env).fields
-    # Each file has three fields: its path, the attribute's name, and the attribute's value.
-    return sorted({path for path, value in zip(fields[::3], fields[2::3], strict=True) if value in names})
+    written = set(repo.git(*compare, stdin=steps).fields)
+    # The attributes that the work began with count as well as those that it leaves.
+    trees = [old]
+    if any(path.rpartition("/")[2] == ".gitattributes" for path in written):
+        trees.append(new)
+    found = set()
+    for tree in trees:
+        for path, values in attributes(repo.git, tree, written, ["filter"]).items():
+            if values.get("filter") in names:
+                found.add(path)
+    return sorted(found)
 
 
 def _pointers_without_content(repo: Repository) -> list[str]:
@@ -111,10 +113,14 @@ def _pointers_without_content(repo: Repository) -> list[str]:
         tag, _mode, blob, _stage = info.split()
         if tag == "H":  # it is not left out by a sparse checkout
             blobs[path] = blob
-    request = "".join(f"{blob}\n" for blob in blobs.values()).encode()
-    digests = dict(_POINTER.findall(repo.git("cat-file", "--batch", stdin=request).text))
-    pointers = {path: digests[blob] for path, blob in blobs.items() if blob in digests}
+    digests = read_blobs(repo.git, blobs.values(), _digest_in_pointer)
+    pointers = {path: digest for path, blob in blobs.items() if (digest := digests[blob])}
     if "lfs" not in drivers(repo):
         return list(pointers)
     store = large_file_store(repo)
     return [path for path, digest in pointers.items() if not large_file(store, digest).exists()]
+
+
+def _digest_in_pointer(pieces: Iterator[bytes]) -> str | None:
+    found = _POINTER.match(next(pieces, b""))
+    return found[1].decode() if found else None

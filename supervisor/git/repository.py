@@ -3,14 +3,15 @@
 import os
 import re
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.command import SETTINGS, Git
+from ramet.supervisor.git.merging import FILE_MODES, Merged, merge_commits
 from ramet.supervisor.text import encodable
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -18,14 +19,12 @@ OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _UNPACK_LIMIT = 100
 
 
-@dataclass(frozen=True)
-class Merged:
-    """The result of merging two commits."""
+class Change(NamedTuple):
+    """A path that differs between two trees, with its blob in each where it is an ordinary file."""
 
-    tree: str  # with conflict markers, if there are conflicts
-    conflicts: tuple[str, ...]
-    clean: bool
-    explanation: str  # git's own words on the conflicts
+    path: str
+    old: str | None
+    new: str | None
 
 
 @dataclass(frozen=True)
@@ -105,20 +104,15 @@ class Repository:
 
     def changed_files(self, old: str, new: str) -> list[str]:
         """Return the files that differ. The answer is cached, so `old` and `new` must be object ids and not refs."""
-        return list(_changed_files(self.git, old, new))
+        return [change.path for change in self.changes(old, new)]
+
+    def changes(self, old: str, new: str) -> tuple[Change, ...]:
+        """Return what `changed_files` does, with the blobs."""
+        return _changes(self.git, old, new)
 
     def merge(self, ours: str, theirs: str) -> Merged:
-        """Merge two commits into a tree, without a worktree or an index."""
-        answer = self.git("merge-tree", "--write-tree", "-z", "--name-only", "--messages", ours, theirs, check=False)
-        if answer.code not in (0, 1) or not answer.fields:
-            raise answer.error(f"git merge-tree failed: {answer.errors}")
-        # Git prints the tree, the paths that conflict, and then, if it has messages, an empty field and those.
-        tree, *rest = [*answer.fields, ""]
-        end_of_paths = rest.index("")
-        conflicts = tuple(rest[:end_of_paths])
-        messages = rest[end_of_paths:]
-        explanation = "".join(message for message in messages if re.match(r"CONFLICT \(.*\): ", message))
-        return Merged(tree=tree, conflicts=conflicts, clean=answer.code == 0, explanation=explanation)
+        """Merge two commits, given by their ids, into a tree. A file that needs a merge driver is a conflict."""
+        return merge_commits(self.git, self.common, self.config, ours, theirs)
 
     def with_files(self, tree: str, source: str, paths: Collection[str]) -> str:
         """Return `tree` with these paths as they are in `source`. A path that `source` lacks is removed."""
@@ -132,7 +126,11 @@ class Repository:
     def with_new_file(self, tree: str, path: str, content: bytes) -> str:
         """Return `tree` with an ordinary file of this content at `path`."""
         blob = self.git("hash-object", "-w", "--stdin", stdin=content).text
-        return self._edit_tree(tree, [os.fsencode(f"100644 {blob}\t{path}")])
+        return self.with_blobs(tree, {path: ("100644", blob)})
+
+    def with_blobs(self, tree: str, files: Mapping[str, tuple[str, str]]) -> str:
+        """Return `tree` with these files, each given by its mode and its blob."""
+        return self._edit_tree(tree, [os.fsencode(f"{mode} {blob}\t{path}") for path, (mode, blob) in files.items()])
 
     def _edit_tree(self, tree: str, entries: list[bytes]) -> str:
         with tempfile.TemporaryDirectory(prefix="ramet-") as scratch:
@@ -183,5 +181,12 @@ class Repository:
 
 # Several gates ask about the same pair of commits.
 @lru_cache(256)
-def _changed_files(git: Git, old: str, new: str) -> tuple[str, ...]:
-    return tuple(git("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new).fields)
+def _changes(git: Git, old: str, new: str) -> tuple[Change, ...]:
+    fields = git("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", old, new).fields
+    changes = []
+    for info, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_blob, new_blob, _status = info.removeprefix(":").split()
+        old_file = old_blob if old_mode in FILE_MODES else None
+        new_file = new_blob if new_mode in FILE_MODES else None
+        changes.append(Change(path, old_file, new_file))
+    return tuple(changes)

@@ -1,4 +1,4 @@
-"""Running the user's commands on a commit, each in a fresh sandbox: checks, and the commands that regenerate files.
+"""Running the user's commands on a commit, each in a fresh sandbox: checks, generators and merge drivers.
 
 Every run is in the log, with the tree that it ran on. A verdict is looked up there before a check is run, so content
 that has been judged is not judged again, even after a resume. One pass is final. A failure stands once the check has
@@ -7,8 +7,9 @@ failed as often as the caller asks, and is forgotten when the user asks for anot
 
 import os
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import trio
@@ -39,6 +40,7 @@ class CheckResult:
     passed: bool
     output: str
     commit: str | None = None  # what a command that regenerates files left behind
+    extras: Mapping[str, str] = field(default_factory=dict)  # and the refs that it made, each with its commit
 
 
 class _RunKey(NamedTuple):
@@ -171,7 +173,7 @@ class Checks:
             return CheckResult(passed=True, output=exited.output)
         snapshot = m.Snapshot(started.commit, "Regenerate", advance=False, final=True)
         saved = await workspace.snapshot(snapshot, current=True)
-        return CheckResult(passed=True, output=exited.output, commit=saved.commit)
+        return CheckResult(passed=True, output=exited.output, commit=saved.commit, extras=saved.extras)
 
     async def _create_workspace(self, workspace: Workspace, commit: str, since: str | None) -> dict[str, str]:
         """Check `commit` out, and return the variables that tell the command which files have changed."""

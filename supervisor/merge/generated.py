@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from ramet.supervisor import globs
-from ramet.supervisor.git.repository import Merged, Repository
+from ramet.supervisor.git.merging import Merged
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.settings.schema import Generated
 
@@ -45,12 +46,6 @@ def conflict_resolver(repo: Repository, rules: Sequence[Generated], top: str) ->
         paths = matching_paths(rules, merged.conflicts)
         if not paths:
             return merged
-        remaining = tuple(path for path in merged.conflicts if path not in paths)
-        return Merged(
-            tree=repo.with_files(merged.tree, top, paths),
-            conflicts=remaining,
-            clean=not remaining,
-            explanation=merged.explanation,
-        )
+        return merged.resolved(paths, repo.with_files(merged.tree, top, paths))
 
     return resolve

@@ -1,18 +1,27 @@
 """Conflict markers: making sure that every conflict has some, and finding those that are new."""
 
 import os
-from collections.abc import Callable
+import re
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ramet.supervisor.git.repository import Merged, Repository
+from ramet.supervisor.git.attributes import attributes
+from ramet.supervisor.git.blobs import read_blobs
+from ramet.supervisor.git.merging import Merged, marker_size
+from ramet.supervisor.git.repository import Repository
 
 # This file stands in for the markers that git cannot write: in binary files, and for changes to deleted or moved ones.
 _NOTE_FILE = "RAMET_CONFLICTS"
-_PATHS_PER_CALL = 200
-# A line of equals signs is too common, as an underline, to count. Other lengths count if they carry a commit id.
-_MARKER = "^((<{7}|>{7})( |\r?$)|(<{3,}|>{3,}) [0-9a-f]{40})"
-# The options keep the user's git configuration from changing the form of the output.
-_GREP = ("--literal-pathspecs", "grep", "-z", "--text", "--no-color", "--no-line-number", "--no-column")
+# The lines that may be markers. A line of equals signs is too common, as an underline, to count.
+_CANDIDATE = re.compile(rb"\n(<+|>{4,}|>>>(?= [0-9a-f]{40}))(?: (.{0,100})|\r?(?=\n|\Z))")
+_COMMIT_ID = re.compile(rb"[0-9a-f]{40}")
+_USUAL_SIZE = 7
+# Shorter rows of these signs are prompts, quotations and diffs far more often than markers.
+_SHORTEST_TELLING_SIZE = 4
+# Beyond this many different candidates in a file, their labels are not kept.
+_MAX_LABELS = 1000
 
 
 @dataclass(frozen=True)
@@ -21,23 +30,41 @@ class Combined:
 
     commit: str
     conflicts: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()  # of changes that a merge driver threw away
 
 
-def combine(
-    repo: Repository, ours: str, theirs: str, message: str, resolve: Callable[[Merged], Merged] | None = None
-) -> Combined:
+class _Line(NamedTuple):
+    """A line that may be a marker: a row of `<` or of `>`, and the label after it."""
+
+    opens: bool
+    size: int
+    label: bytes
+
+
+def combine(repo: Repository, ours: str, theirs: str, message: str) -> Combined:
     """Return a commit that holds both `ours` and `theirs`, even if they conflict.
 
-    Each conflict leaves markers, so the commit cannot land until someone has dealt with it. `resolve` may resolve some
-    conflicts first.
+    Each conflict leaves markers, so the commit cannot land until someone has dealt with it. A file that needs a merge
+    driver is a conflict here. `Drivers.combine` runs the driver.
     """
+    if later := fast_forward(repo, ours, theirs):
+        return Combined(later)
+    return commit_with_markers(repo, ours, theirs, message, repo.merge(ours, theirs))
+
+
+def fast_forward(repo: Repository, ours: str, theirs: str) -> str | None:
+    """Return the one of two commits that already holds the other, if either does."""
     if repo.is_ancestor(ours, theirs):
-        return Combined(theirs)
+        return theirs
     if repo.is_ancestor(theirs, ours):
-        return Combined(ours)
-    merged = repo.merge(ours, theirs)
-    if resolve:
-        merged = resolve(merged)
+        return ours
+    return None
+
+
+def commit_with_markers(
+    repo: Repository, ours: str, theirs: str, message: str, merged: Merged, notices: tuple[str, ...] = ()
+) -> Combined:
+    """Commit a merge, with a note about those of its conflicts that have left no markers."""
     tree = merged.tree
     conflicts = merged.conflicts
     if _has_unmarked_conflict(repo, ours, merged):
@@ -48,7 +75,7 @@ def combine(
         )
         tree = repo.with_new_file(tree, _NOTE_FILE, os.fsencode(note))
         conflicts = (*conflicts, _NOTE_FILE)
-    return Combined(repo.commit(tree, [ours, theirs], message), conflicts)
+    return Combined(repo.commit(tree, [ours, theirs], message), conflicts, notices)
 
 
 def _has_unmarked_conflict(repo: Repository, ours: str, merged: Merged) -> bool:
@@ -66,28 +93,60 @@ def files_with_new_markers(repo: Repository, old: str, new: str) -> list[str]:
 
     Markers that were there before, as in test fixtures, do not count, even if their file has moved.
     """
-    changed = repo.changed_files(old, new)
-    markers = _find_markers(repo, new, changed)
-    if not markers:
+    changes = repo.changes(old, new)
+    in_new = read_blobs(repo.git, [change.new for change in changes if change.new], _candidates)
+    now = {change.path: in_new[change.new] for change in changes if change.new and in_new[change.new]}
+    if not now:
         return []
-    old_lines = [line for _, line in _find_markers(repo, old, changed)]
-    marked = set()
-    for path, line in markers:
-        if line in old_lines:
-            old_lines.remove(line)
-        else:
-            marked.add(path)
+    in_old = read_blobs(repo.git, [change.old for change in changes if change.old], _candidates)
+    before = {change.path: in_old[change.old] for change in changes if change.old}
+    added = _added_lines(before, now)
+    marked = {path for path, lines in added.items() if _has_plain_marker(lines, now[path])}
+    # Any other line is a marker only in a file whose markers have just that size.
+    for tree in (old, new):
+        for path, values in attributes(repo.git, tree, added.keys() - marked, ["conflict-marker-size"]).items():
+            if any(line.size == marker_size(values) for line in added[path]):
+                marked.add(path)
     return sorted(marked)
 
 
-def _find_markers(repo: Repository, tree: str, paths: list[str]) -> list[tuple[str, bytes]]:
-    """Return the path and the line of each marker in these files of `tree`."""
-    found = []
-    for first in range(0, len(paths), _PATHS_PER_CALL):
-        some_paths = paths[first : first + _PATHS_PER_CALL]
-        answer = repo.git(*_GREP, "-E", _MARKER, tree, "--", *some_paths, check=False)
-        for row in answer.out.split(b"\n"):
-            path, separator, line = row.partition(b"\0")
-            if separator:
-                found.append((os.fsdecode(path).removeprefix(f"{tree}:"), line.rstrip()))
-    return found
+def _candidates(pieces: Iterator[bytes]) -> Counter[_Line]:
+    """Count the lines of a file that may be markers."""
+    lines: Counter[_Line] = Counter()
+    previous = b"\n"
+    for piece in pieces:
+        for found in _CANDIDATE.finditer(previous + piece):
+            signs = found[1]
+            label = (found[2] or b"").rstrip()
+            is_ordinary_text = len(signs) < _SHORTEST_TELLING_SIZE and not _COMMIT_ID.match(label)
+            if label and (is_ordinary_text or len(lines) >= _MAX_LABELS):
+                label = b"..."
+            lines[_Line(signs.startswith(b"<"), len(signs), label)] += 1
+        previous = piece[-1:]
+    return lines
+
+
+def _added_lines(before: dict[str, Counter[_Line]], now: dict[str, Counter[_Line]]) -> dict[str, Counter[_Line]]:
+    """Return, by path, the lines that are neither where they were nor moved from another file."""
+    removed: Counter[_Line] = Counter()
+    for path, lines in before.items():
+        removed.update(lines - now.get(path, Counter()))
+    added = {}
+    for path, lines in now.items():
+        arrived = lines - before.get(path, Counter())
+        moved = arrived & removed
+        removed.subtract(moved)
+        if fresh := arrived - moved:
+            added[path] = fresh
+    return added
+
+
+def _has_plain_marker(added: Counter[_Line], whole_file: Counter[_Line]) -> bool:
+    """Return whether one of the added lines is a marker, whatever size the file's attributes give to its markers."""
+    labelled = {(line.opens, line.size) for line in whole_file if line.label}
+    for line in added:
+        if line.size == _USUAL_SIZE or (line.size >= 3 and _COMMIT_ID.match(line.label)):
+            return True
+        if line.size >= _SHORTEST_TELLING_SIZE and line.label and (not line.opens, line.size) in labelled:
+            return True
+    return False

@@ -32,7 +32,7 @@ from ramet.supervisor.merge.bisect import passing_prefix
 from ramet.supervisor.merge.checks import CheckResult, Checks
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.refusal import Refusal
-from ramet.supervisor.merge.stacking import merge_onto
+from ramet.supervisor.merge.stacking import Stacked, merge_onto
 from ramet.supervisor.text import tail
 
 _MAX_BATCH = 256
@@ -61,6 +61,7 @@ class _Layer:
 
     entry: _Entry
     commit: str  # the tip, with this entry and all before it merged in
+    notices: tuple[str, ...]  # what the user is told if it lands
 
 
 class Queue:
@@ -185,6 +186,9 @@ class Queue:
         if self._tip != tip or not all(self._is_wanted(layer.entry) for layer in layers):
             return False
         if layers:
+            for layer in layers:
+                for notice in layer.notices:
+                    self._journal.append(e.Noticed(notice))
             attempts = [layer.entry.attempt for layer in layers]
             try:
                 await self._lines.move(self._line, layers[-1].commit, green, attempts)
@@ -230,7 +234,7 @@ class Queue:
             top = stack[-1].commit if stack else tip
             merged = await self._merge_commit(top, entry)
             if not isinstance(merged, Refusal):
-                stack.append(_Layer(entry, merged))
+                stack.append(_Layer(entry, merged.commit, merged.notices))
                 continue
             # What conflicts only with others in the stack waits for the next round, since they may yet be rejected.
             if stack:
@@ -239,7 +243,7 @@ class Queue:
                 self._refuse(entry, merged)
         return stack
 
-    async def _merge_commit(self, top: str, entry: _Entry) -> str | Refusal:
+    async def _merge_commit(self, top: str, entry: _Entry) -> Stacked | Refusal:
         try:
             return await merge_onto(self._repo, self._checks, self._state, top, entry.attempt)
         except GitError as error:

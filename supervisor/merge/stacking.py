@@ -1,26 +1,40 @@
 """Merging one attempt's work onto a commit."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from trio.to_thread import run_sync
 
 from ramet.supervisor.errors import Cause
-from ramet.supervisor.git.repository import Merged, Repository
+from ramet.supervisor.git.merging import Merged
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge import generated
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.commit_messages import merge_message
+from ramet.supervisor.merge.drivers import Drivers, Sides
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.settings.schema import Generated
 from ramet.supervisor.text import listing, one_line
 
 
-async def merge_onto(repo: Repository, checks: Checks, session: Session, top: str, attempt: Attempt) -> str | Refusal:
+@dataclass(frozen=True)
+class Stacked:
+    """The commit that merges an attempt's work."""
+
+    commit: str
+    notices: tuple[str, ...]  # what the user is told if it lands
+
+
+async def merge_onto(
+    repo: Repository, checks: Checks, session: Session, top: str, attempt: Attempt
+) -> Stacked | Refusal:
     """Return a commit that merges the attempt's work into `top`, or why there can be none. No ref is moved."""
     rules = await run_sync(generated.stale_rules, repo, session.settings.generated, attempt, top)
     merged = await run_sync(_merge_trees, repo, rules, top, attempt.tip)
+    merged, notices = await Drivers(repo, checks).run(merged, Sides.of(attempt, top))
     if not merged.clean:
         summary = f"it conflicts with merged work in {listing(merged.conflicts) or 'the layout of folders'}"
         return Refusal(
@@ -45,7 +59,7 @@ async def merge_onto(repo: Repository, checks: Checks, session: Session, top: st
             summary = f"`{one_line(rule.command)}` fails to regenerate {listing(rule.paths)} with its work merged in"
             return Refusal(State.CONFLICT, summary, evidence=result.output, again=Again.MERGE, cause=Cause.CONFLICT)
         tree = await run_sync(_with_generated_files, repo, rule, tree, result.commit)
-    return await run_sync(repo.commit, tree, parents, message)
+    return Stacked(await run_sync(repo.commit, tree, parents, message), notices)
 
 
 def _merge_trees(repo: Repository, rules: Sequence[Generated], top: str, work: str) -> Merged:

@@ -6,12 +6,13 @@ from trio.to_thread import run_sync
 
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import NOT_LANDED, Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge import generated
 from ramet.supervisor.merge.commit_messages import repair_message
-from ramet.supervisor.merge.markers import combine
+from ramet.supervisor.merge.drivers import Drivers, Sides
 from ramet.supervisor.text import listing
 
 _APPROVED = (
@@ -29,8 +30,9 @@ class Start:
     brief: str | None = None  # what its agent is told about the attempt before
 
 
-async def next_start(session: Session, repo: Repository, task: Task, lane: int) -> Start:
+async def next_start(journal: Journal, repo: Repository, drivers: Drivers, task: Task, lane: int) -> Start:
     """Return the start of the lane's next attempt."""
+    session = journal.state
     previous = task.latest.get(lane)
     tip = session.lines[task.line].tip if task.line in session.lines else session.start.base
     if previous is None:
@@ -46,7 +48,7 @@ async def next_start(session: Session, repo: Repository, task: Task, lane: int) 
     if previous.again in (Again.FIX, Again.REVISE) or (previous.again is Again.GOAL and tip == previous.base):
         brief = _brief(previous, "Your files are as you left them. Mend that, then finish again.")
         return Start(previous.base, previous.tip, brief)
-    return await run_sync(_on_the_tip, repo, session, previous, tip)
+    return await _on_the_tip(journal, repo, drivers, previous, tip)
 
 
 async def _first_start(session: Session, repo: Repository, task: Task, tip: str) -> Start:
@@ -59,13 +61,14 @@ async def _first_start(session: Session, repo: Repository, task: Task, tip: str)
     return Start(tip, tip)
 
 
-def _on_the_tip(repo: Repository, session: Session, previous: Attempt, tip: str) -> Start:
-    """Start from the agent's work combined with the line, with markers where they conflict. This blocks."""
-    message = repair_message(session, previous)
-    combined = combine(
-        repo, previous.tip, tip, message, generated.conflict_resolver(repo, session.settings.generated, tip)
-    )
-    parts = ["Your files now hold your work together with all that others have merged."]
+async def _on_the_tip(journal: Journal, repo: Repository, drivers: Drivers, previous: Attempt, tip: str) -> Start:
+    """Start from the agent's work combined with the line, with markers where they conflict."""
+    message = repair_message(journal.state, previous)
+    resolve_generated = generated.conflict_resolver(repo, journal.state.settings.generated, tip)
+    combined = await drivers.combine(previous.tip, tip, Sides.of(previous, tip), message, resolve_generated)
+    for notice in combined.notices:
+        journal.append(e.Noticed(notice))
+    parts = ["Your files now hold your work together with all that others have merged.", *combined.notices]
     if combined.conflicts:
         parts.append(
             f"Resolve the conflicts in {listing(combined.conflicts, 50)}. Between markers, your side comes first and "

@@ -30,6 +30,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.checks import Checks
+from ramet.supervisor.merge.drivers import Drivers
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.queues import Queues
 from ramet.supervisor.merge.refusal import Refusal
@@ -101,6 +102,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
     repair_turns = RepairTurns(journal)
     scheduler = Scheduler(journal, pacing, repair_turns)
     checks = Checks(journal, repo, workspaces, disk)
+    drivers = Drivers(repo, checks)
     lines = Lines(journal, repo)
     queues = Queues(journal, repo, checks, lines, scheduler.start_job, scheduler.is_coming)
     board = StatusBoard(state, admission, queues, scheduler.is_driven)
@@ -132,7 +134,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         budget=Budget(state),
         command_policy=approvals.policy,
         open_subagents=partial(
-            SubagentTools, scheduler=scheduler, board=board, sync=ParentSync(repo, lines), repo=repo
+            SubagentTools, scheduler=scheduler, board=board, sync=ParentSync(repo, lines, drivers), repo=repo
         ),
         open_toolbox=partial(
             Toolbox, hooks=hooks, approvals=approvals, servers=mcp_servers, command_slots=command_slots
@@ -174,7 +176,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         slots=scheduler.slots,
         pacing=pacing,
         repair_turns=repair_turns,
-        next_start=partial(next_start, state, repo),
+        next_start=partial(next_start, journal, repo, drivers),
         attempts=attempts,
         saver=saver,
         landing=Landing(journal, repo, gates, deliver, can_work),

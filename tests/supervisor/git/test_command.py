@@ -6,6 +6,7 @@ import os
 import pytest
 
 from ramet.supervisor.errors import OutOfSpace
+from ramet.supervisor.git import command
 from ramet.supervisor.git.command import Answer, Git, GitDiskFull, GitError
 from ramet.supervisor.git.environment import REPOSITORY_VARIABLES, drop_repository_variables
 from ramet.supervisor.git.repository import Repository
@@ -60,3 +61,19 @@ def test_dropping_the_variables_leaves_all_others():
     environment = {"GIT_DIR": "a", "GIT_INDEX_FILE": "b", "GIT_SSH_COMMAND": "c"}
     drop_repository_variables(environment)
     assert environment == {"GIT_SSH_COMMAND": "c"}
+
+
+def test_output_beyond_the_limit_is_an_error_but_can_be_streamed(git, monkeypatch):
+    monkeypatch.setattr(command, "_MAX_OUTPUT", 1 << 20)
+    blob = git("hash-object", "-w", "--stdin", stdin=b"x" * (2 << 20)).text
+    with pytest.raises(GitError, match="git cat-file printed more than the limit of 1 MiB"):
+        git("-c", "core.quotePath=false", "cat-file", "blob", blob)
+    assert git.stream(lambda output: len(output.read()), "cat-file", "blob", blob) == 2 << 20
+    assert git.stream(lambda output: output.read(3), "cat-file", "blob", blob) == b"xxx"
+
+
+def test_only_the_end_of_long_errors_is_kept(git):
+    answer = git("-c", "alias.noisy=!seq 100000 >&2; echo done", "noisy")
+    assert answer.text == "done"
+    assert answer.errors.endswith("\n100000")
+    assert len(answer.errors) <= 64 << 10

@@ -1,0 +1,43 @@
+"""Reading files out of git in pieces, so that their size does not matter."""
+
+from collections.abc import Callable, Collection, Iterator
+from typing import BinaryIO, TypeVar
+
+from ramet.supervisor.git.command import Git, GitError
+
+T = TypeVar("T")
+
+_PIECE = 1 << 20
+_REST_OF_LINE = 64 << 10
+
+
+def read_blobs(git: Git, blobs: Collection[str], look: Callable[[Iterator[bytes]], T]) -> dict[str, T]:
+    """Return, by object id, what `look` makes of the pieces of each blob. One git process serves them all.
+
+    A piece ends where a line does, unless that line is longer than 64 KiB. `look` need not take every piece.
+    """
+    if not blobs:
+        return {}
+
+    def look_at_each(output: BinaryIO) -> dict[str, T]:
+        results = {}
+        while header := output.readline().decode().split():
+            if len(header) != 3:
+                raise GitError(f"git cannot find the object {header[0]}")
+            blob, _kind, size = header
+            pieces = _pieces(output, int(size))
+            results[blob] = look(pieces)
+            for _ in pieces:
+                pass
+            output.read(1)  # the newline after each blob
+        return results
+
+    request = "".join(f"{blob}\n" for blob in set(blobs)).encode()
+    return git.stream(look_at_each, "cat-file", "--batch", "--buffer", stdin=request)
+
+
+def _pieces(output: BinaryIO, size: int) -> Iterator[bytes]:
+    while piece := output.read(min(size, _PIECE)):
+        piece += output.readline(min(size - len(piece), _REST_OF_LINE))
+        size -= len(piece)
+        yield piece
