@@ -1,6 +1,5 @@
 """Running git, with everything that could prompt, sign, page or start a background job turned off."""
 
-import errno
 import io
 import os
 import re
@@ -15,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
 
-from ramet.supervisor.errors import BadInput, OutOfSpace, RametError
+from ramet.supervisor.errors import BadInput, Lack, OutOfSpace, RametError
 from ramet.supervisor.files import as_file
 from ramet.supervisor.git.environment import REPOSITORY_VARIABLES, without_repository_variables
 
@@ -80,9 +79,13 @@ class Answer:
         """Return the exception, with `message` as its text, that stands for this failed command."""
         # Git reports the cause only as the C library's text. Git runs in the C locale, and Python leaves its own
         # messages in that locale too, so the two texts are the same.
-        if any(os.strerror(number) in self.errors for number in (errno.ENOSPC, errno.EDQUOT)):
-            return GitDiskFull(message)
-        return GitError(message)
+        error = GitError(message)
+        for lack in Lack:
+            if any(os.strerror(number) in self.errors for number in lack.numbers):
+                if lack is Lack.DISK:
+                    return GitDiskFull(message)
+                error.__cause__ = lack.error()
+        return error
 
 
 class Git:

@@ -3,6 +3,8 @@
 Every run is in the log, with the tree that it ran on. A verdict is looked up there before a check is run, so content
 that has been judged is not judged again, even after a resume. One pass is final. A failure stands once the check has
 failed as often as the caller asks, and is forgotten when the user asks for another try.
+
+A run that the machine prevented has no verdict. It raises `Shortage`, and whoever asked for it waits and asks again.
 """
 
 import os
@@ -16,16 +18,17 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
-from ramet.supervisor.errors import DiskFull, RametError, TaskFailure, Unavailable
+from ramet.supervisor.errors import Shortage, TaskFailure, Unavailable
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import one_line, span
-from ramet.supervisor.worktrees.channel import NodeLost
+from ramet.supervisor.worktrees.channel import NodeLost, WorkerDied
 from ramet.supervisor.worktrees.disk_space import DiskSpace
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.patience import patiently
 from ramet.supervisor.worktrees.workspace import Workspace, WorkspaceOptions, running_sandbox
 
 _CHANGED_FILES = "ramet-changed-files"  # the file, in the sandbox's temporary folder, that lists them
@@ -132,20 +135,28 @@ class Checks:
             await self._journal.record(started)
             workspace = self._workspaces.for_check(started.check, WorkspaceOptions(movable=True))
             try:
-                result = await self._run_on_any_node(workspace, started, since)
-            except Unavailable as error:
-                raise RametError(f"a check could not be run, because {error}. `ramet resume` tries again") from None
-            except (TaskFailure, GitError, OSError) as error:
-                result = CheckResult(passed=False, output=f"It could not be run: {error}")
+                result = await self._judge(workspace, started, since)
             finally:
-                # Removing the workspace frees space, so the disk is looked at first.
-                disk_was_full = self._disk.explains_output("")
-                await workspace.destroy()
-        if not result.passed and (disk_was_full or self._disk.explains_output(result.output)):
-            raise DiskFull
+                with trio.CancelScope(shield=True):
+                    await patiently(workspace.destroy)
         finished = e.CheckFinished(started.check, result.passed, result.output)
         self._runs[key].append(finished)
         await self._journal.record(finished)
+        return result
+
+    async def _judge(self, workspace: Workspace, started: e.CheckStarted, since: str | None) -> CheckResult:
+        """Return the verdict, unless the machine is at fault. That is measured while the workspace still takes room."""
+        try:
+            result = await self._run_on_any_node(workspace, started, since)
+        except (TaskFailure, GitError, OSError) as error:
+            if shortage := self._disk.shortage_behind(error):
+                raise shortage from None
+            if isinstance(error, Unavailable | OSError):
+                raise _not_run(error) from None
+            # The commit's own files can make a checkout or `setup` fail.
+            return CheckResult(passed=False, output=f"It could not be run: {error}")
+        if not result.passed and (shortage := self._disk.shortage_in(result.output)):
+            raise shortage
         return result
 
     async def _run_on_any_node(self, workspace: Workspace, started: e.CheckStarted, since: str | None) -> CheckResult:
@@ -155,7 +166,12 @@ class Checks:
                 return await self._run_in(workspace, started, since)
 
     async def _run_in(self, workspace: Workspace, started: e.CheckStarted, since: str | None) -> CheckResult:
-        env = await self._create_workspace(workspace, started.commit, since)
+        try:
+            env = await self._create_workspace(workspace, started.commit, since)
+        except NodeLost:
+            raise
+        except (WorkerDied, GitError) as error:
+            raise self._disk.shortage_behind(error) or _not_run(error) from None
         sandbox = running_sandbox(workspace)
         timeout = self._journal.state.settings.check_timeout
         request = m.RunCommand(started.command, env, stream=False, timeout=timeout)
@@ -184,6 +200,10 @@ class Checks:
         listed = b"".join(os.fsencode(path) + b"\n" for path in changed)
         await workspace.create(commit, {_CHANGED_FILES: listed})
         return {"RAMET_SINCE": since, "RAMET_CHANGED_FILES": str(running_sandbox(workspace).temp / _CHANGED_FILES)}
+
+
+def _not_run(error: Exception) -> Shortage:
+    return Shortage(f"A check could not be run ({error}). `ramet resume` tries again.")
 
 
 def _max_parallel_checks(settings: Settings) -> int:

@@ -10,19 +10,21 @@ merged. If it fails, bisection finds the first merge at which it fails. The line
 attempt is refused if the failure repeats, and the attempts above it wait for the next round. If the check fails on the
 tip already, no task can be blamed, so the line takes the whole stack and stays red until the check passes.
 
+A shortage of the machine blames nobody. It is handed to the attempts that wait, whose lanes submit them again later.
+Any other error in merging one attempt is handed to that attempt alone.
+
 A round can go out of date, because a task is cancelled or a parent moves the line. Such a round moves nothing, and the
 next one starts from what is still waiting. The queue itself stores nothing: after a resume, the attempts that were
 waiting are submitted again, and `checks.py` remembers the verdicts.
 """
 
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 import trio
 
-from ramet.supervisor.errors import Cause, is_out_of_space
-from ramet.supervisor.git.command import GitError
+from ramet.supervisor.errors import Cause, is_shortage
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -46,6 +48,7 @@ class _Entry:
 
     attempt: Attempt
     refusal: Refusal | None = None
+    error: Exception | None = None  # what kept the queue from judging it
     answered: trio.Event = field(default_factory=trio.Event)
 
     @property
@@ -91,6 +94,7 @@ class Queue:
         self._start_soon = start_soon
         self._is_coming = is_coming
         self._running = False
+        self._moving = False  # it stays set if a move fails, since the ref may then be behind the log
         self._waiting: list[_Entry] = []  # an entry stays here until it is answered, also while it is in the stack
         self._stack: list[_Layer] = []
         self._round = trio.CancelScope()
@@ -111,6 +115,8 @@ class Queue:
                     await entry.answered.wait()
             else:
                 self._withdraw(entry)
+        if entry.error:
+            raise entry.error
         return entry.refusal
 
     def start(self) -> None:
@@ -131,15 +137,25 @@ class Queue:
     async def _run_rounds(self) -> None:
         try:
             if self._line == e.ROOT:
-                await self._check_base()
+                await self._check_base_when_possible()
             while self._waiting:
                 await self._wait_for_more_work()
                 with trio.CancelScope() as self._round:
                     await self._merge_batch()
                 self._stack = []
+        except Exception as error:
+            if not self._waiting or not self._can_be_outlasted(error):
+                raise
+            for entry in list(self._waiting):
+                self._hand_over(entry, error)
         finally:
+            self._stack = []
             self._running = False
             self._journal.wake(None)
+
+    def _can_be_outlasted(self, error: Exception) -> bool:
+        """Return whether the queue may simply begin again later. If not, only a resume can put things right."""
+        return is_shortage(error) and not self._moving and not self._journal.failed
 
     async def _merge_batch(self) -> None:
         """Run one round: stack the waiting work on the tip, check it, and move the line as far as the check allows."""
@@ -191,11 +207,16 @@ class Queue:
                     self._journal.append(e.Noticed(notice))
             attempts = [layer.entry.attempt for layer in layers]
             try:
-                await self._lines.move(self._line, layers[-1].commit, green, attempts)
+                await self._move(layers[-1].commit, green, attempts)
             finally:
                 for layer in layers:
                     self._answer(layer.entry)
         return True
+
+    async def _move(self, new: str, green: bool | None, attempts: Sequence[Attempt] = ()) -> None:
+        self._moving = True
+        await self._lines.move(self._line, new, green, attempts)
+        self._moving = False
 
     # Choosing a batch
 
@@ -233,23 +254,25 @@ class Queue:
                 continue
             top = stack[-1].commit if stack else tip
             merged = await self._merge_commit(top, entry)
-            if not isinstance(merged, Refusal):
+            if isinstance(merged, Stacked):
                 stack.append(_Layer(entry, merged.commit, merged.notices))
                 continue
             # What conflicts only with others in the stack waits for the next round, since they may yet be rejected.
-            if stack:
+            if merged and stack:
                 merged = await self._merge_commit(tip, entry)
             if isinstance(merged, Refusal):
                 self._refuse(entry, merged)
         return stack
 
-    async def _merge_commit(self, top: str, entry: _Entry) -> Stacked | Refusal:
+    async def _merge_commit(self, top: str, entry: _Entry) -> Stacked | Refusal | None:
+        """Merge the entry's work onto `top`. Return None after an error, which the entry gets for its answer."""
         try:
             return await merge_onto(self._repo, self._checks, self._state, top, entry.attempt)
-        except GitError as error:
-            if is_out_of_space(error):
+        except Exception as error:
+            if self._journal.failed:
                 raise
-            return Refusal(State.FAILED, str(error), cause=Cause.INTERNAL)
+            self._hand_over(entry, error)
+            return None
 
     # Checking
 
@@ -274,10 +297,21 @@ class Queue:
             return check
         return " && ".join(f"bash -c {shlex.quote(command)}" for command in (check, goal.check) if command)
 
+    async def _check_base_when_possible(self) -> None:
+        """Check the base. After a shortage, try once more when work needs the verdict or no more work is coming."""
+        try:
+            await self._check_base()
+        except Exception as error:
+            if not self._can_be_outlasted(error):
+                raise
+            tasks = self._state.tasks.values()
+            await self._journal.until(lambda: bool(self._waiting) or not any(map(self._is_coming, tasks)))
+            await self._check_base()
+
     async def _check_base(self) -> None:
         """Make the root line if it is missing, and find out whether the check passes on it before any work lands."""
         if e.ROOT not in self._state.lines:
-            await self._lines.move(e.ROOT, self._state.start.base, green=None)
+            await self._move(self._state.start.base, green=None)
         if self._green is None:
             result = await self._check_tip(self._tip)
             if not result.passed:
@@ -297,7 +331,7 @@ class Queue:
         else:
             result = CheckResult(passed=True, output="")
         if self._tip == tip:
-            await self._lines.move(self._line, tip, green=result.passed)
+            await self._move(tip, green=result.passed)
         return result
 
     @property
@@ -324,6 +358,10 @@ class Queue:
 
     def _refuse(self, entry: _Entry, refusal: Refusal) -> None:
         entry.refusal = refusal
+        self._answer(entry)
+
+    def _hand_over(self, entry: _Entry, error: Exception) -> None:
+        entry.error = error
         self._answer(entry)
 
     def _answer(self, entry: _Entry) -> None:

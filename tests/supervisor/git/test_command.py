@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from ramet.supervisor.errors import OutOfSpace
+from ramet.supervisor.errors import OutOfSpace, is_shortage
 from ramet.supervisor.git import command
 from ramet.supervisor.git.command import Answer, Git, GitDiskFull, GitError
 from ramet.supervisor.git.environment import REPOSITORY_VARIABLES, drop_repository_variables
@@ -77,3 +77,8 @@ def test_only_the_end_of_long_errors_is_kept(git):
     assert answer.text == "done"
     assert answer.errors.endswith("\n100000")
     assert len(answer.errors) <= 64 << 10
+
+
+def test_a_process_that_git_cannot_start_counts_as_a_shortage():
+    answer = Answer(128, b"", f"fatal: unable to create thread: {os.strerror(errno.EAGAIN)}")
+    assert is_shortage(answer.error("git index-pack failed"))
