@@ -19,7 +19,7 @@ def test_a_conflict_goes_back_to_its_agent_with_its_conversation_and_the_evidenc
     model.script("Edit", mine, "First report.", shell("cat README.md"), write("README.md", "both\n"), "Second report.")
     done = loses_to(project, "echo theirs > README.md", {"prompt": "Edit"})
     assert done.code == 0
-    assert done.tasks["late"]["result"] == "Second report."
+    assert done.tasks["late"]["result"] == "First report.\n\n[After further work]\nSecond report."
     assert project.show(done.json["branch"], "README.md") == "both"
     asked, looked = model.requests[2:4]
     assert ("assistant", "First report.") in asked.turns
