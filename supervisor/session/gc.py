@@ -1,9 +1,7 @@
 """`ramet gc` removes what dead sessions left. Unless it is forced, it keeps work that exists nowhere else."""
 
-import os
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
@@ -13,7 +11,7 @@ from ramet.supervisor.session import supervisor
 from ramet.supervisor.text import count
 from ramet.supervisor.views.presenter import Presenter
 from ramet.supervisor.worktrees import registry
-from ramet.supervisor.worktrees.disk import remove_tree
+from ramet.supervisor.worktrees.disk import remove_tree, tree_size
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ def collect(repo: Repository, only: SessionFolder | None, policy: Policy) -> lis
 
 
 def _collect(repo: Repository, folder: SessionFolder, policy: Policy) -> Outcome:
-    outcome = Outcome(folder.id, _size(folder.path))
+    outcome = Outcome(folder.id, tree_size(folder.path))
     if folder.is_live():
         outcome.kept_because = "it is running"
         return outcome
@@ -91,12 +89,12 @@ def _clear_worktrees(
     before = _count_worktrees(folder)
     if policy.dry_run:
         outcome.worktrees = before
-        outcome.freed_bytes = _size(folder.work)
+        outcome.freed_bytes = tree_size(folder.work)
         return session
     # A supervisor that has no task to run does just that.
     session = supervisor.reopen(repo, folder, lambda _: supervisor.Instructions(only=()), Presenter.silent())
     outcome.worktrees = before - _count_worktrees(folder)
-    outcome.freed_bytes = max(outcome.bytes - _size(folder.path), 0)
+    outcome.freed_bytes = max(outcome.bytes - tree_size(folder.path), 0)
     return session
 
 
@@ -130,8 +128,3 @@ def _remove(repo: Repository, folder: SessionFolder) -> None:
         deletions = "".join(f"delete {ref}\n" for ref in repo.refs(f"refs/ramet/{folder.id}"))
         repo.git("update-ref", "--stdin", stdin=deletions.encode())
         remove_tree(folder.path)
-
-
-def _size(folder: Path) -> int:
-    paths = (os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
-    return sum(os.lstat(path).st_size for path in paths if os.path.lexists(path))
