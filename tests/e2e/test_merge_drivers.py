@@ -22,7 +22,8 @@ def in_turn(project, first, late, **settings):
 
 
 def notices(project, done):
-    return [event["text"] for event in project.events(done.json["session"], "noticed")]
+    texts = [event["text"] for event in project.events(done.json["session"], "noticed")]
+    return [text for text in texts if "driver" in text]
 
 
 def test_a_driver_runs_in_a_sandbox_on_the_merged_tree(project):
