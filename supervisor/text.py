@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import re
 import shlex
 import textwrap
@@ -59,6 +60,11 @@ def clipped(text: str, keep: int = 16_000) -> str:
 def encodable(text: str) -> str:
     """Return `text` with a question mark for each surrogate, so that it can be encoded as UTF-8."""
     return text.encode(errors="replace").decode()
+
+
+def for_program(text: str) -> str:
+    """Return `text` as an argument that reaches a program in UTF-8, even in a locale that lacks its characters."""
+    return os.fsdecode(text.encode(errors="replace"))
 
 
 def listing(names: Sequence[str], most: int = 5) -> str:

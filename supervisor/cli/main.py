@@ -23,7 +23,7 @@ from ramet.supervisor.cli import (
     steer,
     trusting,
 )
-from ramet.supervisor.errors import Exit, RametError
+from ramet.supervisor.errors import Exit, RametError, lack_of
 from ramet.supervisor.git.environment import drop_repository_variables
 from ramet.supervisor.text import plain
 
@@ -130,6 +130,12 @@ def main() -> None:
         code = Exit.INCOMPLETE
     except OSError as error:
         print(f"ramet: {plain(str(error))}", file=sys.stderr)
+        code = Exit.INCOMPLETE
+    except (RuntimeError, MemoryError) as error:
+        lack = lack_of(error)
+        if lack is None:
+            raise
+        print(f"ramet: The machine is short of {lack.what}. {lack.cure}, then try again.", file=sys.stderr)
         code = Exit.INCOMPLETE
     gc.freeze()  # or Python would search all that is loaded for garbage before it exits
     sys.exit(code)

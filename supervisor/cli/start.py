@@ -109,9 +109,14 @@ def resume(retry: bool, source: Path | None, session: str | None, as_json: bool,
 
 
 def _read_objective(given: str) -> str:
-    from ramet.supervisor.textfile import decode
+    from ramet.supervisor.textfile import MAX_BYTES, decode
 
-    text = decode(sys.stdin.buffer.read(), errors="replace") if given == "-" else given
+    text = given
+    if given == "-":
+        data = sys.stdin.buffer.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise BadInput(f"The objective is over the limit of {MAX_BYTES >> 20} MiB. Name a file in it instead.")
+        text = decode(data, errors="replace")
     if not text.strip():
         raise BadInput('The objective is empty. Say what to do: ramet run "Add type hints to every module"')
     return text

@@ -3,8 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
+from ramet.supervisor.client.checkouts import open_checkout
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.git.plain import PlainFolder, repository_or_folder
+from ramet.supervisor.git.plain import PlainFolder
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.ownership import moved_to
@@ -19,9 +20,9 @@ def locate(inside: Path, prefix: str | None) -> SessionFolder:
     Outside a repository, a prefix is looked for among the sessions of every repository.
     """
     if not prefix:
-        return find_session(repository_or_folder(inside).common, None)
+        return find_session(open_checkout(inside).common, None)
     try:
-        repo = repository_or_folder(inside)
+        repo = open_checkout(inside)
     except BadInput:
         return find_session(None, prefix)
     return find_session(None if repo.in_place else repo.common, prefix)

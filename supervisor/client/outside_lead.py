@@ -171,7 +171,7 @@ def _apply(folder: SessionFolder) -> str:
     if repo.in_place:
         return "The work is already in the folder."
     if hooks := hooks_in_result(repo, folder.read()):
-        raise RametError(f"{listing(hooks)} would run as a hook. Ask the user to read it and run `ramet apply`.")
+        raise RametError(f"{listing(hooks)} would run unasked. Ask the user to read it and run `ramet apply`.")
     remarks: list[str] = []
     _, applied = sync_and_apply(repo, folder, remarks.append)
     return "\n".join([*remarks, describe_applied(applied)])

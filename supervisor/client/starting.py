@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from ramet.supervisor.agents import requirements
 from ramet.supervisor.checkpoint.restoring import restore
 from ramet.supervisor.client import jobs
+from ramet.supervisor.client.checkouts import open_checkout
 from ramet.supervisor.client.goals import make_goal
 from ramet.supervisor.client.lookup import locate, repository_of
 from ramet.supervisor.git.checkout import came_with
-from ramet.supervisor.git.plain import repository_or_folder
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.events import TaskAdded
 from ramet.supervisor.log.model import Session
@@ -34,7 +34,7 @@ def start_session(inside: Path, job: jobs.Start, presenter: Presenter, lifeline:
 
     `lifeline` is a pipe from a client, which holds the session open.
     """
-    repo = repository_or_folder(inside)
+    repo = open_checkout(inside)
     plan = prepare.plan(repo, draft_session(repo, job))
     return supervisor.start(repo, plan, presenter, lifeline)
 
@@ -48,7 +48,7 @@ def resume_session(inside: Path, job: jobs.Resume, presenter: Presenter) -> Sess
     flags = dict(job.flags)
     if flags.get("checkpoint") is None:
         flags["checkpoint"] = job.checkpoint
-    repo = repository_or_folder(inside)
+    repo = open_checkout(inside)
     folder = restore(repo, Path(job.checkpoint))
     return supervisor.reopen(repo, folder, partial(instructions, flags=flags, moved_to=repo), presenter)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import trio
 
+from ramet.supervisor.errors import is_shortage
 from ramet.supervisor.files import as_file
 from ramet.supervisor.git.environment import without_repository_variables
 from ramet.supervisor.log import events as e
@@ -18,7 +19,7 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.settings.access import Hook, Moment
 from ramet.supervisor.settings.trust import changed_script
-from ramet.supervisor.text import one_line, span, tail
+from ramet.supervisor.text import for_program, one_line, span, tail
 
 _MAX_AT_ONCE = 32
 _MAX_OUTPUT_BYTES = 4000
@@ -87,6 +88,8 @@ class Hooks:
             try:
                 code = await self._execute(hook, stdin.fileno(), stdout.fileno())
             except OSError as error:
+                if is_shortage(error):
+                    raise  # a hook that could not be forked has vetoed nothing
                 return f"{name} could not be started: {error}"
             size = stdout.seek(0, os.SEEK_END)
             stdout.seek(max(size - _MAX_OUTPUT_BYTES, 0))
@@ -105,7 +108,7 @@ class Hooks:
         their_lifeline, lifeline = os.pipe()
         try:
             process = await trio.lowlevel.open_process(
-                ["bash", "-c", _RUN_WITH_LIFELINE, "hook", str(their_lifeline), hook.command],
+                ["bash", "-c", _RUN_WITH_LIFELINE, "hook", str(their_lifeline), for_program(hook.command)],
                 stdin=stdin,
                 stdout=stdout,
                 stderr=subprocess.STDOUT,

@@ -5,8 +5,7 @@ and put to the user. Once they have decided, the attempt comes back here, and an
 """
 
 import re
-import tomllib
-from contextlib import suppress
+from itertools import islice
 
 from trio.to_thread import run_sync
 
@@ -23,12 +22,14 @@ from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.settings.schema import TaskSpec
+from ramet.supervisor.settings.tomlfile import is_toml
 from ramet.supervisor.taskfiles.taskfile import read_task_file
 from ramet.supervisor.taskfiles.workflow import expand
 from ramet.supervisor.text import count, encodable
 
 _OPENING_FENCE = re.compile(r"(?m)^`{3,}toml[ \t]*\n")
 _CLOSING_FENCE = re.compile(r"(?m)^`{3,}[ \t]*$")
+_MAX_FENCES = 100
 
 
 class PlanGate:
@@ -150,9 +151,8 @@ def _task_file_in(reply: str) -> str | None:
     if opening is None:
         return None
     rest = reply[opening.end() :]
-    candidates = [rest[: fence.start()] for fence in _CLOSING_FENCE.finditer(rest)]
+    candidates = [rest[: fence.start()] for fence in islice(_CLOSING_FENCE.finditer(rest), _MAX_FENCES)]
     for candidate in candidates:
-        with suppress(tomllib.TOMLDecodeError, RecursionError):
-            tomllib.loads(candidate)
+        if is_toml(candidate):
             return candidate
     return candidates[0] if candidates else None

@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.command import SETTINGS, Git
 from ramet.supervisor.git.merging import FILE_MODES, Merged, merge_commits
-from ramet.supervisor.text import encodable
+from ramet.supervisor.text import encodable, for_program
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # Git's own threshold between storing a pack and storing its objects one by one.
@@ -148,7 +148,7 @@ class Repository:
             "GIT_COMMITTER_EMAIL": self.identity.email,
         }
         parent_options = [word for parent in parents for word in ("-p", parent)]
-        return self.git("commit-tree", "--no-gpg-sign", *parent_options, "-m", encodable(message), tree, env=env).text
+        return self.git("commit-tree", "--no-gpg-sign", *parent_options, "-m", for_program(message), tree, env=env).text
 
     def set_refs(self, refs: dict[str, str]) -> None:
         """Move all these refs in one transaction."""

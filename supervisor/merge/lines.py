@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import trio
 from trio.to_thread import run_sync
 
+from ramet.supervisor.errors import is_shortage
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -12,6 +13,7 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.result_branch import move_past_adopted
+from ramet.supervisor.worktrees.patience import patiently
 
 
 class Lines:
@@ -45,7 +47,7 @@ class Lines:
             async with self._ref_lock:
                 await self._journal.sync()
                 if old != new:
-                    await run_sync(self._repo.swap_ref, self._journal.state.line_ref(line), old, new)
+                    await patiently(run_sync, self._repo.swap_ref, self._journal.state.line_ref(line), old, new)
                 if line == e.ROOT and green:
                     await self._move_branch(new)
             for attempt in attempts:
@@ -61,12 +63,14 @@ class Lines:
         old = self._journal.state.branch_commit
         if old == new:
             return
-        if worktree := await run_sync(self._repo.checked_out_at, branch):
+        if worktree := await patiently(run_sync, self._repo.checked_out_at, branch):
             self._report_obstacle(f"it is checked out at {worktree}")
             return
         try:
-            await run_sync(self._repo.swap_ref, f"refs/heads/{branch}", old, new)
+            await patiently(run_sync, self._repo.swap_ref, f"refs/heads/{branch}", old, new)
         except GitError as error:
+            if is_shortage(error):
+                raise
             old = await run_sync(move_past_adopted, self._repo, self._journal.state, new)
             if old is None:
                 self._report_obstacle(f"someone else has changed it ({error})")

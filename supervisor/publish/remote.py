@@ -10,7 +10,7 @@ from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.git.environment import without_repository_variables
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.text import encodable, listing, tail
+from ramet.supervisor.text import encodable, for_program, listing, tail
 
 MAX_BODY_LENGTH = 60_000  # GitHub takes 65,536 characters
 _GH_SECONDS = 120
@@ -83,7 +83,7 @@ class GitHubRemote:
         options = ["--head", branch]
         if base := base or self.base:
             options += ["--base", base]
-        options += ["--title", encodable(title), "--body-file", "-"]
+        options += ["--title", for_program(title), "--body-file", "-"]
         if draft:
             options.append("--draft")
         return tail(self._gh("pr", "create", *options, stdin=body), 1)

@@ -47,7 +47,7 @@ def publish(repo: Repository, session: Session, options: PullRequestOptions) -> 
         return Published(session.id)
     if not options.flagged and (paths := protected_paths(repo, session, changed)):
         raise RametError(
-            f"Nothing was pushed: the result changes {listing(paths)}, which can run outside any sandbox, "
+            f"Nothing was pushed: the result changes {listing(paths)}, which can act outside any sandbox, "
             "as a workflow does when it is pushed. Read it with `ramet diff`, then pass --allow-flagged."
         )
     remote = GitHubRemote(repo, base_branch(repo, session.settings, session.start.checkout), options.remote)

@@ -42,7 +42,7 @@ async def apply(
         raise RametError("You have switched branches since the session began, so --apply did nothing.")
     if armed := await run_sync(hooks_in_result, repo, state):
         raise RametError(
-            f"--apply did nothing, since {listing(armed)} would run as a hook. Read it, then run `ramet apply`."
+            f"--apply did nothing, since {listing(armed)} would run unasked. Read it, then run `ramet apply`."
         )
     for find_commit in (commit_to_adopt, head_to_sync):
         commit = await run_sync(find_commit, repo, state)

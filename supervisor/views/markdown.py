@@ -27,7 +27,7 @@ def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room
     flagged = sorted({path for task in tasks for path in permissions.flagged(task)})
     if flagged:
         paths = ", ".join(code(path) for path in flagged[:_MAX_FLAGGED_PATHS])
-        parts.append(f"These files can run outside any sandbox, so read them first: {paths}")
+        parts.append(f"These files can act outside any sandbox, so read them first: {paths}")
     if len(tasks) > 1:
         parts.append(_table(ordered[:_MAX_ROWS]))
 

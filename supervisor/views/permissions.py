@@ -76,4 +76,4 @@ def flagged(task: Task) -> tuple[str, ...]:
 
 
 def flag_warning(paths: tuple[str, ...]) -> str:
-    return f"Its work changes {listing(paths)}, which can run outside any sandbox. Read it before you apply or push."
+    return f"Its work changes {listing(paths)}, which can act outside any sandbox. Read it before you apply or push."

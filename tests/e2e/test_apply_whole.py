@@ -104,7 +104,7 @@ def test_the_next_command_takes_back_an_apply_that_was_killed(project, strike, d
     assert state(project) != before
     backup = project.git("for-each-ref", "--format=%(refname)", f"refs/ramet/{done.json['session']}/before-apply")
     assert project.show(backup, "list") == before["list"][1].decode().strip()
-    assert "taken back" in project.ramet("sessions").err
+    assert "taken back" in project.ramet("ps").err
     assert state(project) == before
 
 

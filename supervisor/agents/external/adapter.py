@@ -8,11 +8,14 @@ from typing import Any, ClassVar
 
 from ramet.supervisor.agents.external.acp import Acp
 from ramet.supervisor.agents.external.protocol import AgentProtocol, Opening
+from ramet.supervisor.errors import BadInput
 from ramet.supervisor.log import keys
 from ramet.supervisor.models.providers import Provider, Route
+from ramet.supervisor.textfile import read_start
 
 # How long an agent must be ready to wait for one of Ramet's tools. A wait for children is cut to fit.
 TOOL_SECONDS = 600
+MAX_LOGIN_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,8 @@ class Adapter:
 def read_login(path: Path) -> dict[str, Any]:
     """Return a login file's contents, or nothing if it is absent or damaged. Its tokens are kept out of the log."""
     try:
-        found = json.loads(path.read_bytes(), object_hook=_remember_secrets)
-    except (OSError, ValueError):
+        found = json.loads(read_start(path, MAX_LOGIN_BYTES), object_hook=_remember_secrets)
+    except (BadInput, ValueError, RecursionError):
         return {}
     return found if isinstance(found, dict) else {}
 

@@ -3,10 +3,11 @@
 import os
 from pathlib import Path
 
-from ramet.supervisor.agents.external.adapter import Adapter, Login, ProxyAccess, Recipe, read_login
+from ramet.supervisor.agents.external.adapter import MAX_LOGIN_BYTES, Adapter, Login, ProxyAccess, Recipe, read_login
 from ramet.supervisor.agents.external.protocol import Opening
 from ramet.supervisor.models.providers import PROVIDERS
 from ramet.supervisor.settings.access import AgentTable
+from ramet.supervisor.textfile import read_start
 
 # Toolchains that are found through the home folder, which for this agent is another.
 _TOOLCHAINS = {"RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv", "ASDF_DATA_DIR": ".asdf", "VOLTA_HOME": ".volta"}
@@ -30,7 +31,7 @@ class Custom(Adapter):
             return None
         for file in files.values():
             read_login(file)  # which keeps its tokens out of the log
-        contents = {name: file.read_text(errors="replace") for name, file in files.items()}
+        contents = {name: read_start(file, MAX_LOGIN_BYTES).decode(errors="replace") for name, file in files.items()}
         return Login(", ".join(self._table.login) or "its own settings", hosts=(), files=contents)
 
     def recipe(self, home: Path, opening: Opening, model: str | None, proxy: ProxyAccess | None) -> Recipe:
