@@ -38,6 +38,8 @@ class ParentSync:
             combined = await self._combine(run, own, tip) if tip else Combined(own)
             if combined.conflicts or combined.commit == tip:
                 return combined.conflicts
+            if tip and combined.commit != own:
+                await self._lines.protect(line, tip, combined.commit)
             # A child may have landed meanwhile, and then the two are combined again.
             if self._lines.tip(line) == tip:
                 # The parent's work is checked when the parent is merged, and the line when a child would be blamed.

@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.command import SETTINGS, Git
 from ramet.supervisor.git.merging import FILE_MODES, Merged, merge_commits
-from ramet.supervisor.text import encodable, for_program
+from ramet.supervisor.text import for_program
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # Git's own threshold between storing a pack and storing its objects one by one.

@@ -149,5 +149,9 @@ class Session:
     def extra_ref(self, attempt: Attempt, commit: str) -> str:
         return f"{self.refs}/extras/{attempt.number}/{commit[:12]}"
 
+    def stack_ref(self, line: int) -> str:
+        """Return the ref that holds what may become the line's next commit. It holds no work of its own."""
+        return f"{self.refs}/stacks/{line or 'root'}"
+
     def line_ref(self, line: int) -> str:
         return f"{self.refs}/lines/{line or 'root'}"

@@ -14,6 +14,7 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.result_branch import move_past_adopted
 from ramet.supervisor.worktrees.patience import patiently
+from ramet.supervisor.worktrees.pruning import confirm_whole
 
 
 class Lines:
@@ -33,6 +34,21 @@ class Lines:
         """Return the line's commit, or None if the line does not exist yet."""
         known = self._journal.state.lines.get(line)
         return known.tip if known else None
+
+    async def protect(self, line: int, tip: str, commit: str) -> None:
+        """Keep the user's `git gc` from taking `commit`, to which the line may move from `tip`.
+
+        This raises `GitError` if a part of it has been taken already, and the caller must then make it again.
+        """
+        ref = self._journal.state.stack_ref(line)
+        async with self._ref_lock:
+            await run_sync(self._repo.set_refs, {ref: commit})
+            try:
+                await run_sync(confirm_whole, self._repo, [commit], tip)
+            except GitError:
+                # A ref to a commit that is not whole would break the user's own git.
+                await run_sync(self._repo.set_refs, {ref: tip})
+                raise
 
     async def move(self, line: int, new: str, green: bool | None, attempts: Sequence[Attempt] = ()) -> None:
         """Move the line to the commit `new`, and mark `attempts` as merged.

@@ -1,9 +1,9 @@
 """The merge queue of one line.
 
 A check takes far longer than a merge, so the queue works in rounds, and checks many tasks at once. A round waits a
-little for more finished work, and then builds a stack: it merges one attempt after another onto the line's tip, as
-commits to which no ref points yet. Work that conflicts with the tip is refused. Work that conflicts only with others in
-the stack waits for the next round.
+little for more finished work, and then builds a stack: it merges one attempt after another onto the line's tip, and
+puts the top under a ref of its own. Work that conflicts with the tip is refused. Work that conflicts only with others
+in the stack waits for the next round.
 
 The check runs once, on the top of the stack. If it passes, the line moves there, and every attempt in the stack is
 merged. If it fails, bisection finds the first merge at which it fails. The line moves to just below that merge, the
@@ -25,6 +25,7 @@ from dataclasses import dataclass, field
 import trio
 
 from ramet.supervisor.errors import Cause, is_shortage
+from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -40,6 +41,8 @@ from ramet.supervisor.text import tail
 _MAX_BATCH = 256
 # A steady trickle of finished work delays a check by at most this many merge windows.
 _MAX_WINDOWS = 15
+# The user's `git gc --prune=now` can take a merge's objects before they have a ref, and it is then made again.
+_MAX_GIT_ERRORS = 10
 
 
 @dataclass(eq=False)
@@ -49,6 +52,7 @@ class _Entry:
     attempt: Attempt
     refusal: Refusal | None = None
     error: Exception | None = None  # what kept the queue from judging it
+    git_errors: int = 0
     answered: trio.Event = field(default_factory=trio.Event)
 
     @property
@@ -161,6 +165,8 @@ class Queue:
         """Run one round: stack the waiting work on the tip, check it, and move the line as far as the check allows."""
         tip = self._tip
         stack = await self._build_stack(tip)
+        if stack and not await self._protect(tip, stack):
+            return
         self._stack = stack
         # A check may limit itself to the files that changed, but only since a commit on which it passed.
         since = tip if self._green else None
@@ -265,14 +271,24 @@ class Queue:
         return stack
 
     async def _merge_commit(self, top: str, entry: _Entry) -> Stacked | Refusal | None:
-        """Merge the entry's work onto `top`. Return None after an error, which the entry gets for its answer."""
+        """Merge the entry's work onto `top`. Return None after an error, which is dealt with here."""
         try:
             return await merge_onto(self._repo, self._checks, self._state, top, entry.attempt)
         except Exception as error:
             if self._journal.failed:
                 raise
-            self._hand_over(entry, error)
+            self._retry_or_hand_over(entry, error)
             return None
+
+    async def _protect(self, tip: str, stack: list[_Layer]) -> bool:
+        """Put the stack under a ref. Return False if it is no longer whole, so that the next round builds it again."""
+        try:
+            await self._lines.protect(self._line, tip, stack[-1].commit)
+        except GitError as error:
+            for layer in stack:
+                self._retry_or_hand_over(layer.entry, error)
+            return False
+        return True
 
     # Checking
 
@@ -359,6 +375,12 @@ class Queue:
     def _refuse(self, entry: _Entry, refusal: Refusal) -> None:
         entry.refusal = refusal
         self._answer(entry)
+
+    def _retry_or_hand_over(self, entry: _Entry, error: Exception) -> None:
+        """Leave the entry for the next round after an error of git's. Any other error, or one too many, answers it."""
+        entry.git_errors += 1
+        if not isinstance(error, GitError) or is_shortage(error) or entry.git_errors >= _MAX_GIT_ERRORS:
+            self._hand_over(entry, error)
 
     def _hand_over(self, entry: _Entry, error: Exception) -> None:
         entry.error = error

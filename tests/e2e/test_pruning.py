@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from support.project import until
+
 # It stands before the real git, and acts once, in place of a command of the supervisor's.
 WRAPPER = """#!/bin/sh
 case "$*" in *"{command}"*) if mkdir {mark} 2>/dev/null; then {script}; exit; fi;; esac
@@ -52,3 +54,22 @@ def test_work_that_never_arrives_whole_keeps_its_worktree_and_leaves_no_broken_r
     kept = project.events(done.json["session"], "worktree_kept")[0]["path"]
     assert (project.top / kept / "file").read_text() == "precious"
     project.git("gc", "-q", "--prune=now")
+
+
+def test_a_stack_under_check_outlasts_a_gc(project):
+    running = project.start_batch({"a": "touch a"}, check="test ! -e a || hold check")
+    until(lambda: len(project.events(running.session, "check_started")) == 2)
+    project.git("gc", "-q", "--prune=now")
+    project.release("check")
+    done = running.finish()
+    assert done.code == 0, done
+    assert project.files(done.json["branch"]) == {"a"}
+
+
+def test_a_merge_that_is_pruned_before_it_has_its_ref_is_made_again(project):
+    intercept(project, "Merge task", f'{GIT} "$@"; {GIT} gc -q --prune=now')
+    done = project.batch({"a": "touch a"})
+    assert (project.top / "intercepted").exists()
+    assert done.code == 0, done
+    assert project.files(done.json["branch"]) == {"a"}
+    project.git("fsck", "--strict")

@@ -32,6 +32,16 @@ def run(project, trial, args, faults):
     return running.finish()
 
 
+def assert_nobody_is_blamed(session, injected):
+    """Only the check, the model's odd replies and a disk's input and output errors may keep a task from landing."""
+    for attempt in session.attempts.values():
+        if attempt.state == "failed" and not attempt.again:
+            allowed = ("model", "machine") if "EIO" in injected else ("model",)
+            assert attempt.cause in allowed, f"{attempt.task.id}: {attempt.reason}"
+        if attempt.state == "rejected":
+            assert attempt.task.id == "red", f"{attempt.task.id}: {attempt.reason}"
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_promises_hold_after_every_run(project, model, seed):
     trial = Trial(project, model, seed)
@@ -46,6 +56,7 @@ def test_the_promises_hold_after_every_run(project, model, seed):
         (folder,) = (log.parent for log in project.state.glob("sessions/*/*/session.jsonl"))
         trial.assert_promises(folder, done.code)
         session = SessionFolder(folder).read()
+        assert_nobody_is_blamed(session, record.read_text())
         assert project.ramet("ps").code == 0
         if done.code == 0:
             return
