@@ -21,8 +21,8 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.scheduling.admission import raise_descriptor_limit
 from ramet.supervisor.worktrees.denials import Denial
-from ramet.supervisor.worktrees.disk_space import DiskSpace
 from ramet.supervisor.worktrees.local import LocalWorkspace
+from ramet.supervisor.worktrees.machine import DiskSpace
 from ramet.supervisor.worktrees.preflight import prove_sandbox
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.workspace import ExtraAccess, SetupFailed, Workspace, WorkspaceOptions, running_sandbox

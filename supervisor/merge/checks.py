@@ -26,8 +26,8 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import one_line, span
 from ramet.supervisor.worktrees.channel import NodeLost, WorkerDied
-from ramet.supervisor.worktrees.disk_space import DiskSpace
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.machine import DiskSpace
 from ramet.supervisor.worktrees.patience import patiently
 from ramet.supervisor.worktrees.workspace import Workspace, WorkspaceOptions, running_sandbox
 

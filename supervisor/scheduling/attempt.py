@@ -25,7 +25,7 @@ from ramet.supervisor.scheduling.worktree import AttemptWorktree
 from ramet.supervisor.taskfiles.answers import bare
 from ramet.supervisor.text import span
 from ramet.supervisor.worktrees.channel import SandboxDidNotStart, WorkerDied
-from ramet.supervisor.worktrees.disk_space import DiskSpace
+from ramet.supervisor.worktrees.machine import DiskSpace
 
 
 class AttemptRunner:

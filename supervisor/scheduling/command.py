@@ -8,7 +8,7 @@ from ramet.supervisor.log import transcript as t
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.worktree import INPUT_FILE, NEEDS_FILE
 from ramet.supervisor.text import one_line
-from ramet.supervisor.worktrees.disk_space import DiskSpace
+from ramet.supervisor.worktrees.machine import DiskSpace
 from ramet.supervisor.worktrees.workspace import NO_EXTRA_ACCESS
 
 

@@ -17,8 +17,8 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.commit_messages import work_message
 from ramet.supervisor.text import tail
-from ramet.supervisor.worktrees.disk_space import DiskSpace
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.machine import DiskSpace
 from ramet.supervisor.worktrees.patience import patiently
 from ramet.supervisor.worktrees.pruning import confirm_whole
 from ramet.supervisor.worktrees.workspace import Workspace

@@ -29,7 +29,7 @@ from ramet.supervisor.session.instructions import Instructions
 from ramet.supervisor.session.wiring import LiveSession, connect
 from ramet.supervisor.views.presenter import Presenter
 from ramet.supervisor.views.reports import Reports
-from ramet.supervisor.worktrees.disk_space import DiskSpace
+from ramet.supervisor.worktrees.machine import DiskSpace
 from ramet.supervisor.worktrees.patience import patiently
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 

@@ -54,8 +54,8 @@ from ramet.supervisor.session.presence import Presence
 from ramet.supervisor.session.recovery import Recovery
 from ramet.supervisor.session.server import ControlServer
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.worktrees.disk_space import DiskSpace
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.machine import DiskSpace
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 
 
