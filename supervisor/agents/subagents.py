@@ -156,7 +156,7 @@ class SubagentTools:
             id=unused(one_line(wanted_id) or default_id(objective), self._state.tasks),
             prompt=objective,
             agent=own.agent if own.agent != usual.agent else None,
-            model=own.model if own.meant else None,
+            model=own.model if own.model_is_explicit else None,
             read_only=self._task.spec.read_only,
         )
 

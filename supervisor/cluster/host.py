@@ -22,7 +22,7 @@ from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.scheduling.admission import raise_descriptor_limit
 from ramet.supervisor.worktrees.denials import Denial
 from ramet.supervisor.worktrees.local import LocalWorkspace
-from ramet.supervisor.worktrees.machine import DiskSpace
+from ramet.supervisor.worktrees.machine import Machine
 from ramet.supervisor.worktrees.preflight import prove_sandbox
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.workspace import ExtraAccess, SetupFailed, Workspace, WorkspaceOptions, running_sandbox
@@ -64,7 +64,7 @@ class Host:
             raise
 
     def _disk_is_the_cause(self, error: Exception) -> bool:
-        return self._mirror is not None and DiskSpace(self._mirror.folder).explains_error(error)
+        return self._mirror is not None and Machine(self._mirror.folder).explains_error(error)
 
     async def _run_launcher(self) -> None:
         await self._prepared.wait()

@@ -14,7 +14,7 @@ from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.commit_messages import repair_message
-from ramet.supervisor.merge.markers import combine
+from ramet.supervisor.merge.drivers import Drivers, Sides
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.text import clipped, one_line, tail
 
@@ -22,11 +22,14 @@ from ramet.supervisor.text import clipped, one_line, tail
 class GoalGate:
     """Sends a lead back to work until its goal passes the audit."""
 
-    def __init__(self, journal: Journal, repo: Repository, checks: Checks, observers: Observers) -> None:
+    def __init__(
+        self, journal: Journal, repo: Repository, checks: Checks, drivers: Drivers, observers: Observers
+    ) -> None:
         self._journal = journal
         self._state = journal.state
         self._repo = repo
         self._checks = checks
+        self._drivers = drivers
         self._observers = observers
 
     async def __call__(self, attempt: Attempt) -> Refusal | None:
@@ -76,7 +79,8 @@ class GoalGate:
         """Return its work with all else that has landed. If they conflict, the queue sends it back for a new audit."""
         root = self._state.lines.get(e.ROOT)
         tip = root.tip if root else attempt.base
-        merged = await run_sync(combine, self._repo, attempt.tip, tip, repair_message(self._state, attempt))
+        message = repair_message(self._state, attempt)
+        merged = await self._drivers.combine(attempt.tip, tip, Sides.of(attempt, tip), message)
         return attempt.tip if merged.conflicts else merged.commit
 
 

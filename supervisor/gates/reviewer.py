@@ -56,7 +56,8 @@ class ReviewerGate:
 
 def shown_diff(repo: Repository, old: str, new: str) -> str:
     """Return the section of an observer's question that shows a diff."""
-    patch = repo.git("-c", "core.quotePath=false", "diff-tree", "-r", "-M", "--stat=200", "--patch", old, new).out
+    command = ("-c", "core.quotePath=false", "diff-tree", "-r", "-M", "--stat=200", "--patch", old, new)
+    patch = repo.git.stream(lambda output: output.read(_DIFF_ROOM + 1), *command)
     shown = patch[:_DIFF_ROOM].decode(errors="replace") or "(empty)"
     if len(patch) > _DIFF_ROOM:
         shown += f"\n[The diff is cut here. For the rest: git diff {old} {new} -- PATH]"

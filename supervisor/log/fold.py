@@ -254,7 +254,7 @@ def _apply_to_task(session: Session, task: Task, event: _TaskEvent, time: float)
     match event:
         case e.CancelRequested():
             task.cancel = event
-            task.called_back = False
+            task.has_late_message = False
         case e.MessageSent():
             _deliver_message(task, event)
         case e.CompactionRequested():
@@ -282,7 +282,7 @@ def _deliver_message(task: Task, event: e.MessageSent) -> None:
     if event.sender == "user":
         _clear_stalls(task.attempts)
         if task.interactive and (task.cancel or task.settled or task.state is State.MERGING):
-            task.called_back = True
+            task.has_late_message = True
 
 
 def _reopen_task(task: Task, event: e.TaskReopened) -> None:
@@ -310,7 +310,7 @@ def _start_attempt(session: Session, task: Task, event: e.AttemptStarted, time: 
         planning=task.planning,
     )
     _add_attempt(session, attempt)
-    task.called_back = False
+    task.has_late_message = False
 
 
 def _apply_to_attempt(attempt: Attempt, event: _AttemptEvent, time: float) -> None:

@@ -23,7 +23,7 @@ E = TypeVar("E", covariant=True)
 
 _CURE_FOR_A_SESSION = (
     "Restore the file from a backup, or remove the session and its unmerged work with "
-    "`ramet gc --session SESSION --force --older-than 1ms`."
+    "`ramet gc --session {session} --force`."
 )
 
 
@@ -139,6 +139,7 @@ class Reader(Generic[E]):
             # The reader steps back, so that a later read meets the same record and does not skip it.
             self.offset = self._previous_offset
             self.seq -= 1
+            cure = cure.format(session=self.blobs.folder.parent.name)
             raise LogError(f"{self._next_record} is illegal: {error}. {cure}") from None
 
     @property

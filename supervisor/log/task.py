@@ -168,7 +168,7 @@ class Attempt:
         return self.planning or self.task.spec.read_only
 
     @property
-    def speaker(self) -> "Attempt":
+    def representative(self) -> "Attempt":
         """The attempt whose outcome stands for this one.
 
         That is itself, unless it is a repair that broke down. The work that it was meant to mend then says more.
@@ -219,7 +219,7 @@ class Task:
     observer: e.Role | None = None
     planning: bool = False  # the user has asked for a plan, and approved none yet
     interactive: bool = False  # an interactive lead, for which each message after its end opens another turn
-    called_back: bool = False  # such a message came while its turn was being merged
+    has_late_message: bool = False  # such a message came while its turn was being merged
     halted: bool = False  # its agent does nothing until the next message
     pushed: str | None = None  # the remote branch to which its own work was pushed
     pull_request: e.PullRequestFound | None = None
@@ -260,7 +260,7 @@ class Task:
         # A follow-up that only answers a question takes nothing away from the merge before it.
         if attempt.state is State.UNCHANGED and self.last_landed:
             return State.MERGED
-        return attempt.speaker.state
+        return attempt.representative.state
 
     @property
     def last_landed(self) -> Attempt | None:
@@ -291,7 +291,7 @@ class Task:
     def attempt(self) -> Attempt | None:
         """The attempt that speaks for the task."""
         attempt = self.latest.get(self._leading_lane)
-        return attempt and attempt.speaker
+        return attempt and attempt.representative
 
     def attempt_in(self, lane: int | None) -> Attempt | None:
         """Return the latest attempt of a lane that a user gave, or else the attempt that speaks for the task."""
@@ -311,9 +311,9 @@ class Task:
         latest = self.latest.get(self._leading_lane)
         if self.state is State.CANCELLED or latest is None:
             return self.stop_reason
-        speaker = latest.speaker
-        if speaker is not latest and not latest.again:
-            return f"{speaker.reason}\nIts repair failed: {latest.reason}"
+        representative = latest.representative
+        if representative is not latest and not latest.again:
+            return f"{representative.reason}\nIts repair failed: {latest.reason}"
         return latest.reason
 
     @property

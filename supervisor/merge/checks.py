@@ -27,7 +27,7 @@ from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import one_line, span
 from ramet.supervisor.worktrees.channel import NodeLost, WorkerDied
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
-from ramet.supervisor.worktrees.machine import DiskSpace
+from ramet.supervisor.worktrees.machine import Machine
 from ramet.supervisor.worktrees.patience import patiently
 from ramet.supervisor.worktrees.workspace import Workspace, WorkspaceOptions, running_sandbox
 
@@ -65,11 +65,11 @@ class Checks:
     Where a method takes `since`, the command is told which files have changed since that commit, if one is given.
     """
 
-    def __init__(self, journal: Journal, repo: Repository, workspaces: WorkspaceFactory, disk: DiskSpace) -> None:
+    def __init__(self, journal: Journal, repo: Repository, workspaces: WorkspaceFactory, machine: Machine) -> None:
         self._journal = journal
         self._repo = repo
         self._workspaces = workspaces
-        self._disk = disk
+        self._machine = machine
         self._slots = trio.CapacityLimiter(_max_parallel_checks(journal.state.settings))
         self._runs: dict[_RunKey, list[e.CheckFinished]] = defaultdict(list)
         for check in journal.state.checks.values():
@@ -149,13 +149,13 @@ class Checks:
         try:
             result = await self._run_on_any_node(workspace, started, since)
         except (TaskFailure, GitError, OSError) as error:
-            if shortage := self._disk.shortage_behind(error):
+            if shortage := self._machine.shortage_behind(error):
                 raise shortage from None
             if isinstance(error, Unavailable | OSError):
                 raise _not_run(error) from None
             # The commit's own files can make a checkout or `setup` fail.
             return CheckResult(passed=False, output=f"It could not be run: {error}")
-        if not result.passed and (shortage := self._disk.shortage_in(result.output)):
+        if not result.passed and (shortage := self._machine.shortage_in(result.output)):
             raise shortage
         return result
 
@@ -171,7 +171,7 @@ class Checks:
         except NodeLost:
             raise
         except (WorkerDied, GitError) as error:
-            raise self._disk.shortage_behind(error) or _not_run(error) from None
+            raise self._machine.shortage_behind(error) or _not_run(error) from None
         sandbox = running_sandbox(workspace)
         timeout = self._journal.state.settings.check_timeout
         request = m.RunCommand(started.command, env, stream=False, timeout=timeout)

@@ -25,7 +25,7 @@ from ramet.supervisor.scheduling.worktree import AttemptWorktree
 from ramet.supervisor.taskfiles.answers import bare
 from ramet.supervisor.text import span
 from ramet.supervisor.worktrees.channel import SandboxDidNotStart, WorkerDied
-from ramet.supervisor.worktrees.machine import DiskSpace
+from ramet.supervisor.worktrees.machine import Machine
 
 
 class AttemptRunner:
@@ -39,7 +39,7 @@ class AttemptRunner:
         open_worktree: Callable[[Attempt, Activity, Transcript], AttemptWorktree],
         start_agent: Callable[[Run], Awaitable[Work]],
         saver: WorkSaver,
-        disk: DiskSpace,
+        machine: Machine,
         hooks: Hooks,
         board: StatusBoard,
     ) -> None:
@@ -48,7 +48,7 @@ class AttemptRunner:
         self._open_worktree = open_worktree
         self._start_agent = start_agent
         self._saver = saver
-        self._disk = disk
+        self._machine = machine
         self._hooks = hooks
         self._board = board
 
@@ -85,7 +85,7 @@ class AttemptRunner:
         if self._journal.failed:
             raise error
         error = first_exception(error)
-        return self._disk.shortage_behind(error) or error
+        return self._machine.shortage_behind(error) or error
 
     def settle(self, attempt: Attempt, failure: Exception | None) -> None:
         """Give an attempt whose processes are dead the state that follows from `failure`, as `explain` returned it."""
@@ -141,7 +141,7 @@ class AttemptRunner:
         await self._ask_hooks(run.attempt)
         work: Work
         if task.spec.command:
-            work = CommandWork(run, task.spec.command, self._disk)
+            work = CommandWork(run, task.spec.command, self._machine)
         else:
             work = await self._start_agent(run)
         deaths = 0

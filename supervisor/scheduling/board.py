@@ -19,7 +19,7 @@ class StatusBoard:
         self, session: Session, admission: Admission, queues: Queues, is_driven: Callable[[Task], bool]
     ) -> None:
         self._session = session
-        self.admission = admission
+        self._admission = admission
         self._queues = queues
         self._is_driven = is_driven
         self._runs: dict[Task, list[Run]] = {}
@@ -68,8 +68,8 @@ class StatusBoard:
 
     def _step_of_run(self, run: Run) -> str:
         starting = run.worktree.workspace.sandbox is None and run.attempt.state is State.RUNNING
-        if starting and self.admission.shortage:
-            return self.admission.shortage
+        if starting and self._admission.shortage:
+            return self._admission.shortage
         return run.activity.step
 
     def _step_of_landing(self, task: Task) -> str:

@@ -8,7 +8,7 @@ from ramet.supervisor.log import transcript as t
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.worktree import INPUT_FILE, NEEDS_FILE
 from ramet.supervisor.text import one_line
-from ramet.supervisor.worktrees.machine import DiskSpace
+from ramet.supervisor.worktrees.machine import Machine
 from ramet.supervisor.worktrees.workspace import NO_EXTRA_ACCESS
 
 
@@ -40,10 +40,10 @@ class CommandWork:
 
     extra_access = NO_EXTRA_ACCESS
 
-    def __init__(self, run: Run, command: str, disk: DiskSpace) -> None:
+    def __init__(self, run: Run, command: str, machine: Machine) -> None:
         self._run = run
         self._command = command
-        self._disk = disk
+        self._machine = machine
         self._streamed = 0
 
     async def work(self) -> str:
@@ -58,7 +58,7 @@ class CommandWork:
         run.activity.step = one_line(f"command: {self._command}")
         request = m.RunCommand(self._script(), self._variables(), stream=True, timeout=None)
         exited = await run.worktree.sandbox.worker.ask(request, m.Exited, meanwhile=self._log_output)
-        if exited.code and (shortage := self._disk.shortage_in(exited.output)):
+        if exited.code and (shortage := self._machine.shortage_in(exited.output)):
             raise shortage  # with no exit on record, it is started again
         run.worktree.log_denials(exited.output if exited.code else "")
         await run.worktree.safeguard()

@@ -206,7 +206,7 @@ def follow_up(task: Task, message: e.MessageSent) -> list[e.Event]:
 
 def next_turn(task: Task | None) -> list[e.Event]:
     """Reopen an interactive lead for a message that came too late for its last turn."""
-    if task and task.ending and task.called_back:
+    if task and task.ending and task.has_late_message:
         return [e.TaskReopened(task.id, e.ROOT, tuple(task.lanes))]
     return []
 

@@ -17,6 +17,7 @@ from ramet.supervisor.log.states import FINAL, Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.models.pacing import Pacing
 from ramet.supervisor.scheduling.activity import Activity
+from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.attempt import AttemptRunner
 from ramet.supervisor.scheduling.board import StatusBoard
 from ramet.supervisor.scheduling.landing import Landing
@@ -41,6 +42,7 @@ class Lane:
         journal: Journal,
         slots: trio.Semaphore,
         pacing: Pacing,
+        admission: Admission,
         repair_turns: RepairTurns,
         next_start: Callable[[Task, int], Awaitable[Start]],
         attempts: AttemptRunner,
@@ -59,7 +61,7 @@ class Lane:
         self._saver = saver
         self._landing = landing
         self._board = board
-        self._admission = board.admission
+        self._admission = admission
         self._git_errors = 0
         self._repair_turn = ExitStack()  # holds its turn, while it has one
 

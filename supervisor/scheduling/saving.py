@@ -18,7 +18,7 @@ from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.commit_messages import work_message
 from ramet.supervisor.text import tail
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
-from ramet.supervisor.worktrees.machine import DiskSpace
+from ramet.supervisor.worktrees.machine import Machine
 from ramet.supervisor.worktrees.patience import patiently
 from ramet.supervisor.worktrees.pruning import confirm_whole
 from ramet.supervisor.worktrees.workspace import Workspace
@@ -33,11 +33,11 @@ def snapshot_request(session: Session, attempt: Attempt, *, advance: bool = Fals
 class WorkSaver:
     """Keeps the promise that no work is lost. Every attempt's worktree is removed through this class."""
 
-    def __init__(self, journal: Journal, repo: Repository, workspaces: WorkspaceFactory, disk: DiskSpace) -> None:
+    def __init__(self, journal: Journal, repo: Repository, workspaces: WorkspaceFactory, machine: Machine) -> None:
         self._journal = journal
         self._repo = repo
         self._workspaces = workspaces
-        self._disk = disk
+        self._machine = machine
 
     async def save(
         self, attempt: Attempt, workspace: Workspace, *, advance: bool = False, final: bool = False
@@ -125,7 +125,7 @@ class WorkSaver:
         await self._journal.record(e.WorktreeKept(attempt.number, str(workspace.keep()), describe(error)))
         if attempt.state is not State.MERGING:
             return
-        if self._disk.explains_error(error):
+        if self._machine.explains_error(error):
             raise DiskFull from error
         self._journal.append(e.AttemptMoved(attempt.number, State.FAILED, "its work could not be saved"))
 

@@ -26,7 +26,7 @@ class Fault:
 
     reason: str
     exit: int = Exit.INCOMPLETE
-    disk_is_full: bool = False  # then the session only pauses
+    is_shortage: bool = False  # then the session only pauses
 
 
 async def apply(
@@ -60,7 +60,7 @@ def last_record(state: Session, stopped_by: int | None, fault: Fault | None) -> 
     reason = fault.reason if fault else None
     if stopped_by:
         return e.SessionStopped(128 + stopped_by, reason or f"interrupted by {signal.Signals(stopped_by).name}")
-    if state.unfinished and (fault is None or fault.disk_is_full):
+    if state.unfinished and (fault is None or fault.is_shortage):
         return e.SessionStopped(int(Exit.PAUSED), reason or why_paused(state))
     if fault:
         return e.SessionStopped(int(fault.exit), reason)

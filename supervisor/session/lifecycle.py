@@ -29,7 +29,7 @@ from ramet.supervisor.session.instructions import Instructions
 from ramet.supervisor.session.wiring import LiveSession, connect
 from ramet.supervisor.views.presenter import Presenter
 from ramet.supervisor.views.reports import Reports
-from ramet.supervisor.worktrees.machine import DiskSpace
+from ramet.supervisor.worktrees.machine import Machine
 from ramet.supervisor.worktrees.patience import patiently
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 
@@ -81,14 +81,14 @@ class Lifecycle:
             await patiently(run_sync, self._presenter.end, self._state, self._applied)
 
     def _fault_of(self, error: Exception) -> Fault:
-        shortage = DiskSpace(self._folder.path).shortage_behind(error)
+        shortage = Machine(self._folder.path).shortage_behind(error)
         return Fault(describe(shortage or error), self._exit_on_fault, shortage is not None)
 
     def _shortage_that_stalled_a_task(self) -> Fault | None:
         for task in self._state.unfinished:
             for attempt in task.latest.values():
                 if attempt.stalled and attempt.stalled.cause is Cause.MACHINE and attempt.stalled.reason:
-                    return Fault(attempt.stalled.reason, disk_is_full=True)
+                    return Fault(attempt.stalled.reason, is_shortage=True)
         return None
 
     async def _announce(self) -> None:
@@ -227,7 +227,7 @@ class Lifecycle:
                 await patiently(run_sync, partial(self._reports.end, summarise=self._instructions.only is None))
         except OSError as error:
             reason = f"a report could not be written: {error}. `ramet resume` writes it again"
-            fault = fault or Fault(reason, disk_is_full=is_shortage(error))
+            fault = fault or Fault(reason, is_shortage=is_shortage(error))
             return ending.last_record(self._state, self._signal, fault)
         return stop
 

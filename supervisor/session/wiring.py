@@ -55,7 +55,7 @@ from ramet.supervisor.session.recovery import Recovery
 from ramet.supervisor.session.server import ControlServer
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
-from ramet.supervisor.worktrees.machine import DiskSpace
+from ramet.supervisor.worktrees.machine import Machine
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 
 
@@ -87,9 +87,9 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
 
     # Where children work.
     workspaces = WorkspaceFactory(resources)
-    disk = DiskSpace(folder.path)
+    machine = Machine(folder.path)
     admission = Admission(folder.path, resources.start_limiter)
-    saver = WorkSaver(journal, repo, workspaces, disk)
+    saver = WorkSaver(journal, repo, workspaces, machine)
 
     # Whom they talk to, and who decides what they may do.
     models = Gateway(state.settings.model_timeout, state.settings.model_retries)
@@ -101,7 +101,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
     pacing = Pacing(state)
     repair_turns = RepairTurns(journal)
     scheduler = Scheduler(journal, pacing, repair_turns)
-    checks = Checks(journal, repo, workspaces, disk)
+    checks = Checks(journal, repo, workspaces, machine)
     drivers = Drivers(repo, checks)
     lines = Lines(journal, repo)
     queues = Queues(journal, repo, checks, lines, scheduler.start_job, scheduler.is_coming)
@@ -122,7 +122,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         folder=folder,
         open_worktree=open_worktree,
         saver=saver,
-        disk=disk,
+        machine=machine,
         hooks=hooks,
         board=board,
     )
@@ -157,7 +157,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         basic.own_check,
         basic.flag_protected_files,
         ReviewerGate(journal, repo, observers),
-        GoalGate(journal, repo, checks, observers),
+        GoalGate(journal, repo, checks, drivers, observers),
         basic.review,
         basic.merge_hooks,
     ]
@@ -175,6 +175,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         journal=journal,
         slots=scheduler.slots,
         pacing=pacing,
+        admission=admission,
         repair_turns=repair_turns,
         next_start=partial(next_start, journal, repo, drivers),
         attempts=attempts,

@@ -12,7 +12,7 @@ class Choice(NamedTuple):
 
     agent: str
     model: str | None
-    meant: bool  # The model was named for this agent, and is not merely the session's.
+    model_is_explicit: bool  # The model was named for this agent, and is not merely the session's.
 
     @property
     def is_external(self) -> bool:
@@ -41,4 +41,4 @@ def choose(settings: Settings, spec: TaskSpec | None = None, lane: int = 1) -> C
             model = rest or None
         else:
             model = entry
-    return Choice(agent, model or settings.model, meant=bool(model))
+    return Choice(agent, model or settings.model, model_is_explicit=bool(model))

@@ -31,7 +31,7 @@ def attempt_row(session: Session, attempt: Attempt, live: bool, now: float) -> d
         choice = choose(session.settings, attempt.task.spec, attempt.lane)
         agent = choice.agent
         # An external agent picks its own model, unless one was chosen for it.
-        if choice.meant or not choice.is_external:
+        if choice.model_is_explicit or not choice.is_external:
             model = choice.model
     seconds = max((attempt.stopped or now) - attempt.started, 0)
     return {

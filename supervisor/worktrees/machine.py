@@ -23,8 +23,8 @@ _NEARLY_NOTHING = {Lack.DISK: 256 << 10, Lack.INODES: 16, Lack.PROCESSES: 4}
 _LITTLE = {Lack.INODES: 100_000, Lack.DISK: 1 << 30, Lack.PROCESSES: 256, Lack.MEMORY: 1 << 30, Lack.DESCRIPTORS: 256}
 
 
-class DiskSpace:
-    """The disk that holds a session's worktrees, and the machine that it is in."""
+class Machine:
+    """The machine that a session runs on, and the disk that holds its worktrees."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -94,7 +94,7 @@ def resolve_agent(settings: Settings, choice: Choice) -> ResolvedAgent:
         table=table,
         program=Path(program).absolute(),
         model=model,
-        model_as_written=choice.model if choice.meant or model == choice.model else None,
+        model_as_written=choice.model if choice.model_is_explicit or model == choice.model else None,
         access=access,
     )
 
@@ -143,7 +143,7 @@ def _model_and_providers(settings: Settings, choice: Choice, adapter: Adapter) -
 
 def _is_meant_for_agent(settings: Settings, choice: Choice, adapter: Adapter, vendor: str) -> bool:
     """Return whether the chosen model is for this agent, and is not the session's model for another."""
-    if choice.meant:
+    if choice.model_is_explicit:
         return True
     if choice.agent != settings.agent or settings.base_url:
         return False
