@@ -20,6 +20,7 @@ from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.log.writer import Writer
 from ramet.supervisor.settings.schema import Settings, TaskSpec
+from support.records import first_record
 
 SEEDS = range(20)
 UNKNOWN = 9999  # no attempt, check or approval has this number
@@ -30,19 +31,7 @@ def task_added(name, race=1, **fields):
 
 
 def session_started(*tasks):
-    return e.SessionStarted(
-        format=e.FORMAT,
-        session="s",
-        title="title",
-        repository="/caf\udce9",
-        checkout="main",
-        base="base",
-        dirty=False,
-        branch="ramet/s",
-        settings=Settings(),
-        tasks=tasks,
-        interactive=True,
-    )
+    return first_record(repository="/caf\udce9", tasks=tasks, interactive=True)
 
 
 def legal_for_session(session, rng):

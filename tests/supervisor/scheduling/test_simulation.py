@@ -21,6 +21,7 @@ from ramet.supervisor.scheduling.steps import Step, move_after_refusal, move_onc
 from ramet.supervisor.scheduling.waiting import at_rest, waits_of
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.worktrees.channel import WorkerDied
+from support.records import first_record
 
 SEEDS = range(60)
 FAILURES = [None] * 6 + [
@@ -48,15 +49,7 @@ class Simulation:
         rng = self.rng = random.Random(seed)
         names = [f"t{number}" for number in range(8)]
         settings = Settings(repairs=rng.randrange(3), restarts=rng.randrange(3), limit=rng.choice([None, None, 3]))
-        start = e.SessionStarted(
-            format=e.FORMAT,
-            session="s",
-            title="title",
-            repository="/repo",
-            checkout="main",
-            base="base",
-            dirty=False,
-            branch="ramet/s",
+        start = first_record(
             settings=settings,
             tasks=tuple(e.TaskAdded(random_spec(rng, name, names[:n])) for n, name in enumerate(names)),
         )

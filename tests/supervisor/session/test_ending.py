@@ -10,7 +10,8 @@ from ramet.supervisor.log.fold import fold
 from ramet.supervisor.log.records import Entry
 from ramet.supervisor.log.states import State
 from ramet.supervisor.session.ending import Fault, last_record
-from ramet.supervisor.settings.schema import Settings, TaskSpec
+from ramet.supervisor.settings.schema import TaskSpec
+from support.records import first_record
 
 DELIVERED = [e.LineMoved(e.ROOT, None, "base", True), e.BranchMoved(None, "base")]
 LANDED = [*DELIVERED, e.TaskEnded("a", State.UNCHANGED)]
@@ -21,18 +22,7 @@ FULL_DISK = Fault("no room", Exit.INCOMPLETE, True)
 
 
 def session_after(events):
-    start = e.SessionStarted(
-        format=e.FORMAT,
-        session="s",
-        title="title",
-        repository="/repo",
-        checkout="main",
-        base="base",
-        dirty=False,
-        branch="ramet/s",
-        settings=Settings(),
-        tasks=(e.TaskAdded(TaskSpec(id="a", command="true")),),
-    )
+    start = first_record(tasks=(e.TaskAdded(TaskSpec(id="a", command="true")),))
     return fold(Entry(seq, 0.0, event) for seq, event in enumerate([start, *events], 1))
 
 

@@ -10,9 +10,10 @@ from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.writer import Writer
-from ramet.supervisor.settings.schema import Settings, TaskSpec
+from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.views.export import export
 from ramet.supervisor.views.replay import replay
+from support.records import first_record
 
 
 def append(reader, *events):
@@ -23,17 +24,8 @@ def append(reader, *events):
 
 def folder_with(path, *events):
     """Return the folder of a session with one running attempt, whose log goes on with `events`."""
-    start = e.SessionStarted(
-        format=e.FORMAT,
-        session="s1",
-        title="A job",
-        repository="/repo",
-        checkout="main",
-        base="base",
-        dirty=False,
-        branch="ramet/s1",
-        settings=Settings(),
-        tasks=(e.TaskAdded(TaskSpec(id="a", prompt="Work")),),
+    start = first_record(
+        session="s1", title="A job", branch="ramet/s1", tasks=(e.TaskAdded(TaskSpec(id="a", prompt="Work")),)
     )
     folder = SessionFolder(path)
     append(folder.reader(), start, e.AttemptStarted(1, "a", "base", "base"), *events)

@@ -9,9 +9,10 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.fold import fold
 from ramet.supervisor.log.records import Entry
 from ramet.supervisor.log.states import Again, State
-from ramet.supervisor.settings.schema import Settings, TaskSpec
+from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.views import markdown, rows, status, tables
 from ramet.supervisor.views.junit import junit
+from support.records import first_record
 
 
 def added(name, **options):
@@ -20,18 +21,7 @@ def added(name, **options):
 
 def session_of(names, *events):
     """Fold a session of command tasks, in which each event comes a second after the one before."""
-    start = e.SessionStarted(
-        format=e.FORMAT,
-        session="s1",
-        title="A job",
-        repository="/repo",
-        checkout="main",
-        base="base",
-        dirty=False,
-        branch="ramet/s1",
-        settings=Settings(),
-        tasks=tuple(added(name) for name in names),
-    )
+    start = first_record(session="s1", title="A job", branch="ramet/s1", tasks=tuple(added(name) for name in names))
     return fold(Entry(seq=seq, time=float(seq), event=event) for seq, event in enumerate([start, *events], 1))
 
 

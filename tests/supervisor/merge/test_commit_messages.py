@@ -17,7 +17,8 @@ from ramet.supervisor.merge.commit_messages import (
     repair_message,
     work_message,
 )
-from ramet.supervisor.settings.schema import Settings, TaskSpec
+from ramet.supervisor.settings.schema import TaskSpec
+from support.records import first_record
 
 SEEDS = range(10)
 MESSAGES = [work_message, merge_message, repair_message, parent_sync_message]
@@ -28,17 +29,8 @@ WORDS = ["fix", "the", "café", "\n", "\n\n", "\t", "\0", "\x1b[31m", "\udce9", 
 
 def session_and_attempt(spec, *, sync=None, earlier_reason=None):
     """Return a session with one task, and that task's attempt. With `earlier_reason`, the attempt is a repair."""
-    started = e.SessionStarted(
-        format=e.FORMAT,
-        session="1a2b",
-        title="title",
-        repository="/repository",
-        checkout="main",
-        base="base",
-        dirty=False,
-        branch="ramet/1a2b",
-        settings=Settings(),
-        tasks=(e.TaskAdded(spec, sync=sync),),
+    started = first_record(
+        session="1a2b", repository="/repository", branch="ramet/1a2b", tasks=(e.TaskAdded(spec, sync=sync),)
     )
     session = begin(Entry(1, 0.0, started))
     task = session.tasks[spec.id]
