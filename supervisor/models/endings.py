@@ -71,11 +71,19 @@ def _holds_call(answer: str, tools: Collection[str]) -> bool:
     """Return whether the answer writes out a tool call, and does not merely quote one."""
     prose, code = _split_at_fences(answer)
     whole = prose.strip() or code.strip()
-    if fields := json_object(whole):
-        return str(fields.get("name")) in tools and ("arguments" in fields or "parameters" in fields)
+    if json_object(whole):
+        return _is_call(whole, tools)
+    if _is_call(code.strip(), tools):
+        return True
     if not prose.strip():
         return bool(_CALL_AS_TEXT.match(whole))
     return bool(_CALL_AS_TEXT.search(_CODE_SPAN.sub("code", prose)))
+
+
+def _is_call(text: str, tools: Collection[str]) -> bool:
+    """Return whether the text is a JSON object that calls one of the tools."""
+    fields = json_object(text) or {}
+    return str(fields.get("name")) in tools and ("arguments" in fields or "parameters" in fields)
 
 
 def _split_at_fences(text: str) -> tuple[str, str]:

@@ -126,13 +126,16 @@ def _print_table(console: Console, session: Session, tasks: list[Task]) -> None:
 
 def _note(session: Session, task: Task) -> str:
     """Return what explains the task's state, or else its result."""
-    if explanation := status.shown_reason(session, task, live=False) or status.how_it_landed(task):
-        return explanation
+    if reason := status.shown_reason(session, task, live=False):
+        return reason
+    how_it_landed = status.how_it_landed(task)
     # The lead's result is printed whole, below the table.
     if task.lead or not task.attempt or not task.attempt.report:
-        return ""
+        return how_it_landed or ""
     if task.spec.command:
-        return tail(task.attempt.report, 1)
+        return how_it_landed or tail(task.attempt.report, 1)
+    if how_it_landed:
+        return f"{how_it_landed}; {task.attempt.report}"
     return task.attempt.report
 
 

@@ -36,6 +36,14 @@ def test_an_agent_that_gives_up_fails_with_its_work_saved_and_can_be_retried(pro
     assert project.files(retried.json["branch"]) == {"half", "whole"}
 
 
+@pytest.mark.parametrize(("arguments", "reason"), [({}, "It gave no reason."), ({"why": "No key."}, "No key.")])
+def test_giving_up_counts_whatever_its_arguments(project, model, arguments, reason):
+    model.script("Work", write("half", ""), call("give_up", **arguments), "I gave up.")
+    row = project.batch(WORK).tasks["a"]
+    assert row["cause"] == "blocked"
+    assert row["reason"] == f"it gave up: {reason}"
+
+
 def test_a_parent_hears_why_its_child_gave_up_and_the_session_is_incomplete(project, model):
     model.script("Lead", calls(spawn("kid"), WAIT), "Done.")
     model.script("kid", give_up())
@@ -121,6 +129,13 @@ def test_the_first_report_stands_beside_the_repairs_for_the_parent_and_the_summa
     assert done.code == 0
     for text in (done.tasks["kid"]["result"], model.seen("Lead")[1].news):
         assert text.index("Run the migration first.") < text.index("Fixed.")
+
+
+def test_the_printed_summary_shows_the_first_report_of_repaired_work(project, model):
+    project.commit({"check.sh": "! grep -qs draft f"})
+    model.script("Work", write("f", "draft"), "Migrate first.", write("f", "final"), "Fixed.")
+    done = project.ramet("batch", project.task_file(WORK), "--check", "sh check.sh")
+    assert "repaired after a failed check; Migrate first." in done.out
 
 
 def test_remarks_beside_an_approval_reach_the_parent_and_the_summary(project, model):

@@ -1,6 +1,6 @@
 """The tools with which an agent ends its work and says how it went, so that this is never read out of its prose."""
 
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 from msgspec import Meta
 
@@ -19,9 +19,12 @@ class GiveUp(Arguments, frozen=True):
     """
 
     name = "give_up"
-    reason: Annotated[
-        str, Meta(pattern=r"\S", description="What blocks you, what you tried, and what would let the job be done.")
-    ]
+    reason: Annotated[str, Meta(description="What blocks you, what you tried, and what would let the job be done.")]
+
+    @classmethod
+    def parse(cls, values: dict[str, Any]) -> Self:
+        """Take any arguments. If the call were refused, the agent would give up in prose, which passes for success."""
+        return cls("\n".join(str(value) for value in values.values() if value) or "It gave no reason.")
 
 
 async def _give_up(context: ToolContext, give_up: GiveUp) -> Result:

@@ -34,6 +34,7 @@ def test_a_reason_that_is_not_known_to_be_good_is_bad(finish):
     "text",
     [
         "<think>I should edit it.</think>\n",
+        f"Now the second file:\n```json\n{CALL}\n```",
         f"Next, `b.py`. <tool_call>{CALL}</tool_call>",
         "Next. <tool_call>shell\n<arg_key>command</arg_key>",
         "Next. <tool_call>",
