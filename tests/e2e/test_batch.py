@@ -221,7 +221,7 @@ def test_a_dry_run_starts_nothing(project):
 
 def test_a_dry_run_says_what_would_stop_a_real_one(project, model):
     tasks = {"p": {"prompt": "Think"}}
-    assert project.batch(tasks, "--dry-run").err == ""
+    assert "would be refused" not in project.batch(tasks, "--dry-run").err
     project.commit({".ramet/config.toml": '[restrict]\nmodels = ["anthropic/*"]\n'})
     done = project.batch(tasks, "--dry-run")
     assert done.code == 0

@@ -83,7 +83,7 @@ def test_an_interrupt_stops_the_current_step(project, model, step):
         else Reply("...", breaks="stall")
     )
     model.script(
-        "Work", lambda request: f"Stopped{processes_with(word) or '.'}" if "Stop that." in request.news else stuck
+        "Work", lambda request: f"Stopped{processes_with(word) or '.'}" if b"Stop that." in request.raw else stuck
     )
     running = project.start_batch({"a": {"prompt": "Work"}})
     until(lambda: processes_with(word) if step == "command" else model.requests)
@@ -91,7 +91,7 @@ def test_an_interrupt_stops_the_current_step(project, model, step):
     done = running.finish()
     assert done.states == {"a": "unchanged"}
     assert done.tasks["a"]["result"] == "Stopped."
-    assert step == "model" or "[interrupted by a message]" in model.requests[-1].news
+    assert step == "model" or "[interrupted by a message]" in model.requests[1].news
 
 
 def test_a_parent_is_told_when_the_user_steers_its_child(project, model):
