@@ -31,7 +31,7 @@ _INSTRUCT = (
     ".github/copilot-instructions.md", ".github/instructions", ".github/prompts", ".github/chatmodes", ".github/skills",
     ".cursorignore", ".geminiignore", ".codeiumignore", ".clineignore", ".aiderignore", ".aiexclude",
     ".env", ".vscode", ".tool-versions", "mise-tasks", ".mise-tasks", "mise/tasks", ".exrc", ".nvim.lua",
-    ".dir-locals.el",
+    ".dir-locals.el", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", ".cargo/config", ".cargo/config.toml",
 )  # fmt: skip
 # These lie in folders of the first kind, but are plain instructions.
 _ONLY_TEXT = (".claude/CLAUDE.md", ".claude/rules", ".gemini/GEMINI.md", ".cursor/rules", ".windsurf/rules")

@@ -15,7 +15,7 @@ SERVER = str(Path(__file__).parents[1] / "support" / "mcp_server.py")
 INSTRUCT = [
     "AGENTS.md", "web/AGENTS.override.md", "a/b/CLAUDE.md", "GEMINI.md", ".agents/skills/x/run.sh",
     ".claude/rules/x.md", "web/.cursor/rules/x.mdc", ".windsurfrules", ".clinerules/x.md",
-    ".github/copilot-instructions.md", ".vscode/launch.json", "docs/rules.txt",
+    ".github/copilot-instructions.md", ".vscode/launch.json", "web/.npmrc", "docs/rules.txt",
 ]  # fmt: skip
 RUN = [
     ".envrc", "web/.envrc", ".mcp.json", ".claude/settings.json", ".codex/config.toml", ".gemini/settings.json",
