@@ -102,7 +102,9 @@ def stage_changed(git: Git, paths: list[str] | None) -> bool:
     if len(tracked) + len(new) < len(rows) or any(_needs_full_add(path) for path in tracked):
         return False
     entries = os.fsencode("".join(f"{path}\0" for path in (*tracked, *new)))
-    return git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=entries).code == 0
+    answer = git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=entries)
+    # For a name that git cannot store, such as `.GIT`, this only warns.
+    return answer.code == 0 and "Ignoring path" not in answer.errors
 
 
 def _needs_full_add(path: str) -> bool:

@@ -74,6 +74,14 @@ def test_work_at_a_path_that_git_cannot_read_is_not_silently_dropped(project):
 
 
 @pytest.mark.slow
+def test_work_under_a_name_that_git_cannot_store_is_not_silently_dropped(project):
+    done = project.batch({"a": "mkdir -p q/.GIT; touch q/.GIT/precious q/plain"})
+    assert done.states == {"a": "failed"}, done
+    assert "q/.GIT/precious" in done.tasks["a"]["reason"]
+    assert project.events(done.json["session"], "worktree_kept")
+
+
+@pytest.mark.slow
 def test_a_pipe_in_place_of_a_tracked_file_is_saved_as_its_removal(project):
     project.commit({".gitattributes": "*.txt text\n", "file": ""})
     done = project.batch({"a": "rm file; mkfifo file; touch work"})
