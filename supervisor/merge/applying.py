@@ -105,13 +105,19 @@ def _write_working_files(repo: Repository, session: Session, result: str, update
 
 def _merge_with_working_files(repo: Repository, session: Session, current_tree: str, result: str) -> str:
     """Return the tree that has both the result and the user's edits since the session began."""
-    merged = repo.merge(repo.commit(current_tree, [session.start.base], "Working files"), result)
-    # What an earlier `apply` wrote is no edit of the user's.
-    if not merged.clean and (earlier := repo.resolve(applied_ref(session))):
-        merged = repo.merge(repo.commit(current_tree, [earlier], "Working files"), result)
-    if not merged.clean:
-        raise RametError(
-            "Nothing was changed: your edits since the session began conflict with it in "
-            f"{listing(merged.conflicts)}. Undo those, or take what you need from `ramet diff`."
-        )
-    return merged.tree
+    caught_up = None
+    # What an earlier `apply` wrote is no edit of the user's, and the result may since have changed it or taken it out.
+    if earlier := repo.resolve(applied_ref(session)):
+        since_earlier = repo.merge(repo.commit(current_tree, [earlier], "Working files"), result)
+        if since_earlier.clean:
+            caught_up = since_earlier.tree
+    # Merging from the base also writes again whatever the user has undone of an earlier `apply`.
+    merged = repo.merge(repo.commit(caught_up or current_tree, [session.start.base], "Working files"), result)
+    if merged.clean:
+        return merged.tree
+    if caught_up:
+        return caught_up
+    raise RametError(
+        "Nothing was changed: your edits since the session began conflict with it in "
+        f"{listing(merged.conflicts)}. Undo those, or take what you need from `ramet diff`."
+    )

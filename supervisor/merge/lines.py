@@ -12,7 +12,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
-from ramet.supervisor.merge.result_branch import move_past_adopted
+from ramet.supervisor.merge.result_branch import make_again, move_past_adopted
 from ramet.supervisor.worktrees.patience import patiently
 from ramet.supervisor.worktrees.pruning import confirm_whole
 
@@ -87,10 +87,11 @@ class Lines:
         except GitError as error:
             if is_shortage(error):
                 raise
-            old = await run_sync(move_past_adopted, self._repo, self._journal.state, new)
-            if old is None:
-                self._report_obstacle(f"someone else has changed it ({error})")
-                return
+            if not await run_sync(make_again, self._repo, self._journal.state, new):
+                old = await run_sync(move_past_adopted, self._repo, self._journal.state, new)
+                if old is None:
+                    self._report_obstacle(f"someone else has changed it ({error})")
+                    return
         # The line's record has announced this move. This one says that it was possible.
         self._journal.append(e.BranchMoved(old, new))
 

@@ -57,6 +57,15 @@ def not_adopted(session: Session) -> RametError:
     )
 
 
+def make_again(repo: Repository, session: Session, new: str) -> bool:
+    """Make the branch at `new` if the user has deleted it, and return whether that was done."""
+    try:
+        repo.swap_ref(f"refs/heads/{session.start.branch}", None, new)
+    except GitError:
+        return False
+    return True
+
+
 def move_past_adopted(repo: Repository, session: Session, new: str) -> str | None:
     """Move the branch on from commits of the user's that `new` holds. Return where it was, or None if it stays."""
     ref = f"refs/heads/{session.start.branch}"

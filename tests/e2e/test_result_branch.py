@@ -79,6 +79,28 @@ def test_a_deleted_branch_does_not_hold_up_the_result(project):
 
 
 @pytest.mark.slow
+def test_a_branch_that_is_deleted_before_the_session_ends_is_made_again(project):
+    branch = project.batch({"a": "touch a", "b": "touch b"}, "--limit=1").json["branch"]
+    project.git("branch", "-D", branch)
+    assert project.ramet("resume").code == 0
+    assert project.files(branch) == {"a", "b"}
+
+
+@pytest.mark.slow
+def test_work_that_is_taken_out_after_a_dirty_apply_leaves_the_working_files(project):
+    (project.root / "mine").write_text("mine")
+    branch = project.batch({"a": "echo a > a; echo b > b"}, "--dirty", check="true").json["branch"]
+    assert project.ramet("apply").code == 0
+    side = str(project.top / "side")
+    project.git("worktree", "add", "-q", side, branch)
+    project.git("-C", side, "rm", "-q", "b")
+    project.git("-C", side, "commit", "-qm", "Take b out")
+    project.git("worktree", "remove", side)
+    assert project.ramet("apply").code == 0
+    assert [name for name in ("mine", "a", "b") if (project.root / name).exists()] == ["mine", "a"]
+
+
+@pytest.mark.slow
 def test_a_commit_before_a_resume_stays_on_the_branch_and_reaches_the_result(project):
     first = project.batch({"a": "touch a", "b": "touch b"}, "--limit=1")
     branch = first.json["branch"]
