@@ -21,6 +21,7 @@ from ramet.supervisor.log.rules import IllegalTransition
 
 E = TypeVar("E", covariant=True)
 
+RESTORE = "Restore the file from a backup."
 _CURE_FOR_A_SESSION = (
     "Restore the file from a backup, or remove the session and its unmerged work with "
     "`ramet gc --session {session} --force`."
@@ -148,9 +149,7 @@ class Reader(Generic[E]):
 
     def _decode(self, line: bytes) -> Entry[E]:
         if line != _with_checksum(line[:-_CHECKSUM_LENGTH]):
-            raise LogError(
-                f"{self._next_record} is damaged: its checksum does not match. Restore the file from a backup."
-            )
+            raise LogError(f"{self._next_record} is damaged: its checksum does not match. {RESTORE}")
         try:
             record = json.loads(line)
             header = msgspec.convert(record, _Header)
@@ -165,9 +164,7 @@ class Reader(Generic[E]):
 
     def _check_header(self, header: _Header) -> None:
         if header.seq != self.seq + 1:
-            raise LogError(
-                f"{self._next_record} is missing: the next has number {header.seq}. Restore the file from a backup."
-            )
+            raise LogError(f"{self._next_record} is missing: the next has number {header.seq}. {RESTORE}")
         if header.format > FORMAT:
             raise LogError(f"{self.path} has format {header.format}, from a newer Ramet. Upgrade to read it.")
 

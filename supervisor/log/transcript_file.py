@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import trio
 
 from ramet.supervisor.errors import Cause, TaskFailure, is_shortage
-from ramet.supervisor.log.records import Entry, LogError, Reader
+from ramet.supervisor.log.records import RESTORE, Entry, LogError, Reader
 from ramet.supervisor.log.rules import validate_step
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Attempt
@@ -22,14 +22,16 @@ class TranscriptLost(TaskFailure):
     cause = Cause.MACHINE
 
     def __init__(self, damage: Exception) -> None:
+        # A retry is cure enough here, so the advice that suits a session's log is left out.
+        what = str(damage).removesuffix(f" {RESTORE}")
         super().__init__(
-            f"its transcript cannot be read. `ramet resume --retry` begins it anew, with its saved work.\n{damage}"
+            f"its transcript cannot be read. `ramet resume --retry` begins it anew, with its saved work.\n{what}"
         )
 
 
 def fold_steps(reader: Reader[Step], conversation: Conversation) -> Iterator[Entry[Step]]:
     """Apply each new step of a stored transcript to `conversation`, and then yield its entry."""
-    with reader.reporting_illegal_records("Restore the file from a backup."):
+    with reader.reporting_illegal_records(RESTORE):
         for entry in reader.new_entries():
             validate_step(conversation, entry.event)
             conversation.apply(entry.event)
