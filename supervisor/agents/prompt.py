@@ -197,7 +197,7 @@ def _results_of(needs: list[Task]) -> list[str]:
     parts = ["These tasks came before yours. Their work is in your files, and these are their results."]
     room = max(_NEEDS_ROOM // len(needs), _LEAST_ROOM_FOR_A_NEED)
     for need in needs[: _NEEDS_ROOM // _LEAST_ROOM_FOR_A_NEED]:
-        result = (need.attempt and need.attempt.report) or "(none)"
+        result = need.report or "(none)"
         if len(result) > room:
             result = f"{result[:room]}..."
         parts.append(f"## {need.id}\n{result}")

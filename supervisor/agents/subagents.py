@@ -204,8 +204,8 @@ class SubagentTools:
         parts = []
         if child.reason and child.state is not State.MERGED:
             parts.append(child.reason)
-        if child.attempt and child.attempt.report:
-            parts.append(child.attempt.report)
+        if child.report:
+            parts.append(child.report)
         if child.attempt and child.attempt.remarks:
             parts.append(f"[The reviewer approved it, and remarked]\n{child.attempt.remarks}")
         text = "\n".join(parts)

@@ -42,12 +42,17 @@ class BasicGates:
         )
 
     async def changes_something(self, attempt: Attempt) -> Refusal | None:
-        """Refuse a task that has changed nothing although `must_change` applies to it."""
+        """Refuse work that changes nothing, if `must_change` applies or if a repair has taken everything back."""
         task = attempt.task
-        if not self._must_change(task) or await has_changes(self._repo, attempt):
+        refused = _work_under_repair(attempt)
+        if not (refused or self._must_change(task)) or await has_changes(self._repo, attempt):
             return None
-        cause = Cause.COMMAND if task.spec.command else Cause.MODEL
-        return Refusal(State.FAILED, "it changed nothing, and must_change is set", cause=cause)
+        if refused and await has_changes(self._repo, refused):
+            return Refusal(State.FAILED, "it took back all of the task's changes", cause=Cause.MODEL)
+        if self._must_change(task):
+            cause = Cause.COMMAND if task.spec.command else Cause.MODEL
+            return Refusal(State.FAILED, "it changed nothing, and must_change is set", cause=cause)
+        return None
 
     async def no_new_markers(self, attempt: Attempt) -> Refusal | None:
         """Refuse work that leaves conflict markers. Those in the user's own commits do not count against a sync."""
@@ -163,6 +168,20 @@ class BasicGates:
 def _start_of_own_work(attempt: Attempt) -> str:
     """Return the commit from which the task answers for changes. A sync does not answer for the user's commits."""
     return attempt.task.added.sync or attempt.base
+
+
+def _work_under_repair(attempt: Attempt) -> Attempt | None:
+    """Return the refused attempt that an agent was to repair, unless the task may end by dropping that work.
+
+    A command that is run again may rightly find nothing left to do, and a sync counts for its history.
+    """
+    task = attempt.task
+    if attempt.previous is None or task.spec.command or task.added.sync or task.spec.must_change is False:
+        return None
+    refused = attempt.previous.representative
+    if refused.state in (State.CONFLICT, State.REJECTED) and refused.again is not Again.REVISE:
+        return refused
+    return None
 
 
 def _is_approved(attempt: Attempt) -> bool:

@@ -293,6 +293,16 @@ class Task:
         attempt = self.latest.get(self._leading_lane)
         return attempt and attempt.representative
 
+    @property
+    def report(self) -> str | None:
+        """All that its agent has reported, even in a repair that broke down."""
+        latest = self.latest.get(self._leading_lane)
+        if latest is None:
+            return None
+        if self.spec.command or self.spec.output_schema is not None:
+            return latest.representative.report
+        return latest.report
+
     def attempt_in(self, lane: int | None) -> Attempt | None:
         """Return the latest attempt of a lane that a user gave, or else the attempt that speaks for the task."""
         if lane is not None and lane not in self.lanes:

@@ -152,9 +152,7 @@ class AttemptWorktree:
         files = {}
         if spec.needs:
             needs = [state.tasks[name] for name in spec.needs]
-            rows = [
-                {"id": need.id, "state": need.state, "result": need.attempt and need.attempt.report} for need in needs
-            ]
+            rows = [{"id": need.id, "state": need.state, "result": need.report} for need in needs]
             files[NEEDS_FILE] = json.dumps(rows).encode()
         if spec.item is not None:
             files[INPUT_FILE] = json.dumps(relative(spec.item, Path(state.start.repository))).encode()

@@ -126,7 +126,7 @@ def _export_task(folder: SessionFolder, repo: Repository | None, task: Task) -> 
         parent=task.parent.id if task.parent else None,
         state=State.IDLE if task.observer else task.state,
         reason=task.reason,
-        result=task.attempt.report if task.attempt else None,
+        result=task.report,
         usage=task.usage,
         attempts=[_export_attempt(folder, repo, attempt) for attempt in task.attempts],
     )

@@ -42,8 +42,8 @@ def _add_task(suite: ElementTree.Element, session: Session, task: Task) -> None:
     if tag := _outcome_tag(task):
         reason = status.shown_reason(session, task, live=False) or ""
         _add_outcome(case, tag, status.shown_state(task, live=False), reason)
-    if task.attempt and task.attempt.report:
-        ElementTree.SubElement(case, "system-out").text = _safe_text(task.attempt.report)
+    if task.report:
+        ElementTree.SubElement(case, "system-out").text = _safe_text(task.report)
 
 
 def _outcome_tag(task: Task) -> str | None:

@@ -80,7 +80,7 @@ def _section(session: Session, task: Task, with_state: bool) -> str:
         "Asked": task.spec.objective,
         "Reason": status.shown_reason(session, task, live=False) if with_state else None,
         "Pull request": task.pull_request.url if task.pull_request else None,
-        "Result": task.attempt.report if task.attempt else None,
+        "Result": task.report,
         "The reviewer's remarks": task.attempt.remarks if task.attempt else None,
     }
     parts = [heading]

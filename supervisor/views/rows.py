@@ -57,7 +57,7 @@ def task_row(session: Session, task: Task, live: bool) -> dict[str, Any]:
         "parent": task.parent.id if task.parent else None,
         "state": shown_state(task, live).value,
         **_saved_work(session, attempt_with_work),
-        "result": task.attempt.report if task.attempt else None,
+        "result": task.report,
         "reason": shown_reason(session, task, live),
         "cause": causes.cause(session, task),
         "hint": causes.next_step(session, task, live),

@@ -99,8 +99,8 @@ def _print_tasks(console: Console, session: Session, tasks: list[Task]) -> None:
     if len(shown) < len(tasks):
         _say(console, f"`ramet ps` lists the other {len(tasks) - len(shown)}.", "dim")
     for task in tasks:
-        if task.lead and task.attempt and task.attempt.report:
-            _say(console, f"\n{_quoted(task.attempt.report)}")
+        if task.lead and task.report:
+            _say(console, f"\n{_quoted(task.report)}")
     _print_remarks(console, tasks)
     details = [text for task in tasks if (text := _recovery_details(session, task))]
     for text in details[:_MAX_DETAILS]:
@@ -130,13 +130,13 @@ def _note(session: Session, task: Task) -> str:
         return reason
     how_it_landed = status.how_it_landed(task)
     # The lead's result is printed whole, below the table.
-    if task.lead or not task.attempt or not task.attempt.report:
+    if task.lead or not task.report:
         return how_it_landed or ""
     if task.spec.command:
-        return how_it_landed or tail(task.attempt.report, 1)
+        return how_it_landed or tail(task.report, 1)
     if how_it_landed:
-        return f"{how_it_landed}; {task.attempt.report}"
-    return task.attempt.report
+        return f"{how_it_landed}; {task.report}"
+    return task.report
 
 
 def _recovery_details(session: Session, task: Task) -> str | None:

@@ -141,6 +141,24 @@ def test_siblings_that_change_the_same_file_are_warned_while_they_run(project, m
     assert "You and command are both changing README.md" in model.requests[-1].news
 
 
+def test_a_repair_that_takes_everything_back_is_no_success(project, model):
+    model.script("Work", write("bad", ""), "Wrote it.", shell("rm bad"), "Removed it again.")
+    done = project.batch({"a": {"prompt": "Work"}}, check="! test -e bad")
+    assert done.code == 1
+    row = done.tasks["a"]
+    assert (row["state"], row["cause"]) == ("rejected", "check")
+    assert "took back all of the task's changes" in row["reason"]
+    assert row["result"].index("Wrote it.") < row["result"].index("Removed it again.")
+    assert project.files(row["ref"]) == {"bad"}
+
+
+@pytest.mark.parametrize(("keys", "state"), [({}, "conflict"), ({"must_change": False}, "unchanged")])
+def test_a_repair_that_keeps_only_the_other_side_is_a_conflict_unless_allowed(project, model, keys, state):
+    mine = calls(shell("hold late"), write("README.md", "mine\n"))
+    model.script("Edit", mine, "Done.", write("README.md", "theirs\n"), "Kept theirs.")
+    assert loses_to(project, "echo theirs > README.md", {"prompt": "Edit", **keys}).states["late"] == state
+
+
 def test_a_retry_takes_up_a_conflict_where_the_repairs_gave_up(project, model):
     mine = calls(shell("hold late"), write("README.md", "mine\n"))
     model.script("Edit", mine, "Done.", write("README.md", "both\n"), "Done.")
