@@ -46,6 +46,7 @@ class Snapshot(NamedTuple):
     message: str
     advance: bool  # HEAD moves to the snapshot, so that later work builds on it
     final: bool  # background processes are ended first
+    make_room: bool = False  # the worktree is about to go, so the files that are never saved are removed first
 
 
 class ExcludeChanges(NamedTuple):

@@ -52,6 +52,18 @@ class ExcludedPaths:
         search = ("--literal-pathspecs", "rev-list", "-n", "1", "--full-history", f"{base}..HEAD", "--")
         return any(self._git.text(*search, *batch) for batch in batches)
 
+    def remove_ignored(self) -> None:
+        """Free the room that the child's ignored files take. What a snapshot would hold stays the same."""
+        if not os.path.exists(self._git.index_file):
+            return  # without an index, git cannot tell which files are tracked
+        by_setup = self._written_by_setup()
+        placed_by_ramet = tuple(f"{path}/" for path in self._always)
+        for path in self._git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard"):
+            steers_git = os.path.basename(path) in (".gitignore", ".gitattributes")
+            if not (steers_git or path in by_setup or f"{path}/".startswith(placed_by_ramet)):
+                with suppress(OSError):
+                    os.unlink(path)
+
     def remove_conflicts(self, old: str, new: str) -> None:
         """Before the files move to `new`, drop what `setup` wrote where that brings a change."""
         if by_setup := self._written_by_setup():

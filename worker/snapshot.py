@@ -40,6 +40,8 @@ class Snapshots:
     def take(self, request: Snapshot) -> Saved:
         """Commit the worktree, and send the supervisor every object that it lacks."""
         git = self._git
+        if request.make_room:
+            self.excluded.remove_ignored()
         # Only the last snapshot writes a pack, or packs would pile up.
         with _ScratchIndex(git._replace(packing=request.final)) as scratch:
             written = self._stage(scratch, request.base)

@@ -1,7 +1,5 @@
 """Putting an attempt's work under its refs, and only then removing its worktree."""
 
-from functools import partial
-
 import trio
 from trio.to_thread import run_sync
 
@@ -46,6 +44,21 @@ class WorkSaver:
         if attempt.read_only:
             return None
         request = snapshot_request(self._journal.state, attempt, advance=advance, final=final)
+        return await self._save_with_retries(attempt, workspace, request)
+
+    async def _save_for_the_last_time(self, attempt: Attempt, workspace: Workspace) -> str | None:
+        """Save a worktree that is about to go. If the disk is full, its own build files may be what fills it."""
+        if attempt.read_only:
+            return None
+        request = snapshot_request(self._journal.state, attempt, final=True)
+        try:
+            return await self._save_with_retries(attempt, workspace, request)
+        except Exception as error:
+            if not self._machine.explains_error(error):
+                raise
+        return await self._save_with_retries(attempt, workspace, request._replace(make_room=True))
+
+    async def _save_with_retries(self, attempt: Attempt, workspace: Workspace, request: m.Snapshot) -> str | None:
         # Until they are under a ref, the user's `git gc --prune=now` can take the objects. The worktree still has them.
         for _ in range(_SAVE_TRIES - 1):
             try:
@@ -81,7 +94,7 @@ class WorkSaver:
             try:
                 # A checkout that never finished holds nothing of the child's, and would read as a mass deletion.
                 if workspace.filled and not already_saved:
-                    refusal = await patiently(partial(self.save, attempt, workspace, final=True))
+                    refusal = await patiently(self._save_for_the_last_time, attempt, workspace)
             except Exception as error:
                 await self._keep_unsaved(attempt, workspace, error)
                 return

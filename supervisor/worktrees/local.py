@@ -89,6 +89,10 @@ class LocalWorkspace:
         """Do nothing, since no room is reserved on this machine."""
 
     async def snapshot(self, request: m.Snapshot, *, current: bool = False) -> m.Saved:
+        if request.make_room:
+            await self.stop()
+            async with self._in_use:
+                await run_sync(self._empty_temp_folder)
         channel = self._process.channel
         if channel and channel.idle:
             return await take_snapshot(self._resources, channel, request)
@@ -199,6 +203,10 @@ class LocalWorkspace:
         if saved is None:
             raise TaskFailure("it has no worktree")
         return saved
+
+    def _empty_temp_folder(self) -> None:
+        remove_tree(self._folder / "tmp")
+        make_temp_folder(self._folder, {})
 
     def _remove(self) -> None:
         self._filled_mark.unlink(missing_ok=True)

@@ -250,6 +250,27 @@ def test_a_full_disk_blames_nobody(project, victim):
         pytest.skip("only bubblewrap may make user namespaces here")
     paused, code, done = outcome.lines
     assert code == 4, outcome
-    assert [row["state"] for row in paused["tasks"]] == ["paused", "queued"], outcome
+    # The command is queued to run again if the log meets the full disk before the command does.
+    assert [row["state"] for row in paused["tasks"]] in (["paused", "queued"], ["queued", "queued"]), outcome
     assert done["ok"] is True, outcome
     assert project.files(done["branch"]) == {"a", "b"}, outcome
+
+
+@pytest.mark.linux
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", ["build", "$TMPDIR"])
+def test_files_that_are_never_saved_make_room_for_those_that_are(project, folder):
+    project.commit({"build/tracked": "old"})
+    project.commit({".gitignore": "build/\n"})
+    fill = f"for n in $(seq 3000); do true > {folder}/$n || break; done"
+    file = project.task_file({"a": f"echo work > a; echo new > build/tracked; {fill}"})
+    script = """
+        mkdir "$RAMET_HOME"; mount -t tmpfs -o nr_inodes=1500 none "$RAMET_HOME" || exit 77
+        "$0" batch "$1" --json | tail -n 1
+    """
+    outcome = project.ramet(file, through=["unshare", "-rm", "bash", "-c", script])
+    if outcome.code == 77 or outcome.err.startswith("unshare:"):
+        pytest.skip("only bubblewrap may make user namespaces here")
+    assert outcome.json["ok"] is True, outcome
+    assert project.show(outcome.json["branch"], "a") == "work"
+    assert project.show(outcome.json["branch"], "build/tracked") == "new"
