@@ -16,7 +16,7 @@ _ADVICE = {
     Cause.LIMIT: "Raise the limit that it met",
     Cause.SETUP: "Mend the setup or the setting that failed",
     Cause.DEPENDENCIES: "Make its dependencies available",
-    Cause.CHECK: "See with `{diff}` why its work was refused",
+    Cause.CHECK: "Look at the refused work with `{diff}`",
     Cause.CONFLICT: "See with `{diff}` what conflicts",
     Cause.SCOPE: "See with `{diff}` what it changed",
     Cause.HOOK: "Deal with what your hook refused",

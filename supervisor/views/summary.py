@@ -55,7 +55,7 @@ def describe_applied(applied: Applied) -> str:
     """Say what applying the session changed in the user's checkout."""
     place = applied.target if applied.target in ("working files", "HEAD") else f"branch {applied.target}"
     if not applied.files:
-        return f"Nothing to apply: all that session {applied.session} has merged is in your {place}."
+        return f"Nothing to apply: session {applied.session} has merged nothing that is not already in your {place}."
     return f"Applied to your {place}: {count(len(applied.files), 'file')} changed."
 
 
