@@ -6,6 +6,7 @@ from typing import TypeVar, TypeVarTuple
 import trio
 
 from ramet.supervisor.errors import is_shortage
+from ramet.supervisor.log.records import LogError
 
 T = TypeVar("T")
 A = TypeVarTuple("A")
@@ -18,6 +19,8 @@ async def patiently(step: Callable[[*A], Awaitable[T]], *args: *A) -> T:
     for pause in _PAUSES_SECONDS:
         try:
             return await step(*args)
+        except LogError:
+            raise  # after one failed write, a log takes no more
         except Exception as error:
             if not is_shortage(error):
                 raise
