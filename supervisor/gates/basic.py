@@ -173,10 +173,13 @@ def _start_of_own_work(attempt: Attempt) -> str:
 def _work_under_repair(attempt: Attempt) -> Attempt | None:
     """Return the refused attempt that an agent was to repair, unless the task may end by dropping that work.
 
-    A command that is run again may rightly find nothing left to do, and a sync counts for its history.
+    A command that is run again may rightly find nothing left to do, and a sync counts for its history. A follow-up
+    need not change anything.
     """
     task = attempt.task
-    if attempt.previous is None or task.spec.command or task.added.sync or task.spec.must_change is False:
+    if attempt.previous is None or task.spec.command or task.added.sync:
+        return None
+    if task.last_landed or task.spec.must_change is False:
         return None
     refused = attempt.previous.representative
     if refused.state in (State.CONFLICT, State.REJECTED) and refused.again is not Again.REVISE:
