@@ -22,6 +22,7 @@ def lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_a_read_only_task_and_its_children_can_change_nothing(project, model):
     model.script("Audit", calls(shell("rm README.md"), spawn("kid"), WAIT), "All is well.")
     model.script("kid", shell("touch new"), "Done.")

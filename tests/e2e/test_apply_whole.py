@@ -97,6 +97,7 @@ def test_a_kill_or_an_error_at_each_step_leaves_all_or_nothing(project, strike, 
 
 
 @BOTH_WAYS
+@pytest.mark.slow
 def test_the_next_command_takes_back_an_apply_that_was_killed(project, strike, dirty):
     done = prepare(project, dirty)
     before = state(project)

@@ -20,6 +20,7 @@ def own_file(request):
 
 
 @pytest.mark.parametrize(("flag", "calls"), [("--max-cost=0.9", 5), ("--max-tokens=500", 5), ("--max-calls=5", 5)])
+@pytest.mark.slow
 def test_calls_in_flight_reserve_their_share_and_resume_takes_a_higher_budget(project, model, flag, calls):
     model.script("Work", own_file, "Done.")
     done = project.batch(agents(8), flag, models=PRICES)

@@ -135,6 +135,7 @@ def test_an_mcp_server_over_http_and_one_that_does_not_start(project, model):
         server.wait()
 
 
+@pytest.mark.slow
 def test_a_repositorys_hooks_run_only_while_that_exact_content_is_trusted(project):
     config = '[[hooks]]\non = "session_start"\ncommand = "sh $PWD/hook.sh | tee ran.log"\n'
     project.commit({".ramet/config.toml": config, "hook.sh": "echo ran >> ../ran"})

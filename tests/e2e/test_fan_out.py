@@ -72,6 +72,7 @@ def test_waiting_parents_hold_no_slot(project, model):
     assert "subagent_spawn" not in model.seen("Leaf")[0].tools
 
 
+@pytest.mark.slow
 def test_a_parents_clock_stops_while_it_waits(project, model):
     model.script("Parent", calls(spawn("slow"), WAIT), "Done.")
     model.script("slow", shell("sleep 9; touch slow"), "Done.")

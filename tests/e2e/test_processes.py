@@ -159,6 +159,7 @@ def test_endless_output_is_bounded_and_can_be_cancelled(project):
     assert "bytes omitted" in project.ramet("logs", "flood").out
 
 
+@pytest.mark.slow
 def test_a_child_that_idles_lives(project):
     """Longer than Trio keeps an idle thread, whose end would kill a sandbox that it had started."""
     assert project.batch({"a": "sleep 15; touch a"}).states == {"a": "merged"}

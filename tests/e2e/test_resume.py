@@ -155,6 +155,7 @@ def test_a_failed_log_write_stops_the_effect_and_resume_finishes(project):
     assert len(project.events(running.session, "attempt_started")) == 2
 
 
+@pytest.mark.slow
 def test_time_spent_suspended_counts_against_no_timeout(project, model):
     word = marker()
     model.script("Work", shell(f"hold {word} && touch a", timeout=7), "Done.")
@@ -234,6 +235,7 @@ def test_in_a_session_resumed_with_retry_a_plain_send_reopens(project, model):
 
 @pytest.mark.linux
 @pytest.mark.parametrize("victim", ["command", "check"])
+@pytest.mark.slow
 def test_a_full_disk_blames_nobody(project, victim):
     """The state is on a small file system, in namespaces of the test's own. Room is made between the two runs."""
     fill = "head -c 6000000 /dev/zero > $TMPDIR/big"

@@ -64,6 +64,7 @@ def files_after_apply(project):
     return {path.name: path.read_text() for path in files}
 
 
+@pytest.mark.slow
 def test_a_finished_session_has_nothing_left_to_do_and_its_result_applies(empty, model, stored):
     session = restore_session(empty, stored / "finished", model.url)
     result = empty.git("rev-parse", f"ramet/{session}")
@@ -89,6 +90,7 @@ def test_a_finished_session_has_nothing_left_to_do_and_its_result_applies(empty,
     }
 
 
+@pytest.mark.slow
 def test_a_killed_session_goes_on_with_the_unsaved_work_in_its_worktree(empty, model, stored):
     restore_session(empty, stored / "killed", model.url)
     assert empty.ramet("ps", "--json").json["status"] == "crashed"

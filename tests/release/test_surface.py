@@ -29,6 +29,7 @@ def test_every_control_message_gets_the_same_answer(project, model):
     assert_nothing_is_lost("control", control.describe(project, model))
 
 
+@pytest.mark.slow
 def test_a_steered_batch_keeps_its_states_fields_and_exit_codes(project, model):
     assert_nothing_is_lost("outputs_of_steering", outputs.describe_steering(project, model))
 

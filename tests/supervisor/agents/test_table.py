@@ -5,6 +5,8 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 import ramet.supervisor
 from ramet.supervisor.agents.tools.definition import Tool
 from ramet.supervisor.agents.tools.table import all_tools
@@ -23,6 +25,7 @@ def test_only_the_shell_and_requests_for_access_need_approval():
     assert [tool.arguments.name for tool in all_tools() if tool.approval] == ["shell", "request_access"]
 
 
+@pytest.mark.slow
 def test_the_manuals_one_file_adds_a_tool_which_only_agents_that_may_write_can_call(project, model):
     example = re.search(r"### A tool.*?```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
     copy = project.top / "copy" / "ramet" / "supervisor"

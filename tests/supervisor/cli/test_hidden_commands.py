@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from ramet.supervisor.control.client import call
 from ramet.supervisor.control.protocol import Close
 from ramet.supervisor.log.store import SessionFolder
@@ -14,6 +16,7 @@ def start(project, *args, flags):
     return running
 
 
+@pytest.mark.slow
 def test_serve_holds_a_session_open_until_its_lifeline_lets_go(project):
     running = start(project, "serve", flags={"branch": "served"})
     assert project.ramet("spawn", "--command", "touch a", "--session", running.session).code == 0
