@@ -21,7 +21,8 @@ from ramet.supervisor.errors import Cause, TaskFailure
 from ramet.supervisor.log.events import TokensUsed, Usage
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt
-from ramet.supervisor.models.budget import Budget, require_budget
+from ramet.supervisor.models.budget import Budget
+from ramet.supervisor.models.gauges import require_budget
 from ramet.supervisor.models.limiter import Limiter
 from ramet.supervisor.models.prices import Pricing
 from ramet.supervisor.models.restrictions import require_permitted

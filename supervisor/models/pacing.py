@@ -7,7 +7,7 @@ from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.models.budget import near_the_limit, shortfall
+from ramet.supervisor.models.gauges import near_the_limit, shortfall
 from ramet.supervisor.text import count, dollars
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 from ramet.supervisor.extensions.skills.library import Library
 from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.models.budget import gauges
+from ramet.supervisor.models.gauges import gauges
 from ramet.supervisor.text import one_line, plain
 from ramet.supervisor.views import status
 

@@ -9,7 +9,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import Applied
-from ramet.supervisor.models.budget import gauges
+from ramet.supervisor.models.gauges import gauges
 from ramet.supervisor.text import argument, count, dollars, in_margin, listing, one_line, plain, span, tail
 from ramet.supervisor.views import causes, permissions, status, tables
 

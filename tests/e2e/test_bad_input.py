@@ -111,6 +111,15 @@ def test_a_partial_clone_without_its_files_is_refused_with_a_fix_that_works(proj
     assert project.batch({"a": "touch a"}).code == 0
 
 
+def test_ps_does_not_import_trio(project):
+    project.batch({"a": "true"})
+    project.real = True
+    project.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    imported = {line.split("|")[-1].strip() for line in project.ramet("ps").err.splitlines()}
+    assert "ramet.supervisor.views.ps" in imported
+    assert "trio" not in imported
+
+
 def test_ray_is_not_imported_without_a_cluster(project):
     project.real = True
     project.env["PYTHONPROFILEIMPORTTIME"] = "1"

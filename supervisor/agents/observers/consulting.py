@@ -9,7 +9,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
-from ramet.supervisor.models.budget import require_budget
+from ramet.supervisor.models.gauges import require_budget
 from ramet.supervisor.scheduling.activity import Activity
 from ramet.supervisor.scheduling.attempt import AttemptRunner
 from ramet.supervisor.scheduling.scheduler import Job
