@@ -9,10 +9,12 @@ import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ramet.supervisor.errors import BadInput, Lack, OutOfSpace, RametError
 from ramet.supervisor.files import as_file
@@ -57,8 +59,7 @@ class TooMuchOutput(GitError):
     """A git command printed more than is ever held in memory."""
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     """The exit code and the output of one git command."""
 
     code: int

@@ -13,9 +13,11 @@ import os
 import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ramet.supervisor.git.attributes import NO_OTHER_SOURCE, attributes
 from ramet.supervisor.git.command import Git
@@ -33,8 +35,7 @@ _CONTENT_MERGED = "Auto-merging"
 _CONTENT_CONFLICT = "CONFLICT (contents)"
 
 
-@dataclass(frozen=True)
-class Conflict:
+class Conflict(Struct, frozen=True):
     """Git's account of one conflict."""
 
     paths: tuple[str, ...]
@@ -42,8 +43,7 @@ class Conflict:
     text: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class DriverFile:
+class DriverFile(Struct, frozen=True, kw_only=True):
     """A file that conflicts only because its merge driver has not been run."""
 
     path: str
@@ -55,8 +55,7 @@ class DriverFile:
     blobs: Mapping[str, str]  # each side's blob, by that side's commit
 
 
-@dataclass(frozen=True)
-class Merged:
+class Merged(Struct, frozen=True):
     """The result of merging two commits."""
 
     tree: str  # with conflict markers, if there are conflicts
@@ -83,8 +82,7 @@ class Merged:
         return replace(self, accounts=(*self.accounts, Conflict((path,), _CONTENT_CONFLICT, f"{text}\n")))
 
 
-@dataclass(frozen=True)
-class _Report:
+class _Report(Struct, frozen=True):
     """All that one run of `git merge-tree` says."""
 
     merged: Merged

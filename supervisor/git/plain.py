@@ -4,9 +4,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+
+from msgspec import Struct
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.command import Git
@@ -16,8 +17,7 @@ from ramet.supervisor.home import ramet_home, sessions_of
 MAX_SEARCHED = 200_000  # files and folders
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(Struct, frozen=True):
     """The repositories that lie in a plain folder, relative to it."""
 
     found: list[str]

@@ -4,10 +4,11 @@ import os
 import re
 import tempfile
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
+
+from msgspec import Struct
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.command import SETTINGS, Git
@@ -27,8 +28,7 @@ class Change(NamedTuple):
     new: str | None
 
 
-@dataclass(frozen=True)
-class Identity:
+class Identity(Struct, frozen=True):
     """The author of a commit."""
 
     name: str

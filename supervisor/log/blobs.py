@@ -2,14 +2,14 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 THRESHOLD = 4096  # a value whose JSON has more bytes than this is stored as a blob
 
 
-@dataclass(frozen=True)
-class Blobs:
+class Blobs(Struct, frozen=True):
     """The folder in which a session keeps the large values of its records."""
 
     folder: Path

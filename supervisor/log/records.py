@@ -8,7 +8,6 @@ import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -32,8 +31,7 @@ class LogError(RametError):
     """A log cannot be read or written."""
 
 
-@dataclass(frozen=True)
-class Entry(Generic[E]):
+class Entry(msgspec.Struct, Generic[E], frozen=True):
     """An event, with the number and the time of its record."""
 
     seq: int

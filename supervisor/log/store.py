@@ -4,9 +4,10 @@ import fcntl
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
+
+from msgspec import Struct
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.files import appending
@@ -22,8 +23,7 @@ from ramet.supervisor.log.transcript import Step
 from ramet.supervisor.text import listing, one_line
 
 
-@dataclass(frozen=True)
-class SessionFolder:
+class SessionFolder(Struct, frozen=True):
     """The folder that holds one session's log, transcripts, locks and worktrees."""
 
     path: Path

@@ -240,8 +240,8 @@ def against_release():
         report(measure, f"{found.seconds:.2f} s", against, "No slower", found.ratio <= release.NOISE)
 
     def succeed(project, *args):
-        done = project.ramet(*args)
-        assert done.code == 0, done
+        # A wait with a timeout polls every 50 ms, which is a quarter of the time of a short command.
+        subprocess.run([harness.RAMET, *args], cwd=project.root, env=project.env, capture_output=True, check=True)
 
     model = StandIn()
     look = call("read_file", path="p0/m0/d0/f0.py", limit=5)
@@ -249,11 +249,11 @@ def against_release():
     with repository(150) as project:
         project.env |= {"RAMET_MODEL": "stand-in", "RAMET_BASE_URL": f"{model.url}/v1", "RAMET_API_KEY": KEY}
         agents = project.task_file({f"a{n}": {"prompt": f"Agent {n}"} for n in range(50)})
-        side_by_side("One task", partial(batch, project, 1), 10)
-        side_by_side("50 agents, 4 calls each", partial(succeed, project, "batch", agents), 6)
+        side_by_side("One task", partial(batch, project, 1), 20)
+        side_by_side("50 agents, 4 calls each", partial(succeed, project, "batch", agents), 10)
         side_by_side("100 tasks, 150 files", partial(batch, project, 100), 8)
-        side_by_side("`ps` of 100 tasks", partial(succeed, project, "ps"), 16)
-        side_by_side("`ramet --help`", partial(succeed, project, "--help"), 16)
+        side_by_side("`ps` of 100 tasks", partial(succeed, project, "ps"), 40)
+        side_by_side("`ramet --help`", partial(succeed, project, "--help"), 40)
     model.close()
     with repository(7000) as project:
         side_by_side("100 tasks, 7,000 files", partial(batch, project, 100), 6)
