@@ -12,8 +12,9 @@ from ramet.supervisor.settings.schema import Settings, TaskSpec
 FORMAT = 1
 ROOT = 0  # the line into which top-level tasks merge
 
-# A task's own check may run a subset of a suite on a red base, so its verdict never stands in for a merge's.
-Purpose = Literal["merge", "task", "regenerate", "goal"]
+# A task's own check may run a part of a suite on a red base, so its verdict never stands in for a merge's.
+# Neither does that of a subset, which runs only some tests of the session's check.
+Purpose = Literal["merge", "task", "regenerate", "goal", "subset"]
 Role = Literal["scout", "reviewer", "auditor"]
 
 
@@ -202,6 +203,7 @@ class AttemptStarted(Record, frozen=True):
     start: str
     lane: int = 1
     brief: str | None = None  # what the agent is told about the attempt before
+    builds_on: tuple[int, ...] = ()  # the attempts whose work is in `base`, although they have not landed yet
 
 
 class AttemptMoved(Record, frozen=True):
@@ -216,6 +218,7 @@ class AttemptMoved(Record, frozen=True):
     cause: Cause | None = None
     waits_for: tuple[str, ...] = ()  # the children that a parent is waiting for
     lost_transcript: bool = False  # its conversation cannot be read, so the next attempt begins a new one
+    failed_tests: tuple[str, ...] = ()  # the tests for which its work was refused
 
 
 class AttemptStalled(Record, frozen=True):
@@ -266,6 +269,21 @@ class TokensUsed(Record, frozen=True):
     broken: bool = False  # the reply did not arrive whole
 
 
+class Stacking(Struct, frozen=True):
+    """The work that a merge queue has put into a commit: these attempts, in this order, on a tip of the line."""
+
+    line: int
+    tip: str
+    attempts: tuple[int, ...]
+
+
+class FailedTest(Struct, frozen=True):
+    """A test that failed in a run of a check, and what its runner said about it."""
+
+    name: str
+    output: str
+
+
 class CheckStarted(Record, frozen=True):
     """A check command starts on a commit."""
 
@@ -275,6 +293,9 @@ class CheckStarted(Record, frozen=True):
     tree: str
     purpose: Purpose = "merge"
     attempt: int | None = None  # if it is set, the result holds only for this attempt
+    only: tuple[str, ...] = ()  # the tests that a subset runs
+    skipped: tuple[str, ...] = ()  # the known failures, which do not count
+    stacking: Stacking | None = None
 
 
 class CheckFinished(Record, frozen=True):
@@ -283,6 +304,27 @@ class CheckFinished(Record, frozen=True):
     check: int
     passed: bool
     output: str
+    failed: tuple[FailedTest, ...] = ()  # empty unless these tests account for the failure
+    rerun: str | None = None  # the command that runs only those tests, if there is one
+
+
+class CheckCancelled(Record, frozen=True):
+    """A check was stopped before it had a verdict."""
+
+    check: int
+
+
+class FlakyTestsFound(Record, frozen=True):
+    """These tests have both failed and passed on one tree."""
+
+    tests: tuple[str, ...]
+
+
+class TipFailed(Record, frozen=True):
+    """The check fails on a commit on which it passed before, so no failure until now says anything about any work."""
+
+    line: int
+    check: int
 
 
 class LineMoved(Record, frozen=True):
@@ -293,6 +335,7 @@ class LineMoved(Record, frozen=True):
     new: str
     green: bool | None  # None until the check has been run on `new`
     attempts: tuple[int, ...] = ()
+    known_failures: tuple[str, ...] = ()  # the check passes on `new` apart from these tests
 
 
 class BranchMoved(Record, frozen=True):
@@ -487,6 +530,9 @@ Event = (
     | TokensUsed
     | CheckStarted
     | CheckFinished
+    | CheckCancelled
+    | FlakyTestsFound
+    | TipFailed
     | LineMoved
     | BranchMoved
     | ApprovalAsked

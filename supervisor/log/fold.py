@@ -86,13 +86,17 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
         case e.TaskAdded():
             return _add_task(session, event)
         case e.CheckStarted():
-            session.checks[event.check] = Check(event)
+            session.checks[event.check] = Check(event, entry.time)
         case e.CheckFinished():
-            session.checks[event.check].finished = event
+            _finish_check(session, event, entry.time)
+        case e.CheckCancelled():
+            session.checks[event.check].cancelled = True
+        case e.FlakyTestsFound():
+            session.flaky += [name for name in event.tests if name not in session.flaky]
+        case e.TipFailed():
+            _forgive_checks(session)
         case e.LineMoved():
-            session.lines[event.line] = Line(event.new, event.green)
-            for number in event.attempts:
-                session.attempts[number].landed = True
+            _move_line(session, event)
         case e.BranchMoved():
             session.branch_commit = event.new
         case e.SessionStopped():
@@ -165,6 +169,23 @@ def _update_totals(session: Session, event: e.Event, time: float) -> None:
                 session.calls += 1
 
 
+def _finish_check(session: Session, event: e.CheckFinished, time: float) -> None:
+    check = session.checks[event.check]
+    check.finished = event
+    check.seconds = max(time - check.start_time, 0)
+    check.started_by_then = len(session.checks)
+
+
+def _move_line(session: Session, event: e.LineMoved) -> None:
+    line = session.lines.setdefault(event.line, Line(event.new, event.green))
+    line.tip = event.new
+    line.green = event.green
+    line.known_failures = event.known_failures
+    line.moves.append(event)
+    for number in event.attempts:
+        session.attempts[number].landed = True
+
+
 def _resume(session: Session, event: e.SessionResumed) -> None:
     session.settings = event.settings
     session.retrying = event.retry
@@ -172,6 +193,8 @@ def _resume(session: Session, event: e.SessionResumed) -> None:
     session.stop = None
     if event.retry:
         _forgive_checks(session)
+    for check in session.checks.values():
+        check.cancelled = not check.finished
     _clear_stalls(session.attempts.values())
     for task in session.tasks.values():
         task.interactive = task.lead and event.interactive
@@ -303,6 +326,7 @@ def _start_attempt(session: Session, task: Task, event: e.AttemptStarted, time: 
         lane=event.lane,
         line=task.line,
         previous=task.latest.get(event.lane),
+        builds_on=tuple(session.attempts[number] for number in event.builds_on),
         base=event.base,
         start=event.start,
         brief=event.brief,
@@ -350,6 +374,7 @@ def _move_attempt(attempt: Attempt, event: e.AttemptMoved, time: float) -> None:
     attempt.cause = event.cause
     attempt.again = event.again
     attempt.conflicts = event.conflicts
+    attempt.failed_tests = event.failed_tests
     attempt.waits_for = event.waits_for
     attempt.lost_transcript = event.lost_transcript
     attempt.stalled = None

@@ -16,6 +16,8 @@ class Line:
 
     tip: str
     green: bool | None
+    known_failures: tuple[str, ...] = ()  # the check passes on the tip apart from these tests
+    moves: list[e.LineMoved] = field(default_factory=list)
 
 
 @dataclass
@@ -23,7 +25,15 @@ class Check:
     """One run of a check command."""
 
     started: e.CheckStarted
+    start_time: float
     finished: e.CheckFinished | None = None
+    seconds: float | None = None  # how long it took, once it has finished
+    started_by_then: int = 0  # the number of the last check that had started when this one finished
+    cancelled: bool = False  # it was stopped, or its supervisor was
+
+    @property
+    def running(self) -> bool:
+        return not self.finished and not self.cancelled
 
 
 @dataclass
@@ -41,6 +51,7 @@ class Session:
     lines: dict[int, Line] = field(default_factory=dict)
     checks: dict[int, Check] = field(default_factory=dict)
     approvals: dict[int, Approval] = field(default_factory=dict)
+    flaky: list[str] = field(default_factory=list)  # the names of tests
     hooks: dict[str, e.HookFinished] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     usage: e.Usage = field(default_factory=e.Usage)
@@ -69,6 +80,12 @@ class Session:
         """The tip of the root line, once it is green. The result branch follows it unless the user is in the way."""
         root = self.lines.get(e.ROOT)
         return root.tip if root and root.green else None
+
+    @property
+    def known_failures(self) -> tuple[str, ...]:
+        """The tests that failed on the base, and that no merged work has mended."""
+        root = self.lines.get(e.ROOT)
+        return root.known_failures if root else ()
 
     @property
     def has_result(self) -> bool:

@@ -103,6 +103,8 @@ def validate(session: Session, event: e.Event) -> None:
             _require_known("task", event.task, session.tasks)
             _require_new("attempt", event.attempt, session.attempts)
             _require_due(session.tasks[event.task], event)
+            for number in event.builds_on:
+                _require_known("attempt", number, session.attempts)
         case e.AttemptMoved():
             _require_known("attempt", event.attempt, session.attempts)
             _require_may_move(session.attempts[event.attempt], event.state)
@@ -112,7 +114,9 @@ def validate(session: Session, event: e.Event) -> None:
         case e.CheckStarted():
             _require_new("check", event.check, session.checks)
             _require_known("attempt", event.attempt, session.attempts)
-        case e.CheckFinished():
+        case e.TipFailed():
+            _require_known("check", event.check, session.checks)
+        case e.CheckFinished() | e.CheckCancelled():
             _require_known("check", event.check, session.checks)
             if session.checks[event.check].finished:
                 raise IllegalTransition(f"check {event.check} has finished already")

@@ -35,6 +35,7 @@ class Again(StrEnum):
     GOAL = "goal"  # its work did not pass the audit
     ANSWER = "answer"  # its final reply is not in the form that was asked for
     PLAN = "plan"  # its plan was approved
+    RESTACK = "restack"  # it built on work in the queue that then did not land
 
 
 REPAIRS = (Again.FIX, Again.MERGE)

@@ -55,6 +55,9 @@ class Attempt:
     verdict: e.VerdictGiven | None = None  # if it is a reviewer's or an auditor's attempt
     again: Again | None = None  # why another attempt follows
     conflicts: tuple[str, ...] = ()
+    failed_tests: tuple[str, ...] = ()  # the tests for which its work was refused
+    # The work that was in the queue when it started, and that its base holds. It cannot land without that work.
+    builds_on: tuple["Attempt", ...] = field(default=(), repr=False)
     commit: str | None = None  # its saved work
     extras: dict[str, str] = field(default_factory=dict)  # descriptions of other saved commits, by commit
     kept: e.WorktreeKept | None = None

@@ -23,6 +23,7 @@ from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.merge.suites.running import run_suite
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import one_line, span
 from ramet.supervisor.worktrees.channel import NodeLost, WorkerDied
@@ -32,8 +33,6 @@ from ramet.supervisor.worktrees.patience import patiently
 from ramet.supervisor.worktrees.workspace import Workspace, WorkspaceOptions, running_sandbox
 
 _CHANGED_FILES = "ramet-changed-files"  # the file, in the sandbox's temporary folder, that lists them
-# The worker enforces the timeout itself, and has this much longer to say so.
-_GRACE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -174,8 +173,7 @@ class Checks:
             raise self._machine.shortage_behind(error) or _not_run(error) from None
         sandbox = running_sandbox(workspace)
         timeout = self._journal.state.settings.check_timeout
-        request = m.RunCommand(started.command, env, stream=False, timeout=timeout)
-        exited = await sandbox.worker.ask(request, m.Exited, within=timeout + _GRACE_SECONDS)
+        exited = await run_suite(sandbox, started.command, env, self._journal.state.settings)
         if exited.timed_out:
             note = f"[timed out after {span(timeout)}; check_timeout allows more]"
             return CheckResult(passed=False, output=f"{exited.output}\n{note}")
@@ -207,6 +205,8 @@ def _not_run(error: Exception) -> Shortage:
 
 
 def _max_parallel_checks(settings: Settings) -> int:
+    if settings.check_jobs:
+        return settings.check_jobs
     limit = settings.jobs if settings.cluster else max(os.cpu_count() or 1, 2)
     if settings.max_commands:
         return min(limit, settings.max_commands)

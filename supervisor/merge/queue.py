@@ -34,6 +34,7 @@ from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.bisect import passing_prefix
 from ramet.supervisor.merge.checks import CheckResult, Checks
 from ramet.supervisor.merge.lines import Lines
+from ramet.supervisor.merge.progress import QueueProgress
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.merge.stacking import Stacked, merge_onto
 from ramet.supervisor.text import tail
@@ -137,6 +138,12 @@ class Queue:
         if any(entry.attempt.task is task for entry in self._waiting):
             return "the merge queue"
         return "its own check"
+
+    def progress(self) -> QueueProgress:
+        """Return what the queue is doing with its work."""
+        checked = [layer.entry.attempt.task for layer in self._stack]
+        waiting = [entry.attempt.task for entry in self._waiting if entry.attempt.task not in checked]
+        return QueueProgress(line=self._line, under_check=tuple(checked), suspects=(), waiting=tuple(waiting))
 
     async def _run_rounds(self) -> None:
         try:

@@ -9,6 +9,7 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.lines import Lines
+from ramet.supervisor.merge.progress import QueueProgress
 from ramet.supervisor.merge.queue import Queue
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.text import tail
@@ -58,6 +59,10 @@ class Queues:
     def waits_for(self, task: Task) -> str:
         """Return what a merging task is waiting for, in the words of its status line."""
         return self._queue_of(task.line).waits_for(task)
+
+    def progress(self) -> list[QueueProgress]:
+        """Return what each line's queue is doing."""
+        return [queue.progress() for queue in self._queues.values()]
 
     def _queue_of(self, line: int) -> Queue:
         if line not in self._queues:

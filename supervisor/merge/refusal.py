@@ -16,6 +16,7 @@ class Refusal:
     evidence: str = ""  # such as the output of the check
     again: Again | None = None  # the kind of repair that could help
     conflicts: tuple[str, ...] = ()
+    failed_tests: tuple[str, ...] = ()
     cause: Cause | None = None  # None where the user decides, as for work that is held for review
 
     @property

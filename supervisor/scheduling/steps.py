@@ -78,7 +78,13 @@ def move_after_refusal(session: Session, attempt: Attempt, refusal: Refusal, *, 
     """Return the state of an attempt whose work was refused. `has_agent` says whether an agent could repair it."""
     again = refusal.again if _worth_repairing(session, attempt, refusal.again, has_agent) else None
     return e.AttemptMoved(
-        attempt.number, refusal.state, refusal.reason, again=again, conflicts=refusal.conflicts, cause=refusal.cause
+        attempt.number,
+        refusal.state,
+        refusal.reason,
+        again=again,
+        conflicts=refusal.conflicts,
+        failed_tests=refusal.failed_tests,
+        cause=refusal.cause,
     )
 
 

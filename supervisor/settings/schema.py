@@ -46,6 +46,8 @@ Url = Annotated[
 ]
 _WorktreeModes = Literal["auto", "checkout", "overlay"]
 WorktreeMode = Annotated[_WorktreeModes, Meta(description='"auto", "checkout" or "overlay"')]
+_KnownFailureModes = Literal["deny", "allow"]
+KnownFailures = Annotated[_KnownFailureModes, Meta(description='"deny" or "allow"')]
 Race = Annotated[
     Annotated[int, Meta(ge=1, le=100)] | Annotated[tuple[Name, ...], Meta(min_length=1, max_length=100)],
     Meta(description="a number of attempts from 1 to 100, or a list of agents or models"),
@@ -107,6 +109,29 @@ class Settings(Struct, frozen=True, kw_only=True):
     check_retries: Annotated[
         Count, Setting(doc="A failing check is run again this many times before any task is blamed.", trust=Trust.NEVER)
     ] = 1
+    check_jobs: Annotated[
+        Positive | None,
+        Setting(
+            doc="This many checks [run at once](queue.md#checks-at-once).",
+            trust=Trust.NEVER,
+            option=Option(metavar="N", help="Checks that run at once. Default: {default}."),
+            change=Change.ON_RESUME,
+            default_means="one for each core, and at least 2",
+        ),
+    ] = None
+    known_failures: Annotated[
+        KnownFailures,
+        Setting(
+            doc="Tests that [fail on the base](queue.md#old-failures) count with `deny`, and not with `allow`.",
+            trust=Trust.NEVER,
+            option=Option(
+                metavar="MODE",
+                help="Whether tests that fail on the base keep the result back: deny or allow.",
+                completions=get_args(_KnownFailureModes),
+            ),
+            change=Change.ON_RESUME,
+        ),
+    ] = "deny"
     merge_window: Annotated[
         Seconds,
         Setting(doc="The queue waits this long for more finished work before it starts a check.", trust=Trust.NEVER),

@@ -55,6 +55,10 @@ def legal_for_session(session, rng):
     for number, check in session.checks.items():
         if not check.finished:
             yield e.CheckFinished(number, rng.random() < 0.5, "output")
+            yield e.CheckCancelled(number)
+    if session.checks:
+        yield e.TipFailed(e.ROOT, len(session.checks))
+    yield e.FlakyTestsFound(("test_a",))
 
 
 def legal_for_task(session, task, rng):
@@ -166,6 +170,8 @@ def illegal_events(session):
     yield e.ObserverAsked(UNKNOWN, "auditor", UNKNOWN, "commit", "Look")
     yield e.CheckStarted(UNKNOWN, "true", "commit", "tree", "task", attempt=UNKNOWN)
     yield e.CheckFinished(UNKNOWN, True, "")
+    yield e.CheckCancelled(UNKNOWN)
+    yield e.TipFailed(e.ROOT, UNKNOWN)
     yield e.LineMoved(UNKNOWN, None, "other", True)
     yield e.LineMoved(e.ROOT, None, "other", True, (*session.attempts, UNKNOWN))
     yield e.ApprovalAsked(UNKNOWN, UNKNOWN, "call", "make", (), True)

@@ -66,10 +66,11 @@ def test_a_tail_torn_at_any_byte_is_set_aside(log, filler):
 
 def test_a_large_value_is_stored_once_and_verified(log):
     large = e.Noticed("x" * 100_000)
+    size_before = log.stat().st_size
     append(log, large, large)
     (blob,) = (log.parent / "blobs").iterdir()
     assert read(log)[-2:] == [large, large]
-    assert log.stat().st_size < 2000
+    assert log.stat().st_size - size_before < 400
     assert blob.stat().st_mode & 0o777 == 0o600
     blob.write_text('"y"')
     with pytest.raises(LogError, match=f"record 5 needs .*{blob.name}, which is missing or damaged"):
