@@ -4,6 +4,9 @@ from ramet.ipc.lean import NamedTuple
 
 # Past this many bytes of a command's output, only its tail is still streamed.
 STREAM_LIMIT = 1 << 20
+# The most bytes, and the most files, that one `ReadFiles` may bring.
+MAX_READ = 32 << 20
+MAX_READ_FILES = 20_000
 
 # What a worktree may hold before a checkout, if that is not a known commit.
 HOLDS_ANYTHING = "anything"
@@ -60,6 +63,20 @@ class RunCommand(NamedTuple):
     env: dict[str, str]
     stream: bool
     timeout: float | None
+    copy_to: str | None = None  # a file that gets all of the output, unless that is over MAX_READ bytes
+
+
+class WriteFiles(NamedTuple):
+    """Write each text to its path, and make the folders that it needs."""
+
+    files: dict[str, str]
+
+
+class ReadFiles(NamedTuple):
+    """Send the files that match any of the globs. This fails if together they are over MAX_READ bytes."""
+
+    patterns: list[str]
+    written_since: str | None = None  # files that are older than the one at this path are left out
 
 
 class RunTool(NamedTuple):
@@ -169,6 +186,13 @@ class Touched(NamedTuple):
     paths: list[str]
 
 
+class FileChunk(NamedTuple):
+    """The next part of a file that `ReadFiles` asked for."""
+
+    path: str
+    base64: str
+
+
 class PackChunk(NamedTuple):
     """A part of the pack that holds a snapshot's objects."""
 
@@ -192,7 +216,8 @@ class Saved(NamedTuple):
 _GitRequest = Checkout | Sync | Snapshot | ExcludeChanges | Watch
 _ProgramRequest = StartProgram | ProgramInput | StopProgram
 _UnansweredRequest = Interrupt | OpenShell
-Request = RunCommand | RunTool | PreviewEdit | _GitRequest | _ProgramRequest | _UnansweredRequest
+_FileRequest = WriteFiles | ReadFiles
+Request = RunCommand | RunTool | PreviewEdit | _FileRequest | _GitRequest | _ProgramRequest | _UnansweredRequest
 Reply = (
     Done
     | Failed
@@ -202,6 +227,7 @@ Reply = (
     | EditPreview
     | ProgramOutput
     | Touched
+    | FileChunk
     | PackChunk
     | LargeFileChunk
     | Saved
@@ -216,6 +242,8 @@ ALLOWED: dict[type, tuple[type, ...]] = {
     RunCommand: (Output, Touched, Exited),
     RunTool: (Touched, ToolResult),
     PreviewEdit: (EditPreview,),
+    WriteFiles: (Done,),
+    ReadFiles: (FileChunk, Done),
     Watch: (Done,),
     StartProgram: (Done,),
     ProgramInput: (Touched, ProgramOutput),

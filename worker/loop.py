@@ -69,9 +69,19 @@ class Worker:
             case m.Watch():
                 self._watcher.begin(request)
                 return m.Done()
-            case m.RunCommand(command, env, stream, timeout):
-                finished = self._shell.run(["bash", "-c", command], env, timeout=timeout, stream=stream)
+            case m.RunCommand(command, env, stream, timeout, copy_to):
+                finished = self._shell.run(
+                    ["bash", "-c", command], env, timeout=timeout, stream=stream, copy_to=copy_to
+                )
                 return m.Exited(finished.code, finished.output, timed_out=finished.stopped is not None)
+            case m.WriteFiles():
+                from ramet.worker.transfer import write_files
+
+                return write_files(request)
+            case m.ReadFiles():
+                from ramet.worker.transfer import send_files
+
+                return send_files(request, self._supervisor)
             case m.Snapshot():
                 if request.final:
                     self._processes.kill_all()

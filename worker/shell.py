@@ -6,8 +6,8 @@ import codecs
 import os
 import time
 
-from ramet.ipc.lean import NamedTuple
-from ramet.ipc.messages import STREAM_LIMIT, Output
+from ramet.ipc.lean import NamedTuple, suppress
+from ramet.ipc.messages import MAX_READ, STREAM_LIMIT, Output
 from ramet.worker.clip import ClippedOutput, omission_note
 from ramet.worker.pipes import SupervisorPipes
 from ramet.worker.processes import CHUNK, Processes
@@ -45,7 +45,13 @@ class Shell:
         self._printed = 0
 
     def run(
-        self, argv: Sequence[str], env: Mapping[str, str], *, timeout: float | None = None, stream: bool = False
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        *,
+        timeout: float | None = None,
+        stream: bool = False,
+        copy_to: str | None = None,
     ) -> Finished:
         """Run `argv` until it ends, times out or is interrupted. Its daemons are left running."""
         reader, writer = os.pipe()
@@ -57,6 +63,8 @@ class Shell:
         finally:
             os.close(writer)
         output = _StreamedOutput(self._supervisor) if stream else ClippedOutput()
+        if copy_to:
+            output = _CopiedOutput(copy_to)
         code, stopped = self._follow(pid, reader, output, timeout)
         for _ in range(_FINAL_READS):
             if not self._processes.poll([reader], timeout=0):
@@ -66,7 +74,7 @@ class Shell:
                 break
             output.add(data)
         self._processes.discard_output(reader)
-        if isinstance(output, _StreamedOutput):
+        if isinstance(output, _StreamedOutput | _CopiedOutput):
             output.flush()
         if self._over_limit(output):
             raise OutputLimit(
@@ -108,6 +116,29 @@ class Shell:
     def _stop(self, pid: int) -> int:
         self._processes.kill_command(pid)
         return self._processes.wait(pid)
+
+
+class _CopiedOutput(ClippedOutput):
+    """Output that is also kept whole, up to the limit. `flush` then writes it to a new file, if it can."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__()
+        self._path = path
+        self._whole = bytearray()
+
+    def add(self, data: bytes) -> None:
+        super().add(data)
+        if self.total <= MAX_READ:
+            self._whole += data
+
+    def flush(self) -> None:
+        if self.total > MAX_READ:
+            return
+        # The file gets its name only when it is whole.
+        with suppress(OSError):
+            with open(f"{self._path}.part", "xb") as file:
+                file.write(self._whole)
+            os.rename(f"{self._path}.part", self._path)
 
 
 class _StreamedOutput(ClippedOutput):

@@ -1,26 +1,19 @@
 """One run of a check in a sandbox that is ready for it."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from ramet.ipc import messages as m
-from ramet.supervisor.log.events import FailedTest
+from ramet.supervisor.merge.suites.result import SuiteRun
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees.workspace import Sandbox
 
+__all__ = ["SuiteRun", "run_suite"]
+
 # The worker enforces the timeout itself, and has this much longer to say so.
 _GRACE_SECONDS = 60
-
-
-@dataclass(frozen=True)
-class SuiteRun:
-    """How a run of a check ended."""
-
-    code: int  # 0 means that it passed
-    output: str
-    timed_out: bool = False
-    failed: tuple[FailedTest, ...] = ()  # empty unless these tests account for the failure
-    rerun: str | None = None  # the command with which a person runs only those, if they can be run alone
+# A command without any of the programs in `table.py` is not even parsed.
+_KNOWN_PROGRAM = re.compile(r"\b(?:py\.?test|jest|vitest|npm|pnpm|yarn|go|cargo|make)\b")
 
 
 async def run_suite(
@@ -32,7 +25,19 @@ async def run_suite(
     only: Sequence[str] = (),
     skipped: Sequence[str] = (),
 ) -> SuiteRun:
-    """Run the check `command`. With `only`, run just these tests of it. The tests in `skipped` do not count."""
-    request = m.RunCommand(command, dict(env), stream=False, timeout=settings.check_timeout)
-    exited = await sandbox.worker.ask(request, m.Exited, within=settings.check_timeout + _GRACE_SECONDS)
+    """Run the check `command`. With `only`, run just these tests of it. The tests in `skipped` do not count.
+
+    A command in which Ramet finds no runner is run as it is, whatever the two lists say.
+    """
+
+    async def execute(script: str, timeout: float, copy_to: str | None) -> m.Exited:
+        request = m.RunCommand(script, dict(env), stream=False, timeout=timeout, copy_to=copy_to)
+        return await sandbox.worker.ask(request, m.Exited, within=timeout + _GRACE_SECONDS)
+
+    if _KNOWN_PROGRAM.search(command):
+        from ramet.supervisor.merge.suites.stepping import run_in_steps
+
+        if run := await run_in_steps(sandbox, execute, command, settings, only=only, skipped=skipped):
+            return run
+    exited = await execute(command, settings.check_timeout, None)
     return SuiteRun(exited.code, exited.output, exited.timed_out)

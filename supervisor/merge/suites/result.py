@@ -1,0 +1,16 @@
+"""How a run of a check ended."""
+
+from dataclasses import dataclass
+
+from ramet.supervisor.log.events import FailedTest
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    """How a run of a check ended."""
+
+    code: int  # 0 means that it passed
+    output: str
+    timed_out: bool = False
+    failed: tuple[FailedTest, ...] = ()  # empty unless these tests account for the failure
+    rerun: str | None = None  # the command with which a person runs only those, if they can be run alone
