@@ -1,4 +1,4 @@
-"""Reading files out of git in pieces, so that their size does not matter."""
+"""Reading files out of git in pieces, so that their size does not matter, and storing new ones."""
 
 from collections.abc import Callable, Collection, Iterator
 from typing import BinaryIO, TypeVar
@@ -9,6 +9,7 @@ T = TypeVar("T")
 
 _PIECE = 1 << 20
 _REST_OF_LINE = 64 << 10
+_MAX_WHOLE = 16 << 20
 
 
 def read_blobs(git: Git, blobs: Collection[str], look: Callable[[Iterator[bytes]], T]) -> dict[str, T]:
@@ -34,6 +35,21 @@ def read_blobs(git: Git, blobs: Collection[str], look: Callable[[Iterator[bytes]
 
     request = "".join(f"{blob}\n" for blob in set(blobs)).encode()
     return git.stream(look_at_each, "cat-file", "--batch", "--buffer", stdin=request)
+
+
+def whole_unless_huge(pieces: Iterator[bytes]) -> bytes | None:
+    """Return the content of a blob that is small enough to be worked on in memory. This is a `look`."""
+    content = bytearray()
+    for piece in pieces:
+        content += piece
+        if len(content) > _MAX_WHOLE:
+            return None
+    return bytes(content)
+
+
+def write_blob(git: Git, content: bytes) -> str:
+    """Store `content` as it is, and return its object id."""
+    return git("hash-object", "-w", "--stdin", stdin=content).text
 
 
 def _pieces(output: BinaryIO, size: int) -> Iterator[bytes]:

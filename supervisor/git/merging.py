@@ -17,7 +17,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ramet.supervisor.git.attributes import NO_OTHER_SOURCE, attributes
 from ramet.supervisor.git.command import Git
@@ -43,16 +43,21 @@ class Conflict(Struct, frozen=True):
     text: str
 
 
-class DriverFile(Struct, frozen=True, kw_only=True):
-    """A file that conflicts only because its merge driver has not been run."""
+class ContentConflict(Struct, frozen=True, kw_only=True):
+    """A file that conflicts in its content alone, and not in its name or its mode."""
 
     path: str
-    driver: str
-    command: str  # as the user configured it, with its placeholders
-    marker_size: int
     mode: str
     base: str | None  # the common ancestor's blob, unless both sides added the file
     blobs: Mapping[str, str]  # each side's blob, by that side's commit
+
+
+class DriverFile(ContentConflict, frozen=True, kw_only=True):
+    """A file that conflicts only because its merge driver has not been run."""
+
+    driver: str
+    command: str  # as the user configured it, with its placeholders
+    marker_size: int
 
 
 class Merged(Struct, frozen=True):
@@ -63,6 +68,7 @@ class Merged(Struct, frozen=True):
     clean: bool
     accounts: tuple[Conflict, ...] = ()
     for_drivers: tuple[DriverFile, ...] = ()
+    without_drivers: tuple[ContentConflict, ...] = ()  # no attribute says how these are to be merged
 
     @property
     def explanation(self) -> str:
@@ -74,8 +80,15 @@ class Merged(Struct, frozen=True):
         done = set(paths)
         conflicts = tuple(path for path in self.conflicts if path not in done)
         accounts = tuple(account for account in self.accounts if done.isdisjoint(account.paths))
-        for_drivers = tuple(file for file in self.for_drivers if file.path not in done)
-        return Merged(tree, conflicts, not conflicts and not accounts, accounts, for_drivers)
+        return replace(
+            self,
+            tree=tree,
+            conflicts=conflicts,
+            clean=not conflicts and not accounts,
+            accounts=accounts,
+            for_drivers=tuple(file for file in self.for_drivers if file.path not in done),
+            without_drivers=tuple(file for file in self.without_drivers if file.path not in done),
+        )
 
     def explained(self, path: str, text: str) -> "Merged":
         """Return this merge with one more remark on the conflict in `path`."""
@@ -101,12 +114,22 @@ def merge_commits(git: Git, common: Path, config: Mapping[str, str], ours: str, 
         if not report.content_merged:
             return report.merged
         wanted = _attributes_for_merging(git, config, report)
-        if not any(wanted.values()):
-            return report.merged
-        commands = merger.disarm()
-        Path(scratch, ".gitattributes").write_bytes(_attributes_file(wanted))
-        report = merger.run()
-    return replace(report.merged, for_drivers=tuple(_driver_files(report, wanted, commands, ours, theirs)))
+        commands = {}
+        if any(wanted.values()):
+            commands = merger.disarm()
+            Path(scratch, ".gitattributes").write_bytes(_attributes_file(wanted))
+            report = merger.run()
+    for_drivers = []
+    without_drivers = []
+    for file in _content_conflicts(report, ours, theirs):
+        values = wanted.get(file.path, {})
+        driver = values.get("merge")
+        if driver is None:
+            without_drivers.append(file)
+        elif driver in commands:
+            size = marker_size(values)
+            for_drivers.append(DriverFile(**asdict(file), driver=driver, command=commands[driver], marker_size=size))
+    return replace(report.merged, for_drivers=tuple(for_drivers), without_drivers=tuple(without_drivers))
 
 
 def marker_size(values: Mapping[str, str]) -> int:
@@ -195,27 +218,21 @@ def _attributes_file(wanted: Mapping[str, Mapping[str, str]]) -> bytes:
     return os.fsencode("".join(lines))
 
 
-def _driver_files(
-    report: _Report, wanted: Mapping[str, Mapping[str, str]], commands: Mapping[str, str], ours: str, theirs: str
-) -> Iterator[DriverFile]:
-    """Yield the files whose conflict a driver could resolve. One about a file's name or mode is not among them."""
+def _content_conflicts(report: _Report, ours: str, theirs: str) -> Iterator[ContentConflict]:
+    """Yield the files whose conflict a new content could resolve. One about a name or a mode is not among them."""
     other_conflicts = [account for account in report.merged.accounts if account.kind != _CONTENT_CONFLICT]
-    beyond_drivers = {path for account in other_conflicts for path in account.paths}
+    beyond_content = {path for account in other_conflicts for path in account.paths}
     for path, stages in report.stages.items():
-        driver = wanted.get(path, {}).get("merge")
-        if driver is None or driver not in commands or path in beyond_drivers or not {"2", "3"} <= stages.keys():
+        if path in beyond_content or not {"2", "3"} <= stages.keys():
             continue
         base_mode, base = stages.get("1", ("", ""))
         our_mode, our_blob = stages["2"]
         their_mode, their_blob = stages["3"]
         has_base = base_mode in FILE_MODES
-        if our_mode != their_mode and not has_base:
+        if our_mode not in FILE_MODES or their_mode not in FILE_MODES or (our_mode != their_mode and not has_base):
             continue
-        yield DriverFile(
+        yield ContentConflict(
             path=path,
-            driver=driver,
-            command=commands[driver],
-            marker_size=marker_size(wanted[path]),
             mode=their_mode if our_mode == base_mode else our_mode,
             base=base if has_base else None,
             blobs={ours: our_blob, theirs: their_blob},

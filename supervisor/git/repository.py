@@ -11,6 +11,7 @@ from typing import BinaryIO, NamedTuple
 from msgspec import Struct
 
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.git.blobs import write_blob
 from ramet.supervisor.git.command import SETTINGS, Git
 from ramet.supervisor.git.merging import FILE_MODES, Merged, merge_commits
 from ramet.supervisor.text import for_program
@@ -125,8 +126,7 @@ class Repository:
 
     def with_new_file(self, tree: str, path: str, content: bytes) -> str:
         """Return `tree` with an ordinary file of this content at `path`."""
-        blob = self.git("hash-object", "-w", "--stdin", stdin=content).text
-        return self.with_blobs(tree, {path: ("100644", blob)})
+        return self.with_blobs(tree, {path: ("100644", write_blob(self.git, content))})
 
     def with_blobs(self, tree: str, files: Mapping[str, tuple[str, str]]) -> str:
         """Return `tree` with these files, each given by its mode and its blob."""

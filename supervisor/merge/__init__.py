@@ -5,9 +5,10 @@ A task is merged in `Queue._merge_batch`, in `queue.py`. Its work passes through
 - `commit_messages.py` writes the message of the commit that saves the work, and of each later commit.
 - `markers.py` and `protected.py` tell the gates whether it adds conflict markers or changes protected files.
 - `queues.py` hands it to the merge queue of its line.
-- `queue.py` gathers it into a batch, and decides whether it is merged or refused. The next seven files serve it.
+- `queue.py` gathers it into a batch, and decides whether it is merged or refused. The next files serve it.
 - `stacking.py` makes its merge commit, in `merge_onto`.
 - `drivers.py` runs the user's merge drivers for that commit, in a sandbox.
+- `combining.py` and `insertions.py` keep the lines that both sides have inserted into a changelog.
 - `generated.py` says which generated files must be made again for that commit.
 - `checks.py` runs the user's check on the batch.
 - `bisect.py` finds the first bad merge if the check fails.

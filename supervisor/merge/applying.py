@@ -3,12 +3,14 @@
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.git import checkout
 from ramet.supervisor.git.command import GitError
+from ramet.supervisor.git.merging import Merged
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.git.swap import ChangedMeanwhile
 from ramet.supervisor.git.update import Move, Request, Update, settle, updating
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.merge.apply import Applied, applied_ref, target_of
+from ramet.supervisor.merge.combining import keep_both_insertions
 from ramet.supervisor.merge.result_branch import require_adopted
 from ramet.supervisor.text import listing
 
@@ -108,11 +110,14 @@ def _merge_with_working_files(repo: Repository, session: Session, current_tree: 
     caught_up = None
     # What an earlier `apply` wrote is no edit of the user's, and the result may since have changed it or taken it out.
     if earlier := repo.resolve(applied_ref(session)):
-        since_earlier = repo.merge(repo.commit(current_tree, [earlier], "Working files"), result)
+        since_earlier = _merge_keeping_insertions(repo, session, current_tree, earlier, result)
         if since_earlier.clean:
             caught_up = since_earlier.tree
-    # Merging from the base also writes again whatever the user has undone of an earlier `apply`.
-    merged = repo.merge(repo.commit(caught_up or current_tree, [session.start.base], "Working files"), result)
+        # Merging from the base also writes again whatever the user has undone of an earlier `apply`. The lines that
+        # it has inserted are on both sides here, so `combine` could double them.
+        merged = repo.merge(repo.commit(caught_up or current_tree, [session.start.base], "Working files"), result)
+    else:
+        merged = _merge_keeping_insertions(repo, session, current_tree, session.start.base, result)
     if merged.clean:
         return merged.tree
     if caught_up:
@@ -121,3 +126,8 @@ def _merge_with_working_files(repo: Repository, session: Session, current_tree: 
         "Nothing was changed: your edits since the session began conflict with it in "
         f"{listing(merged.conflicts)}. Undo those, or take what you need from `ramet diff`."
     )
+
+
+def _merge_keeping_insertions(repo: Repository, session: Session, tree: str, base: str, result: str) -> Merged:
+    working_files = repo.commit(tree, [base], "Working files")
+    return keep_both_insertions(repo, session.settings, repo.merge(working_files, result), working_files, result)

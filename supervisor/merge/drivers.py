@@ -15,7 +15,9 @@ from ramet.supervisor.git.merging import DriverFile, Merged
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.checks import Checks
+from ramet.supervisor.merge.combining import keep_both_insertions
 from ramet.supervisor.merge.markers import Combined, commit_with_markers, fast_forward, files_with_new_markers
+from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import listing, tail
 
 # Git too puts the three versions at the top of the working files, under such names.
@@ -52,16 +54,21 @@ class Sides:
 
 
 class Drivers:
-    """Finishes merges in which files wait for a merge driver."""
+    """Finishes merges in which files wait for a merge driver, or for the setting `combine`."""
 
-    def __init__(self, repo: Repository, checks: Checks) -> None:
+    def __init__(self, repo: Repository, checks: Checks, settings: Settings) -> None:
+        self._settings = settings
         self._repo = repo
         self._checks = checks
 
     async def combine(
         self, first: str, second: str, sides: Sides, message: str, resolve: Callable[[Merged], Merged] | None = None
     ) -> Combined:
-        """Do as `markers.combine` does, and run the drivers too. Between markers, `first` comes first."""
+        """Return a commit that holds both `first` and `second`, even if they conflict.
+
+        Each conflict leaves markers, so the commit cannot land until someone has dealt with it. Between markers,
+        `first` comes first.
+        """
         if later := await run_sync(fast_forward, self._repo, first, second):
             return Combined(later)
         merged = await run_sync(self._repo.merge, first, second)
@@ -72,6 +79,9 @@ class Drivers:
 
     async def run(self, merged: Merged, sides: Sides) -> tuple[Merged, tuple[str, ...]]:
         """Return the merge with what its drivers could resolve, and a notice of the changes that they threw away."""
+        if merged.without_drivers:
+            commits = (sides.ours.commit, sides.theirs.commit)
+            merged = await run_sync(keep_both_insertions, self._repo, self._settings, merged, *commits)
         files = merged.for_drivers
         if not files:
             return merged, ()

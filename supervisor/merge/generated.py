@@ -12,10 +12,11 @@ from ramet.supervisor.settings.schema import Generated
 def matching_paths(rules: Iterable[Generated], paths: Iterable[str]) -> list[str]:
     """Return those of `paths` that one of the rules generates."""
     patterns = [pattern for rule in rules for pattern in rule.paths]
-    return [path for path in paths if any(_matches(pattern, path) for pattern in patterns)]
+    return [path for path in paths if any(matches(pattern, path) for pattern in patterns)]
 
 
-def _matches(pattern: str, path: str) -> bool:
+def matches(pattern: str, path: str) -> bool:
+    """Return whether a pattern of the settings `generated` or `combine` matches `path`."""
     if "/" in pattern:
         return globs.matches(pattern.lstrip("/"), path)
     # A pattern without a slash matches a name at any depth.

@@ -41,17 +41,6 @@ class _Line(NamedTuple):
     label: bytes
 
 
-def combine(repo: Repository, ours: str, theirs: str, message: str) -> Combined:
-    """Return a commit that holds both `ours` and `theirs`, even if they conflict.
-
-    Each conflict leaves markers, so the commit cannot land until someone has dealt with it. A file that needs a merge
-    driver is a conflict here. `Drivers.combine` runs the driver.
-    """
-    if later := fast_forward(repo, ours, theirs):
-        return Combined(later)
-    return commit_with_markers(repo, ours, theirs, message, repo.merge(ours, theirs))
-
-
 def fast_forward(repo: Repository, ours: str, theirs: str) -> str | None:
     """Return the one of two commits that already holds the other, if either does."""
     if repo.is_ancestor(ours, theirs):

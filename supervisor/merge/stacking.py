@@ -34,7 +34,7 @@ async def merge_onto(
     """Return a commit that merges the attempt's work into `top`, or why there can be none. No ref is moved."""
     rules = await run_sync(generated.stale_rules, repo, session.settings.generated, attempt, top)
     merged = await run_sync(_merge_trees, repo, rules, top, attempt.tip)
-    merged, notices = await Drivers(repo, checks).run(merged, Sides.of(attempt, top))
+    merged, notices = await Drivers(repo, checks, session.settings).run(merged, Sides.of(attempt, top))
     if not merged.clean:
         summary = f"it conflicts with merged work in {listing(merged.conflicts) or 'the layout of folders'}"
         return Refusal(

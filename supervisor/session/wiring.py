@@ -102,7 +102,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
     repair_turns = RepairTurns(journal)
     scheduler = Scheduler(journal, pacing, repair_turns)
     checks = Checks(journal, repo, workspaces, machine)
-    drivers = Drivers(repo, checks)
+    drivers = Drivers(repo, checks, state.settings)
     lines = Lines(journal, repo)
     queues = Queues(journal, repo, checks, lines, scheduler.start_job, scheduler.is_coming)
     board = StatusBoard(state, admission, queues, scheduler.is_driven)

@@ -148,6 +148,14 @@ class Settings(Struct, frozen=True, kw_only=True):
             doc="These files are [made again](merging.md#generated-files) instead of being merged.", trust=Trust.NEVER
         ),
     ] = ()
+    combine: Annotated[
+        Names | None,
+        Setting(
+            doc="In these files, lines that two sides insert at one place are [both kept](merging.md#changelogs).",
+            trust=Trust.NEVER,
+            default_means="changelogs and lists of authors",
+        ),
+    ] = None
     branch: Annotated[
         Name | None,
         Setting(
