@@ -6,7 +6,8 @@ import click
 
 from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of
 from ramet.supervisor.cli.options import attempt_option, json_option, session_option
-from ramet.supervisor.cli.printing import report_tasks
+from ramet.supervisor.cli.printing import print_aside, report_tasks
+from ramet.supervisor.errors import Exit
 
 if TYPE_CHECKING:
     from ramet.supervisor.control.protocol import Decision
@@ -23,10 +24,17 @@ def run_decision(folder: "SessionFolder", request: "Decision", as_json: bool) ->
     return _report(state, tasks, as_json)
 
 
-def _report(session: "Session", tasks: list["Task"], as_json: bool) -> int:
+def _report(session: "Session", tasks: list["Task"], as_json: bool, problem: str | None = None) -> int:
+    """Print how the tasks stand, and return the exit code. A `problem` is a failure even if they have all landed."""
+    from ramet.supervisor.client.outcomes import exit_code
     from ramet.supervisor.views.summary import next_command
 
-    code = report_tasks(session, tasks, as_json)
+    code = exit_code(session, tasks)
+    if problem and code == Exit.OK:
+        code = Exit.INCOMPLETE
+    report_tasks(session, tasks, as_json, code)
+    if problem:
+        print_aside(problem)
     if not as_json and session.stop:
         click.echo(f"Next: {next_command(session, None)}", err=True)
     return code
@@ -67,7 +75,8 @@ def discard(tasks: tuple[str, ...], session: str | None, as_json: bool) -> int:
 def sync(revision: str, session: str | None, as_json: bool) -> int:
     """Bring your new commits into the result, through the check."""
     from ramet.supervisor.client.delivery import sync_revision
+    from ramet.supervisor.client.outcomes import still_red
 
     folder = chosen_session(session)
     state, tasks = sync_revision(current_repository(), folder, revision)
-    return _report(state, tasks, as_json)
+    return _report(state, tasks, as_json, still_red(state))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ramet.supervisor.errors import Exit
+from ramet.supervisor.log.events import ROOT
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import count, listing, one_line, plain
@@ -26,6 +27,14 @@ def exit_code(session: Session, tasks: Sequence[Task]) -> int:
     if at_rest(session, tasks) or any(status.hint(session, task) for task in tasks):
         return Exit.PAUSED
     return session.exit
+
+
+def still_red(session: Session) -> str | None:
+    """Say that the check fails on the root line, if it does. A sync has then brought nothing into the result."""
+    root = session.lines.get(ROOT)
+    if root is None or root.green is not False:
+        return None
+    return f"There is no result yet: {status.undelivered(session)}"
 
 
 def describe_tasks(session: Session, tasks: Sequence[Task]) -> list[str]:

@@ -34,6 +34,7 @@ class TaskStatus:
     cause: str | None = None
     hint: str | None = None
     remarks: str | None = None
+    failed_tests: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +50,8 @@ class Summary:
     verified: bool
     tasks: tuple[TaskStatus, ...]
     usage: Usage
+    known_failures: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +81,7 @@ def task_status(session: Session, task: Task, *, live: bool) -> TaskStatus:
         cause=row["cause"],
         hint=row["hint"],
         remarks=row["remarks"],
+        failed_tests=tuple(row["failed_tests"]),
         usage=Usage(**row["usage"]),
     )
 
@@ -95,6 +99,8 @@ def session_summary(session: Session) -> Summary:
         branch=row["branch"],
         commit=row["commit"],
         verified=row["verified"],
+        known_failures=tuple(row["known_failures"]),
+        flaky=tuple(row["flaky"]),
         tasks=tuple(task_status(session, task, live=False) for task in session.tasks.values()),
         usage=Usage(**row["usage"]),
     )

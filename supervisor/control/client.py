@@ -47,6 +47,14 @@ def call(folder: SessionFolder, request: protocol.Request, timeout: float | None
     raise RametError(response.error)
 
 
+def queued_work(folder: SessionFolder, timeout: float) -> protocol.QueuedWork:
+    """Return what is in the session's merge queues. That is nothing if its supervisor is gone, or too old to say."""
+    try:
+        return msgspec.convert(call(folder, protocol.QueueStatus(), timeout), protocol.QueuedWork)
+    except RametError:
+        return protocol.QueuedWork()
+
+
 def _exchange(path: Path, line: bytes, wait: Wait) -> bytes:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(LOOK_SECONDS)

@@ -128,8 +128,14 @@ class Status(_Request, frozen=True):
     """Ask for the activity of every unfinished task."""
 
 
+class QueueStatus(_Request, frozen=True):
+    """Ask which tasks are in the merge queues."""
+
+
 Decision = Cancel | Merge | Discard | Sync | Reopen | PinGoal  # these also work on a session that is not running
-Request = Send | Spawn | Answer | Shell | Peek | Halt | Compact | Change | Close | Watch | Status | Decision
+Request = (
+    Send | Spawn | Answer | Shell | Peek | Halt | Compact | Change | Close | Watch | Status | QueueStatus | Decision
+)
 
 
 class Activity(Struct, frozen=True):
@@ -138,6 +144,14 @@ class Activity(Struct, frozen=True):
     step: str | None
     pids: tuple[int, ...]
     said: str = ""  # the reply that is arriving. Only `Watch` gets it
+
+
+class QueuedWork(Struct, frozen=True):
+    """The ids of the tasks in the merge queues. Each is in one of the three lists."""
+
+    under_check: tuple[str, ...] = ()
+    suspects: tuple[str, ...] = ()  # a run failed, and one of these may be the reason
+    waiting: tuple[str, ...] = ()
 
 
 class Response(Struct, frozen=True):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from ramet.supervisor.control.protocol import QueuedWork
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
@@ -65,6 +66,15 @@ class StatusBoard:
         if task.state in (State.QUEUED, State.PAUSED):
             return "a free slot"
         return None
+
+    def queued_work(self) -> QueuedWork:
+        """Return the tasks in the queues of all lines."""
+        lines = self._queues.progress()
+        return QueuedWork(
+            under_check=tuple(task.id for line in lines for task in line.under_check),
+            suspects=tuple(task.id for line in lines for task in line.suspects),
+            waiting=tuple(task.id for line in lines for task in line.waiting),
+        )
 
     def _step_of_run(self, run: Run) -> str:
         starting = run.worktree.workspace.sandbox is None and run.attempt.state is State.RUNNING

@@ -96,7 +96,7 @@ class ControlServer:
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
             return p.Response(error=f"The session does not understand this request ({error}).", exit=Exit.BAD_INPUT)
         try:
-            if not isinstance(request, p.Status | p.Watch):
+            if not isinstance(request, p.Status | p.QueueStatus | p.Watch):
                 await self._scheduler.begun.wait()
             return p.Response(await self._carry_out(request))
         except Exception as error:
@@ -107,6 +107,8 @@ class ControlServer:
         match request:
             case p.Status():
                 return {task.id: self._activity(task) for task in self._state.tasks.values() if not task.ending}
+            case p.QueueStatus():
+                return self._board.queued_work()
             case p.Watch():
                 self._presence.seen()
                 return {name: self._activity(self._state.task(name), said=True) for name in request.tasks}

@@ -7,7 +7,7 @@ from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import one_line
 from ramet.supervisor.ui.fleet_order import shown_state
 from ramet.supervisor.ui.link import Link
-from ramet.supervisor.views import status, tables
+from ramet.supervisor.views import queue, status, tables
 
 _IN_COPIES = (
     "A lead agent splits the job, and each child works in a sandboxed copy.\nYour own files change only when "
@@ -31,6 +31,15 @@ def heading(link: Link) -> str:
             parts.append(tables.tally(states))
     parts.append(link.worker_name)
     return "  ".join(part for part in parts if part)
+
+
+def queue_line(link: Link) -> Text | None:
+    """Return the line on the merge queue, which is shown while a check keeps work waiting."""
+    row = link.queue
+    if row is None or not link.settings.check:
+        return None
+    brief = queue.in_brief(row)
+    return Text(brief, "dim") if brief else None
 
 
 def greeting(link: Link) -> Text:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
@@ -20,7 +20,7 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.text import count, listing, one_line, plain, tail
 from ramet.supervisor.ui.dialogs import Dialog
 from ramet.supervisor.ui.link import Link
-from ramet.supervisor.views import status
+from ramet.supervisor.views import queue, status
 
 _LOADING = Text("\u2026", "dim")
 _KEYS = {
@@ -73,7 +73,7 @@ class GitPanel(Dialog[str]):
     def _draw(self) -> None:
         sections = {"Result": self._result, "Your checkout": self._checkout}
         if session := self._link.state:
-            sections["Merge queue"] = _describe_queue(session)
+            sections["Merge queue"] = _describe_queue(session, self._link.queue)
             sections["Latest check"] = _describe_checks(session, self._link.live)
         parts: list[RenderableType] = []
         for heading, text in sections.items():
@@ -101,11 +101,14 @@ def _describe_result(repo: Repository, session: Session) -> Text:
     return Text.assemble(plain(f"{branch}: {stat}.{applied}\n"), (plain(log), "dim"))
 
 
-def _describe_queue(session: Session) -> Text:
-    lines = []
+def _describe_queue(session: Session, row: dict[str, Any] | None) -> Text:
+    lines = queue.describe(row) if row else []
+    in_queue = {*row["under_check"], *row["suspects"], *row["waiting"]} if row else set()
+    others = [task for task in session.unfinished if task.id not in in_queue]
     for label, state in (("Merging", State.MERGING), ("Held for you", State.REVIEW)):
-        if names := [one_line(task.id, 40) for task in session.unfinished if task.state is state]:
+        if names := [one_line(task.id, 40) for task in others if task.state is state]:
             lines.append(f"{label}: {listing(names, 12)}")
+    lines += status.notes_on_tests(session)
     return Text("\n".join(lines)) if lines else Text("Empty.", "dim")
 
 
@@ -125,12 +128,18 @@ def _describe_checks(session: Session, live: bool) -> Text:
 def _describe_check(check: Check, live: bool) -> Text:
     result = check.finished
     if result is None:
-        verdict = ("running" if live else "stopped", "cyan")
+        verdict = ("running" if live and check.running else "stopped", "cyan")
+    elif result.passed and check.started.skipped:
+        verdict = (f"passed, apart from {count(len(check.started.skipped), 'known failure')},", "green")
     elif result.passed:
         verdict = ("passed", "green")
     else:
         verdict = ("failed", "red")
     text = Text.assemble(verdict, f" on {check.started.commit[:7]}: {one_line(check.started.command, 200)}\n")
+    if check.started.only:
+        text.append(f"Only these tests: {status.name_tests(check.started.only)}\n")
+    if result and result.failed:
+        text.append(f"Failed tests: {status.name_tests([test.name for test in result.failed])}\n")
     if result:
         text.append(plain(tail(result.output, 100)), "dim")
     return text

@@ -1,5 +1,6 @@
 """The interface's link to the session that it shows, if there is one yet."""
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,7 +11,7 @@ from ramet.supervisor.agents import requirements
 from ramet.supervisor.approvals import saved
 from ramet.supervisor.client import jobs, processes
 from ramet.supervisor.control import protocol as p
-from ramet.supervisor.control.client import call
+from ramet.supervisor.control.client import call, queued_work
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -22,6 +23,7 @@ from ramet.supervisor.settings.load import load_settings
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import one_line
 from ramet.supervisor.ui.chat_entries import Entry, remark
+from ramet.supervisor.views import queue
 
 _WATCH_SECONDS = 5
 
@@ -39,6 +41,7 @@ class Link:
         self.folder = folder
         self.remarks: list[Entry] = []  # what the lead's chat says about the session
         self.activities: dict[str, p.Activity] = {}
+        self._queued = p.QueuedWork()
         self.revision = 0  # it grows whenever the state, the settings or `live` change
         self._initial_settings = settings
         self._flags = dict(flags)  # for a session that is yet to start
@@ -61,6 +64,13 @@ class Link:
     @property
     def waiting_approvals(self) -> list[Approval]:
         return self.state.waiting_approvals if self.state else []
+
+    @property
+    def queue(self) -> dict[str, Any] | None:
+        """The merge queue as of the last `watch`, or None if the session is not running."""
+        if self.state is None or not self.live:
+            return None
+        return queue.row(self.state, self._queued, time.time())
 
     @property
     def settings(self) -> Settings:
@@ -112,11 +122,14 @@ class Link:
         return notices
 
     def watch(self, names: Sequence[str]) -> None:
-        """Fetch what these tasks are doing right now. This also tells the session that a person is present."""
+        """Fetch what these tasks and the merge queue are doing. This also says that a person is present."""
         found = {}
+        queued = p.QueuedWork()
         if self.folder and self.live:
             with suppress(RametError, OSError):
                 found = call(self.folder, p.Watch(tuple(names)), timeout=_WATCH_SECONDS)
+                queued = queued_work(self.folder, _WATCH_SECONDS)
+        self._queued = queued
         self.activities = msgspec.convert(found, dict[str, p.Activity])
 
     def call(self, request: p.Request) -> Any:

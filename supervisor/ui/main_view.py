@@ -60,6 +60,7 @@ class MainView:
         self._filter_row = Horizontal(Static("Filter"), self.filter, id="filtering")
         self._heading = _Bar(id="heading")
         self._columns = _Bar(id="columns")
+        self._queue = _Bar(id="queue")
         self._title = _Bar(id="title")
         self._approval = _Bar(id="approval")
         self._news = _Bar(id="news")
@@ -74,6 +75,7 @@ class MainView:
         yield self._filter_row
         yield self._columns
         yield self.fleet
+        yield self._queue
         yield self._title
         yield self.chat
         yield self.diff
@@ -196,6 +198,7 @@ class MainView:
 
     def _draw_bars(self) -> None:
         self._columns.show(self.fleet.heading() if self.fleet.display else None)
+        self._queue.show(bars.queue_line(self._link))
         self._draw_title()
         waiting = self._link.waiting_approvals
         self._approval.show(approvals.banner(waiting) if waiting else None, made_from=waiting)

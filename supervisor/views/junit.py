@@ -1,6 +1,7 @@
 """The report that `--junit` writes, with a test case for each task."""
 
 import re
+from collections.abc import Mapping, Sequence
 from xml.etree import ElementTree
 
 from ramet.supervisor.log.model import Session
@@ -15,6 +16,7 @@ def junit(session: Session) -> bytes:
     """Return a stopped session as JUnit XML."""
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name=_safe_text(session.start.title), id=session.id)
+    _add_properties(suite, {"known_failure": session.known_failures, "flaky": session.flaky})
     for task in session.tasks.values():
         _add_task(suite, session, task)
 
@@ -25,7 +27,7 @@ def junit(session: Session) -> bytes:
         _add_outcome(case, "error", status.status(session, live=False), problems[0])
 
     totals = {
-        "tests": str(len(suite)),
+        "tests": str(len(suite.findall("testcase"))),
         "failures": _count(suite, "failure"),
         "errors": _count(suite, "error"),
         "time": f"{session.updated - session.started:.3f}",
@@ -36,11 +38,23 @@ def junit(session: Session) -> bytes:
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
 
 
+def _add_properties(suite: ElementTree.Element, values_by_name: Mapping[str, Sequence[str]]) -> None:
+    """Add a property for each value. Without any, the element that holds them is left out."""
+    if not any(values_by_name.values()):
+        return
+    properties = ElementTree.SubElement(suite, "properties")
+    for name, values in values_by_name.items():
+        for value in values:
+            ElementTree.SubElement(properties, "property", name=name, value=_safe_text(value))
+
+
 def _add_task(suite: ElementTree.Element, session: Session, task: Task) -> None:
     seconds = task.seconds(session.updated) or 0
     case = ElementTree.SubElement(suite, "testcase", name=_safe_text(task.id), classname="ramet", time=f"{seconds:.3f}")
     if tag := _outcome_tag(task):
         reason = status.shown_reason(session, task, live=False) or ""
+        if tests := status.failed_tests(task):
+            reason += "\n\nFailed tests:\n" + "\n".join(tests)
         _add_outcome(case, tag, status.shown_state(task, live=False), reason)
     if task.report:
         ElementTree.SubElement(case, "system-out").text = _safe_text(task.report)

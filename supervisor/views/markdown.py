@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.redact import without_secrets
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.text import clipped, one_line, plain
+from ramet.supervisor.text import clipped, listing, one_line, plain
 from ramet.supervisor.views import permissions, status, tables
 
 _MAX_ROWS = 200
 _MAX_FLAGGED_PATHS = 20
+_MAX_TESTS = 20
 _BYTES_FOR_LAST_NOTE = 100
 
 
@@ -28,6 +29,10 @@ def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room
     if flagged:
         paths = ", ".join(code(path) for path in flagged[:_MAX_FLAGGED_PATHS])
         parts.append(f"These files can act outside any sandbox, so read them first: {paths}")
+    if session.known_failures:
+        parts.append(f"Known failures, which fail on the base too: {_tests(session.known_failures)}")
+    if session.flaky:
+        parts.append(f"Flaky tests, which both failed and passed on one tree: {_tests(session.flaky)}")
     if len(tasks) > 1:
         parts.append(_table(ordered[:_MAX_ROWS]))
 
@@ -45,7 +50,9 @@ def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room
 def signature(session: Session) -> str:
     """Return the paragraph with which a pull request begins."""
     check = session.settings.check
-    checked = f"{code(check)} passed on it." if check else "No check was configured, so it is untested."
+    checked = "No check was configured, so it is untested."
+    if check:
+        checked = f"{code(check)} passed on it{status.apart_from_known_failures(session)}."
     return f"Made by Ramet, in session {session.id}. {checked}"
 
 
@@ -56,6 +63,10 @@ def code(text: str) -> str:
         return f"`{line}`"
     fence = _fence(line, shortest=1)
     return f"{fence} {line} {fence}"
+
+
+def _tests(names: Sequence[str]) -> str:
+    return listing([code(name) for name in names], _MAX_TESTS)
 
 
 def _paragraph_bytes(paragraph: str) -> int:
@@ -79,6 +90,7 @@ def _section(session: Session, task: Task, with_state: bool) -> str:
     texts = {
         "Asked": task.spec.objective,
         "Reason": status.shown_reason(session, task, live=False) if with_state else None,
+        "Failed tests": "\n".join(status.failed_tests(task)),
         "Pull request": task.pull_request.url if task.pull_request else None,
         "Result": task.report,
         "The reviewer's remarks": task.attempt.remarks if task.attempt else None,

@@ -8,14 +8,14 @@ import msgspec
 from rich.text import Text
 
 from ramet.supervisor.control import protocol
-from ramet.supervisor.control.client import NotRunning, call
+from ramet.supervisor.control.client import NotRunning, call, queued_work
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.settings.choice import BUILT_IN
 from ramet.supervisor.text import one_line, size, span
-from ramet.supervisor.views import permissions, rows, status, tables
+from ramet.supervisor.views import permissions, queue, rows, status, tables
 from ramet.supervisor.views.processes import ProcessTable
 
 
@@ -24,9 +24,11 @@ def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
     live = folder.is_live()
     session = folder.read()
     activities: dict[str, protocol.Activity] = {}
+    queued = protocol.QueuedWork()
     if live:
         with suppress(NotRunning):
             activities = msgspec.convert(call(folder, protocol.Status(), timeout=5), dict[str, protocol.Activity])
+            queued = queued_work(folder, timeout=5)
     processes = ProcessTable() if activities else None
     now = time.time() if live else session.updated
     tasks = []
@@ -54,12 +56,13 @@ def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
         **rows.result(session),
         "tasks": tasks,
         "approvals": [permissions.row(approval) for approval in session.waiting_approvals],
+        "queue": queue.row(session, queued, now) if live else None,
         **rows.session_totals(session, live),
     }
 
 
 def print_report(session: Session, data: dict[str, Any]) -> None:
-    """Print what `report` returned, as a heading, a table and the approvals that wait."""
+    """Print what `report` returned, as a heading, a table, the merge queue and the approvals that wait."""
     running = data["status"] == "running"
     rows_by_id = {row["id"]: row for row in data["tasks"]}
     table = tables.Table("TASK", "STATE", "TIME", "CPU", "MEMORY", "COST", "NODE", "WAITING ON" if running else "NOTE")
@@ -81,6 +84,13 @@ def print_report(session: Session, data: dict[str, Any]) -> None:
     console = tables.console()
     console.print(Text(heading, "bold"), soft_wrap=True)
     tables.show(console, table)
+    queue_lines = queue.describe(data["queue"]) if data["queue"] else []
+    if queue_lines:
+        console.print(Text("\nMerge queue", "bold"))
+        for line in queue_lines:
+            console.print(Text(f"  {line}"), soft_wrap=True)
+    for note in status.notes_on_tests(session):
+        console.print(Text(note, "yellow"), soft_wrap=True)
     for approval in session.waiting_approvals:
         console.print(Text(f"\n{permissions.describe(session, approval)}", "yellow"), soft_wrap=True)
 

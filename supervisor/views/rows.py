@@ -9,7 +9,7 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.settings.choice import choose
 from ramet.supervisor.views import causes, permissions
-from ramet.supervisor.views.status import observer_state, problems, shown_reason, shown_state
+from ramet.supervisor.views.status import failed_tests, observer_state, problems, shown_reason, shown_state
 
 
 def usage(used: e.Usage) -> dict[str, Any]:
@@ -60,6 +60,7 @@ def task_row(session: Session, task: Task, live: bool) -> dict[str, Any]:
         "result": task.report,
         "reason": shown_reason(session, task, live),
         "cause": causes.cause(session, task),
+        "failed_tests": list(failed_tests(task)),
         "hint": causes.next_step(session, task, live),
         "remarks": attempt_with_work.remarks if attempt_with_work else None,
         "denied": permissions.denied(task),
@@ -94,8 +95,12 @@ def goal(session: Session) -> dict[str, Any] | None:
 
 
 def session_totals(session: Session, live: bool) -> dict[str, Any]:
-    """Return the fields that `ps` and the summary share: the usage, and the observers and the goal if there are any."""
-    totals: dict[str, Any] = {"usage": usage(session.usage)}
+    """Return the fields that `ps` and the summary share. The observers and the goal are there only if there are any."""
+    totals: dict[str, Any] = {
+        "usage": usage(session.usage),
+        "known_failures": list(session.known_failures),
+        "flaky": list(session.flaky),
+    }
     if session.observers:
         totals["observers"] = [_observer_row(observer, live) for observer in session.observers.values()]
     if session.goal:

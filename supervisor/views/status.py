@@ -3,6 +3,7 @@
 Where a function takes `live`, it says whether a supervisor is running the session now.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ramet.supervisor.errors import Exit
@@ -10,7 +11,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import FINAL, LANDED, NOT_LANDED, REPAIRS, WITH_WORKER, Again, State
 from ramet.supervisor.log.task import Attempt, Task
-from ramet.supervisor.text import argument, count, dollars, listing
+from ramet.supervisor.text import argument, count, dollars, listing, one_line
 
 _NEED_A_SUPERVISOR = (*WITH_WORKER, State.MERGING)
 _ENDED_WITHOUT_LANDING = FINAL - LANDED
@@ -138,6 +139,53 @@ def observer_note(observer: Task) -> str:
     return count(answered, _OBSERVER_ANSWERS[observer.observer])
 
 
+def failed_tests(task: Task) -> tuple[str, ...]:
+    """Return the tests for which the task's work was refused. A later attempt starts with none."""
+    return task.attempt.failed_tests if task.attempt else ()
+
+
+def name_tests(tests: Sequence[str], most: int = 10) -> str:
+    """Return the first of the tests' names, in one line."""
+    return listing([one_line(name, 200) for name in tests], most)
+
+
+def apart_from_known_failures(session: Session) -> str:
+    """Return the words that must follow any claim that the check passed. They are empty if it passed outright."""
+    if not session.known_failures:
+        return ""
+    return f", apart from {count(len(session.known_failures), 'known failure')}"
+
+
+def notes_on_tests(session: Session) -> list[str]:
+    """Return a line that names the known failures and one that names the flaky tests, where there are any."""
+    notes = []
+    if session.known_failures:
+        notes.append(f"Known failures, which fail on the base too: {name_tests(session.known_failures)}")
+    if session.flaky:
+        notes.append(f"Flaky tests, which both failed and passed on one tree: {name_tests(session.flaky)}")
+    return notes
+
+
+def red_only_for_known_failures(session: Session) -> bool:
+    """Return whether the result is kept back by nothing but tests that fail on the base too."""
+    root = session.lines.get(e.ROOT)
+    return root is not None and root.green is False and bool(root.known_failures)
+
+
+def allowing_known_failures(session: Session) -> str:
+    """Return the command that lets the result through in spite of the known failures."""
+    return f"ramet resume --known-failures allow --session {session.id}"
+
+
+def _held_back_by_known_failures(session: Session) -> str:
+    known = session.known_failures
+    parts = [f"the check fails, but only for {count(len(known), 'known failure')} of the base ({name_tests(known, 5)})"]
+    if session.merged_anything:
+        parts.append(f"what was merged is at {session.line_ref(e.ROOT)}")
+    parts.append(f"to accept that, run `{allowing_known_failures(session)}`")
+    return "; ".join(parts)
+
+
 def undelivered(session: Session) -> str | None:
     """Say why the result branch does not hold what was merged, if it does not."""
     root = session.lines.get(e.ROOT)
@@ -145,6 +193,8 @@ def undelivered(session: Session) -> str | None:
         return None
     if session.start.in_place:
         return "the check fails on the folder"
+    if red_only_for_known_failures(session):
+        return _held_back_by_known_failures(session)
     if not root.green and not session.merged_anything:
         return "the check fails on the base, and nothing was merged"
     cause = f"the branch {session.start.branch} could not be moved" if root.green else "the check fails on the result"

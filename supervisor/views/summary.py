@@ -29,13 +29,20 @@ def print_summary(console: Console, session: Session, applied: Applied | None) -
         sentence = problem[0].upper() + problem[1:].rstrip(".") + "."
         _say(console, sentence, "yellow")
     if session.has_result and session.delivered:
-        checked = "The check passed on it." if session.settings.check else "No check was configured, so it is untested."
-        _say(console, f"The result is on {session.start.branch}. {checked}")
+        _say(console, f"The result is on {session.start.branch}. {_how_it_was_checked(session)}")
+    for note in status.notes_on_tests(session):
+        _say(console, note, "yellow")
     if session.start.in_place:
         _say(console, f"The work is in {session.start.repository}.")
     if applied:
         _say(console, describe_applied(applied))
     _say(console, f"Next: {next_command(session, applied)}", "bold")
+
+
+def _how_it_was_checked(session: Session) -> str:
+    if not session.settings.check:
+        return "No check was configured, so it is untested."
+    return f"The check passed on it{status.apart_from_known_failures(session)}."
 
 
 def describe_goal(session: Session) -> str:
@@ -72,6 +79,8 @@ def next_command(session: Session, applied: Applied | None) -> str:
         return " ".join([f"ramet resume {session_flag}", *budget_flags])
     if session.has_result:
         return f"ramet apply {session_flag}"
+    if session.merged_anything and status.red_only_for_known_failures(session):
+        return status.allowing_known_failures(session)
     for task in session.tasks.values():
         if task.state in NOT_LANDED:
             return f"ramet logs {session_flag} {argument(task.id)}"
@@ -149,6 +158,8 @@ def _recovery_details(session: Session, task: Task) -> str | None:
         reason = status.shown_reason(session, task, live=False) or ""
         first_line, *other_lines = reason.split("\n")
         lines += [first_line, *other_lines[-12:]]
+    if tests := status.failed_tests(task):
+        lines.append(f"Failed tests: {status.name_tests(tests)}")
     if task.state not in (*LANDED, State.PAUSED) and attempt.commit:
         lines.append(f"Its work is saved at {session.attempt_ref(attempt)}.")
     if lines and (next_step := causes.next_step(session, task, live=False)):

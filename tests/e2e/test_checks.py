@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.project import marker, processes_with
+from support.project import marker, processes_with, until
 
 
 def test_the_check_gates_each_merge(project):
@@ -34,6 +34,40 @@ def test_a_red_base_blames_no_child_and_makes_no_branch(project):
     assert project.files(line) == {"a"}
     assert project.git("branch", "--list", "ramet/*") == ""
     assert project.ramet("apply").code == 1
+
+
+@pytest.mark.slow
+def test_a_sync_fails_until_it_makes_a_red_line_green(project):
+    project.batch({"a": "touch a"}, check="ls mended")
+    project.commit({"unrelated": ""})
+    in_vain = project.ramet("sync", "--json")
+    assert in_vain.code == 1
+    assert in_vain.json["ok"] is False
+    assert "the check fails on the result" in in_vain.err
+    assert project.ramet("sync").code == 1
+    project.commit({"mended": ""})
+    assert project.ramet("sync").code == 0
+
+
+@pytest.mark.slow
+def test_ps_shows_what_is_under_check_and_what_waits(project):
+    tasks = {"first": "touch first", "second": "hold second; touch second"}
+    running = project.start_batch(tasks, check="if [ -e first ]; then hold check; fi", check_jobs=1, merge_window=0.1)
+    running.reach("first", "merging")
+
+    def queue():
+        return project.ramet("ps", "--json").json["queue"]
+
+    until(lambda: any(run["seconds_left"] is not None for run in queue()["runs"]), "a run after the base's")
+    project.release("second")
+    until(lambda: queue()["waiting"] == ["second"], "the second task to wait")
+    assert queue()["under_check"] == ["first"]
+    shown = project.ramet("ps").out
+    assert "Running: 1 full run (" in shown
+    assert "Under check: first\n  Waiting: second" in shown
+    project.release("check")
+    assert running.finish().code == 0
+    assert queue() is None
 
 
 def test_a_red_line_stays_green_once_it_is_mended(project):

@@ -45,7 +45,8 @@ def sync(context: Context, rest: str) -> None:
     revision = parse_options(rest, [click.Argument(["revision"], default="HEAD")])["revision"]
 
     def work() -> str:
-        return report_decision(delivery.sync_in_subprocess(context.link.repo, folder, revision))
+        session, tasks = delivery.sync_in_subprocess(context.link.repo, folder, revision)
+        return report_decision((session, tasks), outcomes.still_red(session))
 
     context.background.at_once("Syncing", work)
 

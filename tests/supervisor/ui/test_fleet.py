@@ -223,3 +223,16 @@ def test_a_session_that_cannot_be_read_does_not_hide_the_others(preside, project
         await you.sees(f"{broken} unreadable", f"{sound} succeeded")
 
     preside(scenario, model="stand-in")
+
+
+def test_the_queue_is_shown_while_a_check_runs(project, model, preside):
+    async def scenario(you):
+        await you.enter("/spawn !touch a")
+        await you.sees("Queue: 1 under check; 1 full run")
+        await you.press("ctrl+g")
+        await you.sees("Under check: ")
+        await you.press("escape")
+        project.release("check")
+        await you.sees("1 merged", no="Queue:")
+
+    preside(scenario, check="if [ -e a ]; then hold check; fi")

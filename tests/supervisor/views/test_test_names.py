@@ -1,0 +1,137 @@
+"""Known failures, flaky tests, failed tests and the queue in each view, on sessions that are folded in memory."""
+
+import io
+from xml.etree import ElementTree
+
+from rich.console import Console
+
+from ramet.supervisor.client.results import session_summary
+from ramet.supervisor.control.protocol import QueuedWork
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.fold import fold
+from ramet.supervisor.log.records import Entry
+from ramet.supervisor.log.states import State
+from ramet.supervisor.settings.schema import Settings, TaskSpec
+from ramet.supervisor.views import markdown, queue, rows
+from ramet.supervisor.views.junit import junit
+from ramet.supervisor.views.summary import print_summary
+from support.records import first_record
+
+ODD_NAME = "test_old[@all `x` \x1b[31m]"
+
+
+def session_of(timed_events):
+    tasks = tuple(e.TaskAdded(TaskSpec(id=name, command="true")) for name in ("good", "bad"))
+    start = first_record(tasks=tasks, settings=Settings(check="pytest"))
+    started = [start, e.AttemptStarted(1, "good", "base", "base"), e.AttemptStarted(2, "bad", "base", "base")]
+    started += [e.AttemptMoved(1, State.MERGING), e.AttemptMoved(2, State.MERGING)]
+    timed = [*((0, event) for event in started), *timed_events]
+    return fold(Entry(seq=seq, time=float(time), event=event) for seq, (time, event) in enumerate(timed, 1))
+
+
+def on_a_partly_red_base(*, allowed):
+    events = [
+        e.FlakyTestsFound(("test_moody",)),
+        e.LineMoved(e.ROOT, None, "tip", allowed, (1,), known_failures=(ODD_NAME, "test_older")),
+        e.AttemptMoved(1, State.MERGED),
+        e.TaskEnded("good", State.MERGED),
+        e.AttemptMoved(2, State.REJECTED, "the check fails", failed_tests=("test_new",)),
+        e.TaskEnded("bad", State.REJECTED, "the check fails"),
+    ]
+    if allowed:
+        events.append(e.BranchMoved(None, "tip"))
+    return session_of((1, event) for event in [*events, e.SessionStopped(1)])
+
+
+def printed_summary(session):
+    output = io.StringIO()
+    print_summary(Console(file=output, width=200), session, None)
+    return output.getvalue()
+
+
+def test_the_json_and_the_python_api_name_the_tests():
+    session = on_a_partly_red_base(allowed=True)
+    summary = rows.summary(session)
+    assert summary["known_failures"] == [ODD_NAME, "test_older"]
+    assert summary["flaky"] == ["test_moody"]
+    assert [row["failed_tests"] for row in summary["tasks"]] == [[], ["test_new"]]
+    result = session_summary(session)
+    assert result.known_failures == (ODD_NAME, "test_older")
+    assert result.flaky == ("test_moody",)
+    assert result.tasks[1].failed_tests == ("test_new",)
+
+
+def test_a_pass_with_known_failures_is_never_called_simply_a_pass():
+    session = on_a_partly_red_base(allowed=True)
+    text = printed_summary(session)
+    assert "The check passed on it, apart from 2 known failures." in text
+    assert "test_older" in text
+    assert "test_moody" in text
+    assert "Failed tests: test_new" in text
+    assert "\x1b" not in text
+    assert markdown.signature(session).endswith("passed on it, apart from 2 known failures.")
+
+
+def test_a_line_that_is_red_only_for_known_tests_names_them_and_the_way_on():
+    session = on_a_partly_red_base(allowed=False)
+    reason = rows.summary(session)["reason"]
+    assert "test_older" in reason
+    assert "`ramet resume --known-failures allow --session s`" in reason
+    text = printed_summary(session)
+    assert "passed on it" not in text
+    assert text.endswith("Next: ramet resume --known-failures allow --session s\n")
+
+
+def test_names_are_code_in_markdown():
+    session = on_a_partly_red_base(allowed=True)
+    report = markdown.report(session, list(session.tasks.values()), [], 10_000)
+    assert "base too: `` test_old[@all `x` " in report
+    assert "one tree: `test_moody`" in report
+    assert "Failed tests:\n\n```text\ntest_new\n```" in report
+
+
+def test_junit_has_the_names_and_still_counts_only_tasks():
+    suite = ElementTree.fromstring(junit(on_a_partly_red_base(allowed=True))).find("testsuite")
+    properties = [(found.get("name"), found.get("value")) for found in suite.findall("properties/property")]
+    assert properties[1:] == [("known_failure", "test_older"), ("flaky", "test_moody")]
+    assert suite.get("tests") == "2"
+    assert suite.find("testcase/failure").text.endswith("Failed tests:\ntest_new")
+
+
+def run(number, purpose="merge", **fields):
+    return e.CheckStarted(number, "pytest", "commit", "tree", purpose, **fields)
+
+
+def test_the_time_left_follows_from_the_last_full_run_alone():
+    session = session_of(
+        [
+            (0, run(1)),
+            (600, e.CheckFinished(1, True, "")),
+            (600, run(2, "subset")),
+            (605, e.CheckFinished(2, False, "")),
+            (605, run(3)),
+            (606, e.CheckCancelled(3)),
+            (610, run(4, stacking=e.Stacking(e.ROOT, "base", (1,)))),
+            (610, run(5, "subset", only=("test_new",))),
+            (610, run(6, "task")),
+        ]
+    )
+    work = QueuedWork(under_check=("good",), suspects=("bad",))
+    row = queue.row(session, work, now=710)
+    assert row["seconds_left"] == 500
+    assert [(one["kind"], one["tasks"], one["tests"]) for one in row["runs"]] == [
+        ("full", ["good"], []),
+        ("subset", [], ["test_new"]),
+    ]
+    assert queue.describe(row) == [
+        "Running: 1 full run (about 8m20s left), 1 run of failed tests only",
+        "Under check: good",
+        "Suspects: bad",
+    ]
+    overdue = queue.in_brief(queue.row(session, work, now=2000))
+    assert overdue.startswith("Queue: 1 under check, 1 suspect; 1 full run (longer than the last, which took 10m00s)")
+
+
+def test_no_time_is_promised_before_a_full_run_has_finished():
+    assert queue.describe(queue.row(session_of([(0, run(1))]), QueuedWork(), now=5)) == ["Running: 1 full run"]
+    assert queue.in_brief(queue.row(session_of([]), QueuedWork(), now=5)) is None
