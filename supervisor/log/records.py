@@ -8,8 +8,9 @@ import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_args
 
 import msgspec
 
@@ -87,6 +88,12 @@ def _with_checksum(body: bytes) -> bytes:
 _CHECKSUM_LENGTH = len(_with_checksum(b""))
 
 
+@cache
+def _by_tag(kinds: object) -> dict[str, type[Record]]:
+    """Return the members of a union of records, by the value of their field `type`."""
+    return {kind.__struct_config__.tag: kind for kind in get_args(kinds)}
+
+
 class Reader(Generic[E]):
     """A position in a log that may still be growing. It never goes past a record that is unfinished or bad."""
 
@@ -97,6 +104,7 @@ class Reader(Generic[E]):
         self.seq = 0  # the number of that record
         self.damage: str | None = None
         self._kinds = kinds
+        self._kinds_by_tag = _by_tag(kinds)
         self._previous_offset = 0
 
     def new_entries(self) -> Iterator[Entry[E]]:
@@ -154,7 +162,9 @@ class Reader(Generic[E]):
             self._check_header(header)
             for name in header.blobs:
                 record[name] = json.loads(self._read_blob(str(record.get(name))))
-            return Entry(header.seq, header.time, msgspec.convert(record, self._kinds))
+            # Given the union, msgspec would study all its members anew for each record.
+            kind: Any = self._kinds_by_tag.get(str(record.get("type")), self._kinds)
+            return Entry(header.seq, header.time, msgspec.convert(record, kind))
         except (ValueError, msgspec.ValidationError) as error:
             raise LogError(
                 f"{self._next_record} is not understood ({error}). A newer Ramet may have written it."
