@@ -60,14 +60,23 @@ def _hand_over(fd: int, ports: list[int]) -> None:
 
 def _refuse_host_sockets(spared: list[str]) -> None:
     """Have Landlock refuse every Unix socket made outside the sandbox, even later, except under the `spared` paths."""
-    import ctypes
+    # The Python half of `ctypes` would add a fifth to a worker's start.
+    import _ctypes
 
-    libc = ctypes.CDLL(None, use_errno=True)
+    class Long(_ctypes._SimpleCData):  # type: ignore[type-arg]
+        _type_ = "l"
+
+    class Function(_ctypes.CFuncPtr):
+        _flags_ = _ctypes.FUNCFLAG_CDECL | _ctypes.FUNCFLAG_USE_ERRNO
+        _restype_ = Long
+
+    libc = _ctypes.dlopen(None)  # type: ignore[arg-type]
+    function = Function(_ctypes.dlsym(libc, "syscall"))
 
     def syscall(*arguments: int | bytes) -> int:
-        result: int = libc.syscall(*(ctypes.c_long(value) if isinstance(value, int) else value for value in arguments))
+        result: int = function(*(Long(value) if isinstance(value, int) else value for value in arguments))
         if result < 0:
-            raise OSError(ctypes.get_errno(), "Landlock could not be set up")
+            raise OSError(_ctypes.get_errno(), "Landlock could not be set up")
         return result
 
     def pack_u64(*numbers: int) -> bytes:
