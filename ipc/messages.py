@@ -25,6 +25,7 @@ class Layout(NamedTuple):
     has_overlays: bool  # some folders in the worktree are overlays
     git_settings: list[str]  # as KEY=VALUE. They hold for saving, whatever the child has configured.
     has_attributes: bool  # the user has git attributes outside the repository's files
+    trees: dict[str, str]  # by commit, those that git need not be asked for
 
 
 class Checkout(NamedTuple):

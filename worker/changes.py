@@ -11,6 +11,9 @@ from ramet.worker.git import Git
 
 # Git tries each pathspec on each entry of the index, so past this many it is no faster.
 _MAX_PATHS = 200
+# When git packs, it also compresses each file that it only rereads, as it does all of a tree that is a second old.
+_FILES_WORTH_PACKING = 16
+_BYTES_WORTH_PACKING = 256 << 10
 _GITLINK_MODE = (0o160000).to_bytes(4)
 
 
@@ -91,7 +94,7 @@ def stage_changed(git: Git, paths: list[str] | None) -> bool:
     # Asked for modified files, git looks at all of them, whatever the pathspec.
     which = "--cached" if paths else "--modified"
     list_files = ("--literal-pathspecs", "ls-files", "-z", "-t", which, "--others", "--exclude-standard")
-    listing = git.run(*list_files, "--", *(paths or []))
+    listing = git._replace(packing=False).run(*list_files, "--", *(paths or []))
     if listing.code or listing.errors:
         return False
     rows = os.fsdecode(listing.out).split("\0")[:-1]
@@ -101,10 +104,23 @@ def stage_changed(git: Git, paths: list[str] | None) -> bool:
     new = [row[2:] for row in rows if row.startswith("? ") and not row.endswith("/")]
     if len(tracked) + len(new) < len(rows) or any(_needs_full_add(path) for path in tracked):
         return False
-    entries = os.fsencode("".join(f"{path}\0" for path in (*tracked, *new)))
+    files = [*tracked, *new]
+    if not _is_worth_packing(files):
+        git = git._replace(packing=False)
+    entries = os.fsencode("".join(f"{path}\0" for path in files))
     answer = git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=entries)
     # For a name that git cannot store, such as `.GIT`, this only warns.
     return answer.code == 0 and "Ignoring path" not in answer.errors
+
+
+def _is_worth_packing(files: list[str]) -> bool:
+    if len(files) >= _FILES_WORTH_PACKING:
+        return True
+    size = 0
+    for path in files:
+        with suppress(OSError):
+            size += os.lstat(path).st_size
+    return size >= _BYTES_WORTH_PACKING
 
 
 def _needs_full_add(path: str) -> bool:

@@ -42,9 +42,9 @@ class Snapshots:
         git = self._git
         if request.make_room:
             self.excluded.remove_ignored()
-        # Only the last snapshot writes a pack, or packs would pile up.
-        with _ScratchIndex(git._replace(packing=request.final)) as scratch:
-            written = self._stage(scratch, request.base)
+        with _ScratchIndex(git) as scratch:
+            # Only the last snapshot writes a pack, or packs would pile up.
+            written = self._stage(scratch._replace(packing=request.final), request.base)
             excluded = self.excluded.unstage(scratch, request.base)
             # A sparse, partial clone lacks the files outside its patterns.
             commit = self._commit(scratch.text("write-tree", "--missing-ok"), request, excluded)
@@ -81,10 +81,13 @@ class Snapshots:
             builds_on_base = git.run("merge-base", "--is-ancestor", base, "HEAD").code == 0
             if not builds_on_base or self.excluded.in_history(excluded, base):
                 head = base
-        if tree == git.text("rev-parse", f"{head}^{{tree}}"):
+        if tree == self._tree_of(head):
             return head
         message = request.message.encode(errors="replace")
         return git.text("commit-tree", "--no-gpg-sign", "-p", head, tree, stdin=message)
+
+    def _tree_of(self, commit: str) -> str:
+        return self._layout.trees.get(commit) or self._git.text("rev-parse", f"{commit}^{{tree}}")
 
     def _send_pack(self, tips: list[str], base: str) -> None:
         def send(data: bytes) -> None:

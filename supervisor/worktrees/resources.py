@@ -144,6 +144,7 @@ class WorkspaceResources:
             has_overlays=self.backend.overlay and bool(self.contents.dependencies),
             git_settings=[f"{key}={value}" for key, value in git_settings.items()],
             has_attributes=has_attributes,
+            trees={self.base: self.repo.tree(self.base)},
         )
 
 

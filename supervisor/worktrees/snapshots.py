@@ -13,6 +13,7 @@ from ramet.ipc import messages as m
 from ramet.supervisor.errors import Cause, TaskFailure
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.filters import large_file
+from ramet.supervisor.git.loose import loose_first_parent
 from ramet.supervisor.git.repository import OBJECT_ID
 from ramet.supervisor.worktrees.channel import Channel
 from ramet.supervisor.worktrees.resources import WorkspaceResources
@@ -62,6 +63,8 @@ def import_snapshot(resources: WorkspaceResources, pack: BinaryIO, saved: m.Save
     if not all(map(OBJECT_ID.fullmatch, [saved.commit, *saved.extras.values()])):
         raise TaskFailure("its worker broke the protocol: it named something that is no object id")
     resources.repo.import_pack(pack)
+    if loose_first_parent(resources.repo.common / "objects", saved.commit) == base:
+        return
     if not resources.repo.is_ancestor(base, saved.commit):
         if not resources.repo.resolve(saved.commit):
             raise GitError(f"the commit {saved.commit[:12]} is not in the repository. Is `git gc --prune=now` running?")
