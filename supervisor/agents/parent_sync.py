@@ -10,6 +10,7 @@ from ramet.supervisor.merge.commit_messages import parent_sync_message
 from ramet.supervisor.merge.drivers import Drivers, Side, Sides
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.markers import Combined, files_with_new_markers
+from ramet.supervisor.merge.saved_refs import SavedRefs
 from ramet.supervisor.scheduling.run import Run
 
 
@@ -24,14 +25,20 @@ class Received:
 class ParentSync:
     """Keeps parents and their lines in step."""
 
-    def __init__(self, repo: Repository, lines: Lines, drivers: Drivers) -> None:
+    def __init__(self, repo: Repository, lines: Lines, drivers: Drivers, saved_refs: SavedRefs) -> None:
         self._repo = repo
         self._lines = lines
         self._drivers = drivers
+        self._saved_refs = saved_refs
+
+    async def confirm_line(self, run: Run) -> None:
+        """Have the log say so, if the user's git has pruned what the parent's children merged."""
+        await self._saved_refs.confirm_line(run.attempt.own_line)
 
     async def give(self, run: Run) -> tuple[str, ...]:
         """Put the parent's files on its line, for new children to start from. Return the conflicts that prevent it."""
         line = run.attempt.own_line
+        await self.confirm_line(run)
         own = await run.worktree.save()
         while True:
             tip = self._lines.tip(line)

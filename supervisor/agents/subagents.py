@@ -168,6 +168,7 @@ class SubagentTools:
 
         if timeout and not over():
             await self._run.wait_for_children(children, over, min(timeout, self.patience.seconds))
+        await self._sync.confirm_line(self._run)
         # They are listed before the line is taken in, so that whatever is reported as merged is in the files.
         ended = tuple(_ending_key(child) for child in children if child.ending)
         room = max(_REPORT_ROOM // len(children), _LEAST_ROOM_EACH)

@@ -47,7 +47,7 @@ class BasicGates:
         refused = _work_under_repair(attempt)
         if not (refused or self._must_change(task)) or await has_changes(self._repo, attempt):
             return None
-        if refused and await has_changes(self._repo, refused):
+        if refused and (refused.lost or await has_changes(self._repo, refused)):
             return Refusal(State.FAILED, "it took back all of the task's changes", cause=Cause.MODEL)
         if self._must_change(task):
             cause = Cause.COMMAND if task.spec.command else Cause.MODEL

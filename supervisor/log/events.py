@@ -252,6 +252,15 @@ class WorkSaved(Record, frozen=True):
     extras: dict[str, str] = {}
 
 
+class WorkLost(Record, frozen=True):
+    """Git has pruned commits of an attempt, after their refs were deleted."""
+
+    attempt: int
+    commits: tuple[str, ...]
+    unmerged: bool = False  # its line has lost the merge of its work
+    can_save_again: bool = False  # its worktree still holds the files
+
+
 class WorktreeKept(Record, frozen=True):
     """An attempt's worktree is left in place, because its work could not be saved."""
 
@@ -526,6 +535,7 @@ Event = (
     | AgentGaveUp
     | VerdictGiven
     | WorkSaved
+    | WorkLost
     | WorktreeKept
     | TokensUsed
     | CheckStarted

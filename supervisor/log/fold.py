@@ -7,12 +7,13 @@ before it changes anything, so an event is either applied whole or not at all.
 from collections.abc import Iterable
 from typing import assert_never
 
+from ramet.supervisor.errors import Cause
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Check, Line, Session
 from ramet.supervisor.log.records import Entry
 from ramet.supervisor.log.rules import validate, validate_first
-from ramet.supervisor.log.states import FINAL, Again, State
-from ramet.supervisor.log.task import Approval, Attempt, Task
+from ramet.supervisor.log.states import FINAL, LANDED, Again, State
+from ramet.supervisor.log.task import LOST_WORK, Approval, Attempt, Task
 from ramet.supervisor.settings.schema import TaskSpec
 
 PLAN_SKILL = "plan"
@@ -32,6 +33,7 @@ _AttemptEvent = (
     | e.AgentGaveUp
     | e.VerdictGiven
     | e.WorkSaved
+    | e.WorkLost
     | e.WorktreeKept
     | e.TokensUsed
     | e.WorkFlagged
@@ -351,6 +353,8 @@ def _apply_to_attempt(attempt: Attempt, event: _AttemptEvent, time: float) -> No
             attempt.commit = event.commit
             attempt.kept = None
             attempt.extras.update({commit: name for name, commit in event.extras.items()})
+        case e.WorkLost():
+            _lose_work(attempt, event, time)
         case e.WorktreeKept():
             attempt.kept = event
         case e.AttemptPlaced():
@@ -362,6 +366,26 @@ def _apply_to_attempt(attempt: Attempt, event: _AttemptEvent, time: float) -> No
             attempt.spend += event.usage.cost_usd or event.assumed_usd
             if not event.broken:
                 attempt.replies += 1
+
+
+def _lose_work(attempt: Attempt, event: e.WorkLost, time: float) -> None:
+    for commit in event.commits:
+        attempt.extras.pop(commit, None)
+    if attempt.tip in event.commits:
+        if not event.can_save_again:
+            attempt.lost = attempt.tip
+        attempt.commit = None
+    task = attempt.task
+    # A pull request holds its own copy. An attempt that is at work fails by itself, or has failed already.
+    is_relied_on = attempt.state in (*LANDED, State.PAUSED, State.MERGING, State.REVIEW) and not task.pull_request
+    if not is_relied_on or not (attempt.lost or event.unmerged):
+        return
+    reason = LOST_WORK if attempt.lost else "git pruned the merge of its work, after the session's refs were deleted"
+    failure = e.AttemptMoved(attempt.number, State.FAILED, reason, again=attempt.again, cause=Cause.MACHINE)
+    _move_attempt(attempt, failure, time)
+    attempt.landed = False
+    if task.ending and task.ending.state in LANDED and (event.unmerged or not task.last_landed):
+        task.ending = e.TaskEnded(task.id, State.FAILED, reason)
 
 
 def _move_attempt(attempt: Attempt, event: e.AttemptMoved, time: float) -> None:

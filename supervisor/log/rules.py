@@ -22,7 +22,8 @@ There are three kinds of rule:
 
    A final state is never left. A repair or a retry is a new attempt in the same lane, which may start once the last
    one is marked with `again`. A task's state is worked out from its lanes (see `task.py`) until `TaskEnded` fixes it.
-   After that, the task can only be reopened, or be discarded if it did not land.
+   After that, the task can only be reopened, or be discarded if it did not land. The one exception is `WorkLost`,
+   which fails an attempt and its task whatever they had reached, since the work that it stood for is gone.
 
 The rules also judge stored logs. A new rule must therefore accept every log that an earlier release could write.
 """
@@ -52,6 +53,7 @@ _NAMES_AN_ATTEMPT = (
     | e.VerdictGiven
     | e.AttemptPlaced
     | e.WorkSaved
+    | e.WorkLost
     | e.WorktreeKept
     | e.WorkFlagged
     | e.TokensUsed

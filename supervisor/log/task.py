@@ -30,6 +30,8 @@ _PRECEDENCE = (
     State.UNCHANGED,
 )
 
+LOST_WORK = "its work is lost, since the session's refs were deleted and git has pruned what they held"
+
 _LATER_REPORT = "\n\n[After further work]\n"
 
 
@@ -59,6 +61,7 @@ class Attempt:
     # The work that was in the queue when it started, and that its base holds. It cannot land without that work.
     builds_on: tuple["Attempt", ...] = field(default=(), repr=False)
     commit: str | None = None  # its saved work
+    lost: str | None = None  # the commit that was its tip, if git has pruned that
     extras: dict[str, str] = field(default_factory=dict)  # descriptions of other saved commits, by commit
     kept: e.WorktreeKept | None = None
     replies: int = 0  # model calls whose usage is counted
@@ -78,8 +81,8 @@ class Attempt:
 
     @property
     def tip(self) -> str:
-        """Its saved work, or else the commit that it started from."""
-        return self.commit or self.start
+        """Its saved work, or else the commit that it started from. Lost work must never pass for no change."""
+        return self.commit or self.lost or self.start
 
     @property
     def chain(self) -> list["Attempt"]:

@@ -13,6 +13,7 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.result_branch import make_again, move_past_adopted
+from ramet.supervisor.merge.saved_refs import SavedRefs
 from ramet.supervisor.worktrees.patience import patiently
 from ramet.supervisor.worktrees.pruning import confirm_whole
 
@@ -24,9 +25,10 @@ class Lines:
     parent's. The result branch follows the root line, but only to commits on which the check passed.
     """
 
-    def __init__(self, journal: Journal, repo: Repository) -> None:
+    def __init__(self, journal: Journal, repo: Repository, saved_refs: SavedRefs) -> None:
         self._journal = journal
         self._repo = repo
+        self._saved_refs = saved_refs
         self._ref_lock = trio.StrictFIFOLock()  # refs move in the order of the log
         self._reported_obstacle: str | None = None
 
@@ -62,12 +64,21 @@ class Lines:
         with trio.CancelScope(shield=True):
             async with self._ref_lock:
                 await self._journal.sync()
-                if old != new:
-                    await patiently(run_sync, self._repo.swap_ref, self._journal.state.line_ref(line), old, new)
-                if line == e.ROOT and green:
+                is_there = old == new or await patiently(self._move_ref, line, old, new)
+                if line == e.ROOT and green and is_there:
                     await self._move_branch(new)
             for attempt in attempts:
-                self._journal.append(e.AttemptMoved(attempt.number, State.MERGED))
+                if attempt.landed:  # unless its work was found to be lost
+                    self._journal.append(e.AttemptMoved(attempt.number, State.MERGED))
+
+    async def _move_ref(self, line: int, old: str | None, new: str) -> bool:
+        """Move the line's ref, even if the user has deleted it. Return False if git has pruned `new`."""
+        try:
+            await run_sync(self._repo.swap_ref, self._journal.state.line_ref(line), old, new)
+        except GitError:
+            await self._saved_refs.restore()
+            return bool(await run_sync(self._repo.resolve, new))
+        return True
 
     async def move_branch_to_result(self) -> None:
         """Move the result branch to the result, in case an earlier supervisor stopped before it could."""

@@ -98,6 +98,8 @@ class Lane:
         """Deal with the error of a step. Return False if the lane has no step left."""
         if isinstance(failure, Shortage):
             return await self._outlast(failure)
+        if await self._saver.may_be_due_to_pruning(self._task, self._number):
+            return True
         attempt = self._latest
         if isinstance(failure, GitError) and attempt and attempt.state is State.MERGING and not attempt.landed:
             self._git_errors += 1

@@ -8,12 +8,13 @@ from ramet.supervisor.errors import DiskFull, is_shortage
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.diagnostics import describe
+from ramet.supervisor.log.diagnostics import describe, noticing
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
-from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.commit_messages import work_message
+from ramet.supervisor.merge.saved_refs import SavedRefs
 from ramet.supervisor.text import tail
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.machine import Machine
@@ -31,11 +32,29 @@ def snapshot_request(session: Session, attempt: Attempt, *, advance: bool = Fals
 class WorkSaver:
     """Keeps the promise that no work is lost. Every attempt's worktree is removed through this class."""
 
-    def __init__(self, journal: Journal, repo: Repository, workspaces: WorkspaceFactory, machine: Machine) -> None:
+    def __init__(
+        self, journal: Journal, repo: Repository, workspaces: WorkspaceFactory, machine: Machine, saved_refs: SavedRefs
+    ) -> None:
         self._journal = journal
         self._repo = repo
         self._workspaces = workspaces
         self._machine = machine
+        self._saved_refs = saved_refs
+        self._losses_seen: dict[tuple[Task, int], int] = {}  # by lane
+
+    async def may_be_due_to_pruning(self, task: Task, lane: int) -> bool:
+        """After a lane's step has failed, return whether commits were found to be lost since it last asked.
+
+        The log then says what is left, and the lane's next step follows from that.
+        """
+        await self._restore_refs()
+        seen = self._losses_seen.get((task, lane), 0)
+        self._losses_seen[task, lane] = self._saved_refs.losses
+        return self._saved_refs.losses > seen
+
+    async def _restore_refs(self) -> None:
+        with noticing(self._journal, "Looking for deleted refs"):
+            await self._saved_refs.restore()
 
     async def save(
         self, attempt: Attempt, workspace: Workspace, *, advance: bool = False, final: bool = False
@@ -66,6 +85,9 @@ class WorkSaver:
             except GitError as error:
                 if is_shortage(error):
                     raise
+            # If an earlier save is what was pruned, the next one must hold that work too.
+            await self._restore_refs()
+            request = request._replace(base=attempt.tip)
         return await self._save_once(attempt, workspace, request)
 
     async def safeguard(self, attempt: Attempt, workspace: Workspace) -> None:

@@ -19,6 +19,10 @@ _APPROVED = (
     "The user has approved your plan. Its tasks now run as your children, and your checkout is writable. Call "
     "subagent_wait, then test the combined work and do what is left."
 )
+_LOST = (
+    "Your earlier changes are lost, through no fault of yours: the user's git pruned them. Your files now hold only "
+    "what others have merged. Do the whole task again."
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ async def next_start(journal: Journal, repo: Repository, drivers: Drivers, task:
         # A command starts afresh: where it was if it was only cut short, and otherwise on all that has been merged.
         base = previous.base if previous.again in (Again.CRASH, Again.RESTART) else tip
         return Start(base, base)
+    if previous.lost:
+        return Start(tip, tip, _LOST)
     if previous.again is Again.PLAN:
         return Start(previous.base, previous.tip, _APPROVED)
     if previous.again is Again.ANSWER:

@@ -115,6 +115,8 @@ class Lifecycle:
         try:
             await self._prepare(live, resources)
             await self._serve_and_run(live, resources, listener)
+            with noticing(self._journal, "Looking for deleted refs"):
+                await live.saved_refs.restore()
             for attempt in state.attempts.values():
                 with noticing(self._journal, f"Cleaning up after {attempt.task.id}"):
                     await patiently(live.saver.remove_leftover, attempt)

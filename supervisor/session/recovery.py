@@ -7,7 +7,6 @@ repeated, so a crash during recovery is recovered from like any other.
 
 from trio.to_thread import run_sync
 
-from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -16,6 +15,7 @@ from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.log.transcript import ModelReplied
 from ramet.supervisor.merge.lines import Lines
+from ramet.supervisor.merge.saved_refs import SavedRefs
 from ramet.supervisor.settings.choice import choose
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
 
@@ -24,7 +24,13 @@ class Recovery:
     """Runs once, before a stored session goes on."""
 
     def __init__(
-        self, journal: Journal, repo: Repository, folder: SessionFolder, workspaces: WorkspaceFactory, lines: Lines
+        self,
+        journal: Journal,
+        repo: Repository,
+        folder: SessionFolder,
+        workspaces: WorkspaceFactory,
+        lines: Lines,
+        saved_refs: SavedRefs,
     ) -> None:
         self._journal = journal
         self._state = journal.state
@@ -32,6 +38,7 @@ class Recovery:
         self._folder = folder
         self._workspaces = workspaces
         self._lines = lines
+        self._saved_refs = saved_refs
         self._branch_ref = f"refs/heads/{journal.state.start.branch}"
 
     async def recover(self) -> None:
@@ -39,7 +46,10 @@ class Recovery:
         await run_sync(self._remove_stale_locks)
         refs = await run_sync(self._repo.refs, state.refs, self._branch_ref)
         self._log_move_of_branch(refs)
-        await run_sync(self._move_lines, refs)
+        await self._saved_refs.require_base()
+        await self._saved_refs.restore()
+        if e.ROOT not in state.lines:
+            await run_sync(self._repo.git, "update-ref", "-d", state.line_ref(e.ROOT))
         await self._lines.move_branch_to_result()
         for check in state.checks.values():
             if not check.finished:
@@ -67,20 +77,6 @@ class Recovery:
             return
         if branch in (self._lines.tip(e.ROOT), refs.get(state.line_ref(e.ROOT))):
             self._journal.append(e.BranchMoved(state.branch_commit, branch))
-
-    def _move_lines(self, refs: dict[str, str]) -> None:
-        state = self._state
-        logged = {state.line_ref(number): line.tip for number, line in state.lines.items()}
-        behind = {ref: tip for ref, tip in logged.items() if refs.get(ref) != tip}
-        for commit in {state.start.base, *behind.values()}:
-            if self._repo.resolve(commit) is None:
-                raise RametError(
-                    f"Session {state.id} needs the commit {commit}, which is no longer in {self._repo.root}."
-                )
-        if behind:
-            self._repo.set_refs(behind)
-        if e.ROOT not in state.lines:
-            self._repo.git("update-ref", "-d", state.line_ref(e.ROOT))
 
     def _log_saved_work(self, attempt: Attempt, saved: str | None) -> None:
         """Take up a ref that is ahead of the log, unless the worktree is still there and so holds more."""

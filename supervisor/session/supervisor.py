@@ -7,10 +7,11 @@ like a stored one.
 import signal
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import trio
 
+from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.home import sessions_of
 from ramet.supervisor.log import events as e
@@ -20,6 +21,7 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.writer import Writer
+from ramet.supervisor.merge.saved_refs import SavedRefs
 from ramet.supervisor.scheduling.admission import raise_descriptor_limit
 from ramet.supervisor.scheduling.clock import WakingClock
 from ramet.supervisor.session.instructions import Instructions
@@ -69,6 +71,10 @@ async def _supervise(
         current_session.set(folder)
         journal = stack.enter_context(_open_journal(folder, first))
         follow_repository(journal, repo, folder)
+        if journal.state.stop:
+            # What is decided depends on which work is still there. After a crash, recovery has to come first.
+            with suppress(GitError):
+                await SavedRefs(journal, repo, folder).restore()
         instructions = decide(journal.state)
         resumed = None if first else _resumption(repo, journal.state, instructions)
         if resumed:

@@ -34,6 +34,7 @@ from ramet.supervisor.merge.drivers import Drivers
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.queues import Queues
 from ramet.supervisor.merge.refusal import Refusal
+from ramet.supervisor.merge.saved_refs import SavedRefs
 from ramet.supervisor.models.budget import Budget
 from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.models.pacing import Pacing
@@ -48,7 +49,7 @@ from ramet.supervisor.scheduling.overlaps import Overlaps
 from ramet.supervisor.scheduling.repair_turns import RepairTurns
 from ramet.supervisor.scheduling.saving import WorkSaver
 from ramet.supervisor.scheduling.scheduler import Scheduler
-from ramet.supervisor.scheduling.starts import next_start
+from ramet.supervisor.scheduling.starts import Start, next_start
 from ramet.supervisor.scheduling.worktree import AttemptWorktree
 from ramet.supervisor.session.presence import Presence
 from ramet.supervisor.session.recovery import Recovery
@@ -68,6 +69,7 @@ class LiveSession:
     board: StatusBoard
     workspaces: WorkspaceFactory
     saver: WorkSaver
+    saved_refs: SavedRefs
     queues: Queues
     models: Gateway
     hooks: Hooks
@@ -89,7 +91,8 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
     workspaces = WorkspaceFactory(resources)
     machine = Machine(folder.path)
     admission = Admission(folder.path, resources.start_limiter)
-    saver = WorkSaver(journal, repo, workspaces, machine)
+    saved_refs = SavedRefs(journal, repo, folder)
+    saver = WorkSaver(journal, repo, workspaces, machine, saved_refs)
 
     # Whom they talk to, and who decides what they may do.
     models = Gateway(state.settings.model_timeout, state.settings.model_retries)
@@ -103,7 +106,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
     scheduler = Scheduler(journal, pacing, repair_turns)
     checks = Checks(journal, repo, workspaces, machine)
     drivers = Drivers(repo, checks, state.settings)
-    lines = Lines(journal, repo)
+    lines = Lines(journal, repo, saved_refs)
     queues = Queues(journal, repo, checks, lines, scheduler.start_job, scheduler.is_coming)
     board = StatusBoard(state, admission, queues, scheduler.is_driven)
 
@@ -134,7 +137,11 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         budget=Budget(state),
         command_policy=approvals.policy,
         open_subagents=partial(
-            SubagentTools, scheduler=scheduler, board=board, sync=ParentSync(repo, lines, drivers), repo=repo
+            SubagentTools,
+            scheduler=scheduler,
+            board=board,
+            sync=ParentSync(repo, lines, drivers, saved_refs),
+            repo=repo,
         ),
         open_toolbox=partial(
             Toolbox, hooks=hooks, approvals=approvals, servers=mcp_servers, command_slots=command_slots
@@ -169,6 +176,10 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
             return await pull_requests.deliver(attempt)
         return await queues.submit(attempt)
 
+    async def start_of(task: Task, lane: int) -> Start:
+        await saved_refs.confirm_line(task.line)
+        return await next_start(journal, repo, drivers, task, lane)
+
     # Taking whole tasks to their end.
     open_lane = partial(
         Lane,
@@ -177,7 +188,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         pacing=pacing,
         admission=admission,
         repair_turns=repair_turns,
-        next_start=partial(next_start, journal, repo, drivers),
+        next_start=start_of,
         attempts=attempts,
         saver=saver,
         landing=Landing(journal, repo, gates, deliver, can_work),
@@ -195,13 +206,14 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         board=board,
         workspaces=workspaces,
         saver=saver,
+        saved_refs=saved_refs,
         queues=queues,
         models=models,
         hooks=hooks,
         mcp_servers=mcp_servers,
         checkpoint=checkpoint,
         pull_requests=pull_requests,
-        recovery=Recovery(journal, repo, folder, workspaces, lines),
+        recovery=Recovery(journal, repo, folder, workspaces, lines, saved_refs),
         presence=presence,
         control=control,
     )

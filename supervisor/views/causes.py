@@ -64,6 +64,8 @@ def _how_to_go_on(session: Session, task: Task, live: bool) -> str | None:
     flag = f"--session {session.id}"
     command = f"ramet resume --retry {flag}" if task.ending else f"ramet resume {flag}"
     when = " once the session has stopped" if live else ""
+    if task.attempt and task.attempt.lost and task.ending and not task.ok:
+        return f"To have the work done again, run `{command}`{when}."
     if found := cause(session, task):
         name = argument(task.id)
         advice = _ADVICE[found].format(logs=f"ramet logs {flag} {name}", diff=f"ramet diff {flag} {name}")

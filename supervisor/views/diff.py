@@ -8,11 +8,13 @@ from rich.text import Text
 
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
+from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import FINAL
 from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.log.task import LOST_WORK
 from ramet.supervisor.merge.result_branch import commit_to_adopt, not_adopted
 from ramet.supervisor.text import plain
 from ramet.supervisor.views import tables
@@ -35,6 +37,8 @@ def commits_to_compare(folder: SessionFolder, name: str | None, lane: int | None
     attempt = session.task(name).attempt_in(lane)
     if attempt is None:
         return session.start.base, session.start.base
+    if attempt.lost:
+        raise RametError(f'"{name}" has no diff: {LOST_WORK}.')
     if attempt.state not in FINAL and not session.stop and not folder.is_live():
         print(f"The supervisor died, so this may not be all of its work: {UNSAVED}.", file=sys.stderr)
     return attempt.base, snapshot or attempt.tip

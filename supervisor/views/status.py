@@ -10,7 +10,7 @@ from ramet.supervisor.errors import Exit
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import FINAL, LANDED, NOT_LANDED, REPAIRS, WITH_WORKER, Again, State
-from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.log.task import LOST_WORK, Attempt, Task
 from ramet.supervisor.text import argument, count, dollars, listing, one_line
 
 _NEED_A_SUPERVISOR = (*WITH_WORKER, State.MERGING)
@@ -60,6 +60,8 @@ def shown_reason(session: Session, task: Task, live: bool) -> str | None:
         return task.attempt.stalled.reason
     if not live and shown_state(task, live) is not task.state:
         return "interrupted" if session.stop else f"the supervisor died; {UNSAVED}"
+    if task.attempt and task.attempt.lost and task.state in _ENDED_WITHOUT_LANDING and task.reason != LOST_WORK:
+        return f"{LOST_WORK}. Before that: {task.reason}"
     if task.last_landed and task.state in _ENDED_WITHOUT_LANDING:
         return f"its earlier work landed, and its follow-up did not: {task.reason}"
     return task.reason

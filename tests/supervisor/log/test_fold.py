@@ -83,6 +83,9 @@ def legal_for_attempt(session, attempt, rng):
     usage = e.Usage(rng.randrange(1, 100), rng.randrange(100), cost_usd=rng.choice([None, 0.25]))
     yield e.TokensUsed(number, usage, assumed_usd=0.5, broken=rng.random() < 0.2)
     yield e.WorkSaved(number, "commit", {"a stash": "extra"})
+    # The loss of landed work is the one way out of a final state, and `test_deleted_refs.py` has it.
+    if not attempt.landed and attempt.state not in LANDED:
+        yield e.WorkLost(number, (rng.choice(["extra", attempt.tip]),), can_save_again=rng.random() < 0.5)
     yield e.WorktreeKept(number, "/work", "the disk is full")
     yield e.WorkFlagged(number, ("Makefile",))
     yield e.AttemptStalled(number)
@@ -160,6 +163,7 @@ def illegal_events(session):
     yield e.VerdictGiven(UNKNOWN, True, "why")
     yield e.AttemptPlaced(UNKNOWN, "node")
     yield e.WorkSaved(UNKNOWN, "commit")
+    yield e.WorkLost(UNKNOWN, ("commit",))
     yield e.WorktreeKept(UNKNOWN, "/work", "why")
     yield e.WorkFlagged(UNKNOWN, ())
     yield e.TokensUsed(UNKNOWN, e.Usage(1, 1))
