@@ -106,7 +106,8 @@ def _restore_refs(repo: Repository, session: Session, bundled_refs: dict[str, st
             refs[ref] = tip
     repo.set_refs(refs)
     branch = f"refs/heads/{session.start.branch}"
-    if session.branch_commit and not repo.resolve(branch):
+    # After `resume --check` has taken the line back, the bundle may no longer hold the branch's last commit.
+    if session.branch_commit and not repo.resolve(branch) and repo.resolve(session.branch_commit):
         repo.swap_ref(branch, None, session.branch_commit)
 
 

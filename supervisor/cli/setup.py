@@ -40,19 +40,25 @@ def init(force: bool, as_json: bool) -> None:
 
 
 @click.command(cls=CommandWithSettings)
+@click.option("--run-check", is_flag=True, help="Also run `setup` and the check on the base, in the sandbox.")
 @setting_options
 @json_option
-def doctor(as_json: bool, **flags: object) -> int:
+def doctor(run_check: bool, as_json: bool, **flags: object) -> int:
     """Check git, the sandbox, the model and other agents, and print fixes.
 
-    If a model is configured, this sends it one request of a few tokens.
+    If a model is configured, this sends it one request of a few tokens. --check implies --run-check.
     """
-    from ramet.supervisor.session.doctor import examine
+    from ramet.supervisor.session.doctor import examine, examine_check
 
     findings = examine(flags)
+    about_check = {}
+    if run_check or flags["check"] is not None:
+        finding, about_check["check"] = examine_check(flags)
+        findings.append(finding)
     faults = [finding for finding in findings if finding.exit]
     if as_json:
-        print_json({"ok": not faults, "checks": [dataclasses.asdict(finding) for finding in findings]})
+        rows = [dataclasses.asdict(finding) for finding in findings]
+        print_json({"ok": not faults, "checks": rows, **about_check})
     else:
         for finding in findings:
             # Further lines of the detail stay in its column.

@@ -96,7 +96,8 @@ def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **f
 def resume(retry: bool, source: Path | None, session: str | None, as_json: bool, **flags: object) -> int:
     """Continue a crashed, interrupted or paused session.
 
-    It keeps its settings, apart from those given here.
+    It keeps its settings, apart from those given here. With --check, it only sends the saved work through the merge
+    queue again under that check, also if the session has finished. That calls no model and runs no task's command.
     """
     from ramet.supervisor.client.jobs import Resume
     from ramet.supervisor.client.starting import resume_session

@@ -44,6 +44,8 @@ class ReviewerGate:
             return False
         if task.lead and self._journal.state.goal_open:
             return False  # the auditor reads it instead
+        if attempt.original and attempt.original.state is State.MERGED:
+            return False
         reviewed_before = any(_reviews(earlier) for earlier in attempt.round[:-1])
         return self._observers.on and not reviewed_before
 

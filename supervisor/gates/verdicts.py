@@ -25,6 +25,9 @@ async def obtain_verdict(observers: Observers, attempt: Attempt, question: e.Obs
     for earlier in attempt.consulted:
         if earlier.task.observer == question.observer and (verdict := _verdict_of(earlier)):
             return verdict
+    if observers.resting:
+        reason = f"the {question.observer} has yet to read it, and --check calls no model. `ramet resume` asks it."
+        raise Unavailable(reason, cause=Cause.MODEL)
     for text in (question.text, f"{question.text}\n\n{_REMINDER}"):
         latest = await observers.consult(replace(question, text=text))
         if verdict := _verdict_of(latest):

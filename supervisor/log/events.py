@@ -106,6 +106,7 @@ class SessionResumed(Record, frozen=True):
     settings: Settings
     retry: bool = False
     interactive: bool = False
+    recheck: bool = False  # the saved work is to be judged by the check in `settings`, and no other work is done
 
 
 class SessionMoved(Record, frozen=True):
@@ -347,6 +348,31 @@ class LineMoved(Record, frozen=True):
     known_failures: tuple[str, ...] = ()  # the check passes on `new` apart from these tests
 
 
+class Requeued(Struct, frozen=True):
+    """A new attempt, which takes the saved work of `original` to the queue of `line`."""
+
+    attempt: int
+    original: int
+    line: int
+    builds_on: tuple[int, ...]
+
+
+class Dependant(Struct, frozen=True):
+    """An attempt that is not requeued, and the attempts without whose work it cannot land from now on."""
+
+    attempt: int
+    builds_on: tuple[int, ...]
+
+
+class WorkRequeued(Record, frozen=True):
+    """Saved work goes through the queue again, under a corrected check. Its tasks are reopened if they had ended."""
+
+    attempts: tuple[Requeued, ...] = ()
+    tip: str | None = None  # the commit to which the root line goes back, if it does
+    taken_back: tuple[int, ...] = ()  # the attempts that no longer count as landed
+    dependants: tuple[Dependant, ...] = ()
+
+
 class BranchMoved(Record, frozen=True):
     """The result branch moves."""
 
@@ -544,6 +570,7 @@ Event = (
     | FlakyTestsFound
     | TipFailed
     | LineMoved
+    | WorkRequeued
     | BranchMoved
     | ApprovalAsked
     | ApprovalDecided

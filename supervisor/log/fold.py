@@ -7,6 +7,8 @@ before it changes anything, so an event is either applied whole or not at all.
 from collections.abc import Iterable
 from typing import assert_never
 
+from msgspec.structs import replace
+
 from ramet.supervisor.errors import Cause
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Check, Line, Session
@@ -99,6 +101,8 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             _forgive_checks(session)
         case e.LineMoved():
             _move_line(session, event)
+        case e.WorkRequeued():
+            _requeue(session, event, entry.time)
         case e.BranchMoved():
             session.branch_commit = event.new
         case e.SessionStopped():
@@ -189,8 +193,11 @@ def _move_line(session: Session, event: e.LineMoved) -> None:
 
 
 def _resume(session: Session, event: e.SessionResumed) -> None:
+    if event.recheck or event.settings.known_failures != session.settings.known_failures:
+        _forget_verdicts(session, event)
     session.settings = event.settings
     session.retrying = event.retry
+    session.rechecking = event.recheck
     session.interactive = event.interactive
     session.stop = None
     if event.retry:
@@ -201,6 +208,68 @@ def _resume(session: Session, event: e.SessionResumed) -> None:
     for task in session.tasks.values():
         task.interactive = task.lead and event.interactive
         task.halted = task.halted and event.interactive
+
+
+def _forget_verdicts(session: Session, event: e.SessionResumed) -> None:
+    """Have every line judged afresh, since what counts as a pass has changed."""
+    root = session.lines.get(e.ROOT)
+    # A test that such work breaks would otherwise be taken for a known failure.
+    holds_unjudged_work = session.merged_anything and root and root.green is False and not root.known_failures
+    if event.recheck or holds_unjudged_work:
+        session.recheck_due = True
+    for line in session.lines.values():
+        line.green = None
+        line.known_failures = ()
+    _forgive_checks(session)
+
+
+def _requeue(session: Session, event: e.WorkRequeued, time: float) -> None:
+    session.recheck_due = False
+    if event.tip:
+        _move_line(session, e.LineMoved(e.ROOT, session.lines[e.ROOT].tip, event.tip, green=None))
+    for number in event.taken_back:
+        session.attempts[number].landed = False
+    for requeued in event.attempts:
+        _start_requeued_attempt(session, requeued, time)
+    for dependant in event.dependants:
+        beneath = tuple(session.attempts[number] for number in dependant.builds_on)
+        session.attempts[dependant.attempt].builds_on = beneath
+
+
+def _start_requeued_attempt(session: Session, requeued: e.Requeued, time: float) -> None:
+    """Begin an attempt that has its work already, and all that was decided about that work."""
+    original = session.attempts[requeued.original]
+    task = original.task
+    if task.ending:
+        _reopen_task(task, e.TaskReopened(task.id, requeued.line, lanes=()))
+        task.reopened_lanes = (original.lane,)
+    elif original.lane not in task.open_lanes:
+        task.reopened_lanes = (*task.reopened_lanes, original.lane)
+    task.line = requeued.line
+    previous = task.latest[original.lane]
+    previous.again = Again.RECHECK
+    attempt = Attempt(
+        number=requeued.attempt,
+        task=task,
+        lane=original.lane,
+        line=requeued.line,
+        previous=previous,
+        original=original,
+        builds_on=tuple(session.attempts[number] for number in requeued.builds_on),
+        base=original.base,
+        start=original.tip,
+        commit=original.tip,
+        brief=None,
+        started=time,
+        stopped=time,
+        state=State.MERGING,
+        result=original.result,
+        approved=original.approved,
+        audit=original.audit,
+    )
+    _add_attempt(session, attempt)
+    if session.audit and session.audit.attempt == original.number:
+        session.audit = replace(session.audit, attempt=attempt.number)
 
 
 def _forgive_checks(session: Session) -> None:

@@ -69,6 +69,8 @@ class Session:
     branch_commit: str | None = None  # where the result branch was last put
     forgiven: int = 0  # checks up to this number failed before the user asked for another try
     retrying: bool = False  # it was resumed with --retry
+    rechecking: bool = False  # it was resumed with --check, so no model is called and no command is run
+    recheck_due: bool = False  # the check has changed, and the saved work has yet to be requeued
     stop: e.SessionStopped | None = None
 
     @property
@@ -161,7 +163,10 @@ class Session:
         return f"refs/ramet/{self.id}"
 
     def attempt_ref(self, attempt: Attempt) -> str:
-        return f"{self.refs}/attempts/{attempt.number}"
+        return self.ref_of_attempt(attempt.number)
+
+    def ref_of_attempt(self, number: int) -> str:
+        return f"{self.refs}/attempts/{number}"
 
     def extra_ref(self, attempt: Attempt, commit: str) -> str:
         return f"{self.refs}/extras/{attempt.number}/{commit[:12]}"

@@ -12,7 +12,8 @@ There are three kinds of rule:
 
 1. An event refers only to a task, an attempt, a line, a check or an approval that an earlier event introduced.
 2. Each of those is introduced once, and so is the session, by the first event.
-3. Only an attempt has a state of its own. It begins as `running`, and moves as `TRANSITIONS` allows:
+3. Only an attempt has a state of its own. It begins as `running`, or as `merging` if it requeues saved work, and moves
+   as `TRANSITIONS` allows:
 
        running --> merging --> merged, unchanged, conflict, rejected, failed, ...
         ^  |        ^  |
@@ -126,6 +127,8 @@ def validate(session: Session, event: e.Event) -> None:
             _require_line(event.line, session.attempts)
             for number in event.attempts:
                 _require_known("attempt", number, session.attempts)
+        case e.WorkRequeued():
+            _require_may_requeue(session, event)
         case e.ApprovalAsked():
             _require_new("approval", event.approval, session.approvals)
             _require_known("attempt", event.attempt, session.attempts)
@@ -173,6 +176,27 @@ def _require_due(task: Task, event: e.AttemptStarted) -> None:
     previous = task.latest.get(event.lane)
     if previous and not previous.again:
         raise IllegalTransition(f"attempt {event.attempt} of {task.id} is not due")
+
+
+def _require_may_requeue(session: Session, event: e.WorkRequeued) -> None:
+    if event.tip:
+        _require_known("line", e.ROOT, session.lines)
+    attempts = set(session.attempts)
+    for requeued in event.attempts:
+        _require_known("attempt", requeued.original, session.attempts)
+        _require_new("attempt", requeued.attempt, attempts)
+        _require_line(requeued.line, session.attempts)
+        original = session.attempts[requeued.original]
+        if original.task.latest[original.lane].state not in FINAL:
+            raise IllegalTransition(f"attempt {original.number} cannot be requeued while its lane goes on")
+        for number in requeued.builds_on:
+            _require_known("attempt", number, attempts)
+        attempts.add(requeued.attempt)
+    for number in event.taken_back:
+        _require_known("attempt", number, session.attempts)
+    for dependant in event.dependants:
+        for number in (dependant.attempt, *dependant.builds_on):
+            _require_known("attempt", number, attempts)
 
 
 def _require_may_move(attempt: Attempt, state: State) -> None:

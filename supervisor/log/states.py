@@ -36,6 +36,7 @@ class Again(StrEnum):
     ANSWER = "answer"  # its final reply is not in the form that was asked for
     PLAN = "plan"  # its plan was approved
     RESTACK = "restack"  # it built on work in the queue that then did not land
+    RECHECK = "recheck"  # its saved work is judged again, under a corrected check
 
 
 REPAIRS = (Again.FIX, Again.MERGE)

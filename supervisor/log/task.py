@@ -60,6 +60,7 @@ class Attempt:
     failed_tests: tuple[str, ...] = ()  # the tests for which its work was refused
     # The work that was in the queue when it started, and that its base holds. It cannot land without that work.
     builds_on: tuple["Attempt", ...] = field(default=(), repr=False)
+    original: "Attempt | None" = field(default=None, repr=False)  # the attempt whose saved work it has requeued
     commit: str | None = None  # its saved work
     lost: str | None = None  # the commit that was its tip, if git has pruned that
     extras: dict[str, str] = field(default_factory=dict)  # descriptions of other saved commits, by commit
@@ -133,7 +134,9 @@ class Attempt:
     def since_last_landing(self) -> list["Attempt"]:
         """The attempts of its lane that went into its work, oldest first and itself last."""
         attempts = [self]
-        while (earlier := attempts[-1].previous) and earlier.state not in LANDED:
+        while earlier := attempts[-1].previous:
+            if earlier.state in LANDED and earlier.again is not Again.RECHECK:
+                break
             attempts.append(earlier)
         return attempts[::-1]
 
@@ -377,7 +380,9 @@ class Task:
 
     @property
     def needs_a_model(self) -> bool:
-        """Whether it needs a model to go on. A sync does not, nor does work that only waits for a decision."""
+        """Whether it needs a model to go on. A sync does not, nor does work that is held or was requeued."""
+        if self.state is State.MERGING and self.attempt and self.attempt.original:
+            return False
         return bool(self.spec.prompt) and not self.added.sync and self.state is not State.REVIEW
 
     def seconds(self, now: float) -> float | None:

@@ -106,6 +106,12 @@ class PullRequests:
 
     async def _publish(self, attempt: Attempt) -> Refusal | None:
         task = attempt.task
+        opened = task.pull_request
+        if opened and opened.attempt and self._session.attempts[opened.attempt].tip == attempt.tip:
+            # This very commit was only checked again. Its pull request may since have been merged or closed.
+            self._journal.append(e.PullRequestFound(task.id, opened.branch, opened.url, attempt.number))
+            self._journal.append(e.AttemptMoved(attempt.number, State.MERGED))
+            return None
         branch = task.pushed
         if not branch:
             branch, open_url = await run_sync(self._choose_branch, task, abandon_on_cancel=True)

@@ -157,7 +157,7 @@ def retry(session: Session) -> list[e.TaskReopened]:
             continue
         if task.added.sync and not has_agent:
             continue  # nobody could resolve its conflict
-        line = _open_line(task, reopened)
+        line = open_line(task, reopened)
         if line is not None:
             lanes = (task.last_landed.lane,) if task.last_landed else tuple(task.lanes)
             reopened[task] = e.TaskReopened(task.id, line, lanes)
@@ -197,7 +197,7 @@ def follow_up(task: Task, message: e.MessageSent) -> list[e.Event]:
         reason = "the user sent it back"
         moves = [e.AttemptMoved(attempt.number, State.REJECTED, reason, again=Again.REVISE) for attempt in held]
         return [message, *moves]
-    line = _open_line(task, ())
+    line = open_line(task, ())
     if line is None or not task.ending:
         raise RametError(f'"{task.id}" cannot be reopened now: it is ending, or its parent is ending or did not land.')
     lanes = (task.attempt.lane,) if task.attempt else tuple(task.lanes)
@@ -225,7 +225,7 @@ def pin_goal(session: Session, goal: e.Goal) -> Decided:
     return {lead: [e.GoalPinned(goal), *telling]}
 
 
-def _open_line(task: Task, reopened: Iterable[Task]) -> int | None:
+def open_line(task: Task, reopened: Iterable[Task]) -> int | None:
     """Return the line where an ended task could merge: its parent's, or the root once the parent's work is there."""
     parent = task.parent
     if task.line == e.ROOT or parent is None:
@@ -233,4 +233,4 @@ def _open_line(task: Task, reopened: Iterable[Task]) -> int | None:
     if parent in reopened or parent.state in (*WITH_WORKER, State.PAUSED, State.QUEUED):
         return task.line
     landed = parent.state in LANDED and not task.lost_with_parent
-    return e.ROOT if landed and _open_line(parent, reopened) == e.ROOT else None
+    return e.ROOT if landed and open_line(parent, reopened) == e.ROOT else None

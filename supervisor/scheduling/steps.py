@@ -100,6 +100,8 @@ def _rerun_of_command(session: Session, attempt: Attempt, failure: Exception) ->
 
 def _worth_repairing(session: Session, attempt: Attempt, kind: Again | None, has_agent: bool) -> bool:
     is_command = bool(attempt.task.spec.command)
+    if attempt.original or session.rechecking:
+        return False  # under `resume --check` no agent works, and no command runs
     if kind in (Again.REVISE, Again.PLAN):
         return True
     if kind is Again.GOAL:

@@ -3,19 +3,21 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import trio
 
 from ramet.supervisor.agents.external.resolution import installed, resolve_agent
-from ramet.supervisor.errors import BadInput, RametError
+from ramet.supervisor.errors import BadInput, Exit, RametError, Stopped
 from ramet.supervisor.git.command import Git
+from ramet.supervisor.git.plain import repository_or_folder
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.transcript import AgentStarted, Conversation, UserSaid
 from ramet.supervisor.models.endpoint import Endpoint, resolve
 from ramet.supervisor.models.gateway import Gateway, explain, lacks_responses
 from ramet.supervisor.models.wire import ModelError, Progress, build_request
-from ramet.supervisor.session.origin import base_commit
+from ramet.supervisor.session.origin import base_commit, find_origin
+from ramet.supervisor.session.prepare import check_access
 from ramet.supervisor.settings.choice import BUILT_IN, Choice, choose
 from ramet.supervisor.settings.load import load_settings
 from ramet.supervisor.settings.schema import Settings
@@ -48,6 +50,31 @@ def examine(flags: Mapping[str, object]) -> list[Finding]:
     except BadInput as error:
         return [*findings, _fault("settings", error)]
     return [*findings, _examine_model(settings), *_examine_agents(settings)]
+
+
+def examine_check(flags: Mapping[str, object]) -> tuple[Finding, dict[str, Any] | None]:
+    """Run `setup` and the check on the base. Return the finding, and the trial as JSON if it came to one."""
+    from ramet.supervisor.session import check_findings
+    from ramet.supervisor.session.check_trial import try_check
+
+    try:
+        repo = repository_or_folder(Path.cwd())
+        settings = load_settings(repo.root, flags)
+        if not settings.check:
+            raise BadInput("No check is configured. Give one with --check CMD, or let `ramet init` detect it.")
+        origin = find_origin(repo, settings)
+        about_access = check_access(repo, settings)
+        trial = try_check(repo, settings, origin.base)
+    except Stopped:
+        raise
+    except RametError as error:
+        return _fault("check", error), None
+    detail = "\n".join([check_findings.describe(trial, settings), *origin.notices, *about_access])
+    if check_findings.verdict(trial) == "passed":
+        finding = Finding("check", "ok", detail)
+    else:
+        finding = Finding("check", "fault", detail, int(Exit.INCOMPLETE))
+    return finding, check_findings.row(trial, settings)
 
 
 def _examine_repository() -> tuple[Path | None, Finding]:

@@ -17,6 +17,7 @@ from ramet.supervisor.merge.protected import hooks_in_result
 from ramet.supervisor.merge.result_branch import commit_to_adopt
 from ramet.supervisor.models.pacing import why_paused
 from ramet.supervisor.scheduling import decisions
+from ramet.supervisor.scheduling.requeuing import needs_only_the_queue
 from ramet.supervisor.text import listing
 
 
@@ -61,7 +62,13 @@ def last_record(state: Session, stopped_by: int | None, fault: Fault | None) -> 
     if stopped_by:
         return e.SessionStopped(128 + stopped_by, reason or f"interrupted by {signal.Signals(stopped_by).name}")
     if state.unfinished and (fault is None or fault.is_shortage):
-        return e.SessionStopped(int(Exit.PAUSED), reason or why_paused(state))
+        return e.SessionStopped(int(Exit.PAUSED), reason or _why_paused(state))
     if fault:
         return e.SessionStopped(int(fault.exit), reason)
     return e.SessionStopped(int(Exit.OK if state.ok else Exit.INCOMPLETE))
+
+
+def _why_paused(state: Session) -> str | None:
+    if state.rechecking and not all(map(needs_only_the_queue, state.unfinished)):
+        return "--check judges only finished work, so `ramet resume` goes on with the rest"
+    return why_paused(state)

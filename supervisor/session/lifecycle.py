@@ -21,8 +21,9 @@ from ramet.supervisor.log.diagnostics import describe, noticing
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import Applied, already_applied
-from ramet.supervisor.scheduling import decisions
+from ramet.supervisor.scheduling import decisions, requeuing
 from ramet.supervisor.session import ending
 from ramet.supervisor.session.ending import Fault
 from ramet.supervisor.session.instructions import Instructions
@@ -168,7 +169,7 @@ class Lifecycle:
                     await self._conclude(live)
 
     async def _join_cluster(self, live: LiveSession, resources: WorkspaceResources, stack: AsyncExitStack) -> None:
-        if not self._state.settings.cluster or not self._state.unfinished:
+        if not self._state.settings.cluster or not (self._state.unfinished or self._state.recheck_due):
             return
         from ramet.supervisor.cluster.nodes import connected
         from ramet.supervisor.cluster.remote import RemoteWorkspace
@@ -202,10 +203,18 @@ class Lifecycle:
         if state.settings.pr_each and state.unfinished:
             for event in await run_sync(live.pull_requests.skip_open_tasks, abandon_on_cancel=True):
                 self._journal.append(event)
-        only = self._instructions.only
-        tasks = state.unfinished if only is None else [state.task(name) for name in only]
         async with background(live.checkpoint.keep_current):
-            await live.run_tasks(tasks)
+            await live.recheck.requeue_if_due()
+            await live.run_tasks(self._tasks_to_run())
+
+    def _tasks_to_run(self) -> list[Task]:
+        state = self._state
+        if self._instructions.only is not None:
+            return [state.task(name) for name in self._instructions.only]
+        if state.rechecking:
+            tasks = [task for task in state.unfinished if requeuing.needs_only_the_queue(task)]
+            return sorted(tasks, key=lambda task: task.attempts[-1].number)
+        return state.unfinished
 
     async def _conclude(self, live: LiveSession) -> None:
         """Check a shared folder, or apply the result if the user asked for that."""

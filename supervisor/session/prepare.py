@@ -69,7 +69,7 @@ def plan(repo: Repository, draft: Draft) -> Plan:
     about_agents = [*requirements.require(settings, specs), *requirements.about_observers(settings)]
     require_repository_for(repo, specs)
     saved.load(repo.root)  # so that a broken file of saved answers is refused now
-    about_access = _check_access(repo, settings)
+    about_access = check_access(repo, settings)
     session = secrets.token_hex(4)
     branch = settings.branch or f"ramet/{session}"
     _require_free_branch(repo, branch)
@@ -131,7 +131,7 @@ def _require_state_outside(repo: Repository) -> None:
         )
 
 
-def _check_access(repo: Repository, settings: Settings) -> list[str]:
+def check_access(repo: Repository, settings: Settings) -> list[str]:
     """Refuse paths that no child may be given, and return a notice for each path that does not exist."""
     policy = AccessPolicy(repo, settings)
     policy.refuse_unsafe(e.Access(readable=settings.readable, writable=settings.writable))

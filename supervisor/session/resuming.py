@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ramet.supervisor.agents import requirements
 from ramet.supervisor.checkpoint.restoring import arrival
+from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
@@ -31,6 +32,14 @@ def resumption(
     `moved_to` is the repository into which a checkpoint of the session has been restored, if one has.
     """
     given = from_flags(flags)
+    recheck = "check" in given
+    if recheck and not given["check"]:
+        raise BadInput("--check is empty. Give the command that is to judge the work. `true` lets all of it pass.")
+    if recheck and retry:
+        raise BadInput(
+            "--check judges the saved work and calls no model, so it cannot go with --retry. "
+            "Run `ramet resume --check CMD` first, and then `ramet resume --retry` for what it refuses."
+        )
     given["limit"] = pacing.next_limit(state, given.get("limit"))
     root = moved_to.root if moved_to else Path(state.repository)
     settings = replace(state.settings, **given)
@@ -41,7 +50,9 @@ def resumption(
 
     reopened = decisions.retry(state) if retry else []
     tasks = [*state.unfinished, *(state.tasks[event.task] for event in reopened)]
-    notices = requirements.require(settings, [task.spec for task in tasks if task.needs_a_model])
+    with_agents = [] if recheck else [task.spec for task in tasks if task.needs_a_model]
+    notices = requirements.require(settings, with_agents)
     new_notices = [e.Noticed(text) for text in notices if text not in state.notices]
     moves = arrival(moved_to, state) if moved_to else ()
-    return Instructions([*moves, *new_notices, *reopened], resumed=e.SessionResumed(settings, retry, interactive))
+    resumed = e.SessionResumed(settings, retry=retry, interactive=interactive, recheck=recheck)
+    return Instructions([*moves, *new_notices, *reopened], resumed=resumed)

@@ -4,13 +4,12 @@ Starting is resuming. A new session only has its first record written here, and 
 like a stored one.
 """
 
-import signal
-import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 import trio
 
+from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.home import sessions_of
@@ -29,6 +28,7 @@ from ramet.supervisor.session.lifecycle import Lifecycle
 from ramet.supervisor.session.moving import follow_repository
 from ramet.supervisor.session.prepare import Plan
 from ramet.supervisor.session.server import listening
+from ramet.supervisor.session.signals import receiving_signals
 from ramet.supervisor.settings.load import with_current_restrictions
 from ramet.supervisor.views.presenter import Presenter
 from ramet.supervisor.worktrees.preflight import prove_sandbox
@@ -61,7 +61,7 @@ async def _supervise(
     presenter: Presenter,
 ) -> Session:
     with ExitStack() as stack:
-        signals = stack.enter_context(_receiving_signals())
+        signals = stack.enter_context(receiving_signals())
         # A new session that can have no sandbox leaves nothing behind.
         backend = await prove_sandbox(first.settings) if first else None
         for path in (folder.path.parent, folder.path):
@@ -98,22 +98,6 @@ async def _supervise(
 
 
 @contextmanager
-def _receiving_signals() -> Iterator[AsyncIterator[int]]:
-    """Receive the signals that stop a session. Only the main thread is sent any."""
-    if threading.current_thread() is not threading.main_thread():
-        sender, nothing = trio.open_memory_channel[int](0)
-        with sender:
-            yield nothing
-        return
-    heeded = [signal.SIGINT, signal.SIGTERM]
-    # If it is being ignored, as under nohup, it stays ignored.
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        heeded.append(signal.SIGHUP)
-    with trio.open_signal_receiver(*heeded) as signals:
-        yield signals
-
-
-@contextmanager
 def _open_journal(folder: SessionFolder, first: e.SessionStarted | None) -> Iterator[Journal]:
     """Begin the log with `first`, or else fold the stored log and go on from its end."""
     reader = folder.reader()
@@ -129,6 +113,11 @@ def _open_journal(folder: SessionFolder, first: e.SessionStarted | None) -> Iter
 def _resumption(repo: Repository, state: Session, instructions: Instructions) -> e.SessionResumed:
     if instructions.resumed:
         return instructions.resumed
+    if instructions.only and state.recheck_due:
+        raise RametError(
+            f"Session {state.id} was stopped while its check was being changed. "
+            f"Run `ramet resume --session {state.id}` first."
+        )
     if instructions.only:
         # These tasks may call a model, so today's restrictions apply to them.
         return e.SessionResumed(with_current_restrictions(state.settings, repo.root))

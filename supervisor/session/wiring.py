@@ -52,6 +52,7 @@ from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.scheduling.starts import Start, next_start
 from ramet.supervisor.scheduling.worktree import AttemptWorktree
 from ramet.supervisor.session.presence import Presence
+from ramet.supervisor.session.rechecking import Recheck
 from ramet.supervisor.session.recovery import Recovery
 from ramet.supervisor.session.server import ControlServer
 from ramet.supervisor.settings.schema import Settings
@@ -77,6 +78,7 @@ class LiveSession:
     checkpoint: Checkpoint
     pull_requests: PullRequests
     recovery: Recovery
+    recheck: Recheck
     presence: Presence
     control: ControlServer
 
@@ -214,6 +216,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         checkpoint=checkpoint,
         pull_requests=pull_requests,
         recovery=Recovery(journal, repo, folder, workspaces, lines, saved_refs),
+        recheck=Recheck(journal, repo, checks, partial(attempts.free_number, None)),
         presence=presence,
         control=control,
     )

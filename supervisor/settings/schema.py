@@ -35,6 +35,8 @@ from ramet.supervisor.settings.values import (
 KNOWN_AGENTS = ("ramet", "claude", "codex", "gemini", "opencode")
 # `doctor` and `demo` talk to a model too.
 _MODEL_COMMANDS = (*STARTING_COMMANDS, "doctor", "demo")
+# `doctor` can try the check.
+_CHECKING_COMMANDS = (*STARTING_COMMANDS, "doctor")
 
 # A user name or password in the address would be written to the log.
 Url = Annotated[
@@ -102,7 +104,12 @@ class Settings(Struct, frozen=True, kw_only=True):
         Setting(
             doc="This command must pass before the [result branch](merging.md) moves.",
             trust=Trust.NEVER,
-            option=Option(metavar="CMD", help="Must pass on the merged result before the branch moves."),
+            option=Option(
+                metavar="CMD",
+                help="Must pass on the merged result before the branch moves.",
+                commands=_CHECKING_COMMANDS,
+            ),
+            change=Change.ON_RESUME,
         ),
     ] = None
     check_timeout: Annotated[Seconds, Setting(doc="One run of a check may take this long.", trust=Trust.NEVER)] = 1800.0
@@ -127,6 +134,7 @@ class Settings(Struct, frozen=True, kw_only=True):
             option=Option(
                 metavar="MODE",
                 help="Whether tests that fail on the base keep the result back: deny or allow.",
+                commands=_CHECKING_COMMANDS,
                 completions=get_args(_KnownFailureModes),
             ),
             change=Change.ON_RESUME,

@@ -101,6 +101,9 @@ class Presenter:
                 self._emit({"type": "overlap", "id": event.task, "others": event.others, "paths": event.paths})
                 if not self._animated:
                     self.say(f"{event.task}: {status.overlap_warning(event)}", "yellow")
+            case e.WorkRequeued():
+                for requeued in event.attempts:
+                    self._show_state_if_changed(self._session.attempts[requeued.attempt].task)
             case e.GoalAudited():
                 self._emit({"type": "audit", "met": event.met, "reason": event.reason, "weakened": event.weakened})
             case _ if task and not task.observer:

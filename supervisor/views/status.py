@@ -64,6 +64,8 @@ def shown_reason(session: Session, task: Task, live: bool) -> str | None:
         return f"{LOST_WORK}. Before that: {task.reason}"
     if task.last_landed and task.state in _ENDED_WITHOUT_LANDING:
         return f"its earlier work landed, and its follow-up did not: {task.reason}"
+    if task.pull_request and task.state in NOT_LANDED:
+        return f"its pull request, {task.pull_request.url}, was left as it is, but {task.reason}"
     return task.reason
 
 
@@ -217,4 +219,8 @@ def problems(session: Session) -> list[str]:
         found.append(session.stop.reason)
     if reason := undelivered(session):
         found.append(reason)
+    root = session.lines.get(e.ROOT)
+    has_earlier_result = session.branch_commit not in (None, session.start.base)
+    if has_earlier_result and root and root.green is False and not session.start.in_place:
+        found.append(f"the branch {session.start.branch} was left as it was, at an earlier result")
     return found

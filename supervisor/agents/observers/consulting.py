@@ -47,9 +47,15 @@ class Observers:
         """Whether the scout and the reviewer work, by the settings as they are now. A goal's auditor always does."""
         settings = self._journal.state.settings
         if settings is not self._judged_settings:
-            self._on = bool(settings.observers) and self._has_agent(settings)
+            # Work that is owed a review does not land without one because `resume --check` was given no key.
+            self._on = bool(settings.observers) and (self.resting or self._has_agent(settings))
             self._judged_settings = settings
         return self._on
+
+    @property
+    def resting(self) -> bool:
+        """Whether none may be asked, since the session was resumed only to judge its work by another check."""
+        return self._journal.state.rechecking
 
     async def consult(self, question: e.ObserverAsked) -> Attempt:
         """Return the attempt that answered. It runs as a job of its own, so as not to delay a cancel of the asker."""

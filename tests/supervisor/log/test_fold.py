@@ -67,6 +67,9 @@ def legal_for_task(session, task, rng):
     yield e.OverlapFound(task.id, ("lead",), ("file",))
     if task.ending:
         yield e.TaskReopened(task.id, task.line, tuple(task.lanes))
+        if task.attempt and task.latest[task.attempt.lane].state in FINAL:
+            requeued = e.Requeued(len(session.attempts) + 1, task.attempt.number, task.line, builds_on=())
+            yield e.WorkRequeued((requeued,))
         if task.state in NOT_LANDED:
             yield e.TaskEnded(task.id, State.DISCARDED)
         return
@@ -175,6 +178,8 @@ def illegal_events(session):
     yield e.CheckStarted(UNKNOWN, "true", "commit", "tree", "task", attempt=UNKNOWN)
     yield e.CheckFinished(UNKNOWN, True, "")
     yield e.CheckCancelled(UNKNOWN)
+    yield e.WorkRequeued((e.Requeued(UNKNOWN + 1, UNKNOWN, e.ROOT, builds_on=()),))
+    yield e.WorkRequeued(taken_back=(UNKNOWN,))
     yield e.TipFailed(e.ROOT, UNKNOWN)
     yield e.LineMoved(UNKNOWN, None, "other", True)
     yield e.LineMoved(e.ROOT, None, "other", True, (*session.attempts, UNKNOWN))

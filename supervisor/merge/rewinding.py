@@ -1,0 +1,75 @@
+"""How far the root line can be taken back, so that its work is judged again. The functions here block.
+
+The line never goes back past a commit that the user has applied, pushed or built on. Their history holds that work
+whatever the line does, and a result without it could no longer be applied or pushed.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge.apply import applied_ref
+
+
+@dataclass(frozen=True)
+class Rewind:
+    """The commit to which the root line goes back, and what that does to the attempts that have landed on it."""
+
+    tip: str
+    taken_back: list[Attempt]  # in the order in which they landed
+    kept: list[Attempt]
+
+
+def plan_rewind(repo: Repository, session: Session, staying: Collection[Task]) -> Rewind:
+    """Return the furthest rewind that harms nothing of the user's, and leaves the work of `staying` on the line."""
+    root = session.lines[e.ROOT]
+    on_the_line = history(repo, session, root.tip)
+    handed_over = history(repo, session, *_users_commits(repo, session))
+    tip = session.start.base
+    landed: list[Attempt] = []
+    for move in root.moves:
+        if move.new not in on_the_line:
+            continue  # an earlier rewind has undone it
+        attempts = [session.attempts[number] for number in move.attempts]
+        landed += [attempt for attempt in attempts if attempt.landed]
+        must_stay = any(attempt.task in staying or attempt.task.added.from_branch for attempt in attempts)
+        if must_stay or move.new in handed_over:
+            tip = move.new
+    # What the user has synced may be what makes the check pass, so the work is judged on top of it.
+    if repo.is_ancestor(tip, session.foundation):
+        tip = session.foundation
+
+    remaining = history(repo, session, tip)
+    in_order = dict.fromkeys([*landed, *_landed_on_root(session)])
+    taken_back = [attempt for attempt in in_order if (attempt.task.added.sync or attempt.tip) not in remaining]
+    kept = [attempt for attempt in in_order if attempt.tip in remaining and not attempt.task.added.sync]
+    return Rewind(tip, taken_back, kept)
+
+
+def history(repo: Repository, session: Session, *commits: str) -> set[str]:
+    """Return the commits that these hold beyond the session's base."""
+    revisions = "".join(f"{revision}\n" for revision in (*commits, f"^{session.start.base}"))
+    return set(repo.git("rev-list", "--stdin", stdin=revisions.encode()).text.split())
+
+
+def _landed_on_root(session: Session) -> Iterable[Attempt]:
+    """Return all that the root line holds. After a rewind to a synced commit, no move names that sync any more."""
+    return (attempt for attempt in session.attempts.values() if attempt.landed and attempt.line == e.ROOT)
+
+
+def _users_commits(repo: Repository, session: Session) -> list[str]:
+    """Return the commits through which the user may hold a part of the result."""
+    branch = session.start.branch
+    names = ["HEAD", applied_ref(session)]
+    if session.checkout:
+        names.append(f"refs/heads/{session.checkout}")
+    commits = [repo.resolve(name) for name in names]
+    commits += repo.refs(f"refs/remotes/*/{branch}").values()
+    commits += [attempt.task.added.sync for attempt in _landed_on_root(session)]
+    branch_tip = repo.resolve(f"refs/heads/{branch}")
+    if branch_tip != session.branch_commit:
+        commits.append(branch_tip)
+    return [commit for commit in commits if commit]

@@ -1,0 +1,87 @@
+"""What `doctor --run-check` says about a trial of the check: the verdict, the evidence and the cure."""
+
+from typing import Any
+
+from ramet.supervisor.merge.suites.result import SuiteRun
+from ramet.supervisor.session.check_trial import Trial
+from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.text import count, in_margin, one_line, span, tail
+from ramet.supervisor.views.status import name_tests
+
+_NOT_FOUND = 127  # the shell's exit code for a command that does not exist
+_OUTPUT_LINES = 20
+_TRY_AGAIN = "To try another check: ramet doctor --run-check --check CMD"
+
+
+def verdict(trial: Trial) -> str:
+    """Return `passed`, `failed`, or `not_run` if something kept the check from running."""
+    if trial.run is None:
+        return "not_run"
+    return "failed" if trial.run.code else "passed"
+
+
+def row(trial: Trial, settings: Settings) -> dict[str, Any]:
+    """Return the trial as JSON."""
+    return {
+        "command": settings.check,
+        "commit": trial.base,
+        "verdict": verdict(trial),
+        "seconds": round(trial.seconds, 3),
+        "failed_tests": [test.name for test in trial.run.failed] if trial.run else [],
+        "known_failures": list(trial.known_failures),
+        "denied": [str(denial) for denial in trial.denials],
+        "output": trial.run.output if trial.run else trial.obstacle,
+        "hint": _cure(trial, settings),
+    }
+
+
+def describe(trial: Trial, settings: Settings) -> str:
+    """Return the trial as lines of text."""
+    subject = f"`{one_line(settings.check or '', 200)}`"
+    run = trial.run
+    if run is None:
+        lines = [f"{subject} could not be run on {trial.base[:12]}: {trial.obstacle}"]
+    else:
+        lines = [f"{subject} {_outcome(run)} on {trial.base[:12]} in {span(trial.seconds)}{_apart_from(trial)}."]
+        if trial.known_failures:
+            lines.append(f"Known failures: {name_tests(trial.known_failures)}")
+        if run.code and run.output.strip():
+            lines.append(in_margin(tail(run.output, _OUTPUT_LINES)))
+        if run.failed:
+            lines.append(f"Failed tests: {name_tests([test.name for test in run.failed])}")
+    lines += [str(denial) for denial in trial.denials]
+    if cure := _cure(trial, settings):
+        lines.append(cure)
+    return "\n".join(lines)
+
+
+def _outcome(run: SuiteRun) -> str:
+    if run.timed_out:
+        return "timed out"
+    return f"failed with exit code {run.code}" if run.code else "passed"
+
+
+def _apart_from(trial: Trial) -> str:
+    return f", apart from {count(len(trial.known_failures), 'known failure')}" if trial.known_failures else ""
+
+
+def _cure(trial: Trial, settings: Settings) -> str | None:
+    run = trial.run
+    if run is None:
+        return "Mend that first. The setting `setup` runs before every check and every task."
+    if not run.code:
+        return None
+    if run.timed_out:
+        return f"Raise the setting check_timeout, which is {span(settings.check_timeout)}, or choose a quicker check."
+    if trial.denials:
+        return "If the check needs what was blocked, add that setting to .ramet/config.toml."
+    if trial.known_failures:
+        return f"It fails without the known failures too, so no result could pass. Mend that. {_TRY_AGAIN}"
+    if run.failed:
+        return "Mend those tests, or pass --known-failures allow, with which tests that fail on the base do not count."
+    if run.code == _NOT_FOUND:
+        return f"A program was not found. Correct its name, or install it where the sandbox can see it. {_TRY_AGAIN}"
+    return (
+        "No failed test accounts for this, so a session could not tell good work from bad. Mend the base or the check. "
+        f"The sandbox has the committed files and the dependency folders, and `setup` can make the rest. {_TRY_AGAIN}"
+    )

@@ -1,0 +1,104 @@
+"""`resume --check`: putting the saved work back in the queue, to be judged by the corrected check.
+
+The record of the resume says that this is due, and one more record does all of it. A supervisor that dies between the
+two leaves it to the next, so a kill can never leave only some of the work requeued.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+import trio
+from trio.to_thread import run_sync
+
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge import rewinding
+from ramet.supervisor.merge.checks import Checks
+from ramet.supervisor.scheduling import requeuing
+from ramet.supervisor.text import listing
+from ramet.supervisor.worktrees.patience import patiently
+
+
+class Recheck:
+    """Runs after recovery and before any task goes on. `free_number` returns a number for a new attempt."""
+
+    def __init__(self, journal: Journal, repo: Repository, checks: Checks, free_number: Callable[[], int]) -> None:
+        self._journal = journal
+        self._state = journal.state
+        self._repo = repo
+        self._checks = checks
+        self._free_number = free_number
+
+    async def requeue_if_due(self) -> None:
+        """Take back the merged work if the check fails on it, and requeue that and the work that was refused."""
+        state = self._state
+        if not state.recheck_due:
+            return
+        if state.start.in_place:
+            # There is no saved work. The folder is checked when the session ends.
+            await self._journal.record(e.WorkRequeued())
+            return
+        tip = None
+        taken_back: list[Attempt] = []
+        if state.settings.pr_each:
+            taken_back = self._published()
+        elif await self._fails_on_merged_work():
+            tip, taken_back = await self._rewind()
+        plan = partial(
+            requeuing.plan,
+            state,
+            tip=tip,
+            taken_back=taken_back,
+            history=cache(partial(rewinding.history, self._repo, state)),
+            first_number=self._free_number(),
+        )
+        await self._carry_out(await run_sync(plan))
+
+    def _published(self) -> list[Attempt]:
+        """Return the work that has pull requests. Each was checked alone, and is checked alone again."""
+        tasks = [task for task in self._state.tasks.values() if task.line == e.ROOT]
+        takeable = [task for task in tasks if requeuing.can_be_taken_back(task)]
+        return [attempt for task in takeable for attempt in task.attempts if attempt.landed]
+
+    async def _fails_on_merged_work(self) -> bool:
+        check = self._state.settings.check
+        if not check or not self._state.merged_anything:
+            return False
+        result = await self._checks.run_with_retries(check, self._state.lines[e.ROOT].tip, None)
+        return not result.passed
+
+    async def _rewind(self) -> tuple[str, list[Attempt]]:
+        """Return where the root line goes and the attempts that it loses, and tell the user what must stay."""
+        landed = [task for task in self._state.tasks.values() if task.last_landed and task.line == e.ROOT]
+        staying = [task for task in landed if not requeuing.can_be_taken_back(task)]
+        rewind = await run_sync(rewinding.plan_rewind, self._repo, self._state, set(staying))
+        if rewind.kept:
+            self._journal.append(e.Noticed(_why_kept(rewind.kept, staying)))
+        return rewind.tip, rewind.taken_back
+
+    async def _carry_out(self, event: e.WorkRequeued) -> None:
+        """Give the new attempts their refs, log the record, and then move the line's ref, as recovery expects."""
+        state = self._state
+        refs = {state.ref_of_attempt(new.attempt): state.attempts[new.original].tip for new in event.attempts}
+        with trio.CancelScope(shield=True):
+            if refs:
+                await patiently(run_sync, self._repo.set_refs, refs)
+            await self._journal.record(event)
+            if event.tip:
+                await patiently(run_sync, self._repo.set_refs, {state.line_ref(e.ROOT): event.tip})
+
+
+def _why_kept(kept: list[Attempt], staying: list[Task]) -> str:
+    names = listing(list(dict.fromkeys(attempt.task.id for attempt in kept)))
+    opening = f"The work of {names} stays merged and is not judged again"
+    if staying:
+        return (
+            f"{opening}, because the follow-up of {listing([task.id for task in staying])} is unfinished or has "
+            "failed. Finish, cancel or discard that, and then give the check to `ramet resume --check` again."
+        )
+    return (
+        f"{opening}, because you have applied it, pushed it or committed on top of it. "
+        "If the check fails on it, commit a fix and run `ramet sync`."
+    )

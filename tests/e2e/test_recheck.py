@@ -1,0 +1,288 @@
+"""`resume --check` judges saved work under a corrected check."""
+
+import itertools
+import os
+import signal
+from collections import Counter
+
+import pytest
+
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.views.replay import replay
+from support.crashes import assert_nothing_runs
+from support.github import GitHub
+from support.project import Project
+from support.standin import WAIT, shell, spawn, write
+
+NO_BAD = "! ls bad"
+MISTYPED = "tset ! -e bad"
+GOOD_AND_BAD = {"good": "echo once >> good", "bad": "touch bad"}
+SHARDS = 4
+
+slow = pytest.mark.slow
+
+
+def recheck(project, check=NO_BAD, **options):
+    return project.ramet("resume", "--check", check, "--json", **options)
+
+
+def refs_of_attempts(project):
+    return set(project.git("for-each-ref", "refs/ramet/*/attempts/*").splitlines())
+
+
+def assert_branch_holds(project, done, files):
+    branch = done.json["branch"]
+    assert project.files(branch) == files, done
+    assert project.git("rev-parse", branch) == done.json["commit"]
+    merges = Counter(project.git("log", "--first-parent", "--merges", "--format=%s", branch).splitlines())
+    assert max(merges.values(), default=1) == 1
+
+
+def without_a_model(project):
+    for name in ("RAMET_MODEL", "RAMET_BASE_URL", "RAMET_API_KEY"):
+        del project.env[name]
+
+
+@slow
+@pytest.mark.parametrize("first_check", [MISTYPED, "true", ""])
+def test_only_the_good_work_ends_on_the_branch(project, first_check):
+    first = project.batch(GOOD_AND_BAD, "--check", first_check)
+    assert first.states == {"good": "merged", "bad": "merged"}
+    saved = refs_of_attempts(project)
+    checkout = project.fingerprint()
+    done = recheck(project)
+    assert done.code == 1
+    assert done.states == {"good": "merged", "bad": "rejected"}
+    assert done.json["verified"] is True
+    assert_branch_holds(project, done, {"good"})
+    assert len(project.events(done.json["session"], "attempt_started")) == 2
+    assert saved < refs_of_attempts(project)
+    assert project.git("rev-parse", done.tasks["bad"]["ref"]) == first.tasks["bad"]["commit"]
+    assert project.fingerprint() == checkout
+    assert project.ramet("apply").code == 0
+
+
+@slow
+def test_work_that_a_strict_check_rejected_lands_on_the_branch_as_it_was(project):
+    tasks = GOOD_AND_BAD | {"after": {"command": "touch after", "needs": ["bad"]}}
+    first = project.batch(tasks, check=NO_BAD)
+    done = recheck(project, "true")
+    assert done.states == {"good": "merged", "bad": "merged", "after": "skipped"}
+    assert project.git("rev-parse", f"{done.json['commit']}^") == first.json["commit"]
+    retried = project.ramet("resume", "--retry", "--json")
+    assert retried.code == 0, retried
+    assert_branch_holds(project, retried, {"good", "bad", "after"})
+
+
+@slow
+def test_a_second_typo_loses_nothing(project):
+    first = project.batch(GOOD_AND_BAD, check="true")
+    mistyped = recheck(project, MISTYPED)
+    assert mistyped.code == 1
+    assert mistyped.json["verified"] is False
+    assert project.git("rev-parse", first.json["branch"]) == first.json["commit"]
+    assert "was left as it was" in mistyped.err
+    assert_branch_holds(project, recheck(project), {"good"})
+
+
+@slow
+def test_no_task_brings_in_work_that_is_now_rejected(project):
+    tasks = {
+        "good": "touch good",
+        "on-good": {"command": "touch on-good", "needs": ["good"]},
+        "bad": {"command": "touch bad", "needs": ["on-good"]},
+        "on-bad": {"command": "touch on-bad", "needs": ["bad"]},
+        # The check passes on this one's files, although they hold a part of the rejected work.
+        "held": {"command": "mv bad hidden", "needs": ["on-bad"], "review": True},
+    }
+    project.batch(tasks, check="true")
+    done = recheck(project)
+    assert done.states == {
+        "good": "merged",
+        "on-good": "merged",
+        "bad": "rejected",
+        "on-bad": "rejected",
+        "held": "review",
+    }
+    assert "bad" in done.tasks["on-bad"]["reason"].splitlines()[0]
+    assert project.ramet("merge", "held").code == 1
+    assert_branch_holds(project, done, {"good", "on-good"})
+
+
+@slow
+def test_agents_are_not_called_until_a_retry(project, model):
+    def mend_if_told(request):
+        return shell("mv bad mended") if "was not merged" in request.news else "Mended."
+
+    model.script("Good", write("good", ""), "Run the migration first.")
+    model.script("Bad", write("bad", ""), "Done.", mend_if_told, "Mended.")
+    model.script("You are the reviewer", "APPROVE")
+    project.env["RAMET_OBSERVERS"] = "on"
+    first = project.batch({"good": {"prompt": "Good"}, "bad": {"prompt": "Bad"}}, check=MISTYPED)
+    assert first.states == {"good": "merged", "bad": "merged"}
+    calls = len(model.requests)
+    with_model = dict(project.env)
+    without_a_model(project)
+    done = recheck(project)
+    assert done.states == {"good": "merged", "bad": "rejected"}, done
+    assert done.tasks["good"]["result"] == "Run the migration first."
+    assert len(model.requests) == calls
+    assert "Run the migration first." in project.ramet("logs", "good").out
+    assert "b/good" in project.ramet("diff", "good").out
+
+    project.env = with_model
+    retried = project.ramet("resume", "--retry", "--json")
+    assert retried.code == 0, retried
+    assert_branch_holds(project, retried, {"good", "mended"})
+    assert replay(SessionFolder(project.folder(done.json["session"]))).difference is None
+    assert project.ramet("export").code == 0
+
+
+@slow
+def test_a_rejected_child_joins_the_result_after_its_parent(project, model):
+    model.script("Lead", write("own", ""), spawn("kid"), WAIT, "Done.")
+    model.script("kid", write("bad", ""), "Done.")
+    project.env["RAMET_REPAIRS"] = "0"
+    first = project.ramet("run", "Lead", "--check", NO_BAD, "--json")
+    assert first.states == {"lead": "merged", "kid": "rejected"}
+    done = recheck(project, "true")
+    assert done.code == 0, done
+    assert_branch_holds(project, done, {"own", "bad"})
+
+
+@slow
+def test_a_goal_stays_met_without_another_audit(project, model):
+    model.script("Lead", write("own", ""), "Done.")
+    model.script("You are the auditor", "PASS")
+    project.env["RAMET_CHECK"] = MISTYPED
+    assert project.ramet("goal", "Lead", "--check", "ls own").code == 1
+    calls = len(model.requests)
+    done = recheck(project, "test -e README.md && ! ls own")
+    assert done.json["goal"]["met"] is False
+    done = recheck(project)
+    assert done.code == 0, done
+    assert done.json["goal"]["met"] is True
+    assert len(model.requests) == calls
+
+
+@slow
+def test_unfinished_tasks_wait_for_a_plain_resume(project):
+    running = project.start_batch(GOOD_AND_BAD | {"late": "hold late; touch late"}, check=MISTYPED, merge_window=0.1)
+    for name in GOOD_AND_BAD:
+        running.reach(name, "merged")
+    running.prints("holding late")
+    os.kill(running.process.pid, signal.SIGKILL)
+    running.finish()
+    assert_nothing_runs(project)
+    done = recheck(project)
+    assert done.code == 4, done
+    assert done.states == {"good": "merged", "bad": "rejected", "late": "paused"}
+    assert "`ramet resume` goes on" in done.json["reason"]
+    project.release("late")
+    assert_branch_holds(project, project.ramet("resume", "--json"), {"good", "late"})
+
+
+@slow
+def test_applied_work_stays_and_only_later_work_is_taken_back(project):
+    held = {name: {"command": f"touch {name}", "review": True} for name in ("good", "bad")}
+    project.batch({"applied": "touch applied", **held}, check="true")
+    assert project.ramet("apply").code == 0
+    applied = project.git("rev-parse", "HEAD")
+    assert project.ramet("merge", "--all").code == 0
+    done = recheck(project)
+    assert done.states == {"applied": "merged", "good": "merged", "bad": "rejected"}
+    assert "The work of applied stays merged" in done.err
+    assert project.git("rev-parse", f"{done.json['commit']}^") == applied
+    assert_branch_holds(project, done, {"applied", "good"})
+
+
+@slow
+@pytest.mark.parametrize("synced", [False, True])
+def test_the_users_commits_on_the_branch_stay_there(project, synced):
+    branch = project.batch(GOOD_AND_BAD, check="true").json["branch"]
+    project.git("checkout", "-q", branch)
+    mine = project.commit({"mine": ""})
+    project.git("checkout", "-q", "main")
+    if synced:
+        assert project.ramet("sync", branch).code == 0
+    before = project.git("rev-parse", branch)
+    done = recheck(project)
+    assert done.code == 1
+    assert done.json["verified"] is False
+    assert "stays merged" in done.err
+    assert project.git("rev-parse", branch) == before
+    assert mine in project.git("rev-list", branch)
+
+
+@slow
+def test_work_is_judged_on_top_of_what_the_user_has_synced(project):
+    project.batch(GOOD_AND_BAD, check=MISTYPED)
+    project.commit({"check.sh": NO_BAD})
+    project.ramet("sync")
+    done = recheck(project, "sh check.sh")
+    assert done.states == {"good": "merged", "bad": "rejected", "sync": "merged"}
+    assert_branch_holds(project, done, {"good", "check.sh"})
+    assert project.ramet("apply").code == 0
+
+
+@slow
+def test_each_pull_request_is_judged_again_and_none_is_opened_twice(project):
+    github = GitHub(project)
+    first = project.batch(GOOD_AND_BAD | {"shy": "touch shy"}, "--pr-each", check="! ls shy")
+    assert first.states == {"good": "merged", "bad": "merged", "shy": "rejected"}
+    (project.top / "pulls").write_text("")  # a person has merged or closed them
+    done = recheck(project)
+    assert done.states == {"good": "merged", "bad": "rejected", "shy": "merged"}, done
+    assert first.tasks["bad"]["pull_request"] in done.tasks["bad"]["reason"]
+    assert [pull["title"] for pull in github.pulls] == ["shy"]
+
+
+@slow
+def test_a_plain_folder_is_checked_again(empty):
+    assert empty.batch({"a": "echo once >> a"}, check=MISTYPED).code == 1
+    assert recheck(empty).code == 0
+    assert (empty.root / "a").read_text() == "once\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"), [(["--check", ""], "--check is empty"), (["--check", "true", "--retry"], "--retry")]
+)
+def test_what_cannot_be_meant_is_refused(project, flags, complaint):
+    project.batch({"a": "true"})
+    done = project.ramet("resume", *flags)
+    assert done.code == 2
+    assert complaint in done.err
+
+
+@pytest.mark.exhaustive
+@pytest.mark.linux
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_a_kill_at_any_record_changes_nothing(tmp_path, shard):
+    tasks = {
+        "good": "echo once >> good",
+        "bad": {"command": "touch bad", "needs": ["good"]},
+        "on-bad": {"command": "touch on-bad", "needs": ["bad"]},
+        "shy": "touch shy",
+    }
+    for boundary in itertools.count(1 + shard, SHARDS):
+        (tmp_path / str(boundary)).mkdir()
+        project = Project(tmp_path / str(boundary))
+        project.init()
+        session = project.batch(tasks, check="! ls shy", repairs=0, merge_window=0.1).json["session"]
+        saved = refs_of_attempts(project)
+        # Between two records lie the effects of the first, so the kills take turns at coming before and after them.
+        die_at = (boundary, "after") if boundary // SHARDS % 2 == shard % 2 else (boundary + 1, "before")
+        print(f"killed at {die_at}")
+        done = first = recheck(project, die_at=die_at)
+        if first.code == -signal.SIGKILL:
+            assert_nothing_runs(project)
+            done = project.ramet("resume", "--json")
+        assert done.states == {"good": "merged", "bad": "rejected", "on-bad": "rejected", "shy": "merged"}, done
+        assert_branch_holds(project, done, {"good", "shy"})
+        assert project.show(done.json["branch"], "good") == "once"
+        assert len(project.events(session, "attempt_started")) == len(tasks)
+        assert len(project.events(session, "work_requeued")) == 1
+        assert saved < refs_of_attempts(project)
+        if done is first:
+            assert boundary > 15
+            return
