@@ -51,9 +51,10 @@ class Processes:
         env = {**os.environ, **env}
         # On macOS the supervisor finds a sandbox's processes by their session, so they must stay in it.
         if own_session and os.getpid() == 1:
+            program = _find_program(argv[0], env)
             pid = os.fork()
             if pid == 0:
-                _exec_in_new_session(argv, env, fds)
+                _exec_in_new_session(program, argv, env, fds)
         else:
             actions = [(os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in fds.items()]
             pid = os.posix_spawnp(
@@ -145,7 +146,18 @@ def shell_exit_code(wait_status: int) -> int:
     return code if code >= 0 else 128 - code
 
 
-def _exec_in_new_session(argv: Sequence[str], env: Mapping[str, str], fds: Mapping[int, int]) -> NoReturn:
+def _find_program(name: str, env: Mapping[str, str]) -> str:
+    """Return the path of the program `name` on the PATH, or else `name`. `os.execvpe` imports a module to search."""
+    if "/" in name:
+        return name
+    for folder in env.get("PATH", os.defpath).split(os.pathsep):
+        path = f"{folder or '.'}/{name}"
+        if os.access(path, os.X_OK) and os.path.isfile(path):
+            return path
+    return name
+
+
+def _exec_in_new_session(program: str, argv: Sequence[str], env: Mapping[str, str], fds: Mapping[int, int]) -> NoReturn:
     """Become `argv`, in a new session. `posix_spawn` cannot in Pythons built against an old libc, such as conda's."""
     try:
         os.setsid()
@@ -156,7 +168,7 @@ def _exec_in_new_session(argv: Sequence[str], env: Mapping[str, str], fds: Mappi
             os.dup2(ours, theirs)
         for number in _IGNORED_BY_PYTHON:
             signal.signal(number, signal.SIG_DFL)
-        os.execvpe(argv[0], list(argv), env)
+        os.execvpe(program, list(argv), env)
     except (OSError, ValueError) as error:
         os.write(2, f"{argv[0]}: {error}\n".encode(errors="replace"))
     finally:
