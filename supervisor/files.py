@@ -3,9 +3,11 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
+
+_MAX_BYTES_IN_MEMORY = 1 << 20
 
 
 def replace_file(path: Path, data: bytes) -> None:
@@ -25,7 +27,15 @@ def appending(path: Path) -> TextIO:
 @contextmanager
 def as_file(data: bytes) -> Iterator[BinaryIO]:
     """Yield a temporary file that holds `data`, as a program's standard input. Unlike a pipe, it never blocks."""
-    with tempfile.TemporaryFile() as file:
+    with _nameless_file(len(data)) as file:
         file.write(data)
         file.seek(0)
-        yield cast(BinaryIO, file)
+        yield file
+
+
+def _nameless_file(size: int) -> BinaryIO:
+    """Return an empty file for `size` bytes. One in memory is much cheaper to make, where the system has such files."""
+    if size <= _MAX_BYTES_IN_MEMORY and hasattr(os, "memfd_create"):
+        with suppress(OSError):
+            return open(os.memfd_create("ramet"), "w+b")
+    return cast(BinaryIO, tempfile.TemporaryFile())
