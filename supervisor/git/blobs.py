@@ -1,9 +1,11 @@
 """Reading files out of git in pieces, so that their size does not matter, and storing new ones."""
 
 from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from ramet.supervisor.git.command import Git, GitError
+from ramet.supervisor.git.loose import read_loose
 
 T = TypeVar("T")
 
@@ -50,6 +52,18 @@ def whole_unless_huge(pieces: Iterator[bytes]) -> bytes | None:
 def write_blob(git: Git, content: bytes) -> str:
     """Store `content` as it is, and return its object id."""
     return git("hash-object", "-w", "--stdin", stdin=content).text
+
+
+def read_new_blobs(
+    git: Git, objects: Path, blobs: Collection[str], look: Callable[[Iterator[bytes]], T]
+) -> dict[str, T]:
+    """Return what `read_blobs` does, but without starting git if all are small and loose in the store `objects`."""
+    results = {}
+    for blob in set(blobs):
+        content = read_loose(objects, b"blob", blob)
+        if content is not None:
+            results[blob] = look(iter([content]))
+    return results | read_blobs(git, set(blobs) - results.keys(), look)
 
 
 def _pieces(output: BinaryIO, size: int) -> Iterator[bytes]:

@@ -1,20 +1,31 @@
-"""Reading the parent of a commit that git has just stored, which takes far less than starting git to ask for it."""
+"""Reading a small object that git has just stored, which takes far less than starting git to ask for it.
+
+Only git can tell about any other object: one that is packed, borrowed, large, damaged or missing.
+"""
 
 import re
 import zlib
 from pathlib import Path
 
-# A loose object is its kind, its size and its content, compressed with zlib.
-_COMMIT_START = re.compile(rb"commit \d+\0tree [0-9a-f]+\nparent ([0-9a-f]+)\n")
-_BYTES_TO_READ = 1024
+_MAX_BYTES = 256 << 10
+_FIRST_PARENT = re.compile(rb"tree [0-9a-f]+\nparent ([0-9a-f]+)\n")
+
+
+def read_loose(objects: Path, kind: bytes, object_id: str) -> bytes | None:
+    """Return the content of an object of this kind in the store `objects`, or None if git must be asked."""
+    inflater = zlib.decompressobj()
+    try:
+        with open(objects / object_id[:2] / object_id[2:], "rb") as file:
+            stored = inflater.decompress(file.read(_MAX_BYTES), _MAX_BYTES)
+    except (OSError, zlib.error):
+        return None
+    header, _, content = stored.partition(b"\0")
+    if not inflater.eof or header != b"%s %d" % (kind, len(content)):
+        return None
+    return content
 
 
 def loose_first_parent(objects: Path, commit: str) -> str | None:
-    """Return the first parent of the commit with this id. Return None if only git can tell, as for a packed commit."""
-    try:
-        with open(objects / commit[:2] / commit[2:], "rb") as file:
-            start = zlib.decompressobj().decompress(file.read(_BYTES_TO_READ), _BYTES_TO_READ)
-    except (OSError, zlib.error):
-        return None
-    found = _COMMIT_START.match(start)
+    """Return the first parent of the commit with this id, or None if it has none or git must be asked."""
+    found = _FIRST_PARENT.match(read_loose(objects, b"commit", commit) or b"")
     return found[1].decode() if found else None

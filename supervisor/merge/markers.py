@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ramet.supervisor.git.attributes import attributes
-from ramet.supervisor.git.blobs import read_blobs
+from ramet.supervisor.git.blobs import read_blobs, read_new_blobs
 from ramet.supervisor.git.merging import Merged, marker_size
 from ramet.supervisor.git.repository import Repository
 
@@ -83,7 +83,8 @@ def files_with_new_markers(repo: Repository, old: str, new: str) -> list[str]:
     Markers that were there before, as in test fixtures, do not count, even if their file has moved.
     """
     changes = repo.changes(old, new)
-    in_new = read_blobs(repo.git, [change.new for change in changes if change.new], _candidates)
+    new_blobs = [change.new for change in changes if change.new]
+    in_new = read_new_blobs(repo.git, repo.common / "objects", new_blobs, _candidates)
     now = {change.path: in_new[change.new] for change in changes if change.new and in_new[change.new]}
     if not now:
         return []
