@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -38,6 +39,17 @@ def install(revision):
     return str(command)
 
 
+@contextmanager
+def using(command):
+    """Have the tests' projects start this `ramet` command, for the length of the block."""
+    usual = harness.RAMET
+    harness.RAMET = command
+    try:
+        yield
+    finally:
+        harness.RAMET = usual
+
+
 def by_turns(action, turns):
     """Run `action` with each of the two installs in every turn. They take turns at going first, too."""
     ours = []
@@ -62,14 +74,10 @@ class _Run(NamedTuple):
 
 
 def _measure(command, action):
-    usual = harness.RAMET
-    harness.RAMET = command
     cpu_before = _cpu_of_children()
     started = time.monotonic()
-    try:
+    with using(command):
         action()
-    finally:
-        harness.RAMET = usual
     return _Run(time.monotonic() - started, _cpu_of_children() - cpu_before)
 
 
