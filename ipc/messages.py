@@ -43,14 +43,25 @@ class Sync(NamedTuple):
     new: str
 
 
+class OpenMerge(NamedTuple):
+    """If HEAD is `draft`, make its files those of a merge of `theirs` into `ours` that has stopped at conflicts."""
+
+    draft: str
+    ours: str
+    theirs: str
+    message: str
+    unmerged: dict[str, list[str]]  # the index entries of each file that conflicts, as "MODE OBJECT STAGE"
+
+
 class Snapshot(NamedTuple):
-    """Commit the worktree as a descendant of `base`, and send the new objects."""
+    """Commit the worktree as a descendant of `base`, or else of one of the `sides`, and send the new objects."""
 
     base: str
     message: str
     advance: bool  # HEAD moves to the snapshot, so that later work builds on it
     final: bool  # background processes are ended first
     make_room: bool = False  # the worktree is about to go, so the files that are never saved are removed first
+    sides: list[str] | None = None  # `ours` and `theirs`, if the work began with `OpenMerge`
 
 
 class ExcludeChanges(NamedTuple):
@@ -214,7 +225,7 @@ class Saved(NamedTuple):
     refusal: str | None  # why this work must not be merged
 
 
-_GitRequest = Checkout | Sync | Snapshot | ExcludeChanges | Watch
+_GitRequest = Checkout | Sync | OpenMerge | Snapshot | ExcludeChanges | Watch
 _ProgramRequest = StartProgram | ProgramInput | StopProgram
 _UnansweredRequest = Interrupt | OpenShell
 _FileRequest = WriteFiles | ReadFiles
@@ -238,6 +249,7 @@ Reply = (
 ALLOWED: dict[type, tuple[type, ...]] = {
     Checkout: (Done,),
     Sync: (Done,),
+    OpenMerge: (Done,),
     Snapshot: (PackChunk, LargeFileChunk, Saved),
     ExcludeChanges: (Done,),
     RunCommand: (Output, Touched, Exited),

@@ -93,6 +93,11 @@ class Worker:
                 return self._check_out(request)
             case m.Sync(old, new):
                 return self._sync(old, new)
+            case m.OpenMerge():
+                from ramet.worker.merging import open_merge
+
+                open_merge(self._git, request, sparse=self._sparse_git.sparse)
+                return m.Done()
             case m.StartProgram():
                 from ramet.worker import program
 

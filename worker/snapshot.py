@@ -47,7 +47,11 @@ class Snapshots:
             written = self._stage(scratch._replace(packing=request.final), request.base)
             excluded = self.excluded.unstage(scratch, request.base)
             # A sparse, partial clone lacks the files outside its patterns.
-            commit = self._commit(scratch.text("write-tree", "--missing-ok"), request, excluded)
+            tree = scratch.text("write-tree", "--missing-ok")
+            if request.sides:
+                commit = self._commit_merge(tree, request, request.sides, excluded)
+            else:
+                commit = self._commit(tree, request, excluded)
             extras = _extras(git, commit, self._inherited_refs)
             if commit != request.base or extras:
                 self._send_pack([commit, *extras.values()], request.base)
@@ -56,6 +60,10 @@ class Snapshots:
                 os.replace(scratch.index_file, git.index_file)
                 git.text("update-ref", "--no-deref", "HEAD", commit)
                 self._changes.mark_index_current()
+                if request.sides:
+                    from ramet.worker.merging import close_merge
+
+                    close_merge(git)
         refusal = None
         if written:
             refusal = f"it wrote inside the submodule {', '.join(written)}, which cannot be merged"
@@ -81,10 +89,27 @@ class Snapshots:
             builds_on_base = git.run("merge-base", "--is-ancestor", base, "HEAD").code == 0
             if not builds_on_base or self.excluded.in_history(excluded, base):
                 head = base
-        if tree == self._tree_of(head):
-            return head
-        message = request.message.encode(errors="replace")
-        return git.text("commit-tree", "--no-gpg-sign", "-p", head, tree, stdin=message)
+        return self._commit_on([head], tree, request.message)
+
+    def _commit_merge(self, tree: str, request: Snapshot, sides: list[str], excluded: list[str]) -> str:
+        """Return a commit of `tree` for work that began as a merge in progress. It takes the place of the base."""
+        from ramet.worker.merging import parents_of_work
+
+        git = self._git
+        ours, theirs = sides
+        keep_commits = bool(git.head()) and not self.excluded.in_history(excluded, request.base)
+        parents = parents_of_work(git, ours, theirs, keep_commits=keep_commits)
+        if git.text("rev-parse", f"{request.base}^{{tree}}", f"{request.base}^@").split() == [tree, *parents]:
+            return request.base
+        return self._commit_on(parents, tree, request.message)
+
+    def _commit_on(self, parents: list[str], tree: str, message: str) -> str:
+        """Return a commit of `tree`, which is the only parent itself if that has the same files."""
+        git = self._git
+        if len(parents) == 1 and tree == self._tree_of(parents[0]):
+            return parents[0]
+        options = [word for parent in parents for word in ("-p", parent)]
+        return git.text("commit-tree", "--no-gpg-sign", *options, tree, stdin=message.encode(errors="replace"))
 
     def _tree_of(self, commit: str) -> str:
         return self._layout.trees.get(commit) or self._git.text("rev-parse", f"{commit}^{{tree}}")

@@ -1,5 +1,6 @@
 """Telling the supervisor which files the child has changed, so that it can warn siblings who change the same."""
 
+import os
 import time
 
 from ramet.ipc.messages import Touched, Watch
@@ -36,7 +37,7 @@ class Watcher:
             return
         started = time.monotonic()
         try:
-            found = self._uncommitted() | self._committed(self._watch.base)
+            found = self._changed_since(self._watch.base)
         except GitError:
             # The warnings are not worth holding up the child's commands again.
             self._watch = None
@@ -47,14 +48,21 @@ class Watcher:
             self._supervisor.send(Touched(paths))
         self._schedule(self._watch, time.monotonic() - started)
 
-    def _uncommitted(self) -> set[bytes]:
+    def _changed_since(self, base: str) -> set[bytes]:
+        status = self._status()
+        if not os.path.exists(f"{self._git.folder}/MERGE_HEAD"):
+            return {entry[3:] for entry in status} | self._committed(base)
+        # In a merge, the other side's changes differ from HEAD too, so the index is compared with the base instead.
+        unstaged = {entry[3:] for entry in status if entry[1:2] != b" "}
+        return unstaged | set(self._git.run("diff-index", "--cached", "-z", "--name-only", base).out.split(b"\0"))
+
+    def _status(self) -> list[bytes]:
         scope = self._changes.paths()
         if scope == []:
-            return set()
+            return []
         # `status` compares content where times mislead, and without optional locks it leaves the index alone.
         status = ("--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "-uall")
-        listing = self._git.run(*status, "--", *(scope or [])).out
-        return {entry[3:] for entry in listing.split(b"\0")}
+        return self._git.run(*status, "--", *(scope or [])).out.split(b"\0")
 
     def _committed(self, base: str) -> set[bytes]:
         if self._git.head() == base:

@@ -14,8 +14,8 @@ from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.workspace import NO_EXTRA_ACCESS
 
 _RESTORED = (
-    "Your work was stopped and resumed. Your files are as you left them, now committed. Background processes, "
-    "stashes and files that git ignores are gone."
+    "Your work was stopped and resumed. Your files are as you left them, now committed unless a merge still has "
+    "conflicts. Background processes, stashes and files that git ignores are gone."
 )
 
 

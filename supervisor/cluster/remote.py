@@ -179,7 +179,7 @@ class RemoteWorkspace:
         saved, pack = found
         if pack:
             with as_file(pack) as file:
-                await run_sync(import_snapshot, self._resources, file, saved, request.base)
+                await run_sync(import_snapshot, self._resources, file, saved, request)
         return saved
 
     async def _call(self, method: str, *args: object) -> Any:

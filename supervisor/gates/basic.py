@@ -29,6 +29,18 @@ class BasicGates:
         self._checks = checks
         self._hooks = hooks
 
+    async def merge_not_aborted(self, attempt: Attempt) -> Refusal | None:
+        """Refuse a repair that has left its merge. Its files then lack the work that it was to be merged with."""
+        if not attempt.own_side or await run_sync(self._repo.is_ancestor, attempt.base, attempt.tip):
+            return None
+        return Refusal(
+            State.CONFLICT,
+            "the merge with the others' work was aborted or reset before it was finished",
+            again=Again.MERGE,
+            conflicts=attempt.previous.conflicts if attempt.previous else (),
+            cause=Cause.CONFLICT,
+        )
+
     async def answer_fits(self, attempt: Attempt) -> Refusal | None:
         """Refuse an answer that does not fit the task's `output_schema`."""
         schema = attempt.task.spec.output_schema

@@ -69,6 +69,8 @@ class Merged(Struct, frozen=True):
     accounts: tuple[Conflict, ...] = ()
     for_drivers: tuple[DriverFile, ...] = ()
     without_drivers: tuple[ContentConflict, ...] = ()  # no attribute says how these are to be merged
+    # The mode and the blob of each version of what git could not merge, by path and by stage in an index.
+    stages: Mapping[str, Mapping[str, tuple[str, str]]] = {}
 
     @property
     def explanation(self) -> str:
@@ -100,17 +102,19 @@ class _Report(Struct, frozen=True):
 
     merged: Merged
     content_merged: set[str]
-    stages: dict[str, dict[str, tuple[str, str]]]  # the mode and the blob of what conflicts, by path and stage
 
 
-def merge_commits(git: Git, common: Path, config: Mapping[str, str], ours: str, theirs: str) -> Merged:
+def merge_commits(
+    git: Git, common: Path, config: Mapping[str, str], ours: str, theirs: str, *, show_base: bool = False
+) -> Merged:
     """Merge two commits, given by their ids, in the repository whose common git directory is `common`."""
+    style = ("-c", f"merge.conflictStyle={'zdiff3' if show_base else 'merge'}")
     with tempfile.TemporaryDirectory(prefix="ramet-") as scratch:
         merger = _Merger(git, common, Path(scratch), ours, theirs)
         # No option turns this file off, so even the first merge may meet a driver.
         if (common / "info" / "attributes").exists():
             merger.disarm()
-        report = merger.run("-c", "merge.renormalize=false")
+        report = merger.run(*style, "-c", "merge.renormalize=false")
         if not report.content_merged:
             return report.merged
         wanted = _attributes_for_merging(git, config, report)
@@ -118,7 +122,7 @@ def merge_commits(git: Git, common: Path, config: Mapping[str, str], ours: str, 
         if any(wanted.values()):
             commands = merger.disarm()
             Path(scratch, ".gitattributes").write_bytes(_attributes_file(wanted))
-            report = merger.run()
+            report = merger.run(*style)
     for_drivers = []
     without_drivers = []
     for file in _content_conflicts(report, ours, theirs):
@@ -193,7 +197,7 @@ def _read_report(fields: Iterator[str], *, clean: bool) -> _Report:
             content_merged.add(paths[0])
         elif kind.startswith("CONFLICT") and not clean:
             accounts.append(Conflict(tuple(paths), kind, text))
-    return _Report(Merged(tree, tuple(stages), clean, tuple(accounts)), content_merged, stages)
+    return _Report(Merged(tree, tuple(stages), clean, tuple(accounts), stages=stages), content_merged)
 
 
 def _attributes_for_merging(git: Git, config: Mapping[str, str], report: _Report) -> dict[str, dict[str, str]]:
@@ -222,7 +226,7 @@ def _content_conflicts(report: _Report, ours: str, theirs: str) -> Iterator[Cont
     """Yield the files whose conflict a new content could resolve. One about a name or a mode is not among them."""
     other_conflicts = [account for account in report.merged.accounts if account.kind != _CONTENT_CONFLICT]
     beyond_content = {path for account in other_conflicts for path in account.paths}
-    for path, stages in report.stages.items():
+    for path, stages in report.merged.stages.items():
         if path in beyond_content or not {"2", "3"} <= stages.keys():
             continue
         base_mode, base = stages.get("1", ("", ""))

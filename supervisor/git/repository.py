@@ -111,9 +111,12 @@ class Repository:
         """Return what `changed_files` does, with the blobs."""
         return _changes(self.git, old, new)
 
-    def merge(self, ours: str, theirs: str) -> Merged:
-        """Merge two commits, given by their ids, into a tree. A file that needs a merge driver is a conflict."""
-        return merge_commits(self.git, self.common, self.config, ours, theirs)
+    def merge(self, ours: str, theirs: str, *, show_base: bool = False) -> Merged:
+        """Merge two commits, given by their ids, into a tree. A file that needs a merge driver is a conflict.
+
+        With `show_base`, each conflict has the common ancestor's lines between those of the two sides.
+        """
+        return merge_commits(self.git, self.common, self.config, ours, theirs, show_base=show_base)
 
     def with_files(self, tree: str, source: str, paths: Collection[str]) -> str:
         """Return `tree` with these paths as they are in `source`. A path that `source` lacks is removed."""

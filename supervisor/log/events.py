@@ -205,6 +205,7 @@ class AttemptStarted(Record, frozen=True):
     lane: int = 1
     brief: str | None = None  # what the agent is told about the attempt before
     builds_on: tuple[int, ...] = ()  # the attempts whose work is in `base`, although they have not landed yet
+    own_side: str | None = None  # the agent's work, if `start` merges `base` into it and has conflict markers
 
 
 class AttemptMoved(Record, frozen=True):

@@ -401,6 +401,7 @@ def _start_attempt(session: Session, task: Task, event: e.AttemptStarted, time: 
         base=event.base,
         start=event.start,
         brief=event.brief,
+        own_side=event.own_side,
         started=time,
         planning=task.planning,
     )

@@ -61,6 +61,7 @@ class Attempt:
     # The work that was in the queue when it started, and that its base holds. It cannot land without that work.
     builds_on: tuple["Attempt", ...] = field(default=(), repr=False)
     original: "Attempt | None" = field(default=None, repr=False)  # the attempt whose saved work it has requeued
+    own_side: str | None = None  # its earlier work, if it begins in the middle of merging `base` into that
     commit: str | None = None  # its saved work
     lost: str | None = None  # the commit that was its tip, if git has pruned that
     extras: dict[str, str] = field(default_factory=dict)  # descriptions of other saved commits, by commit

@@ -13,6 +13,7 @@ A task is merged in `Queue._merge_batch`, in `queue.py`. Its work passes through
 - `checks.py` runs the user's check on the batch.
 - `bisect.py` finds the first bad merge if the check fails.
 - `refusal.py` says why work was not merged, and which repair could help.
+- `drafts.py` and `labels.py` set a conflict before its agent, and `hunks.py` and `other_side.py` describe it.
 - `lines.py` moves the line and the result branch to the merged work, in `Lines.move`.
 - `result_branch.py` notices what the user has done to the result branch since.
 - `apply.py` tells whether the user's checkout has the result, or needs a sync first.

@@ -11,11 +11,15 @@ from ramet.supervisor.git.attributes import attributes
 from ramet.supervisor.git.blobs import read_blobs, read_new_blobs
 from ramet.supervisor.git.merging import Merged, marker_size
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.merge.labels import with_readable_markers
 
 # This file stands in for the markers that git cannot write: in binary files, and for changes to deleted or moved ones.
-_NOTE_FILE = "RAMET_CONFLICTS"
+NOTE_FILE = "RAMET_CONFLICTS"
 # The lines that may be markers. A line of equals signs is too common, as an underline, to count.
-_CANDIDATE = re.compile(rb"\n(<+|>{4,}|>>>(?= [0-9a-f]{40}))(?: (.{0,100})|\r?(?=\n|\Z))")
+# A row of bars may be part of a table, so it counts only with the label that the base of a conflict has.
+_CANDIDATE = re.compile(
+    rb"\n(<+|>{4,}|>>>(?= [0-9a-f]{40})|\|{4,}(?= (?:base|[0-9a-f]{7,})\r?(?:\n|\Z)))(?: (.{0,100})|\r?(?=\n|\Z))"
+)
 _COMMIT_ID = re.compile(rb"[0-9a-f]{40}")
 _USUAL_SIZE = 7
 # Shorter rows of these signs are prompts, quotations and diffs far more often than markers.
@@ -34,7 +38,7 @@ class Combined:
 
 
 class _Line(NamedTuple):
-    """A line that may be a marker: a row of `<` or of `>`, and the label after it."""
+    """A line that may be a marker: a row of `<`, `|` or `>`, and the label after it."""
 
     opens: bool
     size: int
@@ -54,7 +58,7 @@ def commit_with_markers(
     repo: Repository, ours: str, theirs: str, message: str, merged: Merged, notices: tuple[str, ...] = ()
 ) -> Combined:
     """Commit a merge, with a note about those of its conflicts that have left no markers."""
-    tree = merged.tree
+    tree = with_readable_markers(repo, ours, theirs, merged) if merged.conflicts else merged.tree
     conflicts = merged.conflicts
     if _has_unmarked_conflict(repo, ours, merged):
         note = (
@@ -62,8 +66,8 @@ def commit_with_markers(
             f"Your side is commit {ours}, and the other is {theirs}.\n`git show COMMIT:PATH` prints either version. "
             f"Make each file right, then delete this one.\n>>>>>>> {theirs}\n"
         )
-        tree = repo.with_new_file(tree, _NOTE_FILE, os.fsencode(note))
-        conflicts = (*conflicts, _NOTE_FILE)
+        tree = repo.with_new_file(tree, NOTE_FILE, os.fsencode(note))
+        conflicts = (*conflicts, NOTE_FILE)
     return Combined(repo.commit(tree, [ours, theirs], message), conflicts, notices)
 
 

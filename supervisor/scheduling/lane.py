@@ -193,6 +193,7 @@ class Lane:
                 start=start.commit,
                 lane=self._number,
                 brief=start.brief,
+                own_side=start.own_side,
             )
         )
         return self._journal.state.attempts[number]

@@ -26,7 +26,8 @@ _SAVE_TRIES = 10
 
 
 def snapshot_request(session: Session, attempt: Attempt, *, advance: bool = False, final: bool = False) -> m.Snapshot:
-    return m.Snapshot(attempt.tip, work_message(session, attempt), advance, final)
+    sides = [attempt.own_side, attempt.base] if attempt.own_side else None
+    return m.Snapshot(attempt.tip, work_message(session, attempt), advance, final, sides=sides)
 
 
 class WorkSaver:

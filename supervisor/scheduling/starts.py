@@ -12,7 +12,9 @@ from ramet.supervisor.log.states import NOT_LANDED, Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge import generated
 from ramet.supervisor.merge.commit_messages import repair_message
+from ramet.supervisor.merge.drafts import Draft, draft_at
 from ramet.supervisor.merge.drivers import Drivers, Sides
+from ramet.supervisor.scheduling.conflict_brief import describe_conflicts
 from ramet.supervisor.text import listing
 
 _APPROVED = (
@@ -32,6 +34,7 @@ class Start:
     base: str  # the line's commit that it builds on
     commit: str  # what its worktree is filled with
     brief: str | None = None  # what its agent is told about the attempt before
+    own_side: str | None = None  # the agent's work, if `commit` merges `base` into it and has conflict markers
 
 
 async def next_start(journal: Journal, repo: Repository, drivers: Drivers, task: Task, lane: int) -> Start:
@@ -50,10 +53,11 @@ async def next_start(journal: Journal, repo: Repository, drivers: Drivers, task:
     if previous.again is Again.PLAN:
         return Start(previous.base, previous.tip, _APPROVED)
     if previous.again is Again.ANSWER:
-        return Start(previous.base, previous.tip, f"Reply again, in full, because {previous.reason}")
+        brief = f"Reply again, in full, because {previous.reason}"
+        draft = await run_sync(_draft_left_by, repo, previous)
+        return Start(previous.base, previous.tip, brief, draft.ours if draft else None)
     if previous.again in (Again.FIX, Again.REVISE) or (previous.again is Again.GOAL and tip == previous.base):
-        brief = _brief(previous, "Your files are as you left them. Mend that, then finish again.")
-        return Start(previous.base, previous.tip, brief)
+        return await run_sync(_where_it_was, session, repo, previous)
     return await _on_the_tip(journal, repo, drivers, previous, tip)
 
 
@@ -67,29 +71,68 @@ async def _first_start(session: Session, repo: Repository, task: Task, tip: str)
     return Start(tip, tip)
 
 
+def _where_it_was(session: Session, repo: Repository, previous: Attempt) -> Start:
+    """Start from the agent's files as they were. A merge that it left unfinished is in progress again."""
+    draft = _draft_left_by(repo, previous)
+    if draft is None:
+        brief = _brief(previous, "Your files are as you left them. Mend that, then finish again.")
+        return Start(previous.base, previous.tip, brief)
+    conflicts = describe_conflicts(repo, session, previous.task, draft, ())
+    return Start(
+        previous.base, previous.tip, _brief(previous, "Your files are as you left them.", conflicts), draft.ours
+    )
+
+
 async def _on_the_tip(journal: Journal, repo: Repository, drivers: Drivers, previous: Attempt, tip: str) -> Start:
-    """Start from the agent's work combined with the line, with markers where they conflict."""
-    message = repair_message(journal.state, previous)
-    resolve_generated = generated.conflict_resolver(repo, journal.state.settings.generated, tip)
-    combined = await drivers.combine(previous.tip, tip, Sides.of(previous, tip), message, resolve_generated)
+    """Start from the agent's work combined with `tip`. If they conflict, the agent finds a merge in progress."""
+    session = journal.state
+    source = await run_sync(_last_with_own_work, repo, previous)
+    message = repair_message(session, previous)
+    resolve_generated = generated.conflict_resolver(repo, session.settings.generated, tip)
+    combined = await drivers.combine(source.tip, tip, Sides.of(source, tip), message, resolve_generated)
     for notice in combined.notices:
         journal.append(e.Noticed(notice))
+    commit = await run_sync(_without_earlier_draft, repo, source, combined.commit, tip, message)
+
     parts = ["Your files now hold your work together with all that others have merged.", *combined.notices]
+    if draft := await run_sync(draft_at, repo, commit, tip):
+        conflicts = await run_sync(describe_conflicts, repo, session, previous.task, draft, combined.conflicts)
+        return Start(tip, commit, _brief(previous, " ".join(parts), conflicts), draft.ours)
     if combined.conflicts:
-        parts.append(
-            f"Resolve the conflicts in {listing(combined.conflicts, 50)}. Between markers, your side comes first and "
-            "the merged side second. Keep the intent of both, and remove the markers."
-        )
+        parts.append(f"Resolve the conflicts in {listing(combined.conflicts, 50)}.")
     if previous.state in NOT_LANDED or combined.conflicts:
         parts.append("Make the whole work without undoing what the others did, verify it, then finish again.")
-    return Start(tip, combined.commit, _brief(previous, " ".join(parts)))
+    return Start(tip, commit, _brief(previous, " ".join(parts)))
 
 
-def _brief(previous: Attempt, advice: str) -> str:
+def _draft_left_by(repo: Repository, attempt: Attempt) -> Draft | None:
+    """Return the attempt's saved work as a draft, if it is a repair that has not resolved all of its conflicts."""
+    return draft_at(repo, attempt.tip, attempt.base) if attempt.own_side else None
+
+
+def _last_with_own_work(repo: Repository, attempt: Attempt) -> Attempt:
+    """Pass over repairs that never touched their conflicts. To merge their markers would only put more around them."""
+    while attempt.previous and attempt.own_side and attempt.tip == attempt.start:
+        attempt = attempt.previous
+    return attempt
+
+
+def _without_earlier_draft(repo: Repository, source: Attempt, commit: str, tip: str, message: str) -> str:
+    """Return `commit`, which merges `tip` into the work of `source`, with no half-resolved merge in its history."""
+    draft = _draft_left_by(repo, source)
+    if draft is None or commit == draft.commit or not repo.is_ancestor(draft.theirs, tip):
+        return commit
+    return repo.commit(repo.tree(commit), [draft.ours, tip], message)
+
+
+def _brief(previous: Attempt, advice: str, conflicts: str = "") -> str:
     """Return what became of the last attempt, if it did not land, followed by the advice."""
-    brief = f"{advice} Background processes and files that git ignores are gone."
+    paragraphs = []
     if previous.state is State.FAILED:
-        return f"You were stopped, because {previous.reason}\n\n{brief}"
-    if previous.state in NOT_LANDED:
-        return f"Your work was not merged, because {previous.reason}\n\n{brief}"
-    return brief
+        paragraphs.append(f"You were stopped, because {previous.reason}")
+    elif previous.state in NOT_LANDED:
+        paragraphs.append(f"Your work was not merged, because {previous.reason}")
+    paragraphs.append(f"{advice} Background processes and files that git ignores are gone.")
+    if conflicts:
+        paragraphs.append(conflicts)
+    return "\n\n".join(paragraphs)

@@ -4,13 +4,18 @@ import json
 from contextlib import ExitStack
 from pathlib import Path
 
+from trio.to_thread import run_sync
+
 from ramet.ipc import messages as m
 from ramet.supervisor.errors import Cause, TaskFailure
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.log.transcript import SetupExited, SetupStarted
 from ramet.supervisor.log.transcript_file import Transcript
+from ramet.supervisor.merge.commit_messages import repair_message
+from ramet.supervisor.merge.drafts import draft_at, request_to_open
 from ramet.supervisor.scheduling.activity import Activity
 from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.overlaps import Overlaps
@@ -19,6 +24,7 @@ from ramet.supervisor.settings.choice import choose
 from ramet.supervisor.taskfiles.data import relative
 from ramet.supervisor.worktrees.denials import Denial
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.snapshots import GIT_SECONDS
 from ramet.supervisor.worktrees.workspace import (
     NO_EXTRA_ACCESS,
     ExtraAccess,
@@ -46,6 +52,7 @@ class AttemptWorktree:
         transcript: Transcript,
         *,
         journal: Journal,
+        repo: Repository,
         workspaces: WorkspaceFactory,
         saver: WorkSaver,
         admission: Admission,
@@ -58,6 +65,7 @@ class AttemptWorktree:
         self._activity = activity
         self._transcript = transcript
         self._journal = journal
+        self._repo = repo
         self._saver = saver
         self._admission = admission
         self._overlaps = overlaps
@@ -86,6 +94,7 @@ class AttemptWorktree:
         await self._wait_for_room()
         if not await self.workspace.reenter(extra):
             await self._create(extra)
+        await self._open_merge()
         await self._watch_for_overlaps()
 
     async def save(self) -> str:
@@ -145,6 +154,18 @@ class AttemptWorktree:
             if attempt.task.spec.command or attempt.tip == attempt.base:
                 raise
             self.setup_failure = str(failure)
+
+    async def _open_merge(self) -> None:
+        """Show the conflicts that the attempt has yet to resolve as a merge in progress, unless that has been done."""
+        attempt = self._attempt
+        if not attempt.own_side or attempt.read_only:
+            return
+        draft = await run_sync(draft_at, self._repo, attempt.tip, attempt.base)
+        if draft is None:
+            return
+        message = repair_message(self._journal.state, attempt)
+        request = await run_sync(request_to_open, self._repo, draft, message)
+        await self.sandbox.worker.ask(request, m.Done, within=GIT_SECONDS)
 
     def _temp_files(self) -> dict[str, bytes]:
         state = self._journal.state

@@ -116,6 +116,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
     open_worktree = partial(
         AttemptWorktree,
         journal=journal,
+        repo=repo,
         workspaces=workspaces,
         saver=saver,
         admission=admission,
@@ -159,6 +160,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         PlanGate(
             journal=journal, repo=repo, folder=folder, lines=lines, scheduler=scheduler, command_policy=approvals.policy
         ),
+        basic.merge_not_aborted,
         basic.answer_fits,
         basic.changes_something,
         basic.no_new_markers,

@@ -54,18 +54,19 @@ async def take_snapshot(resources: WorkspaceResources, worker: Channel, request:
         saved = await worker.ask(request, m.Saved, within=GIT_SECONDS, meanwhile=download.add)
         if download.large_file_ends:
             await run_sync(_store_large_files, resources, download.large_files, download.large_file_ends)
-        await run_sync(import_snapshot, resources, download.pack, saved, request.base)
+        await run_sync(import_snapshot, resources, download.pack, saved, request)
     return saved
 
 
-def import_snapshot(resources: WorkspaceResources, pack: BinaryIO, saved: m.Saved, base: str) -> None:
-    """Take in the objects of a snapshot that must build on `base`."""
+def import_snapshot(resources: WorkspaceResources, pack: BinaryIO, saved: m.Saved, request: m.Snapshot) -> None:
+    """Take in the objects of a snapshot, which must build on a commit that the request names."""
     if not all(map(OBJECT_ID.fullmatch, [saved.commit, *saved.extras.values()])):
         raise TaskFailure("its worker broke the protocol: it named something that is no object id")
     resources.repo.import_pack(pack)
-    if loose_first_parent(resources.repo.common / "objects", saved.commit) == base:
+    starts = request.sides or [request.base]
+    if loose_first_parent(resources.repo.common / "objects", saved.commit) in starts:
         return
-    if not resources.repo.is_ancestor(base, saved.commit):
+    if not any(resources.repo.is_ancestor(start, saved.commit) for start in starts):
         if not resources.repo.resolve(saved.commit):
             raise GitError(f"the commit {saved.commit[:12]} is not in the repository. Is `git gc --prune=now` running?")
         raise TaskFailure("its snapshot does not descend from the commit that it was given")

@@ -24,7 +24,7 @@ def test_a_conflict_goes_back_to_its_agent_with_its_conversation_and_the_evidenc
     asked, looked = model.requests[2:4]
     assert ("assistant", "First report.") in asked.turns
     assert "CONFLICT (content): Merge conflict in README.md" in asked.news
-    assert "mine\n=======\ntheirs\n>>>>>>>" in looked.news
+    assert "<<<<<<< your work\nmine\n||||||| base\nhello\n=======\ntheirs\n>>>>>>> merged work" in looked.news
 
 
 def test_a_red_combination_goes_back_with_the_checks_output(project, model):
