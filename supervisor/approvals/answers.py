@@ -4,14 +4,14 @@ import getpass
 import os
 
 from ramet.supervisor.approvals.judge import covers
-from ramet.supervisor.approvals.prefixes import is_open, shortest_closed
+from ramet.supervisor.approvals.prefixes import advice_for, is_open
 from ramet.supervisor.approvals.saved import Saved
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Approval
-from ramet.supervisor.text import argument, listing, one_line
+from ramet.supervisor.text import listing, one_line
 
 
 def find(session: Session, name: str | None) -> Approval:
@@ -64,9 +64,7 @@ def _check_prefix(prefix: str, approval: Approval) -> None:
         raise BadInput(f'--prefix: no plain command of approval {approval.number} starts with "{prefix}".')
     if not is_open(prefix):
         return
-    advice = "Use --always, which allows exactly this command."
-    if longer := shortest_closed(covered[0]):
-        advice = f"Name what it runs, as in --prefix {argument(longer)}, or use --always for exactly this command."
+    advice = advice_for(covered[0])
     raise BadInput(f'--prefix: "{prefix}" can be followed by any code, so it would allow everything. {advice}')
 
 

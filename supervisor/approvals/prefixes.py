@@ -12,6 +12,7 @@ from ramet.supervisor.approvals.options import Syntax, read_options
 from ramet.supervisor.approvals.stdin import is_stream
 from ramet.supervisor.approvals.words import Word, literal
 from ramet.supervisor.approvals.wrappers import PREFIXES, RUNNERS, SHELLS
+from ramet.supervisor.text import argument
 
 _MAX_WRAPPERS = 12
 _MAX_SUGGESTED_WORDS = 12
@@ -20,6 +21,11 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 
 # However these begin, more words can add a command.
 _NEVER_CLOSED = ("eval", "watch", "find", "parallel", "ssh", "su", "runuser", "script", "trap", "gdb")
+_SEDS = ("sed", "gsed")
+_GIT_SYNTAX = Syntax("-C -c --git-dir --work-tree --namespace --config-env --attr-source")
+# These subcommands are there to run a command that they are given, or to store one that git runs later.
+_GIT_NEVER_CLOSED = ("config", "rebase", "difftool", "filter-branch", "for-each-repo", "merge-index")
+_GIT_RUNNERS = {"submodule": "foreach", "bisect": "run"}
 _PYTHONS = ("python", "pythonw", "pypy", "ipython", "py")
 _OTHER_INTERPRETERS = (
     "ash", "mksh", "csh", "tcsh", "rbash", "nu", "pwsh", "powershell", "nodejs", "tsx", "ts-node", "zx", "lua",
@@ -71,11 +77,34 @@ def is_open(prefix: str) -> bool:
     return _is_open(words, _MAX_WRAPPERS)
 
 
-def shortest_closed(command: str) -> str | None:
-    """Return the shortest prefix of a plain command that is not open, if it has one."""
+def advice_for(command: str) -> str:
+    """Say what to give in place of an open prefix of this plain command."""
     words = shlex.split(command)[:_MAX_SUGGESTED_WORDS]
-    prefixes = (shlex.join(words[:count]) for count in range(1, len(words) + 1))
-    return next((prefix for prefix in prefixes if not is_open(prefix)), None)
+    if longer := _shortest_closed(words):
+        return f"Name what it runs, as in --prefix {argument(longer)}, or use --always for exactly this command."
+    advice = "Use --always, which allows exactly this command."
+    name = _program(words[0])
+    if name in _PYTHONS:
+        example = argument(f"{words[0]} -m pytest")
+        return f"{advice} A prefix suits a command that names a script or a module, as in --prefix {example}."
+    if name in _SEDS:
+        return f"{advice} Only a sed that cannot run commands may be a prefix, as in --prefix 'sed --sandbox'."
+    return advice
+
+
+def _shortest_closed(words: list[str]) -> str | None:
+    """Return the shortest prefix that is not open. One that holds a piece of code would never be of use again."""
+    for count in range(1, len(words) + 1):
+        prefix = shlex.join(words[:count])
+        if not is_open(prefix):
+            ends_in_code = count > 1 and words[count - 2] in ("-c", "-e")
+            return None if ends_in_code or prefix != " ".join(words[:count]) else prefix
+    return None
+
+
+def _program(word: str) -> str:
+    """Return the name of a program, without its folder and its version."""
+    return _VERSION.sub("", word.rpartition("/")[2].lower(), count=1)
 
 
 def _is_open(words: tuple[Word, ...], wrappers_left: int) -> bool:
@@ -83,10 +112,15 @@ def _is_open(words: tuple[Word, ...], wrappers_left: int) -> bool:
         words = words[1:]
     if not words or not wrappers_left:
         return True
-    name = _VERSION.sub("", words[0].text.rpartition("/")[2].lower(), count=1)
+    name = _program(words[0].text)
     arguments = words[1:]
     if name in _NEVER_CLOSED:
         return True
+    if name in _SEDS:
+        # A script can run commands, and a later `-e` adds one. GNU sed refuses those that follow this option.
+        return not arguments or arguments[0].text != "--sandbox"
+    if name == "git":
+        return _git_is_open(arguments)
     if name in _PYTHONS:
         return _python_is_open(arguments, wrappers_left)
     if is_interpreter(name) or name in _OTHER_INTERPRETERS:
@@ -102,6 +136,17 @@ def _is_open(words: tuple[Word, ...], wrappers_left: int) -> bool:
         # `uv tool run` has two words.
         inner = rest[2:] if rest[1:2] and rest[1].text == "run" else rest[1:]
         return _wrapper_is_open(inner, _RUNNER_SYNTAX, wrappers_left)
+    return False
+
+
+def _git_is_open(arguments: tuple[Word, ...]) -> bool:
+    """Before its subcommand, `-c alias.x=!COMMAND` makes git run anything."""
+    _, rest = read_options(arguments, _GIT_SYNTAX)
+    if not rest or rest[0].text in _GIT_NEVER_CLOSED:
+        return True
+    if runner := _GIT_RUNNERS.get(rest[0].text):
+        _, inner = read_options(rest[1:], Syntax())
+        return not inner or inner[0].text == runner
     return False
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
+from ramet.supervisor.merge.imported_files import imported_files
 from ramet.supervisor.merge.steering_files import run_unasked, steering
 
 _RAMET_FILES = (".ramet", ".worktreeinclude")
@@ -24,6 +25,9 @@ def protected_paths(repo: Repository, session: Session, paths: Iterable[str]) ->
     patterns = [*_RAMET_FILES, *_CI_FILES, *session.settings.protected, *_local_hook_patterns(repo, session)]
     changed = list(paths)
     protected = {*matching_paths(patterns, changed), *steering(repo.root, changed)}
+    if changed:
+        imported = {path.lower() for path in imported_files(repo)}
+        protected.update(path for path in changed if path.lower() in imported)
     return [path for path in changed if path in protected]
 
 

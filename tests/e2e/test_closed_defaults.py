@@ -128,3 +128,15 @@ def test_a_stopped_supervisor_is_named_and_not_awaited_for_ever(project):
         os.kill(running.process.pid, signal.SIGCONT)
     assert patient.finish().code == 0
     assert running.finish().states == {"a": "cancelled", "b": "cancelled"}
+
+
+def test_a_file_that_instructions_import_is_flagged(project):
+    files = {
+        "CLAUDE.md": "Follow @docs/rules.md, and write to team@notes.md.",
+        "docs/rules.md": "@../style/new.txt\n@rules.md",
+        "web/AGENTS.md": "See @./guide.md.",
+    }
+    project.commit(files)
+    imported = ["docs/rules.md", "style/new.txt", "web/guide.md"]
+    done = project.batch({"a": writing([*imported, "notes.md", "guide.md"])})
+    assert done.tasks["a"]["flagged"] == imported
