@@ -22,6 +22,7 @@ _OPERATIONS = {
     "sequencer": "git cherry-pick or git revert",
     "BISECT_START": "git bisect",
 }
+_TRUE = ("true", "yes", "on", "1")
 _KEPT_AS_REFS = ("CHERRY_PICK_HEAD", "REVERT_HEAD")
 
 
@@ -78,11 +79,24 @@ def _folders_named(root: Path, top: str, names: Collection[str]) -> Iterator[str
         folders[:] = [name for name in folders if name not in names]
 
 
+def _exact_case(repo: Repository) -> tuple[str, ...]:
+    """Return the options that make git tell `a` from `A`, if the disk does and `core.ignoreCase` says otherwise.
+
+    They also make ignore patterns exact. What the user's own git ignores must then be left out by `_not_ignored`.
+    """
+    if repo.config.get("core.ignorecase", "").lower() not in _TRUE or os.path.lexists(repo.root / ".GIT"):
+        return ()
+    return ("-c", "core.ignoreCase=false")
+
+
 def uncommitted(repo: Repository, dependencies: Collection[str]) -> list[str]:
     """Return the paths that are changed or untracked, apart from the dependency folders."""
-    entries = repo.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal").fields
+    exact = _exact_case(repo)
+    entries = repo.git(*exact, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal").fields
     # An entry begins with two letters of status and a space.
     paths = [entry[3:] for entry in entries]
+    if exact:
+        paths = _not_ignored(repo, paths)
     return [path for path in paths if path.rstrip("/") not in dependencies]
 
 
@@ -95,13 +109,17 @@ def working_tree(repo: Repository, dependencies: Collection[str]) -> Iterator[tu
         with suppress(FileNotFoundError):
             # The copy keeps the index's modification time, by which git spots quick edits.
             shutil.copy2(index, env["GIT_INDEX_FILE"])
-        repo.git("add", "--update", env=env)
-        untracked = repo.git("ls-files", "-z", "--others", "--exclude-standard", env=env).out.split(b"\0")[:-1]
+        exact = _exact_case(repo)
+        repo.git(*exact, "add", "--update", env=env)
+        others = repo.git(*exact, "ls-files", "-z", "--others", "--exclude-standard", env=env).fields
+        if exact:
+            others = _not_ignored(repo, others)
+        untracked = [os.fsencode(path) for path in others]
         left_out = tuple(bytes(Path(folder)) + b"/" for folder in dependencies)
         # A name that ends in a slash is a repository of its own.
         files = [path for path in untracked if not path.endswith(b"/")]
         new = [path + b"\0" for path in files if not (path + b"/").startswith(left_out)]
-        repo.git("update-index", "--add", "-z", "--stdin", stdin=b"".join(new), env=env)
+        repo.git(*exact, "update-index", "--add", "-z", "--stdin", stdin=b"".join(new), env=env)
         yield repo.git("write-tree", env=env).text, env
 
 
@@ -124,7 +142,7 @@ def ignored_files(repo: Repository, patterns: Collection[str], dependencies: Col
 
 def sparse_patterns(repo: Repository) -> bytes | None:
     """Return the patterns of the user's sparse checkout, or None if the checkout is not sparse."""
-    if repo.config.get("core.sparsecheckout", "").lower() not in ("true", "yes", "on", "1"):
+    if repo.config.get("core.sparsecheckout", "").lower() not in _TRUE:
         return None
     file = Path(repo.git("rev-parse", "--path-format=absolute", "--git-path", "info/sparse-checkout").text)
     return file.read_bytes() if file.is_file() else None

@@ -77,3 +77,18 @@ def test_relative_worktree_paths_with_reftable_leave_the_config_alone(project):
     before = (project.root / ".git/config").read_text()
     assert project.batch({"a": "touch a"}).states == {"a": "merged"}
     assert (project.root / ".git/config").read_text() == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("keeps_the_old_name", [False, True])
+def test_a_dirty_snapshot_tells_names_apart_as_the_disk_does(project, keeps_the_old_name):
+    project.commit({"Button.js": "old"})
+    project.git("config", "core.ignorecase", "true")
+    if not keeps_the_old_name:
+        (project.root / "Button.js").unlink()
+    project.write({"button.js": "new\n", "SECRET.LOG": "your git ignores this"})
+    done = project.batch({"a": "echo more >> button.js"}, "--dirty", "--apply")
+    assert done.code == 0, done
+    assert project.files(done.json["commit"]) == ({"Button.js", "button.js"} if keeps_the_old_name else {"button.js"})
+    assert (project.root / "button.js").read_text() == "new\nmore\n"
+    assert (project.root / "Button.js").exists() == keeps_the_old_name
