@@ -223,6 +223,7 @@ class Saved(NamedTuple):
     commit: str
     extras: dict[str, str]  # stashes, side branches and abandoned commits: description to object id
     refusal: str | None  # why this work must not be merged
+    ignored: list[str] | None = None  # ignored paths that the child wrote, if it changed nothing else
 
 
 _GitRequest = Checkout | Sync | OpenMerge | Snapshot | ExcludeChanges | Watch

@@ -26,6 +26,10 @@ class ExcludedPaths:
         # The child's own `git status` and `git add -A` should pass over the new files too.
         ignore(self._git, [path for path, (old, _) in changes.items() if _is_absent(old)])
 
+    def end_of_setup(self) -> int:
+        """Return the time at which `setup` had finished, or 0 if there was none."""
+        return _mtime(self._record)
+
     def unstage(self, staged: Git, base: str) -> list[str]:
         """Put the excluded paths back as they are in `base`. Return the paths that no commit may touch."""
         by_setup = self._written_by_setup()

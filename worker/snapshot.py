@@ -67,7 +67,15 @@ class Snapshots:
         refusal = None
         if written:
             refusal = f"it wrote inside the submodule {', '.join(written)}, which cannot be merged"
-        return Saved(commit, extras, refusal)
+        is_unchanged = request.final and commit == request.base
+        return Saved(commit, extras, refusal, self._ignored_writes() if is_unchanged else None)
+
+    def _ignored_writes(self) -> list[str] | None:
+        if self._changes.paths() == []:
+            return None
+        from ramet.worker.ignored import ignored_writes
+
+        return ignored_writes(self._git, self._layout.excluded, self.excluded.end_of_setup()) or None
 
     def _stage(self, scratch: Git, base: str) -> list[str]:
         """Stage the worktree, the short way if possible. Return the submodules that were written into."""

@@ -63,7 +63,10 @@ class BasicGates:
             return Refusal(State.FAILED, "it took back all of the task's changes", cause=Cause.MODEL)
         if self._must_change(task):
             cause = Cause.COMMAND if task.spec.command else Cause.MODEL
-            return Refusal(State.FAILED, "it changed nothing, and must_change is set", cause=cause)
+            reason = "it changed nothing, and must_change is set"
+            if attempt.ignored:
+                reason += f". It wrote only files that git ignores: {listing(attempt.ignored)}"
+            return Refusal(State.FAILED, reason, cause=cause)
         return None
 
     async def no_new_markers(self, attempt: Attempt) -> Refusal | None:

@@ -254,6 +254,13 @@ class WorkSaved(Record, frozen=True):
     extras: dict[str, str] = {}
 
 
+class IgnoredFilesWritten(Record, frozen=True):
+    """An attempt has written only files that git ignores, so nothing of it is saved."""
+
+    attempt: int
+    paths: tuple[str, ...]  # the first few
+
+
 class WorkLost(Record, frozen=True):
     """Git has pruned commits of an attempt, after their refs were deleted."""
 
@@ -563,6 +570,7 @@ Event = (
     | VerdictGiven
     | WorkSaved
     | WorkLost
+    | IgnoredFilesWritten
     | WorktreeKept
     | TokensUsed
     | CheckStarted

@@ -36,6 +36,7 @@ _AttemptEvent = (
     | e.VerdictGiven
     | e.WorkSaved
     | e.WorkLost
+    | e.IgnoredFilesWritten
     | e.WorktreeKept
     | e.TokensUsed
     | e.WorkFlagged
@@ -421,8 +422,11 @@ def _apply_to_attempt(attempt: Attempt, event: _AttemptEvent, time: float) -> No
             attempt.verdict = event
         case e.WorkSaved():
             attempt.commit = event.commit
+            attempt.ignored = ()
             attempt.kept = None
             attempt.extras.update({commit: name for name, commit in event.extras.items()})
+        case e.IgnoredFilesWritten():
+            attempt.ignored = event.paths
         case e.WorkLost():
             _lose_work(attempt, event, time)
         case e.WorktreeKept():

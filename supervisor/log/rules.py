@@ -55,6 +55,7 @@ _NAMES_AN_ATTEMPT = (
     | e.AttemptPlaced
     | e.WorkSaved
     | e.WorkLost
+    | e.IgnoredFilesWritten
     | e.WorktreeKept
     | e.WorkFlagged
     | e.TokensUsed

@@ -77,6 +77,7 @@ class Attempt:
     stalled: e.AttemptStalled | None = None  # something outside the task keeps it from going on
     waits_for: tuple[str, ...] = ()  # the children that it is waiting for, until a message ends the wait
     flagged: tuple[str, ...] = ()  # the protected paths that it changes
+    ignored: tuple[str, ...] = ()  # paths that it wrote and git ignores, if it changed nothing else
     lost_transcript: bool = False  # its conversation could not be read
     landed: bool = False  # a line holds it, or is about to
     usage: e.Usage = field(default_factory=e.Usage)

@@ -15,7 +15,7 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.commit_messages import work_message
 from ramet.supervisor.merge.saved_refs import SavedRefs
-from ramet.supervisor.text import tail
+from ramet.supervisor.text import one_line, tail
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.machine import Machine
 from ramet.supervisor.worktrees.patience import patiently
@@ -23,6 +23,7 @@ from ramet.supervisor.worktrees.pruning import confirm_whole
 from ramet.supervisor.worktrees.workspace import Workspace
 
 _SAVE_TRIES = 10
+_MAX_IGNORED = 10
 
 
 def snapshot_request(session: Session, attempt: Attempt, *, advance: bool = False, final: bool = False) -> m.Snapshot:
@@ -139,6 +140,9 @@ class WorkSaver:
         elif workspace.node:
             # A safeguard may hold edits that were undone since.
             await self._move_ref(attempt, attempt.tip)
+        if saved.ignored and attempt.tip == attempt.base:
+            paths = tuple(one_line(path, 200) for path in saved.ignored[:_MAX_IGNORED])
+            self._journal.append(e.IgnoredFilesWritten(attempt.number, paths))
         return tail(saved.refusal) if saved.refusal else None
 
     def _put_under_refs(self, attempt: Attempt, commit: str, extras: list[str]) -> None:

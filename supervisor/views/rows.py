@@ -65,6 +65,7 @@ def task_row(session: Session, task: Task, live: bool) -> dict[str, Any]:
         "remarks": attempt_with_work.remarks if attempt_with_work else None,
         "denied": permissions.denied(task),
         "flagged": permissions.flagged(task),
+        "ignored": list(task.attempt.ignored) if task.attempt else [],
         "usage": usage(task.usage),
     }
     if task.pull_request:

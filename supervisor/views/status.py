@@ -71,6 +71,8 @@ def shown_reason(session: Session, task: Task, live: bool) -> str | None:
 
 def how_it_landed(task: Task) -> str | None:
     """Say how a task came to land, if there is more to it than one attempt and a merge."""
+    if task.state is State.UNCHANGED and task.attempt and task.attempt.ignored:
+        return f"it wrote only files that git ignores: {listing(task.attempt.ignored, 3)}"
     winner = task.winner
     if winner is None:
         return None

@@ -136,3 +136,21 @@ def test_a_file_that_a_git_filter_should_have_handled_is_not_merged(project):
         "removes": "echo password > a.sec; git add -A; git commit -qm Add; git rm -q a.sec; touch other",
     }
     assert project.batch(sly, skip_filters=["secret"]).states == dict.fromkeys(sly, "failed")
+
+
+@pytest.mark.slow
+def test_a_task_that_wrote_only_ignored_files_says_so(project):
+    project.write({"node_modules/dependency": ""})
+    tasks = {
+        "ignored": "echo report > result.log",
+        "required": {"command": "touch result.log", "must_change": True},
+        "both": "touch kept result.log",
+        "tests": "mkdir -p src/__pycache__ .pytest_cache; touch src/__pycache__/a; echo '*' > .pytest_cache/.gitignore",
+    }
+    done = project.batch(tasks, setup="touch setup.log")
+    assert done.states == {"ignored": "unchanged", "required": "failed", "both": "merged", "tests": "unchanged"}, done
+    assert "result.log" in done.tasks["required"]["reason"]
+    assert done.tasks["ignored"]["ignored"] == ["result.log"]
+    assert done.tasks["both"]["ignored"] == []
+    assert done.tasks["tests"]["ignored"] == []
+    assert "only files that git ignores" in project.ramet("ps").out

@@ -91,6 +91,7 @@ def legal_for_attempt(session, attempt, rng):
         yield e.WorkLost(number, (rng.choice(["extra", attempt.tip]),), can_save_again=rng.random() < 0.5)
     yield e.WorktreeKept(number, "/work", "the disk is full")
     yield e.WorkFlagged(number, ("Makefile",))
+    yield e.IgnoredFilesWritten(number, ("build/",))
     yield e.AttemptStalled(number)
     yield e.AgentGaveUp(number, "why")
     yield e.VerdictGiven(number, rng.random() < 0.5, "why")
