@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import stat
 import time
 
 from ramet.ipc.lean import NamedTuple, suppress
 from ramet.worker.clip import ClippedOutput
-from ramet.worker.files import MAX_GIT_BYTES, open_regular, read_lines
+from ramet.worker.files import MAX_GIT_BYTES, open_regular, read_lines, walk
 from ramet.worker.processes import CHUNK, PipedProcess, Processes
 
 TYPE_CHECKING = False
@@ -26,6 +27,9 @@ _OVERRIDES = (
 # Git streams each file over the threshold into a pack. The supervisor's copy is the one that must reach the disk.
 _PACKING = ("core.bigFileThreshold=0", "core.fsync=none")
 GITLINK = "160000"
+# Git opens these files of a worktree without looking at what they are, and so waits for ever on a named pipe.
+_READ_BLINDLY = (".gitignore", ".gitattributes", ".gitmodules")
+_FIRST_LOOK_SECONDS = 3
 
 
 class GitError(Exception):
@@ -107,9 +111,13 @@ class Git(NamedTuple):
         unsent = memoryview(stdin)
         writers = [child.stdin]
         started = time.monotonic()
+        look_after = _FIRST_LOOK_SECONDS
         try:
             while sinks or writers:
-                for fd in self.processes.poll(list(sinks), writers, self._time_left(started)):
+                if time.monotonic() - started >= look_after:
+                    self._refuse_awaited_pipes()
+                    look_after *= 4  # looking takes time in a large worktree
+                for fd in self.processes.poll(list(sinks), writers, self._next_wait(started)):
                     if fd == child.stdin:
                         unsent = unsent[_write(fd, unsent) :]
                         if not unsent:
@@ -126,13 +134,30 @@ class Git(NamedTuple):
                 os.close(fd)
             raise
 
-    def _time_left(self, started: float) -> float | None:
+    def _refuse_awaited_pipes(self) -> None:
+        """Raise if git is waiting on a named pipe that has taken the place of one of its files."""
+        in_tree = [entry for entry in walk(self.tree) if entry.name in _READ_BLINDLY]
+        for entry in (*in_tree, *walk(self.folder)):
+            if _is_awaited_pipe(entry.path):
+                raise GitError(f"git cannot read {os.path.normpath(entry.path)}, which is a named pipe")
+
+    def _next_wait(self, started: float) -> float:
+        """Return how long to wait for git before looking at the time again. Raise if its time is up."""
         if self.seconds is None:
-            return None
+            return 1
         left = started + self.seconds - time.monotonic()
         if left <= 0:
             raise GitError(f"git took more than {self.seconds:g} s")
-        return left
+        return min(left, 1)
+
+
+def _is_awaited_pipe(path: str) -> bool:
+    with suppress(OSError):
+        if stat.S_ISFIFO(os.stat(path).st_mode):
+            # This fails unless a reader has the pipe open, or is waiting to.
+            os.close(os.open(path, os.O_WRONLY | os.O_NONBLOCK))
+            return True
+    return False
 
 
 def _write(fd: int, data: memoryview) -> int:

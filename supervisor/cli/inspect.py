@@ -75,7 +75,7 @@ def diff(task: str | None, stat: bool, attempt: int | None, session: str | None,
     elif sys.stdout.isatty():
         view.print_coloured(view.patch(repo, old, new, stat=stat))
     else:
-        sys.stdout.buffer.write(view.patch(repo, old, new, stat=stat, exact=True))
+        view.write_patch(repo, old, new, sys.stdout.buffer, stat=stat)
 
 
 @click.command()

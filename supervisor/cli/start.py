@@ -1,6 +1,7 @@
 """Commands that start a session."""
 
 import sys
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,8 @@ from ramet.supervisor.errors import BadInput, Exit
 
 if TYPE_CHECKING:
     from ramet.supervisor.client import jobs
+
+_REMINDER_SECONDS = 3
 
 
 @click.command(cls=CommandWithSettings)
@@ -114,13 +117,25 @@ def _read_objective(given: str) -> str:
 
     text = given
     if given == "-":
-        data = sys.stdin.buffer.read(MAX_BYTES + 1)
+        data = _read_standard_input(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise BadInput(f"The objective is over the limit of {MAX_BYTES >> 20} MiB. Name a file in it instead.")
         text = decode(data, errors="replace")
     if not text.strip():
         raise BadInput('The objective is empty. Say what to do: ramet run "Add type hints to every module"')
     return text
+
+
+def _read_standard_input(count: int) -> bytes:
+    """Read for as long as it takes, since a person or a long test run may be writing. Say so if it takes long."""
+    notice = "Waiting for the objective on standard input. Ctrl-D ends it at a terminal, and Ctrl-C gives up."
+    reminder = threading.Timer(_REMINDER_SECONDS, print_aside, [notice])
+    reminder.start()
+    try:
+        return sys.stdin.buffer.read(count)
+    finally:
+        reminder.cancel()
+        reminder.join()
 
 
 def _start(job: "jobs.Start", as_json: bool) -> int:

@@ -7,8 +7,9 @@ import selectors
 import shutil
 import signal
 import subprocess
+import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
@@ -19,6 +20,7 @@ from msgspec.structs import replace
 from ramet.supervisor.errors import BadInput, Lack, OutOfSpace, RametError
 from ramet.supervisor.files import as_file
 from ramet.supervisor.git.environment import REPOSITORY_VARIABLES, without_repository_variables
+from ramet.supervisor.text import size, span
 
 T = TypeVar("T")
 
@@ -44,7 +46,11 @@ _TERMINAL_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _MAX_STARTS = 10
 # A child's commit decides how much many commands print. What may be larger than this must be streamed.
 _MAX_OUTPUT = 256 << 20
+_MAX_PACK = 4 << 30
 _MAX_ERRORS = 64 << 10
+_MAX_SECONDS: float = 1800
+_LOCATE_SECONDS: float = 60
+_GRACE_SECONDS = 5
 
 
 class GitError(RametError):
@@ -57,6 +63,16 @@ class GitDiskFull(GitError, OutOfSpace):
 
 class TooMuchOutput(GitError):
     """A git command printed more than is ever held in memory."""
+
+
+class GitTimeout(RametError):
+    """A git command took too long. This is no `GitError`, since those are tried again or taken for an answer."""
+
+    def __init__(self, command: str, folder: Path, seconds: float) -> None:
+        super().__init__(
+            f"git {command} did not finish in {span(seconds)} in {folder}, and was ended. "
+            "Look for a disk, a remote or a git filter that hangs."
+        )
 
 
 class Answer(Struct, frozen=True):
@@ -106,13 +122,17 @@ class Git:
     def locate(self) -> Answer:
         """Ask git for the top of the checkout and for its common git directory."""
         # `ramet ps` needs no other git command, so this one spares it the import of GitPython.
-        done = subprocess.run(
-            ["git", "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"],
-            cwd=self._folder,
-            env=without_repository_variables(os.environ) | _ENVIRONMENT,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
+        try:
+            done = subprocess.run(
+                ["git", "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"],
+                cwd=self._folder,
+                env=without_repository_variables(os.environ) | _ENVIRONMENT,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_LOCATE_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise GitTimeout("rev-parse", self._folder, _LOCATE_SECONDS) from None
         return Answer(done.returncode, done.stdout, os.fsdecode(done.stderr).strip())
 
     def __call__(
@@ -162,6 +182,9 @@ class Git:
             output = _Output(process)
             try:
                 result = read(cast(BinaryIO, io.BufferedReader(output)))
+            except TimeoutError as error:
+                _end_group(process)
+                raise GitTimeout(_name(args), self._folder, _MAX_SECONDS) from error
             finally:
                 if not output.has_ended:
                     process.terminate()
@@ -182,6 +205,7 @@ class _Output(io.RawIOBase):
 
     def __init__(self, process: Any) -> None:
         self.errors = b""  # only their end, if they are long
+        self._seconds_left = _MAX_SECONDS
         self._out = process.stdout.fileno()
         self._pipes = selectors.PollSelector()
         self._pipes.register(self._out, selectors.EVENT_READ)
@@ -196,24 +220,45 @@ class _Output(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         while not self.has_ended:
-            for pipe, _ in self._pipes.select():
+            for pipe in self._wait():
                 if pipe.fd == self._out:
-                    if size := os.readv(pipe.fd, [buffer]):
-                        return size
+                    if length := os.readv(pipe.fd, [buffer]):
+                        return length
                 elif more := os.read(pipe.fd, _MAX_ERRORS):
                     self.errors = (self.errors + more)[-_MAX_ERRORS:]
                     continue
                 self._pipes.unregister(pipe.fd)
         return 0
 
+    def _wait(self) -> list[selectors.SelectorKey]:
+        """Return the pipes that become ready within a second. Raise `TimeoutError` once git's time is used up."""
+        if self._seconds_left <= 0:
+            raise TimeoutError
+        began = time.monotonic()
+        ready = self._pipes.select(1)
+        # Git is not to blame for a slow reader, nor for the time in which Ramet was stopped, as by Ctrl-Z.
+        self._seconds_left -= min(time.monotonic() - began, 1)
+        return [pipe for pipe, _ in ready]
+
+
+def _end_group(process: Any) -> None:
+    """End git and the helpers that it started. It first gets the chance to remove its locks."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGTERM)
+    try:
+        process.wait(_GRACE_SECONDS)
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+
 
 def _read_all(output: BinaryIO, args: Sequence[str]) -> bytes:
+    # Whoever asks for a pack needs all of it, and a project's history alone may be large.
+    limit = _MAX_PACK if args[0] == "pack-objects" else _MAX_OUTPUT
     kept = io.BytesIO()
     while piece := output.read(64 << 10):
         kept.write(piece)
-        # Whoever asks for a pack needs all of it, and a project's history alone may be larger.
-        if kept.tell() > _MAX_OUTPUT and args[0] != "pack-objects":
-            raise TooMuchOutput(f"git {_name(args)} printed more than the limit of {_MAX_OUTPUT >> 20} MiB")
+        if kept.tell() > limit:
+            raise TooMuchOutput(f"git {_name(args)} printed more than the limit of {size(limit)}")
     return kept.getvalue()
 
 

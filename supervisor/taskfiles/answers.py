@@ -3,16 +3,24 @@
 import json
 import math
 import re
+import signal
+import subprocess
+import sys
 from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from ramet.supervisor.errors import BadInput
+from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.taskfiles.rows import MAX_DEPTH, depth
-from ramet.supervisor.text import one_line
+from ramet.supervisor.text import one_line, tail
 
 # Of a longer output, only the start and the end are kept.
 _UNCUT_BYTES = 32_000
+# With these keywords, the time to check an answer can grow much faster than its length.
+_MAY_BE_SLOW = re.compile(r'"(pattern|patternProperties|uniqueItems|\$ref|\$dynamicRef|\$recursiveRef)":')
+_MAX_CPU_SECONDS: float = 10
+# -P keeps the user's repository, which is the current folder, from shadowing a module.
+_VALIDATOR = (sys.executable, "-P", "-c", f"from {__name__} import serve_one_request; serve_one_request()")
 _FENCED = re.compile(r"(?ms)^`{3,}(?:json)?[ \t]*\n(.*?)^`{3,}[ \t]*$")
 
 
@@ -75,6 +83,30 @@ def _finite(text: str) -> float:
 
 def mismatch(answer: str, schema: Any) -> str | None:
     """Return why an answer does not fit the schema, or None if it does."""
+    if not _MAY_BE_SLOW.search(json.dumps(schema)):
+        return _mismatch(answer, schema)
+    # Nothing can stop a regular expression within this process, and it would hold up every other thread.
+    request = json.dumps([answer, schema, _MAX_CPU_SECONDS]).encode()
+    done = subprocess.run(_VALIDATOR, input=request, capture_output=True, start_new_session=True)
+    if done.returncode == -signal.SIGPROF:
+        return f"checking it took more than {_MAX_CPU_SECONDS:g} s. Shorten it, or simplify the schema's patterns"
+    if done.returncode:
+        raise RametError(f"its answer could not be checked: {tail(done.stderr.decode(errors='replace'), 1)}")
+    fault: str | None = json.loads(done.stdout)
+    return fault
+
+
+def serve_one_request() -> None:
+    """Answer `mismatch` in a process of its own, which the system ends when its processor time is up."""
+    answer, schema, seconds = json.load(sys.stdin)
+    _mismatch("null", {})  # the imports do not count
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    fault = _mismatch(answer, schema)
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    json.dump(fault, sys.stdout)
+
+
+def _mismatch(answer: str, schema: Any) -> str | None:
     from jsonschema import validators
     from referencing import Registry
     from referencing.exceptions import Unresolvable

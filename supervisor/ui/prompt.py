@@ -18,6 +18,7 @@ from ramet.supervisor.log.keys import without_keys
 from ramet.supervisor.log.transcript import UserSaid
 
 _REMEMBERED = 500
+_MAX_HISTORY_BYTES = 4 << 20
 _EDITING = {binding.key: binding.action for binding in Binding.make_bindings(TextArea.BINDINGS)}
 
 
@@ -27,8 +28,9 @@ class History:
     def __init__(self, path: Path) -> None:
         self.lines: list[str] = []
         self._path = path
-        with suppress(OSError, ValueError):
-            self.lines = [str(json.loads(line)) for line in path.read_text().splitlines()[-_REMEMBERED:]]
+        for line in _last_lines(path)[-_REMEMBERED:]:
+            with suppress(ValueError, RecursionError):
+                self.lines.append(str(json.loads(line)))
 
     def add(self, text: str) -> None:
         """Remember a line, unless it repeats the last. A history that cannot be written is no reason to stop."""
@@ -36,8 +38,21 @@ class History:
             self.lines.append(text)
             with suppress(OSError):
                 self._path.parent.mkdir(mode=0o700, exist_ok=True)
-                with appending(self._path) as file:
-                    file.write(json.dumps(without_keys(UserSaid(text)).text) + "\n")
+                if self._path.is_file() or not self._path.exists():
+                    with appending(self._path) as file:
+                        file.write(json.dumps(without_keys(UserSaid(text)).text) + "\n")
+
+
+def _last_lines(path: Path) -> list[bytes]:
+    """Return the whole lines at the end of a regular file, or none if it cannot be read."""
+    with suppress(OSError):
+        if path.is_file():
+            start = max(path.stat().st_size - _MAX_HISTORY_BYTES, 0)
+            with path.open("rb") as file:
+                file.seek(start)
+                lines = file.read(_MAX_HISTORY_BYTES).splitlines()
+            return lines[1:] if start else lines
+    return []
 
 
 class Prompt(TextArea):

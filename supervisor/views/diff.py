@@ -3,12 +3,14 @@
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from rich.text import Text
 
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
 from ramet.supervisor.errors import RametError
+from ramet.supervisor.git.command import TooMuchOutput
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
@@ -20,6 +22,7 @@ from ramet.supervisor.text import plain
 from ramet.supervisor.views import tables
 from ramet.supervisor.views.status import UNSAVED
 
+_DIFF = ("-c", "core.quotePath=false", "diff-tree", "-r", "-M")
 # The first prefix that a line starts with decides its style.
 _STYLES = {"+++": "bold", "---": "bold", "diff ": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
@@ -61,15 +64,32 @@ def _tip_to_show(session: Session) -> str:
     return commit
 
 
-def patch(repo: Repository, old: str, new: str, *, stat: bool, exact: bool = False) -> bytes:
-    """Return the difference between two commits. An `exact` patch holds binary files too, and `git apply` takes it."""
-    if stat:
-        form = "--stat"
-    elif exact:
-        form = "--binary"
-    else:
-        form = "--patch"
-    return repo.git("-c", "core.quotePath=false", "diff-tree", "-r", "-M", form, old, new).out
+def patch(repo: Repository, old: str, new: str, *, stat: bool) -> bytes:
+    """Return the difference between two commits, for a person to read."""
+    try:
+        return repo.git(*_DIFF, "--stat" if stat else "--patch", old, new).out
+    except TooMuchOutput as error:
+        raise RametError(too_large(error, old, new)) from None
+
+
+def write_patch(repo: Repository, old: str, new: str, file: BinaryIO, *, stat: bool) -> None:
+    """Write a patch of any size. It holds binary files too, and `git apply` takes it."""
+    written = 0
+
+    def copy(output: BinaryIO) -> None:
+        nonlocal written
+        if written:
+            raise RametError("git was interrupted, so the patch is not whole. Run the command again.")
+        while piece := output.read(1 << 16):
+            file.write(piece)
+            written += len(piece)
+
+    repo.git.stream(copy, *_DIFF, "--stat" if stat else "--binary", old, new)
+
+
+def too_large(error: TooMuchOutput, old: str, new: str) -> str:
+    """Say that a patch is over the limit, and how else to get it."""
+    return f"The patch is too large: {error}. To write it to a file: git diff {old[:12]} {new[:12]} > FILE"
 
 
 def print_coloured(data: bytes) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from ramet.supervisor.git.command import GitError
+from ramet.supervisor.git.command import GitError, TooMuchOutput
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.fingerprints import Remembered, secrets_in_environment
@@ -19,6 +19,7 @@ from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.log.transcript import CommandPrinted, Step
 from ramet.supervisor.text import encodable, json_text
+from ramet.supervisor.views.diff import too_large
 
 E = TypeVar("E")
 
@@ -36,6 +37,7 @@ class Logged(Struct, Generic[E]):
 class ExportedAttempt(Struct, omit_defaults=True):
     """`patch` goes from `base` to `commit`, and is null if the repository no longer has them.
 
+    It is also null if it is too large, and `patch_omitted` then says how to get it.
     `damage` is there only if the transcript stops at a record that cannot be read.
     """
 
@@ -48,6 +50,7 @@ class ExportedAttempt(Struct, omit_defaults=True):
     usage: e.Usage
     transcript: list[Logged[Step]]
     damage: str | None = None
+    patch_omitted: str | None = None
 
 
 class ExportedTask(Struct):
@@ -135,16 +138,22 @@ def _export_task(folder: SessionFolder, repo: Repository | None, task: Task) -> 
 def _export_attempt(folder: SessionFolder, repo: Repository | None, attempt: Attempt) -> ExportedAttempt:
     reader = folder.transcript_reader(attempt)
     transcript = _join_output(reader.intact_entries())
+    patch = omitted = None
+    try:
+        patch = _patch(repo, attempt) if repo else None
+    except TooMuchOutput as error:
+        omitted = too_large(error, attempt.base, attempt.tip)
     return ExportedAttempt(
         number=attempt.number,
         lane=attempt.lane,
         state=attempt.state,
         base=attempt.base,
         commit=attempt.commit,
-        patch=_patch(repo, attempt) if repo else None,
+        patch=patch,
         usage=attempt.usage,
         transcript=transcript,
         damage=reader.damage,
+        patch_omitted=omitted,
     )
 
 
@@ -153,6 +162,8 @@ def _patch(repo: Repository, attempt: Attempt) -> str | None:
     try:
         # Binary files are only named: their encoded content could not be redacted.
         diff = repo.git("diff-tree", "-r", "-M", "--patch", "--full-index", attempt.base, attempt.tip)
+    except TooMuchOutput:
+        raise
     except GitError:
         return None
     return diff.out.decode(errors="replace")

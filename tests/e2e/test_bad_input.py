@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from support.project import until
 from support.standin import Refuse
 
 
@@ -126,3 +127,14 @@ def test_ray_is_not_imported_without_a_cluster(project):
     imported = {line.split("|")[-1].strip() for line in project.batch({"a": "true"}).err.splitlines()}
     assert "trio" in imported
     assert {"ray", "textual", "ramet.supervisor.cluster"} & imported == set()
+
+
+@pytest.mark.slow
+def test_a_silent_standard_input_is_waited_for_aloud(project, model):
+    model.script("Answer", "Done.")
+    with open(project.top / "errors", "w") as errors:
+        running = project.start("run", "-", "--json", stderr=errors)
+    until(lambda: "Waiting for the objective" in (project.top / "errors").read_text())
+    running.process.stdin.write(b"Answer")
+    running.process.stdin.close()
+    assert running.finish().code == 0

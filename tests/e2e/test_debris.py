@@ -162,3 +162,10 @@ def test_the_file_tools_take_the_temp_folder_as_a_shell_would(project, model):
     done = project.batch({"a": {"prompt": "Work"}})
     assert project.files(done.json["commit"]) == {"$TMPDIR.txt"}
     assert [request.news for request in model.requests[3:]] == ["1\tnew", "In /tmp:\nx:1:new\n", "new"]
+
+
+@pytest.mark.slow
+def test_a_pipe_on_which_git_waits_fails_its_task_and_is_named(project):
+    done = project.batch({"a": "mkdir sub; touch sub/work; mkfifo sub/.gitignore", "b": "touch b"})
+    assert done.states == {"a": "failed", "b": "merged"}, done
+    assert "sub/.gitignore, which is a named pipe" in done.tasks["a"]["reason"]

@@ -5,11 +5,12 @@ import os
 
 import pytest
 
-from ramet.supervisor.errors import OutOfSpace, is_shortage
+from ramet.supervisor.errors import Cause, OutOfSpace, RametError, cause_of, is_shortage
 from ramet.supervisor.git import command
 from ramet.supervisor.git.command import Answer, Git, GitDiskFull, GitError
 from ramet.supervisor.git.environment import REPOSITORY_VARIABLES, drop_repository_variables
 from ramet.supervisor.git.repository import Repository
+from support.project import marker, processes_with, until
 
 
 @pytest.fixture
@@ -82,3 +83,28 @@ def test_only_the_end_of_long_errors_is_kept(git):
 def test_a_process_that_git_cannot_start_counts_as_a_shortage():
     answer = Answer(128, b"", f"fatal: unable to create thread: {os.strerror(errno.EAGAIN)}")
     assert is_shortage(answer.error("git index-pack failed"))
+
+
+def test_a_command_that_hangs_is_ended_with_all_that_it_started(git, monkeypatch):
+    monkeypatch.setattr(command, "_MAX_SECONDS", 0.3)
+    sleep = marker()
+    with pytest.raises(RametError, match=r"git hangs did not finish in") as caught:
+        git("-c", f"alias.hangs=!sleep {sleep}; true", "hangs")
+    assert not isinstance(caught.value, GitError), "those are tried again"
+    assert cause_of(caught.value) is Cause.MACHINE
+    until(lambda: not processes_with(sleep))
+
+
+def test_a_repository_that_cannot_be_read_in_time_is_named(git, tmp_path, monkeypatch):
+    monkeypatch.setattr(command, "_LOCATE_SECONDS", 0.3)
+    (tmp_path / ".git/config").unlink()
+    os.mkfifo(tmp_path / ".git/config")
+    with pytest.raises(RametError, match="git rev-parse did not finish in"):
+        Repository(tmp_path)
+
+
+def test_a_pack_has_a_limit_of_its_own(git, monkeypatch):
+    monkeypatch.setattr(command, "_MAX_PACK", 1 << 20)
+    blob = git("hash-object", "-w", "--stdin", stdin=os.urandom(2 << 20)).text
+    with pytest.raises(GitError, match="git pack-objects printed more than the limit of 1 MiB"):
+        git("pack-objects", "--stdout", stdin=f"{blob}\n".encode())

@@ -37,3 +37,19 @@ def test_a_log_that_met_a_full_disk_is_not_waited_for():
     with pytest.raises(LogError):
         run(step)
     assert len(tries) == 1
+
+
+def test_nested_steps_share_one_allowance():
+    async def inner():
+        raise FULL
+
+    async def waited():
+        began = trio.current_time()
+        with pytest.raises(OSError, match="No space"):
+            await patiently(patiently, inner)
+        return trio.current_time() - began
+
+    async def twice():
+        return [await waited(), await waited()]
+
+    assert trio.run(twice, clock=trio.testing.MockClock(autojump_threshold=0)) == pytest.approx([7, 7])

@@ -9,9 +9,11 @@ import pytest
 from ramet.ipc import messages as m
 from ramet.sandbox.probe import find_backend
 from ramet.sandbox.sessions import BySession
+from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.worktrees import snapshots
 from ramet.supervisor.worktrees.local import LocalWorkspace
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 
@@ -136,3 +138,10 @@ async def test_the_worker_refuses_a_tool_that_it_does_not_know_and_goes_on(space
     assert result.failed
     assert result.output == "There is no tool named run_anything."
     assert await run(space, "git status --porcelain") == ""
+
+
+async def test_a_pack_over_the_limit_is_not_taken_in(space, project, monkeypatch):
+    monkeypatch.setattr(snapshots, "_MAX_BYTES", 1 << 20)
+    await run(space, "head -c 3000000 /dev/urandom > large")
+    with pytest.raises(TaskFailure, match="its changes are over the limit"):
+        await space.snapshot(request(project.git("rev-parse", "HEAD")))
