@@ -14,6 +14,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.log.transcript import UserSaid
+from ramet.supervisor.merge.restacking import unlanded_below
 from ramet.supervisor.scheduling.board import StatusBoard
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.scheduler import Scheduler
@@ -70,6 +71,10 @@ class SubagentTools:
                 return child.id  # this call was made before a crash
         if self._run.attempt.planning:
             raise Denied("Nothing starts before the user has approved your plan. End with the plan as your reply.")
+        if unlanded_below(self._run.attempt):
+            raise Denied(
+                "Your files hold work that has not landed yet, so no child can start from them. Do this yourself."
+            )
         self._require_room()
         if conflicts := await self._sync.give(self._run):
             raise Denied(
@@ -183,6 +188,11 @@ class SubagentTools:
         command = self._state.settings.check
         if not command or not line or line.green is not False:
             return None
+        if line.known_failures:
+            return (
+                "These tests already failed on the files that you gave your children, and still do: "
+                f"{one_line(listing(line.known_failures, 30), 3000)}. If your work is the cause, it cannot land yet."
+            )
         output = ""
         for check in self._state.checks.values():
             if check.finished and check.started.commit == line.tip and check.started.command == command:

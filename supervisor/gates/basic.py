@@ -13,7 +13,7 @@ from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.markers import files_with_new_markers
 from ramet.supervisor.merge.protected import protected_paths
-from ramet.supervisor.merge.refusal import Refusal
+from ramet.supervisor.merge.refusal import Refusal, for_failed_check
 from ramet.supervisor.scheduling.landing import has_changes
 from ramet.supervisor.taskfiles.answers import mismatch
 from ramet.supervisor.text import listing, one_line
@@ -105,9 +105,7 @@ class BasicGates:
         result = await self._checks.run_with_retries(check, attempt.tip, attempt.base, "task")
         if result.passed:
             return None
-        return Refusal(
-            State.REJECTED, f"its own check, `{one_line(check)}`, fails", result.output, Again.FIX, cause=Cause.CHECK
-        )
+        return for_failed_check(f"its own check, `{one_line(check)}`, fails", result, Again.FIX)
 
     async def flag_protected_files(self, attempt: Attempt) -> Refusal | None:
         """Log the protected files that the work changes. This refuses nothing, but `review` may then hold it."""

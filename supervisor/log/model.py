@@ -171,9 +171,15 @@ class Session:
     def extra_ref(self, attempt: Attempt, commit: str) -> str:
         return f"{self.refs}/extras/{attempt.number}/{commit[:12]}"
 
-    def stack_ref(self, line: int) -> str:
-        """Return the ref that holds what may become the line's next commit. It holds no work of its own."""
-        return f"{self.refs}/stacks/{line or 'root'}"
+    @property
+    def stack_refs(self) -> str:
+        """The prefix of the refs that hold what the queues are checking. They hold no work of their own."""
+        return f"{self.refs}/stacks/"
+
+    def stack_ref(self, line: int, slot: int = 0) -> str:
+        """Return the ref for what may become the line's next commit, or else for the commit under check in a slot."""
+        ref = f"{self.stack_refs}{line or 'root'}"
+        return f"{ref}-{slot}" if slot else ref
 
     def line_ref(self, line: int) -> str:
         return f"{self.refs}/lines/{line or 'root'}"

@@ -9,9 +9,9 @@ A run that the machine prevented has no verdict. It raises `Shortage`, and whoev
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import trio
@@ -23,9 +23,10 @@ from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.merge.flakes import flakes_shown_by
 from ramet.supervisor.merge.suites.running import run_suite
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.text import one_line, span
+from ramet.supervisor.text import span
 from ramet.supervisor.worktrees.channel import NodeLost, WorkerDied
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.machine import Machine
@@ -41,8 +42,37 @@ class CheckResult:
 
     passed: bool
     output: str
+    failed: tuple[e.FailedTest, ...] = ()  # empty unless these tests account for the failure
+    rerun: str | None = None  # the command that runs only those tests, if there is one
+    check: int = 0  # the number of the run
     commit: str | None = None  # what a command that regenerates files left behind
     extras: Mapping[str, str] = field(default_factory=dict)  # and the refs that it made, each with its commit
+
+    @classmethod
+    def of(cls, finished: e.CheckFinished) -> "CheckResult":
+        return cls(finished.passed, finished.output, finished.failed, finished.rerun, finished.check)
+
+    @property
+    def failed_tests(self) -> tuple[str, ...]:
+        return tuple(test.name for test in self.failed)
+
+
+@dataclass(frozen=True)
+class CheckRequest:
+    """A command to run on a commit. The fields are those of `CheckStarted`."""
+
+    command: str
+    commit: str
+    since: str | None = None  # the command is told which files have changed since this commit
+    purpose: e.Purpose = "merge"
+    attempt: int | None = None
+    only: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    stacking: e.Stacking | None = None
+
+    def subset(self, tests: Iterable[str]) -> "CheckRequest":
+        """Return the request for only these tests of this check."""
+        return replace(self, purpose="subset", only=tuple(sorted(tests)), skipped=(), since=None)
 
 
 class _RunKey(NamedTuple):
@@ -51,97 +81,109 @@ class _RunKey(NamedTuple):
     purpose: e.Purpose
     command: str
     tree: str
-    attempt: int | None = None
+    attempt: int | None
+    only: tuple[str, ...]
+    skipped: tuple[str, ...]
 
     @classmethod
-    def of(cls, started: e.CheckStarted) -> "_RunKey":
-        return cls(started.purpose, started.command, started.tree, started.attempt)
+    def of(cls, run: CheckRequest | e.CheckStarted, tree: str) -> "_RunKey":
+        return cls(run.purpose, run.command, tree, run.attempt, run.only, run.skipped)
 
 
 class Checks:
-    """Runs commands on commits for the queues and the gates, and remembers their verdicts.
-
-    Where a method takes `since`, the command is told which files have changed since that commit, if one is given.
-    """
+    """Runs commands on commits for the queues and the gates, and remembers their verdicts."""
 
     def __init__(self, journal: Journal, repo: Repository, workspaces: WorkspaceFactory, machine: Machine) -> None:
+        self.at_once = _max_parallel_checks(journal.state.settings)
         self._journal = journal
         self._repo = repo
         self._workspaces = workspaces
         self._machine = machine
-        self._slots = trio.CapacityLimiter(_max_parallel_checks(journal.state.settings))
+        self._slots = trio.CapacityLimiter(self.at_once)
+        self._trees: dict[str, str] = {}  # by commit
         self._runs: dict[_RunKey, list[e.CheckFinished]] = defaultdict(list)
         for check in journal.state.checks.values():
             if check.finished:
-                self._runs[_RunKey.of(check.started)].append(check.finished)
-
-    async def run_once(self, command: str, commit: str, since: str | None) -> CheckResult:
-        """Return the check's verdict on `commit`, without repeating a run that fails."""
-        return await self._verdict("merge", command, commit, since, retries=0)
+                self._runs[_RunKey.of(check.started, check.started.tree)].append(check.finished)
 
     async def run_with_retries(
         self, command: str, commit: str, since: str | None, purpose: e.Purpose = "merge"
     ) -> CheckResult:
         """Return the check's verdict on `commit`. A failure stands only if it repeats `check_retries` times."""
-        return await self._verdict(purpose, command, commit, since, retries=self._journal.state.settings.check_retries)
+        request = CheckRequest(command, commit, since, purpose)
+        results = await self.until_it_passes(request, 1 + self._journal.state.settings.check_retries)
+        return results[-1]
+
+    async def until_it_passes(self, request: CheckRequest, most: int) -> list[CheckResult]:
+        """Return the results of up to `most` runs, of which only the last may be a pass. Earlier runs count."""
+        results = await self.earlier(request)
+        while len(results) < most and not any(result.passed for result in results):
+            results.append(await self.run_once(request))
+        return sorted(results, key=lambda result: result.passed)
 
     async def run_for_attempt(self, command: str, commit: str, attempt: int) -> CheckResult:
         """Run a goal's check once for this attempt, whatever other runs have said of the same content."""
-        key = _RunKey("goal", command, await run_sync(self._repo.tree, commit), attempt)
-        if runs := self._runs[key]:
-            return CheckResult(runs[0].passed, runs[0].output)
-        return await self._run(key, commit, since=None)
+        request = CheckRequest(command, commit, purpose="goal", attempt=attempt)
+        if runs := self._runs[_RunKey.of(request, await self.tree(commit))]:
+            return CheckResult.of(runs[0])
+        return await self.run_once(request)
 
     async def regenerate(self, command: str, commit: str) -> CheckResult:
         """Run a command that generates files. If it succeeds, the result has a commit of what it left."""
-        key = _RunKey("regenerate", command, await run_sync(self._repo.tree, commit))
-        return await self._run(key, commit, since=None)
+        return await self.run_once(CheckRequest(command, commit, purpose="regenerate"))
 
-    async def _verdict(
-        self, purpose: e.Purpose, command: str, commit: str, since: str | None, *, retries: int
-    ) -> CheckResult:
-        """Run the check until it has passed once or failed more than `retries` times. Earlier runs count."""
-        key = _RunKey(purpose, command, await self._content_id(commit))
-        while True:
-            runs = [run for run in self._runs[key] if run.passed or run.check > self._journal.state.forgiven]
-            for run in runs:
-                if run.passed:
-                    return CheckResult(passed=True, output=run.output)
-            if len(runs) > retries:
-                return CheckResult(passed=False, output=runs[0].output)
-            result = await self._run(key, commit, since)
-            if result.passed and runs:
-                flaky = f"`{one_line(command)}` is flaky: on {commit[:12]} it failed, then passed. The pass counts."
-                self._journal.append(e.Noticed(flaky))
+    async def earlier(self, request: CheckRequest) -> list[CheckResult]:
+        """Return what such runs have said of the same content, without the failures that are forgotten."""
+        runs = self._runs[_RunKey.of(request, await self.tree(request.commit))]
+        return [CheckResult.of(run) for run in runs if run.passed or run.check > self._journal.state.forgiven]
 
-    async def _content_id(self, commit: str) -> str:
+    async def tree(self, commit: str) -> str:
+        """Return what identifies the content of `commit`."""
         if self._repo.in_place:
             # A shared folder is never known to be as it was, so no earlier run may match.
             return os.urandom(8).hex()
-        return await run_sync(self._repo.tree, commit)
+        if commit not in self._trees:
+            self._trees[commit] = await run_sync(self._repo.tree, commit)
+        return self._trees[commit]
 
-    async def _run(self, key: _RunKey, commit: str, since: str | None) -> CheckResult:
-        """Run the command once in a workspace of its own, and record the run in the log."""
+    async def run_once(self, request: CheckRequest) -> CheckResult:
+        """Run the command in a workspace of its own, whatever earlier runs have said, and record the run in the log."""
+        tree = await self.tree(request.commit)
         async with self._slots:
             started = e.CheckStarted(
                 check=len(self._journal.state.checks) + 1,
-                command=key.command,
-                commit=commit,
-                tree=key.tree,
-                purpose=key.purpose,
-                attempt=key.attempt,
+                command=request.command,
+                commit=request.commit,
+                tree=tree,
+                purpose=request.purpose,
+                attempt=request.attempt,
+                only=request.only,
+                skipped=request.skipped,
+                stacking=request.stacking,
             )
-            await self._journal.record(started)
-            workspace = self._workspaces.for_check(started.check, WorkspaceOptions(movable=True))
+            self._journal.append(started)
             try:
-                result = await self._judge(workspace, started, since)
-            finally:
-                with trio.CancelScope(shield=True):
-                    await patiently(workspace.destroy)
-        finished = e.CheckFinished(started.check, result.passed, result.output)
-        self._runs[key].append(finished)
-        await self._journal.record(finished)
-        return result
+                await self._journal.sync()
+                result = await self._run_in_a_new_workspace(started, request.since)
+            except BaseException:
+                if not self._journal.failed:
+                    self._journal.append(e.CheckCancelled(started.check))
+                raise
+        finished = e.CheckFinished(started.check, result.passed, result.output, result.failed, result.rerun)
+        self._runs[_RunKey.of(request, tree)].append(finished)
+        self._journal.append(finished)
+        for event in flakes_shown_by(self._journal.state, started.check):
+            self._journal.append(event)
+        await self._journal.sync()
+        return replace(result, check=started.check)
+
+    async def _run_in_a_new_workspace(self, started: e.CheckStarted, since: str | None) -> CheckResult:
+        workspace = self._workspaces.for_check(started.check, WorkspaceOptions(movable=True))
+        try:
+            return await self._judge(workspace, started, since)
+        finally:
+            with trio.CancelScope(shield=True):
+                await patiently(workspace.destroy)
 
     async def _judge(self, workspace: Workspace, started: e.CheckStarted, since: str | None) -> CheckResult:
         """Return the verdict, unless the machine is at fault. That is measured while the workspace still takes room."""
@@ -172,17 +214,17 @@ class Checks:
         except (WorkerDied, GitError) as error:
             raise self._machine.shortage_behind(error) or _not_run(error) from None
         sandbox = running_sandbox(workspace)
-        timeout = self._journal.state.settings.check_timeout
-        exited = await run_suite(sandbox, started.command, env, self._journal.state.settings)
+        settings = self._journal.state.settings
+        exited = await run_suite(sandbox, started.command, env, settings, only=started.only, skipped=started.skipped)
         if exited.timed_out:
-            note = f"[timed out after {span(timeout)}; check_timeout allows more]"
+            note = f"[timed out after {span(settings.check_timeout)}; check_timeout allows more]"
             return CheckResult(passed=False, output=f"{exited.output}\n{note}")
         if exited.code:
             lines = [exited.output or f"[exit code {exited.code}]"]
             for denial in sandbox.denials(exited.output):
                 self._journal.append(e.AccessDenied(None, *denial))
                 lines.append(str(denial))
-            return CheckResult(passed=False, output="\n".join(lines))
+            return CheckResult(passed=False, output="\n".join(lines), failed=exited.failed, rerun=exited.rerun)
         if started.purpose != "regenerate":
             return CheckResult(passed=True, output=exited.output)
         snapshot = m.Snapshot(started.commit, "Regenerate", advance=False, final=True)

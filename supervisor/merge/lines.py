@@ -37,12 +37,13 @@ class Lines:
         known = self._journal.state.lines.get(line)
         return known.tip if known else None
 
-    async def protect(self, line: int, tip: str, commit: str) -> None:
+    async def protect(self, line: int, tip: str, commit: str, slot: int = 0) -> None:
         """Keep the user's `git gc` from taking `commit`, to which the line may move from `tip`.
 
-        This raises `GitError` if a part of it has been taken already, and the caller must then make it again.
+        It takes the place of the last commit in this `slot`. This raises `GitError` if a part of it has been taken
+        already, and the caller must then make it again.
         """
-        ref = self._journal.state.stack_ref(line)
+        ref = self._journal.state.stack_ref(line, slot)
         async with self._ref_lock:
             await run_sync(self._repo.set_refs, {ref: commit})
             try:
@@ -52,15 +53,20 @@ class Lines:
                 await run_sync(self._repo.set_refs, {ref: tip})
                 raise
 
-    async def move(self, line: int, new: str, green: bool | None, attempts: Sequence[Attempt] = ()) -> None:
+    async def move(
+        self, line: int, new: str, green: bool | None, attempts: Sequence[Attempt] = (), known: tuple[str, ...] = ()
+    ) -> None:
         """Move the line to the commit `new`, and mark `attempts` as merged.
 
-        `green` says whether the check passed on `new`, and is None if it was not run. The move is in the state before
-        this first yields, and cancellation does not stop it half-way.
+        `green` says whether the check passed on `new`, and is None if it was not run. `known` lists the tests that
+        were left out of it. The move is in the state before this first yields, and cancellation does not stop it
+        half-way.
         """
         old = self.tip(line)
         numbers = tuple(attempt.number for attempt in attempts)
-        self._journal.append(e.LineMoved(line=line, old=old, new=new, green=green, attempts=numbers))
+        self._journal.append(
+            e.LineMoved(line=line, old=old, new=new, green=green, attempts=numbers, known_failures=known)
+        )
         with trio.CancelScope(shield=True):
             async with self._ref_lock:
                 await self._journal.sync()

@@ -7,7 +7,9 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.merge.checks import Checks
+from ramet.supervisor.merge.intake import Tasks
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.progress import QueueProgress
 from ramet.supervisor.merge.queue import Queue
@@ -22,17 +24,26 @@ class Queues:
         self,
         journal: Journal,
         repo: Repository,
+        *,
         checks: Checks,
+        baselines: Baselines,
         lines: Lines,
         start_soon: Callable[[Callable[[], Awaitable[None]]], None],
-        is_coming: Callable[[Task], bool],
+        tasks: Tasks,
     ) -> None:
         self._journal = journal
         self._repo = repo
         self._checks = checks
         self._lines = lines
         self._new_queue = partial(
-            Queue, journal=journal, repo=repo, checks=checks, lines=lines, start_soon=start_soon, is_coming=is_coming
+            Queue,
+            journal=journal,
+            repo=repo,
+            checks=checks,
+            baselines=baselines,
+            lines=lines,
+            start_soon=start_soon,
+            tasks=tasks,
         )
         self._queues: dict[int, Queue] = {}
 
@@ -59,6 +70,10 @@ class Queues:
     def waits_for(self, task: Task) -> str:
         """Return what a merging task is waiting for, in the words of its status line."""
         return self._queue_of(task.line).waits_for(task)
+
+    async def start_for_repair(self, refused: Attempt) -> tuple[str, tuple[int, ...]]:
+        """Return the commit on which the attempt's conflict is repaired, and the unlanded attempts in it."""
+        return await self._queue_of(refused.line).intake.start_for_repair(refused)
 
     def progress(self) -> list[QueueProgress]:
         """Return what each line's queue is doing."""

@@ -4,7 +4,14 @@ from dataclasses import dataclass
 
 from ramet.supervisor.errors import Cause
 from ramet.supervisor.log.states import Again, State
-from ramet.supervisor.text import tail
+from ramet.supervisor.merge.checks import CheckResult
+from ramet.supervisor.text import listing, one_line, tail
+
+_REASON_LINES = 100
+# The first few failed tests share these lines for their output.
+_OUTPUT_LINES = 80
+_MAX_OUTPUTS = 5
+_MAX_COMMAND = 4000
 
 
 @dataclass(frozen=True)
@@ -23,5 +30,28 @@ class Refusal:
     def reason(self) -> str | None:
         """The summary, followed by the end of the evidence if there is any."""
         if self.evidence.strip():
-            return f"{self.summary}:\n{tail(self.evidence, 100)}"
+            return f"{self.summary}:\n{tail(self.evidence, _REASON_LINES)}"
         return self.summary or None
+
+
+def for_failed_check(summary: str, result: CheckResult, again: Again) -> Refusal:
+    """Return the refusal of work on which a check fails, with what a person would want in order to mend it."""
+    names = result.failed_tests
+    if not names:
+        return Refusal(State.REJECTED, summary, evidence=result.output, again=again, cause=Cause.CHECK)
+    shown = result.failed[:_MAX_OUTPUTS]
+    lines = []
+    for test in shown:
+        lines.append(f"--- {one_line(test.name, 300)}")
+        lines.append(tail(test.output, _OUTPUT_LINES // len(shown)))
+    lines.append(f"Failed tests: {one_line(listing(names, 30), 3000)}")
+    if result.rerun and len(result.rerun) <= _MAX_COMMAND:
+        lines.append(f"To run only these: {result.rerun}")
+    return Refusal(
+        State.REJECTED,
+        f"{summary}, in {one_line(listing(names, 1), 200)}",
+        evidence="\n".join(lines),
+        again=again,
+        failed_tests=names,
+        cause=Cause.CHECK,
+    )

@@ -14,12 +14,12 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt, Task
-from ramet.supervisor.merge.checks import Checks
+from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.merge.commit_messages import publishable
-from ramet.supervisor.merge.refusal import Refusal
+from ramet.supervisor.merge.refusal import Refusal, for_failed_check
 from ramet.supervisor.publish.remote import MAX_BODY_LENGTH, GitHubRemote, base_branch, require_gh
 from ramet.supervisor.settings.schema import Settings, TaskSpec
-from ramet.supervisor.text import one_line
+from ramet.supervisor.text import listing, one_line
 from ramet.supervisor.views import markdown
 
 
@@ -46,11 +46,11 @@ class PullRequests:
     """Delivers each task's work as a pull request of its own. `before_push` brings the checkpoint up to date."""
 
     def __init__(
-        self, journal: Journal, repo: Repository, checks: Checks, before_push: Callable[[], Awaitable[None]]
+        self, journal: Journal, repo: Repository, baselines: Baselines, before_push: Callable[[], Awaitable[None]]
     ) -> None:
         self._journal = journal
         self._repo = repo
-        self._checks = checks
+        self._baselines = baselines
         self._before_push = before_push
         self._session = journal.state
         self._one_at_a_time = trio.StrictFIFOLock()  # GitHub limits those who create many things at once
@@ -86,16 +86,8 @@ class PullRequests:
         """Check the attempt's work and open its pull request. Return None once that is open, or else why it is not."""
         if attempt.task.added.sync:
             return Refusal(State.FAILED, "with --pr-each there is no result to sync into", cause=Cause.SETUP)
-        if check := self._session.settings.check:
-            result = await self._checks.run_with_retries(check, attempt.tip, attempt.base)
-            if not result.passed:
-                return Refusal(
-                    State.REJECTED,
-                    "the check fails on its work",
-                    evidence=result.output,
-                    again=Again.FIX,
-                    cause=Cause.CHECK,
-                )
+        if refusal := await self._check(attempt):
+            return refusal
         async with self._one_at_a_time:
             if attempt.task.stop_reason:
                 await trio.sleep_forever()  # the cancellation is on its way
@@ -103,6 +95,25 @@ class PullRequests:
                 return await self._publish(attempt)
             except RametError as error:
                 raise Unavailable(f"its pull request could not be opened: {error}", cause=Cause.MACHINE) from None
+
+    async def _check(self, attempt: Attempt) -> Refusal | None:
+        """Refuse work on which the check fails. What fails on its base too is not its fault, and gets no repair."""
+        settings = self._session.settings
+        if not settings.check:
+            return None
+        found = await self._baselines.compare(settings.check, attempt.tip, attempt.base)
+        if found.is_to_blame:
+            return for_failed_check("the check fails on its work", found.result, Again.FIX)
+        if not found.result.passed:
+            summary = "the check already fails on the base, so its work cannot be judged"
+            return Refusal(State.FAILED, summary, evidence=found.base.output, cause=Cause.CHECK)
+        if found.base.known_failures and settings.known_failures == "deny":
+            summary = (
+                f"its work breaks nothing, but the check already fails on the base, in "
+                f"{one_line(listing(found.base.known_failures), 500)}. With --known-failures allow, that does not count"
+            )
+            return Refusal(State.FAILED, summary, cause=Cause.CHECK)
+        return None
 
     async def _publish(self, attempt: Attempt) -> Refusal | None:
         task = attempt.task

@@ -7,10 +7,11 @@ from trio.to_thread import run_sync
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
-from ramet.supervisor.log.states import State
+from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.refusal import Refusal
-from ramet.supervisor.scheduling.steps import move_after_refusal
+from ramet.supervisor.merge.restacking import wait_for_work_below
+from ramet.supervisor.scheduling.steps import move_after_refusal, worth_repairing
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 
 # A gate looks at one attempt's work alone, and returns None to let it pass.
@@ -47,21 +48,32 @@ class Landing:
         """Take the attempt out of `merging`. It stays there only if this raises."""
         refusal = await self._pass_gates(attempt) or await self._merge(attempt)
         if refusal:
-            state = self._journal.state
-            # A sync has no agent in a session that has no model.
-            has_agent = self._can_work(state.settings, attempt.task.spec)
-            self._journal.append(move_after_refusal(state, attempt, refusal, has_agent=has_agent))
+            has_agent = self._has_agent(attempt)
+            self._journal.append(move_after_refusal(self._journal.state, attempt, refusal, has_agent=has_agent))
+
+    def can_be_repaired(self, attempt: Attempt) -> bool:
+        """Return whether another attempt would follow this one if its work conflicted."""
+        conflict = Refusal(State.CONFLICT, "", again=Again.MERGE)
+        return worth_repairing(self._journal.state, attempt, conflict, has_agent=self._has_agent(attempt))
+
+    def _has_agent(self, attempt: Attempt) -> bool:
+        # A sync has no agent in a session that has no model.
+        return self._can_work(self._journal.state.settings, attempt.task.spec)
 
     async def _pass_gates(self, attempt: Attempt) -> Refusal | None:
         for gate in self._gates:
             if refusal := await gate(attempt):
-                return refusal
+                # The fault may lie in unlanded work that it builds on, and nobody should review such a mixture.
+                return await wait_for_work_below(self._journal, attempt) or refusal
         return None
 
     async def _merge(self, attempt: Attempt) -> Refusal | None:
         # A sync matters for its history, even if it changes no file.
         if attempt.task.added.sync or await has_changes(self._repo, attempt):
             return await self._deliver(attempt)
+        # It may have found nothing to do only because of the work below it.
+        if refusal := await wait_for_work_below(self._journal, attempt):
+            return refusal
         # In a shared folder, whatever it wrote is already part of the result.
         state = State.MERGED if self._repo.in_place else State.UNCHANGED
         self._journal.append(e.AttemptMoved(attempt.number, state))

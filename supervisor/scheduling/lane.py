@@ -5,7 +5,6 @@ the lane stalls. Any other error ends the attempt as `failed`, and the next step
 """
 
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
 
 import trio
 
@@ -15,6 +14,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import FINAL, Again, State
 from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge.restacking import unlanded_below
 from ramet.supervisor.models.pacing import Pacing
 from ramet.supervisor.scheduling.activity import Activity
 from ramet.supervisor.scheduling.admission import Admission
@@ -24,7 +24,7 @@ from ramet.supervisor.scheduling.landing import Landing
 from ramet.supervisor.scheduling.repair_turns import RepairTurns
 from ramet.supervisor.scheduling.saving import WorkSaver
 from ramet.supervisor.scheduling.starts import Start
-from ramet.supervisor.scheduling.steps import Step, next_step
+from ramet.supervisor.scheduling.steps import Step, conflicts_to_repair, is_last_repair, next_step
 from ramet.supervisor.text import listing
 
 # The user's own git, as when it prunes, can make a command fail that succeeds a moment later.
@@ -63,16 +63,17 @@ class Lane:
         self._board = board
         self._admission = admission
         self._git_errors = 0
-        self._repair_turn = ExitStack()  # holds its turn, while it has one
 
     async def drive(self) -> None:
-        with self._repair_turn:
+        try:
             goes_on = True
             while goes_on:
                 try:
                     goes_on = await self._take_step(self._latest)
                 except Exception as error:
                     goes_on = await self._recover(self._attempts.explain(error))
+        finally:
+            self._end_repair_turn()
 
     @property
     def _latest(self) -> Attempt | None:
@@ -114,7 +115,7 @@ class Lane:
     async def _outlast(self, shortage: Shortage) -> bool:
         """Wait for room, and stall if nothing is left that could make any. Return False if the lane has ended."""
         nudges = self._count_nudges()
-        self._repair_turn.close()
+        self._end_repair_turn()
         with self._board.waiting(self._task, self._number, "room on the machine"):
             if await self._admission.wait_after_shortage():
                 return True
@@ -134,12 +135,16 @@ class Lane:
         return self._admission.successes, next((number for number, check in checks if check.finished), 0)
 
     async def _take_repair_turn(self, refused: Attempt | None) -> None:
-        if refused is None or refused.again is not Again.MERGE:
+        if refused is None or refused.again not in (Again.MERGE, Again.RESTACK):
             return
-        self._repair_turn.close()
-        with self._board.waiting(self._task, self._number, f"another repair of {listing(refused.conflicts, 3)}"):
-            release = await self._repair_turns.take(self._task, self._number, refused.conflicts)
-        self._repair_turn.callback(release)
+        self._end_repair_turn()
+        conflicts = conflicts_to_repair(refused)
+        is_last = is_last_repair(self._journal.state, refused)
+        with self._board.waiting(self._task, self._number, f"another repair of {listing(conflicts, 3)}"):
+            await self._repair_turns.take(refused, conflicts, is_last=is_last)
+
+    def _end_repair_turn(self) -> None:
+        self._repair_turns.release(self._task, self._number)
 
     async def _work(self, paused: Attempt | None) -> None:
         """Run a new attempt, or the `paused` one, in a slot."""
@@ -194,9 +199,17 @@ class Lane:
                 lane=self._number,
                 brief=start.brief,
                 own_side=start.own_side,
+                builds_on=self._work_below(start),
             )
         )
         return self._journal.state.attempts[number]
+
+    def _work_below(self, start: Start) -> tuple[int, ...]:
+        """Return the unlanded attempts in the base. One that keeps the last attempt's base keeps those too."""
+        previous = self._latest
+        if previous and previous.base == start.base:
+            return tuple(below.number for below in unlanded_below(previous))
+        return start.builds_on
 
     async def _heed_cancellation(self) -> None:
         """Start nothing if the log says that the task must stop. The cancellation itself is on its way."""
@@ -230,7 +243,7 @@ class Lane:
 
     async def _rest(self, what: str, over: Callable[[], bool], about: Task | None = None) -> None:
         """Wait for the user, and meanwhile keep no sibling from its repair."""
-        self._repair_turn.close()
+        self._end_repair_turn()
         self._journal.wake(None)
         with self._board.waiting(self._task, self._number, what):
             await self._journal.until(over, about)

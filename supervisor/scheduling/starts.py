@@ -1,6 +1,6 @@
 """The commit at which an attempt starts, and what its agent is told about the attempt before."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from trio.to_thread import run_sync
 
@@ -14,6 +14,8 @@ from ramet.supervisor.merge import generated
 from ramet.supervisor.merge.commit_messages import repair_message
 from ramet.supervisor.merge.drafts import Draft, draft_at
 from ramet.supervisor.merge.drivers import Drivers, Sides
+from ramet.supervisor.merge.queues import Queues
+from ramet.supervisor.merge.restacking import as_child_of, unlanded_below
 from ramet.supervisor.scheduling.conflict_brief import describe_conflicts
 from ramet.supervisor.text import listing
 
@@ -35,21 +37,28 @@ class Start:
     commit: str  # what its worktree is filled with
     brief: str | None = None  # what its agent is told about the attempt before
     own_side: str | None = None  # the agent's work, if `commit` merges `base` into it and has conflict markers
+    builds_on: tuple[int, ...] = ()  # the attempts in `base` that have not landed yet
 
 
-async def next_start(journal: Journal, repo: Repository, drivers: Drivers, task: Task, lane: int) -> Start:
+async def next_start(
+    journal: Journal, repo: Repository, drivers: Drivers, queues: Queues, task: Task, lane: int
+) -> Start:
     """Return the start of the lane's next attempt."""
     session = journal.state
     previous = task.latest.get(lane)
     tip = session.lines[task.line].tip if task.line in session.lines else session.start.base
     if previous is None:
         return await _first_start(session, repo, task, tip)
+    below: tuple[int, ...] = ()
+    if previous.again in (Again.MERGE, Again.RESTACK) and previous.state is State.CONFLICT:
+        tip, below = await queues.start_for_repair(previous)
     if task.spec.command:
         # A command starts afresh: where it was if it was only cut short, and otherwise on all that has been merged.
-        base = previous.base if previous.again in (Again.CRASH, Again.RESTART) else tip
-        return Start(base, base)
+        if previous.again in (Again.CRASH, Again.RESTART):
+            return Start(previous.base, previous.base)
+        return Start(tip, tip, builds_on=below)
     if previous.lost:
-        return Start(tip, tip, _LOST)
+        return Start(tip, tip, _LOST, builds_on=below)
     if previous.again is Again.PLAN:
         return Start(previous.base, previous.tip, _APPROVED)
     if previous.again is Again.ANSWER:
@@ -58,7 +67,11 @@ async def next_start(journal: Journal, repo: Repository, drivers: Drivers, task:
         return Start(previous.base, previous.tip, brief, draft.ours if draft else None)
     if previous.again in (Again.FIX, Again.REVISE) or (previous.again is Again.GOAL and tip == previous.base):
         return await run_sync(_where_it_was, session, repo, previous)
-    return await _on_the_tip(journal, repo, drivers, previous, tip)
+    if any(attempt.number not in below for attempt in unlanded_below(previous)):
+        start = await _without_work_below(journal, repo, drivers, previous, tip)
+    else:
+        start = await _on_the_tip(journal, repo, drivers, previous, tip)
+    return replace(start, builds_on=below)
 
 
 async def _first_start(session: Session, repo: Repository, task: Task, tip: str) -> Start:
@@ -123,6 +136,33 @@ def _without_earlier_draft(repo: Repository, source: Attempt, commit: str, tip: 
     if draft is None or commit == draft.commit or not repo.is_ancestor(draft.theirs, tip):
         return commit
     return repo.commit(repo.tree(commit), [draft.ours, tip], message)
+
+
+async def _without_work_below(
+    journal: Journal, repo: Repository, drivers: Drivers, previous: Attempt, tip: str
+) -> Start:
+    """Start from the agent's own changes on `tip`, without the unlanded work that they were built on.
+
+    An ordinary merge would keep that work. So the other side is a commit that turns the old base into `tip`, and the
+    result gets `tip` as its only history.
+    """
+    message = repair_message(journal.state, previous)
+    other_side = await run_sync(as_child_of, repo, tip, previous.base, message)
+    resolve_generated = generated.conflict_resolver(repo, journal.state.settings.generated, other_side)
+    sides = Sides.of(previous, other_side)
+    combined = await drivers.combine(previous.tip, other_side, sides, message, resolve_generated)
+    others = listing([attempt.task.id for attempt in unlanded_below(previous)])
+    parts = [
+        f"Your files now hold your own changes on top of what is merged. The work of {others} may be gone from them."
+    ]
+    if combined.conflicts:
+        parts.append(
+            f"Resolve the conflicts in {listing(combined.conflicts, 50)}. Between markers, your side comes first and "
+            "the merged side last. Keep only what belongs to your own task, and remove the markers."
+        )
+    parts.append("Make sure that your work stands without it, then finish again.")
+    commit = await run_sync(as_child_of, repo, combined.commit, tip, message)
+    return Start(tip, commit, _brief(previous, " ".join(parts)))
 
 
 def _brief(previous: Attempt, advice: str, conflicts: str = "") -> str:

@@ -76,7 +76,7 @@ def move_once_dead(
 
 def move_after_refusal(session: Session, attempt: Attempt, refusal: Refusal, *, has_agent: bool) -> e.AttemptMoved:
     """Return the state of an attempt whose work was refused. `has_agent` says whether an agent could repair it."""
-    again = refusal.again if _worth_repairing(session, attempt, refusal.again, has_agent) else None
+    again = refusal.again if worth_repairing(session, attempt, refusal, has_agent=has_agent) else None
     return e.AttemptMoved(
         attempt.number,
         refusal.state,
@@ -98,10 +98,26 @@ def _rerun_of_command(session: Session, attempt: Attempt, failure: Exception) ->
     return None
 
 
-def _worth_repairing(session: Session, attempt: Attempt, kind: Again | None, has_agent: bool) -> bool:
+def conflicts_to_repair(refused: Attempt) -> tuple[str, ...]:
+    """Return the files of the conflict that the next attempt repairs. Work that was restacked repairs the same one."""
+    if refused.again is not Again.RESTACK:
+        return refused.conflicts
+    return next((attempt.conflicts for attempt in reversed(refused.round) if attempt.conflicts), ())
+
+
+def is_last_repair(session: Session, refused: Attempt) -> bool:
+    """Return whether the attempt that follows this one will have no repair left."""
+    return refused.spent(*REPAIRS) + (refused.again in REPAIRS) >= session.settings.repairs
+
+
+def worth_repairing(session: Session, attempt: Attempt, refusal: Refusal, *, has_agent: bool) -> bool:
+    """Return whether another attempt follows one that is refused in this way."""
+    kind = refusal.again
     is_command = bool(attempt.task.spec.command)
     if attempt.original or session.rechecking:
         return False  # under `resume --check` no agent works, and no command runs
+    if kind is Again.RESTACK:
+        return is_command or has_agent
     if kind in (Again.REVISE, Again.PLAN):
         return True
     if kind is Again.GOAL:
@@ -112,5 +128,7 @@ def _worth_repairing(session: Session, attempt: Attempt, kind: Again | None, has
         return False
     if is_command:
         # It can only be run again, and on the same commit it would do the same.
-        return kind is Again.MERGE and session.lines[attempt.line].tip != attempt.base
+        if kind is not Again.MERGE:
+            return False
+        return refusal.state is State.CONFLICT or session.lines[attempt.line].tip != attempt.base
     return has_agent

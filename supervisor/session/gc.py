@@ -114,8 +114,7 @@ def _work_that_would_be_lost(repo: Repository, session: Session) -> str | None:
     """Describe what exists only in the session. A branch or a tag, such as the result branch, keeps what it holds."""
     if session.unfinished:
         return f"it has {count(len(session.unfinished), 'unfinished task')}"
-    stacks = {session.stack_ref(line) for line in session.lines}
-    tips = [tip for ref, tip in repo.refs(session.refs).items() if ref not in stacks]
+    tips = [tip for ref, tip in repo.refs(session.refs).items() if not ref.startswith(session.stack_refs)]
     listed = "".join(f"{tip}\n" for tip in tips).encode()
     found = repo.git("rev-list", "--stdin", "--not", "--branches", "--tags", "--remotes", stdin=listed)
     only_here = set(found.text.split())

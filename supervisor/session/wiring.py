@@ -29,8 +29,10 @@ from ramet.supervisor.gates.reviewer import ReviewerGate
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.drivers import Drivers
+from ramet.supervisor.merge.intake import Tasks
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.queues import Queues
 from ramet.supervisor.merge.refusal import Refusal
@@ -109,7 +111,16 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
     checks = Checks(journal, repo, workspaces, machine)
     drivers = Drivers(repo, checks, state.settings)
     lines = Lines(journal, repo, saved_refs)
-    queues = Queues(journal, repo, checks, lines, scheduler.start_job, scheduler.is_coming)
+    baselines = Baselines(journal, checks)
+    tasks = Tasks(
+        is_coming=scheduler.is_coming,
+        can_be_repaired=lambda attempt: landing.can_be_repaired(attempt),
+        last_repairs=repair_turns.last_repairs,
+        on_stacked=lambda attempt: repair_turns.release(attempt.task, attempt.lane),
+    )
+    queues = Queues(
+        journal, repo, checks=checks, baselines=baselines, lines=lines, start_soon=scheduler.start_job, tasks=tasks
+    )
     board = StatusBoard(state, admission, queues, scheduler.is_driven)
 
     # Running one attempt. The scout is itself run as attempts, so the observers get a runner whose agents have none.
@@ -173,16 +184,18 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         basic.merge_hooks,
     ]
     checkpoint = Checkpoint(journal, repo, folder, workspaces, board.runs)
-    pull_requests = PullRequests(journal, repo, checks, checkpoint.update)
+    pull_requests = PullRequests(journal, repo, baselines, checkpoint.update)
 
     async def deliver(attempt: Attempt) -> Refusal | None:
         if state.settings.pr_each and attempt.line == e.ROOT:
             return await pull_requests.deliver(attempt)
         return await queues.submit(attempt)
 
+    landing = Landing(journal, repo, gates, deliver, can_work)
+
     async def start_of(task: Task, lane: int) -> Start:
         await saved_refs.confirm_line(task.line)
-        return await next_start(journal, repo, drivers, task, lane)
+        return await next_start(journal, repo, drivers, queues, task, lane)
 
     # Taking whole tasks to their end.
     open_lane = partial(
@@ -195,7 +208,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         next_start=start_of,
         attempts=attempts,
         saver=saver,
-        landing=Landing(journal, repo, gates, deliver, can_work),
+        landing=landing,
         board=board,
     )
     driver = TaskDriver(journal, scheduler, open_lane, saver, hooks)

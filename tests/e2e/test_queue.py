@@ -19,7 +19,7 @@ def check_runs(project, done):
 @pytest.mark.parametrize(("bad", "most"), [(None, 4), (3, 16)])
 def test_64_children_that_finish_together_share_check_runs(project, bad, most):
     tasks = {f"t{n}": f"touch {'bad' if n == bad else n}" for n in range(64)}
-    done = project.batch(tasks, check="! ls bad", jobs=64, merge_window="1m")
+    done = project.batch(tasks, check="! ls bad", jobs=64, check_jobs=1, merge_window="1m")
     assert [name for name, state in done.states.items() if state != "merged"] == ([f"t{bad}"] if bad else [])
     assert check_runs(project, done) <= most
 
@@ -83,7 +83,8 @@ def test_a_check_that_passes_on_its_second_run_is_reported_as_flaky(project):
     project.release(word)
     done = running.finish()
     assert done.code == 0
-    assert check_runs(project, done) == 3
+    runs = project.events(done.json["session"], "check_started")
+    assert sum("a" in project.files(run["commit"]) for run in runs) == 2
     assert any("is flaky" in line.get("text", "") for line in done.lines)
 
 

@@ -25,7 +25,7 @@ def test_a_base_whose_check_could_not_start_is_not_taken_for_red(project):
     project.env["TEST_FAULTS"] = breaking(START, "EMFILE", times=1)
     done = project.batch({"bad": "touch bad"}, check="! ls bad", check_retries=0)
     assert done.states == {"bad": "rejected"}
-    assert verdicts(project, done) == [True, False]
+    assert verdicts(project, done) == [True, False, True]  # the last shows that the tip still passes
 
 
 @pytest.mark.parametrize("target", [MERGE, pytest.param(RUN_ONCE, marks=pytest.mark.slow)])

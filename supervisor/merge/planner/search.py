@@ -120,9 +120,8 @@ class Search:
         standing = [self._doubt(failure) for failure in failures if self._stands(failure)]
         doubts: list[Doubt] = []
         taken: set[int] = set()
-        for doubt in sorted(standing, key=lambda doubt: (len(doubt.candidates), len(doubt.unlanded))):
-            is_explained = any(set(smaller.candidates) <= set(doubt.unlanded) for smaller in doubts)
-            if not is_explained and taken.isdisjoint(doubt.candidates) and members.issuperset(doubt.candidates):
+        for doubt in sorted(standing, key=lambda doubt: (len(doubt.unlanded), len(doubt.candidates))):
+            if taken.isdisjoint(doubt.unlanded) and members.issuperset(doubt.unlanded):
                 doubts.append(doubt)
                 taken.update(doubt.candidates)
         return doubts

@@ -1,0 +1,67 @@
+"""Repairs that build on work which is still in the queue.
+
+A repair of a conflict starts from the stack, so that it need not wait for the check. Its commit then holds the work
+below it, and may land only after all of that has. If some of it does not land, the repair goes back to its task, with
+that work taken out again. This uses up none of the task's repairs.
+"""
+
+from ramet.supervisor.errors import Cause, Unavailable
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.log.states import FINAL, Again, State
+from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge.refusal import Refusal
+
+
+def may_build_on_the_stack(task: Task) -> bool:
+    """Return whether unlanded work could be taken out of the task's again. A sync and a parent keep their history."""
+    return not (task.added.sync or task.lead or task.children)
+
+
+def unlanded_below(attempt: Attempt) -> list[Attempt]:
+    """Return the attempts whose work is in this one's base, and that have not landed."""
+    return [below for below in attempt.builds_on if not below.landed and below.state is not State.UNCHANGED]
+
+
+def lost_below(attempt: Attempt) -> Attempt | None:
+    """Return an attempt that this one builds on, and that will never land."""
+    for below in unlanded_below(attempt):
+        if below.state in FINAL or below.task.stop_reason:
+            return below
+    return None
+
+
+def stuck_below(attempt: Attempt) -> Unavailable | None:
+    """Return the error that pauses this attempt, if one that it builds on waits for the user."""
+    for below in unlanded_below(attempt):
+        if _is_stuck(below):
+            reason = f"it builds on the work of {below.task.id}, which cannot land yet"
+            return Unavailable(reason, lambda: not _is_stuck(below), cause=Cause.BLOCKED)  # noqa: B023
+    return None
+
+
+def refusal_for_lost(below: Attempt) -> Refusal:
+    """Return the refusal of work that builds on an attempt which did not land."""
+    summary = f"it builds on work of {below.task.id} that did not land"
+    return Refusal(State.CONFLICT, summary, again=Again.RESTACK, cause=Cause.CONFLICT)
+
+
+async def wait_for_work_below(journal: Journal, attempt: Attempt) -> Refusal | None:
+    """Wait until all that the attempt builds on has landed. Return its refusal if some of that does not."""
+    if not unlanded_below(attempt):
+        return None
+    await journal.until(lambda: not unlanded_below(attempt) or lost_below(attempt) or stuck_below(attempt))
+    if lost := lost_below(attempt):
+        return refusal_for_lost(lost)
+    if outage := stuck_below(attempt):
+        raise outage
+    return None
+
+
+def as_child_of(repo: Repository, commit: str, parent: str, message: str) -> str:
+    """Return a commit with the files of `commit`, and `parent` as its only history."""
+    return repo.commit(repo.tree(commit), [parent], message)
+
+
+def _is_stuck(attempt: Attempt) -> bool:
+    return attempt.stalled is not None or attempt.state is State.REVIEW
