@@ -18,13 +18,7 @@ def flakes_shown_by(session: Session, number: int) -> list[e.Event]:
     has_failed_without_names = False
     for check in session.checks.values():
         other = check.started
-        is_alike = (other.tree, other.command, other.purpose, other.only) == (
-            run.tree,
-            run.command,
-            run.purpose,
-            run.only,
-        )
-        if not is_alike or not check.finished or check.finished.passed or other.check <= session.forgiven:
+        if not _are_alike(other, run) or not check.finished or check.finished.passed or other.check <= session.forgiven:
             continue
         tests.update(test.name for test in check.finished.failed)
         if not check.finished.failed and other.skipped == run.skipped and not run.only:
@@ -37,3 +31,8 @@ def flakes_shown_by(session: Session, number: int) -> list[e.Event]:
     if has_failed_without_names and notice not in session.notices:
         return [e.Noticed(notice)]
     return []
+
+
+def _are_alike(one: e.CheckStarted, other: e.CheckStarted) -> bool:
+    same_tests = one.purpose == other.purpose and one.only == other.only
+    return one.tree == other.tree and one.command == other.command and same_tests
