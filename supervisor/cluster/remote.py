@@ -51,7 +51,10 @@ class _RemoteWorker:
             else:
                 meanwhile(note)
 
-        reply, self._denials = await self._node.peer.call("ask", self._name, request, answer, within, on_note=pass_on)
+        reply, denials = await self._node.peer.call("ask", self._name, request, answer, within, on_note=pass_on)
+        # A failed check's reports are read before its denials are asked for.
+        if not isinstance(request, m.ReadFiles):
+            self._denials = denials
         return cast(R, reply)
 
     async def tell(self, request: m.OpenShell | m.Interrupt) -> None:

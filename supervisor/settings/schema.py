@@ -116,6 +116,22 @@ class Settings(Struct, frozen=True, kw_only=True):
     check_retries: Annotated[
         Count, Setting(doc="A failing check is run again this many times before any task is blamed.", trust=Trust.NEVER)
     ] = 1
+    check_report: Annotated[
+        Place | None,
+        Setting(
+            doc="This glob matches the JUnit files that `check` writes, for [a runner](test-runners.md#other-runners) "
+            "that Ramet does not know.",
+            trust=Trust.NEVER,
+        ),
+    ] = None
+    check_subset: Annotated[
+        Command | None,
+        Setting(
+            doc="This command runs only `{tests}`, for [a runner](test-runners.md#other-runners) "
+            "that Ramet does not know.",
+            trust=Trust.NEVER,
+        ),
+    ] = None
     check_jobs: Annotated[
         Positive | None,
         Setting(

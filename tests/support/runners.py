@@ -27,6 +27,11 @@ def add_to_path(project, folder):
     project.env["PATH"] = os.pathsep.join([str(project.bin), str(folder), project.env["PATH"]])
 
 
+def names(run):
+    """The names of the tests that failed in a `SuiteRun`."""
+    return sorted(test.name for test in run.failed)
+
+
 class Pytest:
     check = "pytest -q"
 
@@ -54,9 +59,12 @@ class Jest:
     def prepare(self, project, folder="."):
         needs("node")
         needs("vitest", CACHE / "node_modules" / ".bin")
-        shutil.copytree(
-            CACHE / "node_modules", project.root / folder / "node_modules", symlinks=True, copy_function=_link
-        )
+        # A sandbox sees the folders of the PATH, wherever they are.
+        add_to_path(project, CACHE)
+        modules = project.root / folder / "node_modules"
+        (modules / ".bin").mkdir(parents=True)
+        for name in ("jest", "vitest", "@vitest", ".bin/jest", ".bin/vitest", ".bin/pnpm", ".bin/yarn"):
+            (modules / name).symlink_to(CACHE / "node_modules" / name)
         package = {"name": "shop", "private": True, "scripts": {"test": self.check.removeprefix("npx ")}}
         project.commit({f"{folder}/package.json": json.dumps(package)})
 
@@ -78,7 +86,8 @@ class Vitest(Jest):
 
 
 class Go:
-    check = "go test ./..."
+    # Go's cache of results does not know which files a test's command reads.
+    check = "go test -count=1 ./..."
 
     def prepare(self, project):
         go = needs("go")
@@ -130,13 +139,6 @@ class Cargo:
 
 
 RUNNERS = {"pytest": Pytest(), "jest": Jest(), "vitest": Vitest(), "go": Go(), "cargo": Cargo()}
-
-
-def _link(source, target):
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)
 
 
 if __name__ == "__main__":

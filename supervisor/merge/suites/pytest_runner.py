@@ -93,7 +93,10 @@ def _step(call: Call, scratch: str, *, only: Sequence[str] | None, skipped: Sequ
     request = json.dumps({"only": only, "skipped": skipped})
     words = [word.source for word in call.words]
     # The shell's own `time` must stay in front of the assignments.
-    first = next(index for index, word in enumerate(call.words) if not is_assignment(word) and word.text != "time")
+    timing = re.match(r"(?:time (?:-p )?)?", " ".join(words))
+    first = len(timing[0].split()) if timing else 0
+    while is_assignment(call.words[first]):
+        first += 1
     added = []
     for name, separator, entry in (("PYTHONPATH", ":", scratch), ("PYTEST_PLUGINS", ",", _PLUGIN)):
         added.append(f'{name}="${{{name}:+${name}{separator}}}"{shlex.quote(entry)}')

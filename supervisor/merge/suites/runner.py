@@ -21,6 +21,7 @@ class Step:
     names: Sequence[str] = ()  # the tests that it is meant to run, if not all
     files: Mapping[str, str] = field(default_factory=dict)  # what it needs in its scratch folder, by name
     noise: Sequence[re.Pattern[str]] = ()  # what Ramet's additions make it print
+    report: str = ""  # where it writes its report, if each step has its own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,7 @@ class Report:
     failed: Sequence[FailedTest]
     # All the tests ran and nothing else went wrong, so the step would have passed without these.
     complete: bool = False
+    doubt: str = "the runner may have stopped before the other tests"  # why it is not complete
 
 
 # The step failed only because the tests that it was to run do not exist on this tree.
@@ -50,19 +52,20 @@ NOTHING_TO_RUN = Report((), complete=True)
 
 
 class Disturbed(Exception):
-    """The runner could not start because of what Ramet added, so the check must run as it was written."""
+    """The runner cannot work with what Ramet would add, so the check must run as it was written."""
 
 
 class Runner(ABC):
     """One stage of a check that runs tests."""
 
-    # Two stages of one family could give two tests the same name.
-    family: str
+    # Two stages of one family could give two tests the same name. Those without a family share their names.
+    family: str | None
     reads_output = False
+    reads_times = False  # it tells a new report from an old one by the time of the step's marker
 
     @abstractmethod
     def owns(self, name: str) -> bool:
-        """Return whether a test's name has the form that this runner gives."""
+        """Return whether this stage is the one to run a test, going by the form of its name."""
 
     @abstractmethod
     def whole(self, scratch: str, skipped: Sequence[str]) -> Step:
@@ -98,19 +101,33 @@ def batches(names: Iterable[str]) -> Iterator[list[str]]:
 
 
 class Namesakes:
-    """Tells tests with one name apart, so that a known failure of one does not excuse another."""
+    """Tells failed tests with one name apart, so that a known failure of one does not excuse another."""
 
     def __init__(self) -> None:
         self._seen: Counter[str] = Counter()
 
     def number(self, name: str) -> str:
-        """Return `name` the first time, and then `name #2` and so on."""
+        """Return `name` the first time, and then `name (duplicate 2)` and so on."""
         self._seen[name] += 1
         if self._seen[name] == 1:
             return name
-        return f"{name} #{self._seen[name]}"
+        return f"{name} (duplicate {self._seen[name]})"
 
 
 def without_number(name: str) -> str:
     """Take off what `Namesakes` may have added."""
-    return re.sub(r" #\d+\Z", "", name)
+    return re.sub(r" \(duplicate \d+\)\Z", "", name)
+
+
+def asked_for(step: Step, failed: Sequence[FailedTest]) -> Sequence[FailedTest]:
+    """Return the failures of the tests that a step was meant to run, for a runner whose filters let others through."""
+    if not step.names:
+        return failed
+    wanted = set(map(without_number, step.names))
+    return [test for test in failed if without_number(test.name) in wanted]
+
+
+def regex_literal(text: str) -> str:
+    """Return a pattern of one line that matches `text`, in JavaScript and in Go."""
+    escaped = re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text)
+    return re.sub(r"[\0-\x1f]", lambda found: f"\\x{ord(found[0]):02x}", escaped)

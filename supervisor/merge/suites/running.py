@@ -1,6 +1,7 @@
 """One run of a check in a sandbox that is ready for it."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 
 from ramet.ipc import messages as m
@@ -34,10 +35,17 @@ async def run_suite(
         request = m.RunCommand(script, dict(env), stream=False, timeout=timeout, copy_to=copy_to)
         return await sandbox.worker.ask(request, m.Exited, within=timeout + _GRACE_SECONDS)
 
-    if _KNOWN_PROGRAM.search(command):
+    if _KNOWN_PROGRAM.search(command) or _has_report(command, settings):
         from ramet.supervisor.merge.suites.stepping import run_in_steps
 
         if run := await run_in_steps(sandbox, execute, command, settings, only=only, skipped=skipped):
             return run
     exited = await execute(command, settings.check_timeout, None)
     return SuiteRun(exited.code, exited.output, exited.timed_out)
+
+
+def _has_report(command: str, settings: Settings) -> bool:
+    """Return whether `check_report` describes the command, or a part of it as in a goal's check."""
+    if not settings.check or not settings.check_report:
+        return False
+    return command == settings.check or f"bash -c {shlex.quote(settings.check)}" in command

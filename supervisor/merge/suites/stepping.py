@@ -57,11 +57,14 @@ async def run_in_steps(
     suite = Suite(chain, runners)
     scratch = f"{sandbox.temp}/ramet-{os.urandom(4).hex()}"
     known = frozenset(skipped)
-    plan = (
-        suite.subset(scratch, [name for name in only if name not in known]) if only else suite.whole(scratch, skipped)
-    )
-    run = _Run(suite=suite, plan=plan, known=known, is_subset=bool(only), scratch=scratch, files=files, execute=execute)
     try:
+        if only:
+            plan = suite.subset(scratch, [name for name in only if name not in known])
+        else:
+            plan = suite.whole(scratch, skipped)
+        run = _Run(
+            suite=suite, plan=plan, known=known, is_subset=bool(only), scratch=scratch, files=files, execute=execute
+        )
         return await run.run(settings.check_timeout)
     except Disturbed:
         return None
@@ -101,7 +104,7 @@ class _Run:
                 if not self.is_subset:
                     break
             elif not report.complete:
-                note = "[Only known failures were reported, but the runner may have stopped before the other tests.]"
+                note = f"[Only known failures were reported, but that is no pass: {report.doubt}.]"
                 return SuiteRun(exited.code, f"{self._output}\n{note}")
             start = index + 1
             timeout = max(deadline - trio.current_time(), 0.001)
@@ -141,8 +144,11 @@ class _Run:
         for index, planned in enumerate(self.plan):
             if index >= start:
                 note = f"{{ echo {index}; pwd -P; }} 2>/dev/null >|{marker} || :"
+                if planned.runner and planned.runner.reads_times:
+                    # A file's time moves in ticks of up to 10 ms, and older files must not share the marker's.
+                    note = f"sleep 0.02; {note}"
                 commands[planned.stage].append(f"{{ {note}; {planned.step.command}; }}")
-            elif planned.stage.shapes_shell and not planned.runner:
+            elif planned.stage.shapes_shell and not planned.step.names:
                 commands[planned.stage].append(planned.step.command)
         texts = {stage: " && ".join(parts) for stage, parts in commands.items()}
         # Under `set -e`, a list that fails before its last command would not end the shell.
@@ -182,7 +188,7 @@ class _Run:
         report = await planned.runner.explain(failure)
         if report is None or len(report.failed) > MAX_FAILED + len(self.known):
             return None
-        if not all(_is_usable(test.name) and planned.runner.owns(test.name) for test in report.failed):
+        if not all(_is_usable(test.name) for test in report.failed):
             return None
         return index, report
 

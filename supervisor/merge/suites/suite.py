@@ -32,10 +32,11 @@ class Suite:
         self.chain = chain
         self._runners = runners
         self._suffixes: dict[Stage, str] = {}
-        runs: Counter[str] = Counter()
+        runs: Counter[str | None] = Counter()
         for stage, runner in runners.items():
             runs[runner.family] += 1
-            self._suffixes[stage] = f" (run {runs[runner.family]})" if runs[runner.family] > 1 else ""
+            is_later = runner.family is not None and runs[runner.family] > 1
+            self._suffixes[stage] = f" (run {runs[runner.family]})" if is_later else ""
 
     def full_name(self, stage: Stage, name: str) -> str:
         """Return the name by which the queue knows a test of this stage."""
@@ -67,6 +68,8 @@ class Suite:
     def rerun(self, names: Sequence[str]) -> str | None:
         """Return the command with which a person runs these tests, or None if they cannot be run alone."""
         needed = self._needed_for(names)
+        if {self.full_name(stage, name) for stage, its_names in needed.items() for name in its_names} != set(names):
+            return None
         texts = {}
         for stage, its_names in needed.items():
             text = self._runners[stage].rerun(its_names) if its_names else stage.text

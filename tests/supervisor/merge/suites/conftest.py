@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import os
+import shlex
 from contextlib import asynccontextmanager
 
 import pytest
@@ -35,6 +36,11 @@ class Checkout:
     async def shell(self, command):
         """Run a command as a person would, with nothing of Ramet's added."""
         return await self._worker.ask(m.RunCommand(command, {}, stream=False, timeout=None), m.Exited)
+
+    async def write(self, files):
+        """Change files in the sandbox, which is quicker than another commit in another one."""
+        await self.shell(f"rm -f -- {shlex.join(files)}")
+        await self._worker.ask(m.WriteFiles({f"./{path}": text for path, text in files.items()}), m.Done)
 
     async def ran(self):
         """Return what tests have added to `ran.log` since the last call."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.runners import RUNNERS
+from support.runners import RUNNERS, names
 
 pytestmark = pytest.mark.slow
 
@@ -11,11 +11,7 @@ def noting(name, command="true"):
     return f"echo {name} >> ran.log; {command}"
 
 
-def names(run):
-    return sorted(test.name for test in run.failed)
-
-
-@pytest.fixture(params=["pytest"])
+@pytest.fixture(params=RUNNERS)
 def runner(request, project):
     made = RUNNERS[request.param]
     made.prepare(project)
@@ -64,11 +60,8 @@ async def test_failed_tests_are_named_run_alone_and_tolerated(runner, checkout):
         assert names(again) == broken, again.output
         assert await tree.ran() == ["cart.older", "till.old"]
 
-
-async def test_code_that_cannot_be_loaded_is_never_explained(runner, project, checkout):
-    [path] = runner.tests("till", {})
-    project.commit({path: project.show("HEAD", path) + "\n)(\n"})
-    async with checkout() as tree:
-        run = await tree.run(runner.check, skipped=[runner.name("cart", "old"), runner.name("till", "old")])
-        assert run.code != 0
-        assert (run.failed, run.rerun) == ((), None)
+        [path] = runner.tests("till", {})
+        await tree.shell(f"echo ')(' >> {path}")
+        unloadable = await tree.run(check, skipped=[old, *broken])
+        assert unloadable.code != 0
+        assert (unloadable.failed, unloadable.rerun) == ((), None)
