@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _MAX_DEPTH = 4
+_MAX_LENGTH = 20_000  # a line may come from a child's package.json
 # Ramet puts a command of its own before each stage, which would change what these see. A here-document would be torn.
 _NOT_TO_BE_CUT = re.compile(r"\$\{?[?_](?!\w)|PIPESTATUS|(?:^|[;&\n])\s*exit\s*(?:$|[;\n)])|<<")
 _BLANK = r"(?:\s|\\\n|#[^\n]*(?:\n|\Z))*+"
@@ -104,7 +105,7 @@ def spelled(words: Sequence[Word], *more: str) -> str:
 def _parse(line: str, folder: str | None, *, shell: str | None, depth: int) -> Chain:
     # With `eval`, nothing in the line can reach what is put around the stage.
     uncut = Chain(line, [("", Stage(f"eval {shlex.quote(line)}", shapes_shell=True))], shell)
-    if depth > _MAX_DEPTH or encodable(line) != line:
+    if depth > _MAX_DEPTH or len(line) > _MAX_LENGTH or encodable(line) != line:
         return uncut
     source = line.encode()
     root = bash.parse(source)
@@ -118,9 +119,10 @@ def _parse(line: str, folder: str | None, *, shell: str | None, depth: int) -> C
         if not _SEPARATOR.fullmatch(separator):
             return uncut
         part = _read_part(source, node, end, folder, depth)
+        in_this_shell = isinstance(part, Stage) or not part.shell
+        if in_this_shell and _NOT_TO_BE_CUT.search(part.text):
+            return uncut
         if isinstance(part, Stage):
-            if _NOT_TO_BE_CUT.search(part.text):
-                return uncut
             folder = _folder_after(part)
         parts.append((separator, part))
         position = end
@@ -154,7 +156,7 @@ def _read_part(source: bytes, node: Node, end: int, folder: str | None, depth: i
         return Stage(text, folder=folder, shapes_shell=node.type not in ("pipeline", "subshell"))
     words = _words(source, node)
     program = next((word.text for word in words if not is_assignment(word)), "")
-    shapes_shell = program in _SHELL_COMMANDS or "activate" in (word.text for word in words)
+    shapes_shell = program in _SHELL_COMMANDS or [word.text for word in words[1:2]] == ["activate"]
     if redirections not in ("", "2>&1"):
         return Stage(text, folder=folder, shapes_shell=shapes_shell)
     if len(words) == 3 and program == "bash" and words[1].text == "-c" and words[2].literal and not redirections:

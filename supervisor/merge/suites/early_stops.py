@@ -5,6 +5,7 @@ that it names, in the usual files of options, and in the output.
 """
 
 import glob
+import itertools
 import posixpath
 import re
 
@@ -22,11 +23,13 @@ _OTHER_MEANING_OF_X = ("bash", "sh", "gradle", "gradlew")
 _OPTION_FILES = (".rspec", "phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml", ".mocharc*", ".mvn/maven.config")
 _IN_OUTPUT = re.compile(
     r"stopping after \d+ fail|^Bail out!|^\[INFO\] .* SKIPPED$|forked VM terminated|error in the forked process"
-    r"|timeout in the fork|finished with non-zero exit value",
+    r"|timeout in the fork|finished with non-zero exit value|occurred outside of examples"
+    r"|Failed to execute goal (?!\S*surefire)\S+|^Execution failed for task \S+(?=\n> (?!There were failing tests))",
     re.MULTILINE,
 )
 # Maven goes through these after its tests, and not once a test has failed.
 _AFTER_MAVEN_TESTS = ("package", "verify", "install", "deploy", "integration-test")
+_WITH_VALUE = ("-pl", "-P", "-f", "-s", "-rf", "-C")
 _MAX_SCRIPT_BYTES = 20_000
 
 
@@ -38,7 +41,7 @@ async def reason_to_doubt(stage: Stage, failure: Failure) -> str | None:
     if reason := _unfinished_build(call):
         return reason
     if sign := _IN_OUTPUT.search(failure.output):
-        return f'the runner did not finish ("{sign[0]}")'
+        return f'the runner\'s output says "{sign[0]}"'
     named = [glob.escape(word.text) for word in call.words if word.literal and not word.text.startswith(("-", "/"))]
     patterns = [posixpath.join(glob.escape(failure.folder), name) for name in (*_OPTION_FILES, *named)]
     texts = {"the check": stage.text}
@@ -55,11 +58,17 @@ async def reason_to_doubt(stage: Stage, failure: Failure) -> str | None:
 
 
 def _unfinished_build(call: Call) -> str | None:
-    goals = [word.text for word in call.arguments if re.fullmatch(r"[a-z][\w:-]*", word.text)]
-    if call.program in ("mvn", "mvnw") and "test" in goals[:-1]:
-        return "Maven runs no later goal after a failed test. Make `mvn test` a stage of its own"
-    if call.program in ("mvn", "mvnw") and any(goal in _AFTER_MAVEN_TESTS for goal in goals):
-        return "Maven runs no later phase after a failed test. Make `mvn test` a stage of its own"
+    texts = [word.text for word in call.arguments]
+    goals = [
+        text
+        for before, text in itertools.pairwise(["", *texts])
+        if before not in _WITH_VALUE and re.fullmatch(r"[a-z][\w:-]*", text)
+    ]
+    if call.program in ("mvn", "mvnw"):
+        if "test" in goals[:-1] or any(goal in _AFTER_MAVEN_TESTS for goal in goals):
+            return "Maven goes no further after a failed test. Make `mvn test` a stage of its own"
+        if call.has("-q", "--quiet"):
+            return "with -q, Maven does not say whether it skipped modules. Leave that option out"
     if call.program in ("gradle", "gradlew") and not call.has("--continue"):
         return "Gradle stops at the first task that fails. Add --continue"
     if call.program == "make" and len(goals) > 1:

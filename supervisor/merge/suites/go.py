@@ -8,6 +8,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from trio.to_thread import run_sync
+
 from ramet.supervisor.approvals.words import Word
 from ramet.supervisor.merge.suites.chain import Stage, spelled
 from ramet.supervisor.merge.suites.files import Files
@@ -88,7 +90,7 @@ class Go(Runner):
             package = failure.step.names[0].partition(" ")[0]
             if re.search(_NO_PACKAGE.format(re.escape(package)), failure.output):
                 return NOTHING_TO_RUN
-        failed = failed_tests(failure.output)
+        failed = await run_sync(failed_tests, failure.output)
         if not failed:
             return None
         complete = bool(failure.step.names) or not any(_flag(word) in _AFTER_TESTS for word in self._arguments)

@@ -4,6 +4,7 @@ Ramet reads the makefile only to learn that a failure of pytest is a failure of 
 stand alone. Make's exit code stays the judge, so a misreading cannot turn a failure into a pass.
 """
 
+import glob
 import posixpath
 import re
 
@@ -25,9 +26,11 @@ async def recognize(stage: Stage, call: Call, files: Files) -> Runner | None:
     targets = [word.text for word in call.arguments if word.text not in ("-s", "--silent")]
     if stage.folder is None or len(targets) != 1 or not re.fullmatch(r"\w[\w.-]*", targets[0]):
         return None
-    for name in _FILE_NAMES:
-        if text := await files.text(posixpath.join(stage.folder, name)):
-            return _runner(call, targets[0], text.replace("\\\n", " "))
+    paths = [posixpath.join(stage.folder, name) for name in _FILE_NAMES]
+    found = await files.matching(*map(glob.escape, paths))
+    for path in paths:
+        if path in found:
+            return _runner(call, targets[0], found[path].decode(errors="replace").replace("\\\n", " "))
     return None
 
 

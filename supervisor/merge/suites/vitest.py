@@ -12,7 +12,7 @@ from ramet.supervisor.merge.suites.launchers import Call
 from ramet.supervisor.merge.suites.runner import Failure, Report, Runner, asked_for
 
 _NAME = r"""["'][\w-]+["']"""
-_PLAIN_REPORTERS = re.compile(rf"\breporters\s*:\s*({_NAME}|\[(?:\s*{_NAME}\s*,?)*\s*\])\s*[,}}\n]")
+_PLAIN_REPORTERS = re.compile(rf"\breporters\s*:\s*({_NAME}|\[(?:\s*+{_NAME}\s*+,?)*+\s*\])\s*[,}}\n]")
 # The report says nothing of errors outside tests, so the summary on the screen is needed too.
 _SUMMARY = re.compile(r"^ *Test Files  \d+ failed", re.MULTILINE)
 _OUTSIDE_TESTS = re.compile(
@@ -40,6 +40,8 @@ async def for_invocation(stage: Stage, invocation: Invocation, files: Files) -> 
         return None
     if invocation.has("--reporter"):
         return Vitest(invocation, reporters=())
+    if "mergeConfig" in config and "./vite.config" not in config:
+        return None  # the other configuration may have reporters
     # Reporters on the command line replace those of the configuration, so these must be named again.
     lists = _PLAIN_REPORTERS.findall(config)
     if len(lists) != len(re.findall(r"\breporters\b", config)) or len(lists) > 1:

@@ -65,6 +65,7 @@ def test_launchers_are_looked_through(line):
         "pytest > log",
         "pytest & wait",
         "pytest; exit $?",
+        "pytest; (exit $?)",
         "docker run image pytest",
         "pytest 'unclosed",
     ],

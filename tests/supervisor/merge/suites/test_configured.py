@@ -118,6 +118,23 @@ async def test_a_run_that_may_have_stopped_early_is_no_pass(checkout, check, fil
         assert sign in result.output
 
 
+async def test_what_a_build_tool_leaves_undone_is_no_pass(project, checkout):
+    for name in ("mvn", "gradle"):
+        project.program(name, '#!/bin/sh\nprintf "$SAYS"\nexec runner\n')
+    failed_task = "SAYS='Execution failed for task :a.\\n> {}\\n' gradle --continue check"
+    passes = {
+        "mvn clean test -pl core": True,
+        "mvn verify": False,
+        "mvn -q test": False,
+        "SAYS='[INFO] web ..... SKIPPED\\n' mvn test": False,
+        "gradle test": False,
+        failed_task.format("There were failing tests."): True,
+        failed_task.format("Compilation failed"): False,
+    }
+    async with checkout() as tree:
+        assert {check: (await run(tree, check, skipped=["old"])).code == 0 for check in passes} == passes
+
+
 async def test_a_loop_of_links_is_not_followed(checkout):
     async with checkout() as tree:
         await tree.write({"phpunit.xml": '<phpunit stopOnFailure="false"/>'})
