@@ -189,7 +189,10 @@ class Git:
                 if not output.has_ended:
                     process.terminate()
         code = process.returncode if output.has_ended else 0
-        return Answer(code, b"", os.fsdecode(output.errors).removesuffix("\n")), result
+        errors = os.fsdecode(output.errors).removesuffix("\n")
+        if code < 0 and not errors:
+            errors = f"git was killed: {signal.strsignal(-code)}"
+        return Answer(code, b"", errors), result
 
     def version(self) -> str:
         """Return git's version, and refuse one that is too old."""

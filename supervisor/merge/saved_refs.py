@@ -135,6 +135,7 @@ class SavedRefs:
         broken_lines = [number for number, line in state.lines.items() if line.tip in gone]
         moves = [move for number in broken_lines for move in state.lines[number].moves]
         unmerged = {number for move in moves if move.new in gone for number in move.attempts}
+        lost_before = self._tasks_with_lost_work()
         for attempt in state.attempts.values():
             if loss := self._loss_of(attempt, gone, unmerged=attempt.landed and attempt.number in unmerged):
                 self._journal.append(loss)
@@ -142,10 +143,12 @@ class SavedRefs:
             self._journal.append(self._move_back(number, gone))
         self.losses += 1
 
-        names = [task.id for task in state.tasks.values() if task.attempt and task.attempt.lost and not task.ok]
-        if names:
+        if names := sorted(self._tasks_with_lost_work() - lost_before):
             notice = f"The session's refs were deleted, and git has since pruned the work of {listing(names)}."
             self._journal.append(e.Noticed(notice))
+
+    def _tasks_with_lost_work(self) -> set[str]:
+        return {task.id for task in self._state.tasks.values() if task.attempt and task.attempt.lost and not task.ok}
 
     def _loss_of(self, attempt: Attempt, gone: set[str], *, unmerged: bool) -> e.WorkLost | None:
         task = attempt.task

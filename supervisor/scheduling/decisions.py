@@ -153,7 +153,9 @@ def retry(session: Session) -> list[e.TaskReopened]:
     has_agent = bool(session.settings.model or session.settings.agent)
     reopened: dict[Task, e.TaskReopened] = {}
     for task in session.tasks.values():
-        if not task.ending or task.ok:
+        # Work that was lost while no supervisor ran has failed its task, which has not had the chance to end.
+        was_lost = task.state is State.FAILED and task.attempt is not None and task.attempt.lost
+        if not (task.ending or was_lost) or task.ok:
             continue
         if task.added.sync and not has_agent:
             continue  # nobody could resolve its conflict

@@ -106,3 +106,10 @@ def test_a_pruned_snapshot_of_the_users_files_is_named(project):
     assert project.ramet("ps").code == 0
     assert project.ramet("gc", "--older-than", "0s", "--force").code == 0
     assert not list(project.state.glob("sessions/*/*/session.jsonl"))
+
+
+def test_one_retry_is_enough_for_work_that_was_pruned_after_the_session_stopped(project):
+    assert project.batch({"a": "touch a"}, "--review").code == 4
+    delete_refs(project, prune=True)
+    assert project.ramet("resume", "--retry", "--json").states == {"a": "review"}
+    assert project.ramet("merge", "a").code == 0

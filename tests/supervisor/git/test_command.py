@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 
 import pytest
 
@@ -108,3 +109,8 @@ def test_a_pack_has_a_limit_of_its_own(git, monkeypatch):
     blob = git("hash-object", "-w", "--stdin", stdin=os.urandom(2 << 20)).text
     with pytest.raises(GitError, match="git pack-objects printed more than the limit of 1 MiB"):
         git("pack-objects", "--stdout", stdin=f"{blob}\n".encode())
+
+
+def test_a_git_that_a_signal_has_killed_says_which(git):
+    with pytest.raises(GitError, match=f"git dies failed: git was killed: {signal.strsignal(signal.SIGXFSZ)}"):
+        git("-c", "alias.dies=!kill -XFSZ $PPID", "dies")
