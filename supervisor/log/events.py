@@ -460,6 +460,15 @@ class WorkFlagged(Record, frozen=True):
     paths: tuple[str, ...]
 
 
+class WorkChecked(Record, frozen=True):
+    """The session's check has a verdict on the work of a race's attempt, which the user is about to be offered."""
+
+    attempt: int
+    command: str
+    passed: bool
+    output: str  # its end, if the check failed
+
+
 class HookStarted(Record, frozen=True):
     """A hook starts."""
 
@@ -586,6 +595,7 @@ Event = (
     | AccessDenied
     | ConnectionMade
     | WorkFlagged
+    | WorkChecked
     | HookStarted
     | HookFinished
     | ServerStarted

@@ -40,6 +40,7 @@ _AttemptEvent = (
     | e.WorktreeKept
     | e.TokensUsed
     | e.WorkFlagged
+    | e.WorkChecked
     | e.AttemptPlaced
 )
 
@@ -435,6 +436,8 @@ def _apply_to_attempt(attempt: Attempt, event: _AttemptEvent, time: float) -> No
             attempt.node = event.node
         case e.WorkFlagged():
             attempt.flagged = event.paths
+        case e.WorkChecked():
+            attempt.checked = event
         case e.TokensUsed():
             attempt.usage += event.usage
             attempt.spend += event.usage.cost_usd or event.assumed_usd

@@ -162,6 +162,12 @@ class Session:
         """The prefix of all the session's refs."""
         return f"refs/ramet/{self.id}"
 
+    def verdict_on(self, attempt: Attempt) -> e.WorkChecked | None:
+        """Return the verdict with which a race's attempt was offered, unless the check has been changed since."""
+        if attempt.checked and attempt.checked.command == self.settings.check:
+            return attempt.checked
+        return None
+
     def attempt_ref(self, attempt: Attempt) -> str:
         return self.ref_of_attempt(attempt.number)
 

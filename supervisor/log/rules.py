@@ -58,6 +58,7 @@ _NAMES_AN_ATTEMPT = (
     | e.IgnoredFilesWritten
     | e.WorktreeKept
     | e.WorkFlagged
+    | e.WorkChecked
     | e.TokensUsed
     | e.AccessDenied
     | e.ShellOpened

@@ -78,6 +78,7 @@ class Attempt:
     waits_for: tuple[str, ...] = ()  # the children that it is waiting for, until a message ends the wait
     flagged: tuple[str, ...] = ()  # the protected paths that it changes
     ignored: tuple[str, ...] = ()  # paths that it wrote and git ignores, if it changed nothing else
+    checked: e.WorkChecked | None = None  # the verdict with which it was offered, if it is in a race
     lost_transcript: bool = False  # its conversation could not be read
     landed: bool = False  # a line holds it, or is about to
     usage: e.Usage = field(default_factory=e.Usage)

@@ -125,7 +125,7 @@ def _draft_left_by(repo: Repository, attempt: Attempt) -> Draft | None:
 
 def _last_with_own_work(repo: Repository, attempt: Attempt) -> Attempt:
     """Pass over repairs that never touched their conflicts. To merge their markers would only put more around them."""
-    while attempt.previous and attempt.own_side and attempt.tip == attempt.start:
+    while attempt.own_side and attempt.tip == attempt.start and attempt.previous and not attempt.previous.lost:
         attempt = attempt.previous
     return attempt
 

@@ -25,6 +25,7 @@ from ramet.supervisor.extensions.servers import Servers
 from ramet.supervisor.gates.audit import GoalGate
 from ramet.supervisor.gates.basic import BasicGates
 from ramet.supervisor.gates.planning import PlanGate
+from ramet.supervisor.gates.races import RaceGate
 from ramet.supervisor.gates.reviewer import ReviewerGate
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -180,7 +181,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         basic.flag_protected_files,
         ReviewerGate(journal, repo, observers),
         GoalGate(journal, repo, checks, drivers, observers),
-        basic.review,
+        RaceGate(journal, checks, basic.review),
         basic.merge_hooks,
     ]
     checkpoint = Checkpoint(journal, repo, folder, workspaces, board.runs)

@@ -18,7 +18,7 @@ from ramet.supervisor.text import one_line, span
 from ramet.supervisor.ui.dialogs import Dialog
 from ramet.supervisor.ui.diffs import Diffs, DiffView
 from ramet.supervisor.ui.link import Link
-from ramet.supervisor.views import status, tables
+from ramet.supervisor.views import races, status, tables
 
 
 class RaceDialog(Dialog[int]):
@@ -89,8 +89,12 @@ class RaceDialog(Dialog[int]):
             Text(span(int(seconds))),
             Text(status.spent(attempt.lane_usage)),
         ]
+        lines = [Text("  ").join(fact for fact in facts if fact)]
+        if checked := session.verdict_on(attempt):
+            verdict = Text(races.verdict(session, attempt), "green" if checked.passed else "red")
+            lines.append(Text("  ").join([verdict, Text(races.failure(session, attempt), "dim")]))
         return [
-            Text("  ").join(fact for fact in facts if fact),
+            *lines,
             self._diffs.line_counts(attempt),
             Text(one_line(attempt.reason or attempt.result or "", 300), "dim"),
         ]

@@ -123,6 +123,8 @@ def _add_lane(table: tables.Table, task: Task, lane: int, attempts: list[dict[st
     last = attempts[-1]
     used = task.latest[lane].lane_usage
     facts = []
+    if last["check"]:
+        facts.append(f"check {last['check']}")
     if last["agent"] and last["agent"] != BUILT_IN:
         facts.append(last["agent"])
     if last["model"]:

@@ -8,7 +8,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.settings.choice import choose
-from ramet.supervisor.views import causes, permissions
+from ramet.supervisor.views import causes, permissions, races
 from ramet.supervisor.views.status import failed_tests, observer_state, problems, shown_reason, shown_state
 
 
@@ -22,6 +22,15 @@ def _saved_work(session: Session, attempt: Attempt | None) -> dict[str, Any]:
     if attempt and attempt.commit:
         return {"commit": attempt.commit, "ref": session.attempt_ref(attempt)}
     return {"commit": None, "ref": None}
+
+
+def _verdict(session: Session, attempt: Attempt) -> dict[str, Any]:
+    checked = session.verdict_on(attempt)
+    if checked is None:
+        return {"check": None, "check_output": None}
+    if checked.passed:
+        return {"check": "passed", "check_output": None}
+    return {"check": "failed", "check_output": checked.output}
 
 
 def attempt_row(session: Session, attempt: Attempt, live: bool, now: float) -> dict[str, Any]:
@@ -43,6 +52,7 @@ def attempt_row(session: Session, attempt: Attempt, live: bool, now: float) -> d
         "state": shown_state(attempt, live).value,
         "reason": attempt.reason,
         "cause": attempt.cause,
+        **_verdict(session, attempt),
         **_saved_work(session, attempt),
         "seconds": round(seconds, 3),
         "usage": usage(attempt.usage),
@@ -68,6 +78,8 @@ def task_row(session: Session, task: Task, live: bool) -> dict[str, Any]:
         "ignored": list(task.attempt.ignored) if task.attempt else [],
         "usage": usage(task.usage),
     }
+    if offered := races.offered(task):
+        row["offered"] = [attempt_row(session, attempt, live, session.updated) for attempt in offered]
     if task.pull_request:
         row["pull_request"] = task.pull_request.url
         row["branch"] = task.pull_request.branch

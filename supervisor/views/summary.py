@@ -11,7 +11,7 @@ from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import Applied
 from ramet.supervisor.models.gauges import gauges
 from ramet.supervisor.text import argument, count, dollars, in_margin, listing, one_line, plain, span, tail
-from ramet.supervisor.views import causes, permissions, status, tables
+from ramet.supervisor.views import causes, permissions, races, status, tables
 
 _MAX_ROWS = 40
 _MAX_DETAILS = 10
@@ -158,6 +158,7 @@ def _recovery_details(session: Session, task: Task) -> str | None:
         reason = status.shown_reason(session, task, live=False) or ""
         first_line, *other_lines = reason.split("\n")
         lines += [first_line, *other_lines[-12:]]
+    lines += races.describe_offer(session, task)
     if tests := status.failed_tests(task):
         lines.append(f"Failed tests: {status.name_tests(tests)}")
     if task.state not in (*LANDED, State.PAUSED) and attempt.commit:

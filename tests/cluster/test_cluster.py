@@ -152,3 +152,21 @@ def test_a_cluster_that_is_down_is_named_and_the_session_can_go_on_here(project,
     assert done.code == 2, done
     assert "cannot join 127.0.0.1:1" in done.err, done
     assert project.ramet("resume", "--cluster=", "--json").states == {"a": "merged"}
+
+
+def test_a_repair_on_a_node_finds_a_merge_in_progress_and_may_abort_it(project, cluster, model):
+    mine = shell("hold late; echo mine > README.md")
+    mend = shell("git status --short; echo both > README.md")
+    model.script("Edit", mine, "Done.", shell("git merge --abort"), "Gave up on it.", mend, shell("true"), "Mended.")
+    running = project.start_batch({"first": "echo theirs | tee README.md added", "late": {"prompt": "Edit"}})
+    running.reach("first", "merged")
+    project.release("late")
+    done = running.finish()
+    assert done.code == 0, done
+    assert "aborted or reset" in model.requests[4].news
+    assert "UU README.md" in model.requests[5].news
+    assert project.show(done.json["branch"], "README.md") == "both"
+    assert project.show(done.json["branch"], "added") == "theirs"
+    assert all(attempt["node"] for attempt in project.ramet("ps", "--json").tasks["late"]["attempts"])
+    history = project.git("rev-list", done.json["branch"]).split()
+    assert project.git("grep", "-l", "^<<<<<<<", *history, check=False) == ""

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from support.project import marker, processes_with, until
-from support.standin import call, calls, shell, write
+from support.standin import WAIT, call, calls, shell, spawn, write
 
 FIRST = "echo theirs > README.md; echo new > added"
 MINE = calls(shell("hold late"), write("README.md", "mine\n"), write("own", "own\n"))
@@ -155,3 +155,45 @@ def test_an_unfinished_merge_is_carried_on_when_the_line_has_moved(project, mode
     assert model.requests[4].news.count("<<<<<<<") == 1
     assert 'The task "first" changed README.md' in model.requests[4].news
     assert "UU README.md" in model.requests[5].news
+
+
+@pytest.mark.slow
+def test_an_agent_can_fan_out_from_the_middle_of_its_merge(project, model):
+    fan_out = calls(shell(BOTH), spawn("kid"), WAIT)
+    model.script("Edit", MINE, "Done.", fan_out, shell("git status"), "Mended.")
+    model.script("kid", shell("cat added README.md > seen"), "Done.")
+    done = start_conflict(project).finish()
+    assert done.code == 0, done
+    assert project.show(done.json["branch"], "seen") == "new\nboth"
+    assert "nothing to commit, working tree clean" in model.seen("Edit")[-1].news
+    assert "merging" not in model.seen("Edit")[-1].news
+
+
+@pytest.mark.slow
+def test_the_other_sides_files_do_not_count_as_overlaps(project, model):
+    word = marker()
+    model.script("Edit", MINE, "Done.", shell("true"), shell(f"hold {word}; {BOTH}"), "Mended.")
+    beside = {"command": f"echo x | tee added own; hold {word}; rm added own; git checkout -q .", "needs": ["first"]}
+    tasks = {"first": FIRST, "late": {"prompt": "Edit"}, "beside": beside}
+    running = project.start_batch(tasks, merge_window=0.01)
+    running.prints(f"holding {word}")
+    project.release("late")
+    until(lambda: len(processes_with(word)) >= 2)
+    project.release(word)
+    assert running.finish().code == 0
+    overlaps = project.events(running.session, "overlap_found")
+    assert "own" in {path for overlap in overlaps for path in overlap["paths"]}
+    assert "added" not in {path for overlap in overlaps for path in overlap["paths"]}
+
+
+@pytest.mark.slow
+def test_a_conflict_outside_the_sparse_patterns_is_written_out(project, model):
+    project.commit({"in/file": "", "out/file": "base\n", "out/other": "kept\n"})
+    project.git("sparse-checkout", "set", "in")
+    mine = shell("hold late; mkdir out; echo mine > out/file")
+    model.script("Edit", mine, "Done.", shell("cat out/file; echo both > out/file"), "Mended.")
+    done = start_conflict(project, "mkdir out; echo theirs > out/file").finish()
+    assert done.code == 0, done
+    assert "<<<<<<< your work" in model.requests[3].news
+    assert project.show(done.json["branch"], "out/file") == "both"
+    assert project.show(done.json["branch"], "out/other") == "kept"

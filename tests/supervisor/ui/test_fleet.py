@@ -110,6 +110,16 @@ def test_a_headless_run_asks_while_someone_is_attached_and_denies_once_they_leav
     assert [(one["allowed"], one["by"].split()[0]) for one in decided] == [(True, "user"), (False, "headless")]
 
 
+def test_the_race_view_shows_the_checks_verdict_on_each_attempt(preside, project, model):
+    async def scenario(you):
+        await you.enter("/race 2 !touch by-$RAMET_ATTEMPT")
+        await you.sees("your pick")
+        await you.enter("/race")
+        await you.sees("check passed \u2502 check failed by-2")
+
+    preside(scenario, check="! ls by-2")
+
+
 def test_a_race_is_compared_and_the_result_is_shipped_from_the_git_panel(preside, project, model):
     github = GitHub(project)
     project.git("config", "user.name", "Test")
