@@ -12,7 +12,8 @@ from ramet.supervisor.views.replay import replay
 from support.crashes import assert_nothing_runs
 from support.github import GitHub
 from support.project import Project
-from support.standin import WAIT, shell, spawn, write
+from support.runners import RUNNERS
+from support.standin import WAIT, call, shell, spawn, write
 
 NO_BAD = "! ls bad"
 MISTYPED = "tset ! -e bad"
@@ -148,6 +149,67 @@ def test_a_rejected_child_joins_the_result_after_its_parent(project, model):
     done = recheck(project, "true")
     assert done.code == 0, done
     assert_branch_holds(project, done, {"own", "bad"})
+
+
+@slow
+def test_any_lane_of_a_rejected_race_can_land_and_only_one_does(project):
+    race = {"command": "touch shy; [ $RAMET_ATTEMPT = 1 ] && touch bad; touch by-$RAMET_ATTEMPT", "race": 3}
+    assert project.batch({"race": race}, check="! ls shy").states == {"race": "rejected"}
+    done = recheck(project)
+    assert done.code == 0, done
+    assert project.files(done.json["branch"]) in ({"shy", "by-2"}, {"shy", "by-3"})
+
+
+@slow
+def test_work_that_the_reviewer_has_not_read_waits_for_it(project, model):
+    model.script("Work", write("good", ""), "Done.")
+    model.script("You are the reviewer", "APPROVE")
+    project.env["RAMET_OBSERVERS"] = "on"
+    first = project.batch({"a": {"prompt": "Work", "check": "command -v up"}}, repairs=0)
+    assert first.states == {"a": "rejected"}
+    project.program("up", "")
+    calls = len(model.requests)
+    done = recheck(project)
+    assert done.code == 4, done
+    assert "the reviewer has yet to read it" in done.tasks["a"]["reason"]
+    assert len(model.requests) == calls
+    assert project.ramet("resume").code == 0
+    assert len(model.seen("You are the reviewer")) == 1
+
+
+@slow
+def test_work_stays_until_its_failed_follow_up_is_discarded(project, model):
+    model.script("Work", write("bad", ""), "Done.", call("give_up", reason="No."))
+    project.batch({"a": {"prompt": "Work"}}, check="true")
+    assert project.ramet("send", "a", "More", "--reopen").code == 1
+    done = recheck(project)
+    assert done.states == {"a": "failed"}
+    assert "the follow-up of a is unfinished or has failed" in done.err
+    project.ramet("discard", "a")
+    done = recheck(project)
+    assert done.states == {"a": "rejected"}
+    assert_branch_holds(project, done, set())
+
+
+@slow
+@pytest.mark.parametrize("first_check", ["pytest -q", MISTYPED])
+def test_known_failures_can_be_allowed_afterwards(project, first_check):
+    runner = RUNNERS["pytest"]
+    runner.prepare(project)
+    base = project.commit(runner.tests("all", {"old": "false", "tidy": NO_BAD}))
+    denied = project.batch(GOOD_AND_BAD, check=first_check, repairs=0)
+    if first_check == MISTYPED:
+        denied = recheck(project, runner.check)
+    assert denied.states == {"good": "merged", "bad": "rejected"}
+    assert denied.tasks["bad"]["failed_tests"] == [runner.name("all", "tidy")]
+    assert denied.json["commit"] is None
+    assert runner.name("all", "old") in denied.json["reason"]
+    assert "Next: ramet resume --known-failures allow" in denied.err
+    allowed = project.ramet("resume", "--known-failures", "allow", "--json")
+    assert allowed.states == denied.states
+    assert allowed.json["known_failures"] == [runner.name("all", "old")]
+    assert "The check passed on it, apart from 1 known failure." in allowed.err
+    assert_branch_holds(project, allowed, project.files(base) | {"good"})
 
 
 @slow
