@@ -215,9 +215,11 @@ def _resume(session: Session, event: e.SessionResumed) -> None:
 def _forget_verdicts(session: Session, event: e.SessionResumed) -> None:
     """Have every line judged afresh, since what counts as a pass has changed."""
     root = session.lines.get(e.ROOT)
-    # A test that such work breaks would otherwise be taken for a known failure.
+    # Work that was merged onto a line that failed anyway has never been told from bad work.
     holds_unjudged_work = session.merged_anything and root and root.green is False and not root.known_failures
-    if event.recheck or holds_unjudged_work:
+    # No line holds the work that known failures have kept from its pull request.
+    releases_work = session.settings.pr_each and event.settings.known_failures == "allow"
+    if event.recheck or holds_unjudged_work or releases_work:
         session.recheck_due = True
     for line in session.lines.values():
         line.green = None

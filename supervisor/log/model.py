@@ -86,8 +86,18 @@ class Session:
     @property
     def known_failures(self) -> tuple[str, ...]:
         """The tests that failed on the base, and that no merged work has mended."""
+        if self.settings.pr_each:
+            return self._skipped_in_last_pass()
         root = self.lines.get(e.ROOT)
         return root.known_failures if root else ()
+
+    def _skipped_in_last_pass(self) -> tuple[str, ...]:
+        """Return the tests without which the check last passed. Under `--pr-each` no line records them."""
+        for check in reversed(self.checks.values()):
+            started = check.started
+            if started.skipped and started.command == self.settings.check and check.finished and check.finished.passed:
+                return started.skipped
+        return ()
 
     @property
     def has_result(self) -> bool:

@@ -10,6 +10,7 @@ for work that is not requeued now but may reach the queue later.
 
 from collections.abc import Callable, Collection, Sequence
 
+from ramet.supervisor.errors import Cause
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import FINAL, LANDED, REPAIRS, State
@@ -81,6 +82,13 @@ def needs_only_the_queue(task: Task) -> bool:
     return True
 
 
+def with_work_below(tasks: Sequence[Task]) -> list[Task]:
+    """Return the tasks, after those whose queued work they build on. They could not land without that."""
+    below = [other.task for task in tasks for attempt in task.latest.values() for other in attempt.builds_on]
+    queued = [task for task in below if task.state is State.MERGING and needs_only_the_queue(task)]
+    return list(dict.fromkeys([*queued, *tasks]))
+
+
 def _originals(session: Session, taken_back: Sequence[Attempt]) -> dict[Attempt, int]:
     """Return the attempts whose work is requeued, in the order of the queue, each with the line that it goes to."""
     last_landings: dict[Task, Attempt] = {}
@@ -122,8 +130,10 @@ def _refused(task: Task) -> list[Attempt]:
         latest = task.latest.get(lane)
         if latest is None or latest.again not in (None, *REPAIRS):
             continue
-        attempt = latest.representative
-        if attempt.state in _REFUSED and attempt.commit and not attempt.planning:
+        # Under `--pr-each`, work fails if the check fails on the base too.
+        is_unjudged = latest.state is State.FAILED and latest.cause is Cause.CHECK
+        attempt = latest if is_unjudged else latest.representative
+        if (is_unjudged or attempt.state in _REFUSED) and attempt.commit and not attempt.planning:
             refused.append(attempt)
     return refused
 

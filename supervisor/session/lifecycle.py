@@ -210,7 +210,7 @@ class Lifecycle:
     def _tasks_to_run(self) -> list[Task]:
         state = self._state
         if self._instructions.only is not None:
-            return [state.task(name) for name in self._instructions.only]
+            return requeuing.with_work_below([state.task(name) for name in self._instructions.only])
         if state.rechecking:
             tasks = [task for task in state.unfinished if requeuing.needs_only_the_queue(task)]
             return sorted(tasks, key=lambda task: task.attempts[-1].number)

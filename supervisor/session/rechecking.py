@@ -15,7 +15,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge import rewinding
-from ramet.supervisor.merge.checks import Checks
+from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.scheduling import requeuing
 from ramet.supervisor.text import listing
 from ramet.supervisor.worktrees.patience import patiently
@@ -24,11 +24,13 @@ from ramet.supervisor.worktrees.patience import patiently
 class Recheck:
     """Runs after recovery and before any task goes on. `free_number` returns a number for a new attempt."""
 
-    def __init__(self, journal: Journal, repo: Repository, checks: Checks, free_number: Callable[[], int]) -> None:
+    def __init__(
+        self, journal: Journal, repo: Repository, baselines: Baselines, free_number: Callable[[], int]
+    ) -> None:
         self._journal = journal
         self._state = journal.state
         self._repo = repo
-        self._checks = checks
+        self._baselines = baselines
         self._free_number = free_number
 
     async def requeue_if_due(self) -> None:
@@ -63,11 +65,15 @@ class Recheck:
         return [attempt for task in takeable for attempt in task.attempts if attempt.landed]
 
     async def _fails_on_merged_work(self) -> bool:
+        """Return whether the check fails on the root line for more than the tests that fail on the base too."""
         check = self._state.settings.check
         if not check or not self._state.merged_anything:
             return False
-        result = await self._checks.run_with_retries(check, self._state.lines[e.ROOT].tip, None)
-        return not result.passed
+        tip = await self._baselines.assess(check, self._state.lines[e.ROOT].tip)
+        if not tip.known_failures:
+            return tip.is_unexplained
+        base = await self._baselines.assess(check, self._state.start.base)
+        return not set(tip.known_failures) <= set(base.known_failures)
 
     async def _rewind(self) -> tuple[str, list[Attempt]]:
         """Return where the root line goes and the attempts that it loses, and tell the user what must stay."""

@@ -232,7 +232,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         checkpoint=checkpoint,
         pull_requests=pull_requests,
         recovery=Recovery(journal, repo, folder, workspaces, lines, saved_refs),
-        recheck=Recheck(journal, repo, checks, partial(attempts.free_number, None)),
+        recheck=Recheck(journal, repo, baselines, partial(attempts.free_number, None)),
         presence=presence,
         control=control,
     )

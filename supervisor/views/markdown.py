@@ -30,7 +30,7 @@ def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room
         paths = ", ".join(code(path) for path in flagged[:_MAX_FLAGGED_PATHS])
         parts.append(f"These files can act outside any sandbox, so read them first: {paths}")
     if session.known_failures:
-        parts.append(f"Known failures, which fail on the base too: {_tests(session.known_failures)}")
+        parts.append(f"Known failures, for which no task is blamed: {_tests(session.known_failures)}")
     if session.flaky:
         parts.append(f"Flaky tests, which both failed and passed on one tree: {_tests(session.flaky)}")
     if len(tasks) > 1:

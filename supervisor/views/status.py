@@ -166,16 +166,18 @@ def notes_on_tests(session: Session) -> list[str]:
     """Return a line that names the known failures and one that names the flaky tests, where there are any."""
     notes = []
     if session.known_failures:
-        notes.append(f"Known failures, which fail on the base too: {name_tests(session.known_failures)}")
+        notes.append(f"Known failures, for which no task is blamed: {name_tests(session.known_failures)}")
     if session.flaky:
         notes.append(f"Flaky tests, which both failed and passed on one tree: {name_tests(session.flaky)}")
     return notes
 
 
 def red_only_for_known_failures(session: Session) -> bool:
-    """Return whether the result is kept back by nothing but tests that fail on the base too."""
+    """Return whether the result is kept back by nothing but known failures, and `allow` has not been tried."""
     root = session.lines.get(e.ROOT)
-    return root is not None and root.green is False and bool(root.known_failures)
+    if root is None or session.settings.known_failures == "allow":
+        return False
+    return root.green is False and bool(root.known_failures)
 
 
 def allowing_known_failures(session: Session) -> str:
@@ -185,10 +187,10 @@ def allowing_known_failures(session: Session) -> str:
 
 def _held_back_by_known_failures(session: Session) -> str:
     known = session.known_failures
-    parts = [f"the check fails, but only for {count(len(known), 'known failure')} of the base ({name_tests(known, 5)})"]
+    parts = [f"the check fails, but only for {count(len(known), 'known failure')} ({name_tests(known, 5)})"]
     if session.merged_anything:
         parts.append(f"what was merged is at {session.line_ref(e.ROOT)}")
-    parts.append(f"to accept that, run `{allowing_known_failures(session)}`")
+    parts.append(f"to accept those that fail on the base, run `{allowing_known_failures(session)}`")
     return "; ".join(parts)
 
 

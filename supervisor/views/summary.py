@@ -81,6 +81,8 @@ def next_command(session: Session, applied: Applied | None) -> str:
         return f"ramet apply {session_flag}"
     if session.merged_anything and status.red_only_for_known_failures(session):
         return status.allowing_known_failures(session)
+    if session.settings.pr_each and session.known_failures and session.settings.known_failures == "deny":
+        return status.allowing_known_failures(session)
     for task in session.tasks.values():
         if task.state in NOT_LANDED:
             return f"ramet logs {session_flag} {argument(task.id)}"

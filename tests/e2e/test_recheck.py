@@ -11,7 +11,7 @@ from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.views.replay import replay
 from support.crashes import assert_nothing_runs
 from support.github import GitHub
-from support.project import Project
+from support.project import Project, until
 from support.runners import RUNNERS
 from support.standin import WAIT, call, shell, spawn, write
 
@@ -102,7 +102,7 @@ def test_no_task_brings_in_work_that_is_now_rejected(project):
         "good": "merged",
         "on-good": "merged",
         "bad": "rejected",
-        "on-bad": "rejected",
+        "on-bad": "conflict",
         "held": "review",
     }
     assert "bad" in done.tasks["on-bad"]["reason"].splitlines()[0]
@@ -300,6 +300,39 @@ def test_each_pull_request_is_judged_again_and_none_is_opened_twice(project):
 
 
 @slow
+def test_pull_requests_that_a_typo_and_then_an_old_failure_kept_back_are_opened(project):
+    runner = RUNNERS["pytest"]
+    runner.prepare(project)
+    project.commit(runner.tests("all", {"old": "false", "tidy": NO_BAD}))
+    github = GitHub(project)
+    assert project.batch(GOOD_AND_BAD, "--pr-each", check=MISTYPED).states == {"good": "failed", "bad": "failed"}
+    denied = recheck(project, runner.check)
+    assert denied.states == {"good": "failed", "bad": "rejected"}
+    assert "Next: ramet resume --known-failures allow" in denied.err
+    allowed = project.ramet("resume", "--known-failures", "allow", "--json")
+    assert allowed.states == {"good": "merged", "bad": "rejected"}
+    assert allowed.json["known_failures"] == [runner.name("all", "old")]
+    (pull,) = github.pulls
+    assert "passed on it, apart from 1 known failure." in pull["body"]
+
+
+@slow
+@pytest.mark.linux
+def test_held_work_can_be_merged_while_the_work_below_it_is_still_requeued(project):
+    held = {"command": "touch held", "needs": ["good"], "review": True}
+    session = project.batch(GOOD_AND_BAD | {"held": held}, check="true", jobs=1, merge_window=0.01).json["session"]
+    running = project.start("resume", "--check", f"{NO_BAD} && hold check", "--json")
+    until(lambda: project.events(session, "work_requeued"), "the work to be requeued")
+    os.kill(running.process.pid, signal.SIGKILL)
+    running.finish()
+    assert_nothing_runs(project)
+    project.release("check")
+    # It must not wait for ever. Whether it lands depends on whether it started before `bad` was merged.
+    assert project.ramet("merge", "held", "--json").states["held"] in ("merged", "conflict")
+    assert "bad" not in project.files(project.ramet("resume", "--json").json["branch"])
+
+
+@slow
 def test_a_plain_folder_is_checked_again(empty):
     assert empty.batch({"a": "echo once >> a"}, check=MISTYPED).code == 1
     assert recheck(empty).code == 0
@@ -339,7 +372,7 @@ def test_a_kill_at_any_record_changes_nothing(tmp_path, shard):
         if first.code == -signal.SIGKILL:
             assert_nothing_runs(project)
             done = project.ramet("resume", "--json")
-        assert done.states == {"good": "merged", "bad": "rejected", "on-bad": "rejected", "shy": "merged"}, done
+        assert done.states == {"good": "merged", "bad": "rejected", "on-bad": "conflict", "shy": "merged"}, done
         assert_branch_holds(project, done, {"good", "shy"})
         assert project.show(done.json["branch"], "good") == "once"
         assert len(project.events(session, "attempt_started")) == len(tasks)

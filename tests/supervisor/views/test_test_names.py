@@ -85,7 +85,7 @@ def test_a_line_that_is_red_only_for_known_tests_names_them_and_the_way_on():
 def test_names_are_code_in_markdown():
     session = on_a_partly_red_base(allowed=True)
     report = markdown.report(session, list(session.tasks.values()), [], 10_000)
-    assert "base too: `` test_old[@all `x` " in report
+    assert "is blamed: `` test_old[@all `x` " in report
     assert "one tree: `test_moody`" in report
     assert "Failed tests:\n\n```text\ntest_new\n```" in report
 
