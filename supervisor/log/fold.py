@@ -410,6 +410,8 @@ def _start_attempt(session: Session, task: Task, event: e.AttemptStarted, time: 
         planning=task.planning,
     )
     _add_attempt(session, attempt)
+    for below in attempt.builds_on:
+        below.built_upon_by.append(attempt)
     task.has_late_message = False
 
 

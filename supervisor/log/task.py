@@ -60,6 +60,7 @@ class Attempt:
     failed_tests: tuple[str, ...] = ()  # the tests for which its work was refused
     # The work that was in the queue when it started, and that its base holds. It cannot land without that work.
     builds_on: tuple["Attempt", ...] = field(default=(), repr=False)
+    built_upon_by: list["Attempt"] = field(default_factory=list, repr=False)
     original: "Attempt | None" = field(default=None, repr=False)  # the attempt whose saved work it has requeued
     own_side: str | None = None  # its earlier work, if it begins in the middle of merging `base` into that
     commit: str | None = None  # its saved work

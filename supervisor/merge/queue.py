@@ -19,6 +19,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 import trio
+from trio.to_thread import run_sync
 
 from ramet.supervisor.concurrency import first_error
 from ramet.supervisor.errors import is_shortage
@@ -38,7 +39,7 @@ from ramet.supervisor.merge.planner.facts import Facts, Plan, Result, Stack, Wor
 from ramet.supervisor.merge.planner.plan import plan
 from ramet.supervisor.merge.progress import QueueProgress
 from ramet.supervisor.merge.refusal import Refusal, for_failed_check
-from ramet.supervisor.merge.restacking import unlanded_below
+from ramet.supervisor.merge.restacking import twin_in_repairs, unlanded_below
 from ramet.supervisor.merge.runs import Runs
 from ramet.supervisor.merge.stacking import Stacked, merge_onto
 from ramet.supervisor.merge.stacks import REMEMBERED, Stacks, Unmergeable
@@ -395,7 +396,12 @@ class Queue:
         return self._runs
 
     async def _merge(self, top: str, number: int) -> Stacked | Refusal:
-        return await merge_onto(self._repo, self._checks, self._state, top, self._state.attempts[number])
+        attempt = self._state.attempts[number]
+        merged = await merge_onto(self._repo, self._checks, self._state, top, attempt)
+        if isinstance(merged, Refusal) or not attempt.built_upon_by:
+            return merged
+        twin = await run_sync(twin_in_repairs, self._repo, attempt, merged.commit)
+        return Stacked(twin or merged.commit, merged.notices)
 
 
 def _work_of(attempt: Attempt) -> Work:

@@ -58,9 +58,25 @@ async def wait_for_work_below(journal: Journal, attempt: Attempt) -> Refusal | N
     return None
 
 
-def as_child_of(repo: Repository, commit: str, parent: str, message: str) -> str:
-    """Return a commit with the files of `commit`, and `parent` as its only history."""
-    return repo.commit(repo.tree(commit), [parent], message)
+def with_parents(repo: Repository, commit: str, parents: list[str], message: str) -> str:
+    """Return a commit with the files of `commit`, and another history."""
+    return repo.commit(repo.tree(commit), parents, message)
+
+
+def twin_in_repairs(repo: Repository, attempt: Attempt, merge: str) -> str | None:
+    """Return a commit like the attempt's `merge` on which a repair was built, as there may be after a resume.
+
+    The repair brings that commit along, so the history would show the task's merge twice unless it is used again.
+    """
+    form = ("--no-commit-header", "--format=%H %T %P")
+    _, content = repo.git("rev-list", *form, "--max-count=1", merge).text.split(" ", 1)
+    for repair in attempt.built_upon_by:
+        reach = f"--max-count={len(repair.builds_on)}"
+        for row in repo.git("rev-list", *form, "--first-parent", reach, repair.base, check=False).text.splitlines():
+            commit, its_content = row.split(" ", 1)
+            if its_content == content:
+                return commit
+    return None
 
 
 def _is_stuck(attempt: Attempt) -> bool:

@@ -8,14 +8,14 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.log.states import NOT_LANDED, Again, State
+from ramet.supervisor.log.states import FINAL, NOT_LANDED, Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge import generated
 from ramet.supervisor.merge.commit_messages import repair_message
 from ramet.supervisor.merge.drafts import Draft, draft_at
 from ramet.supervisor.merge.drivers import Drivers, Sides
 from ramet.supervisor.merge.queues import Queues
-from ramet.supervisor.merge.restacking import as_child_of, unlanded_below
+from ramet.supervisor.merge.restacking import unlanded_below, with_parents
 from ramet.supervisor.scheduling.conflict_brief import describe_conflicts
 from ramet.supervisor.text import listing
 
@@ -118,6 +118,34 @@ async def _on_the_tip(journal: Journal, repo: Repository, drivers: Drivers, prev
     return Start(tip, commit, _brief(previous, " ".join(parts)))
 
 
+async def _without_work_below(
+    journal: Journal, repo: Repository, drivers: Drivers, previous: Attempt, tip: str
+) -> Start:
+    """Start from the agent's own changes on `tip`, without the unlanded work that they were built on.
+
+    An ordinary merge would keep that work. So the other side is a commit that turns the old base into `tip`, and the
+    history goes back to the agent's work from before it was built on the stack.
+    """
+    session = journal.state
+    earlier = next(attempt for attempt in reversed(previous.chain) if not unlanded_below(attempt))
+    message = repair_message(session, previous)
+    other_side = await run_sync(with_parents, repo, tip, [previous.base], message)
+    resolve_generated = generated.conflict_resolver(repo, session.settings.generated, other_side)
+    sides = Sides.of(previous, other_side)
+    combined = await drivers.combine(previous.tip, other_side, sides, message, resolve_generated)
+    commit = await run_sync(with_parents, repo, combined.commit, [earlier.tip, tip], message)
+
+    gone = listing([attempt.task.id for attempt in unlanded_below(previous) if attempt.state in FINAL])
+    parts = ["Your files now hold your own changes on top of all that others have merged."]
+    if gone:
+        parts.append(f"The work of {gone} was taken out. Keep nothing of it, and make yours stand without it.")
+    if draft := await run_sync(draft_at, repo, commit, tip):
+        conflicts = await run_sync(describe_conflicts, repo, session, previous.task, draft, combined.conflicts)
+        return Start(tip, commit, _brief(previous, " ".join(parts), conflicts), draft.ours)
+    parts.append("Verify it, then finish again.")
+    return Start(tip, commit, _brief(previous, " ".join(parts)))
+
+
 def _draft_left_by(repo: Repository, attempt: Attempt) -> Draft | None:
     """Return the attempt's saved work as a draft, if it is a repair that has not resolved all of its conflicts."""
     return draft_at(repo, attempt.tip, attempt.base) if attempt.own_side else None
@@ -136,33 +164,6 @@ def _without_earlier_draft(repo: Repository, source: Attempt, commit: str, tip: 
     if draft is None or commit == draft.commit or not repo.is_ancestor(draft.theirs, tip):
         return commit
     return repo.commit(repo.tree(commit), [draft.ours, tip], message)
-
-
-async def _without_work_below(
-    journal: Journal, repo: Repository, drivers: Drivers, previous: Attempt, tip: str
-) -> Start:
-    """Start from the agent's own changes on `tip`, without the unlanded work that they were built on.
-
-    An ordinary merge would keep that work. So the other side is a commit that turns the old base into `tip`, and the
-    result gets `tip` as its only history.
-    """
-    message = repair_message(journal.state, previous)
-    other_side = await run_sync(as_child_of, repo, tip, previous.base, message)
-    resolve_generated = generated.conflict_resolver(repo, journal.state.settings.generated, other_side)
-    sides = Sides.of(previous, other_side)
-    combined = await drivers.combine(previous.tip, other_side, sides, message, resolve_generated)
-    others = listing([attempt.task.id for attempt in unlanded_below(previous)])
-    parts = [
-        f"Your files now hold your own changes on top of what is merged. The work of {others} may be gone from them."
-    ]
-    if combined.conflicts:
-        parts.append(
-            f"Resolve the conflicts in {listing(combined.conflicts, 50)}. Between markers, your side comes first and "
-            "the merged side last. Keep only what belongs to your own task, and remove the markers."
-        )
-    parts.append("Make sure that your work stands without it, then finish again.")
-    commit = await run_sync(as_child_of, repo, combined.commit, tip, message)
-    return Start(tip, commit, _brief(previous, " ".join(parts)))
 
 
 def _brief(previous: Attempt, advice: str, conflicts: str = "") -> str:

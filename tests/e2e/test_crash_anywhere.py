@@ -8,13 +8,15 @@ import signal
 import pytest
 
 from support import crashes
-from support.project import Project
+from support.project import Project, marker, processes_with, until
+from support.runners import RUNNERS
 from support.standin import WAIT, call, shell, write
 
 pytestmark = pytest.mark.exhaustive
 
 SEED = int(os.environ.get("SEED", "1"))
 SHARDS = 12
+PYTEST = RUNNERS["pytest"]
 
 
 @pytest.mark.linux
@@ -80,3 +82,76 @@ def test_so_does_one_with_a_plan_observers_a_compaction_and_a_goal(tmp_path, sta
         if done is first:
             assert boundary > 60
             return
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("shard", range(SHARDS // 4))
+def test_a_queue_killed_at_any_of_its_records_repeats_no_finished_check(tmp_path, shard):
+    """The check names its tests. One fails on the base, and a task breaks another."""
+    report = "<testsuite>$(for t in {}; do echo \"<testcase name='$t'>$(ls $t && echo '<failure/>')</testcase>\"; done)"
+    run_tests = f'echo "{report}</testsuite>" > report.xml; ! grep -q failure report.xml'
+    settings = {
+        "check": run_tests.format("old bad"),
+        "check_report": "report.xml",
+        "check_subset": run_tests.format("{tests}"),
+        "known_failures": "allow",
+        "check_retries": 0,
+        "check_jobs": 2,
+        "repairs": 0,
+        "merge_window": "1m",
+    }
+    for boundary in itertools.count(12 + shard, SHARDS // 4):
+        (tmp_path / str(boundary)).mkdir()
+        project = Project(tmp_path / str(boundary))
+        project.init()
+        project.commit({"old": ""})
+        die_at = (boundary, random.Random(SEED * 1000 + boundary).choice(["before", "after"]))
+        print(f"SEED={SEED}, killed at {die_at}")
+        tasks = project.task_file({name: f"touch {name}" for name in ("a", "bad", "b")}, **settings)
+        done = first = project.ramet("batch", tasks, "--json", die_at=die_at)
+        if first.code == -signal.SIGKILL:
+            crashes.assert_nothing_runs(project)
+            done = project.ramet("resume", "--json")
+        assert done.states == {"a": "merged", "bad": "rejected", "b": "merged"}
+        assert done.json["known_failures"] == ["old"]
+        assert project.files(done.json["branch"]) == {"old", "a", "b"}
+        started = {run["check"]: run for run in project.events(done.json["session"], "check_started")}
+        finished = [started[run["check"]] for run in project.events(done.json["session"], "check_finished")]
+        full_runs = [(run["tree"], str(run.get("skipped"))) for run in finished if "only" not in run]
+        assert len(full_runs) == len(set(full_runs))
+        if done is first:
+            assert boundary > 35
+            return
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("kind", ["check_cancelled", "flaky_tests_found", "tip_failed"])
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_kill_at_a_rare_record_of_the_queue_blames_nobody(project, kind, when):
+    """The first run on the work fails by chance or for good, and a run with more work is under way behind it."""
+    word = marker()
+    project.program("database", "")
+    first_run = f"test -e {project.bin}/released-{word} || (hold {word}; false)"
+    PYTEST.prepare(project)
+    tests = {"query": f"ls {project.bin}/database", "shaky": f"test ! -e a || {first_run}"}
+    project.commit(PYTEST.tests("cart", tests))
+    check = f"(test ! -e b || test -e {project.bin}/released-{word} || sleep {marker()}) && {PYTEST.check}"
+    tasks = project.task_file({"a": "touch a", "b": "hold b; touch b"}, check=check, merge_window=0.01, check_jobs=2)
+    running = project.start("batch", tasks, "--json", die_at=(kind, when))
+    until(lambda: processes_with(word))
+    if kind == "check_cancelled":
+        project.release("b")
+        until(lambda: len(project.events(running.session, "check_started")) == 3)
+    if kind == "tip_failed":
+        (project.bin / "database").unlink()
+    project.release(word)
+    assert running.finish().code == -signal.SIGKILL
+
+    crashes.assert_nothing_runs(project)
+    project.program("database", "")
+    project.release("b")
+    done = project.ramet("resume", "--json")
+    if done.code == 4:  # the failures were on record, and the pause was not
+        done = project.ramet("resume", "--json")
+    assert done.states == {"a": "merged", "b": "merged"}
+    assert {"a", "b"} <= project.files(done.json["branch"])

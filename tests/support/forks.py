@@ -62,7 +62,8 @@ class Fork:
                 self._process.kill()
 
 
-def _arm(number, side):
+def _arm(which, side):
+    """`which` is the number of a record, or a type of which the first record is meant."""
     from ramet.supervisor.log.writer import Writer
 
     real, written = Writer.append, 0
@@ -70,8 +71,9 @@ def _arm(number, side):
     def append(writer, event):
         nonlocal written
         written += 1
-        entry = None if (written, side) == (number, "before") else real(writer, event)
-        if written == number:
+        is_it = which in (written, event.__struct_config__.tag)
+        entry = None if is_it and side == "before" else real(writer, event)
+        if is_it:
             os.kill(os.getpid(), signal.SIGKILL)
         return entry
 

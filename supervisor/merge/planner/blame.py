@@ -9,7 +9,7 @@ from ramet.supervisor.merge.planner.facts import FULL, Facts, Result, Run, Tests
 _MORE_FOR_NAMED_TESTS = 2
 # These come on top if each of the tests has been seen to pass on a tree on which it failed.
 _MORE_FOR_FLAKY_TESTS = 6
-# After this many failures of groups in a row, and at least one for each slot, the tip is checked again.
+# After this many stacks have failed in a row, and more than there are slots, the tip is checked again.
 _FAILURES_IN_A_ROW = 6
 
 
@@ -80,8 +80,8 @@ def tip_is_broken(facts: Facts, failures: Sequence[Result]) -> bool:
 
 def everything_fails(facts: Facts) -> bool:
     """Return whether so many runs have failed in a row that the fault may lie outside the work."""
-    groups = [result for result in _since_the_last_pass(facts) if not facts.is_alone(result.run.stack)]
-    return len(groups) >= max(_FAILURES_IN_A_ROW, facts.slots + 1)
+    stacks = {result.run.stack for result in _since_the_last_pass(facts)}
+    return len(stacks) >= max(_FAILURES_IN_A_ROW, facts.slots + 1)
 
 
 def control_is_under_way(facts: Facts, running: Collection[Run], only: Tests, after: int) -> bool:

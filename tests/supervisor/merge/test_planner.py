@@ -72,11 +72,12 @@ def test_a_broken_environment_pauses_the_queue_and_blames_nobody():
     assert pauses > len(SEEDS) / 4
 
 
-@pytest.mark.parametrize(("names_tests", "most"), [(False, 10), (True, 4)])
+@pytest.mark.parametrize(("names_tests", "most"), [(False, 11), (True, 4)])
 def test_an_outage_is_found_after_few_full_runs(names_tests, most):
-    done = Simulation(together(100, 0, 1, outage=0, names_tests=names_tests), 1).run()
-    assert done.paused
-    assert done.full_runs <= most
+    for tasks in (1, 10, 100):
+        done = Simulation(together(tasks, 0, 1, outage=0, names_tests=names_tests), 1).run()
+        assert done.paused
+        assert done.full_runs <= most
 
 
 @pytest.mark.parametrize(("slots", "most"), [(8, 6), (2, 15)])

@@ -1,0 +1,132 @@
+"""Work that goes on top of a stack which is still under check."""
+
+import pytest
+
+from support.project import marker, processes_with, until
+from support.standin import calls, shell, write
+
+pytestmark = pytest.mark.slow
+
+# A check that waits for the test whenever the file `slow` is there.
+HELD_CHECK = "(test ! -e slow || hold check) && ! ls bad"
+
+
+def checks_of_work(project, session):
+    return [run for run in project.events(session, "check_started") if run.get("stacking", {}).get("attempts")]
+
+
+def start_behind(project, first, late, **settings):
+    """Let `late` finish while `first` is under check, and return once a run holds both."""
+    running = project.start_batch({"first": first, "late": late}, merge_window=0.01, check_jobs=2, **settings)
+    until(lambda: checks_of_work(project, running.session))
+    project.release("late")
+    until(lambda: any(len(run["stacking"]["attempts"]) == 2 for run in checks_of_work(project, running.session)))
+    return running
+
+
+def test_late_work_is_checked_on_top_of_the_stack_and_outlasts_a_gc(project):
+    running = start_behind(project, "touch slow", "hold late; touch late", check=HELD_CHECK)
+    project.git("gc", "--quiet", "--prune=now")
+    project.release("check")
+    done = running.finish()
+    assert done.code == 0
+    first, both = checks_of_work(project, running.session)
+    assert done.json["commit"] == both["commit"]
+    assert project.git("rev-parse", f"{both['commit']}^") == first["commit"]
+
+
+def test_a_run_behind_a_failure_is_cancelled(project):
+    word = marker()
+    is_first_time = f"test ! -e {project.bin}/released-check"
+    check = f"if ls bad late && {is_first_time}; then sleep {word}; elif ls bad; then hold check; false; fi"
+    running = start_behind(project, "touch bad", "hold late; touch late", check=check, repairs=0)
+    until(lambda: processes_with(word))
+    project.release("check")
+    done = running.finish()
+    assert done.states == {"first": "rejected", "late": "merged"}
+    assert project.events(running.session, "check_cancelled")
+    assert processes_with(word) == []
+
+
+def test_commands_that_rewrite_one_line_share_a_check(project):
+    project.commit({"count": "0\n"})
+    tasks = {f"t{n}": "echo $(($(cat count) + 1)) > count; echo $RAMET_TASK >> names" for n in range(6)}
+    done = project.batch(tasks, check="true", merge_window="1m")
+    assert done.code == 0
+    assert project.show(done.json["branch"], "count") == "6"
+    assert len(checks_of_work(project, done.json["session"])) == 1
+    subjects = project.git("log", "--format=%s", done.json["branch"]).splitlines()
+    assert sorted(line for line in subjects if line.startswith("Merge task")) == [f"Merge task {n}" for n in tasks]
+
+
+def test_a_command_that_was_run_on_work_that_then_fails_is_run_again_without_it(project):
+    first = "test -e late || (touch slow bad; echo first >> README.md)"
+    running = start_behind(project, first, "hold late; echo late >> README.md", check=HELD_CHECK, repairs=1)
+    project.release("check")
+    done = running.finish()
+    assert done.states == {"first": "rejected", "late": "merged"}
+    assert project.show(done.json["branch"], "README.md") == "hello\nlate"
+    assert project.files(done.json["branch"]) == set()
+
+
+def test_an_agents_repair_loses_the_work_below_it_if_that_fails_and_keeps_its_own(project, model):
+    model.script(
+        "Edit",
+        calls(shell("hold late"), write("README.md", "mine\n")),
+        "Done.",
+        calls(write("README.md", "mine and theirs\n"), write("extra", "from the repair")),
+        "Joined.",
+        calls(shell("ls; git status --short"), write("README.md", "mine\n")),
+        "Parted.",
+    )
+    first = "touch slow bad; echo theirs > README.md"
+    running = start_behind(project, first, {"prompt": "Edit"}, check=HELD_CHECK, repairs=1)
+    project.release("check")
+    done = running.finish()
+    assert done.states == {"first": "rejected", "late": "merged"}
+    assert "The work of first was taken out" in model.requests[4].news
+    assert "slow" not in model.requests[5].news
+    assert project.files(done.json["branch"]) == {"extra"}
+    assert "Merge task first" not in project.git("log", "--format=%s", done.json["branch"])
+
+
+def test_a_command_that_finds_nothing_to_do_on_work_that_then_fails_is_not_done(project):
+    late = "hold late; grep -q set README.md || echo 'set by late' > README.md"
+    tasks = {"first": "touch slow bad; echo 'set by first' > README.md", "late": late}
+    running = project.start_batch(tasks, check=HELD_CHECK, merge_window=0.01, repairs=1)
+    until(lambda: checks_of_work(project, running.session))
+    project.release("late")
+    until(lambda: [move["state"] for move in project.events(running.session, "attempt_moved")].count("merging") == 3)
+    project.release("check")
+    done = running.finish()
+    assert done.states == {"first": "rejected", "late": "merged"}
+    assert project.show(done.json["branch"], "README.md") == "set by late"
+
+
+def test_a_task_without_repairs_waits_to_see_whether_the_work_in_its_way_lands(project):
+    tasks = {"first": "touch slow bad; echo first > README.md", "late": "hold late; echo late > README.md"}
+    running = project.start_batch(tasks, check=HELD_CHECK, merge_window=0.01, repairs=0)
+    until(lambda: checks_of_work(project, running.session))
+    project.release("late")
+    running.reach("late", "merging")
+    project.release("check")
+    assert running.finish().states == {"first": "rejected", "late": "merged"}
+
+
+def test_a_slow_tasks_last_repair_is_not_overtaken(project):
+    # Each run of the slow task waits until a quick one has finished meanwhile.
+    tasks = {
+        "slow": "hold slow-$(wc -l < README.md); echo slow >> README.md",
+        "one": "echo one >> README.md",
+        "two": {"command": "hold two; echo two >> README.md", "needs": ["one"]},
+    }
+    running = project.start_batch(tasks, check="true", merge_window=0.01, repairs=1)
+    running.reach("one", "merged")
+    project.release("slow-1")
+    running.prints("holding slow-2")
+    project.release("two")
+    until(lambda: project.ramet("ps", "--json").tasks["two"].get("waiting_on") == "the merge queue")
+    project.release("slow-2")
+    done = running.finish()
+    assert done.code == 0
+    assert project.show(done.json["branch"], "README.md") == "hello\none\nslow\ntwo"
