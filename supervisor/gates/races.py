@@ -3,7 +3,7 @@
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt
-from ramet.supervisor.merge.checks import Checks
+from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.scheduling.landing import Gate
 from ramet.supervisor.text import tail
@@ -15,9 +15,9 @@ class RaceGate:
     An attempt that fails is offered all the same, since the user may prefer it and have it repaired.
     """
 
-    def __init__(self, journal: Journal, checks: Checks, review: Gate) -> None:
+    def __init__(self, journal: Journal, baselines: Baselines, review: Gate) -> None:
         self._journal = journal
-        self._checks = checks
+        self._baselines = baselines
         self._review = review
 
     async def __call__(self, attempt: Attempt) -> Refusal | None:
@@ -31,7 +31,9 @@ class RaceGate:
         command = state.settings.check
         if not command or state.verdict_on(attempt):
             return
-        result = await self._checks.run_with_retries(command, attempt.tip, attempt.base, "task")
+        # The tests that fail on its base say nothing about which attempt is better, so they are left out.
+        comparison = await self._baselines.compare(command, attempt.tip, attempt.base, "task")
+        result = comparison.result
         output = "" if result.passed else tail(result.output)
         await self._journal.record(
             e.WorkChecked(attempt=attempt.number, command=command, passed=result.passed, output=output)

@@ -89,15 +89,16 @@ class Baselines:
             return Standing(known)
         return standing
 
-    async def compare(self, command: str, commit: str, base: str) -> Comparison:
+    async def compare(self, command: str, commit: str, base: str, purpose: e.Purpose = "merge") -> Comparison:
         """Judge `commit` alone, against `base`. Raise `Unavailable` if the base no longer passes as it did."""
-        result, _ = await self._steady_failures(CheckRequest(command, commit, since=base))
+        request = CheckRequest(command, commit, since=base, purpose=purpose)
+        result, _ = await self._steady_failures(request)
         if result.passed:
             return Comparison(result, Standing())
         async with self._comparing:
             standing = await self.assess(command, base)
         if known := standing.known_failures:
-            result, _ = await self._steady_failures(CheckRequest(command, commit, since=base, skipped=known))
+            result, _ = await self._steady_failures(replace(request, skipped=known))
         comparison = Comparison(result, standing)
         if comparison.is_to_blame:
             async with self._comparing:

@@ -33,11 +33,11 @@ def lost_below(attempt: Attempt) -> Attempt | None:
 
 def stuck_below(attempt: Attempt) -> Unavailable | None:
     """Return the error that pauses this attempt, if one that it builds on waits for the user."""
-    for below in unlanded_below(attempt):
-        if _is_stuck(below):
-            reason = f"it builds on the work of {below.task.id}, which cannot land yet"
-            return Unavailable(reason, lambda: not _is_stuck(below), cause=Cause.BLOCKED)  # noqa: B023
-    return None
+    stuck = next(filter(_is_stuck, unlanded_below(attempt)), None)
+    if stuck is None:
+        return None
+    reason = f"it builds on the work of {stuck.task.id}, which cannot land yet"
+    return Unavailable(reason, lambda: not _is_stuck(stuck), cause=Cause.BLOCKED)
 
 
 def refusal_for_lost(below: Attempt) -> Refusal:
@@ -46,11 +46,16 @@ def refusal_for_lost(below: Attempt) -> Refusal:
     return Refusal(State.CONFLICT, summary, again=Again.RESTACK, cause=Cause.CONFLICT)
 
 
+async def wait_until_decided(journal: Journal, attempt: Attempt) -> None:
+    """Wait until all that the attempt builds on has landed, or some of it is lost or stuck."""
+    await journal.until(lambda: not unlanded_below(attempt) or lost_below(attempt) or stuck_below(attempt))
+
+
 async def wait_for_work_below(journal: Journal, attempt: Attempt) -> Refusal | None:
     """Wait until all that the attempt builds on has landed. Return its refusal if some of that does not."""
     if not unlanded_below(attempt):
         return None
-    await journal.until(lambda: not unlanded_below(attempt) or lost_below(attempt) or stuck_below(attempt))
+    await wait_until_decided(journal, attempt)
     if lost := lost_below(attempt):
         return refusal_for_lost(lost)
     if outage := stuck_below(attempt):

@@ -100,7 +100,10 @@ class Runs:
         while self._close_jobs:
             job, deadline = self._close_jobs.popitem()
             with trio.move_on_at(deadline):
-                await self._journal.until(lambda: job not in self._jobs.values())  # noqa: B023
+                await self._until_ended(job)
+
+    async def _until_ended(self, job: _Job) -> None:
+        await self._journal.until(lambda: job not in self._jobs.values())
 
     async def _carry_out(self, run: Run, job: _Job) -> None:
         with job.scope:

@@ -25,9 +25,18 @@ class Tip:
         self._examined: str | None = None  # the last commit whose known failures were found afresh
 
     @property
+    def line(self) -> Line:
+        return self._state.lines[self._number]
+
+    @property
+    def has_nothing_to_check(self) -> bool:
+        criteria = Criteria.of(self._state, self._number)
+        return not criteria.check and not criteria.goal_check
+
+    @property
     def fails_unexplained(self) -> bool:
         """Whether the check fails on the tip, and no list of tests accounts for that."""
-        return self._line.green is False and not self._line.known_failures
+        return self.line.green is False and not self.line.known_failures
 
     async def move(
         self, new: str, green: bool | None, attempts: Sequence[Attempt] = (), known: tuple[str, ...] = ()
@@ -48,16 +57,16 @@ class Tip:
 
     async def check_base(self, *, is_idle: bool) -> None:
         """Find out how the root line stands before any work lands. After `resume --retry`, look at a red one again."""
-        if self._line.green is None:
+        if self.line.green is None:
             standing = await self.assess()
             if not standing.passes:
                 self._journal.append(e.Noticed(self._describe(standing)))
-        elif not self._line.green and self._state.retrying and is_idle:
+        elif not self.line.green and self._state.retrying and is_idle:
             await self.assess()
 
     async def assess(self) -> Standing:
         """Run the check on the tip, and record how it stands if the line is still there."""
-        tip = self._line.tip
+        tip = self.line.tip
         standing = await self._baselines.assess(self._state.settings.check or "", tip)
         self._examined = tip
         await self._record(tip, standing)
@@ -74,7 +83,7 @@ class Tip:
 
     async def drop_mended_failures(self) -> None:
         """Take the tests that landed work has mended off the known failures, so that they count from now on."""
-        line = self._line
+        line = self.line
         tip = line.tip
         known = line.known_failures
         if not known or line.green is None or tip in (self._examined, self._state.start.base):
@@ -83,13 +92,9 @@ class Tip:
         if standing.known_failures != known:
             await self._record(tip, standing)
 
-    @property
-    def _line(self) -> Line:
-        return self._state.lines[self._number]
-
     async def _record(self, tip: str, standing: Standing) -> None:
         green = await self.is_green(standing)
-        if self._line.tip == tip:
+        if self.line.tip == tip:
             await self.move(tip, green, known=standing.known_failures)
 
     def _describe(self, standing: Standing) -> str:
@@ -100,7 +105,7 @@ class Tip:
         if known:
             parts.append(f"It passes without {count(len(known), 'test')}: {one_line(listing(known), 500)}.")
             parts.append("Work that breaks anything else is rejected.")
-        if not self._line.green:
+        if not self.line.green:
             parts.append(held_back)
         if known and state.settings.known_failures == "deny":
             parts.append("With --known-failures allow, those tests do not count.")

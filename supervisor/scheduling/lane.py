@@ -14,7 +14,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import FINAL, Again, State
 from ramet.supervisor.log.task import Attempt, Task
-from ramet.supervisor.merge.restacking import unlanded_below
+from ramet.supervisor.merge.restacking import unlanded_below, wait_until_decided
 from ramet.supervisor.models.pacing import Pacing
 from ramet.supervisor.scheduling.activity import Activity
 from ramet.supervisor.scheduling.admission import Admission
@@ -138,6 +138,9 @@ class Lane:
         if refused is None or refused.again not in (Again.MERGE, Again.RESTACK):
             return
         self._end_repair_turn()
+        if refused.state is State.FAILED:
+            with self._board.waiting(self._task, self._number, "the check of the work that it ran on"):
+                await wait_until_decided(self._journal, refused)
         conflicts = conflicts_to_repair(refused)
         is_last = is_last_repair(self._journal.state, refused)
         with self._board.waiting(self._task, self._number, f"another repair of {listing(conflicts, 3)}"):

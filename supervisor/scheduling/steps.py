@@ -13,6 +13,7 @@ from ramet.supervisor.log.states import REPAIRS, Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.log.transcript_file import TranscriptLost
 from ramet.supervisor.merge.refusal import Refusal
+from ramet.supervisor.merge.restacking import unlanded_below
 from ramet.supervisor.scheduling.command import CommandFailed, CommandInterrupted
 from ramet.supervisor.worktrees.channel import WorkerDied
 
@@ -89,9 +90,11 @@ def move_after_refusal(session: Session, attempt: Attempt, refusal: Refusal, *, 
 
 
 def _rerun_of_command(session: Session, attempt: Attempt, failure: Exception) -> Again | None:
-    """Return why a command gets a new attempt, if it was cut short through no fault of its own."""
+    """Return why a command gets a new attempt, if it was cut short or failed through no fault of its own."""
     if isinstance(failure, CommandInterrupted):
         return Again.RESTART
+    if isinstance(failure, CommandFailed) and unlanded_below(attempt):
+        return Again.RESTACK  # the fault may lie in the unchecked work that it ran on
     crashed = isinstance(failure, WorkerDied) and attempt.task.spec.command
     if crashed and attempt.spent(Again.CRASH) < session.settings.restarts:
         return Again.CRASH

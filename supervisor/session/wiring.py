@@ -181,7 +181,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         basic.flag_protected_files,
         ReviewerGate(journal, repo, observers),
         GoalGate(journal, repo, checks, drivers, observers),
-        RaceGate(journal, checks, basic.review),
+        RaceGate(journal, baselines, basic.review),
         basic.merge_hooks,
     ]
     checkpoint = Checkpoint(journal, repo, folder, workspaces, board.runs)

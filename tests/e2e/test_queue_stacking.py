@@ -90,13 +90,16 @@ def test_an_agents_repair_loses_the_work_below_it_if_that_fails_and_keeps_its_ow
     assert "Merge task first" not in project.git("log", "--format=%s", done.json["branch"])
 
 
-def test_a_command_that_finds_nothing_to_do_on_work_that_then_fails_is_not_done(project):
-    late = "hold late; grep -q set README.md || echo 'set by late' > README.md"
+@pytest.mark.parametrize(("code", "state"), [(0, "merging"), (1, "failed")])
+def test_a_command_that_does_nothing_or_fails_on_work_that_then_fails_gets_another_run(project, code, state):
+    late = f"hold late; grep -q set README.md && exit {code}; echo 'set by late' > README.md"
     tasks = {"first": "touch slow bad; echo 'set by first' > README.md", "late": late}
     running = project.start_batch(tasks, check=HELD_CHECK, merge_window=0.01, repairs=1)
     until(lambda: checks_of_work(project, running.session))
     project.release("late")
-    until(lambda: [move["state"] for move in project.events(running.session, "attempt_moved")].count("merging") == 3)
+    until(
+        lambda: any((m["attempt"], m["state"]) == (3, state) for m in project.events(running.session, "attempt_moved"))
+    )
     project.release("check")
     done = running.finish()
     assert done.states == {"first": "rejected", "late": "merged"}

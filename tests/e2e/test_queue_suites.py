@@ -164,3 +164,10 @@ def test_with_pr_each_a_check_that_stops_passing_pauses_the_session(project):
     project.program("database", "")
     assert project.ramet("resume", "--json").states == {"bad": "rejected", "late": "merged"}
     assert len(github.pulls) == 1
+
+
+def test_a_races_verdicts_leave_out_the_tests_that_fail_on_the_base(project):
+    suite(project, old="false")
+    race = {"command": "test $RAMET_ATTEMPT = 1 && touch bad || touch good", "race": 2}
+    done = project.batch({"r": race}, review=True, check=PYTEST.check, check_retries=0)
+    assert {row["attempt"]: row["check"] for row in done.tasks["r"]["offered"]} == {1: "failed", 2: "passed"}
