@@ -24,7 +24,7 @@ def shown_hunks(repo: Repository, base: str, commit: str, paths: Sequence[str]) 
     contents = read_blobs(repo.git, wanted.values(), whole_unless_huge)
     paragraphs = []
     room = _ROOM
-    left_out = 0
+    has_more = len(paths) > _MAX_FILES
     for path, blob in wanted.items():
         text = (contents[blob] or b"").decode(errors="replace")
         lines = re.split(r"\r?\n", text.removesuffix("\n").removesuffix("\r"))
@@ -34,9 +34,9 @@ def shown_hunks(repo: Repository, base: str, commit: str, paths: Sequence[str]) 
                 paragraphs.append(paragraph)
                 room -= len(paragraph)
             else:
-                left_out += 1
-    if left_out or len(paths) > _MAX_FILES:
-        paragraphs.append("There are more conflicts than fit here. `git diff` shows them all.")
+                has_more = True
+    if has_more:
+        paragraphs.append("There are more conflicts than fit here. Search the files for their markers.")
     return paragraphs
 
 
