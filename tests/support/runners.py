@@ -38,7 +38,7 @@ class Pytest:
     def prepare(self, project):
         add_to_path(project, Path(sys.executable).parent)
         # The plugins that Ramet's own tests use would only slow each run down.
-        options = "[pytest]\naddopts = --disable-plugin-autoload -p no:cacheprovider\n"
+        options = "[pytest]\naddopts = --disable-plugin-autoload -p no:cacheprovider --basetemp=temp.log\n"
         project.commit({"pytest.ini": options, ".gitignore": ".venv/\n*.log\n__pycache__/\n"})
 
     def tests(self, module, commands):

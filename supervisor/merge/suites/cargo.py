@@ -115,7 +115,7 @@ class Cargo(Runner):
         filters = ["--exact", *tests]
         if target.endswith("--doc"):
             # rustdoc cuts each filter at its spaces, so doctests can be chosen only by a part of their names.
-            filters = [test.rpartition(" - ")[2] for test in tests]
+            filters = sorted({test.rpartition(" - ")[2] for test in tests})
         return f"{cargo} {spelled(_options(self._for_harness, without=('--exact', '--skip')), *filters)}"
 
 

@@ -25,6 +25,7 @@ _MAX_LEVELS = 100
 class _Event(msgspec.Struct, rename="pascal"):
     action: str
     package: str = ""
+    test: str = ""
     output: str = ""
 
 
@@ -116,7 +117,11 @@ def _as_text(output: str) -> list[str]:
             event = msgspec.json.decode(line, type=_Event)
         except (ValueError, RecursionError):
             return []
-        packages[event.package].append(event.output)
+        pieces = packages[event.package]
+        # Since Go 1.20, only the event says whose line this is.
+        if event.test and _LOGGED.match(event.output):
+            pieces.append(f"=== NAME  {event.test}\n")
+        pieces.append(event.output)
     for pieces in packages.values():
         lines += "".join(pieces).split("\n")
     return lines
