@@ -34,7 +34,8 @@ def test_a_repair_is_left_only_the_real_conflict(project, model):
     done = running.finish()
     assert done.code == 0, done
     assert project.show(done.json["branch"], "NEWS") == "first\nlate"
-    assert "NEWS" not in model.requests[2].news
+    assert "Resolve the conflicts in README.md. " in model.requests[2].news
+    assert model.requests[2].news.count("<<<<<<<") == 1
 
 
 @pytest.mark.slow
