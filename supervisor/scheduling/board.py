@@ -7,7 +7,7 @@ from ramet.supervisor.control.protocol import QueuedWork
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.merge.queues import Queues
+from ramet.supervisor.merge.queueing.queues import Queues
 from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.waiting import blocking_need

@@ -14,7 +14,7 @@ from ramet.supervisor.merge import generated
 from ramet.supervisor.merge.commit_messages import repair_message
 from ramet.supervisor.merge.drafts import Draft, draft_at
 from ramet.supervisor.merge.drivers import Drivers, Sides
-from ramet.supervisor.merge.queues import Queues
+from ramet.supervisor.merge.queueing.queues import Queues
 from ramet.supervisor.merge.restacking import unlanded_below, with_parents
 from ramet.supervisor.scheduling.conflict_brief import describe_conflicts
 from ramet.supervisor.text import listing

@@ -33,9 +33,9 @@ from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.drivers import Drivers
-from ramet.supervisor.merge.intake import Tasks
 from ramet.supervisor.merge.lines import Lines
-from ramet.supervisor.merge.queues import Queues
+from ramet.supervisor.merge.queueing.intake import Tasks
+from ramet.supervisor.merge.queueing.queues import Queues
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.merge.saved_refs import SavedRefs
 from ramet.supervisor.models.budget import Budget

@@ -4,8 +4,8 @@ import random
 from collections import Counter
 from dataclasses import dataclass, field
 
-from ramet.supervisor.merge.planner.facts import FULL, Facts, Result, Work
-from ramet.supervisor.merge.planner.plan import plan
+from ramet.supervisor.merge.queueing.planner.facts import FULL, Facts, Result, Work
+from ramet.supervisor.merge.queueing.planner.plan import plan
 
 SUBSET_LENGTH = 0.05
 _CLOSE = 0.1

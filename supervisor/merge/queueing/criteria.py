@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.merge.planner.facts import Stack
+from ramet.supervisor.merge.queueing.planner.facts import Stack
 
 
 class Criteria(NamedTuple):

@@ -15,11 +15,11 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Check
 from ramet.supervisor.merge.checks import CheckRequest, Checks
-from ramet.supervisor.merge.criteria import Criteria
 from ramet.supervisor.merge.lines import Lines
-from ramet.supervisor.merge.planner.facts import FULL, Result, Run, Stack
-from ramet.supervisor.merge.stacks import Stacks, Unmergeable
-from ramet.supervisor.merge.waiting import Waiting
+from ramet.supervisor.merge.queueing.criteria import Criteria
+from ramet.supervisor.merge.queueing.planner.facts import FULL, Result, Run, Stack
+from ramet.supervisor.merge.queueing.stacks import Stacks, Unmergeable
+from ramet.supervisor.merge.queueing.waiting import Waiting
 
 # Runs that start together end almost together, and the next ones are better chosen with all their results. So when one
 # ends, the others get this share of its length, and at least these seconds, to end too.

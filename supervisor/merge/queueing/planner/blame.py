@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ramet.supervisor.merge.planner.facts import FULL, Facts, Result, Run, Tests
+from ramet.supervisor.merge.queueing.planner.facts import FULL, Facts, Result, Run, Tests
 
 # Where a run names its failed tests, one of them may be flaky, so they must fail this many more times.
 _MORE_FOR_NAMED_TESTS = 2

@@ -11,7 +11,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from ramet.supervisor.merge.planner.facts import FULL, Facts, Result, Run, Stack, Tests
+from ramet.supervisor.merge.queueing.planner.facts import FULL, Facts, Result, Run, Stack, Tests
 
 # A run says most when it is as likely to pass as to fail.
 _EVEN_CHANCE = 0.5

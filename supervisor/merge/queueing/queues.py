@@ -9,10 +9,10 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.merge.checks import Checks
-from ramet.supervisor.merge.intake import Tasks
 from ramet.supervisor.merge.lines import Lines
-from ramet.supervisor.merge.progress import QueueProgress
-from ramet.supervisor.merge.queue import Queue
+from ramet.supervisor.merge.queueing.intake import Tasks
+from ramet.supervisor.merge.queueing.progress import QueueProgress
+from ramet.supervisor.merge.queueing.queue import Queue
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.text import tail
 

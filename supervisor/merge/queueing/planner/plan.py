@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ramet.supervisor.merge.planner import blame
-from ramet.supervisor.merge.planner.cases import cases_of
-from ramet.supervisor.merge.planner.facts import FULL, Facts, Plan, Result, Run
-from ramet.supervisor.merge.planner.search import Search
+from ramet.supervisor.merge.queueing.planner import blame
+from ramet.supervisor.merge.queueing.planner.cases import cases_of
+from ramet.supervisor.merge.queueing.planner.facts import FULL, Facts, Plan, Result, Run
+from ramet.supervisor.merge.queueing.planner.search import Search
 
 # This much cleared work gets a run to land on, however much is still in doubt.
 _WORTH_LANDING = 24

@@ -14,6 +14,8 @@ from trio.to_thread import run_sync
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge.queueing.stacks import Stacks, Unmergeable
+from ramet.supervisor.merge.queueing.waiting import Entry, Waiting
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.merge.restacking import (
     lost_below,
@@ -22,8 +24,6 @@ from ramet.supervisor.merge.restacking import (
     stuck_below,
     unlanded_below,
 )
-from ramet.supervisor.merge.stacks import Stacks, Unmergeable
-from ramet.supervisor.merge.waiting import Entry, Waiting
 
 _MAX_BATCH = 256
 # A steady trickle of finished work delays a check by at most this many merge windows.

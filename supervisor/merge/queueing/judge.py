@@ -9,17 +9,17 @@ from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.merge.checks import CheckResult, Checks
-from ramet.supervisor.merge.criteria import Criteria
-from ramet.supervisor.merge.lander import Lander
 from ramet.supervisor.merge.lines import Lines
-from ramet.supervisor.merge.planner.facts import Facts, Plan, Result, Work
-from ramet.supervisor.merge.planner.plan import plan
+from ramet.supervisor.merge.queueing.criteria import Criteria
+from ramet.supervisor.merge.queueing.lander import Lander
+from ramet.supervisor.merge.queueing.planner.facts import Facts, Plan, Result, Work
+from ramet.supervisor.merge.queueing.planner.plan import plan
+from ramet.supervisor.merge.queueing.runs import Runs
+from ramet.supervisor.merge.queueing.stacks import Unmergeable
+from ramet.supervisor.merge.queueing.tip import Tip
+from ramet.supervisor.merge.queueing.waiting import Entry, Waiting
 from ramet.supervisor.merge.refusal import for_failed_check
 from ramet.supervisor.merge.restacking import unlanded_below
-from ramet.supervisor.merge.runs import Runs
-from ramet.supervisor.merge.stacks import Unmergeable
-from ramet.supervisor.merge.tip import Tip
-from ramet.supervisor.merge.waiting import Entry, Waiting
 
 # The chance that a repair fails the check again, if the check did not say which tests had failed.
 _RISK_OF_A_REPAIR = 0.25

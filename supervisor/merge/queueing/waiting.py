@@ -8,9 +8,9 @@ import trio
 from ramet.supervisor.errors import is_shortage
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.merge.queueing.stacks import Unmergeable
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.merge.restacking import refusal_for_lost
-from ramet.supervisor.merge.stacks import Unmergeable
 
 # The user's `git gc --prune=now` can take a merge's objects before they have a ref, and it is then made again.
 _MAX_GIT_ERRORS = 10

@@ -11,9 +11,9 @@ full run tells which.
 from collections import defaultdict
 from collections.abc import Collection
 
-from ramet.supervisor.merge.planner.blame import failures_needed
-from ramet.supervisor.merge.planner.facts import FULL, Facts, Result, Run, Stack
-from ramet.supervisor.merge.planner.search import Search
+from ramet.supervisor.merge.queueing.planner.blame import failures_needed
+from ramet.supervisor.merge.queueing.planner.facts import FULL, Facts, Result, Run, Stack
+from ramet.supervisor.merge.queueing.planner.search import Search
 
 
 class Case:

@@ -16,16 +16,16 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.merge.baseline import Baselines, Standing
 from ramet.supervisor.merge.checks import Checks
-from ramet.supervisor.merge.criteria import Criteria
 from ramet.supervisor.merge.lines import Lines
-from ramet.supervisor.merge.planner.facts import Result, Stack
+from ramet.supervisor.merge.queueing.criteria import Criteria
+from ramet.supervisor.merge.queueing.planner.facts import Result, Stack
+from ramet.supervisor.merge.queueing.runs import Runs
+from ramet.supervisor.merge.queueing.stacks import REMEMBERED, Stacks, Unmergeable
+from ramet.supervisor.merge.queueing.tip import Tip
+from ramet.supervisor.merge.queueing.waiting import Entry, Waiting
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.merge.restacking import twin_in_repairs
-from ramet.supervisor.merge.runs import Runs
 from ramet.supervisor.merge.stacking import Stacked, merge_onto
-from ramet.supervisor.merge.stacks import REMEMBERED, Stacks, Unmergeable
-from ramet.supervisor.merge.tip import Tip
-from ramet.supervisor.merge.waiting import Entry, Waiting
 
 
 class Lander:

@@ -7,8 +7,8 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Line
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.baseline import Baselines, Standing
-from ramet.supervisor.merge.criteria import Criteria
 from ramet.supervisor.merge.lines import Lines
+from ramet.supervisor.merge.queueing.criteria import Criteria
 from ramet.supervisor.text import count, listing, one_line, tail
 
 

@@ -27,14 +27,14 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.merge.checks import Checks
-from ramet.supervisor.merge.intake import Intake, Tasks
-from ramet.supervisor.merge.judge import Judge
-from ramet.supervisor.merge.lander import Lander
 from ramet.supervisor.merge.lines import Lines
-from ramet.supervisor.merge.progress import QueueProgress
+from ramet.supervisor.merge.queueing.intake import Intake, Tasks
+from ramet.supervisor.merge.queueing.judge import Judge
+from ramet.supervisor.merge.queueing.lander import Lander
+from ramet.supervisor.merge.queueing.progress import QueueProgress
+from ramet.supervisor.merge.queueing.tip import Tip
+from ramet.supervisor.merge.queueing.waiting import Entry, Waiting
 from ramet.supervisor.merge.refusal import Refusal
-from ramet.supervisor.merge.tip import Tip
-from ramet.supervisor.merge.waiting import Entry, Waiting
 
 
 class Queue:

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from ramet.supervisor.merge.planner.facts import FULL
+from ramet.supervisor.merge.queueing.planner.facts import FULL
 from support.queue_world import Simulation, World, together
 
 FIRST = int(os.environ.get("SEED", "1"))

@@ -6,7 +6,7 @@ import trio
 
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
-from ramet.supervisor.merge.planner.facts import Stack
+from ramet.supervisor.merge.queueing.planner.facts import Stack
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.merge.stacking import Stacked
 
