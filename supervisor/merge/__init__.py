@@ -1,20 +1,21 @@
 """Merging saved work, and bringing the result to the user's branch.
 
-A task is merged in `Queue._merge_batch`, in `queue.py`. Its work passes through the files in this order:
+A task is merged in `Lander._land`, in `queueing/lander.py`. Its work passes through the files in this order:
 
 - `commit_messages.py` writes the message of the commit that saves the work, and of each later commit.
 - `markers.py` and `protected.py` tell the gates whether it adds conflict markers or changes protected files.
-- `queues.py` hands it to the merge queue of its line.
-- `queue.py` gathers it into a batch, and decides whether it is merged or refused. The next files serve it.
+- `queueing/` stacks it with other work, and decides whether it is merged or refused. The next files serve that.
 - `stacking.py` makes its merge commit, in `merge_onto`.
 - `drivers.py` runs the user's merge drivers for that commit, in a sandbox.
 - `combining.py` and `insertions.py` keep the lines that both sides have inserted into a changelog.
 - `generated.py` says which generated files must be made again for that commit.
-- `checks.py` runs the user's check on the batch.
-- `bisect.py` finds the first bad merge if the check fails.
+- `checks.py` runs the user's check on the stack, and `suites/` finds out which tests failed.
+- `baseline.py` says which tests fail without the work, and `flakes.py` which fail by chance.
 - `refusal.py` says why work was not merged, and which repair could help.
 - `drafts.py` and `labels.py` set a conflict before its agent, and `hunks.py` and `other_side.py` describe it.
+- `restacking.py` deals with a repair that builds on work which has not landed yet.
 - `lines.py` moves the line and the result branch to the merged work, in `Lines.move`.
+- `saved_refs.py` makes refs again that the user has deleted, and `rewinding.py` serves `resume --check`.
 - `result_branch.py` notices what the user has done to the result branch since.
 - `apply.py` tells whether the user's checkout has the result, or needs a sync first.
 - `applying.py` brings the result into the user's checkout when the user asks for it.

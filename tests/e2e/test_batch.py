@@ -30,6 +30,8 @@ def test_work_lands_on_the_branch_and_the_checkout_is_untouched(project):
         "commit": project.git("rev-parse", done.json["branch"]),
         "verified": False,
         "reason": None,
+        "known_failures": [],
+        "flaky": [],
         "tasks": None,
         "usage": {"input_tokens": 0, "output_tokens": 0, "cost_usd": None},
     }

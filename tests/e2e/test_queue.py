@@ -1,4 +1,4 @@
-"""Batching, bisection, flaky checks, and the promise that the branch is never red."""
+"""Batching, the search for culprits, flaky checks, and the promise that the branch is never red."""
 
 import os
 import random
