@@ -170,3 +170,17 @@ def test_a_repair_on_a_node_finds_a_merge_in_progress_and_may_abort_it(project, 
     assert all(attempt["node"] for attempt in project.ramet("ps", "--json").tasks["late"]["attempts"])
     history = project.git("rev-list", done.json["branch"]).split()
     assert project.git("grep", "-l", "^<<<<<<<", *history, check=False) == ""
+
+
+def test_a_check_on_a_node_reports_which_tests_failed(project, cluster):
+    runner = """cases='<testcase name="old"><failure/></testcase>'
+    test -e bad && cases="$cases"'<testcase name="new"><failure/></testcase>'
+    echo "<testsuite>$cases</testsuite>" > report.log
+    exit 1
+    """
+    project.commit({"runner.sh": runner})
+    settings = {"check": "sh runner.sh", "check_report": "report.log", "known_failures": "allow", "repairs": 0}
+    done = project.batch({"good": "touch good", "bad": "touch bad"}, **settings)
+    assert done.states == {"good": "merged", "bad": "rejected"}, done
+    assert done.json["known_failures"] == ["old"]
+    assert done.tasks["bad"]["failed_tests"] == ["new"]
