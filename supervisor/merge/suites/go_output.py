@@ -108,7 +108,7 @@ def _parents(name: str) -> list[str]:
 def _as_text(output: str) -> list[str]:
     """Return the lines of the output. The events of `-json` become the text that they carry, package by package."""
     lines = []
-    packages = defaultdict(list)
+    packages: dict[str, list[str]] = defaultdict(list)
     for line in output.split("\n"):
         if not line.startswith(('{"Time":', '{"Action":')):
             lines.append(line)
