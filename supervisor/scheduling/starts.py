@@ -127,23 +127,56 @@ async def _without_work_below(
     history goes back to the agent's work from before it was built on the stack.
     """
     session = journal.state
-    earlier = next(attempt for attempt in reversed(previous.chain) if not unlanded_below(attempt))
     message = repair_message(session, previous)
-    other_side = await run_sync(with_parents, repo, tip, [previous.base], message)
-    resolve_generated = generated.conflict_resolver(repo, session.settings.generated, other_side)
-    sides = Sides.of(previous, other_side)
-    combined = await drivers.combine(previous.tip, other_side, sides, message, resolve_generated)
-    commit = await run_sync(with_parents, repo, combined.commit, [earlier.tip, tip], message)
+    files = tip
+    conflicting: list[str] = []
+    for piece in await run_sync(_pieces_of_own_work, repo, previous, tip):
+        other_side = await run_sync(with_parents, repo, files, [piece.base], message)
+        resolve_generated = generated.conflict_resolver(repo, session.settings.generated, other_side)
+        combined = await drivers.combine(piece.tip, other_side, Sides.of(piece, other_side), message, resolve_generated)
+        files = combined.commit
+        conflicting += [path for path in combined.conflicts if path not in conflicting]
+    earlier = await run_sync(_last_without_work_below, repo, previous, tip)
+    parents = [earlier.tip, tip] if earlier else [tip]
+    commit = await run_sync(with_parents, repo, files, parents, message)
 
     gone = listing([attempt.task.id for attempt in unlanded_below(previous) if attempt.state in FINAL])
     parts = ["Your files now hold your own changes on top of all that others have merged."]
     if gone:
         parts.append(f"The work of {gone} was taken out. Keep nothing of it, and make yours stand without it.")
     if draft := await run_sync(draft_at, repo, commit, tip):
-        conflicts = await run_sync(describe_conflicts, repo, session, previous.task, draft, combined.conflicts)
+        conflicts = await run_sync(describe_conflicts, repo, session, previous.task, draft, tuple(conflicting))
         return Start(tip, commit, _brief(previous, " ".join(parts), conflicts), draft.ours)
+    if conflicting:
+        parts.append(f"Resolve the conflicts in {listing(conflicting, 50)}.")
     parts.append("Verify it, then finish again.")
     return Start(tip, commit, _brief(previous, " ".join(parts)))
+
+
+def _pieces_of_own_work(repo: Repository, previous: Attempt, tip: str) -> list[Attempt]:
+    """Return the attempts whose changes, each from its own base, add up to the lane's work that `tip` lacks.
+
+    The last attempt's base may hold some of it: work that landed, and that `resume --check` then took back.
+    """
+    taken_back = {
+        attempt.tip: attempt
+        for attempt in previous.chain
+        if attempt.state is State.MERGED
+        and repo.is_ancestor(attempt.tip, previous.base)
+        and not repo.is_ancestor(attempt.tip, tip)
+    }
+    return [*taken_back.values(), previous]
+
+
+def _last_without_work_below(repo: Repository, previous: Attempt, tip: str) -> Attempt | None:
+    """Return the lane's last attempt whose history holds no work of others that `tip` lacks.
+
+    Git would take such work for merged, and would leave it out when its own task comes to land it.
+    """
+    for attempt in reversed(previous.chain):
+        if not unlanded_below(attempt) and repo.is_ancestor(attempt.base, tip):
+            return attempt
+    return None
 
 
 def _draft_left_by(repo: Repository, attempt: Attempt) -> Draft | None:
@@ -154,6 +187,8 @@ def _draft_left_by(repo: Repository, attempt: Attempt) -> Draft | None:
 def _last_with_own_work(repo: Repository, attempt: Attempt) -> Attempt:
     """Pass over repairs that never touched their conflicts. To merge their markers would only put more around them."""
     while attempt.own_side and attempt.tip == attempt.start and attempt.previous and not attempt.previous.lost:
+        if not set(unlanded_below(attempt.previous)).issubset(attempt.builds_on):
+            break  # the earlier attempt holds work that has been taken out of this one
         attempt = attempt.previous
     return attempt
 

@@ -3,7 +3,7 @@
 import pytest
 
 from support.project import marker, processes_with, until
-from support.standin import calls, shell, write
+from support.standin import call, calls, shell, write
 
 pytestmark = pytest.mark.slow
 
@@ -133,3 +133,58 @@ def test_a_slow_tasks_last_repair_is_not_overtaken(project):
     done = running.finish()
     assert done.code == 0
     assert project.show(done.json["branch"], "README.md") == "hello\none\nslow\ntwo"
+
+
+def test_a_retry_of_a_repair_that_left_its_conflicts_does_not_bring_cancelled_work_back(project, model):
+    model.script(
+        "Edit",
+        calls(shell("hold late"), write("README.md", "mine\n")),
+        "Done.",
+        write("README.md", "mine and theirs\n"),
+        "Joined.",
+        call("give_up", reason="Not now."),
+        write("README.md", "mine\n"),
+        "Parted.",
+    )
+    tasks = {
+        "early": "touch early",
+        "first": {"command": "touch slow; echo theirs > README.md", "needs": ["early"]},
+        "late": {"prompt": "Edit"},
+    }
+    running = project.start_batch(tasks, check=HELD_CHECK, merge_window=0.01, check_jobs=2)
+    until(lambda: len(checks_of_work(project, running.session)) == 2)
+    project.release("late")
+    until(lambda: len(checks_of_work(project, running.session)) == 3)
+    assert project.ramet("cancel", "first").code == 0
+    assert running.finish().states["late"] == "failed"
+
+    project.release("check")
+    done = project.ramet("resume", "--retry", "--json")
+    assert done.states == {"early": "merged", "first": "cancelled", "late": "merged"}
+    assert project.files(done.json["branch"]) == {"early"}
+
+
+def test_held_work_whose_need_fails_a_corrected_check_goes_back_without_it(project, model):
+    model.script("Work", write("mine", ""), "Done.", "Verified.")
+    project.batch({"bad": "touch bad", "a": {"prompt": "Work", "needs": ["bad"], "review": True}}, check="true")
+    assert project.ramet("resume", "--check", "! ls bad", "--json").states == {"bad": "rejected", "a": "review"}
+    assert project.ramet("merge", "a", "--json").states["a"] == "review"
+    done = project.ramet("merge", "a", "--json")
+    assert project.files(done.json["commit"]) == {"mine"}
+    assert "Merge task bad" not in project.git("log", "--format=%s", done.json["commit"])
+
+
+def test_work_that_a_corrected_check_rejected_is_whole_when_it_lands_after_work_that_once_held_it(project, model):
+    model.script("Start", calls(write("bad", ""), write("feature", "")), "Done.", shell("hold mend; rm bad"), "Mended.")
+    model.script("Work", shell("hold work; touch mine"), "Done.", write("more", ""), "Done.", "Verified.")
+    running = project.start_batch({"first": {"prompt": "Start"}, "late": {"prompt": "Work"}}, check="true")
+    running.reach("first", "merged")
+    project.release("work")
+    assert running.finish().code == 0
+    assert project.ramet("send", "late", "More", "--reopen").code == 0
+    assert project.ramet("resume", "--check", "! ls bad", "--json").states == {"first": "rejected", "late": "conflict"}
+
+    running = project.start("resume", "--retry", "--json")
+    running.reach("late", "merged")
+    project.release("mend")
+    assert project.files(running.finish().json["branch"]) == {"feature", "mine", "more"}
