@@ -5,7 +5,7 @@ import pytest
 from support.github import GitHub
 from support.project import marker, processes_with, until
 from support.runners import RUNNERS
-from support.standin import shell, write
+from support.standin import WAIT, calls, shell, spawn, write
 
 pytestmark = pytest.mark.slow
 
@@ -171,3 +171,15 @@ def test_a_races_verdicts_leave_out_the_tests_that_fail_on_the_base(project):
     race = {"command": "test $RAMET_ATTEMPT = 1 && touch bad || touch good", "race": 2}
     done = project.batch({"r": race}, review=True, check=PYTEST.check, check_retries=0)
     assert {row["attempt"]: row["check"] for row in done.tasks["r"]["offered"]} == {1: "failed", 2: "passed"}
+
+
+def test_with_pr_each_a_parents_children_land_on_a_base_with_an_allowed_failure(project, model):
+    suite(project, old="false")
+    github = GitHub(project)
+    model.script("Lead", calls(spawn("Help"), WAIT), "Done.")
+    model.script("Help", write("help", ""), "Done.")
+    tasks = {"parent": {"prompt": "Lead"}}
+    done = project.batch(tasks, "--pr-each", check=PYTEST.check, known_failures="allow", check_retries=0)
+    assert done.code == 0
+    assert set(done.states.values()) == {"merged"}
+    assert len(github.pulls) == 1

@@ -49,8 +49,8 @@ class Tip:
         """Return whether a commit with this standing may be the result. `allow` spares only what fails on the base."""
         if not standing.known_failures or self._state.settings.known_failures == "deny":
             return standing.passes
-        root = self._state.lines[e.ROOT]
-        if root.green:
+        root = self._state.lines.get(e.ROOT)  # there is none under `--pr-each`
+        if root and root.green:
             return set(standing.known_failures) <= set(root.known_failures)
         base = await self._baselines.assess(self._state.settings.check or "", self._state.start.base)
         return set(standing.known_failures) <= set(base.known_failures)
