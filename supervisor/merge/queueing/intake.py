@@ -59,6 +59,7 @@ class Intake:
         self._stacks = stacks
         self._tasks = tasks
         self._yielding: dict[Entry, Attempt] = {}  # each entry that makes way for a last repair
+        self._changed_files: dict[Attempt, set[str]] = {}  # each repair asks for those of the whole stack
 
     def has_work(self) -> bool:
         return any(self._is_due(entry) for entry in self._waiting.outside.values())
@@ -190,7 +191,9 @@ class Intake:
         return None
 
     async def _files(self, attempt: Attempt) -> set[str]:
-        return set(await run_sync(self._repo.changed_files, attempt.base, attempt.tip))
+        if attempt not in self._changed_files:
+            self._changed_files[attempt] = set(await run_sync(self._repo.changed_files, attempt.base, attempt.tip))
+        return self._changed_files[attempt]
 
     async def _wait_for_more_work(self) -> None:
         state = self._journal.state

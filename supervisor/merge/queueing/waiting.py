@@ -87,10 +87,20 @@ class Waiting:
         if self.outside.pop(entry.attempt.number, None) is None and entry.attempt.number in self.stacked:
             del self.stacked[entry.attempt.number]
             self.changes += 1
-            for other in list(self.stacked.values()):
-                if entry.attempt in other.attempt.builds_on:
-                    self.refuse(other, refusal_for_lost(entry.attempt))
+            self._send_back_work_on(entry.attempt)
         self.wake()
+
+    def _send_back_work_on(self, withdrawn: Attempt) -> None:
+        """Refuse all stacked work that builds on this attempt. One pass finds it, since each lies above its needs."""
+        gone = {withdrawn}
+        for entry in list(self.stacked.values()):
+            if gone.isdisjoint(entry.attempt.builds_on):
+                continue
+            gone.add(entry.attempt)
+            del self.stacked[entry.attempt.number]
+            if not entry.answered.is_set():
+                entry.refusal = refusal_for_lost(withdrawn)
+                entry.answered.set()
 
     def refuse(self, entry: Entry, refusal: Refusal) -> None:
         if not entry.answered.is_set():
