@@ -135,3 +135,17 @@ def test_work_that_lands_during_or_after_the_audit_cannot_break_the_goal(project
     assert done.code == 0
     assert project.ramet("send", "lead", "Tidy up.", "--reopen").code == 1
     assert project.files(done.json["branch"]) == {"f", ".ramet/config.toml"}
+
+
+@pytest.mark.slow
+def test_a_retry_does_not_make_a_line_green_on_which_the_goals_check_fails(project, model):
+    project.commit({".ramet/config.toml": 'check = "ls built"\n'})
+    model.script("Reach", write("f", ""), "Done.")
+    model.script(AUDITOR, verdict(True))
+    assert goal(project, "ls f && ! ls undone").json["commit"] is None
+    project.commit({"built": "", "undone": ""})
+    project.ramet("sync")
+    done = project.ramet("resume", "--retry", "--json")
+    assert done.states["sync"] == "merged"
+    assert done.json["commit"] is None
+    assert done.code == 1

@@ -67,7 +67,8 @@ class Tip:
     async def assess(self) -> Standing:
         """Run the check on the tip, and record how it stands if the line is still there."""
         tip = self.line.tip
-        standing = await self._baselines.assess(self._state.settings.check or "", tip)
+        command = Criteria.of(self._state, self._number).command(self._state, ())
+        standing = await self._baselines.assess(command, tip)
         self._examined = tip
         await self._record(tip, standing)
         return standing
