@@ -245,8 +245,9 @@ class Lane:
         await self._rest(what, lambda: not attempt.stalled or outage_is_over())
 
     async def _rest(self, what: str, over: Callable[[], bool], about: Task | None = None) -> None:
-        """Wait for the user, and meanwhile keep no sibling from its repair."""
+        """Wait for the user, and meanwhile keep no other task from its repair, or from landing."""
         self._end_repair_turn()
+        self._repair_turns.release_ancestors(self._task)
         self._journal.wake(None)
         with self._board.waiting(self._task, self._number, what):
             await self._journal.until(over, about)

@@ -48,6 +48,14 @@ class RepairTurns:
             self._taken -= turn.files
             self._journal.wake(None)
 
+    def release_ancestors(self, task: Task) -> None:
+        """End the turns of all that wait for this task as a descendant, since it cannot go on without the user."""
+        ancestor = task.parent
+        while ancestor:
+            for lane in ancestor.lanes:
+                self.release(ancestor, lane)
+            ancestor = ancestor.parent
+
     def holds_up(self, task: Task) -> bool:
         """Return whether a lane of the task is waiting for another's repair."""
         return any(self._wanted.get((task, lane), set()) & self._taken for lane in task.open_lanes)

@@ -3,7 +3,7 @@
 import pytest
 
 from support.project import marker, processes_with, until
-from support.standin import call, calls, shell, write
+from support.standin import WAIT, Refuse, call, calls, shell, spawn, write
 
 pytestmark = pytest.mark.slow
 
@@ -188,3 +188,26 @@ def test_work_that_a_corrected_check_rejected_is_whole_when_it_lands_after_work_
     running.reach("late", "merged")
     project.release("mend")
     assert project.files(running.finish().json["branch"]) == {"feature", "mine", "more"}
+
+
+def test_a_repair_whose_child_waits_for_the_user_holds_no_other_work_back(project, model):
+    model.script(
+        "Edit",
+        calls(shell("hold parent"), write("README.md", "mine\n")),
+        "Done.",
+        calls(write("README.md", "mine and theirs\n"), spawn("Help"), WAIT),
+    )
+    model.script("Help", Refuse(400, "Your credit balance is too low"))
+    tasks = {
+        "first": "echo theirs > README.md",
+        "parent": {"prompt": "Edit"},
+        "late": {"command": "hold late; echo late >> README.md", "needs": ["first"]},
+    }
+    running = project.start_batch(tasks, check="true", merge_window=0.01, repairs=1)
+    running.reach("first", "merged")
+    project.release("parent")
+    until(lambda: project.events(running.session, "attempt_stalled"))
+    project.release("late")
+    paused = running.finish()
+    assert paused.code == 4
+    assert paused.states["late"] == "merged"
