@@ -10,7 +10,7 @@ from ramet.supervisor.git.command import GitError
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.queueing.stacks import Unmergeable
 from ramet.supervisor.merge.refusal import Refusal
-from ramet.supervisor.merge.restacking import refusal_for_lost
+from ramet.supervisor.merge.restacking import lost_below, refusal_for_lost
 
 # The user's `git gc --prune=now` can take a merge's objects before they have a ref, and it is then made again.
 _MAX_GIT_ERRORS = 10
@@ -68,8 +68,9 @@ class Waiting:
         self.suspects = numbers
 
     def wanted(self) -> tuple[int, ...]:
-        """Return the stacked attempts that are not about to be cancelled."""
-        return tuple(number for number, entry in self.stacked.items() if not entry.attempt.task.stop_reason)
+        """Return the stacked attempts that are not about to be cancelled, and hold no work that is."""
+        attempts = (entry.attempt for entry in self.stacked.values())
+        return tuple(attempt.number for attempt in attempts if not attempt.task.stop_reason and not lost_below(attempt))
 
     def are_wanted(self, numbers: Iterable[int]) -> bool:
         """Return whether all of these are in the stack, and none is about to be cancelled."""

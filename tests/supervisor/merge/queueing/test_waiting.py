@@ -67,3 +67,12 @@ async def test_git_is_asked_once_for_the_files_of_each_attempt_however_many_repa
     for number in range(10, 15):
         assert await intake.start_for_repair(finished(number)) == ("tip", ())
     assert len(asked) == 15
+
+
+def test_work_is_not_wanted_once_the_work_below_it_is_about_to_be_cancelled():
+    waiting = Waiting(lambda: None)
+    below = stack(waiting, finished(1)).attempt
+    stack(waiting, finished(2, [below]))
+    stack(waiting, finished(3))
+    below.task.cancel = e.CancelRequested(below.task.id, "cancelled by the user", True)
+    assert waiting.wanted() == (3,)
