@@ -89,7 +89,12 @@ class Session:
         if self.settings.pr_each:
             return self._skipped_in_last_pass()
         root = self.lines.get(e.ROOT)
-        return root.known_failures if root else ()
+        if root is None or not root.known_failures:
+            return ()
+        # A line that took work unjudged can come to fail in tests that the base never did.
+        on_the_base = (check.finished for check in self.checks.values() if check.started.commit == self.start.base)
+        old = {test.name for run in on_the_base if run for test in run.failed}
+        return root.known_failures if root.green or old.issuperset(root.known_failures) else ()
 
     def _skipped_in_last_pass(self) -> tuple[str, ...]:
         """Return the tests without which the check last passed. Under `--pr-each` no line records them."""

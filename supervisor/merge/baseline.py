@@ -29,6 +29,7 @@ class Standing:
     known_failures: tuple[str, ...] = ()  # it passes without these tests
     is_unexplained: bool = False  # it fails, and leaving out tests does not help
     output: str = ""  # of the run that failed
+    failures: tuple[CheckResult, ...] = ()  # the runs that showed the known failures
 
     @property
     def passes(self) -> bool:
@@ -63,30 +64,37 @@ class Baselines:
         if not command:
             return Standing()
         output = ""
+        failures: list[CheckResult] = []
         for _ in range(_MAX_ROUNDS):
             result, failing = await self._steady_failures(request)
             if result.passed:
-                return Standing(request.skipped, output=output)
+                return Standing(request.skipped, output=output, failures=tuple(failures))
             output = result.output
+            failures.append(result)
             if failing <= set(request.skipped):
                 break
             request = replace(request, skipped=tuple(sorted(failing.union(request.skipped))))
         return Standing(is_unexplained=True, output=output)
 
-    async def without_mended(self, command: str, commit: str, known: tuple[str, ...]) -> Standing:
+    async def without_mended(self, command: str, commit: str, known: tuple[str, ...]) -> Standing | CheckResult:
         """Return the standing of a commit on which the check has passed without the `known` failures.
 
-        A test leaves them only if a full run passes with it, since it may pass alone and fail among the others.
+        A test leaves them only if a full run passes with it, since it may pass alone and fail among the others. If a
+        mended test makes another one fail, the result is the run that shows this.
         """
         still_failing: tuple[str, ...] = ()
-        if self._can_run_alone(known):
+        if self.can_run_alone(known):
             results = await self._checks.until_it_passes(CheckRequest(command, commit).subset(known), 1)
             still_failing = results[-1].failed_tests
             if not results[-1].passed and (not still_failing or set(still_failing) >= set(known)):
                 return Standing(known)
         standing = await self.assess(command, commit, set(known).intersection(still_failing))
-        if standing.is_unexplained or not set(standing.known_failures) <= set(known):
+        if standing.is_unexplained:
             return Standing(known)
+        new_failures = set(standing.known_failures).difference(known)
+        for failure in standing.failures:
+            if new_failures.intersection(failure.failed_tests):
+                return failure
         return standing
 
     async def compare(self, command: str, commit: str, base: str, purpose: e.Purpose = "merge") -> Comparison:
@@ -99,6 +107,10 @@ class Baselines:
             standing = await self.assess(command, base)
         if known := standing.known_failures:
             result, _ = await self._steady_failures(replace(request, skipped=known))
+        if known and result.passed and self.can_run_alone(known):
+            with_mended = await self.without_mended(command, commit, known)
+            if isinstance(with_mended, CheckResult):
+                result = with_mended
         comparison = Comparison(result, standing)
         if comparison.is_to_blame:
             async with self._comparing:
@@ -151,7 +163,7 @@ class Baselines:
         later = (self._state.checks[index] for index in range(number + 1, len(self._state.checks) + 1))
         return any(check.started.purpose == "merge" and check.finished and check.finished.passed for check in later)
 
-    def _can_run_alone(self, tests: Iterable[str]) -> bool:
+    def can_run_alone(self, tests: Iterable[str]) -> bool:
         runs = (check.finished for check in self._state.checks.values() if check.finished and check.finished.rerun)
         return {test.name for run in runs for test in run.failed}.issuperset(tests)
 

@@ -23,6 +23,10 @@ _APPROVED = (
     "The user has approved your plan. Its tasks now run as your children, and your checkout is writable. Call "
     "subagent_wait, then test the combined work and do what is left."
 )
+_UNCHECKED = (
+    "The work of {names} counts as merged here, but it is still being checked. If a test fails because of that work "
+    "and not because of yours, leave it as it is."
+)
 _LOST = (
     "Your earlier changes are lost, through no fault of yours: the user's git pruned them. Your files now hold only "
     "what others have merged. Do the whole task again."
@@ -71,7 +75,10 @@ async def next_start(
         start = await _without_work_below(journal, repo, drivers, previous, tip)
     else:
         start = await _on_the_tip(journal, repo, drivers, previous, tip)
-    return replace(start, builds_on=below)
+    if not below:
+        return start
+    names = listing([session.attempts[number].task.id for number in below], 8)
+    return replace(start, brief=f"{start.brief}\n\n{_UNCHECKED.format(names=names)}", builds_on=below)
 
 
 async def _first_start(session: Session, repo: Repository, task: Task, tip: str) -> Start:

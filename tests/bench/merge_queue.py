@@ -49,9 +49,9 @@ def choose_bad(count, bad_count, seed):
     return {name: f"touch bad-{name}" if name in bad else f"touch good-{name}" for name in names}, bad
 
 
-def opaque(count, bad_count, seed, **settings):
+def opaque(count, bad_count, seed, seconds=COUNTED_SECONDS, **settings):
     tasks, bad = choose_bad(count, bad_count, seed)
-    return Work(tasks, {"check": f"sleep {COUNTED_SECONDS}; ! ls bad-* >/dev/null 2>&1", **settings}, bad)
+    return Work(tasks, {"check": f"sleep {seconds}; ! ls bad-* >/dev/null 2>&1", **settings}, bad)
 
 
 def pytest_suite(seed):
@@ -151,7 +151,8 @@ def measure(report):
     for jobs, target in ((8, 7), (2, 16)):
         title = f"32 tasks, 4 bad, an opaque check, {jobs} at once"
         row(title, four_bad, "runs_in_a_row", "runs in a row", target, check_jobs=jobs)
-    row("100 tasks, 15 bad, an opaque check, with repairs", partial(opaque, 100, 15), "runs", "runs in all", 130)
+    fifteen_bad = partial(opaque, 100, 15, seconds=0.5)  # the release needs about 200 runs for each seed
+    row("100 tasks, 15 bad, an opaque check, with repairs", fifteen_bad, "runs", "runs in all", 130)
     row("24 tasks, 3 bad, a pytest suite", pytest_suite, "full_runs", "full runs", 4)
 
     # These two leave nothing to chance.

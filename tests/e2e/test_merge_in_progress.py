@@ -179,6 +179,7 @@ def test_the_other_sides_files_do_not_count_as_overlaps(project, model):
     running.prints(f"holding {word}")
     project.release("late")
     until(lambda: len(processes_with(word)) >= 2)
+    until(lambda: project.events(running.session, "overlap_found"))
     project.release(word)
     assert running.finish().code == 0
     overlaps = project.events(running.session, "overlap_found")

@@ -84,6 +84,7 @@ def test_an_agents_repair_loses_the_work_below_it_if_that_fails_and_keeps_its_ow
     project.release("check")
     done = running.finish()
     assert done.states == {"first": "rejected", "late": "merged"}
+    assert "The work of first counts as merged here, but it is still being checked" in model.requests[2].news
     assert "The work of first was taken out" in model.requests[4].news
     assert "slow" not in model.requests[5].news
     assert project.files(done.json["branch"]) == {"extra"}

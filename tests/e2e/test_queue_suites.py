@@ -84,6 +84,17 @@ def test_allow_does_not_spare_what_broke_while_nothing_could_be_judged(project):
     done = project.batch(tasks, check=f"ls built && {PYTEST.check}", known_failures="allow", check_retries=0)
     assert done.code == 1
     assert done.json["commit"] is None
+    assert done.json["known_failures"] == []
+
+
+@pytest.mark.parametrize("flags", [(), ("--pr-each",)])
+def test_work_is_rejected_if_a_test_that_it_mends_then_breaks_another(project, flags):
+    suite(project, old="ls mended && touch litter", later="! ls litter")
+    GitHub(project)
+    tasks = {"mend": "touch mended", "good": "touch good"}
+    done = project.batch(tasks, *flags, check=PYTEST.check, known_failures="allow", repairs=0, **TOGETHER)
+    assert done.states == {"mend": "rejected", "good": "merged"}
+    assert done.tasks["mend"]["failed_tests"] == [PYTEST.name("cart", "later")]
 
 
 def test_a_flaky_test_is_named_and_blames_nobody(project):

@@ -23,7 +23,9 @@ class Criteria(NamedTuple):
         if session.goal and number == e.ROOT and session.goal.check != check:
             goal_check = session.goal.check
         # A parent's line that has not been checked is taken to be like the root line, until a run fails.
-        known = session.known_failures if line.green is None else line.known_failures
+        known = line.known_failures
+        if line.green is None and number != e.ROOT:
+            known = session.lines[e.ROOT].known_failures if e.ROOT in session.lines else session.known_failures
         return cls(check, goal_check, known)
 
     def command(self, session: Session, unlanded: Stack) -> str:

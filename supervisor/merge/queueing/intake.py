@@ -13,6 +13,7 @@ from trio.to_thread import run_sync
 
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.log.states import Again
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.queueing.stacks import Stacks, Unmergeable
 from ramet.supervisor.merge.queueing.waiting import Entry, Waiting
@@ -84,12 +85,13 @@ class Intake:
     async def start_for_repair(self, refused: Attempt) -> tuple[str, tuple[int, ...]]:
         """Return the commit on which a conflict is repaired, and the unlanded attempts in it.
 
-        That is the stack up to the last work that changes one of the same files.
+        That is the stack up to the last work that changes one of the same files, so that the two share their history.
+        If the stack has failed the task once already, it is only that work.
         """
         if not may_build_on_the_stack(refused.task) or not self._waiting.stacked:
             return self._stacks().tip, ()
         own_files = await self._files(refused)
-        in_the_way = set(unlanded_below(refused))
+        in_the_way = set() if refused.again is Again.RESTACK else set(unlanded_below(refused))
         for entry in list(self._waiting.stacked.values()):
             if own_files & await self._files(entry.attempt):
                 in_the_way.add(entry.attempt)
@@ -97,6 +99,9 @@ class Intake:
         stacked = [entry.attempt for entry in self._waiting.stacked.values()]
         while stacked and stacked[-1] not in in_the_way:
             stacked.pop()
+        if refused.again is Again.RESTACK:
+            in_the_way.update(*(unlanded_below(attempt) for attempt in in_the_way))
+            stacked = [attempt for attempt in stacked if attempt in in_the_way]
         if any(attempt.task is refused.task for attempt in stacked):
             return stacks.tip, ()  # another lane of its race is there
         numbers = tuple(attempt.number for attempt in stacked)

@@ -15,7 +15,7 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.merge.baseline import Baselines, Standing
-from ramet.supervisor.merge.checks import Checks
+from ramet.supervisor.merge.checks import CheckResult, Checks
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.queueing.criteria import Criteria
 from ramet.supervisor.merge.queueing.planner.facts import Result, Stack
@@ -76,11 +76,15 @@ class Lander:
         if checked != (runs.criteria.command(self._state, numbers), await self._checks.tree(commit)):
             runs.forget(passed)
             return True
-        standing = Standing(runs.criteria.known_failures)
-        if len(numbers) == len(self._waiting.entries):
-            # Those who wait for the last of the work, such as a parent, are to hear what it has mended.
-            standing = await self._tip.without_mended(commit, standing.known_failures)
-        await self._land(stacks, numbers, standing, commit)
+        known = runs.criteria.known_failures
+        standing: Standing | CheckResult = Standing(known)
+        # Where it takes a full run to find what the work has mended, that is done only for the last of the work.
+        if self._baselines.can_run_alone(known) or len(numbers) == len(self._waiting.entries):
+            standing = await self._tip.without_mended(commit, known)
+        if isinstance(standing, CheckResult):
+            runs.overrule(passed, self._state.checks[standing.check])
+        else:
+            await self._land(stacks, numbers, standing, commit)
         return True
 
     async def land_unchecked(self) -> None:

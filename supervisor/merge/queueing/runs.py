@@ -4,7 +4,7 @@ Each run is logged with the attempts that it holds, so a resumed session begins 
 A run whose tree has been judged before takes over those results, and does not start.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import trio
@@ -80,6 +80,11 @@ class Runs:
 
     def forget(self, result: Result) -> None:
         del self._results[result]
+
+    def overrule(self, passed: Result, failure: Check) -> None:
+        """Count a pass as a failure, because its commit fails once the tests that it mends are run too."""
+        self.forget(passed)
+        self._results[replace(passed, passed=False, started=max(passed.started, failure.started.check))] = failure
 
     def start(self, nursery: trio.Nursery, run: Run) -> None:
         taken = {job.slot for job in self._jobs.values()}

@@ -7,6 +7,7 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Line
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.baseline import Baselines, Standing
+from ramet.supervisor.merge.checks import CheckResult
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.queueing.criteria import Criteria
 from ramet.supervisor.text import count, listing, one_line, tail
@@ -73,8 +74,8 @@ class Tip:
         await self._record(tip, standing)
         return standing
 
-    async def without_mended(self, commit: str, known: tuple[str, ...]) -> Standing:
-        """Return the standing of a commit that has passed without the `known` failures, some of which it may mend."""
+    async def without_mended(self, commit: str, known: tuple[str, ...]) -> Standing | CheckResult:
+        """Return the standing of a commit that has passed without the `known` failures, or a run that fails it."""
         if not known:
             return Standing()
         command = Criteria.of(self._state, self._number).command(self._state, ())
@@ -90,7 +91,9 @@ class Tip:
         if not known or line.green is None or tip in (self._examined, self._state.start.base):
             return
         standing = await self.without_mended(tip, known)
-        if standing.known_failures != known:
+        if isinstance(standing, CheckResult):
+            await self._record(tip, Standing(is_unexplained=True))
+        elif standing.known_failures != known:
             await self._record(tip, standing)
 
     async def _record(self, tip: str, standing: Standing) -> None:
