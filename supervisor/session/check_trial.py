@@ -19,6 +19,7 @@ from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.merge.suites.running import SuiteRun, run_suite
 from ramet.supervisor.session.signals import stopped_by_signals
 from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.settings.subset import require_usable_report
 from ramet.supervisor.worktrees.denials import Denial
 from ramet.supervisor.worktrees.disk import remove_tree
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
@@ -41,6 +42,7 @@ class Trial:
 
 def try_check(repo: Repository, settings: Settings, base: str) -> Trial:
     """Run the check of `settings` on `base`. If known failures are allowed, a second run leaves those out."""
+    require_usable_report(settings)
     return trio.run(stopped_by_signals, partial(_try_in_new_folder, repo, settings, base))
 
 

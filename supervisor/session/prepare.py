@@ -20,7 +20,7 @@ from ramet.supervisor.publish import per_task
 from ramet.supervisor.session.origin import Origin
 from ramet.supervisor.settings import trust
 from ramet.supervisor.settings.schema import Settings, TaskSpec
-from ramet.supervisor.settings.subset import require_usable_subset
+from ramet.supervisor.settings.subset import require_usable_report, require_usable_subset
 from ramet.supervisor.taskfiles.taskfile import TaskFile
 from ramet.supervisor.taskfiles.workflow import expand
 from ramet.supervisor.views.reports import anchored
@@ -118,6 +118,7 @@ def _final_settings(repo: Repository, draft: Draft) -> Settings:
         raise BadInput(f"A goal's audit reads the diff, and {repo.root} is not in a git repository. Run `git init`.")
     if settings.pr_each:
         per_task.require_possible(repo, settings, draft.origin.base, draft.specs)
+    require_usable_report(settings)
     require_usable_subset(settings)
     require_ray(settings)
     settings = anchored(settings, repo.root, inputs=draft.inputs)

@@ -3,9 +3,21 @@
 from ramet.supervisor import bash
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.text import one_line
 
 TESTS = "{tests}"
 _STAND_IN = b"_tests_"  # as long as TESTS, and a plain word to the parser
+
+
+def require_usable_report(settings: Settings) -> None:
+    """Raise BadInput if `check_report` leads out of the checkout."""
+    pattern = settings.check_report
+    if pattern and (pattern.startswith(("/", "~/")) or ".." in pattern.split("/")):
+        raise BadInput(
+            f'check_report: "{one_line(pattern)}" must be a path from the top of the repository, without "..". '
+            "Elsewhere, checks that run at once could read each other's reports. "
+            'Make the check write its report inside the repository, such as to "build/report.xml".'
+        )
 
 
 def require_usable_subset(settings: Settings) -> None:

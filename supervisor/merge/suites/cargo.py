@@ -45,7 +45,8 @@ _FAILURES = re.compile(r"^failures:\n((?:    .+\n)++)\ntest result: FAILED\. \d+
 _PRINTED = re.compile(r"^---- (.+) stdout ----$", re.MULTILINE)
 _ALL_TARGETS_RAN = re.compile(r"^error: (\d{1,9}) targets? failed:\n(?:    `.*`\n)+\Z", re.MULTILINE)
 # The line of a doctest moves whenever the code above it changes.
-_DOCTEST_LINE = re.compile(r"(?: -)? \(line \d+\).*")
+_DOCTEST_LINE = re.compile(r"(?: -)? \(line (\d{1,9})\).*")
+_NOT_FAILED = re.compile(r"^test (.+) \.\.\. (?:ok|ignored)\b", re.MULTILINE)
 _NO_TARGET = re.compile(
     r"^error: (?:no \w+ target named |no library targets found|package ID specification .* did not match any)", re.M
 )
@@ -146,7 +147,6 @@ def _failed_tests(output: str, target: str) -> list[FailedTest]:
     # Doctests may run in several groups. Anywhere else, an earlier list is something that a test has printed.
     if not is_doc:
         lists = [found for found in lists[-1:] if not output[found.end() :].strip()]
-    namesakes = Namesakes()
     failed = []
     start = 0
     for found in lists:
@@ -156,7 +156,26 @@ def _failed_tests(output: str, target: str) -> list[FailedTest]:
         pieces = _PRINTED.split(output[start : found.start()])
         printed = dict(zip(pieces[1::2], pieces[2::2], strict=True))
         start = found.end()
-        for name in names:
-            stable = _DOCTEST_LINE.sub("", name) if is_doc else name
-            failed.append(FailedTest(namesakes.number(f"{stable} ({target})"), printed.get(name, "")))
-    return failed
+        failed += [FailedTest(name, printed.get(name, "")) for name in names]
+    if is_doc:
+        return _named_by_place(failed, output, target)
+    return [FailedTest(f"{test.name} ({target})", test.output) for test in failed]
+
+
+def _named_by_place(failed: Sequence[FailedTest], output: str, target: str) -> list[FailedTest]:
+    """Return the failed doctests, each named by its place among the examples of its item, and not by its line."""
+    others = _NOT_FAILED.findall(output.rpartition("   Doc-tests ")[2])
+    tests: list[tuple[str, FailedTest | None]] = [(name, None) for name in others]
+    tests += [(test.name, test) for test in failed]
+    namesakes = Namesakes()
+    named = []
+    for name, failure in sorted(tests, key=lambda test: _line_of(test[0])):
+        stable = namesakes.number(f"{_DOCTEST_LINE.sub('', name)} ({target})")
+        if failure:
+            named.append(FailedTest(stable, failure.output))
+    return named
+
+
+def _line_of(doctest: str) -> int:
+    found = _DOCTEST_LINE.search(doctest)
+    return int(found[1]) if found else 0

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 
 from trio.to_thread import run_sync
 
-from ramet.supervisor.log.events import FailedTest
 from ramet.supervisor.merge.suites.chain import Chain, Stage
 from ramet.supervisor.merge.suites.early_stops import reason_to_doubt
 from ramet.supervisor.merge.suites.junit import BadReport, Cases, read_junit
@@ -108,7 +107,7 @@ def _read_all(reports: Mapping[str, bytes]) -> Cases:
     total = Cases()
     namesakes = Namesakes()
     for content in reports.values():
-        cases = read_junit(content)
+        cases = read_junit(content, namesakes)
         total.count += cases.count
-        total.failed += [FailedTest(namesakes.number(test.name), test.output) for test in cases.failed]
+        total.failed += cases.failed
     return total

@@ -137,12 +137,15 @@ class JavaScriptRunner(Runner):
         namesakes = Namesakes()
         failed = []
         for file in results.test_results:
-            cases = [case for case in file.assertion_results if case.status == "failed"]
-            if not file.name.startswith("/") or _BETWEEN in file.name or (file.status == "failed" and not cases):
+            if not file.name.startswith("/") or _BETWEEN in file.name:
                 return []
-            for case in cases:
-                name = _BETWEEN.join([posixpath.relpath(file.name, folder), *case.ancestor_titles, case.title])
-                failed.append(FailedTest(namesakes.number(name), "\n".join(case.failure_messages or ())))
+            if file.status == "failed" and not any(case.status == "failed" for case in file.assertion_results):
+                return []
+            path = posixpath.relpath(file.name, folder)
+            for case in file.assertion_results:
+                name = namesakes.number(_BETWEEN.join([path, *case.ancestor_titles, case.title]))
+                if case.status == "failed":
+                    failed.append(FailedTest(name, "\n".join(case.failure_messages or ())))
         if len(failed) != results.num_failed_tests:
             return []
         return failed

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from xml.parsers import expat
 
 from ramet.supervisor.log.events import FailedTest
+from ramet.supervisor.merge.suites.runner import Namesakes
 
 _MAX_DEPTH = 64
 _KEPT_OUTPUT = 20_000
@@ -26,9 +27,12 @@ class Cases:
     failed: list[FailedTest] = field(default_factory=list)
 
 
-def read_junit(content: bytes) -> Cases:
-    """Return the tests of a report. A name is `classname.name`, or just the name where there is no other class name."""
-    reader = _Reader()
+def read_junit(content: bytes, namesakes: Namesakes | None = None) -> Cases:
+    """Return the tests of a report. A name is `classname.name`, or just the name where there is no other class name.
+
+    The reports of one run share their `namesakes`.
+    """
+    reader = _Reader(namesakes or Namesakes())
     parser = expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler = reader.start
@@ -53,13 +57,16 @@ class _Case:
     not_run: bool
     failed: bool
     output: str = ""
+    message: str = ""  # that of the failure which is being read
+    body_start: int = 0  # where that failure's text begins in the output
 
 
 class _Reader:
-    """Follows the parser's events, and holds only the failed tests."""
+    """Follows the parser's events, and holds the output of the failed tests only."""
 
-    def __init__(self) -> None:
+    def __init__(self, namesakes: Namesakes) -> None:
         self.cases = Cases()
+        self._namesakes = namesakes
         self._open: list[str] = []
         self._case: _Case | None = None
         self._faults = 0
@@ -83,6 +90,7 @@ class _Reader:
             message = attributes.get("message", "")
             if message.startswith(("Unable to find", "Required Files Missing", "Fixture dependency failed")):
                 self._add_failure(message)
+                self._end_failure()
 
     def text(self, text: str) -> None:
         if self._case and self._open[-1] in _OUTPUTS and len(self._case.output) < _KEPT_OUTPUT:
@@ -94,11 +102,14 @@ class _Reader:
             raise BadReport
         if tag == "testcase" and self._case:
             self.cases.count += 1
+            name = self._namesakes.number(self._case.name)
             if self._case.failed:
-                self.cases.failed.append(FailedTest(self._case.name, self._case.output))
+                self.cases.failed.append(FailedTest(name, self._case.output))
             self._case = None
+        elif tag in _FAILURES:
+            self._end_failure()
         elif tag in _OUTPUTS:
-            self._add_line("")
+            self._end_line()
 
     def _begin_case(self, attributes: dict[str, str]) -> None:
         if self._case:
@@ -113,11 +124,22 @@ class _Reader:
             raise BadReport
         self._faults += 1
         self._case.failed = True
-        self._add_line(message)
+        self._case.message = message[:_KEPT_OUTPUT]
+        self._case.body_start = len(self._case.output)
 
-    def _add_line(self, text: str) -> None:
+    def _end_failure(self) -> None:
+        """Put the failure's message before its text, unless the text repeats it."""
+        case = self._case
+        if not case or case.body_start >= _KEPT_OUTPUT:
+            return
+        body = case.output[case.body_start :]
+        if case.message.strip() not in body:
+            case.output = f"{case.output[: case.body_start]}{case.message}\n{body}"
+        self._end_line()
+
+    def _end_line(self) -> None:
         if self._case and len(self._case.output) < _KEPT_OUTPUT:
-            self._case.output += text[:_KEPT_OUTPUT] + "\n"
+            self._case.output += "\n"
 
 
 def _number(attributes: dict[str, str], name: str) -> int:

@@ -44,6 +44,7 @@ class Pytest(Runner):
     """A stage that runs pytest, itself or through another program."""
 
     family = "pytest"
+    deselects = True
 
     def __init__(self, call: Call, alone: Call | None) -> None:
         """`alone` is the call of pytest itself, if it can be made without the rest of the stage."""

@@ -60,6 +60,7 @@ class Runner(ABC):
 
     # Two stages of one family could give two tests the same name. Those without a family share their names.
     family: str | None
+    deselects = False  # it leaves known failures out, so they print nothing
     reads_output = False
     reads_times = False  # it tells a new report from an old one by the time of the step's marker
 
@@ -101,7 +102,10 @@ def batches(names: Iterable[str]) -> Iterator[list[str]]:
 
 
 class Namesakes:
-    """Tells failed tests with one name apart, so that a known failure of one does not excuse another."""
+    """Tells tests with one name apart, so that a known failure of one does not excuse another.
+
+    It must be given the tests that passed too. Otherwise a test's number would depend on which others failed.
+    """
 
     def __init__(self) -> None:
         self._seen: Counter[str] = Counter()

@@ -24,7 +24,7 @@ from ramet.supervisor.merge.suites.runner import Disturbed, Failure, Report
 from ramet.supervisor.merge.suites.suite import MAX_COMMAND_BYTES, Planned, Suite
 from ramet.supervisor.merge.suites.table import find_runners
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.text import clipped, encodable
+from ramet.supervisor.text import clipped, encodable, listing, one_line
 from ramet.supervisor.worktrees.channel import RequestFailed
 from ramet.supervisor.worktrees.workspace import Sandbox
 
@@ -33,6 +33,7 @@ MAX_NAME = 4000
 # The characters of output that are kept for one failed test, and for all of them together.
 _OUTPUT_FOR_ONE = 4000
 _OUTPUT_FOR_ALL = 200_000
+_OLD_FAILURES_SHOWN = 10
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m|\x1b\(B")
 
 # Runs a script for at most so many seconds, and may copy its output to a file.
@@ -95,17 +96,28 @@ class _Run:
                 return SuiteRun(exited.code, self._output, timed_out=True)
             if exited.code == 0:
                 break
-            explained = await self._explain(start, exited.code)
-            if not explained:
+            place = await self._last_step(start)
+            if not place:
                 return SuiteRun(exited.code, self._output)
-            index, report = explained
-            if self._add_new_failures(self.plan[index].stage, report):
+            index, folder = place
+            planned = self.plan[index]
+            report = await self._explain(planned, start, folder, exited.code)
+            if report is None:
+                self._note_old_failures(self.suite.still_run(planned.stage, sorted(self.known)))
+                return self._without_names(planned, exited.code)
+            failed = {self.suite.full_name(planned.stage, test.name): test.output for test in report.failed}
+            self._note_old_failures([name for name in failed if name in self.known])
+            new = {name: output for name, output in failed.items() if name not in self.known}
+            self._failed |= new
+            if len(self._failed) > MAX_FAILED:
+                return self._without_names(planned, exited.code)
+            if new:
                 code = code or exited.code
                 if not self.is_subset:
                     break
             elif not report.complete:
-                note = f"[Only known failures were reported, but that is no pass: {report.doubt}.]"
-                return SuiteRun(exited.code, f"{self._output}\n{note}")
+                self._note(f"Only known failures were reported, but that is no pass: {report.doubt}.")
+                return self._without_names(planned, exited.code)
             start = index + 1
             timeout = max(deadline - trio.current_time(), 0.001)
         return self._result(code)
@@ -161,13 +173,15 @@ class _Run:
     def _output_file(self, start: int) -> str:
         return f"{self.scratch}/output-{start}"
 
-    async def _explain(self, start: int, code: int) -> tuple[int, Report] | None:
-        """Return the step that failed in the shell that began at `start`, and the tests that account for that."""
+    async def _last_step(self, start: int) -> tuple[int, str] | None:
+        """Return the number and the folder of the last step that began in the shell that began at `start`."""
         noted = re.fullmatch(r"(\d{1,6})\n(.*)\n", await self.files.text(self._marker(start)) or "", re.DOTALL)
         if not noted or not start <= int(noted[1]) < len(self.plan):
             return None
-        index = int(noted[1])
-        planned = self.plan[index]
+        return int(noted[1]), noted[2]
+
+    async def _explain(self, planned: Planned, start: int, folder: str, code: int) -> Report | None:
+        """Return the tests that account for a step's failure, if any do."""
         if not planned.runner:
             return None
         output = self._output
@@ -181,7 +195,7 @@ class _Run:
             code=code,
             output=output,
             scratch=planned.scratch,
-            folder=noted[2],
+            folder=folder,
             marker=self._marker(start),
             files=self.files,
         )
@@ -190,17 +204,30 @@ class _Run:
             return None
         if not all(_is_usable(test.name) for test in report.failed):
             return None
-        return index, report
+        return report
 
-    def _add_new_failures(self, stage: Stage, report: Report) -> bool:
-        """Note the failures that are not known, and return whether there were any."""
-        named = {self.suite.full_name(stage, test.name): test.output for test in report.failed}
-        new = {name: output for name, output in named.items() if name not in self.known}
-        self._failed |= new
-        return bool(new)
+    def _note(self, text: str) -> None:
+        """Add a line of Ramet's own to the output."""
+        if self._output and not self._output.endswith("\n"):
+            self._output += "\n"
+        self._output += f"[{text}]\n"
+
+    def _note_old_failures(self, names: Sequence[str]) -> None:
+        """Keep a reader from mending the known failures whose tracebacks stand in the output."""
+        if names:
+            shown = listing([one_line(name, 150) for name in names], _OLD_FAILURES_SHOWN)
+            self._note(f"These failures are old and do not count: {shown}")
+
+    def _without_names(self, planned: Planned, code: int) -> SuiteRun:
+        """Return a failure that no tests account for. It names the stage, which may have printed nothing."""
+        # In a subset, a runner's step is not its stage as the user wrote it.
+        is_whole_stage = not (self.is_subset and planned.runner)
+        if is_whole_stage and len(self.plan) > 1:
+            self._note(f"This stage of the check failed with exit code {code}: {one_line(planned.stage.text, 300)}")
+        return SuiteRun(code, self._output)
 
     def _result(self, code: int) -> SuiteRun:
-        if not self._failed or len(self._failed) > MAX_FAILED:
+        if not self._failed:
             return SuiteRun(code, self._output)
         keep = min(_OUTPUT_FOR_ONE, _OUTPUT_FOR_ALL // len(self._failed)) // 2
         failed = tuple(

@@ -42,6 +42,14 @@ class Suite:
         """Return the name by which the queue knows a test of this stage."""
         return name + self._suffixes[stage]
 
+    def still_run(self, stage: Stage, known: Sequence[str]) -> list[str]:
+        """Return the known failures that belong to this stage, and that its runner cannot leave out."""
+        runner = self._runners.get(stage)
+        # Without a family, a name does not tell which stage runs it.
+        if not runner or not runner.family or runner.deselects:
+            return []
+        return [self.full_name(stage, name) for name in self._names_in(stage, known)]
+
     def whole(self, scratch: str, skipped: Sequence[str]) -> list[Planned]:
         """Return the steps of the whole check."""
         plan = []

@@ -43,3 +43,16 @@ async def test_a_workspace_with_doctests(project, checkout):
 
         crashed = await tree.run(f"CRASH=1 {check}", skipped=[unit, doc])
         assert (crashed.code, crashed.failed) == (101, ())
+
+
+async def test_a_known_doctest_does_not_excuse_its_namesake(project, checkout):
+    RUNNERS["cargo"].prepare(project)
+    example = '/// ```\n/// assert!(std::env::var("BAD").unwrap() != "{}");\n/// ```\n'
+    # The examples begin on lines 8 and 11, which Cargo sorts as text.
+    project.commit({"src/lib.rs": "\n" * 7 + example.format(1) + example.format(2) + "pub fn total() {}\n"})
+    first = "src/lib.rs - total (--doc)"
+    second = f"{first} (duplicate 2)"
+    async with checkout() as tree:
+        assert names(await tree.run("BAD=2 cargo test --doc")) == [second]
+        assert names(await tree.run("BAD=2 cargo test --doc", only=[second])) == [second]
+        assert names(await tree.run("BAD=1 cargo test --doc", skipped=[second])) == [first]

@@ -22,6 +22,7 @@ pathlib.Path("out/deep/report.xml").write_text(f"<testsuite>{body}</testsuite>")
 sys.exit(any(cases.values()) or not cases)
 """
 OLD_FAILS = '<testsuite><testcase name="old"><failure/></testcase></testsuite>'
+OLD_NOTE = "[These failures are old and do not count: old]\n"
 
 
 @pytest.fixture(autouse=True)
@@ -49,9 +50,34 @@ async def test_later_stages_run_in_the_same_kind_of_shell(checkout):
         plain = await run(tree, check)
         assert (plain.code, plain.output, names(plain), plain.rerun) == (1, "built\n", ["old"], "runner -- old")
         tolerant = await run(tree, f"CODE=0; {check}", skipped=["old"])
-        assert (tolerant.code, tolerant.output) == (0, "built\n12 out\n")
+        assert (tolerant.code, tolerant.output) == (0, f"built\n{OLD_NOTE}12 out\n")
         later = await run(tree, f"CODE=1; {check}", skipped=["old"])
         assert (later.code, later.failed) == (1, ())
+        assert later.output == f"{tolerant.output}[This stage of the check failed with exit code 1: exit $CODE]\n"
+
+
+async def test_the_notes_in_the_output_are_short_lines(checkout):
+    known = ["old", *(f"line\nbreak {number:0500}" for number in range(40))]
+    async with checkout() as tree:
+        await tree.write({f"failing/more{number}": name for number, name in enumerate(known[1:])})
+        run_of_all = await run(tree, f"runner && printf unended && false '\n{'x' * 2000}'", skipped=known)
+        old, printed, stage = run_of_all.output.splitlines()
+        assert old.startswith("[These failures are old and do not count: old, line break 000")
+        assert old.endswith(" and 31 more]")
+        assert printed == "unended"
+        assert stage.startswith("[This stage of the check failed with exit code 1: false ' xxx")
+        assert len(run_of_all.output) < 2500
+
+
+async def test_namesakes_are_numbered_among_all_tests(checkout):
+    passes = '<testsuite><testcase name="old"/></testsuite>'
+    check = "sh -c 'cp first out/1.xml; cp second out/2.xml; exit 1'"
+    async with checkout() as tree:
+        await tree.write({"first": passes, "second": OLD_FAILS})
+        known = names(await run(tree, check))
+        assert known == ["old (duplicate 2)"]
+        await tree.write({"first": OLD_FAILS, "second": passes})
+        assert names(await run(tree, check, skipped=known)) == ["old"]
 
 
 async def test_the_settings_describe_the_check_inside_a_goals(checkout):
@@ -159,3 +185,17 @@ def test_a_session_refuses_settings_that_cannot_work(project):
     outcome = project.batch({"a": "true"}, check="runner", check_subset="runner {tests}")
     assert outcome.code == 2
     assert "check_subset needs check_report" in outcome.err
+
+
+@pytest.mark.parametrize("pattern", ["/tmp/r.xml", "out/../../r.xml", "~/r.xml"])
+def test_a_session_refuses_a_report_outside_the_repository(project, pattern):
+    outcome = project.batch({"a": "true"}, check="runner", check_report=pattern)
+    assert outcome.code == 2
+    assert f'check_report: "{pattern}" must be a path from the top of the repository' in outcome.err
+
+
+def test_doctor_refuses_such_a_report_too(project):
+    project.commit({".ramet/config.toml": 'check_report = "/tmp/r.xml"\n'})
+    outcome = project.ramet("doctor", "--check", "runner")
+    assert outcome.code == 2
+    assert "must be a path from the top of the repository" in outcome.out

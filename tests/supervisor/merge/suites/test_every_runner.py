@@ -30,6 +30,7 @@ async def test_failed_tests_are_named_run_alone_and_tolerated(runner, checkout):
     broken = sorted([runner.name("cart", "older"), runner.name("till", "old")])
     gone = [runner.name("cart", "gone"), runner.name("gone", "old")]
     check = f"export STAGE=later && {runner.check} && echo $STAGE >> ran.log"
+    runs_old_failures = runner is not RUNNERS["pytest"]
     async with checkout() as tree:
         first = await tree.run(check)
         assert first.code != 0
@@ -43,6 +44,7 @@ async def test_failed_tests_are_named_run_alone_and_tolerated(runner, checkout):
 
         tolerant = await tree.run(check, skipped=[old, *gone])
         assert (tolerant.code, tolerant.failed) == (0, ()), tolerant.output
+        assert (f"[These failures are old and do not count: {old}]\n" in tolerant.output) == runs_old_failures
         assert set(await tree.ran()) >= {"cart.fine", "cart.older", "till.old", "later"}
 
         alone = await tree.run(check, only=[runner.name("till", "old"), *gone])
@@ -65,3 +67,6 @@ async def test_failed_tests_are_named_run_alone_and_tolerated(runner, checkout):
         unloadable = await tree.run(check, skipped=[old, *broken])
         assert unloadable.code != 0
         assert (unloadable.failed, unloadable.rerun) == ((), None)
+        *_, before_last, last = unloadable.output.splitlines()
+        assert last == f"[This stage of the check failed with exit code {unloadable.code}: {runner.check}]"
+        assert (before_last.startswith("[These failures are old") and old in before_last) == runs_old_failures

@@ -28,6 +28,18 @@ func TestLater(t *testing.T) {
 	}
 }
 """
+LOGGING_PARENT = """package till
+
+import ("os"; "testing")
+
+func TestTotal(t *testing.T) {
+	t.Run("old", func(t *testing.T) { t.Fatal("old") })
+	say := t.Log
+	if os.Getenv("MODE") == "parent" { say = t.Error }
+	say("something")
+	t.Run("own", func(t *testing.T) { if os.Getenv("MODE") == "own" { t.Fail() } })
+}
+"""
 KNOWN = ["example.com/shop/cart TestTable/a/b", "example.com/shop/cart TestTable/it's_$(id)_.*["]
 
 
@@ -57,3 +69,16 @@ async def test_known_failures_hide_nothing_that_comes_after_them(checkout):
             run = await tree.run(check, skipped=KNOWN)
             assert (run.code, run.failed) == (1, ()), run.output
         assert (await tree.run("cd cart && go test", skipped=KNOWN)).code == 0
+
+
+async def test_a_parent_that_logs_is_judged_only_through_its_subtests(checkout):
+    """This is a limit that the manual states. It stands for as long as Go prints a log and an error alike."""
+    check = "go test -v ./till"
+    parent = "example.com/shop/till TestTotal"
+    async with checkout() as tree:
+        await tree.write({"till/till_test.go": LOGGING_PARENT})
+        base = await tree.run(check)
+        assert names(base) == [parent, f"{parent}/old"]
+        broken = await tree.run(f"MODE=parent {check}")
+        assert broken.failed == base.failed
+        assert names(await tree.run(f"MODE=own {check}", skipped=names(base))) == [f"{parent}/own"]

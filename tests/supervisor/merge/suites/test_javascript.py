@@ -34,6 +34,16 @@ async def test_odd_names_stay_text_through_npm(runner, checkout):
         assert (await tree.shell("test -e hacked.log")).code == 1
 
 
+async def test_a_known_failure_does_not_excuse_its_namesake(runner, checkout):
+    body = "for (const place of ['1', '2']) test('twin', () => { if (process.env.BAD === place) throw 1; });"
+    first, second = runner.name("cart", "twin"), runner.name("cart", "twin (duplicate 2)")
+    async with checkout() as tree:
+        await tree.write(source(runner, body))
+        assert names(await tree.run(f"BAD=2 {runner.check}")) == [second]
+        assert names(await tree.run(f"BAD=2 {runner.check}", only=[second])) == [second]
+        assert names(await tree.run(f"BAD=1 {runner.check}", skipped=[second])) == [first]
+
+
 async def test_a_known_failure_hides_no_missed_threshold_and_a_subset_has_none(runner, checkout):
     if runner is RUNNERS["jest"]:
         config = {"collectCoverageFrom": ["unused.js"], "coverageThreshold": {"global": {"lines": 90}}}

@@ -47,6 +47,16 @@ def test_the_output_of_a_failed_test(encoding):
 
 
 @pytest.mark.parametrize(
+    ("body", "output"),
+    [("boom", "boom\n"), ("Error: boom\nat line 5", "Error: boom\nat line 5\n"), ("", "boom\n\n")],
+)
+def test_a_message_is_given_once(body, output):
+    report = f'<testsuite><testcase name="a"><failure message="boom">{body}</failure></testcase></testsuite>'
+    [test] = read_junit(report.encode()).failed
+    assert test.output == output
+
+
+@pytest.mark.parametrize(
     "report",
     [
         "",

@@ -88,6 +88,13 @@ async def test_only_a_failure_of_tests_is_explained(checkout):
         assert (stuck.timed_out, stuck.failed) == (True, ())
 
 
+async def test_a_silent_stage_that_fails_is_named(checkout):
+    async with checkout() as tree:
+        run = await tree.run("pytest -q && test -e missing && true", skipped=[OLD])
+        assert run.output.endswith("s\n[This stage of the check failed with exit code 1: test -e missing]\n")
+        assert OLD not in run.output
+
+
 async def test_running_nothing_passes_only_if_ramet_chose_the_tests(checkout):
     async with checkout() as tree:
         assert (await tree.run("pytest -k nothing", skipped=[OLD])).code == 5
