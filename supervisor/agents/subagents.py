@@ -15,6 +15,7 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.log.transcript import UserSaid
 from ramet.supervisor.merge.restacking import unlanded_below
+from ramet.supervisor.merge.rewinding import taken_out_of
 from ramet.supervisor.scheduling.board import StatusBoard
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.scheduler import Scheduler
@@ -75,6 +76,7 @@ class SubagentTools:
             raise Denied(
                 "Your files hold work that has not landed yet, so no child can start from them. Do this yourself."
             )
+        await self._require_usable_line()
         self._require_room()
         if conflicts := await self._sync.give(self._run):
             raise Denied(
@@ -96,6 +98,7 @@ class SubagentTools:
         call_id = self._run.call_id
         if any(message.call == call_id for message in child.messages):
             return  # this call was made before a crash
+        await self._require_usable_line()
         try:
             await self._scheduler.send(e.MessageSent(child.id, "parent", text, interrupt=interrupt, call=call_id))
         except RametError as error:
@@ -146,6 +149,20 @@ class SubagentTools:
             raise Denied(f'"{one_line(name)}" is not a child of yours. Your children: {yours}.')
         return child
 
+    async def _why_line_is_unusable(self) -> str | None:
+        """Say why no work may pass through the parent's line any more, if that is so."""
+        tasks = await run_sync(taken_out_of, self._repo, self._state, self._run.attempt)
+        if not tasks:
+            return None
+        return (
+            f"Your children's files hold the work of {listing([task.id for task in tasks])}, which was taken out of "
+            "yours. So no child can start or go on, and nothing more of theirs reaches you. Do the rest yourself."
+        )
+
+    async def _require_usable_line(self) -> None:
+        if reason := await self._why_line_is_unusable():
+            raise Denied(reason)
+
     def _require_room(self) -> None:
         limit = self._state.settings.max_children
         if sum(task.parent is not None for task in self._state.tasks.values()) >= limit:
@@ -174,10 +191,13 @@ class SubagentTools:
         if timeout and not over():
             await self._run.wait_for_children(children, over, min(timeout, self.patience.seconds))
         await self._sync.confirm_line(self._run)
+        unusable = await self._why_line_is_unusable()
         # They are listed before the line is taken in, so that whatever is reported as merged is in the files.
         ended = tuple(_ending_key(child) for child in children if child.ending)
         room = max(_REPORT_ROOM // len(children), _LEAST_ROOM_EACH)
         parts = [self._outcome(child, room) for child in children]
+        if unusable:
+            return Report("\n\n".join([*parts, unusable]), ended)
         parts += _describe_received(await self._sync.receive(self._run))
         if warning := self._warning_of_red_line():
             parts.append(warning)

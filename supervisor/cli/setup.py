@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from ramet.supervisor.cli.lookups import current_repository
+from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of
 from ramet.supervisor.cli.options import CommandWithSettings, json_option, setting_flags, setting_options
 from ramet.supervisor.cli.printing import answer, print_json
 from ramet.supervisor.errors import BadInput, Exit
@@ -41,19 +41,24 @@ def init(force: bool, as_json: bool) -> None:
 
 @click.command(cls=CommandWithSettings)
 @click.option("--run-check", is_flag=True, help="Also run `setup` and the check on the base, in the sandbox.")
+@click.option("--session", metavar="ID", help="Run the check of this session, with its settings and on its base.")
 @setting_options
 @json_option
-def doctor(run_check: bool, as_json: bool, **flags: object) -> int:
+def doctor(run_check: bool, session: str | None, as_json: bool, **flags: object) -> int:
     """Check git, the sandbox, the model and other agents, and print fixes.
 
-    If a model is configured, this sends it one request of a few tokens. --check implies --run-check.
+    If a model is configured, this sends it one request of a few tokens. --check and --session imply --run-check.
     """
     from ramet.supervisor.session.doctor import examine, examine_check
 
+    stored = None
+    if session is not None:
+        folder = chosen_session(session)
+        stored = (repository_of(folder), folder.read())
     findings = examine(flags)
     about_check = {}
-    if run_check or flags["check"] is not None:
-        finding, about_check["check"] = examine_check(flags)
+    if run_check or stored or flags["check"] is not None:
+        finding, about_check["check"] = examine_check(flags, stored)
         findings.append(finding)
     faults = [finding for finding in findings if finding.exit]
     if as_json:

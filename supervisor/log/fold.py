@@ -195,6 +195,8 @@ def _move_line(session: Session, event: e.LineMoved) -> None:
 
 
 def _resume(session: Session, event: e.SessionResumed) -> None:
+    if event.recheck and not session.recheck_due and _check_could_judge(session):
+        session.before_recheck = session.settings
     if event.recheck or event.settings.known_failures != session.settings.known_failures:
         _forget_verdicts(session, event)
     session.settings = event.settings
@@ -210,6 +212,14 @@ def _resume(session: Session, event: e.SessionResumed) -> None:
     for task in session.tasks.values():
         task.interactive = task.lead and event.interactive
         task.halted = task.halted and event.interactive
+
+
+def _check_could_judge(session: Session) -> bool:
+    """Return whether the session's check has given verdicts that are worth keeping."""
+    if session.settings.pr_each:
+        return any(task.state in (State.MERGED, State.REJECTED) for task in session.tasks.values())
+    root = session.lines.get(e.ROOT)
+    return root is not None and bool(root.green or root.known_failures)
 
 
 def _forget_verdicts(session: Session, event: e.SessionResumed) -> None:
@@ -229,6 +239,7 @@ def _forget_verdicts(session: Session, event: e.SessionResumed) -> None:
 
 def _requeue(session: Session, event: e.WorkRequeued, time: float) -> None:
     session.recheck_due = False
+    session.before_recheck = None
     if event.tip:
         _move_line(session, e.LineMoved(e.ROOT, session.lines[e.ROOT].tip, event.tip, green=None))
     for number in event.taken_back:

@@ -71,6 +71,7 @@ class Session:
     retrying: bool = False  # it was resumed with --retry
     rechecking: bool = False  # it was resumed with --check, so no model is called and no command is run
     recheck_due: bool = False  # the check has changed, and the saved work has yet to be requeued
+    before_recheck: Settings | None = None  # the settings until then, unless their check could judge nothing
     stop: e.SessionStopped | None = None
 
     @property

@@ -126,7 +126,8 @@ class Baselines:
             e.Noticed(
                 f"The check now fails on {commit[:12]}, where it passed before. Something outside the work has "
                 "changed, such as a service that the tests use. No task is blamed. Mend that, try it with "
-                f"`ramet doctor --run-check`, and run `ramet resume`.\n{tail(failure.output)}"
+                f"`ramet doctor --run-check --session {self._state.id}`, and run `ramet resume`.\n"
+                f"{tail(failure.output)}"
             )
         )
         return Unavailable(reason, lambda: self._has_passed_since(failure.check), cause=Cause.MACHINE)

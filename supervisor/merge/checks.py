@@ -34,6 +34,7 @@ from ramet.supervisor.worktrees.patience import patiently
 from ramet.supervisor.worktrees.workspace import Workspace, WorkspaceOptions, running_sandbox
 
 _CHANGED_FILES = "ramet-changed-files"  # the file, in the sandbox's temporary folder, that lists them
+_END_OF_TIMEOUT_NOTE = "; check_timeout allows more]"
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ class CheckResult:
     @classmethod
     def of(cls, finished: e.CheckFinished) -> "CheckResult":
         return cls(finished.passed, finished.output, finished.failed, finished.rerun, finished.check)
+
+    @property
+    def timed_out(self) -> bool:
+        return self.output.endswith(_END_OF_TIMEOUT_NOTE)
 
     @property
     def failed_tests(self) -> tuple[str, ...]:
@@ -217,7 +222,7 @@ class Checks:
         settings = self._journal.state.settings
         exited = await run_suite(sandbox, started.command, env, settings, only=started.only, skipped=started.skipped)
         if exited.timed_out:
-            note = f"[timed out after {span(settings.check_timeout)}; check_timeout allows more]"
+            note = f"[timed out after {span(settings.check_timeout)}{_END_OF_TIMEOUT_NOTE}"
             return CheckResult(passed=False, output=f"{exited.output}\n{note}")
         if exited.code:
             lines = [exited.output or f"[exit code {exited.code}]"]

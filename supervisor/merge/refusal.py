@@ -36,6 +36,8 @@ class Refusal:
 
 def for_failed_check(summary: str, result: CheckResult, again: Again) -> Refusal:
     """Return the refusal of work on which a check fails, with what a person would want in order to mend it."""
+    if result.timed_out:
+        summary = f"{summary}, by timing out"
     names = result.failed_tests
     if not names:
         return Refusal(State.REJECTED, summary, evidence=result.output, again=again, cause=Cause.CHECK)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.apply import applied_ref
 
@@ -47,6 +48,17 @@ def plan_rewind(repo: Repository, session: Session, staying: Collection[Task]) -
     taken_back = [attempt for attempt in in_order if (attempt.task.added.sync or attempt.tip) not in remaining]
     kept = [attempt for attempt in in_order if attempt.tip in remaining and not attempt.task.added.sync]
     return Rewind(tip, taken_back, kept)
+
+
+def taken_out_of(repo: Repository, session: Session, parent: Attempt) -> list[Task]:
+    """Return the tasks whose work a rewind has taken out of the parent's files, but which its own line still holds."""
+    line = session.lines.get(parent.own_line)
+    merged = [attempt for attempt in session.attempts.values() if attempt.state is State.MERGED]
+    taken_back = [attempt for attempt in merged if not attempt.landed and attempt.task is not parent.task]
+    if line is None or not taken_back:
+        return []
+    only_on_the_line = history(repo, session, line.tip) - history(repo, session, parent.start)
+    return list(dict.fromkeys(attempt.task for attempt in taken_back if attempt.tip in only_on_the_line))
 
 
 def history(repo: Repository, session: Session, *commits: str) -> set[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
 import trio
 
 from ramet.supervisor.agents.external.resolution import installed, resolve_agent
@@ -12,14 +13,15 @@ from ramet.supervisor.errors import BadInput, Exit, RametError, Stopped
 from ramet.supervisor.git.command import Git
 from ramet.supervisor.git.plain import repository_or_folder
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.transcript import AgentStarted, Conversation, UserSaid
 from ramet.supervisor.models.endpoint import Endpoint, resolve
 from ramet.supervisor.models.gateway import Gateway, explain, lacks_responses
 from ramet.supervisor.models.wire import ModelError, Progress, build_request
-from ramet.supervisor.session.origin import base_commit, find_origin
+from ramet.supervisor.session.origin import Origin, base_commit, find_origin
 from ramet.supervisor.session.prepare import check_access
 from ramet.supervisor.settings.choice import BUILT_IN, Choice, choose
-from ramet.supervisor.settings.load import load_settings
+from ramet.supervisor.settings.load import from_flags, load_settings, with_current_restrictions
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees.preflight import prove_sandbox
 
@@ -52,17 +54,28 @@ def examine(flags: Mapping[str, object]) -> list[Finding]:
     return [*findings, _examine_model(settings), *_examine_agents(settings)]
 
 
-def examine_check(flags: Mapping[str, object]) -> tuple[Finding, dict[str, Any] | None]:
-    """Run `setup` and the check on the base. Return the finding, and the trial as JSON if it came to one."""
+def examine_check(
+    flags: Mapping[str, object], stored: tuple[Repository, Session] | None = None
+) -> tuple[Finding, dict[str, Any] | None]:
+    """Run `setup` and the check on the base. Return the finding, and the trial as JSON if it came to one.
+
+    `stored` is a session whose settings and base are to be used, with its repository.
+    """
     from ramet.supervisor.session import check_findings
     from ramet.supervisor.session.check_trial import try_check
 
     try:
-        repo = repository_or_folder(Path.cwd())
-        settings = load_settings(repo.root, flags)
+        if stored:
+            repo, session = stored
+            settings = _settings_of(session, repo, flags)
+            origin = Origin(base=session.start.base, dirty=session.start.dirty, notices=())
+        else:
+            repo = repository_or_folder(Path.cwd())
+            settings = load_settings(repo.root, flags)
+            origin = None
         if not settings.check:
             raise BadInput("No check is configured. Give one with --check CMD, or let `ramet init` detect it.")
-        origin = find_origin(repo, settings)
+        origin = origin or find_origin(repo, settings)
         about_access = check_access(repo, settings)
         trial = try_check(repo, settings, origin.base)
     except Stopped:
@@ -75,6 +88,12 @@ def examine_check(flags: Mapping[str, object]) -> tuple[Finding, dict[str, Any] 
     else:
         finding = Finding("check", "fault", detail, int(Exit.INCOMPLETE))
     return finding, check_findings.row(trial, settings)
+
+
+def _settings_of(session: Session, repo: Repository, flags: Mapping[str, object]) -> Settings:
+    """Return the settings with which the session would resume, as far as `flags` do not change them."""
+    given = from_flags({name: value for name, value in flags.items() if name != "trust_repo"})
+    return with_current_restrictions(msgspec.structs.replace(session.settings, **given), repo.root)
 
 
 def _examine_repository() -> tuple[Path | None, Finding]:

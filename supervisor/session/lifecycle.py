@@ -204,8 +204,10 @@ class Lifecycle:
             for event in await run_sync(live.pull_requests.skip_open_tasks, abandon_on_cancel=True):
                 self._journal.append(event)
         async with background(live.checkpoint.keep_current):
-            await live.recheck.requeue_if_due()
+            useless_check = await live.recheck.requeue_if_due()
             await live.run_tasks(self._tasks_to_run())
+        if useless_check:
+            raise useless_check
 
     def _tasks_to_run(self) -> list[Task]:
         state = self._state

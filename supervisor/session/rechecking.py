@@ -8,8 +8,10 @@ from collections.abc import Callable
 from functools import cache, partial
 
 import trio
+from msgspec.structs import replace
 from trio.to_thread import run_sync
 
+from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -17,7 +19,7 @@ from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge import rewinding
 from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.scheduling import requeuing
-from ramet.supervisor.text import listing
+from ramet.supervisor.text import listing, one_line, tail
 from ramet.supervisor.worktrees.patience import patiently
 
 
@@ -33,21 +35,32 @@ class Recheck:
         self._baselines = baselines
         self._free_number = free_number
 
-    async def requeue_if_due(self) -> None:
-        """Take back the merged work if the check fails on it, and requeue that and the work that was refused."""
+    async def requeue_if_due(self) -> RametError | None:
+        """Take back the merged work if the check fails on it, and requeue that and the work that was refused.
+
+        If the session has gone back to its old check, return the error with which it ends once the queue is done.
+        """
         state = self._state
         if not state.recheck_due:
-            return
+            return None
         if state.start.in_place:
             # There is no saved work. The folder is checked when the session ends.
             await self._journal.record(e.WorkRequeued())
-            return
+            return None
         tip = None
         taken_back: list[Attempt] = []
         if state.settings.pr_each:
             taken_back = self._published()
         elif await self._fails_on_merged_work():
+            if await self._fails_unexplained(state.foundation):
+                return await self._leave_verdicts(state.foundation)
             tip, taken_back = await self._rewind()
+            if await self._fails_unexplained(tip):
+                # The fault is in work that must stay, and whatever went on top of that would be merged unjudged.
+                await self._journal.record(e.WorkRequeued())
+                return None
+        elif not state.merged_anything and await self._fails_unexplained(state.start.base):
+            return await self._leave_verdicts(state.start.base)
         plan = partial(
             requeuing.plan,
             state,
@@ -56,7 +69,45 @@ class Recheck:
             history=cache(partial(rewinding.history, self._repo, state)),
             first_number=self._free_number(),
         )
-        await self._carry_out(await run_sync(plan))
+        event = await run_sync(plan)
+        if state.settings.pr_each and await self._can_judge_none(event):
+            return await self._leave_verdicts(state.start.base)
+        await self._carry_out(event)
+        return None
+
+    async def _fails_unexplained(self, commit: str) -> bool:
+        standing = await self._baselines.assess(self._state.settings.check or "", commit)
+        return standing.is_unexplained
+
+    async def _can_judge_none(self, event: e.WorkRequeued) -> bool:
+        """Return whether the check fails, in a way that no test explains, on each task's work and on the base."""
+        work = [self._state.attempts[new.original].tip for new in event.attempts]
+        for commit in (*work, self._state.start.base):
+            if not await self._fails_unexplained(commit):
+                return False
+        return True
+
+    async def _leave_verdicts(self, base: str) -> RametError | None:
+        """Requeue nothing, since the check cannot judge. Go back to the old check, unless that could not either."""
+        state = self._state
+        check = state.settings.check or ""
+        before = state.before_recheck
+        standing = await self._baselines.assess(check, base)
+        self._journal.append(
+            e.Noticed(
+                f"`{one_line(check, 200)}` fails on {base[:12]}, before any task's work, and no test explains that. "
+                f"It can judge nothing, so every verdict stays as it was.\n{tail(standing.output)}"
+            )
+        )
+        if before:
+            self._journal.append(e.SettingsChanged(replace(state.settings, check=before.check)))
+        await self._journal.record(e.WorkRequeued())
+        if before is None:
+            return None
+        return RametError(
+            "the new check fails on the base, so nothing was judged, and the session keeps its old check and its "
+            f"verdicts. Try a check with `ramet doctor --session {state.id} --check CMD`"
+        )
 
     def _published(self) -> list[Attempt]:
         """Return the work that has pull requests. Each was checked alone, and is checked alone again."""

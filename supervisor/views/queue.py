@@ -73,6 +73,7 @@ def _run_row(session: Session, check: Check, last_run: float | None, now: float)
         "check": started.check,
         "kind": _KINDS[started.purpose],
         "tasks": [session.attempts[number].task.id for number in stacked],
+        "on_base": started.commit == session.start.base,
         "tests": list(started.only),
         "seconds": round(seconds, 3),
         "seconds_left": seconds_left,
@@ -80,8 +81,11 @@ def _run_row(session: Session, check: Check, last_run: float | None, now: float)
 
 
 def _describe_runs(queue: dict[str, Any]) -> str:
-    kinds = [run["kind"] for run in queue["runs"]]
+    kinds = [run["kind"] for run in queue["runs"] if not run["on_base"]]
     parts = []
+    if len(kinds) < len(queue["runs"]):
+        time_left = "" if "full" in kinds else _time_left(queue)
+        parts.append(f"the check of the base{time_left}")
     if full_runs := kinds.count("full"):
         parts.append(count(full_runs, "full run") + _time_left(queue))
     if subsets := kinds.count("subset"):

@@ -180,6 +180,31 @@ def red_only_for_known_failures(session: Session) -> bool:
     return root.green is False and bool(root.known_failures)
 
 
+def holds_unjudged_work(session: Session) -> bool:
+    """Return whether the root line is red, and took work while the check failed there for no test that it named."""
+    root = session.lines.get(e.ROOT)
+    if root is None or root.green is not False:
+        return False
+    is_unjudged = False
+    was_unexplained = False
+    for move in root.moves:
+        is_unexplained = move.green is False and not move.known_failures
+        attempts = [session.attempts[number] for number in move.attempts]
+        if was_unexplained and any(attempt.landed and not attempt.task.added.sync for attempt in attempts):
+            is_unjudged = True
+        # A later verdict on the whole line, in which tests explain any failure, covers all the work on it.
+        if move.green or (move.known_failures and not attempts):
+            is_unjudged = False
+        if move.green is not None:
+            was_unexplained = is_unexplained
+    return is_unjudged
+
+
+def correcting_the_check(session: Session) -> str:
+    """Return the command that judges the saved work by another check."""
+    return f"ramet resume --check CMD --session {session.id}"
+
+
 def allowing_known_failures(session: Session) -> str:
     """Return the command that lets the result through in spite of the known failures."""
     return f"ramet resume --known-failures allow --session {session.id}"

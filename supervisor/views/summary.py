@@ -28,6 +28,8 @@ def print_summary(console: Console, session: Session, applied: Applied | None) -
     for problem in status.problems(session):
         sentence = problem[0].upper() + problem[1:].rstrip(".") + "."
         _say(console, sentence, "yellow")
+    if status.holds_unjudged_work(session):
+        _say(console, _describe_unjudged(session), "yellow")
     if session.has_result and session.delivered:
         _say(console, f"The result is on {session.start.branch}. {_how_it_was_checked(session)}")
     for note in status.notes_on_tests(session):
@@ -37,6 +39,13 @@ def print_summary(console: Console, session: Session, applied: Applied | None) -
     if applied:
         _say(console, describe_applied(applied))
     _say(console, f"Next: {next_command(session, applied)}", "bold")
+
+
+def _describe_unjudged(session: Session) -> str:
+    return (
+        "The check failed before any work, and no test explained that, so the merged work is unjudged. "
+        f"`{status.correcting_the_check(session)}` judges it by a check that passes on the base."
+    )
 
 
 def _how_it_was_checked(session: Session) -> str:
@@ -79,6 +88,8 @@ def next_command(session: Session, applied: Applied | None) -> str:
         return " ".join([f"ramet resume {session_flag}", *budget_flags])
     if session.has_result:
         return f"ramet apply {session_flag}"
+    if status.holds_unjudged_work(session):
+        return status.correcting_the_check(session)
     if session.merged_anything and status.red_only_for_known_failures(session):
         return status.allowing_known_failures(session)
     if session.settings.pr_each and session.known_failures and session.settings.known_failures == "deny":
@@ -161,7 +172,8 @@ def _recovery_details(session: Session, task: Task) -> str | None:
         first_line, *other_lines = reason.split("\n")
         lines += [first_line, *other_lines[-12:]]
     lines += races.describe_offer(session, task)
-    if tests := status.failed_tests(task):
+    tests = status.failed_tests(task)
+    if tests and not any(line.startswith("Failed tests: ") for line in lines):
         lines.append(f"Failed tests: {status.name_tests(tests)}")
     if task.state not in (*LANDED, State.PAUSED) and attempt.commit:
         lines.append(f"Its work is saved at {session.attempt_ref(attempt)}.")

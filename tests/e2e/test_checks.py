@@ -88,6 +88,7 @@ def test_a_check_that_hangs_is_killed(project):
     )
     assert done.states == {"a": "rejected"}
     assert "timed out" in done.tasks["a"]["reason"]
+    assert "by timing out" in done.tasks["a"]["reason"].splitlines()[0]
     assert processes_with(word) == []
 
 

@@ -83,3 +83,20 @@ def test_a_signal_ends_the_check_and_removes_its_worktree(project):
     assert running.finish().code == 128 + signal.SIGTERM
     assert processes_with(word) == []
     assert_nothing_is_left(project, before)
+
+
+def test_a_sessions_check_is_tried_with_its_settings_on_its_base(project):
+    base = project.git("rev-parse", "HEAD")
+    check = "ls prepared && ! ls later"
+    session = project.batch({"a": "touch a"}, check=check, setup="touch prepared").json["session"]
+    project.commit({"later": ""})
+    done = project.ramet("doctor", "--run-check", "--session", session, "--json")
+    assert done.code == 0, done
+    assert done.json["check"]["command"] == check
+    assert done.json["check"]["commit"] == base
+    other = project.ramet("doctor", "--session", session, "--check", "! ls prepared", "--json")
+    assert other.code == 1, other
+    assert other.json["check"]["command"] == "! ls prepared"
+    unknown = project.ramet("doctor", "--session", "nonesuch")
+    assert unknown.code == 2
+    assert 'No session starts with "nonesuch"' in unknown.out + unknown.err

@@ -13,7 +13,7 @@ from support.crashes import assert_nothing_runs
 from support.github import GitHub
 from support.project import Project, until
 from support.runners import RUNNERS
-from support.standin import WAIT, call, shell, spawn, write
+from support.standin import WAIT, call, calls, shell, spawn, write
 
 NO_BAD = "! ls bad"
 MISTYPED = "tset ! -e bad"
@@ -80,10 +80,63 @@ def test_a_second_typo_loses_nothing(project):
     first = project.batch(GOOD_AND_BAD, check="true")
     mistyped = recheck(project, MISTYPED)
     assert mistyped.code == 1
-    assert mistyped.json["verified"] is False
+    assert mistyped.json["commit"] == first.json["commit"]
     assert project.git("rev-parse", first.json["branch"]) == first.json["commit"]
-    assert "was left as it was" in mistyped.err
+    assert "keeps its old check" in mistyped.err
     assert_branch_holds(project, recheck(project), {"good"})
+
+
+@slow
+@pytest.mark.parametrize("flags", [[], ["--pr-each"]])
+def test_a_typo_changes_no_verdict_and_keeps_the_result(project, flags):
+    GitHub(project)
+    first = project.batch(GOOD_AND_BAD, *flags, check=NO_BAD)
+    done = recheck(project, MISTYPED)
+    assert done.code == 1
+    assert done.states == {"good": "merged", "bad": "rejected"}
+    assert "keeps its old check" in done.json["reason"]
+    assert done.json["commit"] == first.json["commit"]
+    assert project.ramet("resume", "--retry", "--json").states == done.states
+    if not flags:
+        assert project.ramet("apply").code == 0
+        assert project.files("HEAD") == {"good"}
+
+
+@slow
+def test_rejected_work_is_not_merged_onto_applied_work_that_now_fails(project):
+    project.batch(GOOD_AND_BAD, check=NO_BAD)
+    assert project.ramet("apply").code == 0
+    done = recheck(project, "! ls good")
+    assert done.states == {"good": "merged", "bad": "rejected"}
+    assert done.json["verified"] is False
+
+
+@slow
+def test_the_summary_says_that_work_is_unjudged_until_it_is_judged(project):
+    first = project.batch(GOOD_AND_BAD, check=MISTYPED)
+    for done in (first, recheck(project, "tset again")):
+        assert "the merged work is unjudged" in done.err
+        assert "Next: ramet resume --check CMD" in done.err
+    assert "the merged work is unjudged" not in recheck(project).err
+
+
+@slow
+def test_a_parents_line_does_not_bring_back_work_that_is_now_rejected(project, model):
+    first_turn = [shell("hold work; touch mine"), "Done."]
+    follow_up = [calls(spawn("Help"), WAIT), "Done."]
+    model.script("Work", *first_turn, *follow_up, calls(spawn("Again"), WAIT), "Verified.")
+    model.script("Help", write("help", ""), "Done.")
+    model.script("Again", "Done.")
+    running = project.start_batch({"first": "touch bad feature", "late": {"prompt": "Work"}}, check="true")
+    running.reach("first", "merged")
+    project.release("work")
+    assert running.finish().code == 0
+    assert project.ramet("send", "late", "More", "--reopen").code == 0
+    assert recheck(project).states["first"] == "rejected"
+    project.ramet("discard", "first")
+    done = project.ramet("resume", "--retry", "--json")
+    assert done.states["late"] == "merged", done
+    assert_branch_holds(project, done, {"mine", "help"})
 
 
 @slow
@@ -121,13 +174,13 @@ def test_agents_are_not_called_until_a_retry(project, model):
     project.env["RAMET_OBSERVERS"] = "on"
     first = project.batch({"good": {"prompt": "Good"}, "bad": {"prompt": "Bad"}}, check=MISTYPED)
     assert first.states == {"good": "merged", "bad": "merged"}
-    calls = len(model.requests)
+    requests = len(model.requests)
     with_model = dict(project.env)
     without_a_model(project)
     done = recheck(project)
     assert done.states == {"good": "merged", "bad": "rejected"}, done
     assert done.tasks["good"]["result"] == "Run the migration first."
-    assert len(model.requests) == calls
+    assert len(model.requests) == requests
     assert "Run the migration first." in project.ramet("logs", "good").out
     assert "b/good" in project.ramet("diff", "good").out
 
@@ -168,11 +221,11 @@ def test_work_that_the_reviewer_has_not_read_waits_for_it(project, model):
     first = project.batch({"a": {"prompt": "Work", "check": "command -v up"}}, repairs=0)
     assert first.states == {"a": "rejected"}
     project.program("up", "")
-    calls = len(model.requests)
+    requests = len(model.requests)
     done = recheck(project)
     assert done.code == 4, done
     assert "the reviewer has yet to read it" in done.tasks["a"]["reason"]
-    assert len(model.requests) == calls
+    assert len(model.requests) == requests
     assert project.ramet("resume").code == 0
     assert len(model.seen("You are the reviewer")) == 1
 
@@ -202,6 +255,7 @@ def test_known_failures_can_be_allowed_afterwards(project, first_check):
         denied = recheck(project, runner.check)
     assert denied.states == {"good": "merged", "bad": "rejected"}
     assert denied.tasks["bad"]["failed_tests"] == [runner.name("all", "tidy")]
+    assert denied.err.count("Failed tests: ") == 1
     assert denied.json["commit"] is None
     assert runner.name("all", "old") in denied.json["reason"]
     assert "Next: ramet resume --known-failures allow" in denied.err
@@ -218,13 +272,13 @@ def test_a_goal_stays_met_without_another_audit(project, model):
     model.script("You are the auditor", "PASS")
     project.env["RAMET_CHECK"] = MISTYPED
     assert project.ramet("goal", "Lead", "--check", "ls own").code == 1
-    calls = len(model.requests)
+    requests = len(model.requests)
     done = recheck(project, "test -e README.md && ! ls own")
     assert done.json["goal"]["met"] is False
     done = recheck(project)
     assert done.code == 0, done
     assert done.json["goal"]["met"] is True
-    assert len(model.requests) == calls
+    assert len(model.requests) == requests
 
 
 @slow

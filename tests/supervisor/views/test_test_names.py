@@ -135,3 +135,11 @@ def test_the_time_left_follows_from_the_last_full_run_alone():
 def test_no_time_is_promised_before_a_full_run_has_finished():
     assert queue.describe(queue.row(session_of([(0, run(1))]), QueuedWork(), now=5)) == ["Running: 1 full run"]
     assert queue.in_brief(queue.row(session_of([]), QueuedWork(), now=5)) is None
+
+
+def test_a_run_on_the_base_is_called_that():
+    base = session_of([]).start.base
+    session = session_of([(0, e.CheckStarted(1, "pytest", base, "tree", "merge")), (0, run(2))])
+    row = queue.row(session, QueuedWork(), now=5)
+    assert [one["on_base"] for one in row["runs"]] == [True, False]
+    assert queue.describe(row) == ["Running: the check of the base, 1 full run"]
