@@ -177,7 +177,7 @@ def red_only_for_known_failures(session: Session) -> bool:
     root = session.lines.get(e.ROOT)
     if root is None or session.settings.known_failures == "allow":
         return False
-    return root.green is False and bool(root.known_failures)
+    return root.green is False and bool(session.known_failures)
 
 
 def holds_unjudged_work(session: Session) -> bool:

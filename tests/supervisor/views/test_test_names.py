@@ -30,7 +30,10 @@ def session_of(timed_events):
 
 
 def on_a_partly_red_base(*, allowed):
+    failed = tuple(e.FailedTest(name, "") for name in (ODD_NAME, "test_older"))
     events = [
+        e.CheckStarted(1, "pytest", first_record().base, "tree", "merge"),
+        e.CheckFinished(1, False, "", failed),
         e.FlakyTestsFound(("test_moody",)),
         e.LineMoved(e.ROOT, None, "tip", allowed, (1,), known_failures=(ODD_NAME, "test_older")),
         e.AttemptMoved(1, State.MERGED),
