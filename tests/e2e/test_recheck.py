@@ -375,7 +375,7 @@ def test_pull_requests_that_a_typo_and_then_an_old_failure_kept_back_are_opened(
 def test_held_work_can_be_merged_while_the_work_below_it_is_still_requeued(project):
     held = {"command": "touch held", "needs": ["good"], "review": True}
     session = project.batch(GOOD_AND_BAD | {"held": held}, check="true", jobs=1, merge_window=0.01).json["session"]
-    running = project.start("resume", "--check", f"{NO_BAD} && hold check", "--json")
+    running = project.start("resume", "--check", f"{NO_BAD} && if ls good; then hold check; fi", "--json")
     until(lambda: project.events(session, "work_requeued"), "the work to be requeued")
     os.kill(running.process.pid, signal.SIGKILL)
     running.finish()
