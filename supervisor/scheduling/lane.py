@@ -24,7 +24,7 @@ from ramet.supervisor.scheduling.landing import Landing
 from ramet.supervisor.scheduling.repair_turns import RepairTurns
 from ramet.supervisor.scheduling.saving import WorkSaver
 from ramet.supervisor.scheduling.starts import Start
-from ramet.supervisor.scheduling.steps import Step, conflicts_to_repair, is_last_repair, next_step
+from ramet.supervisor.scheduling.steps import Step, conflicts_to_repair, next_step
 from ramet.supervisor.text import listing
 
 # The user's own git, as when it prunes, can make a command fail that succeeds a moment later.
@@ -142,9 +142,8 @@ class Lane:
             with self._board.waiting(self._task, self._number, "the check of the work that it ran on"):
                 await wait_until_decided(self._journal, refused)
         conflicts = conflicts_to_repair(refused)
-        is_last = is_last_repair(self._journal.state, refused)
         with self._board.waiting(self._task, self._number, f"another repair of {listing(conflicts, 3)}"):
-            await self._repair_turns.take(refused, conflicts, is_last=is_last)
+            await self._repair_turns.take(refused)
 
     def _end_repair_turn(self) -> None:
         self._repair_turns.release(self._task, self._number)

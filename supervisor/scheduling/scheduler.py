@@ -43,6 +43,7 @@ class Scheduler:
         Those that are left are paused, and so are all of them if this is cancelled.
         """
         self._scopes = {task: trio.CancelScope() for task in tasks if not task.ending}
+        self._repair_turns.restore(self._scopes)
         async with trio.open_nursery() as nursery:
             self._running = (nursery, drive)
             try:
@@ -164,6 +165,8 @@ class Scheduler:
             await drive(task, self._scopes[task])
         finally:
             del self._scopes[task]
+            for lane in task.latest:
+                self._repair_turns.release(task, lane)
             self._journal.wake(task)
         for event in decisions.next_turn(task):
             self._journal.append(event)

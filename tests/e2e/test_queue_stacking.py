@@ -212,3 +212,26 @@ def test_a_repair_whose_child_waits_for_the_user_holds_no_other_work_back(projec
     paused = running.finish()
     assert paused.code == 4
     assert paused.states["late"] == "merged"
+
+
+def test_after_a_kill_repairs_start_from_the_stack_and_keep_their_turns(project):
+    tasks = {"first": "touch slow; echo first > README.md"}
+    for name in ("second", "third"):
+        tasks[name] = f"hold late; grep -q first README.md && hold repair; echo {name} >> README.md"
+    running = project.start_batch(tasks, check=HELD_CHECK, merge_window=0.01, check_jobs=3, repairs=1)
+    until(lambda: checks_of_work(project, running.session))
+    project.release("late")
+    running.prints("holding repair")
+    running.reach("second", "queued")
+    running.reach("third", "queued")
+    running.process.kill()
+    running.finish()
+
+    resumed = project.start("resume", "--json")
+    project.release("repair")
+    until(lambda: any(len(run["stacking"]["attempts"]) == 3 for run in checks_of_work(project, running.session)))
+    project.release("check")
+    done = resumed.finish()
+    assert done.code == 0
+    subjects = project.git("log", "--format=%s", done.json["branch"]).splitlines()
+    assert sorted(line for line in subjects if line.startswith("Merge task")) == [f"Merge task {n}" for n in tasks]

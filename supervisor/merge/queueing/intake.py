@@ -13,7 +13,7 @@ from trio.to_thread import run_sync
 
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.journal import Journal
-from ramet.supervisor.log.states import Again
+from ramet.supervisor.log.states import FINAL, Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.queueing.stacks import Stacks, Unmergeable
 from ramet.supervisor.merge.queueing.waiting import Entry, Waiting
@@ -59,6 +59,9 @@ class Intake:
         self._waiting = waiting
         self._stacks = stacks
         self._tasks = tasks
+        attempts = journal.state.attempts.values()
+        self._returning = [attempt for attempt in attempts if attempt.line == line and attempt.state is State.MERGING]
+        self._to_stack_first = _stack_under_repairs(self._returning)
         self._yielding: dict[Entry, Attempt] = {}  # each entry that makes way for a last repair
         self._changed_files: dict[Attempt, set[str]] = {}  # each repair asks for those of the whole stack
 
@@ -71,6 +74,8 @@ class Intake:
         for entry in due[:_MAX_BATCH]:
             if entry.attempt.number in self._waiting.outside and self._is_due(entry):
                 await self._take_in(entry)
+                entry.was_tried = True
+                self._waiting.wake()
 
     async def gather(self) -> None:
         """Let stacked work be checked once no more keeps arriving, since one run can then serve all of it."""
@@ -88,6 +93,7 @@ class Intake:
         That is the stack up to the last work that changes one of the same files, so that the two share their history.
         If the stack has failed the task once already, it is only that work.
         """
+        await self._journal.until(self._earlier_work_is_back)
         if not may_build_on_the_stack(refused.task) or not self._waiting.stacked:
             return self._stacks().tip, ()
         own_files = await self._files(refused)
@@ -110,15 +116,45 @@ class Intake:
         except Unmergeable:
             return self._stacks().tip, ()
 
+    def _earlier_work_is_back(self) -> bool:
+        """Return whether the work that was merging before a resume has found its place in the queue again."""
+        self._returning = [attempt for attempt in self._returning if self._is_on_its_way(attempt)]
+        return not self._returning
+
+    def _is_on_its_way(self, attempt: Attempt) -> bool:
+        if attempt.state is not State.MERGING or attempt.number in self._waiting.stacked:
+            return False
+        if entry := self._waiting.outside.get(attempt.number):
+            return not entry.was_tried or self._is_due(entry)
+        return self._tasks.is_coming(attempt.task)
+
+    def _next_of_earlier_stack(self) -> Attempt | None:
+        """Return the attempt that must be stacked next, to make again the commits that repairs were built on."""
+        while self._to_stack_first:
+            attempt = self._to_stack_first[0]
+            entry = self._waiting.outside.get(attempt.number)
+            was_tried = attempt.number in self._waiting.stacked or (entry and entry.was_tried)
+            is_coming = attempt.state is State.MERGING and self._tasks.is_coming(attempt.task)
+            if is_coming and not was_tried and not (entry and self._waits_for_work_below(entry)):
+                return attempt
+            del self._to_stack_first[0]
+        return None
+
     def _is_due(self, entry: Entry) -> bool:
         attempt = entry.attempt
         if attempt.task.stop_reason or entry.set_aside_at == self._waiting.changes:
             return False
+        if self._next_of_earlier_stack() not in (None, attempt):
+            return False
         if entry in self._yielding and self._yielding[entry] in self._tasks.last_repairs():
             return False
+        return not self._waits_for_work_below(entry)
+
+    def _waits_for_work_below(self, entry: Entry) -> bool:
+        attempt = entry.attempt
         if lost_below(attempt) or stuck_below(attempt):
-            return True
-        return all(below.number in self._waiting.stacked for below in unlanded_below(attempt))
+            return False
+        return any(below.number not in self._waiting.stacked for below in unlanded_below(attempt))
 
     async def _take_in(self, entry: Entry) -> None:
         waiting = self._waiting
@@ -225,3 +261,9 @@ class Intake:
                     await wait_for_change()
                 if quiet_window.cancelled_caught:
                     return
+
+
+def _stack_under_repairs(merging: list[Attempt]) -> list[Attempt]:
+    """Return the longest stack on which an unfinished repair was built. The shorter ones usually begin it."""
+    repairs = (repair for attempt in merging for repair in attempt.built_upon_by if repair.state not in FINAL)
+    return max(map(unlanded_below, repairs), key=len, default=[])

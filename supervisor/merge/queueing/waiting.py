@@ -22,6 +22,7 @@ class Entry:
 
     attempt: Attempt
     set_aside_at: int | None = None  # it could not be stacked, and is tried again when `Waiting.changes` has grown
+    was_tried: bool = False  # the queue has tried to stack it
     is_ripe: bool = False  # the queue has stopped waiting for more work to check it with
     was_run: bool = False
     git_errors: int = 0
