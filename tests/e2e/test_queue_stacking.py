@@ -218,11 +218,15 @@ def test_after_a_kill_repairs_start_from_the_stack_and_keep_their_turns(project)
     tasks = {"first": "touch slow; echo first > README.md"}
     for name in ("second", "third"):
         tasks[name] = f"hold late; grep -q first README.md && hold repair; echo {name} >> README.md"
-    running = project.start_batch(tasks, check=HELD_CHECK, merge_window=0.01, check_jobs=3, repairs=1)
+    running = project.start_batch(tasks, check=HELD_CHECK, merge_window=0.01, check_jobs=3)
+
+    def conflicts():
+        return [move["state"] for move in project.events(running.session, "attempt_moved")].count("conflict")
+
     until(lambda: checks_of_work(project, running.session))
     project.release("late")
     running.prints("holding repair")
-    until(lambda: [move["state"] for move in project.events(running.session, "attempt_moved")].count("conflict") == 2)
+    until(lambda: conflicts() == 2)
     running.process.kill()
     running.finish()
 
@@ -232,5 +236,6 @@ def test_after_a_kill_repairs_start_from_the_stack_and_keep_their_turns(project)
     project.release("check")
     done = resumed.finish()
     assert done.code == 0
+    assert conflicts() == 2
     subjects = project.git("log", "--format=%s", done.json["branch"]).splitlines()
     assert sorted(line for line in subjects if line.startswith("Merge task")) == [f"Merge task {n}" for n in tasks]
