@@ -59,11 +59,15 @@ async def test_git_is_asked_once_for_the_files_of_each_attempt_however_many_repa
     async def commit_of(_stack):
         return "tip"
 
+    async def until(holds):
+        assert holds()
+
+    journal = SimpleNamespace(state=SimpleNamespace(attempts={}), until=until)
     waiting = Waiting(lambda: None)
     for number in range(10):
         stack(waiting, finished(number))
     stacks = SimpleNamespace(tip="tip", landed=(), commit_of=commit_of)
-    intake = Intake(e.ROOT, None, SimpleNamespace(changed_files=changed_files), waiting, lambda: stacks, None)
+    intake = Intake(e.ROOT, journal, SimpleNamespace(changed_files=changed_files), waiting, lambda: stacks, None)
     for number in range(10, 15):
         assert await intake.start_for_repair(finished(number)) == ("tip", ())
     assert len(asked) == 15
