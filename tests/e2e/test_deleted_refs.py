@@ -1,5 +1,7 @@
 """The user deletes the session's refs, and perhaps prunes what they held."""
 
+import signal
+
 import pytest
 
 from support.standin import WAIT, shell, spawn, write
@@ -113,3 +115,14 @@ def test_one_retry_is_enough_for_work_that_was_pruned_after_the_session_stopped(
     delete_refs(project, prune=True)
     assert project.ramet("resume", "--retry", "--json").states == {"a": "review"}
     assert project.ramet("merge", "a").code == 0
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_kill_while_a_loss_is_logged_hides_nothing(project, when):
+    assert project.batch({"a": "touch a"}, "--review").code == 4
+    delete_refs(project, prune=True)
+    assert project.ramet("resume", die_at=("work_lost", when)).code == -signal.SIGKILL
+    resumed = project.ramet("resume", "--json")
+    assert resumed.states == {"a": "failed"}
+    assert "is lost" in resumed.tasks["a"]["reason"]
+    assert project.ramet("resume", "--retry", "--json").states == {"a": "review"}

@@ -1,5 +1,7 @@
 """The attempts of a race are offered with the check's verdict on each."""
 
+import signal
+
 import pytest
 
 RACE = {"r": {"command": "touch by-$RAMET_ATTEMPT", "race": 2}}
@@ -36,3 +38,12 @@ def test_only_a_held_race_costs_extra_checks(project):
     assert done.states == {"held": "review", "free": "merged"}
     assert all(check.get("purpose") != "task" for check in project.events(done.json["session"], "check_started"))
     assert "offered" not in done.tasks["held"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_kill_at_a_verdict_still_offers_each_attempt_with_its_own(project, when):
+    tasks = project.task_file(RACE, review=True, check=CHECK, check_retries=0)
+    assert project.ramet("batch", tasks, die_at=("work_checked", when)).code == -signal.SIGKILL
+    done = project.ramet("resume", "--json")
+    assert {row["attempt"]: row["check"] for row in done.tasks["r"]["offered"]} == {1: "failed", 2: "passed"}
