@@ -17,6 +17,15 @@ pytestmark = pytest.mark.exhaustive
 SEED = int(os.environ.get("SEED", "1"))
 SHARDS = 12
 PYTEST = RUNNERS["pytest"]
+# A runner whose tests fail if there is a file of their name.
+RUN_TESTS = """\
+echo '<testsuite>' > report.xml
+for name; do
+  echo "<testcase name='$name'>$(test -e $name && echo '<failure/>')</testcase>" >> report.xml
+done
+echo '</testsuite>' >> report.xml
+! grep -q failure report.xml
+"""
 
 
 @pytest.mark.linux
@@ -88,12 +97,10 @@ def test_so_does_one_with_a_plan_observers_a_compaction_and_a_goal(tmp_path, sta
 @pytest.mark.parametrize("shard", range(SHARDS // 4))
 def test_a_queue_killed_at_any_of_its_records_repeats_no_finished_check(tmp_path, shard):
     """The check names its tests. One fails on the base, and a task breaks another."""
-    report = "<testsuite>$(for t in {}; do echo \"<testcase name='$t'>$(ls $t && echo '<failure/>')</testcase>\"; done)"
-    run_tests = f'echo "{report}</testsuite>" > report.xml; ! grep -q failure report.xml'
     settings = {
-        "check": run_tests.format("old bad"),
+        "check": "sh run-tests old bad",
         "check_report": "report.xml",
-        "check_subset": run_tests.format("{tests}"),
+        "check_subset": "sh run-tests {tests}",
         "known_failures": "allow",
         "check_retries": 0,
         "check_jobs": 2,
@@ -104,7 +111,7 @@ def test_a_queue_killed_at_any_of_its_records_repeats_no_finished_check(tmp_path
         (tmp_path / str(boundary)).mkdir()
         project = Project(tmp_path / str(boundary))
         project.init()
-        project.commit({"old": ""})
+        project.commit({"old": "", "run-tests": RUN_TESTS})
         die_at = (boundary, random.Random(SEED * 1000 + boundary).choice(["before", "after"]))
         print(f"SEED={SEED}, killed at {die_at}")
         tasks = project.task_file({name: f"touch {name}" for name in ("a", "bad", "b")}, **settings)
@@ -114,7 +121,7 @@ def test_a_queue_killed_at_any_of_its_records_repeats_no_finished_check(tmp_path
             done = project.ramet("resume", "--json")
         assert done.states == {"a": "merged", "bad": "rejected", "b": "merged"}
         assert done.json["known_failures"] == ["old"]
-        assert project.files(done.json["branch"]) == {"old", "a", "b"}
+        assert project.files(done.json["branch"]) == {"old", "run-tests", "a", "b"}
         started = {run["check"]: run for run in project.events(done.json["session"], "check_started")}
         finished = [started[run["check"]] for run in project.events(done.json["session"], "check_finished")]
         full_runs = [(run["tree"], str(run.get("skipped"))) for run in finished if "only" not in run]
