@@ -50,6 +50,11 @@ class SessionFolder(Struct, frozen=True):
         return self.work / "shared"
 
     @property
+    def layers(self) -> Path:
+        """The folder of installed dependencies and warm builds."""
+        return self.path / "layers"
+
+    @property
     def blobs(self) -> Blobs:
         return Blobs(self.path / "blobs")
 

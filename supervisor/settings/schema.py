@@ -227,6 +227,52 @@ class Settings(Struct, frozen=True, kw_only=True):
             trust=Trust.NEVER,
         ),
     ] = (".venv", "venv", "node_modules")
+    install: Annotated[
+        Command | None,
+        Setting(
+            doc="This command [installs the dependencies](dependencies.md) of a tree that declares others than your "
+            "checkout does. `none` turns that off.",
+            trust=Trust.NEVER,
+            option=Option(
+                metavar="CMD",
+                help="Installs changed dependencies, or none. Default: {default}.",
+                commands=_CHECKING_COMMANDS,
+            ),
+            change=Change.ON_RESUME,
+            default_means="detected from the lock file",
+        ),
+    ] = None
+    install_network: Annotated[
+        access.Network,
+        Setting(
+            doc="Only `install` and the `generated` commands can reach these [hosts](dependencies.md#registries).",
+            trust=Trust.ALWAYS,
+            option=Option(
+                metavar="HOSTS",
+                help="Registries that only the install may reach, with commas between them.",
+                commands=_CHECKING_COMMANDS,
+            ),
+            change=Change.ON_RESUME,
+        ),
+    ] = ()
+    install_timeout: Annotated[
+        Seconds,
+        Setting(doc="Each command of an install may take this long.", trust=Trust.NEVER, change=Change.ON_RESUME),
+    ] = 1800.0
+    caches: Annotated[
+        Names,
+        Setting(
+            doc="Children and checks get these ignored folders [as the base's check left them](builds.md).",
+            trust=Trust.NEVER,
+        ),
+    ] = ()
+    max_layers: Annotated[
+        Size,
+        Setting(
+            doc="A session keeps this much of [installed dependencies and builds](dependencies.md#disk) on disk.",
+            trust=Trust.NEVER,
+        ),
+    ] = 10 << 30
     copy: Annotated[
         Names,
         Setting(

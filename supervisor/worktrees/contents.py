@@ -44,16 +44,13 @@ class Contents:
         submodules = [path for path, inner in self.submodules.items() if not os.path.isdir(inner.common / "objects")]
         return [*placed, *submodules]
 
-    def place(self, tree: Path, commit: str, *, mounts: bool) -> None:
-        """Put them into a tree that has no link in the way. With `mounts`, a dependency needs only a mount point."""
-        for path in [*self._unobstructed_dependencies(commit), *self.copies]:
+    def place_copies(self, tree: Path) -> None:
+        """Put the copied files into a tree that has no link in the way."""
+        for path in self.copies:
             target = tree / path
             target.parent.mkdir(parents=True, exist_ok=True)
-            is_dependency = path in self.dependencies
-            if self.is_at_hand(path) and not (is_dependency and mounts):
+            if self.is_at_hand(path):
                 self._copy(path, target)
-            if is_dependency:
-                target.mkdir(exist_ok=True)
 
     def _copy(self, path: str, target: Path) -> None:
         """Copy a dependency folder or a file, unless the user removes it meanwhile."""
@@ -68,17 +65,17 @@ class Contents:
                 raise
             remove(target)
 
-    def _unobstructed_dependencies(self, commit: str) -> list[str]:
-        """Return the dependency folders, except those for which `commit` has a file or a symlink in the way."""
-        if not self.dependencies:
+    def unobstructed(self, commit: str, paths: list[str]) -> list[str]:
+        """Return the paths, except those for which `commit` has a file or a symlink in the way."""
+        if not paths:
             return []
-        needed = {folder for path in self.dependencies for folder in _with_parents(path)}
+        needed = {folder for path in paths for folder in _with_parents(path)}
         files = set()
         for entry in self.repo.git("--literal-pathspecs", "ls-tree", "-z", commit, "--", *needed).fields:
             info, _, path = entry.partition("\t")
             if " blob " in info:
                 files.add(path)
-        return [path for path in self.dependencies if files.isdisjoint(_with_parents(path))]
+        return [path for path in paths if files.isdisjoint(_with_parents(path))]
 
 
 def find_contents(repo: Repository, settings: Settings, *, mounts: bool) -> Contents:

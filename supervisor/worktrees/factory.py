@@ -1,8 +1,10 @@
 """Choosing the kind of workspace for a child or a check."""
 
 from collections.abc import Callable
+from functools import partial
 
 from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.worktrees.environments import Environments
 from ramet.supervisor.worktrees.in_place import InPlaceWorkspace
 from ramet.supervisor.worktrees.local import LocalWorkspace
 from ramet.supervisor.worktrees.resources import WorkspaceResources
@@ -18,6 +20,7 @@ class WorkspaceFactory:
 
     def __init__(self, resources: WorkspaceResources) -> None:
         self._resources = resources
+        self.environments = Environments(resources)
         self._open_remote: OpenRemote | None = None
 
     def use_cluster(self, open_remote: OpenRemote) -> None:
@@ -33,7 +36,7 @@ class WorkspaceFactory:
     def _open(self, name: str, options: WorkspaceOptions) -> Workspace:
         if self._resources.repo.in_place:
             return InPlaceWorkspace(self._resources, name, options)
-        local = LocalWorkspace(self._resources, name, options)
+        local = LocalWorkspace(self._resources, name, options, partial(self.environments.for_commit, options))
         # Files that a crash left on this machine are taken up here.
         if options.movable and self._open_remote and not local.exists:
             return self._open_remote(name, options)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ramet.ipc import messages as m
 from ramet.supervisor.worktrees.disk import clone, remove_tree
+from ramet.supervisor.worktrees.layers import Environment
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 
 
@@ -24,7 +25,7 @@ def make_temp_folder(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 def lay_out_worktree(
-    resources: WorkspaceResources, folder: Path, commit: str, register: Callable[[], None]
+    resources: WorkspaceResources, folder: Path, commit: str, environment: Environment, register: Callable[[], None]
 ) -> m.Checkout:
     """Lay out a new worktree, and return what its worker must do to fill it."""
     if resources.uses_overlays:
@@ -32,7 +33,9 @@ def lay_out_worktree(
     else:
         checkout = _begin_plain_tree(resources, folder, commit)
     register()
-    resources.contents.place(folder / "tree", commit, mounts=resources.backend.mounts)
+    environment.write_to(folder)
+    resources.mount_plan.lending.place(folder, commit, environment)
+    resources.mount_plan.caches.place(folder, environment)
     if not resources.backend.mounts:
         (folder / "tree" / ".git").write_bytes(b"gitdir: " + bytes(folder / "git") + b"\n")
     return checkout

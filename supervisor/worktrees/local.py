@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from ramet.supervisor.git import filters
 from ramet.supervisor.worktrees import registry
 from ramet.supervisor.worktrees.channel import Channel, RequestFailed, WorkerDied
 from ramet.supervisor.worktrees.disk import remove_tree
+from ramet.supervisor.worktrees.layers import CHECKOUT, Environment, Layer, move_into_layer
 from ramet.supervisor.worktrees.layout import lay_out_base, lay_out_worktree, make_temp_folder
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.snapshots import GIT_SECONDS, take_snapshot
@@ -25,14 +26,24 @@ from ramet.supervisor.worktrees.workspace import NO_EXTRA_ACCESS, ExtraAccess, S
 
 _SNAPSHOT_TRIES = 10
 
+# Gives the environment for a commit, whose layers stay on disk for as long as it is entered.
+EnvironmentFor = Callable[[str], AbstractAsyncContextManager[Environment]]
+
 
 class LocalWorkspace:
     """A detached-HEAD worktree in the session's folder. `Workspace` describes its methods."""
 
     node = None
 
-    def __init__(self, resources: WorkspaceResources, name: str, options: WorkspaceOptions | None = None) -> None:
+    def __init__(
+        self,
+        resources: WorkspaceResources,
+        name: str,
+        options: WorkspaceOptions | None = None,
+        environment_for: EnvironmentFor = lambda _: nullcontext(CHECKOUT),
+    ) -> None:
         self._resources = resources
+        self._environment_for = environment_for
         self._options = options or WorkspaceOptions()
         self._worktree_name = f"ramet-{resources.session.id}-{name}"
         self._folder = resources.session.work / name
@@ -62,11 +73,11 @@ class LocalWorkspace:
     async def create(
         self, commit: str, temp_files: Mapping[str, bytes] = {}, extra: ExtraAccess = NO_EXTRA_ACCESS
     ) -> None:
-        async with self._resources.start_limiter:
+        async with self._environment_for(commit) as environment, self._resources.start_limiter:
             await self._resources.report_missing()
             await self._make_shared_base()
             async with self._resources.pool.waiting_for_spare():
-                checkout = await run_sync(self._lay_out, commit, temp_files)
+                checkout = await run_sync(self._lay_out, commit, environment, temp_files)
             await self._process.start(extra)
             await self._fill(checkout)
         failure = await self._set_up()
@@ -132,6 +143,20 @@ class LocalWorkspace:
             async with self._in_use:
                 await run_sync(self._remove)
 
+    async def make_layer(self, name: str, paths: tuple[str, ...]) -> Layer:
+        """Stop the worker, and make a layer of these untracked paths and of what it wrote to the package caches."""
+        resources = self._resources
+        await self.stop()
+        unfinished = resources.layers.begin()
+        try:
+            await run_sync(move_into_layer, self._folder / "tree", paths, unfinished)
+            await run_sync(resources.mount_plan.caches.move_into_layer, self._folder, unfinished)
+            made_at = resources.mount_plan.tree(self._folder).target
+            return await resources.layers.finish(unfinished, name, paths=paths, made_at=made_at)
+        finally:
+            with trio.CancelScope(shield=True):
+                await run_sync(remove_tree, unfinished)
+
     async def _make_shared_base(self) -> None:
         """Make the one checkout that overlays and clones start from, if this is the first workspace to need it."""
         resources = self._resources
@@ -150,12 +175,12 @@ class LocalWorkspace:
             os.utime(pool.base / "git" / "index")
             (pool.base / "filled").touch()
 
-    def _lay_out(self, commit: str, temp_files: Mapping[str, bytes]) -> m.Checkout:
+    def _lay_out(self, commit: str, environment: Environment, temp_files: Mapping[str, bytes]) -> m.Checkout:
         if self.exists:
             self._remove()
         make_temp_folder(self._folder, temp_files)
         register = partial(registry.register, self._resources.repo, self._worktree_name, self._folder / "tree", commit)
-        return lay_out_worktree(self._resources, self._folder, commit, register)
+        return lay_out_worktree(self._resources, self._folder, commit, environment, register)
 
     async def _fill(self, checkout: m.Checkout) -> None:
         started = time.monotonic()

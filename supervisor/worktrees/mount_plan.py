@@ -5,7 +5,6 @@ from pathlib import Path
 
 from ramet.sandbox import policy
 from ramet.sandbox.backend import Backend
-from ramet.sandbox.caches import Caches
 from ramet.sandbox.interpreter import interpreter
 from ramet.sandbox.policy import FIXED, Access, Mount, Spec
 from ramet.supervisor.log import events as e
@@ -14,6 +13,10 @@ from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees.access_policy import AccessPolicy
 from ramet.supervisor.worktrees.contents import Contents
 from ramet.supervisor.worktrees.git_directories import GitDirectories
+from ramet.supervisor.worktrees.layers import Environment
+from ramet.supervisor.worktrees.lending import Lending
+from ramet.supervisor.worktrees.package_caches import PackageCaches
+from ramet.supervisor.worktrees.search_path import project_variables
 from ramet.supervisor.worktrees.worker_code import BOOTSTRAP
 
 
@@ -33,14 +36,14 @@ class MountPlan:
         self._repo = repo
         self._backend = backend
         self._session = session
-        self._contents = contents
         self._access_policy = access_policy
         self._git_directories = git_directories
         self._shared = self._mount(session.shared, FIXED / "shared")
         self._python = interpreter(backend, access_policy.hidden, [] if repo.in_place else [repo.root])
         self._tools = tuple(mount for mount in policy.tool_mounts() if not mount.target.is_relative_to(repo.root))
         own_places = [repo.root, session.path, *access_policy.resolve([*settings.writable, *settings.hidden])]
-        self._caches = Caches(overlay=backend.overlay, avoid=own_places)
+        self.caches = PackageCaches(backend, avoid=own_places)
+        self.lending = Lending(contents, backend)
 
     def skill_folder(self, skill: e.Skill) -> Path:
         """Return where a child sees its copy of a skill."""
@@ -84,6 +87,7 @@ class MountPlan:
         A sandbox without `access` only moves or saves files, and mounts nothing where a child could write.
         Two overlays cannot write to one upper folder, so it gets only a view of one that is `in_use`.
         """
+        environment = Environment.of(folder)
         temp = self.temp(folder)
         tree = self.tree(folder)
         git = self._mount(folder / "git", FIXED / "git", Access.WRITE)
@@ -110,13 +114,13 @@ class MountPlan:
         if access or not self._backend.mounts:
             mounts.append(temp)
         if access:
-            mounts += self._caches.mounts(folder / "layers")
+            mounts += self.caches.mounts(folder, environment)
             mounts += self._access_policy.mounts(access)
-            mounts += self._mounts_in_tree(folder)
+            mounts += self._mounts_in_tree(folder, environment)
         return Spec(
             argv=(*self._python.argv, "-c", BOOTSTRAP, str(git.target), str(self._shared.target), upper_path),
             cwd=tree.target,
-            env=self._environment(tree.target, temp.target),
+            env=self._variables(folder, environment),
             mounts=tuple(mounts),
             hidden=self._access_policy.hidden,
             frozen=tuple(frozen),
@@ -144,11 +148,10 @@ class MountPlan:
             upper=own.source,
         )
 
-    def _environment(self, tree: Path, temp: Path) -> dict[str, str]:
-        env = policy.environment(temp) | self._caches.environment(temp)
-        for name in (".venv/bin", "node_modules/.bin"):
-            if os.path.isdir(self._repo.root / name):
-                env["PATH"] += f"{os.pathsep}{tree / name}"
+    def _variables(self, folder: Path, environment: Environment) -> dict[str, str]:
+        temp = self.temp(folder).target
+        env = policy.environment(temp) | self.caches.variables(folder, temp, environment)
+        env = project_variables(env, self._repo.root, self.tree(folder).target, self.lending.sources(environment))
         env["GIT_CONFIG_GLOBAL"] = str(self.shared_file("gitconfig"))
         env["GIT_CONFIG_NOSYSTEM"] = "1"
         return env
@@ -156,15 +159,9 @@ class MountPlan:
     def _mount(self, source: Path, target: Path, access: Access = Access.READ) -> Mount:
         return Mount(source, target if self._backend.mounts else source, access)
 
-    def _mounts_in_tree(self, folder: Path) -> list[Mount]:
+    def _mounts_in_tree(self, folder: Path, environment: Environment) -> list[Mount]:
         """Return the mounts of the worktree's `.git` file and of its dependency folders."""
         if not self._backend.mounts or self._repo.in_place:
             return []
-        mounts = [Mount(self._shared.source / "gitfile", self._repo.root / ".git")]
-        for number, path in enumerate(self._contents.dependencies):
-            place = folder / "tree" / path
-            target = self._repo.root / path
-            # The user may have removed the folder since the session began.
-            if os.path.realpath(place) == str(place) and os.path.isdir(place) and self._contents.is_at_hand(path):
-                mounts.append(Mount(target.resolve(), target, layer=folder / "layers" / str(number)))
-        return mounts
+        git_file = Mount(self._shared.source / "gitfile", self._repo.root / ".git")
+        return [git_file, *self.lending.mounts(folder, environment)]

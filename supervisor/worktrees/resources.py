@@ -24,6 +24,7 @@ from ramet.supervisor.worktrees.contents import find_contents
 from ramet.supervisor.worktrees.disk_traits import git_settings_for
 from ramet.supervisor.worktrees.git_directories import GitDirectories
 from ramet.supervisor.worktrees.launcher import SandboxLauncher
+from ramet.supervisor.worktrees.layer_store import LayerStore
 from ramet.supervisor.worktrees.mount_plan import MountPlan
 from ramet.supervisor.worktrees.pool import WorktreePool
 from ramet.supervisor.worktrees.worker_code import compile_worker
@@ -54,6 +55,7 @@ class WorkspaceResources:
         self._record = record
         self._reported_missing: set[str] = set()
         self.pool = WorktreePool(self.folder / "base", session.work / "spare")
+        self.layers = LayerStore(session, settings.max_layers)
         if repo.in_place:
             self.is_large = False
             wants_overlays = False
@@ -82,6 +84,7 @@ class WorkspaceResources:
         (self.folder / "empty").mkdir(parents=True, exist_ok=True)
         compile_worker(self.folder)
         self.pool.clear(base_too=False)
+        self.layers.load()
         if self.is_large and not self.uses_overlays and not self.contents.submodules:
             self.uses_clones = self.pool.can_clone()
         (self.folder / "gitconfig").write_bytes(private_git.global_config(self.repo))

@@ -1,0 +1,30 @@
+"""A part of a tree whose dependencies one tool installs together."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Step:
+    """One command of an install. Bash runs it in the project's folder."""
+
+    command: str
+    # A step that runs the tree's own code, such as a `postinstall` script, gets no registry's credentials.
+    gets_credentials: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    """A package or a workspace, as one tree declares it. All paths are relative to the repository's root."""
+
+    tool: str  # "uv", "pip", "poetry", "npm", "pnpm", "yarn", "cargo", "go", or "install" for that setting
+    folder: str  # empty for the root
+    key: str  # two projects have the same key if an install gives them the same dependencies
+    manifest_key: str  # the same, with the lock files left out
+    config_key: str  # of the files that configure the tool itself, such as `.npmrc`
+    files: tuple[str, ...]  # the files from which `key` was made
+    lock_files: tuple[str, ...]
+    steps: tuple[Step, ...]
+    # It brings the lock files in line with the manifests, keeps the locked versions, and installs nothing.
+    relock: Step | None
+    outputs: tuple[str, ...]  # the untracked folders and files that the install makes, and that a check needs
+    starts_from_checkout: bool  # the install begins with a copy of the user's `outputs`, and not with none
