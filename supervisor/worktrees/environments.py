@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from ramet.supervisor.worktrees.layers import CHECKOUT, Environment
+from ramet.supervisor.worktrees.layers import Environment
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.workspace import WorkspaceOptions
 
@@ -17,4 +17,5 @@ class Environments:
     @asynccontextmanager
     async def for_commit(self, options: WorkspaceOptions, commit: str) -> AsyncIterator[Environment]:
         """Give the environment for a workspace on `commit`. Its layers are kept for as long as this is entered."""
-        yield CHECKOUT
+        async with self._resources.warm.layers(options, commit) as layers:
+            yield Environment(layers=layers)

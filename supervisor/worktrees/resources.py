@@ -27,6 +27,7 @@ from ramet.supervisor.worktrees.launcher import SandboxLauncher
 from ramet.supervisor.worktrees.layer_store import LayerStore
 from ramet.supervisor.worktrees.mount_plan import MountPlan
 from ramet.supervisor.worktrees.pool import WorktreePool
+from ramet.supervisor.worktrees.warming import WarmLayer
 from ramet.supervisor.worktrees.worker_code import compile_worker
 
 # From this many files on, one shared checkout is worth what it costs to make.
@@ -56,6 +57,7 @@ class WorkspaceResources:
         self._reported_missing: set[str] = set()
         self.pool = WorktreePool(self.folder / "base", session.work / "spare")
         self.layers = LayerStore(session, settings.max_layers)
+        self.warm = WarmLayer(self.layers)
         if repo.in_place:
             self.is_large = False
             wants_overlays = False
