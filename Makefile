@@ -47,7 +47,8 @@ bench-cluster: .venv/with-ray
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --platform linux
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_darwin_cache
 	$(BIN)/lint-imports
 
 docs: .venv/installed

@@ -60,6 +60,8 @@ def _hand_over(fd: int, ports: list[int]) -> None:
 
 def _refuse_host_sockets(spared: list[str]) -> None:
     """Have Landlock refuse every Unix socket made outside the sandbox, even later, except under the `spared` paths."""
+    if sys.platform != "linux":
+        raise OSError("Only Linux has Landlock")
     # The Python half of `ctypes` would add a fifth to a worker's start.
     import _ctypes
 

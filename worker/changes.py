@@ -4,6 +4,7 @@ In an overlay, only what the upper folder holds can have changed. That saves loo
 """
 
 import os
+import sys
 
 from ramet.ipc.lean import dumps, loads, suppress
 from ramet.worker.files import open_regular, read_regular
@@ -84,6 +85,8 @@ class Changes:
 
 
 def _is_opaque(folder: str) -> bool:
+    if sys.platform != "linux":
+        return False
     return any(name.endswith(".overlay.opaque") for name in os.listxattr(folder))
 
 

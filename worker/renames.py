@@ -8,6 +8,7 @@ import ctypes
 import errno
 import os
 import stat
+import sys
 
 from ramet.ipc.lean import signal, suppress
 
@@ -144,6 +145,8 @@ def _read_path(pid: int, folder: int, address: int) -> bytes:
 
 def _mount_id(folder: bytes) -> bytes:
     """Identify the mount of `folder`. The device will not do: two mounts can share one, and no rename crosses them."""
+    if sys.platform != "linux":
+        raise OSError("Only Linux has overlays")
     fd = os.open(folder, os.O_PATH)
     try:
         with open(f"/proc/self/fdinfo/{fd}", "rb") as facts:

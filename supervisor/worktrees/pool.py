@@ -7,6 +7,7 @@ checkout is removed, and git then restores what is missing. In a large repositor
 import os
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -149,7 +150,7 @@ def _remove_touched(folder: str, since: int) -> list[str]:
 
 
 def _remove_attributes(folder: str) -> None:
-    if hasattr(os, "listxattr"):
+    if sys.platform == "linux":
         for name in os.listxattr(folder):
             if not name.startswith("security."):
                 os.removexattr(folder, name)
