@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from ramet.supervisor.worktrees.disk import remove_tree
+from support import bubblewraps
 from support.people import InTheOpen
 from support.project import Project
 from support.servers import web_server
@@ -13,6 +14,7 @@ from support.vendors import Vendors
 # A busy machine is no failure.
 settings.register_profile("patient", deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("patient")
+bubblewraps.obey_variable()
 
 
 def pytest_runtest_setup(item):
@@ -33,6 +35,12 @@ def empty(tmp_path):
 def project(empty):
     empty.init()
     return empty
+
+
+@pytest.fixture
+def no_overlay(empty):
+    """The project's sandboxes have no overlay, as on Ubuntu 22.04 and 24.04."""
+    empty.refuse_overlays()
 
 
 @pytest.fixture

@@ -93,6 +93,8 @@ def _be_ramet(order):
         _arm(*order["die_at"])
     if plan := os.environ.pop("TEST_FAULTS", None):
         runpy.run_path(str(Path(__file__).with_name("faults.py")))["arm"](json.loads(plan))
+    if "TEST_BUBBLEWRAP" in os.environ:
+        runpy.run_path(str(Path(__file__).with_name("startup") / "sitecustomize.py"))
     sys.argv = ["ramet", *order["args"]]
     try:
         main()

@@ -11,6 +11,7 @@ import pytest
 
 from ramet.sandbox.bubblewrap import candidates
 from ramet.supervisor.worktrees.disk import remove_tree
+from support.bubblewraps import chosen_program
 from support.project import Project
 
 NOBODY = 65534
@@ -26,7 +27,9 @@ def needs(program, *places):
 
 
 def needs_overlay():
-    version = subprocess.run([candidates()[0].program, "--version"], capture_output=True, text=True).stdout
+    if os.environ.get("NO_OVERLAY"):
+        pytest.skip("needs overlays")
+    version = subprocess.run([chosen_program(), "--version"], capture_output=True, text=True).stdout
     if [*map(int, version.split()[1].split(".")[:2])] < [0, 11]:
         pytest.skip("needs bubblewrap 0.11")
 

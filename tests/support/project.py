@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import tomli_w
 
+from support import bubblewraps
 from support.forks import Fork
 
 RAMET = str(Path(sys.executable).with_name("ramet"))
@@ -149,6 +150,17 @@ class Project:
         self.env |= {"RAMET_WORKTREES": mode} if (mode := os.environ.get("WORKTREES")) else {}
         self.real = False  # start the installed command each time
         self._started = []
+        if os.environ.get("NO_OVERLAY"):
+            self.refuse_overlays()
+        elif program := os.environ.get("BUBBLEWRAP"):
+            self.env |= bubblewraps.variables_for(program)
+
+    def refuse_overlays(self):
+        """From now on, run a bubblewrap that has no overlay, as on Ubuntu 22.04 and 24.04."""
+        if sys.platform == "linux":
+            self.program("old-bwrap", bubblewraps.wrapper_without_overlay())
+            self.env |= bubblewraps.variables_for(self.bin / "old-bwrap")
+        self.env.pop("RAMET_WORKTREES", None)
 
     def init(self, *options):
         self.git("init", "-q", "-b", "main", *options)
