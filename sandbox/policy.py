@@ -8,6 +8,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from ramet.sandbox.aliases import aliases
+from ramet.sandbox.darwin import user_folders
 
 # Where Ramet's own files appear, whatever covers their real place.
 FIXED = Path("/run/ramet")
@@ -114,7 +115,8 @@ def credential_paths() -> tuple[Path, ...]:
 def shared_folders() -> tuple[Path, ...]:
     """Return where the host's programs keep their sockets and scratch files. No child sees these."""
     names = ("/run", "/var/run", "/tmp", "/var/tmp", tempfile.gettempdir())
-    return tuple(sorted({Path(name).resolve() for name in names if os.path.isdir(name)}))
+    existing = {Path(name).resolve() for name in names if os.path.isdir(name)}
+    return tuple(sorted({*existing, *user_folders()}))
 
 
 def unseen_paths(hidden: Iterable[Path] = (), replaced: Iterable[Path] = ()) -> set[Path]:

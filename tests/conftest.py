@@ -20,6 +20,8 @@ bubblewraps.obey_variable()
 def pytest_runtest_setup(item):
     if item.get_closest_marker("linux") and sys.platform != "linux":
         pytest.skip("needs mounts or a PID namespace")
+    if item.get_closest_marker("macos") and sys.platform != "darwin":
+        pytest.skip("needs macOS")
 
 
 @pytest.fixture

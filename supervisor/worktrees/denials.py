@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from ramet.sandbox.policy import shared_folders, within
 from ramet.supervisor.approvals.wording import blocked
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.log import events as e
@@ -21,9 +22,15 @@ _NO_NETWORK = re.compile(
 _HOST = re.compile(
     r"(?i)(?:resolve host(?:name)?:? '?|EAI_AGAIN |ENOTFOUND |host='|tcp: lookup |https?://)((?:[\w-]{1,63}\.){1,9}[a-z]{2,20})\b"
 )
-_REFUSED = re.compile(r"(?i)connection refused|ECONNREFUSED|failed to connect|could(?: not|n't) connect|\.s\.PGSQL\.")
+_REFUSED = re.compile(
+    r"(?i)connection refused|ECONNREFUSED|failed to connect|could(?: not|n't) connect|\.s\.PGSQL\."
+    r"|connect EPERM|connect: operation not permitted"
+)
 _PORT = re.compile(r"(?:port[ =]'?|(?:localhost|127\.0\.0\.1|::1\]?):|\.s\.PGSQL\.)(\d{4,5})\b")
 _READ_ONLY = re.compile(r"(?im)^(.{0,500}(?:read-only file system|\bEROFS\b).{0,500})$")
+_NOT_PERMITTED = re.compile(r"(?im)^(.{0,500}(?:operation not permitted|\bEPERM\b).{0,500})$")
+# Python names the call only in its traceback, where a line of marks may follow it.
+_LISTENING = re.compile(r"(?i)\b(?:bind|listen)\b.{0,200}(?:\n[ ~^]{1,200})?\n?.{0,60}(?:not permitted|\bEPERM\b)")
 _PATH = re.compile(r"""(?<![\w.])/[^\s'"`:,\u2018\u2019]+""")
 
 _TCP_LISTEN = "0A"  # the state of a listening socket in /proc/net/tcp
@@ -58,6 +65,29 @@ def in_output(output: str, access_policy: AccessPolicy, access: e.Access) -> lis
         if str(path) in output and path not in access_policy.resolve(access.readable):
             found.append(Denial(f"the hidden {path}", f"readable = [{json.dumps(str(path))}]"))
     return list(dict.fromkeys(found))[:_MAX_DENIALS]
+
+
+def by_seatbelt(output: str, access_policy: AccessPolicy) -> list[Denial]:
+    """Return the denials that only Seatbelt makes. It reports each as EPERM, whatever was refused."""
+    found = []
+    for line in _NOT_PERMITTED.findall(output):
+        if paths := _PATH.findall(line):
+            found += _seatbelt_write_denials(Path(paths[-1]), access_policy)
+    if not access_policy.whole_network and _LISTENING.search(output):
+        found.append(Denial("listening on a port", 'network = "all"'))
+    return list(dict.fromkeys(found))[:_MAX_DENIALS]
+
+
+def _seatbelt_write_denials(path: Path, access_policy: AccessPolicy) -> list[Denial]:
+    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
+    real = Path(os.path.realpath(nearest))
+    # What the user could not write either was some other call, such as `kill` in a line that begins with /bin/bash.
+    if not os.access(nearest, os.W_OK) or within(real, access_policy.hidden):
+        return []
+    found = _write_denials(path, access_policy)
+    if real in shared_folders():
+        return [Denial(f"{what}, which belongs in $TMPDIR", setting) for what, setting in found]
+    return found
 
 
 def _network_denials(output: str, access: e.Access) -> list[Denial]:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from ramet.ipc import messages as m
+from ramet.sandbox import scratch
 from ramet.supervisor.worktrees.disk import clone, remove_tree
 from ramet.supervisor.worktrees.layers import Environment
 from ramet.supervisor.worktrees.resources import WorkspaceResources
@@ -20,6 +21,7 @@ from ramet.supervisor.worktrees.resources import WorkspaceResources
 def make_temp_folder(folder: Path, files: Mapping[str, bytes]) -> None:
     """Make the temp folder of the workspace in `folder`, with `files` in it."""
     (folder / "tmp").mkdir(parents=True)
+    scratch.copy_xcrun_cache(folder / "tmp")
     for name, content in files.items():
         (folder / "tmp" / name).write_bytes(content)
 
@@ -46,8 +48,8 @@ def lay_out_base(resources: WorkspaceResources) -> None:
     folder = resources.pool.base
     if folder.exists():
         remove_tree(folder)
-    for name in ("tmp", "tree"):
-        (folder / name).mkdir(parents=True)
+    make_temp_folder(folder, {})
+    (folder / "tree").mkdir()
     resources.git_directories.create(folder / "git", resources.base)
 
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ramet.sandbox import policy
+from ramet.sandbox import policy, scratch
 from ramet.sandbox.backend import Backend
 from ramet.sandbox.interpreter import interpreter
 from ramet.sandbox.policy import FIXED, Access, Mount, Spec
@@ -152,6 +152,8 @@ class MountPlan:
         temp = self.temp(folder).target
         env = policy.environment(temp) | self.caches.variables(folder, temp, environment)
         env = project_variables(env, self._repo.root, self.tree(folder).target, self.lending.sources(environment))
+        if not self._backend.mounts:
+            env |= scratch.variables(temp)
         env["GIT_CONFIG_GLOBAL"] = str(self.shared_file("gitconfig"))
         env["GIT_CONFIG_NOSYSTEM"] = "1"
         return env

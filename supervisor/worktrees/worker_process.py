@@ -1,18 +1,21 @@
 """Starting and stopping the worker of a workspace on this machine, and running `setup` in it."""
 
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import trio
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
+from ramet.sandbox import scratch
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.transcript import SetupExited, SetupStarted
 from ramet.supervisor.text import span, tail
 from ramet.supervisor.worktrees import denials
 from ramet.supervisor.worktrees.channel import Channel
+from ramet.supervisor.worktrees.disk import remove_tree
 from ramet.supervisor.worktrees.launcher import RunningSandbox
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.workspace import ExtraAccess, Sandbox, WorkspaceOptions
@@ -41,6 +44,9 @@ class WorkerProcess:
         temp = resources.mount_plan.temp(self._folder)
         spec = resources.mount_plan.spec(self._folder, access)
         spec = replace(spec, mounts=spec.mounts + extra.mounts, read_only=tree.target if read_only else None)
+        if not resources.backend.mounts:
+            self._running.push_async_callback(_remove_system_folders, temp.source)
+            spec = self._running.enter_context(scratch.private_scratch(spec, temp.source))
 
         slot_file = self._folder / "slot"
         wanted_slot = int(slot_file.read_text() or 1) if slot_file.exists() else 1
@@ -115,4 +121,13 @@ class WorkerProcess:
         running.egress.refused.clear()
         if failure and not self._resources.settings.no_sandbox:
             found += denials.in_output(failure, self._resources.access_policy, access)
+            if not self._resources.backend.mounts:
+                found += denials.by_seatbelt(failure, self._resources.access_policy)
         return found
+
+
+async def _remove_system_folders(temp: Path) -> None:
+    """Remove the folders that macOS named to a child. It protects some of its own in them, which then stay."""
+    for folder in scratch.system_folders(temp):
+        with trio.CancelScope(shield=True), suppress(OSError):
+            await run_sync(remove_tree, folder)

@@ -32,6 +32,10 @@ class WithoutMounts(BySession):
         assert all(mount.source == mount.target for mount in spec.mounts)
         command = self._real.command(spec, info_fd)
         del command[command.index("--info-fd") : command.index("--info-fd") + 2]
+        # Seatbelt lets a child follow the link in /tmp that is its $TMPDIR, where bubblewrap hides it.
+        if os.path.islink(temp := spec.env["TMPDIR"]):
+            end = command.index("--chdir")
+            command[end:end] = ["--symlink", os.readlink(temp), temp]
         return [word for word in command if word != "--as-pid-1"]
 
     def entry(self, spec):
