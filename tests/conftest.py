@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -5,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from ramet.supervisor.worktrees.disk import remove_tree
 from support import bubblewraps
-from support.people import InTheOpen
+from support.people import InTheOpen, needs_overlay
 from support.project import Project
 from support.servers import web_server
 from support.standin import KEY, StandIn
@@ -22,6 +23,9 @@ def pytest_runtest_setup(item):
         pytest.skip("needs mounts or a PID namespace")
     if item.get_closest_marker("macos") and sys.platform != "darwin":
         pytest.skip("needs macOS")
+    # Without overlays Ramet falls back to checkouts, so `make test-overlay` would only repeat `make test`.
+    if os.environ.get("WORKTREES") == "overlay":
+        needs_overlay()
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from support.project import until
+from support.project import WRITE_DENIED, until
 from support.standin import WAIT, calls, shell, spawn
 
 SCHEMA = {"type": "object", "required": ["risk"], "properties": {"risk": {"type": "integer"}}}
@@ -30,7 +30,7 @@ def test_a_read_only_task_and_its_children_can_change_nothing(project, model):
     assert done.states == {"a": "unchanged", "kid": "unchanged", "c": "failed"}
     assert done.tasks["a"]["result"] == "All is well."
     assert "write_file" not in model.requests[0].tools
-    assert all("Read-only file system" in model.seen(name)[1].news for name in ("Audit", "kid"))
+    assert all(WRITE_DENIED in model.seen(name)[1].news for name in ("Audit", "kid"))
 
 
 def test_a_mismatch_goes_back_twice_and_then_fails(project, model):

@@ -4,7 +4,7 @@ import pytest
 
 from ramet.supervisor.control import client, protocol
 from ramet.supervisor.log.store import SessionFolder
-from support.project import until
+from support.project import WRITE_DENIED, until
 from support.standin import WAIT, Refuse, Reply, call, calls, shell, spawn, verdict, write
 
 SCOUT, REVIEWER = "You are the scout", "You are the reviewer"
@@ -84,7 +84,7 @@ def test_an_observer_can_change_nothing(project, model):
     model.script(SCOUT, calls(attempts, write("new", ""), spawn("kid")), "Nothing.")
     done = project.batch(WORK, "--observers=on", writable=[str(project.top / "open")])
     news = model.seen(SCOUT)[1].news
-    assert news.count("Read-only file system") >= 2
+    assert news.count(WRITE_DENIED) >= 2
     assert news.count("You have no tool") == 2
     assert "hello" in news
     assert done.states == {"a": "unchanged"}

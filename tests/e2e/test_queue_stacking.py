@@ -120,7 +120,7 @@ def test_a_task_without_repairs_waits_to_see_whether_the_work_in_its_way_lands(p
 def test_a_slow_tasks_last_repair_is_not_overtaken(project):
     # Each run of the slow task waits until a quick one has finished meanwhile.
     tasks = {
-        "slow": "hold slow-$(wc -l < README.md); echo slow >> README.md",
+        "slow": "hold slow-$(grep -c ^ README.md); echo slow >> README.md",
         "one": "echo one >> README.md",
         "two": {"command": "hold two; echo two >> README.md", "needs": ["one"]},
     }

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.project import until
+from support.project import WRITE_DENIED, until
 from support.standin import WAIT, calls, shell, spawn, write
 
 PLAN = """Two steps.
@@ -111,7 +111,7 @@ def test_nothing_is_changed_or_started_until_the_plan_is_approved(project, model
     assert done.code == 4, done
     assert done.states == {"lead": "review"}, done
     news = [request.news for request in model.requests]
-    assert news[1].count("Read-only file system") == 1
+    assert news[1].count(WRITE_DENIED) == 1
     assert "Nothing starts before" in news[1]
     assert 'needs "uno", which is not defined' in news[2]
     assert project.ramet("merge", "lead").code == 1

@@ -1,5 +1,6 @@
 """Running Ramet as root and as an ordinary user, in a folder that the sandbox does not hide as it does /tmp."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -27,11 +28,16 @@ def needs(program, *places):
 
 
 def needs_overlay():
-    if os.environ.get("NO_OVERLAY"):
+    if os.environ.get("NO_OVERLAY") or sys.platform != "linux":
         pytest.skip("needs overlays")
-    version = subprocess.run([chosen_program(), "--version"], capture_output=True, text=True).stdout
-    if [*map(int, version.split()[1].split(".")[:2])] < [0, 11]:
+    if _bubblewrap_version() < [0, 11]:
         pytest.skip("needs bubblewrap 0.11")
+
+
+@functools.cache
+def _bubblewrap_version():
+    version = subprocess.run([chosen_program(), "--version"], capture_output=True, text=True).stdout
+    return [*map(int, version.split()[1].split(".")[:2])]
 
 
 def as_nobody():

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 import tomli_w
 
 from support import bubblewraps
@@ -17,6 +18,8 @@ from support.forks import Fork
 
 RAMET = str(Path(sys.executable).with_name("ramet"))
 PATIENCE = 60
+# What a program prints when the sandbox refuses a write.
+WRITE_DENIED = "Operation not permitted" if sys.platform == "darwin" else "Read-only file system"
 
 # `hold NAME` blocks a child until the test releases NAME. Its folder is on the PATH, so sandboxes can read it.
 _HOLD = '#!/bin/sh\necho "holding $1"\nuntil [ -e "${0%/*}/released-$1" ]; do sleep 0.05; done\n'
@@ -73,6 +76,8 @@ class Outcome:
 class Running:
     def __init__(self, project, args, *, real=False, through=(), die_at=None, cwd=None, **options):
         """Unless it is `real` or needs other streams, it is forked. Its standard input is an open, silent pipe."""
+        if sys.platform != "linux" and (die_at or "TEST_FAULTS" in project.env):
+            pytest.skip("faults are injected into a fork, and only on Linux is it safe to run one")
         self._project = project
         name, cwd = project.top / f"output-{secrets.token_hex(4)}", cwd or project.root
         self._out, self._err = name.with_suffix(".out"), name.with_suffix(".err")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.people import needs
 from support.runners import RUNNERS, names
 
 pytestmark = pytest.mark.slow
@@ -31,6 +32,8 @@ def parametrized(ids):
     ],
 )
 async def test_spellings_of_the_call(checkout, check):
+    if " timeout " in check:
+        needs("timeout")
     async with checkout() as tree:
         run = await tree.run(check)
         assert names(run) == [OLD], run.output
