@@ -98,7 +98,10 @@ class Bubblewrap:
             work = mount.layer / "work"
             work.mkdir(parents=True, exist_ok=True)
             upper.mkdir(exist_ok=True)
-            return ["--overlay-src", mount.source, "--overlay", upper, work, mount.target]
+            args: list[str | Path] = []
+            for lower in (mount.source, *mount.above):
+                args += ["--overlay-src", lower]
+            return [*args, "--overlay", upper, work, mount.target]
         if mount.upper:
             return ["--overlay-src", mount.source, "--overlay-src", mount.upper, "--tmp-overlay", mount.target]
         if mount.access is not Access.WRITE:

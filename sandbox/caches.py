@@ -1,73 +1,180 @@
-"""Letting package managers write to their caches, and leaving the user's as they are."""
+"""The package and compiler caches that Ramet knows: where each tool keeps its own, and how it is laid out.
+
+All paths in a `Cache` are relative to the cache's folder.
+"""
 
 import os
-from collections.abc import Iterable
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
-from ramet.sandbox.aliases import host_mounts
-from ramet.sandbox.policy import Mount, within
-
-# The variable that names each folder, and its usual place in the home folder.
-_CACHES = {"XDG_CACHE_HOME": ".cache", "npm_config_cache": ".npm"}
-# Builds read their dependencies from these, so a read-only one is worth more than an empty one.
-_STORES = {
-    "CARGO_HOME": ".cargo",
-    "GOMODCACHE": "go/pkg/mod",
-    "GRADLE_USER_HOME": ".gradle",
-    "PNPM_HOME": ".local/share/pnpm",
-    "YARN_GLOBAL_FOLDER": ".yarn/berry",
-    "BUN_INSTALL_CACHE_DIR": ".bun/install/cache",
-    "NUGET_PACKAGES": ".nuget/packages",
-}
-_USUAL_PLACES = _CACHES | _STORES
-# No variable can move these.
-_UNMOVABLE = (".m2",)
+EVERYTHING = ("*",)
+_IS_MAC = sys.platform == "darwin"
 
 
-class Caches:
-    """The package caches that a sandbox sees.
+@dataclass(frozen=True, kw_only=True)
+class Cache:
+    """One folder in which tools keep what they have downloaded or compiled."""
 
-    Each is copy-on-write at its usual place if it can be. Otherwise a store stays read-only, and any other cache
-    starts empty in the temp folder.
-    """
+    name: str
+    variable: str  # it tells the tools where the folder is
+    usual_place: str  # in the home folder
+    # Only these folders enter a layer. Settings, credentials, programs and logs lie outside them.
+    kept: tuple[str, ...] = EVERYTHING
+    # Builds read their dependencies from a store, so a read-only one is worth more than an empty one.
+    is_store: bool = False
 
-    def __init__(self, *, overlay: bool, avoid: Iterable[Path]) -> None:
-        """Find the user's caches. A folder that holds, or lies in, one to `avoid` does not become copy-on-write."""
-        home = Path.home()
-        existing: dict[str, Path] = {}
-        for variable, usual in _USUAL_PLACES.items():
-            place = Path(os.environ.get(variable) or home / usual)
-            if os.path.isdir(place):
-                existing[variable] = place.resolve()
+    # The rest matters only where there is no overlay, and a workspace gets a folder of links and copies.
+    parts: tuple[str, ...] = ()  # patterns of what it gets from the user's cache, and from a layer's store
+    install_parts: tuple[str, ...] = ()  # patterns of what only an install gets from the user's cache
+    beside: tuple[str, ...] = ()  # patterns of the user's settings and programs at the top of the folder
+    immutable: str = ""  # a regular expression for the paths that no tool writes into, so that a link will do
+    skipped: str = ""  # a regular expression for the paths that are not worth a copy
+    manifests: tuple[str, ...] = ()  # a project uses the store if it has a file of such a name
+    always_written: bool = False  # even an offline build writes to it
 
-        self._layered: list[Path] = []
-        if overlay:
-            unmovable = [(home / name).resolve() for name in _UNMOVABLE]
-            self._layered = _folders_to_layer({*existing.values(), *unmovable}, list(avoid))
-        self._kept_in_place = {
-            variable: place
-            for variable, place in existing.items()
-            if variable in _STORES or within(place, self._layered)
+    def users_folder(self) -> Path | None:
+        """Return the real path of the user's own cache, if there is one."""
+        place = Path(os.environ.get(self.variable) or self._default_folder())
+        if place.is_absolute() and os.path.isdir(place):
+            return place.resolve()
+        return None
+
+    def _default_folder(self) -> Path:
+        if self is GO_MODULES:
+            return go_path() / "pkg" / "mod"
+        if self is PNPM and _IS_MAC:
+            return Path.home() / "Library" / "pnpm"
+        if self is GENERAL and _IS_MAC:
+            return Path.home() / "Library" / "Caches"
+        return Path.home() / self.usual_place
+
+
+GENERAL = Cache(
+    name="general",
+    variable="XDG_CACHE_HOME",
+    usual_place=".cache",
+    # These hold installed programs, which an offline workspace could not get again.
+    parts=("node/corepack", "node-gyp", "ms-playwright", "Cypress", "pypoetry/virtualenvs"),
+    install_parts=("pip/http*", "uv/archive-v*", "uv/simple-v*", "uv/wheels-v*", "yarn/v*"),
+    immutable=(
+        r"go-build/../.*-d|ccache/./.*[MR]|pip/http[^/]*(/.){5}/.*|uv/archive-v\d+/.*|uv/simple-v.*\.rkyv"
+        r"|yarn/v\d+/npm-.*|node/corepack/v1/.*/.*|(node-gyp|ms-playwright|Cypress|pypoetry/virtualenvs)/[^.].*"
+    ),
+)
+GO_MODULES = Cache(
+    name="go",
+    variable="GOMODCACHE",
+    usual_place="go/pkg/mod",
+    is_store=True,
+    parts=EVERYTHING,
+    immutable=r"(?!cache/).*@.*|cache/download/.*/@v/.*\.(zip|ziphash|mod|info)",
+    skipped=r"cache/vcs|cache/download/.*\.lock",
+    manifests=("go.mod",),
+)
+MAVEN = Cache(
+    name="maven",
+    variable="MAVEN_USER_HOME",  # only the wrapper reads it, so Maven itself is told in MAVEN_OPTS
+    usual_place=".m2",
+    kept=("repository", "wrapper"),
+    is_store=True,
+    parts=("repository", "wrapper"),
+    beside=("*.xml",),
+    # `mvn install` writes over the files of a snapshot.
+    immutable=r"repository/(?!.*-SNAPSHOT/|.*/maven-metadata).*\.(jar|pom|sha1|zip|war|gz|exe)|wrapper/dists/.*/.*/.*",
+    manifests=("pom.xml",),
+    always_written=True,
+)
+PNPM = Cache(
+    name="pnpm",
+    variable="PNPM_HOME",
+    usual_place=".local/share/pnpm",
+    kept=("store",),
+    is_store=True,
+    # The store has no `parts`, since pnpm would put the links themselves into node_modules.
+    beside=EVERYTHING,
+    manifests=("pnpm-lock.yaml",),
+)
+CACHES = (
+    GENERAL,
+    GO_MODULES,
+    MAVEN,
+    PNPM,
+    Cache(
+        name="npm",
+        variable="npm_config_cache",
+        usual_place=".npm",
+        kept=("_cacache", "_npx"),
+        install_parts=("_cacache/content-v2", "_cacache/index-v5"),
+        immutable=r"_cacache/content-v2/.*/../../.*",
+    ),
+    Cache(
+        name="cargo",
+        variable="CARGO_HOME",
+        usual_place=".cargo",
+        kept=("registry", "git"),
+        is_store=True,
+        parts=("registry", "git"),
+        beside=("bin", "config", "config.toml", "env"),
+        immutable=r"registry/(src|cache)/.*/.*|git/checkouts/.*/.*|(git/db|registry/index)/.*/objects/(pack|..)/.*",
+        manifests=("Cargo.toml",),
+    ),
+    Cache(
+        name="gradle",
+        variable="GRADLE_USER_HOME",
+        usual_place=".gradle",
+        kept=("caches", "jdks", "wrapper"),
+        is_store=True,
+        parts=("caches/modules-2", "jdks", "wrapper"),
+        beside=("init.d", "init.gradle", "init.gradle.kts"),
+        immutable=r"caches/modules-2/files-[^/]*(/[^/]*){4}|wrapper/dists/.*/.*/.*|jdks/.*",
+        skipped=r".*\.(lock|lck)",
+        manifests=("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"),
+        always_written=True,
+    ),
+    Cache(
+        name="yarn",
+        variable="YARN_GLOBAL_FOLDER",
+        usual_place=".yarn/berry",
+        kept=("cache", "metadata"),
+        is_store=True,
+        parts=("cache",),
+        immutable=r"cache/.*\.zip",
+        manifests=("yarn.lock",),
+    ),
+    Cache(
+        name="bun",
+        variable="BUN_INSTALL_CACHE_DIR",
+        usual_place=".bun/install/cache",
+        is_store=True,
+        manifests=("bun.lock", "bun.lockb"),
+    ),
+    Cache(
+        name="nuget",
+        variable="NUGET_PACKAGES",
+        usual_place=".nuget/packages",
+        is_store=True,
+        parts=EVERYTHING,
+        immutable=r".*/.*",
+        manifests=("*.csproj", "*.fsproj"),
+    ),
+)
+
+
+def go_path() -> Path:
+    """Return the first folder of the user's GOPATH, which is the one that Go writes to."""
+    return Path(os.environ.get("GOPATH", "").partition(os.pathsep)[0] or Path.home() / "go")
+
+
+def variables_within(general: Path) -> dict[str, str]:
+    """Return the variables for the tools that would not find the `general` cache by XDG_CACHE_HOME."""
+    folders = {"GOCACHE": "go-build"}
+    if _IS_MAC:
+        folders |= {
+            "PIP_CACHE_DIR": "pip",
+            "POETRY_CACHE_DIR": "pypoetry",
+            "PLAYWRIGHT_BROWSERS_PATH": "ms-playwright",
         }
-
-    def mounts(self, layers: Path) -> list[Mount]:
-        """Return the copy-on-write mounts, whose writes go to folders in `layers`."""
-        return [Mount(folder, folder, layer=layers / f"cache-{number}") for number, folder in enumerate(self._layered)]
-
-    def environment(self, temp: Path) -> dict[str, str]:
-        """Return the variables that tell each package manager where its cache is."""
-        return {
-            variable: str(self._kept_in_place.get(variable, temp / ".home" / usual))
-            for variable, usual in _USUAL_PLACES.items()
-        }
-
-
-def _folders_to_layer(folders: set[Path], avoid: list[Path]) -> list[Path]:
-    # The kernel refuses to layer a folder that has a mount point in it.
-    obstacles = [*avoid, *(mount.point for mount in host_mounts())]
-    layered: list[Path] = []
-    for folder in sorted(folders):
-        holds_obstacle = any(folder in path.parents for path in obstacles)
-        if os.path.isdir(folder) and not holds_obstacle and not within(folder, [*avoid, *layered]):
-            layered.append(folder)
-    return layered
+    if _IS_MAC or os.path.isdir(Path.home() / ".ccache"):
+        folders["CCACHE_DIR"] = "ccache"
+    return {variable: str(general / folder) for variable, folder in folders.items()}

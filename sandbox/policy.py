@@ -76,6 +76,8 @@ class Mount:
     layer: Path | None = None
     # A folder that takes those writes instead. Without `layer`, its files are shown and new writes are thrown away.
     upper: Path | None = None
+    # With `layer`: read-only folders that lie over `source`, the lowest first.
+    above: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,8 @@ class Git(NamedTuple):
         for setting in settings:
             argv += ["-c", setting]
         env = {"GIT_DIR": self.folder, "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": self.index_file, "LC_ALL": "C", **env}
+        # A filter may be one of the project's programs, but none of those may take the place of the machine's.
+        env["PATH"] = self.processes.own_path + os.pathsep + os.environ.get("PATH", os.defpath)
         child = self.processes.spawn_piped([*argv, *args], env)
         output = bytearray()
         errors = ClippedOutput()

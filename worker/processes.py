@@ -35,6 +35,9 @@ class Processes:
     """All the processes that the worker has started, and the one place in which it sleeps."""
 
     def __init__(self) -> None:
+        # Unlike PATH, this has no folder that a child can change.
+        self.own_path = os.environ.pop("RAMET_WORKER_PATH", "") or os.environ.get("PATH", os.defpath)
+        self._own_programs: dict[str, str] = {}
         self._exits: dict[int, int | None] = {}
         self._groups: list[int] = []
         self._stray_pipes: list[int] = []
@@ -49,16 +52,16 @@ class Processes:
     ) -> int:
         """Start `argv` in a process group of its own. `fds` maps its descriptors to ours."""
         env = {**os.environ, **env}
+        program = self._locate(argv[0], env)
         # On macOS the supervisor finds a sandbox's processes by their session, so they must stay in it.
         if own_session and os.getpid() == 1:
-            program = _find_program(argv[0], env)
             pid = os.fork()
             if pid == 0:
                 _exec_in_new_session(program, argv, env, fds)
         else:
             actions = [(os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in fds.items()]
             pid = os.posix_spawnp(
-                argv[0], list(argv), env, file_actions=actions, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON
+                program, list(argv), env, file_actions=actions, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON
             )
         self._exits[pid] = None
         self._groups = [group for group in self._groups if _group_exists(group)]
@@ -130,6 +133,17 @@ class Processes:
             while True:
                 os.wait()
 
+    def _locate(self, name: str, env: Mapping[str, str]) -> str:
+        """Return the path of a program. The worker's own git and bash are never the project's."""
+        if name not in ("git", "bash"):
+            return _find_program(name, env.get("PATH", os.defpath)) or name
+        if name not in self._own_programs:
+            found = _find_program(name, self.own_path)
+            if not found:
+                raise OSError(f"{name} is in no folder of PATH that lies outside the checkout and the package caches")
+            self._own_programs[name] = found
+        return self._own_programs[name]
+
     def _reap(self) -> None:
         with suppress(ChildProcessError):
             while True:
@@ -146,15 +160,15 @@ def shell_exit_code(wait_status: int) -> int:
     return code if code >= 0 else 128 - code
 
 
-def _find_program(name: str, env: Mapping[str, str]) -> str:
-    """Return the path of the program `name` on the PATH, or else `name`. `os.execvpe` imports a module to search."""
+def _find_program(name: str, search_path: str) -> str | None:
+    """Return the path of the program `name`, if there is one. `os.execvpe` imports a module to search."""
     if "/" in name:
         return name
-    for folder in env.get("PATH", os.defpath).split(os.pathsep):
+    for folder in search_path.split(os.pathsep):
         path = f"{folder or '.'}/{name}"
         if os.access(path, os.X_OK) and os.path.isfile(path):
             return path
-    return name
+    return None
 
 
 def _exec_in_new_session(program: str, argv: Sequence[str], env: Mapping[str, str], fds: Mapping[int, int]) -> NoReturn:

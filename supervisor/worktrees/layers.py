@@ -37,7 +37,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     # These two are for a workspace that is to become a layer. It must hold such paths itself, and not in a mount.
     copied: tuple[str, ...] = ()  # they begin as plain copies
     omitted: tuple[str, ...] = ()  # they begin absent
-    # Only installers' own code runs in it, so its downloads may be kept for later installs.
+    # It is an install or a relock, so it must be able to add to stores such as ~/.cargo even without an overlay.
     downloads: bool = False
 
     def write_to(self, workspace: Path) -> None:

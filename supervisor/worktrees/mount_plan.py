@@ -16,7 +16,7 @@ from ramet.supervisor.worktrees.git_directories import GitDirectories
 from ramet.supervisor.worktrees.layers import Environment
 from ramet.supervisor.worktrees.lending import Lending
 from ramet.supervisor.worktrees.package_caches import PackageCaches
-from ramet.supervisor.worktrees.search_path import project_variables
+from ramet.supervisor.worktrees.search_path import TrustedPath, project_variables
 from ramet.supervisor.worktrees.worker_code import BOOTSTRAP
 
 
@@ -41,8 +41,9 @@ class MountPlan:
         self._shared = self._mount(session.shared, FIXED / "shared")
         self._python = interpreter(backend, access_policy.hidden, [] if repo.in_place else [repo.root])
         self._tools = tuple(mount for mount in policy.tool_mounts() if not mount.target.is_relative_to(repo.root))
-        own_places = [repo.root, session.path, *access_policy.resolve([*settings.writable, *settings.hidden])]
-        self.caches = PackageCaches(backend, avoid=own_places)
+        self.caches = PackageCaches(backend, session, settings, repo, access_policy)
+        changeable = [repo.root, *self.caches.users_folders, *access_policy.resolve(settings.writable)]
+        self._trusted_path = TrustedPath(changeable)
         self.lending = Lending(contents, backend)
 
     def skill_folder(self, skill: e.Skill) -> Path:
@@ -114,13 +115,13 @@ class MountPlan:
         if access or not self._backend.mounts:
             mounts.append(temp)
         if access:
-            mounts += self.caches.mounts(folder, environment)
+            mounts += self.caches.mounts(folder, temp.target, environment)
             mounts += self._access_policy.mounts(access)
             mounts += self._mounts_in_tree(folder, environment)
         return Spec(
             argv=(*self._python.argv, "-c", BOOTSTRAP, str(git.target), str(self._shared.target), upper_path),
             cwd=tree.target,
-            env=self._variables(folder, environment),
+            env=self._variables(folder, environment, access),
             mounts=tuple(mounts),
             hidden=self._access_policy.hidden,
             frozen=tuple(frozen),
@@ -148,12 +149,17 @@ class MountPlan:
             upper=own.source,
         )
 
-    def _variables(self, folder: Path, environment: Environment) -> dict[str, str]:
+    def _variables(self, folder: Path, environment: Environment, access: e.Access | None) -> dict[str, str]:
         temp = self.temp(folder).target
         env = policy.environment(temp) | self.caches.variables(folder, temp, environment)
         env = project_variables(env, self._repo.root, self.tree(folder).target, self.lending.sources(environment))
         if not self._backend.mounts:
             env |= scratch.variables(temp)
+        env["RAMET_WORKER_PATH"] = self._trusted_path.without(map(Path, access.writable if access else ()))
+        is_offline = not (self._access_policy.whole_network or (access and access.network))
+        if is_offline and "VIRTUAL_ENV" in env and not environment.downloads:
+            # `uv run` would build the project again, since its files are new, and could not get the build backend.
+            env["UV_NO_SYNC"] = "1"
         env["GIT_CONFIG_GLOBAL"] = str(self.shared_file("gitconfig"))
         env["GIT_CONFIG_NOSYSTEM"] = "1"
         return env
