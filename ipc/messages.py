@@ -22,7 +22,7 @@ class Layout(NamedTuple):
     sparse: bool
     in_place: bool  # the folder is no repository
     max_output: int | None
-    has_overlays: bool  # some folders in the worktree are overlays
+    has_overlays: bool  # some folders in the worktree are overlays. A worktree's record of loans overrules this.
     git_settings: list[str]  # as KEY=VALUE. They hold for saving, whatever the child has configured.
     has_attributes: bool  # the user has git attributes outside the repository's files
     trees: dict[str, str]  # by commit, those that git need not be asked for

@@ -12,7 +12,9 @@ _PATHS_PER_CALL = 500
 class ExcludedPaths:
     """The paths that snapshots leave out: some always, and what `setup` wrote for as long as it stays unchanged."""
 
-    def __init__(self, git: Git, always: list[str]) -> None:
+    def __init__(self, git: Git, always: list[str], lent: list[str]) -> None:
+        """`lent` are the dependency folders and the paths of layers among those that are left out `always`."""
+        self._lent = set(lent)
         self._git = git
         self._always = always
         # A file, so that a second worker on the same worktree knows it too.
@@ -38,11 +40,14 @@ class ExcludedPaths:
         # A file that `setup` made is ignored by now, but if the child has written it, that is work.
         present = [path for path in by_setup if os.path.islink(path) or not os.path.isdir(path)]
         staged.feed("update-index", "--add", "--remove", "-z", "--stdin", entries=present)
-        inside = tuple(f"{path}/" for path in self._always)
+        changes = _changes(staged, base)
         # One that is gone may have moved with its folder, out of reach of the rule that ignored it.
-        moved = {os.path.basename(path) for path in self._always if not os.path.lexists(path)}
+        gone = {path for path in self._always if not os.path.lexists(path)}
+        moved = {os.path.basename(path) for path in gone - self._lent}
+        # A name such as `build` is common in a child's own work too, so there it takes more than the name.
+        inside = tuple(f"{path}/" for path in [*self._always, *_new_places(gone & self._lent, changes)])
         undone = {}
-        for path, (old, new) in _changes(staged, base).items():
+        for path, (old, new) in changes.items():
             as_setup_left_it = by_setup.get(path) == f"{new} {_mtime(path)}"
             placed_by_ramet = f"{path}/".startswith(inside) or not moved.isdisjoint(path.split("/"))
             if as_setup_left_it or (_is_absent(old) and placed_by_ramet):
@@ -85,7 +90,47 @@ class ExcludedPaths:
 def ignore(git: Git, paths: list[str]) -> None:
     """Make the private repository ignore exactly these paths."""
     with open(f"{git.folder}/info/exclude", "ab") as exclude:
-        exclude.writelines(os.fsencode(f"/{escape_pattern(path)}\n") for path in paths if "\n" not in path)
+        exclude.writelines(_ignore_lines(paths))
+
+
+def ignore_lent(git_folder: str, submodules: list[list[str]], paths: list[str]) -> None:
+    """Make the private repository and its submodules ignore these paths, unless they already do."""
+    for prefix, folder in [("", "."), *((f"{path}/", folder) for path, folder, *_ in submodules)]:
+        lines = _ignore_lines([path.removeprefix(prefix) for path in paths if path.startswith(prefix)])
+        if not lines:
+            continue
+        file = f"{git_folder}/{folder}/info/exclude"
+        # The child may have spoilt the file. Snapshots leave the paths out all the same.
+        with suppress(OSError):
+            present = set(read_regular(file).splitlines(keepends=True))
+            if missing := [line for line in lines if line not in present]:
+                with open(file, "ab") as exclude:
+                    exclude.writelines([b"\n", *missing])
+
+
+def _ignore_lines(paths: list[str]) -> list[bytes]:
+    return [os.fsencode(f"/{escape_pattern(path)}\n") for path in paths if "\n" not in path]
+
+
+def _new_places(gone: set[str], changes: dict[str, tuple[str, str]]) -> set[str]:
+    """Return where the paths that are `gone` are now, if they have moved along with a tracked file of their folder."""
+    added = {path for path, (old, _) in changes.items() if _is_absent(old)}
+    deleted = [path for path, (_, new) in changes.items() if _is_absent(new)]
+    places = set()
+    for path in gone:
+        names = path.split("/")
+        for depth in range(1, len(names)):
+            folder = "/".join(names[:depth]) + "/"
+            rest = "/".join(names[depth:])
+            neighbours = [file.removeprefix(folder) for file in deleted if file.startswith(folder)]
+            if not neighbours:
+                break
+            # Each is empty, or ends in a slash.
+            new_folders = {f"/{file}/".partition(f"/{rest}/")[0] + "/" for file in added if f"/{rest}/" in f"/{file}/"}
+            for new_folder in (name.removeprefix("/") for name in new_folders):
+                if any(new_folder + neighbour in added for neighbour in neighbours):
+                    places.add(new_folder + rest)
+    return places
 
 
 def _is_absent(entry: str) -> bool:

@@ -10,7 +10,7 @@ import os
 from ramet.ipc import messages as m
 from ramet.ipc.lean import loads
 from ramet.worker.changes import Changes
-from ramet.worker.excluded import escape_pattern
+from ramet.worker.excluded import escape_pattern, ignore_lent
 from ramet.worker.files import read_regular
 from ramet.worker.git import Git, GitError
 from ramet.worker.pipes import SupervisorPipes
@@ -27,17 +27,23 @@ if TYPE_CHECKING:
 class Worker:
     """Carries out the requests of one sandbox, one at a time."""
 
-    def __init__(self, processes: Processes, git_folder: str, shared: str, upper: str) -> None:
-        """`upper` is the upper folder of the worktree's overlay, or empty."""
+    def __init__(self, processes: Processes, git_folder: str, shared: str, upper: str, loans: str) -> None:
+        """`upper` is the upper folder of the worktree's overlay, and `loans` its record of loans. Each may be empty."""
         with open(f"{shared}/layout.json", "rb") as file:
             layout = m.Layout(**loads(file.read()))
+        lent: list[str] = []
+        if loans:
+            record = loads(read_regular(loans))
+            lent = record["excluded"]
+            ignore_lent(git_folder, layout.submodules, [path for path in lent if path not in layout.excluded])
+            layout = layout._replace(excluded=sorted({*layout.excluded, *lent}), has_overlays=record["has_overlays"])
         self._processes = processes
         self._supervisor = SupervisorPipes(processes)
         self._git = Git(processes, git_folder, f"{git_folder}/index", settings=tuple(layout.git_settings))
         self._sparse_git = self._git._replace(sparse=layout.sparse)
         self._excluded = layout.excluded
         self._changes = Changes(self._git, upper, f"{shared}/base/tree", layout.excluded)
-        self._snapshots = Snapshots(self._git, self._supervisor, layout, self._changes, f"{shared}/refs")
+        self._snapshots = Snapshots(self._git, self._supervisor, layout, self._changes, f"{shared}/refs", lent)
         self._watcher = Watcher(self._git, self._supervisor, self._changes)
         self._shell = Shell(processes, self._supervisor, self._watcher.scan_if_due, layout.max_output)
         self._in_place = layout.in_place
@@ -155,11 +161,11 @@ class Worker:
             self._git.text("update-ref", "--no-deref", "HEAD", commit)
 
 
-def main(git_folder: str, shared: str, upper: str) -> None:
+def main(git_folder: str, shared: str, upper: str, loans: str) -> None:
     """Serve requests until the supervisor is gone, and then end every process that was started."""
     os.umask(0o022)
     processes = Processes()
     try:
-        Worker(processes, git_folder, shared, upper).serve()
+        Worker(processes, git_folder, shared, upper, loans).serve()
     finally:
         processes.kill_all()

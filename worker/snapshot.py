@@ -19,11 +19,17 @@ class Snapshots:
     """Takes the snapshots of one worktree. Each is staged in a copy of the index, so the child's own is undisturbed."""
 
     def __init__(
-        self, git: Git, supervisor: SupervisorPipes, layout: Layout, changes: Changes, inherited_refs: str
+        self,
+        git: Git,
+        supervisor: SupervisorPipes,
+        layout: Layout,
+        changes: Changes,
+        inherited_refs: str,
+        lent: list[str],
     ) -> None:
         """`inherited_refs` is the file that lists the refs with which the private repository began."""
         self.submodules = Submodules(git, layout.submodules)
-        self.excluded = ExcludedPaths(git, layout.excluded)
+        self.excluded = ExcludedPaths(git, layout.excluded, lent)
         self._changes = changes
         self._git = git
         self._supervisor = supervisor

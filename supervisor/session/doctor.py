@@ -145,7 +145,7 @@ def _describe_sandbox() -> str:
     if backend.overlay:
         folders = "copy-on-write"
     elif backend.mounts:
-        folders = "read-only (bubblewrap 0.11 makes them writable)"
+        folders = "copied (bubblewrap 0.11 would need no copy)"
     else:
         folders = "cloned"
     return f"{backend.name} passed the live probe; dependency folders are {folders}"

@@ -1,16 +1,13 @@
 """What a worktree gets from the user's checkout, besides the files of its commit."""
 
 import os
-import shutil
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.git import checkout, filters
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import listing
-from ramet.supervisor.worktrees.disk import clone, remove
 
 _MAX_PATH_FILE_BYTES = 1 << 20
 
@@ -43,39 +40,6 @@ class Contents:
         placed = [path for path in self.placed if not self.is_at_hand(path)]
         submodules = [path for path, inner in self.submodules.items() if not os.path.isdir(inner.common / "objects")]
         return [*placed, *submodules]
-
-    def place_copies(self, tree: Path) -> None:
-        """Put the copied files into a tree that has no link in the way."""
-        for path in self.copies:
-            target = tree / path
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if self.is_at_hand(path):
-                self._copy(path, target)
-
-    def _copy(self, path: str, target: Path) -> None:
-        """Copy a dependency folder or a file, unless the user removes it meanwhile."""
-        source = Path(os.path.realpath(self.repo.root / path))
-        try:
-            if path in self.dependencies:
-                clone(source, target)
-            else:
-                shutil.copy(source, target)
-        except (OSError, TaskFailure):
-            if self.is_at_hand(path):
-                raise
-            remove(target)
-
-    def unobstructed(self, commit: str, paths: list[str]) -> list[str]:
-        """Return the paths, except those for which `commit` has a file or a symlink in the way."""
-        if not paths:
-            return []
-        needed = {folder for path in paths for folder in _with_parents(path)}
-        files = set()
-        for entry in self.repo.git("--literal-pathspecs", "ls-tree", "-z", commit, "--", *needed).fields:
-            info, _, path = entry.partition("\t")
-            if " blob " in info:
-                files.add(path)
-        return [path for path in paths if files.isdisjoint(_with_parents(path))]
 
 
 def find_contents(repo: Repository, settings: Settings, *, mounts: bool) -> Contents:
@@ -114,11 +78,6 @@ def find_contents(repo: Repository, settings: Settings, *, mounts: bool) -> Cont
         large_files=filters.large_file_store(repo) if with_lfs else None,
         caveats=caveats,
     )
-
-
-def _with_parents(path: str) -> list[str]:
-    parents = PurePosixPath(path).parents[:-1]  # the last one is "."
-    return [path, *map(str, parents)]
 
 
 def _editable_installs(repo: Repository, dependencies: list[str]) -> list[str]:

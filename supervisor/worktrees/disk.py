@@ -9,15 +9,15 @@ import shutil
 import stat
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ramet.supervisor.errors import Cause, TaskFailure
+from ramet.supervisor.errors import FULL_DISK_ERRNOS, Cause, DiskFull, TaskFailure
 from ramet.supervisor.text import tail
 
 # Each shares the data with the original where the file system can. The second does nothing else.
-_CLONE = ("cp", "-cpR") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
+_CLONE = ("cp", "-cpR") if sys.platform == "darwin" else ("cp", "-a", "--no-preserve=ownership", "--reflink=auto")
 CLONE_ONLY = ("cp", "-c") if sys.platform == "darwin" else ("cp", "--reflink=always")
 _FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _REMOVERS = 4
@@ -27,9 +27,50 @@ _MAX_PIECES = 2000
 
 def clone(source: Path, target: Path) -> None:
     """Copy a folder, sharing its data with the original where the file system can."""
-    done = subprocess.run([*_CLONE, source, target], capture_output=True, text=True)
-    if done.returncode:
-        raise TaskFailure(f"{source} could not be cloned: {tail(done.stderr, 3)}", cause=Cause.MACHINE)
+    env = {**os.environ, "LC_ALL": "C"}
+    done = subprocess.run([*_CLONE, source, target], capture_output=True, text=True, errors="replace", env=env)
+    if not done.returncode:
+        return
+    if any(line.endswith(os.strerror(number)) for line in done.stderr.splitlines() for number in FULL_DISK_ERRNOS):
+        raise DiskFull
+    raise TaskFailure(f"{source} could not be cloned: {tail(done.stderr, 3)}", cause=Cause.MACHINE)
+
+
+def has_only_folders_above(top: Path, path: str) -> bool:
+    """Return whether no link and no file is on the way from `top` to a path in it. The way need not be there."""
+    return all(stat.S_ISDIR(mode) for _, mode in _way(top, path))
+
+
+def open_way(top: Path, path: str) -> bool:
+    """Do as `has_only_folders_above`, and give back the permissions that a child has taken from those folders."""
+    for folder, mode in _way(top, path):
+        if not stat.S_ISDIR(mode):
+            return False
+        if mode & stat.S_IRWXU != stat.S_IRWXU:
+            folder.chmod(stat.S_IMODE(mode) | stat.S_IRWXU)
+    return True
+
+
+def _way(top: Path, path: str) -> Iterator[tuple[Path, int]]:
+    """Yield `top` and each place after it on the way to a path, with its mode, for as long as they exist."""
+    for parent in reversed(Path(path).parents):
+        try:
+            mode = os.lstat(top / parent).st_mode
+        except FileNotFoundError:
+            return
+        yield top / parent, mode
+
+
+def remove_attributes(folder: str) -> None:
+    """Remove a folder's extended attributes, among which are its access control lists."""
+    if sys.platform == "linux":
+        names = []
+        # Some file systems have none, and refuse the question.
+        with suppress(OSError):
+            names = os.listxattr(folder)
+        for name in names:
+            if not name.startswith("security."):
+                os.removexattr(folder, name)
 
 
 def tree_size(folder: Path) -> int:

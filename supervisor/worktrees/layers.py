@@ -43,7 +43,11 @@ class Environment(Struct, frozen=True, kw_only=True):
     def write_to(self, workspace: Path) -> None:
         """Note it in a workspace's folder, so that every later sandbox on those files gets the same."""
         if self != CHECKOUT:
-            (workspace / _ENVIRONMENT_FILE).write_bytes(msgspec.json.encode(self))
+            draft = workspace / f"{_ENVIRONMENT_FILE}.draft"
+            draft.write_bytes(msgspec.json.encode(self))
+            draft.rename(workspace / _ENVIRONMENT_FILE)
+        else:
+            (workspace / _ENVIRONMENT_FILE).unlink(missing_ok=True)
 
     @classmethod
     def of(cls, workspace: Path) -> "Environment":

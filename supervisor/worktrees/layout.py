@@ -1,7 +1,8 @@
 """Laying out the folder of a workspace, up to the point at which its worker checks the files out.
 
 The folder holds `tree`, its private `git` directory, `tmp`, and the `layers` of its overlays. If it also has the mark
-`overlaid`, then `tree` and `git` are only upper folders, over those of the pool's base.
+`overlaid`, then `tree` and `git` are only upper folders, over those of the pool's base. `lending.py` describes
+what else it has.
 
 A tree begins in the cheapest way that is open: as an overlay, as a used tree from the pool, as a clone of the base, or
 empty.
@@ -9,12 +10,14 @@ empty.
 
 import shutil
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from ramet.ipc import messages as m
 from ramet.sandbox import scratch
 from ramet.supervisor.worktrees.disk import clone, remove_tree
 from ramet.supervisor.worktrees.layers import Environment
+from ramet.supervisor.worktrees.loans import Loans
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 
 
@@ -30,13 +33,15 @@ def lay_out_worktree(
     resources: WorkspaceResources, folder: Path, commit: str, environment: Environment, register: Callable[[], None]
 ) -> m.Checkout:
     """Lay out a new worktree, and return what its worker must do to fill it."""
-    if resources.uses_overlays:
+    lending = resources.mount_plan.lending
+    loans = lending.plan(commit, environment)
+    if resources.uses_overlays and lending.can_begin_with(resources.base, loans):
         checkout = _begin_overlay(resources, folder, commit)
     else:
-        checkout = _begin_plain_tree(resources, folder, commit)
+        checkout = _begin_plain_tree(resources, folder, commit, loans)
     register()
     environment.write_to(folder)
-    resources.mount_plan.lending.place(folder, commit, environment)
+    lending.place(folder, loans)
     resources.mount_plan.caches.place(folder, environment)
     if not resources.backend.mounts:
         (folder / "tree" / ".git").write_bytes(b"gitdir: " + bytes(folder / "git") + b"\n")
@@ -60,15 +65,16 @@ def _begin_overlay(resources: WorkspaceResources, folder: Path, commit: str) -> 
     return m.Checkout(commit, holding=resources.base)
 
 
-def _begin_plain_tree(resources: WorkspaceResources, folder: Path, commit: str) -> m.Checkout:
+def _begin_plain_tree(resources: WorkspaceResources, folder: Path, commit: str, loans: Loans) -> m.Checkout:
     pool = resources.pool
+    lending = resources.mount_plan.lending
     index = folder / "git" / "index"
     resources.git_directories.create(folder / "git", commit)
-    to_clean = pool.take(folder, resources.contents.placed)
+    to_clean = pool.take(folder, partial(lending.reclaim, folder, loans))
     if to_clean is not None:
         (folder / "index").rename(index)
         return m.Checkout(commit, to_clean=to_clean)
-    if resources.uses_clones and pool.has_base:
+    if resources.uses_clones and pool.has_base and lending.can_begin_with(resources.base, loans):
         clone(pool.base / "tree", folder / "tree")
         shutil.copy2(pool.base / "git" / "index", index)
         return m.Checkout(commit, holding=m.HOLDS_COPIES)

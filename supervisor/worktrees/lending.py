@@ -1,13 +1,27 @@
-"""Giving a worktree its dependency folders and build folders, from the user's checkout or from layers."""
+"""Giving a worktree its dependency folders and build folders, from the user's checkout or from layers.
+
+A lent folder is an overlay where that can be, and otherwise a private copy. Besides its record of loans, a workspace's
+folder has the `stamps` of its copies, and for a moment the copies that were `kept` from a spare tree.
+
+Nothing runs in a tree while it is changed here, but a child may have left anything in it. So no link is followed.
+"""
 
 import os
+from collections.abc import Collection, Iterable
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from ramet.sandbox.backend import Backend
 from ramet.sandbox.policy import Mount
+from ramet.supervisor.errors import DiskFull
 from ramet.supervisor.worktrees.contents import Contents
-from ramet.supervisor.worktrees.disk import clone
+from ramet.supervisor.worktrees.copies import Adjust, FolderCopy, copy_file
+from ramet.supervisor.worktrees.disk import open_way, remove, remove_tree
 from ramet.supervisor.worktrees.layers import Environment
+from ramet.supervisor.worktrees.loan_plan import LoanPlanner
+from ramet.supervisor.worktrees.loans import Loan, Loans, Way, lies_in, name_for, parents_of
+from ramet.supervisor.worktrees.relocation import Relocation
 
 
 class Lending:
@@ -17,41 +31,207 @@ class Lending:
         self._contents = contents
         self._backend = backend
         self._root = contents.repo.root
+        self._planner = LoanPlanner(contents, backend)
 
     def sources(self, environment: Environment) -> dict[str, Path]:
-        """Return where each lent path comes from."""
-        # The user may have removed a folder since the session began.
-        at_hand = [path for path in self._contents.dependencies if self._contents.is_at_hand(path)]
-        sources = {path: (self._root / path).resolve() for path in at_hand}
-        for layer in environment.layers:
-            for path in layer.paths:
-                sources.pop(path, None)
-                if (layer.tree / path).exists():
-                    sources[path] = layer.tree / path
-        return {path: source for path, source in sources.items() if path not in environment.omitted}
+        """Return where each lent path comes from, apart from the files that the setting `copy` names."""
+        offers = self._planner.offers(environment)
+        lent = [offer for offer in offers.values() if offer.way is not Way.ABSENT]
+        return {offer.path: Path(offer.source) for offer in lent if offer.path not in self._contents.copies}
 
-    def place(self, folder: Path, commit: str, environment: Environment) -> None:
-        """Make the copies and the mount points in a tree that has no link in the way."""
-        self._contents.place_copies(folder / "tree")
-        sources = self.sources(environment)
-        for path in self._contents.unobstructed(commit, list(sources)):
-            target = folder / "tree" / path
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if self._is_mounted(path, sources[path], environment):
-                target.mkdir(exist_ok=True)
-            else:
-                clone(sources[path], target)
+    def plan(self, commit: str, environment: Environment) -> Loans:
+        """Return what a new worktree on `commit` is to be lent."""
+        return self._planner.plan(commit, environment)
+
+    def can_begin_with(self, held: str, loans: Loans) -> bool:
+        """Return whether a worktree may begin with the files of the commit `held`.
+
+        It may not if that has a file where a loan goes, since git would remove the loan on its way to the next commit.
+        """
+        if held == loans.commit:
+            return True
+        tracked = self._planner.tracked_files(held, (loan.top for loan in loans.loans))
+        taken = tracked.union(parent for file in tracked for parent in parents_of(file))
+        return all(loan.path not in taken and tracked.isdisjoint(parents_of(loan.path)) for loan in loans.loans)
+
+    def reclaim(self, folder: Path, loans: Loans, spare: Path, used_since: int) -> bool:
+        """Take all that was lent out of a spare tree, and keep in `folder` the copies that `loans` can use again.
+
+        Return whether the tree is fit for those loans.
+        """
+        earlier = Loans.of(spare)
+        if earlier is None:
+            return False
+        tree = spare / "tree"
+        for loan in reversed(earlier.loans):
+            stamps = spare / "stamps" / name_for(loan.path)
+            if loan in loans.loans and stamps.exists() and _is_folder_in(tree, loan.path):
+                kept = folder / "kept" / name_for(loan.path)
+                kept.mkdir(parents=True)
+                (kept / "used_since").write_text(str(used_since))
+                stamps.rename(kept / "stamps")
+                (tree / loan.path).rename(kept / "files")
+        # Git is told to spare the excluded paths when it cleans, and the last task may have moved anything there.
+        paths = {*self._contents.placed, *earlier.excluded, *loans.excluded}
+        is_cleared = all(_remove_from(tree, path) for path in sorted(paths))
+        return is_cleared and self.can_begin_with(earlier.commit, loans)
+
+    def place(self, folder: Path, loans: Loans) -> None:
+        """Make the copies and the mount points of a new worktree."""
+        loans.write_to(folder)
+        for loan in loans.loans:
+            self._place(folder, loan)
+        remove_tree(folder / "kept")
 
     def mounts(self, folder: Path, environment: Environment) -> list[Mount]:
         """Return the copy-on-write mounts in the worktree."""
+        mounted = [loan for loan in self._loans_of(folder).loans if loan.way is Way.MOUNT]
+        if not mounted:
+            return []
+        # The user may have removed or moved a folder since the worktree was made.
+        sources = self.sources(environment)
         mounts = []
-        for path, source in self.sources(environment).items():
-            place = folder / "tree" / path
-            is_in_place = os.path.realpath(place) == str(place) and os.path.isdir(place)
-            if is_in_place and self._is_mounted(path, source, environment):
-                layer = folder / "layers" / f"tree-{path.replace('%', '%25').replace('/', '%2F')}"
-                mounts.append(Mount(source, self._root / path, layer=layer))
+        for loan in mounted:
+            place = folder / "tree" / loan.path
+            if loan.path in sources and os.path.realpath(place) == str(place) and os.path.isdir(place):
+                mounts.append(Mount(sources[loan.path], self._root / loan.path, layer=folder / "layers" / loan.upper))
         return mounts
 
-    def _is_mounted(self, path: str, source: Path, environment: Environment) -> bool:
-        return self._backend.mounts and source.is_dir() and path not in environment.copied
+    def replace(self, folder: Path, commit: str, old: Environment, new: Environment) -> None:
+        """Switch a stopped workspace, whose files are those of `commit`, to another environment, and note that there.
+
+        What the child wrote at a path that changes is dropped, except for tracked files. A path is left out if the
+        child has put a link or a file on the way to it. After a crash half-way, this can be called again.
+        """
+        if old == new:
+            return
+        before = self._loans_of(folder)
+        after = self._planner.plan(commit, new)
+        changed = _changed_paths(before.loans, after.loans)
+        stay = tuple(loan for loan in before.loans if loan.path not in changed)
+        come = tuple(loan for loan in after.loans if loan.path in changed)
+        excluded = tuple(sorted({*before.excluded, *after.excluded}))
+        # From here on, whatever a crash leaves at any of these paths stays out of commits.
+        replace(before, excluded=excluded).write_to(folder)
+        tracked = self._planner.tracked_files(commit, changed)
+        for loan in reversed(before.loans):
+            if loan.path in changed:
+                _take_back(folder, loan, [file for file in tracked if lies_in(file, loan.path)])
+        replace(before, loans=stay, excluded=excluded).write_to(folder)
+        for loan in come:
+            self._place(folder, loan)
+        # The pool goes by the commit with which the tree was filled.
+        replace(after, commit=before.commit, loans=stay + come, excluded=excluded).write_to(folder)
+        new.write_to(folder)
+
+    def remove_tracked(self, folder: Path, paths: Collection[str]) -> None:
+        """Remove the tracked files from what is to become a layer. A file that a commit deletes must not come back."""
+        for file in self._planner.tracked_files(self._loans_of(folder).commit, paths):
+            _remove_from(folder / "tree", file)
+
+    def _loans_of(self, folder: Path) -> Loans:
+        if recorded := Loans.of(folder):
+            return recorded
+        # Release 0.1.0 kept no record. It mounted every dependency folder, and numbered their overlays.
+        way = Way.MOUNT if self._backend.mounts else Way.COPY
+        loans = [
+            Loan(
+                path=path,
+                way=way,
+                top=path,
+                source=os.path.realpath(self._root / path),
+                made_at=str(self._root),
+                upper=str(number),
+            )
+            for number, path in enumerate(self._contents.dependencies)
+        ]
+        return Loans(commit="", loans=tuple(loans), excluded=(), has_overlays=self._backend.overlay)
+
+    def _place(self, folder: Path, loan: Loan) -> None:
+        tree = folder / "tree"
+        if not _remove_from(tree, loan.path) or loan.way is Way.ABSENT:
+            return
+        target = tree / loan.path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if loan.way is Way.MOUNT:
+            target.mkdir()
+            return
+        try:
+            self._copy(folder, loan, target)
+        except (OSError, DiskFull):
+            remove(target)  # the disk may be full
+            raise
+        if not os.path.exists(loan.source):
+            remove(target)  # the user has removed it meanwhile, so it may be only a part
+
+    def _copy(self, folder: Path, loan: Loan, target: Path) -> None:
+        source = Path(loan.source + loan.path.removeprefix(loan.top))
+        adjust: Adjust = _leave_alone if self._backend.mounts else Relocation(loan, folder / "tree").adjust
+        if os.path.islink(source) or not os.path.isdir(source):
+            copy_file(str(source), str(target), adjust)
+            return
+        copy = FolderCopy(source, target, folder / "stamps" / name_for(loan.path), adjust)
+        kept = folder / "kept" / name_for(loan.path)
+        if (kept / "files").exists():
+            (kept / "files").rename(target)
+            copy.restore(kept / "stamps", int((kept / "used_since").read_text()))
+        else:
+            copy.make()
+
+
+def _leave_alone(file: str) -> bool:
+    return False
+
+
+def _changed_paths(before: Iterable[Loan], after: Iterable[Loan]) -> set[str]:
+    """Return the paths whose loans differ, and those of the loans around them and inside them."""
+    old = {loan.path: replace(loan, upper="") for loan in before}
+    new = {loan.path: replace(loan, upper="") for loan in after}
+    paths = old.keys() | new.keys()
+    differing = {path for path in paths if old.get(path) != new.get(path)}
+    differing |= paths & {parent for path in differing for parent in parents_of(path)}
+    return {path for path in paths if not differing.isdisjoint([*parents_of(path), path])}
+
+
+def _take_back(folder: Path, loan: Loan, tracked: list[str]) -> None:
+    """Remove a loan from a worktree, with all that was written to it except the `tracked` files."""
+    tree = folder / "tree"
+    overlay = folder / "layers" / loan.upper
+    if not tracked:
+        _remove_from(tree, loan.path)
+    elif loan.way is Way.MOUNT:
+        # Git wrote them through the mount.
+        for file in tracked:
+            written = "upper" + file.removeprefix(loan.path)
+            is_there = open_way(overlay, written) and os.path.lexists(overlay / written)
+            if is_there and file != loan.path and _remove_from(tree, file):
+                (tree / file).parent.mkdir(parents=True, exist_ok=True)
+                (overlay / written).rename(tree / file)
+    else:
+        _remove_all_but(tree, loan.path, set(tracked))
+    if loan.way is Way.MOUNT:
+        remove_tree(overlay)
+
+
+def _remove_all_but(tree: Path, top: str, files: set[str]) -> None:
+    folders = {parent for file in files for parent in parents_of(file)}
+    pending = [top]
+    while pending:
+        path = pending.pop()
+        if path in folders and _is_folder_in(tree, path):
+            pending += [f"{path}/{name}" for name in os.listdir(tree / path)]
+        elif path not in files:
+            _remove_from(tree, path)
+
+
+def _remove_from(tree: Path, path: str) -> bool:
+    """Remove whatever is at a path. Return False, and do nothing, if a link or a file is on the way to it."""
+    if not open_way(tree, path):
+        return False
+    remove(tree / path)
+    return True
+
+
+def _is_folder_in(tree: Path, path: str) -> bool:
+    """Return whether there is a real folder at the path, and if so, allow it to be read and moved."""
+    return open_way(tree, f"{path}/entry") and os.path.isdir(tree / path)

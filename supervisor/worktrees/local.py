@@ -149,6 +149,7 @@ class LocalWorkspace:
         await self.stop()
         unfinished = resources.layers.begin()
         try:
+            await run_sync(resources.mount_plan.lending.remove_tracked, self._folder, paths)
             await run_sync(move_into_layer, self._folder / "tree", paths, unfinished)
             await run_sync(resources.mount_plan.caches.move_into_layer, self._folder, unfinished)
             made_at = resources.mount_plan.tree(self._folder).target

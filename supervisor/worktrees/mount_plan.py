@@ -15,6 +15,7 @@ from ramet.supervisor.worktrees.contents import Contents
 from ramet.supervisor.worktrees.git_directories import GitDirectories
 from ramet.supervisor.worktrees.layers import Environment
 from ramet.supervisor.worktrees.lending import Lending
+from ramet.supervisor.worktrees.loans import LOANS_FILE
 from ramet.supervisor.worktrees.package_caches import PackageCaches
 from ramet.supervisor.worktrees.search_path import TrustedPath, project_variables
 from ramet.supervisor.worktrees.worker_code import BOOTSTRAP
@@ -112,6 +113,11 @@ class MountPlan:
             mounts.append(git)
             # The store of Git LFS exists only once it has an object, and the user may remove that of a submodule.
             mounts += [mount for mount in self._git_directories.mounts if os.path.isdir(mount.source)]
+        loans_path = ""
+        if (folder / LOANS_FILE).exists():
+            loans = self._mount(folder / LOANS_FILE, FIXED / LOANS_FILE)
+            mounts.append(loans)
+            loans_path = str(loans.target)
         if access or not self._backend.mounts:
             mounts.append(temp)
         if access:
@@ -119,7 +125,15 @@ class MountPlan:
             mounts += self._access_policy.mounts(access)
             mounts += self._mounts_in_tree(folder, environment)
         return Spec(
-            argv=(*self._python.argv, "-c", BOOTSTRAP, str(git.target), str(self._shared.target), upper_path),
+            argv=(
+                *self._python.argv,
+                "-c",
+                BOOTSTRAP,
+                str(git.target),
+                str(self._shared.target),
+                upper_path,
+                loans_path,
+            ),
             cwd=tree.target,
             env=self._variables(folder, environment, access),
             mounts=tuple(mounts),

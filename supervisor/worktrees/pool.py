@@ -7,15 +7,15 @@ checkout is removed, and git then restores what is missing. In a large repositor
 import os
 import shutil
 import subprocess
-import sys
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import trio
 
-from ramet.supervisor.worktrees.disk import CLONE_ONLY, remove, remove_large, remove_tree
+from ramet.supervisor.worktrees.disk import CLONE_ONLY, remove, remove_attributes, remove_large, remove_tree
+from ramet.supervisor.worktrees.loans import LOANS_FILE
 
 _MAX_FOLDERS_TO_CLEAN = 200
 _ROOM_FOR_SPARES = 1 << 30  # a spare still holds its last task's build output
@@ -68,8 +68,9 @@ class WorktreePool:
         filled_at = (folder / "index").stat().st_ctime_ns
         spare = self._folder / os.urandom(8).hex()
         spare.mkdir(parents=True)
-        for name in ("tree", "index"):
-            (folder / name).rename(spare / name)
+        for name in ("tree", "index", LOANS_FILE, "stamps"):
+            if (folder / name).exists():
+                (folder / name).rename(spare / name)
         (spare / "filled").write_text(str(filled_at))
         self._spares.append(spare)
         self._last_put = time.monotonic()
@@ -86,9 +87,10 @@ class WorktreePool:
         finally:
             self._reserved -= 1
 
-    def take(self, folder: Path, placed: Iterable[str]) -> list[str] | None:
+    def take(self, folder: Path, reclaim: Callable[[Path, int], bool]) -> list[str] | None:
         """Give a workspace a used tree, less all that was touched since it was filled. Git then restores that.
 
+        `reclaim` first takes out what was lent. It is given the spare and that time, and may refuse the tree.
         Return the folders that may have been moved with untouched files in them, or None if there is no tree to give.
         """
         try:
@@ -97,11 +99,11 @@ class WorktreePool:
             return None
         try:
             tree = spare / "tree"
-            to_clean = _remove_touched(str(tree), int((spare / "filled").read_text()))
-            for path in (tree / name for name in (".git", *placed)):
-                if os.path.realpath(path) != str(path):
-                    return None
-                remove(path)
+            filled_at = int((spare / "filled").read_text())
+            if not reclaim(spare, filled_at):
+                return None
+            to_clean = _remove_touched(str(tree), filled_at)
+            remove(tree / ".git")
             for name in ("tree", "index"):
                 (spare / name).rename(folder / name)
             if len(to_clean) > _MAX_FOLDERS_TO_CLEAN:
@@ -131,7 +133,7 @@ def _remove_touched(folder: str, since: int) -> list[str]:
     """
     if os.lstat(folder).st_ctime_ns >= since:
         os.chmod(folder, 0o755)
-        _remove_attributes(folder)
+        remove_attributes(folder)
     to_clean = []
     for entry in list(os.scandir(folder)):
         touched = entry.stat(follow_symlinks=False).st_ctime_ns >= since
@@ -147,10 +149,3 @@ def _remove_touched(folder: str, since: int) -> list[str]:
             else:
                 to_clean += inner
     return to_clean
-
-
-def _remove_attributes(folder: str) -> None:
-    if sys.platform == "linux":
-        for name in os.listxattr(folder):
-            if not name.startswith("security."):
-                os.removexattr(folder, name)

@@ -1,0 +1,69 @@
+"""The record of what one worktree was lent. It lies in the workspace's folder, out of the child's reach."""
+
+import hashlib
+import json
+import os
+from enum import StrEnum
+from pathlib import Path, PurePosixPath
+
+import msgspec
+from msgspec import Struct
+
+LOANS_FILE = "loans.json"
+
+
+class Way(StrEnum):
+    """How a path gets into a worktree."""
+
+    MOUNT = "mount"
+    COPY = "copy"
+    ABSENT = "absent"  # nothing may be there, even if a lent folder around it has something
+
+
+class Loan(Struct, frozen=True, kw_only=True):
+    """One untracked folder or file of a worktree."""
+
+    path: str
+    way: Way
+    top: str  # the same as `path`, unless the commit tracks files in `top`, whose other entries are then lent singly
+    source: str = ""  # where `top` comes from
+    made_at: str = ""  # the worktree's path, as the files of `source` mention it
+    upper: str = ""  # the name of a mount's overlay in the workspace's `layers`
+
+
+class Loans(Struct, frozen=True, kw_only=True):
+    """All that a worktree was lent. The worker reads `excluded` and `has_overlays` from the same file."""
+
+    commit: str
+    loans: tuple[Loan, ...]  # one that lies inside another comes after it
+    excluded: tuple[str, ...]  # they never enter a commit
+    has_overlays: bool
+
+    def write_to(self, workspace: Path) -> None:
+        # A path need not be UTF-8, which msgspec would require.
+        draft = workspace / f"{LOANS_FILE}.draft"
+        draft.write_text(json.dumps(msgspec.to_builtins(self)))
+        draft.rename(workspace / LOANS_FILE)
+
+    @classmethod
+    def of(cls, workspace: Path) -> "Loans | None":
+        """Return the record of the workspace in this folder, if it has one."""
+        try:
+            return msgspec.convert(json.loads((workspace / LOANS_FILE).read_bytes()), cls)
+        except FileNotFoundError:
+            return None
+
+
+def name_for(path: str) -> str:
+    """Return a file name that stands for a lent path, however long that is."""
+    return f"tree-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}"
+
+
+def parents_of(path: str) -> list[str]:
+    """Return the folders that lead to a relative path, the outermost first."""
+    return [str(parent) for parent in reversed(PurePosixPath(path).parents[:-1])]
+
+
+def lies_in(path: str, folder: str) -> bool:
+    """Return whether `path` is `folder` or is beneath it."""
+    return f"{path}/".startswith(f"{folder}/")
