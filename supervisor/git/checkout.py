@@ -47,7 +47,10 @@ def unmerged_files(repo: Repository) -> list[str]:
 
 
 def dependency_folders(repo: Repository, names: Collection[str]) -> list[str]:
-    """Return the untracked folders that have one of these names, at any depth, relative to the root."""
+    """Return the untracked folders that have one of these names, at any depth, relative to the root.
+
+    Unless there are no names, the user's virtual environments with other names follow.
+    """
     untracked = [entry.rstrip("/") for entry in repo.git("ls-files", "-z", "--others", "--directory").fields]
     folders = [path for path in untracked if (repo.root / path).is_dir()]
     found = [path for path in folders if PurePosixPath(path).name in names]
@@ -55,7 +58,24 @@ def dependency_folders(repo: Repository, names: Collection[str]) -> list[str]:
     # Git does not look inside a folder that is new as a whole, and with --dirty such a folder is part of the project.
     for top in _not_ignored(repo, others):
         found += _folders_named(repo.root, top, names)
+    if names:
+        for path in _virtual_environments(repo):
+            is_untracked = any(PurePosixPath(path).is_relative_to(folder) for folder in folders)
+            if is_untracked and not any(PurePosixPath(path).is_relative_to(folder) for folder in found):
+                found.append(path)
     return found
+
+
+def _virtual_environments(repo: Repository) -> Iterator[str]:
+    """Yield those virtual environments in the checkout that are called `env`, or that a variable names."""
+    for name in ("env", os.environ.get("VIRTUAL_ENV"), os.environ.get("UV_PROJECT_ENVIRONMENT")):
+        if not name:
+            continue
+        given = Path(os.path.normpath(repo.root / name))
+        # The user may have entered the checkout through a link, and the folder itself may be a link out of it.
+        folder = Path(os.path.realpath(given.parent), given.name)
+        if repo.root in folder.parents and os.path.isfile(folder / "pyvenv.cfg"):
+            yield str(folder.relative_to(repo.root))
 
 
 def _not_ignored(repo: Repository, paths: list[str]) -> list[str]:

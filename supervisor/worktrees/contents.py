@@ -58,6 +58,8 @@ def find_contents(repo: Repository, settings: Settings, *, mounts: bool) -> Cont
         copies += [f"{path}/{name}" for name in its_copies]
         if filters.uses_large_files(submodule):
             caveats.append(f"The Git LFS files of the submodule {path} are pointers, without their content.")
+    # A worktree of release 0.1.0 knows its overlays by their place in this list, which had only the named folders.
+    dependencies.sort(key=lambda path: os.path.basename(path) not in settings.dependencies)
     if absent := [path for path in submodules if path not in present]:
         caveats.append(
             f"These submodules are empty: {listing(absent, 3)}. "
@@ -66,7 +68,8 @@ def find_contents(repo: Repository, settings: Settings, *, mounts: bool) -> Cont
     if not mounts and (editable := _editable_installs(repo, dependencies)):
         caveats.append(
             f"{listing(editable, 3)} is an editable install, which imports the user's checkout and not a child's "
-            "worktree, so tests may run on the wrong code. Set PYTHONPATH in the command, as in PYTHONPATH=src pytest."
+            "worktree, so tests may run on the wrong code. Use a virtual environment in the checkout, such as .venv, "
+            "or set PYTHONPATH in the command, as in PYTHONPATH=src pytest."
         )
     with_lfs = "lfs" in filters.drivers(repo) - filters.skipped(repo, settings.skip_filters)
     return Contents(
@@ -81,11 +84,17 @@ def find_contents(repo: Repository, settings: Settings, *, mounts: bool) -> Cont
 
 
 def _editable_installs(repo: Repository, dependencies: list[str]) -> list[str]:
-    """Return the names of the files through which a Python environment imports from the user's checkout."""
+    """Return the names of the files through which a Python environment imports from the user's checkout.
+
+    A virtual environment among the dependency folders does not count, since its copy is relocated.
+    """
     environments = [repo.root / path for path in dependencies]
+    relocated = {os.path.realpath(folder) for folder in environments if os.path.isfile(folder / "pyvenv.cfg")}
     environments += [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
     found = set()
     for environment in environments:
+        if os.path.realpath(environment) in relocated:
+            continue
         for pattern in ("*.pth", "*.egg-link", "__editable__*.py"):
             for file in environment.glob(f"lib/python*/site-packages/{pattern}"):
                 # The environment may lie in the checkout, so its own path is no sign of an editable install.
