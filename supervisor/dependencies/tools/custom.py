@@ -1,0 +1,50 @@
+"""The user's own `install` command, which stands in for every tool's."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from posixpath import basename, dirname, join
+
+from ramet.supervisor.dependencies import names
+from ramet.supervisor.dependencies.inputs import digest
+from ramet.supervisor.dependencies.project import Project, Step
+from ramet.supervisor.dependencies.tools import node
+from ramet.supervisor.dependencies.tree import Tree
+from ramet.supervisor.dependencies.user_setup import UserSetup
+
+# Where the tools for which Ramet has no commands install to, by the name of their manifest.
+_OUTPUTS = {"package.json": "node_modules", "composer.json": "vendor", "Gemfile": "vendor/bundle", "Pipfile": ".venv"}
+
+
+def projects(tree: Tree, user: UserSetup, command: str, detected: Sequence[Project]) -> tuple[Project, ...]:
+    """Return one project for `command`, and after it the detected ones without their steps."""
+    known = {path for project in detected for path in project.files}
+    others = [path for path in tree.declarations if path not in known and not names.is_sample(dirname(path))]
+    meanings = {path: _meaning(tree, path) for path in others}
+    outputs = {*user.installed, *(path for project in detected for path in project.outputs)}
+    for path in others:
+        if basename(path) in _OUTPUTS:
+            output = join(dirname(path), _OUTPUTS[basename(path)])
+            if not tree.files_in(output):
+                outputs.add(output)
+    outermost = [path for path in sorted(outputs) if not any(path.startswith(f"{other}/") for other in outputs)]
+    whole = Project(
+        tool="install",
+        folder="",
+        key=digest([command, meanings, [project.key for project in detected]]),
+        manifest_key=digest([command, meanings, [project.manifest_key for project in detected]]),
+        config_key=digest(sorted({project.config_key for project in detected} - {digest({})})),
+        files=tuple(sorted({*known, *others})),
+        lock_files=(),
+        steps=(Step(command, gets_credentials=True),),
+        relock=None,
+        outputs=tuple(outermost),
+        # A command such as `pip install -r requirements.txt` expects the environment to be there.
+        starts_from_checkout=True,
+    )
+    return (whole, *(replace(project, steps=()) for project in detected))
+
+
+def _meaning(tree: Tree, path: str) -> object:
+    if basename(path) == "package.json" and (manifest := tree.document(path)) is not None:
+        return node.declared_part(manifest)
+    return tree.blob(path)
