@@ -2,12 +2,15 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ramet.sandbox import policy
 from ramet.sandbox.aliases import aliases
 from ramet.sandbox.policy import Access, Mount, within
+from ramet.supervisor.dependencies import user_files
+from ramet.supervisor.dependencies.secret_files import files_with_secrets
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.home import ramet_home
@@ -30,7 +33,12 @@ class AccessPolicy:
         self._repo = repo
         self._settings = settings
         self.whole_network = settings.network == "all" or settings.no_sandbox
-        self.credentials = (*policy.credential_paths(), *self._expand(settings.hidden))
+        always_hidden = (*policy.credential_paths(), *self._expand(settings.hidden))
+        with_secrets = files_with_secrets(repo.root)
+        with_secrets = {path: text for path, text in with_secrets.items() if not within(path, always_hidden)}
+        self._cleaned = {path: text for path, text in with_secrets.items() if text is not None}
+        self._tool_proxy_variables = _tool_proxy_variables()
+        self.credentials = (*always_hidden, *with_secrets)
         self._ramet_folders = (ramet_home(), user_file().parent.resolve())
         checkpoints = self.resolve([settings.checkpoint]) if settings.checkpoint else []
         outside_checkpoints = [path for path in checkpoints if not path.is_relative_to(repo.root)]
@@ -83,6 +91,19 @@ class AccessPolicy:
             mounts += policy.resolver_mounts()
         return mounts
 
+    def write_cleaned_copies(self, shared: Path) -> None:
+        """Write to the session's `shared` folder the package managers' hidden settings, without their secrets."""
+        for number, text in enumerate(self._cleaned.values()):
+            (shared / f"settings-{number}").write_text(text, encoding="utf-8")
+
+    def cleaned_mounts(self, shared: Path, access: e.Access) -> list[Mount]:
+        """Return the mounts that show those copies in place of the files, unless `access` opens the files."""
+        return [
+            Mount(shared / f"settings-{number}", path)
+            for number, path in enumerate(self._cleaned)
+            if str(path) not in (*access.readable, *access.writable) and os.path.isfile(path)
+        ]
+
     def writable(self, access: e.Access) -> tuple[Path, ...]:
         """Return the writable paths of `access`, without those that lie inside another."""
         paths = _still_in_place(access.writable)
@@ -93,7 +114,7 @@ class AccessPolicy:
         env = chosen_variables(_ALL_PROXY_VARIABLES if self.whole_network else ())
         if proxy_port := ports.get("proxy"):
             direct = ",".join(_hosts_without_proxy(access, ports))
-            env |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{proxy_port}")
+            env |= dict.fromkeys((*_PROXY_VARIABLES, *self._tool_proxy_variables), f"http://127.0.0.1:{proxy_port}")
             env |= {"no_proxy": direct, "NO_PROXY": direct, "NODE_USE_ENV_PROXY": "1"}
         return env | chosen_variables(self._settings.env)
 
@@ -130,6 +151,18 @@ class AccessPolicy:
             if not any(within(parent.resolve(), writable) for parent in path.parents):
                 resolved.append(str(path.resolve()))
         return tuple(resolved)
+
+
+def _tool_proxy_variables() -> list[str]:
+    """Return the variables of tools that would miss the sandbox's proxy.
+
+    Yarn 2 and later ignore the usual variables. In pip and Cargo, a proxy in the user's file outranks them.
+    """
+    names = ["YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"]
+    for name, files in (("PIP_PROXY", user_files.pip()), ("CARGO_HTTP_PROXY", user_files.cargo())):
+        if any(re.search(r"^(http\.)?proxy\s*[=:]", user_files.text_of(path), re.MULTILINE) for path in files):
+            names.append(name)
+    return names
 
 
 def _hosts_without_proxy(access: e.Access, ports: Mapping[str, int]) -> list[str]:

@@ -123,6 +123,8 @@ class MountPlan:
         if access:
             mounts += self.caches.mounts(folder, temp.target, environment)
             mounts += self._access_policy.mounts(access)
+            if self._backend.mounts:
+                mounts += self._access_policy.cleaned_mounts(self._session.shared, access)
             mounts += self._mounts_in_tree(folder, environment)
         return Spec(
             argv=(

@@ -85,6 +85,7 @@ class WorkspaceResources:
         self.session.work.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.folder / "empty").mkdir(parents=True, exist_ok=True)
         compile_worker(self.folder)
+        self.access_policy.write_cleaned_copies(self.folder)
         self.pool.clear(base_too=False)
         self.layers.load()
         if self.is_large and not self.uses_overlays and not self.contents.submodules:

@@ -13,7 +13,10 @@ import hashlib
 import io
 import json
 import re
+import ssl
+import subprocess
 import tarfile
+import tempfile
 import threading
 import zipfile
 from collections import defaultdict
@@ -38,8 +41,8 @@ class Request:
 class Registry:
     """The packages that a test has published, and the requests that came for them."""
 
-    def __init__(self, port, token, login):
-        self.url = f"http://localhost:{port}"
+    def __init__(self, url, token, login):
+        self.url = url
         self.pypi_url = f"{self.url}/simple"
         self.npm_url = f"{self.url}/npm/"
         self.cargo_url = f"sparse+{self.url}/cargo/"
@@ -220,11 +223,32 @@ def _content_type(path, body):
     return "application/octet-stream"
 
 
+def _tls_context(authority):
+    request = ["openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
+    with tempfile.TemporaryDirectory() as folder:
+        of_authority = ["-subj", "/CN=Test", "-keyout", "authority.key", "-out", authority]
+        of_authority += ["-addext", "keyUsage=keyCertSign"]
+        of_server = ["-subj", "/CN=localhost", "-keyout", "server.key", "-out", "server.pem"]
+        of_server += ["-CA", authority, "-CAkey", "authority.key"]
+        of_server += ["-addext", "subjectAltName=DNS:localhost", "-addext", "basicConstraints=CA:FALSE"]
+        for options in (of_authority, of_server):
+            subprocess.run([*request, *options], cwd=folder, check=True, capture_output=True)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(f"{folder}/server.pem", f"{folder}/server.key")
+    return context
+
+
 @contextmanager
-def open_registry(*, token=None, login=None):
-    """Serve an empty `Registry`. With a `token`, or a `login` of a user and a password, it demands that."""
+def open_registry(*, token=None, login=None, authority=None):
+    """Serve an empty `Registry`. With a `token`, or a `login` of a user and a password, it demands that.
+
+    With an `authority` it serves HTTPS, and writes to that path the certificate that a client must trust.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.registry = Registry(server.server_port, token, login)
+        if authority:
+            server.socket = _tls_context(authority).wrap_socket(server.socket, server_side=True)
+        scheme = "https" if authority else "http"
+        server.registry = Registry(f"{scheme}://localhost:{server.server_port}", token, login)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server.registry

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote, urlsplit
 
+from ramet.sandbox.policy import credential_paths, within
 from ramet.supervisor.dependencies.secret_files import URL_LOGIN, without_logins
 from ramet.supervisor.dependencies.user_files import text_of
 from ramet.supervisor.log import keys
@@ -42,7 +43,7 @@ class Handout:
 
     def secret(self, value: str) -> str:
         """Note a secret. Return it if it may be handed out, and otherwise nothing."""
-        if self._holds_provider_key(value):
+        if self._holds_provider_key(value + from_base64(value)):
             return ""
         for form in (value, value.removeprefix("Bearer ").removeprefix("Basic ")):
             if len(form) >= _SHORTEST_SECRET:
@@ -92,11 +93,15 @@ class Handout:
 
         A client's private key is a secret. What is no readable file, such as a folder, keeps its path.
         """
-        text = text_of(relative_to / os.path.expanduser(path))
+        source = relative_to / os.path.expanduser(path)
+        text = text_of(source)
         if "-----BEGIN" not in text:
             return path
-        if "PRIVATE KEY-----" in text and not self.private_key(text):
-            return ""
+        if "PRIVATE KEY-----" in text:
+            # A project's file could name any key, such as one in ~/.ssh.
+            is_unrelated = within(source.resolve(), credential_paths())
+            if is_unrelated or not self.private_key(text):
+                return ""
         return self.file(f"certificate-{len(self.files)}.pem", text)
 
     def private_key(self, text: str) -> str:

@@ -77,13 +77,16 @@ def hand_out(
         handout.needs(*public)
     handout.needs(*(value for key, value in settings.items() if _kind(key) == "registry" or _MIRROR.fullmatch(key)))
 
-    lines = []
-    for key in settings:
-        if value := _allowed_value(handout, key, settings, checkout):
-            lines.append(f"{key}={json.dumps(value, ensure_ascii=False)}\n")
-            # A variable outranks the tree's own file, which the user's file does not.
-            if key in from_variables and re.fullmatch(r"[a-z-]+", key):
-                handout.set(f"npm_config_{key.replace('-', '_')}", value)
+    allowed = {key: value for key in settings if (value := _allowed_value(handout, key, settings, checkout))}
+    # pnpm and Yarn miss some ways of naming an authority, but not this one.
+    if authorities := allowed.pop("ca", ""):
+        allowed.setdefault("cafile", handout.file("npm-authorities.pem", authorities))
+    handout.set("npm_config_cafile", allowed.get("cafile", ""))
+    for key in allowed.keys() & from_variables.keys():
+        # A variable outranks the tree's own file, which the user's file does not.
+        if re.fullmatch(r"[a-z-]+", key):
+            handout.set(f"npm_config_{key.replace('-', '_')}", allowed[key])
+    lines = [f"{key}={json.dumps(value, ensure_ascii=False)}\n" for key, value in allowed.items()]
     # Under `install` all three tools add to this file.
     earlier = handout.files.get("npmrc", "")
     handout.set("npm_config_userconfig", handout.file("npmrc", "".join(lines) + earlier))
