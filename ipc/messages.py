@@ -68,6 +68,32 @@ class ExcludeChanges(NamedTuple):
     """Keep out of every snapshot whatever now differs from HEAD, unless it is changed again."""
 
 
+class DateFiles(NamedTuple):
+    """In a new checkout of `commit`, give what is as in `base` the `base_time`. Make the rest newer than the build."""
+
+    base: str
+    commit: str
+    base_time: int  # in nanoseconds, as all these times are
+    built_time: int
+    older: list[str]  # untracked files that get the `base_time` too
+    newer: list[str]  # files that count as changed, whatever the commit has
+
+
+class SurveyBuild(NamedTuple):
+    """Find the ignored paths that `caches` names, and the other files that were written since `base_time`."""
+
+    caches: list[str]
+    dependencies: list[str]  # the names of folders that are not looked into
+    base_time: int
+
+
+class RestoreTimes(NamedTuple):
+    """Give each of these files its time, if its content has that digest."""
+
+    digests: dict[str, str]
+    times: dict[str, int]
+
+
 class RunCommand(NamedTuple):
     """Run `command` in bash. With `stream`, its output is also sent as it comes."""
 
@@ -217,6 +243,15 @@ class LargeFileChunk(NamedTuple):
     base64: str
 
 
+class BuildSurveyed(NamedTuple):
+    """What a build has left in the worktree."""
+
+    caches: list[str]
+    rewritten: list[str]  # the tracked files that were written
+    digests: dict[str, str]  # of those files, and of the untracked ones that `setup` wrote
+    times: dict[str, int]
+
+
 class Saved(NamedTuple):
     """A snapshot is complete, and all its objects have been sent."""
 
@@ -229,7 +264,7 @@ class Saved(NamedTuple):
 _GitRequest = Checkout | Sync | OpenMerge | Snapshot | ExcludeChanges | Watch
 _ProgramRequest = StartProgram | ProgramInput | StopProgram
 _UnansweredRequest = Interrupt | OpenShell
-_FileRequest = WriteFiles | ReadFiles
+_FileRequest = WriteFiles | ReadFiles | DateFiles | SurveyBuild | RestoreTimes
 Request = RunCommand | RunTool | PreviewEdit | _FileRequest | _GitRequest | _ProgramRequest | _UnansweredRequest
 Reply = (
     Done
@@ -243,6 +278,7 @@ Reply = (
     | FileChunk
     | PackChunk
     | LargeFileChunk
+    | BuildSurveyed
     | Saved
 )
 
@@ -258,6 +294,9 @@ ALLOWED: dict[type, tuple[type, ...]] = {
     PreviewEdit: (EditPreview,),
     WriteFiles: (Done,),
     ReadFiles: (FileChunk, Done),
+    DateFiles: (Done,),
+    SurveyBuild: (BuildSurveyed,),
+    RestoreTimes: (Done,),
     Watch: (Done,),
     StartProgram: (Done,),
     ProgramInput: (Touched, ProgramOutput),

@@ -99,6 +99,8 @@ class Worker:
                 return self._check_out(request)
             case m.Sync(old, new):
                 return self._sync(old, new)
+            case m.DateFiles() | m.SurveyBuild() | m.RestoreTimes():
+                return self._see_to_times(request)
             case m.OpenMerge():
                 from ramet.worker.merging import open_merge
 
@@ -154,6 +156,20 @@ class Worker:
         self._changes.mark_index_current()
         self._move_head(new)
         self._snapshots.submodules.fill()
+        return m.Done()
+
+    def _see_to_times(self, request: m.DateFiles | m.SurveyBuild | m.RestoreTimes) -> m.Reply:
+        from ramet.worker import times
+
+        submodules = self._snapshots.submodules.filled()
+        match request:
+            case m.DateFiles():
+                times.date_files(self._sparse_git, submodules, request)
+                self._changes.mark_index_current()
+            case m.RestoreTimes():
+                times.restore_times(request)
+            case m.SurveyBuild():
+                return times.survey_build(self._git, submodules, request, self._snapshots.excluded.end_of_setup())
         return m.Done()
 
     def _move_head(self, commit: str) -> None:

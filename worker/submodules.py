@@ -41,6 +41,10 @@ class Submodules:
                     link.write(os.fsencode(f"gitdir: {git.folder}\n"))
                 self.fill(git)
 
+    def filled(self) -> list[Git]:
+        """Return git on each one that has its files."""
+        return [git for path, (git, _) in self._known.items() if os.path.isfile(f"{path}/.git")]
+
     def exclude_changes(self) -> None:
         """Note what they hold at this point, which is no work of the child's."""
         for path, (git, _) in self._known.items():

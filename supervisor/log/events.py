@@ -14,7 +14,8 @@ ROOT = 0  # the line into which top-level tasks merge
 
 # A task's own check may run a part of a suite on a red base, so its verdict never stands in for a merge's.
 # Neither does that of a subset, which runs only some tests of the session's check.
-Purpose = Literal["merge", "task", "regenerate", "goal", "subset"]
+# A run that is there to "warm" the caches judges nothing.
+Purpose = Literal["merge", "task", "regenerate", "goal", "subset", "warm"]
 Role = Literal["scout", "reviewer", "auditor"]
 
 

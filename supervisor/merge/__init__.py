@@ -10,6 +10,7 @@ A task is merged in `Lander._land`, in `queueing/lander.py`. Its work passes thr
 - `combining.py` and `insertions.py` keep the lines that both sides have inserted into a changelog.
 - `generated.py` says which generated files must be made again for that commit.
 - `checks.py` runs the user's check on the stack, and `suites/` finds out which tests failed.
+- `base_build.py` runs the base's check early, if children and checks are to start from its build.
 - `baseline.py` says which tests fail without the work, and `flakes.py` which fail by chance.
 - `refusal.py` says why work was not merged, and which repair could help.
 - `drafts.py` and `labels.py` set a conflict before its agent, and `hunks.py` and `other_side.py` describe it.

@@ -121,6 +121,8 @@ class Checks:
 
     async def until_it_passes(self, request: CheckRequest, most: int) -> list[CheckResult]:
         """Return the results of up to `most` runs, of which only the last may be a pass. Earlier runs count."""
+        if not await self.earlier(request):
+            await self._workspaces.warm.wait(request.command)  # the base's build may be this very run
         results = await self.earlier(request)
         while len(results) < most and not any(result.passed for result in results):
             results.append(await self.run_once(request))
@@ -153,6 +155,11 @@ class Checks:
 
     async def run_once(self, request: CheckRequest) -> CheckResult:
         """Run the command in a workspace of its own, whatever earlier runs have said, and record the run in the log."""
+        await self._workspaces.warm.wait(request.command)
+        return await self.run_now(request)
+
+    async def run_now(self, request: CheckRequest) -> CheckResult:
+        """Do as `run_once` does, without waiting for the base's build."""
         tree = await self.tree(request.commit)
         async with self._slots:
             started = e.CheckStarted(
@@ -183,7 +190,7 @@ class Checks:
         return replace(result, check=started.check)
 
     async def _run_in_a_new_workspace(self, started: e.CheckStarted, since: str | None) -> CheckResult:
-        workspace = self._workspaces.for_check(started.check, WorkspaceOptions(movable=True))
+        workspace = self._workspaces.for_check(started.check, WorkspaceOptions(check=started.command, movable=True))
         try:
             return await self._judge(workspace, started, since)
         finally:
@@ -203,6 +210,8 @@ class Checks:
             return CheckResult(passed=False, output=f"It could not be run: {error}")
         if not result.passed and (shortage := self._machine.shortage_in(result.output)):
             raise shortage
+        if not result.timed_out:
+            await self._workspaces.keep_build(workspace, started, is_complete=result.passed or bool(result.failed))
         return result
 
     async def _run_on_any_node(self, workspace: Workspace, started: e.CheckStarted, since: str | None) -> CheckResult:

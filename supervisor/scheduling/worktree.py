@@ -76,6 +76,7 @@ class AttemptWorktree:
             read_only=attempt.read_only,
             restricted=attempt.restricted,
             movable=self._may_leave_this_machine(),
+            on_warming=self._note_warming,
             on_setup=self._log_setup,
             on_placing=self._note_placing,
             on_placed=self._log_placement,
@@ -195,6 +196,9 @@ class AttemptWorktree:
     async def _log_setup(self, step: SetupStarted | SetupExited) -> None:
         self._activity.step = "the setup command"
         await self._transcript.record(step)
+
+    def _note_warming(self, is_waiting: bool) -> None:
+        self._activity.step = "the base's build" if is_waiting else "its checkout"
 
     def _note_placing(self) -> None:
         self._activity.step = "room on the cluster"

@@ -25,6 +25,7 @@ from ramet.supervisor.taskfiles.taskfile import TaskFile
 from ramet.supervisor.taskfiles.workflow import expand
 from ramet.supervisor.views.reports import anchored
 from ramet.supervisor.worktrees.access_policy import AccessPolicy
+from ramet.supervisor.worktrees.cache_setting import check_caches
 from ramet.supervisor.worktrees.preflight import require_ray
 
 
@@ -71,6 +72,7 @@ def plan(repo: Repository, draft: Draft) -> Plan:
     require_repository_for(repo, specs)
     saved.load(repo.root)  # so that a broken file of saved answers is refused now
     about_access = check_access(repo, settings)
+    about_caches = check_caches(repo, settings, draft.origin.base, specs)
     session = secrets.token_hex(4)
     branch = settings.branch or f"ramet/{session}"
     _require_free_branch(repo, branch)
@@ -91,7 +93,7 @@ def plan(repo: Repository, draft: Draft) -> Plan:
         goal=draft.goal,
         interactive=draft.interactive,
     )
-    notices = [*draft.origin.notices, *about_access, *about_agents]
+    notices = [*draft.origin.notices, *about_access, *about_caches, *about_agents]
     return Plan(start, tuple(e.Noticed(text) for text in notices))
 
 

@@ -30,6 +30,7 @@ from ramet.supervisor.gates.reviewer import ReviewerGate
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge.base_build import BaseBuild
 from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.drivers import Drivers
@@ -218,8 +219,12 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
     presence = Presence(journal, scheduler, approvals, interrupt)
     control = ControlServer(journal, repo, scheduler, board, presence, resources.share_skill)
 
+    def on_start() -> None:
+        BaseBuild(journal, checks, resources.warm, scheduler.start_job).offer()
+        queues.check_base()
+
     return LiveSession(
-        run_tasks=partial(scheduler.run, drive=driver.drive, on_start=queues.check_base),
+        run_tasks=partial(scheduler.run, drive=driver.drive, on_start=on_start),
         scheduler=scheduler,
         board=board,
         workspaces=workspaces,

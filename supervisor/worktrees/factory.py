@@ -6,6 +6,7 @@ from functools import partial
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.worktrees.environments import Environments
 from ramet.supervisor.worktrees.in_place import InPlaceWorkspace
+from ramet.supervisor.worktrees.keeping_builds import keep_build
 from ramet.supervisor.worktrees.local import LocalWorkspace
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.workspace import Workspace, WorkspaceOptions
@@ -21,6 +22,8 @@ class WorkspaceFactory:
     def __init__(self, resources: WorkspaceResources) -> None:
         self._resources = resources
         self.environments = Environments(resources)
+        self.warm = resources.warm
+        self.keep_build = partial(keep_build, resources)
         self._open_remote: OpenRemote | None = None
 
     def use_cluster(self, open_remote: OpenRemote) -> None:

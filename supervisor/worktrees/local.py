@@ -143,13 +143,15 @@ class LocalWorkspace:
             async with self._in_use:
                 await run_sync(self._remove)
 
-    async def make_layer(self, name: str, paths: tuple[str, ...]) -> Layer:
+    async def make_layer(self, name: str, paths: tuple[str, ...], notes: Mapping[str, bytes] = {}) -> Layer:
         """Stop the worker, and make a layer of these untracked paths and of what it wrote to the package caches."""
         resources = self._resources
         await self.stop()
         unfinished = resources.layers.begin()
         try:
             await run_sync(resources.mount_plan.lending.remove_tracked, self._folder, paths)
+            for file, content in notes.items():
+                (unfinished / file).write_bytes(content)
             await run_sync(move_into_layer, self._folder / "tree", paths, unfinished)
             await run_sync(resources.mount_plan.caches.move_into_layer, self._folder, unfinished)
             made_at = resources.mount_plan.tree(self._folder).target
@@ -196,6 +198,8 @@ class LocalWorkspace:
     async def _check_out(self, channel: Channel, request: m.Checkout) -> None:
         try:
             await channel.ask(request, m.Done, within=GIT_SECONDS)
+            if self._resources.warm.has_caches:
+                await channel.ask(self._resources.warm.dating(request.commit), m.Done, within=GIT_SECONDS)
         except RequestFailed as error:
             repo = self._resources.repo
             running_filters = filters.drivers(repo) - filters.skipped(repo, self._resources.settings.skip_filters)
@@ -212,6 +216,8 @@ class LocalWorkspace:
         if not command or self._options.restricted:
             return None
         failure = await self._process.run_setup(command)
+        if restoring := self._resources.warm.restoring():
+            await self._channel.ask(restoring, m.Done, within=GIT_SECONDS)
         await self._channel.ask(m.ExcludeChanges(), m.Done, within=GIT_SECONDS)
         return failure
 

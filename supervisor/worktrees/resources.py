@@ -53,11 +53,10 @@ class WorkspaceResources:
         self.settings = settings
         self.folder = session.shared
         self.base = base
-        self._record = record
+        self.record = record
         self._reported_missing: set[str] = set()
         self.pool = WorktreePool(self.folder / "base", session.work / "spare")
         self.layers = LayerStore(session, settings.max_layers)
-        self.warm = WarmLayer(self.layers)
         if repo.in_place:
             self.is_large = False
             wants_overlays = False
@@ -70,6 +69,7 @@ class WorkspaceResources:
         self.uses_overlays = backend.overlay and wants_overlays
         self.uses_clones = False  # `prepare` tries whether the file system can clone
         self.contents = find_contents(repo, settings, mounts=backend.mounts)
+        self.warm = WarmLayer(self.layers, self.contents, settings, base, record)
         self.access_policy = AccessPolicy(repo, settings)
         self.launcher = SandboxLauncher(backend, settings, record)
         # When a thousand children stop together, they are saved a few at a time.
@@ -108,7 +108,7 @@ class WorkspaceResources:
         if missing:
             self._reported_missing.update(missing)
             names = listing(missing, 3)
-            await self._record(e.Noticed(f"Your checkout no longer has {names}. Tasks and checks go on without."))
+            await self.record(e.Noticed(f"Your checkout no longer has {names}. Tasks and checks go on without."))
 
     def share_skill(self, skill: e.Skill) -> None:
         """Give children a copy of a skill, since its own folder may be hidden from them."""

@@ -42,6 +42,8 @@ class WorkspaceOptions:
     read_only: bool = False  # the child cannot change the files once they are there
     restricted: bool = False  # `setup` does not run, and the child gets nothing that the settings grant
     movable: bool = False  # it may be placed on the cluster
+    check: str | None = None  # the command whose verdict it is made for, if it is not a child's
+    on_warming: Callable[[bool], None] = ignore  # given whether it waits for the base's build
     on_setup: Callable[[SetupStarted | SetupExited], Awaitable[None]] = _ignore_async
     on_placing: Callable[[], None] = lambda: None  # it has begun to wait for room on the cluster
     on_placed: Callable[[str], Awaitable[None]] = _ignore_async  # given the name of the node
