@@ -45,8 +45,6 @@ class Cache:
             return go_path() / "pkg" / "mod"
         if self is PNPM and _IS_MAC:
             return Path.home() / "Library" / "pnpm"
-        if self is GENERAL and _IS_MAC:
-            return Path.home() / "Library" / "Caches"
         return Path.home() / self.usual_place
 
 
@@ -58,8 +56,9 @@ GENERAL = Cache(
     parts=("node/corepack", "node-gyp", "ms-playwright", "Cypress", "pypoetry/virtualenvs"),
     install_parts=("pip/http*", "uv/archive-v*", "uv/simple-v*", "uv/wheels-v*", "yarn/v*"),
     immutable=(
-        r"go-build/../.*-d|ccache/./.*[MR]|pip/http[^/]*(/.){5}/.*|uv/archive-v\d+/.*|uv/simple-v.*\.rkyv"
-        r"|yarn/v\d+/npm-.*|node/corepack/v1/.*/.*|(node-gyp|ms-playwright|Cypress|pypoetry/virtualenvs)/[^.].*"
+        r"go-build/../.*-d|ccache/././.{20,}|pip/http[^/]*(/.){5}/.*|uv/archive-v\d+/.*|uv/simple-v.*\.rkyv"
+        r"|yarn/v\d+/npm-.*|node/corepack/(v\d+/)?+[^/]+/.*"
+        r"|(node-gyp|ms-playwright|Cypress|pypoetry/virtualenvs)/[^.].*"
     ),
 )
 GO_MODULES = Cache(
@@ -170,11 +169,8 @@ def variables_within(general: Path) -> dict[str, str]:
     """Return the variables for the tools that would not find the `general` cache by XDG_CACHE_HOME."""
     folders = {"GOCACHE": "go-build"}
     if _IS_MAC:
-        folders |= {
-            "PIP_CACHE_DIR": "pip",
-            "POETRY_CACHE_DIR": "pypoetry",
-            "PLAYWRIGHT_BROWSERS_PATH": "ms-playwright",
-        }
+        # They would write to ~/Library/Caches, which is read-only.
+        folders |= {"PIP_CACHE_DIR": "pip", "POETRY_CACHE_DIR": "pypoetry"}
     if _IS_MAC or os.path.isdir(Path.home() / ".ccache"):
         folders["CCACHE_DIR"] = "ccache"
     return {variable: str(general / folder) for variable, folder in folders.items()}

@@ -1,6 +1,7 @@
 """What a sandboxed process may see and change, stated once for both back ends."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -48,6 +49,23 @@ _PASSED_VARIABLES = frozenset({
     "SDKROOT", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
     "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "PIP_CERT", "PNPM_HOME", "PKG_CONFIG_PATH",
 })  # fmt: skip
+# Each is listed by its name, since a prefix such as MISE_ would also pass tokens.
+_VERSION_MANAGER_VARIABLES = frozenset({
+    "NVM_BIN", "NVM_INC", "FNM_DIR", "VOLTA_HOME", "VOLTA_FEATURE_PNPM", "COREPACK_HOME", "COREPACK_ENABLE_STRICT",
+    "COREPACK_ENABLE_AUTO_PIN", "COREPACK_DEFAULT_TO_LATEST", "ASDF_DIR", "ASDF_DATA_DIR", "ASDF_CONFIG_FILE",
+    "MISE_DATA_DIR", "MISE_CONFIG_DIR", "MISE_GLOBAL_CONFIG_FILE", "MISE_ENV", "RBENV_ROOT", "RBENV_VERSION",
+    "GEM_HOME", "GEM_PATH", "SDKMAN_DIR", "SDKMAN_CANDIDATES_DIR", "MAVEN_HOME", "GRADLE_HOME", "RUSTUP_TOOLCHAIN",
+    "GOTOOLCHAIN", "UV_PROJECT_ENVIRONMENT", "UV_PYTHON", "UV_PYTHON_INSTALL_DIR",
+})  # fmt: skip
+_PASSED_PATTERN = re.compile(r"LC_.*|(ASDF|MISE)_\w+_VERSION")
+# A tool's own variable, the general one from which it would work its folder out, and the folder's path in that one.
+_XDG_FOLDERS = (
+    ("MISE_DATA_DIR", "XDG_DATA_HOME", "mise"),
+    ("MISE_CONFIG_DIR", "XDG_CONFIG_HOME", "mise"),
+    ("UV_PYTHON_INSTALL_DIR", "XDG_DATA_HOME", "uv/python"),
+)
+# The programs in a `bin` beside one of these need the rest of that folder.
+_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta", "lib/node_modules")
 _NOTHING_INTERACTIVE = {
     "TERM": "dumb",
     "PAGER": "cat",
@@ -132,13 +150,22 @@ def unseen_paths(hidden: Iterable[Path] = (), replaced: Iterable[Path] = ()) -> 
     return {*shared, *secret, *aliases(secret), *aliases([*shared, *replaced], parts=False)}
 
 
+def search_path() -> list[str]:
+    """Return the folders of the user's PATH. One that is reached by a link in a shared folder gets its real path.
+
+    fnm puts such a link under /run or /tmp for each shell, and removes it later.
+    """
+    shared = shared_folders()
+    return [os.path.realpath(entry) if within(Path(entry), shared) else entry for entry in os.get_exec_path()]
+
+
 def tool_mounts() -> tuple[Mount, ...]:
     """Return mounts for the folders of the PATH, with their environments, that lie in a hidden shared folder."""
     shared = unseen_paths()
     found = set()
-    for entry in map(Path, os.get_exec_path()):
-        in_environment = any(os.path.exists(entry.parent / marker) for marker in ("pyvenv.cfg", "conda-meta"))
-        folder = entry.parent if in_environment else entry
+    for entry in map(Path, search_path()):
+        in_environment = any(os.path.exists(entry.parent / marker) for marker in _ENVIRONMENT_MARKERS)
+        folder = entry.parent if in_environment and entry.parent not in shared else entry
         if within(folder, shared) and folder not in shared and os.path.isdir(folder):
             found.add(folder)
     return tuple(Mount(folder, folder) for folder in sorted(found))
@@ -154,7 +181,11 @@ def resolver_mounts() -> tuple[Mount, ...]:
 
 def environment(temp: Path) -> dict[str, str]:
     """Return the allow-listed variables, with scratch files sent to `temp`."""
-    passed = {name: value for name, value in os.environ.items() if name in _PASSED_VARIABLES or name.startswith("LC_")}
+    listed = _PASSED_VARIABLES | _VERSION_MANAGER_VARIABLES
+    passed = {name: value for name, value in os.environ.items() if name in listed or _PASSED_PATTERN.fullmatch(name)}
+    for variable, general, inner in _XDG_FOLDERS:
+        if folder := os.environ.get(general):
+            passed.setdefault(variable, os.path.join(folder, inner))
     return {"PATH": os.defpath, **passed, **_NOTHING_INTERACTIVE, "TMPDIR": str(temp)}
 
 

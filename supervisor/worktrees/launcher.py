@@ -64,21 +64,22 @@ class SandboxLauncher:
         access: e.Access,
         *,
         services: Mapping[str, Service],
-        variables: Callable[[Mapping[str, int]], dict[str, str]],
+        with_ports: Callable[[Spec, Mapping[str, int]], Spec],
         preferred_slot: int,
         on_touched: Callable[[list[str]], None],
         on_limit_exceeded: Callable[[str], None],
     ) -> AsyncIterator[RunningSandbox]:
-        """Launch a worker. `variables` is given the ports of the services and of the proxy."""
+        """Launch a worker. `with_ports` completes `spec`, given the ports of the services and of the proxy."""
         async with AsyncExitStack() as stack:
             slot = stack.enter_context(self._numbers.holding(preferred_slot))
             port_names = list(services)
             if access.network:
                 port_names.append("proxy")
             ports, host_listeners = self._choose_ports(port_names, spec, access, stack)
+            spec = with_ports(spec, ports)
             spec = replace(
                 spec,
-                env={**spec.env, **variables(ports), "RAMET_SLOT": str(slot)},
+                env={**spec.env, "RAMET_SLOT": str(slot)},
                 ports=() if spec.whole_network else (*access.host_ports, *ports.values()),
                 max_tasks=self._limits.tasks + _TASK_MARGIN,
             )

@@ -44,7 +44,8 @@ class MountPlan:
         self._tools = tuple(mount for mount in policy.tool_mounts() if not mount.target.is_relative_to(repo.root))
         self.caches = PackageCaches(backend, session, settings, repo, access_policy)
         changeable = [repo.root, *self.caches.users_folders, *access_policy.resolve(settings.writable)]
-        self._trusted_path = TrustedPath(changeable)
+        self._users_path = policy.search_path()
+        self._trusted_path = TrustedPath(self._users_path, changeable)
         self.lending = Lending(contents, backend)
 
     def skill_folder(self, skill: e.Skill) -> Path:
@@ -168,9 +169,13 @@ class MountPlan:
     def _variables(self, folder: Path, environment: Environment, access: e.Access | None) -> dict[str, str]:
         temp = self.temp(folder).target
         env = policy.environment(temp) | self.caches.variables(folder, temp, environment)
+        env["PATH"] = os.pathsep.join(self._users_path)
         env = project_variables(env, self._repo.root, self.tree(folder).target, self.lending.sources(environment))
         if not self._backend.mounts:
             env |= scratch.variables(temp)
+        if self._backend.mounts and os.geteuid() == 0:
+            # Root's tar would give files to the owners that the archive names, and the sandbox has no other users.
+            env["TAR_OPTIONS"] = "--no-same-owner"
         env["RAMET_WORKER_PATH"] = self._trusted_path.without(map(Path, access.writable if access else ()))
         is_offline = not (self._access_policy.whole_network or (access and access.network))
         if is_offline and "VIRTUAL_ENV" in env and not environment.downloads:

@@ -115,10 +115,6 @@ class PackageCaches:
         """Return the variables that tell each tool where its cache is."""
         env = {found.cache.variable: str(self._seen_at(found, folder, temp)) for found in self._found}
         env |= caches.variables_within(Path(env[caches.GENERAL.variable]))
-        maven_home = env[caches.MAVEN.variable]
-        # Maven's script splits its options at white space.
-        if len(maven_home.split()) == 1:
-            env["MAVEN_OPTS"] = f"-Dmaven.repo.local={maven_home}/repository"
         # Go notes the state of the checksum database there whenever it adds a module.
         if environment.downloads or not os.path.isdir(caches.go_path()):
             env["GOPATH"] = str(temp / _TEMP_HOME / "go")

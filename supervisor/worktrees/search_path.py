@@ -39,10 +39,10 @@ class TrustedPath:
     Saving a child's work depends on git, so a folder that a child or a layer can change is left out.
     """
 
-    def __init__(self, changeable: Collection[Path]) -> None:
+    def __init__(self, users_path: Iterable[str], changeable: Collection[Path]) -> None:
         shared = shared_folders()
         self._places: dict[str, set[Path]] = {}  # for each folder, the real paths on which its programs depend
-        for folder in [*os.get_exec_path(), *os.defpath.split(os.pathsep)]:
+        for folder in [*users_path, *os.defpath.split(os.pathsep)]:
             # A child has a /tmp of its own, in which it could make a folder that the machine lacks.
             if not os.path.isabs(folder) or not os.path.isdir(folder) or Path(folder) in shared:
                 continue

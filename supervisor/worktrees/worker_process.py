@@ -1,5 +1,6 @@
 """Starting and stopping the worker of a workspace on this machine, and running `setup` in it."""
 
+from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -10,12 +11,14 @@ from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
 from ramet.sandbox import scratch
+from ramet.sandbox.policy import Spec
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.transcript import SetupExited, SetupStarted
 from ramet.supervisor.text import span, tail
 from ramet.supervisor.worktrees import denials
 from ramet.supervisor.worktrees.channel import Channel
 from ramet.supervisor.worktrees.disk import remove_tree
+from ramet.supervisor.worktrees.java import with_java_settings
 from ramet.supervisor.worktrees.launcher import RunningSandbox
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.workspace import ExtraAccess, Sandbox, WorkspaceOptions
@@ -55,7 +58,7 @@ class WorkerProcess:
             spec,
             access,
             services=extra.services,
-            variables=partial(resources.access_policy.environment, access),
+            with_ports=partial(self._with_ports, access),
             preferred_slot=wanted_slot,
             on_touched=self._options.on_touched,
             on_limit_exceeded=self._options.on_limit_exceeded,
@@ -110,6 +113,10 @@ class WorkerProcess:
         output = tail(exited.output) or f"[exit code {exited.code}]"
         denied = [str(denial) for denial in self.sandbox.denials(exited.output)]
         return "\n".join([f"the setup command {how}:", output, *denied])
+
+    def _with_ports(self, access: e.Access, spec: Spec, ports: Mapping[str, int]) -> Spec:
+        spec = replace(spec, env={**spec.env, **self._resources.access_policy.environment(access, ports)})
+        return with_java_settings(spec, self._folder, ports.get("proxy"), mounts=self._resources.backend.mounts)
 
     def _access(self, extra: ExtraAccess) -> e.Access:
         if self._options.restricted:
