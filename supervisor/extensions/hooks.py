@@ -128,7 +128,8 @@ class Hooks:
                 return None
             finally:
                 if process.returncode is None:
-                    with suppress(ProcessLookupError), trio.CancelScope(shield=True):
+                    # macOS gives the second error for a group whose processes have all just ended.
+                    with suppress(ProcessLookupError, PermissionError), trio.CancelScope(shield=True):
                         os.killpg(process.pid, signal.SIGKILL)
                         await process.wait()
         finally:

@@ -1,4 +1,4 @@
-"""The job in the docs, and the calls to `gh`, against the real tools from conda-forge."""
+"""The job in the docs, Ramet's own workflow, and the calls to `gh`, against the real tools from conda-forge."""
 
 import re
 import subprocess
@@ -29,6 +29,13 @@ def test_the_job_in_the_docs_passes_actionlint(tools, tmp_path):
     )
     assert done.returncode == 0
     assert done.stdout == b""
+
+
+def test_ramets_own_workflow_and_its_scripts_pass_the_linters(tools):
+    workflow = [tools / "actionlint", "-shellcheck", tools / "shellcheck", ".github/workflows/test.yml"]
+    for command in (workflow, [tools / "shellcheck", ".ci/run", "tests/install.sh"]):
+        done = subprocess.run(command, cwd=TOP, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout
 
 
 def test_every_flag_and_field_given_to_gh_is_in_its_manual(tools, project):

@@ -90,6 +90,7 @@ def test_a_finished_session_has_nothing_left_to_do_and_its_result_applies(empty,
     }
 
 
+@pytest.mark.linux  # its worktrees were laid out for a sandbox with mounts
 @pytest.mark.slow
 def test_a_killed_session_goes_on_with_the_unsaved_work_in_its_worktree(empty, model, stored):
     restore_session(empty, stored / "killed", model.url)
