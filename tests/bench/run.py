@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from bench import baseline, merge_queue, release, repositories
+from bench import baseline, builds, merge_queue, release, repositories
 
 from ramet.supervisor.worktrees.disk import remove_tree
 from support import project as harness
@@ -202,6 +202,11 @@ def merging():
     merge_queue.measure(report)
 
 
+def warm_builds():
+    with repository(150) as project:
+        builds.measure(project, report)
+
+
 def interface():
     def keystroke(count):
         with repository(7000) as project, Tmux(project, 120, 40) as terminal:
@@ -263,7 +268,7 @@ def against_release():
         side_by_side("100 tasks, 7,000 files", partial(batch, project, 100), 6)
 
 
-PARTS = (small, medium, large, crowd, steering, pre_emption, queue, merging, interface, against_release)
+PARTS = (small, medium, large, crowd, steering, pre_emption, queue, merging, warm_builds, interface, against_release)
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in PARTS}
