@@ -7,7 +7,7 @@ import pytest
 from support import tapes
 from support.project import marker, processes_with, until
 from support.servers import web_server
-from support.standin import KEY, WAIT, Refuse, call, calls, shell, spawn
+from support.standin import KEY, WAIT, Refuse, Reply, call, calls, shell, spawn
 
 pytestmark = [pytest.mark.downloads, pytest.mark.linux, pytest.mark.timeout(600)]
 AGENTS = ["claude", "codex", "gemini", "opencode"]
@@ -200,3 +200,13 @@ def test_its_stream_still_reads_as_the_recording_does(real, vendors, agent):
     if os.environ.get("RECORD"):
         tapes.store(agent, (real.top / "tapes/tape").read_text(), real.top)
     tapes.assert_told(real.ramet("logs", "a", "--json").lines, served=True)
+
+
+@each_agent
+def test_half_a_change_does_not_land_if_every_later_reply_is_aborted(real, vendors, agent):
+    vendors.script("Write both", shell("touch half"), Reply("And now the sec", finish="abort"))
+    done = real.batch({"a": {"prompt": "Write both", "agent": agent}}, model_retries=1)
+    assert done.code != 0, done
+    assert done.tasks["a"]["cause"] == "model", done
+    assert real.files(done.tasks["a"]["ref"]) == {"half"}
+    assert len(vendors.requests) < 30

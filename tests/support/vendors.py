@@ -70,7 +70,11 @@ def _responses_events(reply, request):
             "response.output_item.done", output_index=index, item={"id": f"item_{request.step}_{index}", **item}
         )
     usage = USAGE | {"total_tokens": 110, "input_tokens_details": {"cached_tokens": 40}}
-    yield standin.event("response.completed", response={"id": "r", "status": "completed", "usage": usage})
+    if reply.finish:
+        ending = {"status": "incomplete", "incomplete_details": {"reason": reply.finish}}
+    else:
+        ending = {"status": "completed"}
+    yield standin.event(f"response.{ending['status']}", response={"id": "r", "usage": usage, **ending})
 
 
 def _gemini_reply(reply):
@@ -79,7 +83,10 @@ def _gemini_reply(reply):
     ]
     usage = {"promptTokenCount": 100, "candidatesTokenCount": 7, "thoughtsTokenCount": 3, "cachedContentTokenCount": 40}
     return json.dumps(
-        {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}], "usageMetadata": usage}
+        {
+            "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reply.finish or "STOP"}],
+            "usageMetadata": usage,
+        }
     )
 
 

@@ -18,6 +18,7 @@ from ramet.supervisor.agents.external.http_exchange import Exchange, Headers, Re
 from ramet.supervisor.errors import Cause, TaskFailure, Unavailable
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.keys import without_key
+from ramet.supervisor.models import endings
 from ramet.supervisor.models.gateway import LONGEST_PAUSE
 from ramet.supervisor.models.json_text import json_object
 from ramet.supervisor.models.metering import Meter, MeteredCall
@@ -32,6 +33,8 @@ from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.text import one_line
 
 _REQUESTS_AT_ONCE = 8
+# An agent may ask again after each such reply for as long as it is let. This leaves room for Ramet's own tries.
+_MAX_ODD_FINISHES = 12
 _KEY_HEADERS = {provider.key_header.encode() for provider in PROVIDERS.values()}
 _CONNECTION_HEADERS = {
     b"host",
@@ -63,6 +66,7 @@ class ModelProxy:
         self._meter = meter
         self._give_up = give_up
         self._failures = 0  # in a row
+        self._odd_finishes = 0  # in a row
         self._at_once = trio.CapacityLimiter(_REQUESTS_AT_ONCE)
 
     async def serve(self, stream: trio.SocketStream) -> None:
@@ -152,6 +156,20 @@ class ModelProxy:
         if call:
             self.last_error = None
             self._failures = 0
+            self._note_finish()
+
+    def _note_finish(self) -> None:
+        """Give up if the model's replies keep ending for a reason that is not known to be good."""
+        if not self.last_finish or endings.is_known(self.last_finish):
+            self._odd_finishes = 0
+            return
+        self._odd_finishes += 1
+        if self._odd_finishes >= _MAX_ODD_FINISHES:
+            reason = (
+                f"its model gave no usable reply in {self._odd_finishes} tries. "
+                f'The last had the finish reason "{one_line(self.last_finish)}".'
+            )
+            self._give_up(TaskFailure(reason, cause=Cause.MODEL))
 
     async def _relay_error(self, exchange: Exchange, reply: httpx2.Response, call: MeteredCall | None) -> None:
         text = without_key((await reply.aread()).decode(errors="replace"), self.route.key)
