@@ -13,7 +13,7 @@ _CONFSTR_NUMBERS = (65537, 65538)
 @cache
 def user_folders() -> tuple[Path, ...]:
     """Return the user's temp folder and cache folder, both in /var/folders. Other systems have none."""
-    folders = []
+    folders: list[Path] = []
     if sys.platform == "darwin":
         for number in _CONFSTR_NUMBERS:
             with suppress(OSError):

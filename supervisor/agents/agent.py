@@ -107,6 +107,11 @@ class Agent(ABC):
         if worktree.restored:
             worktree.restored = False
             self._notify(_RESTORED)
+        if reason := worktree.not_installed:
+            worktree.not_installed = None
+            self._notify(
+                f"You have the user's installed dependencies, and not those that your files declare: {reason}."
+            )
         if failure := worktree.setup_failure:
             worktree.setup_failure = None
             self._notify(f"On your files as they are, {failure}\nIf they are the cause, mend them and run it yourself.")

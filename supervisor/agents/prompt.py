@@ -143,6 +143,11 @@ def _facts(resources: WorkspaceResources) -> list[str]:
         facts.append(f"Your work lands only if this command passes on the result: {settings.check}")
     if resources.contents.dependencies:
         facts.append(f"The project's dependencies are installed in: {', '.join(resources.contents.dependencies[:10])}")
+    if settings.check and settings.install != "none" and not resources.repo.in_place:
+        facts.append(
+            "To change a dependency, it is enough to edit the manifest. Never edit a lock file by hand. When you have "
+            "finished, Ramet updates the lock file, installs afresh and runs the check, and tells you if that fails."
+        )
     if settings.setup:
         facts.append(f"This has already been run in your checkout: {settings.setup}")
     if resources.access_policy.whole_network:

@@ -21,11 +21,18 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.scheduling.admission import raise_descriptor_limit
 from ramet.supervisor.worktrees.denials import Denial
-from ramet.supervisor.worktrees.local import LocalWorkspace
+from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.machine import Machine
 from ramet.supervisor.worktrees.preflight import prove_sandbox
 from ramet.supervisor.worktrees.resources import WorkspaceResources
-from ramet.supervisor.worktrees.workspace import ExtraAccess, SetupFailed, Workspace, WorkspaceOptions, running_sandbox
+from ramet.supervisor.worktrees.workspace import (
+    ExtraAccess,
+    Installing,
+    SetupFailed,
+    Workspace,
+    WorkspaceOptions,
+    running_sandbox,
+)
 
 
 class Host:
@@ -87,6 +94,7 @@ class Host:
     async def prepare(self, _: Notify, pack: bytes) -> None:
         """Complete the mirror with the objects that it lacked, and get ready to create workspaces."""
         self._resources: WorkspaceResources = await run_sync(self._make_resources, pack)
+        self._factory = WorkspaceFactory(self._resources, has_checkout=False)
         self._prepared.set()
         await self._launcher_running.wait()
 
@@ -108,15 +116,23 @@ class Host:
             await run_sync(self._resources.repo.import_pack, file)
 
     async def create(
-        self, _: Notify, name: str, commit: str, files: Mapping[str, bytes], granted: e.Access, read_only: bool
+        self,
+        _: Notify,
+        name: str,
+        commit: str,
+        files: Mapping[str, bytes],
+        granted: e.Access,
+        read_only: bool,
+        installing: Installing,
     ) -> tuple[str, str, str | None]:
         """Create a workspace. Return its root and its temp folder, and why `setup` failed if it did."""
         options = WorkspaceOptions(
             read_only=read_only,
+            installing=installing,
             on_setup=partial(self._peer.call, "log_setup", name),
             on_touched=lambda paths: self._notifiers[name](m.Touched(paths)),
         )
-        workspace = LocalWorkspace(self._resources, name, options)
+        workspace = self._factory.open(name, options)
         self._workspaces[name] = workspace
         failure = None
         try:

@@ -108,7 +108,7 @@ class RemoteWorkspace:
         await self._options.on_placed(self.node)
         await self._host.send_commit(commit)
         root, temp, failure = await self._call(
-            "create", commit, dict(temp_files), extra.access, self._options.read_only
+            "create", commit, dict(temp_files), extra.access, self._options.read_only, self._options.installing
         )
         worker = _RemoteWorker(self._host, self._name, self._options.on_touched)
         self.sandbox = Sandbox(worker=worker, root=Path(root), temp=Path(temp), denials=worker.denials)

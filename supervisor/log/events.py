@@ -16,6 +16,7 @@ ROOT = 0  # the line into which top-level tasks merge
 # Neither does that of a subset, which runs only some tests of the session's check.
 # A run that is there to "warm" the caches judges nothing.
 Purpose = Literal["merge", "task", "regenerate", "goal", "subset", "warm"]
+InstallOutcome = Literal["done", "failed", "not_run"]
 Role = Literal["scout", "reviewer", "auditor"]
 
 
@@ -325,12 +326,32 @@ class CheckFinished(Record, frozen=True):
     output: str
     failed: tuple[FailedTest, ...] = ()  # empty unless these tests account for the failure
     rerun: str | None = None  # the command that runs only those tests, if there is one
+    install_failed: bool = False  # the command did not run, since the commit's dependencies do not install
 
 
 class CheckCancelled(Record, frozen=True):
     """A check was stopped before it had a verdict."""
 
     check: int
+
+
+class InstallStarted(Record, frozen=True):
+    """A sandbox starts to install the dependencies of one project in a commit, or to make its lock files again."""
+
+    sandbox: str
+    purpose: Literal["install", "relock"]
+    tool: str
+    folder: str
+    commit: str
+    commands: tuple[str, ...]
+
+
+class InstallFinished(Record, frozen=True):
+    """An install or a relock has ended. It has `failed` only if the declarations are at fault."""
+
+    sandbox: str
+    outcome: InstallOutcome
+    output: str
 
 
 class FlakyTestsFound(Record, frozen=True):
@@ -448,7 +469,7 @@ class AccessDenied(Record, frozen=True):
 class ConnectionMade(Record, frozen=True):
     """A sandbox asks the proxy for a connection."""
 
-    sandbox: str  # an attempt's number, or "check-N"
+    sandbox: str  # an attempt's number, "check-N", or the name of an install
     host: str
     port: int
     allowed: bool
@@ -586,6 +607,8 @@ Event = (
     | CheckStarted
     | CheckFinished
     | CheckCancelled
+    | InstallStarted
+    | InstallFinished
     | FlakyTestsFound
     | TipFailed
     | LineMoved

@@ -97,6 +97,8 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             _finish_check(session, event, entry.time)
         case e.CheckCancelled():
             session.checks[event.check].cancelled = True
+        case e.InstallStarted() | e.InstallFinished():
+            pass
         case e.FlakyTestsFound():
             session.flaky += [name for name in event.tests if name not in session.flaky]
         case e.TipFailed():

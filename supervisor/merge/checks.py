@@ -5,11 +5,12 @@ that has been judged is not judged again, even after a resume. One pass is final
 failed as often as the caller asks, and is forgotten when the user asks for another try.
 
 A run that the machine prevented has no verdict. It raises `Shortage`, and whoever asked for it waits and asks again.
+One for which the commit's dependencies cannot be installed on this machine raises `CannotInstall`.
 """
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -18,20 +19,23 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
-from ramet.supervisor.errors import Shortage, TaskFailure, Unavailable
+from ramet.supervisor.errors import Cause, Shortage, TaskFailure, Unavailable
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
+from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.flakes import flakes_shown_by
 from ramet.supervisor.merge.suites.running import run_suite
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import span
 from ramet.supervisor.worktrees.channel import NodeLost, WorkerDied
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
+from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFailed
 from ramet.supervisor.worktrees.machine import Machine
 from ramet.supervisor.worktrees.patience import patiently
-from ramet.supervisor.worktrees.workspace import Workspace, WorkspaceOptions, running_sandbox
+from ramet.supervisor.worktrees.registry_access import hand_in_settings, install_access
+from ramet.supervisor.worktrees.workspace import Installing, SetupFailed, Workspace, WorkspaceOptions, running_sandbox
 
 _CHANGED_FILES = "ramet-changed-files"  # the file, in the sandbox's temporary folder, that lists them
 _END_OF_TIMEOUT_NOTE = "; check_timeout allows more]"
@@ -46,12 +50,15 @@ class CheckResult:
     failed: tuple[e.FailedTest, ...] = ()  # empty unless these tests account for the failure
     rerun: str | None = None  # the command that runs only those tests, if there is one
     check: int = 0  # the number of the run
+    install_failed: bool = False  # the command did not run, since the commit's dependencies do not install
     commit: str | None = None  # what a command that regenerates files left behind
     extras: Mapping[str, str] = field(default_factory=dict)  # and the refs that it made, each with its commit
 
     @classmethod
     def of(cls, finished: e.CheckFinished) -> "CheckResult":
-        return cls(finished.passed, finished.output, finished.failed, finished.rerun, finished.check)
+        return cls(
+            finished.passed, finished.output, finished.failed, finished.rerun, finished.check, finished.install_failed
+        )
 
     @property
     def timed_out(self) -> bool:
@@ -64,7 +71,7 @@ class CheckResult:
 
 @dataclass(frozen=True)
 class CheckRequest:
-    """A command to run on a commit. The fields are those of `CheckStarted`."""
+    """A command to run on a commit. Most fields are those of `CheckStarted`."""
 
     command: str
     commit: str
@@ -74,6 +81,8 @@ class CheckRequest:
     only: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
     stacking: e.Stacking | None = None
+    installing: Installing = Installing.REQUIRED
+    is_generator: bool = False  # it may reach the registries, and it runs even if `setup` fails
 
     def subset(self, tests: Iterable[str]) -> "CheckRequest":
         """Return the request for only these tests of this check."""
@@ -100,6 +109,7 @@ class Checks:
 
     def __init__(self, journal: Journal, repo: Repository, workspaces: WorkspaceFactory, machine: Machine) -> None:
         self.at_once = _max_parallel_checks(journal.state.settings)
+        self.installs = workspaces.installs
         self._journal = journal
         self._repo = repo
         self._workspaces = workspaces
@@ -135,9 +145,19 @@ class Checks:
             return CheckResult.of(runs[0])
         return await self.run_once(request)
 
-    async def regenerate(self, command: str, commit: str) -> CheckResult:
-        """Run a command that generates files. If it succeeds, the result has a commit of what it left."""
-        return await self.run_once(CheckRequest(command, commit, purpose="regenerate"))
+    async def regenerate(self, command: str, commit: str, installing: Installing) -> CheckResult:
+        """Run a command of the setting `generated`. If it succeeds, the result has a commit of what it left."""
+        request = CheckRequest(command, commit, purpose="regenerate", installing=installing, is_generator=True)
+        return await self.run_once(request)
+
+    async def run_merge_driver(self, script: str, commit: str) -> CheckResult:
+        """Run a merge driver. If it succeeds, the result has the refs that it made."""
+        return await self.run_once(CheckRequest(script, commit, purpose="regenerate", installing=Installing.NEVER))
+
+    async def changes_any(self, attempt: Attempt, paths: Collection[str]) -> bool:
+        """Return whether the attempt's work changes one of these files."""
+        changed = await run_sync(self._repo.changed_files, attempt.base, attempt.tip)
+        return not set(paths).isdisjoint(changed)
 
     async def earlier(self, request: CheckRequest) -> list[CheckResult]:
         """Return what such runs have said of the same content, without the failures that are forgotten."""
@@ -176,12 +196,14 @@ class Checks:
             self._journal.append(started)
             try:
                 await self._journal.sync()
-                result = await self._run_in_a_new_workspace(started, request.since)
+                result = await self._run_in_a_new_workspace(started, request)
             except BaseException:
                 if not self._journal.failed:
                     self._journal.append(e.CheckCancelled(started.check))
                 raise
-        finished = e.CheckFinished(started.check, result.passed, result.output, result.failed, result.rerun)
+        finished = e.CheckFinished(
+            started.check, result.passed, result.output, result.failed, result.rerun, result.install_failed
+        )
         self._runs[_RunKey.of(request, tree)].append(finished)
         self._journal.append(finished)
         for event in flakes_shown_by(self._journal.state, started.check):
@@ -189,18 +211,23 @@ class Checks:
         await self._journal.sync()
         return replace(result, check=started.check)
 
-    async def _run_in_a_new_workspace(self, started: e.CheckStarted, since: str | None) -> CheckResult:
-        workspace = self._workspaces.for_check(started.check, WorkspaceOptions(check=started.command, movable=True))
+    async def _run_in_a_new_workspace(self, started: e.CheckStarted, request: CheckRequest) -> CheckResult:
+        options = WorkspaceOptions(check=started.command, movable=True, installing=request.installing)
+        workspace = self._workspaces.for_check(started.check, options)
         try:
-            return await self._judge(workspace, started, since)
+            return await self._judge(workspace, started, request)
         finally:
             with trio.CancelScope(shield=True):
                 await patiently(workspace.destroy)
 
-    async def _judge(self, workspace: Workspace, started: e.CheckStarted, since: str | None) -> CheckResult:
+    async def _judge(self, workspace: Workspace, started: e.CheckStarted, request: CheckRequest) -> CheckResult:
         """Return the verdict, unless the machine is at fault. That is measured while the workspace still takes room."""
         try:
-            result = await self._run_on_any_node(workspace, started, since)
+            result = await self._run_on_any_node(workspace, started, request)
+        except CannotInstall:
+            raise
+        except InstallFailed as failure:
+            return CheckResult(passed=False, output=str(failure), install_failed=True)
         except (TaskFailure, GitError, OSError) as error:
             if shortage := self._machine.shortage_behind(error):
                 raise shortage from None
@@ -214,15 +241,20 @@ class Checks:
             await self._workspaces.keep_build(workspace, started, is_complete=result.passed or bool(result.failed))
         return result
 
-    async def _run_on_any_node(self, workspace: Workspace, started: e.CheckStarted, since: str | None) -> CheckResult:
+    async def _run_on_any_node(
+        self, workspace: Workspace, started: e.CheckStarted, request: CheckRequest
+    ) -> CheckResult:
         """Start again whenever a cluster's node is lost, since nobody is to blame. Each is lost once, so this ends."""
         while True:
             with suppress(NodeLost):
-                return await self._run_in(workspace, started, since)
+                return await self._run_in(workspace, started, request)
 
-    async def _run_in(self, workspace: Workspace, started: e.CheckStarted, since: str | None) -> CheckResult:
+    async def _run_in(self, workspace: Workspace, started: e.CheckStarted, request: CheckRequest) -> CheckResult:
         try:
-            env = await self._create_workspace(workspace, started.commit, since)
+            if request.is_generator:
+                env = await self._create_for_generator(workspace, started.commit)
+            else:
+                env = await self._create_workspace(workspace, started.commit, request.since)
         except NodeLost:
             raise
         except (WorkerDied, GitError) as error:
@@ -236,7 +268,7 @@ class Checks:
         if exited.code:
             lines = [exited.output or f"[exit code {exited.code}]"]
             for denial in sandbox.denials(exited.output):
-                self._journal.append(e.AccessDenied(None, *denial))
+                self._journal.append(e.AccessDenied(None, denial.what, denial.setting))
                 lines.append(str(denial))
             return CheckResult(passed=False, output="\n".join(lines), failed=exited.failed, rerun=exited.rerun)
         if started.purpose != "regenerate":
@@ -244,6 +276,20 @@ class Checks:
         snapshot = m.Snapshot(started.commit, "Regenerate", advance=False, final=True)
         saved = await workspace.snapshot(snapshot, current=True)
         return CheckResult(passed=True, output=exited.output, commit=saved.commit, extras=saved.extras)
+
+    async def _create_for_generator(self, workspace: Workspace, commit: str) -> dict[str, str]:
+        """Check `commit` out for a command of `generated`, and return the variables that name the user's mirrors."""
+        settings = self._journal.state.settings
+        # The files that it is to make are out of date, so a `setup` such as `npm ci` may well fail on them.
+        with suppress(SetupFailed):
+            await workspace.create(commit, {})
+        if not settings.install_network:
+            return {}
+        # `setup` may not reach the registries, so the command gets another sandbox.
+        await workspace.stop()
+        if not await workspace.reenter(install_access(settings)):
+            raise Unavailable("its sandbox could not be started again", cause=Cause.MACHINE)
+        return await hand_in_settings(running_sandbox(workspace), "install", self._repo.root, credentials=False)
 
     async def _create_workspace(self, workspace: Workspace, commit: str, since: str | None) -> dict[str, str]:
         """Check `commit` out, and return the variables that tell the command which files have changed."""

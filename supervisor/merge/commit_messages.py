@@ -1,12 +1,13 @@
 """The messages of the commits that Ramet writes."""
 
 import re
+from collections.abc import Sequence
 
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.redact import without_secrets
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.settings.schema import TaskSpec
-from ramet.supervisor.text import one_line, plain
+from ramet.supervisor.text import listing, one_line, plain
 
 _SUBJECT_WIDTH = 72
 _SUMMARY_WIDTH = 300
@@ -39,6 +40,11 @@ def merge_message(session: Session, attempt: Attempt) -> str:
 def repair_message(session: Session, attempt: Attempt) -> str:
     """Return the message of the commit that merges the line into the attempt's work."""
     return _message(session, attempt, _subject(f"Bring merged work into {attempt.task.id}"))
+
+
+def relock_message(session: Session, attempt: Attempt, lock_files: Sequence[str]) -> str:
+    """Return the message of the commit that brings lock files in line with the attempt's manifests."""
+    return _message(session, attempt, _subject(f"Update {listing(lock_files)}"))
 
 
 def parent_sync_message(session: Session, attempt: Attempt) -> str:

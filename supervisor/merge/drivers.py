@@ -16,6 +16,7 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.combining import keep_both_insertions
+from ramet.supervisor.merge.manifests import merge_manifests
 from ramet.supervisor.merge.markers import Combined, commit_with_markers, fast_forward, files_with_new_markers
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import listing, tail
@@ -82,13 +83,14 @@ class Drivers:
         if merged.without_drivers:
             commits = (sides.ours.commit, sides.theirs.commit)
             merged = await run_sync(keep_both_insertions, self._repo, self._settings, merged, *commits)
+            merged = await run_sync(merge_manifests, self._repo, self._settings, merged, *commits)
         files = merged.for_drivers
         if not files:
             return merged, ()
         results: dict[str, str] = {}
         for file in files:
             draft = await run_sync(self._draft, merged, sides, results)
-            outcome = await self._checks.regenerate(_script(file, sides), draft)
+            outcome = await self._checks.run_merge_driver(_script(file, sides), draft)
             if blob := await run_sync(self._result_in, outcome.extras):
                 results[file.path] = blob
             else:

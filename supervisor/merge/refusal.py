@@ -36,6 +36,9 @@ class Refusal:
 
 def for_failed_check(summary: str, result: CheckResult, again: Again) -> Refusal:
     """Return the refusal of work on which a check fails, with what a person would want in order to mend it."""
+    if result.install_failed:
+        summary = "with its work merged in, the dependencies do not install"
+        return Refusal(State.REJECTED, summary, evidence=result.output, again=again, cause=Cause.DEPENDENCIES)
     if result.timed_out:
         summary = f"{summary}, by timing out"
     names = result.failed_tests

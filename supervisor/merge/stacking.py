@@ -16,8 +16,10 @@ from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.commit_messages import merge_message
 from ramet.supervisor.merge.drivers import Drivers, Sides
 from ramet.supervisor.merge.refusal import Refusal
+from ramet.supervisor.merge.relocking import LockFiles
 from ramet.supervisor.settings.schema import Generated
 from ramet.supervisor.text import listing, one_line
+from ramet.supervisor.worktrees.workspace import Installing
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ async def merge_onto(
 ) -> Stacked | Refusal:
     """Return a commit that merges the attempt's work into `top`, or why there can be none. No ref is moved."""
     rules = await run_sync(generated.stale_rules, repo, session.settings.generated, attempt, top)
-    merged = await run_sync(_merge_trees, repo, rules, top, attempt.tip)
+    lock_files = await LockFiles.find(repo, checks.installs, session, attempt, top)
+    merged = await run_sync(_merge_trees, repo, rules, lock_files, top, attempt.tip)
     merged, notices = await Drivers(repo, checks, session.settings).run(merged, Sides.of(attempt, top))
     if not merged.clean:
         summary = f"it conflicts with merged work in {listing(merged.conflicts) or 'the layout of folders'}"
@@ -49,12 +52,14 @@ async def merge_onto(
     # The user's own history stays the first parent, so that their branch reads the same after `apply`.
     parents = [attempt.tip, top] if attempt.task.added.sync else [top, attempt.tip]
     message = merge_message(session, attempt)
-    tree = merged.tree
+    tree = await lock_files.make_again(merged.tree, lambda draft_tree: repo.commit(draft_tree, parents, message))
+    if isinstance(tree, Refusal):
+        return tree
     for rule in rules:
         # The command starts from the line's version of its files, and only those files are taken from what it leaves.
         draft_tree = await run_sync(_with_generated_files, repo, rule, tree, top)
         draft = await run_sync(repo.commit, draft_tree, parents, message)
-        result = await checks.regenerate(rule.command, draft)
+        result = await checks.regenerate(rule.command, draft, await _installing_for(rule, checks, draft))
         if result.commit is None:
             summary = f"`{one_line(rule.command)}` fails to regenerate {listing(rule.paths)} with its work merged in"
             return Refusal(State.CONFLICT, summary, evidence=result.output, again=Again.MERGE, cause=Cause.CONFLICT)
@@ -62,9 +67,15 @@ async def merge_onto(
     return Stacked(await run_sync(repo.commit, tree, parents, message), notices)
 
 
-def _merge_trees(repo: Repository, rules: Sequence[Generated], top: str, work: str) -> Merged:
+async def _installing_for(rule: Generated, checks: Checks, draft: str) -> Installing:
+    """Return which dependencies a rule's command gets. Nothing can be installed before a lock file is made."""
+    declarations = [path for project in await checks.installs.needed(draft) for path in project.files]
+    return Installing.NEVER if generated.matching_paths([rule], declarations) else Installing.IF_POSSIBLE
+
+
+def _merge_trees(repo: Repository, rules: Sequence[Generated], lock_files: LockFiles, top: str, work: str) -> Merged:
     resolve_generated = generated.conflict_resolver(repo, rules, top)
-    return resolve_generated(repo.merge(top, work))
+    return lock_files.resolve(resolve_generated(repo.merge(top, work)))
 
 
 def _with_generated_files(repo: Repository, rule: Generated, tree: str, source: str) -> str:

@@ -1,9 +1,11 @@
 """The commit at which an attempt starts, and what its agent is told about the attempt before."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from trio.to_thread import run_sync
 
+from ramet.supervisor.git.merging import Merged
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -15,9 +17,11 @@ from ramet.supervisor.merge.commit_messages import repair_message
 from ramet.supervisor.merge.drafts import Draft, draft_at
 from ramet.supervisor.merge.drivers import Drivers, Sides
 from ramet.supervisor.merge.queueing.queues import Queues
+from ramet.supervisor.merge.relocking import LockFiles
 from ramet.supervisor.merge.restacking import unlanded_below, with_parents
 from ramet.supervisor.scheduling.conflict_brief import describe_conflicts
 from ramet.supervisor.text import listing
+from ramet.supervisor.worktrees.installs import Installs
 
 _APPROVED = (
     "The user has approved your plan. Its tasks now run as your children, and your checkout is writable. Call "
@@ -26,6 +30,10 @@ _APPROVED = (
 _UNCHECKED = (
     "The work of {names} counts as merged here, but it is still being checked. If a test fails because of that work "
     "and not because of yours, leave it as it is."
+)
+_LOCK_RESET = (
+    "Your {names} conflicted, and is now the others' version. Ramet makes it again from the manifests when you have "
+    "finished, so a version that you need must be asked for in a manifest."
 )
 _LOST = (
     "Your earlier changes are lost, through no fault of yours: the user's git pruned them. Your files now hold only "
@@ -45,7 +53,7 @@ class Start:
 
 
 async def next_start(
-    journal: Journal, repo: Repository, drivers: Drivers, queues: Queues, task: Task, lane: int
+    journal: Journal, repo: Repository, drivers: Drivers, installs: Installs, queues: Queues, task: Task, lane: int
 ) -> Start:
     """Return the start of the lane's next attempt."""
     session = journal.state
@@ -71,10 +79,13 @@ async def next_start(
         return Start(previous.base, previous.tip, brief, draft.ours if draft else None)
     if previous.again in (Again.FIX, Again.REVISE) or (previous.again is Again.GOAL and tip == previous.base):
         return await run_sync(_where_it_was, session, repo, previous)
+    lock_files = await LockFiles.find(repo, installs, session, previous, tip)
     if any(attempt.number not in below for attempt in unlanded_below(previous)):
-        start = await _without_work_below(journal, repo, drivers, previous, tip)
+        start = await _without_work_below(journal, repo, drivers, lock_files, previous, tip)
     else:
-        start = await _on_the_tip(journal, repo, drivers, previous, tip)
+        start = await _on_the_tip(journal, repo, drivers, lock_files, previous, tip)
+    if lock_files.taken_from_top:
+        start = replace(start, brief=f"{start.brief}\n\n{_LOCK_RESET.format(names=listing(lock_files.taken_from_top))}")
     if not below:
         return start
     names = listing([session.attempts[number].task.id for number in below], 8)
@@ -103,12 +114,14 @@ def _where_it_was(session: Session, repo: Repository, previous: Attempt) -> Star
     )
 
 
-async def _on_the_tip(journal: Journal, repo: Repository, drivers: Drivers, previous: Attempt, tip: str) -> Start:
+async def _on_the_tip(
+    journal: Journal, repo: Repository, drivers: Drivers, lock_files: LockFiles, previous: Attempt, tip: str
+) -> Start:
     """Start from the agent's work combined with `tip`. If they conflict, the agent finds a merge in progress."""
     session = journal.state
     source = await run_sync(_last_with_own_work, repo, previous)
     message = repair_message(session, previous)
-    resolve_generated = generated.conflict_resolver(repo, session.settings.generated, tip)
+    resolve_generated = _resolver(repo, session, lock_files, tip)
     combined = await drivers.combine(source.tip, tip, Sides.of(source, tip), message, resolve_generated)
     for notice in combined.notices:
         journal.append(e.Noticed(notice))
@@ -126,7 +139,7 @@ async def _on_the_tip(journal: Journal, repo: Repository, drivers: Drivers, prev
 
 
 async def _without_work_below(
-    journal: Journal, repo: Repository, drivers: Drivers, previous: Attempt, tip: str
+    journal: Journal, repo: Repository, drivers: Drivers, lock_files: LockFiles, previous: Attempt, tip: str
 ) -> Start:
     """Start from the agent's own changes on `tip`, without the unlanded work that they were built on.
 
@@ -139,7 +152,7 @@ async def _without_work_below(
     conflicting: list[str] = []
     for piece in await run_sync(_pieces_of_own_work, repo, previous, tip):
         other_side = await run_sync(with_parents, repo, files, [piece.base], message)
-        resolve_generated = generated.conflict_resolver(repo, session.settings.generated, other_side)
+        resolve_generated = _resolver(repo, session, lock_files, other_side)
         combined = await drivers.combine(piece.tip, other_side, Sides.of(piece, other_side), message, resolve_generated)
         files = combined.commit
         conflicting += [path for path in combined.conflicts if path not in conflicting]
@@ -158,6 +171,12 @@ async def _without_work_below(
         parts.append(f"Resolve the conflicts in {listing(conflicting, 50)}.")
     parts.append("Verify it, then finish again.")
     return Start(tip, commit, _brief(previous, " ".join(parts)))
+
+
+def _resolver(repo: Repository, session: Session, lock_files: LockFiles, other_side: str) -> Callable[[Merged], Merged]:
+    """Return a function that takes the other side's version of the conflicting files that are made again anyway."""
+    resolve_generated = generated.conflict_resolver(repo, session.settings.generated, other_side)
+    return lambda merged: lock_files.resolve(resolve_generated(merged))
 
 
 def _pieces_of_own_work(repo: Repository, previous: Attempt, tip: str) -> list[Attempt]:

@@ -16,6 +16,7 @@ from ramet.supervisor.log.transcript import SetupExited, SetupStarted
 from ramet.supervisor.log.transcript_file import Transcript
 from ramet.supervisor.merge.commit_messages import repair_message
 from ramet.supervisor.merge.drafts import draft_at, request_to_open
+from ramet.supervisor.merge.relocking import is_checked
 from ramet.supervisor.scheduling.activity import Activity
 from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.overlaps import Overlaps
@@ -28,6 +29,7 @@ from ramet.supervisor.worktrees.snapshots import GIT_SECONDS
 from ramet.supervisor.worktrees.workspace import (
     NO_EXTRA_ACCESS,
     ExtraAccess,
+    Installing,
     Sandbox,
     SetupFailed,
     WorkspaceOptions,
@@ -60,6 +62,7 @@ class AttemptWorktree:
     ) -> None:
         self.restored = False  # the attempt had a worktree before, and this is a new one
         self.setup_failure: str | None = None  # for the agent to mend
+        self.not_installed: str | None = None  # why it lacks the dependencies that its files declare
         self.limit_exceeded: str | None = None  # why its processes were killed, if they were
         self._attempt = attempt
         self._activity = activity
@@ -77,6 +80,9 @@ class AttemptWorktree:
             restricted=attempt.restricted,
             movable=self._may_leave_this_machine(),
             on_warming=self._note_warming,
+            installing=Installing.IF_POSSIBLE if self._wants_installs() else Installing.NEVER,
+            on_installing=self._note_installing,
+            on_not_installed=self._note_not_installed,
             on_setup=self._log_setup,
             on_placing=self._note_placing,
             on_placed=self._log_placement,
@@ -118,10 +124,10 @@ class AttemptWorktree:
         """Log and return what the sandbox has just stopped. `failure` is the output of a command, if that failed."""
         task = self._attempt.task
         found = self.sandbox.denials(failure)
-        for what, setting in found:
-            is_new = all(known.setting != setting for known in task.denials)
+        for denial in found:
+            is_new = all(known.setting != denial.setting for known in task.denials)
             if is_new and len(task.denials) < _MAX_DENIALS:
-                self._journal.append(e.AccessDenied(self._attempt.number, what, setting))
+                self._journal.append(e.AccessDenied(self._attempt.number, denial.what, denial.setting))
         return found
 
     def close(self) -> None:
@@ -134,6 +140,15 @@ class AttemptWorktree:
         choice = choose(self._journal.state.settings, attempt.task.spec, attempt.lane)
         is_external = choice.is_external and bool(attempt.task.spec.prompt)
         return not (attempt.task.lead or attempt.restricted or is_external)
+
+    def _wants_installs(self) -> bool:
+        """Return whether the child gets what its commit declares. With no check, that takes a setting for installs."""
+        session = self._journal.state
+        if self._attempt.restricted:
+            return False
+        return is_checked(session, self._attempt.task) or bool(
+            session.settings.install or session.settings.install_network
+        )
 
     async def _wait_for_room(self) -> None:
         if not self._admitted:
@@ -199,6 +214,11 @@ class AttemptWorktree:
 
     def _note_warming(self, is_waiting: bool) -> None:
         self._activity.step = "the base's build" if is_waiting else "its checkout"
+    def _note_installing(self) -> None:
+        self._activity.step = "the install of its dependencies"
+
+    def _note_not_installed(self, reason: str) -> None:
+        self.not_installed = reason
 
     def _note_placing(self) -> None:
         self._activity.step = "room on the cluster"

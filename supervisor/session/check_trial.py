@@ -25,7 +25,18 @@ from ramet.supervisor.worktrees.disk import remove_tree
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.preflight import prove_sandbox
 from ramet.supervisor.worktrees.resources import WorkspaceResources
-from ramet.supervisor.worktrees.workspace import Workspace, running_sandbox
+from ramet.supervisor.worktrees.workspace import Installing, Workspace, WorkspaceOptions, running_sandbox
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstallTrial:
+    """What came of installing one project's dependencies."""
+
+    tool: str
+    folder: str
+    commands: tuple[str, ...]
+    outcome: e.InstallOutcome
+    output: str  # with the cause and the cure, unless it is done
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,29 +49,40 @@ class Trial:
     obstacle: str | None = None  # why it could not be run, such as a `setup` that fails
     denials: tuple[Denial, ...] = ()
     known_failures: tuple[str, ...] = ()  # the tests that failed in a first run, and were left out of this one
+    install: tuple[InstallTrial, ...] = ()  # if the last is not done, the check was not run
 
 
-def try_check(repo: Repository, settings: Settings, base: str) -> Trial:
-    """Run the check of `settings` on `base`. If known failures are allowed, a second run leaves those out."""
+def try_check(repo: Repository, settings: Settings, base: str, *, install: bool = False) -> Trial:
+    """Run the check of `settings` on `base`. If known failures are allowed, a second run leaves those out.
+
+    With `install`, the dependencies are installed first, even if the user's checkout declares the same.
+    """
     require_usable_report(settings)
-    return trio.run(stopped_by_signals, partial(_try_in_new_folder, repo, settings, base))
+    afresh = install and settings.install != "none"
+    options = WorkspaceOptions(installing=Installing.AFRESH if afresh else Installing.REQUIRED)
+    return trio.run(stopped_by_signals, partial(_try_in_new_folder, repo, settings, base, options))
 
 
-async def _try_in_new_folder(repo: Repository, settings: Settings, base: str) -> Trial:
+async def _try_in_new_folder(repo: Repository, settings: Settings, base: str, options: WorkspaceOptions) -> Trial:
     backend = await prove_sandbox(settings)
     folder = SessionFolder(ramet_home() / "trials" / secrets.token_hex(4))
     folder.path.mkdir(mode=0o700, parents=True)
+    records: list[e.Event] = []
+
+    async def record(event: e.Event) -> None:
+        records.append(event)
+
     try:
-        resources = await run_sync(WorkspaceResources, repo, backend, folder, settings, base, _ignore)
+        resources = await run_sync(WorkspaceResources, repo, backend, folder, settings, base, record)
         await run_sync(resources.prepare)
         workspaces = WorkspaceFactory(resources)
         async with resources.launcher.running():
-            trial = await _run_once(workspaces.for_check(1), settings, base, skipped=())
+            trial = await _run_once(workspaces.for_check(1, options), settings, base, skipped=())
             if trial.run and trial.run.failed and settings.known_failures == "allow":
                 names = tuple(test.name for test in trial.run.failed)
-                second = await _run_once(workspaces.for_check(2), settings, base, skipped=names)
+                second = await _run_once(workspaces.for_check(2, options), settings, base, skipped=names)
                 trial = replace(second, known_failures=names)
-        return trial
+        return replace(trial, install=_installs_in(records))
     finally:
         remove_tree(folder.path)
 
@@ -82,5 +104,12 @@ async def _run_once(workspace: Workspace, settings: Settings, base: str, skipped
             await workspace.destroy()
 
 
-async def _ignore(_: e.Event) -> None:
-    """Drop a record, since there is no log."""
+def _installs_in(records: list[e.Event]) -> tuple[InstallTrial, ...]:
+    starts = [record for record in records if isinstance(record, e.InstallStarted)]
+    ends = [record for record in records if isinstance(record, e.InstallFinished)]
+    return tuple(
+        InstallTrial(
+            tool=start.tool, folder=start.folder, commands=start.commands, outcome=end.outcome, output=end.output
+        )
+        for start, end in zip(starts, ends, strict=True)
+    )

@@ -12,6 +12,7 @@ from ramet.supervisor.text import count
 from ramet.supervisor.views.presenter import Presenter
 from ramet.supervisor.worktrees import registry
 from ramet.supervisor.worktrees.disk import remove_tree, tree_size
+from ramet.supervisor.worktrees.layer_store import remove_unused_layers
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ def _collect(repo: Repository, folder: SessionFolder, policy: Policy) -> Outcome
         last_active = _last_active(session)
         if folder.work.exists():
             session = _clear_worktrees(repo, folder, session, policy, outcome)
+        outcome.freed_bytes += _clear_layers(folder, policy)
         problem = _unsaved_worktree(folder, session)
         reason_to_keep = problem or _work_that_would_be_lost(repo, session)
     except Exception as error:
@@ -96,6 +98,16 @@ def _clear_worktrees(
     outcome.worktrees = before - _count_worktrees(folder)
     outcome.freed_bytes = max(outcome.bytes - tree_size(folder.path), 0)
     return session
+
+
+def _clear_layers(folder: SessionFolder, policy: Policy) -> int:
+    """Remove the installed dependencies and the builds, which a resume makes again. Return the bytes freed."""
+    before = tree_size(folder.layers)
+    if policy.dry_run or not folder.layers.exists():
+        return before
+    with folder.locked():
+        remove_unused_layers(folder)
+    return before - tree_size(folder.layers)
 
 
 def _count_worktrees(folder: SessionFolder) -> int:

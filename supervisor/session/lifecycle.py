@@ -30,6 +30,7 @@ from ramet.supervisor.session.instructions import Instructions
 from ramet.supervisor.session.wiring import LiveSession, connect
 from ramet.supervisor.views.presenter import Presenter
 from ramet.supervisor.views.reports import Reports
+from ramet.supervisor.worktrees.layer_store import remove_unused_layers
 from ramet.supervisor.worktrees.machine import Machine
 from ramet.supervisor.worktrees.patience import patiently
 from ramet.supervisor.worktrees.resources import WorkspaceResources
@@ -127,6 +128,9 @@ class Lifecycle:
             if not (self._signal == signal.SIGTERM and resources.is_large):
                 with noticing(self._journal, "Removing the session's shared files"):
                     await patiently(run_sync, resources.clear)
+                    # A session that is to be resumed need not install and build again.
+                    if not state.unfinished:
+                        await patiently(run_sync, remove_unused_layers, self._folder)
 
     async def _prepare(self, live: LiveSession, resources: WorkspaceResources) -> None:
         """Bring the log up to date, and make what all worktrees share."""

@@ -54,6 +54,7 @@ class Recovery:
         for check in state.checks.values():
             if not check.finished:
                 await self._workspaces.for_check(check.started.check).destroy()
+        await self._workspaces.installs.remove_leftovers()
         for task in state.unfinished:
             for attempt in task.latest.values():
                 self._log_saved_work(attempt, refs.get(state.attempt_ref(attempt)))

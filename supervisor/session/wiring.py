@@ -24,6 +24,7 @@ from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.extensions.servers import Servers
 from ramet.supervisor.gates.audit import GoalGate
 from ramet.supervisor.gates.basic import BasicGates
+from ramet.supervisor.gates.dependencies import DependencyGate
 from ramet.supervisor.gates.planning import PlanGate
 from ramet.supervisor.gates.races import RaceGate
 from ramet.supervisor.gates.reviewer import ReviewerGate
@@ -178,6 +179,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         basic.changes_something,
         basic.no_new_markers,
         basic.no_filtered_files,
+        DependencyGate(state, repo, workspaces.installs, saver, board),
         basic.own_check,
         basic.flag_protected_files,
         ReviewerGate(journal, repo, observers),
@@ -197,7 +199,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
 
     async def start_of(task: Task, lane: int) -> Start:
         await saved_refs.confirm_line(task.line)
-        return await next_start(journal, repo, drivers, queues, task, lane)
+        return await next_start(journal, repo, drivers, workspaces.installs, queues, task, lane)
 
     # Taking whole tasks to their end.
     open_lane = partial(

@@ -15,7 +15,7 @@ _ADVICE = {
     Cause.COMMAND: "See its output with `{logs}`, mend the cause",
     Cause.LIMIT: "Raise the limit that it met",
     Cause.SETUP: "Mend the setup or the setting that failed",
-    Cause.DEPENDENCIES: "Make its dependencies available",
+    Cause.DEPENDENCIES: "See with `{diff}` what it declares",
     Cause.CHECK: "Look at the refused work with `{diff}`",
     Cause.CONFLICT: "See with `{diff}` what conflicts",
     Cause.SCOPE: "See with `{diff}` what it changed",
@@ -68,7 +68,10 @@ def _how_to_go_on(session: Session, task: Task, live: bool) -> str | None:
         return f"To have the work done again, run `{command}`{when}."
     if found := cause(session, task):
         name = argument(task.id)
-        advice = _ADVICE[found].format(logs=f"ramet logs {flag} {name}", diff=f"ramet diff {flag} {name}")
+        advice = _ADVICE[found]
+        if found is Cause.DEPENDENCIES and not task.ending:
+            advice = "Let its dependencies be installed"
+        advice = advice.format(logs=f"ramet logs {flag} {name}", diff=f"ramet diff {flag} {name}")
         return f"{advice}, then run `{command}`{when}."
     if task.ending and not task.ok:
         return f"To give it another go, run `{command}`{when}."

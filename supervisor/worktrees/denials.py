@@ -41,6 +41,7 @@ class Denial(NamedTuple):
 
     what: str
     setting: str
+    host: str = ""  # the entry of a list of hosts that would allow it, if it was a connection
 
     def __str__(self) -> str:
         return blocked(self.what, self.setting)
@@ -48,7 +49,7 @@ class Denial(NamedTuple):
 
 def for_host(host: str) -> Denial:
     """Return the denial of a connection to `host`."""
-    return Denial(f"a connection to {host}", f'network = ["{host}"]')
+    return Denial(f"a connection to {host}", f'network = ["{host}"]', host)
 
 
 def in_output(output: str, access_policy: AccessPolicy, access: e.Access) -> list[Denial]:
@@ -86,7 +87,7 @@ def _seatbelt_write_denials(path: Path, access_policy: AccessPolicy) -> list[Den
         return []
     found = _write_denials(path, access_policy)
     if real in shared_folders():
-        return [Denial(f"{what}, which belongs in $TMPDIR", setting) for what, setting in found]
+        return [Denial(f"{what}, which belongs in $TMPDIR", setting) for what, setting, _ in found]
     return found
 
 
@@ -108,7 +109,10 @@ def _port_denials(output: str, access: e.Access) -> list[Denial]:
     mentioned = {int(port) for port in _PORT.findall(output)}
     # A refusal on a port on which the host does not listen is the child's own affair.
     closed = (mentioned & _listening_ports()) - set(access.host_ports)
-    return [Denial(f"port {port} of the user's machine", f"host_ports = [{port}]") for port in sorted(closed)]
+    return [
+        Denial(f"port {port} of the user's machine", f"host_ports = [{port}]", f"localhost:{port}")
+        for port in sorted(closed)
+    ]
 
 
 def _write_denials(path: Path, access_policy: AccessPolicy) -> list[Denial]:

@@ -30,6 +30,11 @@ _SNAPSHOT_TRIES = 10
 EnvironmentFor = Callable[[str], AbstractAsyncContextManager[Environment]]
 
 
+def fixed(environment: Environment) -> EnvironmentFor:
+    """Return a function that gives this environment for every commit."""
+    return lambda _: nullcontext(environment)
+
+
 class LocalWorkspace:
     """A detached-HEAD worktree in the session's folder. `Workspace` describes its methods."""
 
@@ -40,10 +45,10 @@ class LocalWorkspace:
         resources: WorkspaceResources,
         name: str,
         options: WorkspaceOptions | None = None,
-        environment_for: EnvironmentFor = lambda _: nullcontext(CHECKOUT),
+        environment_for: EnvironmentFor | None = None,
     ) -> None:
         self._resources = resources
-        self._environment_for = environment_for
+        self._environment_for = environment_for or fixed(CHECKOUT)
         self._options = options or WorkspaceOptions()
         self._worktree_name = f"ramet-{resources.session.id}-{name}"
         self._folder = resources.session.work / name
@@ -213,7 +218,7 @@ class LocalWorkspace:
     async def _set_up(self) -> str | None:
         """Run `setup`, and keep what it wrote out of the child's commits. Return what went wrong, if anything."""
         command = self._resources.settings.setup
-        if not command or self._options.restricted:
+        if not command or self._options.restricted or not self._options.runs_setup:
             return None
         failure = await self._process.run_setup(command)
         if restoring := self._resources.warm.restoring():

@@ -74,7 +74,7 @@ class WorkerProcess:
             temp_outside=temp.source,
             ports=running.ports,
         )
-        if not resources.settings.setup:
+        if not resources.settings.setup or not self._options.runs_setup:
             return True
         slot_file.write_text(str(running.slot))
         return running.slot == wanted_slot

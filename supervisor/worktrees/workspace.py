@@ -7,6 +7,7 @@ reads a workspace's files.
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -27,6 +28,15 @@ class SetupFailed(TaskFailure):
     cause = Cause.SETUP
 
 
+class Installing(Enum):
+    """What a workspace gets if its commit declares other dependencies than the user's checkout does."""
+
+    REQUIRED = auto()  # those that it declares, or else `create` raises `InstallFailed` or `CannotInstall`
+    IF_POSSIBLE = auto()  # those that it declares, or else the user's
+    NEVER = auto()
+    AFRESH = auto()  # as REQUIRED, but they are installed even if the checkout declares the same
+
+
 def ignore(_: object) -> None:
     """Do nothing, for an event that the caller has no use for."""
 
@@ -44,6 +54,10 @@ class WorkspaceOptions:
     movable: bool = False  # it may be placed on the cluster
     check: str | None = None  # the command whose verdict it is made for, if it is not a child's
     on_warming: Callable[[bool], None] = ignore  # given whether it waits for the base's build
+    runs_setup: bool = True
+    installing: Installing = Installing.IF_POSSIBLE
+    on_installing: Callable[[], None] = lambda: None  # it has begun to wait for its dependencies
+    on_not_installed: Callable[[str], None] = ignore  # given the reason for which it has the user's dependencies
     on_setup: Callable[[SetupStarted | SetupExited], Awaitable[None]] = _ignore_async
     on_placing: Callable[[], None] = lambda: None  # it has begun to wait for room on the cluster
     on_placed: Callable[[str], Awaitable[None]] = _ignore_async  # given the name of the node

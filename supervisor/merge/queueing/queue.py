@@ -7,9 +7,9 @@ with the stack, and does it (`judge.py`): it starts and cancels runs, moves the 
 The planner needs a tip that passes. If some tests fail there, they are left out of every run (`baseline.py`). If the
 tip fails for a reason that no test explains, no task can be blamed, so the line takes all work until that changes.
 
-A shortage of the machine blames nobody, and neither does a tip that has stopped passing. The error is handed to the
-attempts that wait, whose lanes submit them again later. Any other error in merging one attempt is handed to that
-attempt alone.
+A shortage of the machine blames nobody, and neither does a tip that has stopped passing or whose dependencies cannot be
+installed. The error is handed to the attempts that wait, whose lanes submit them again later. Any other error in
+merging one attempt is handed to that attempt alone.
 
 The queue itself stores nothing. After a resume the attempts are submitted again, and the log has the results.
 """
@@ -35,6 +35,7 @@ from ramet.supervisor.merge.queueing.progress import QueueProgress
 from ramet.supervisor.merge.queueing.tip import Tip
 from ramet.supervisor.merge.queueing.waiting import Entry, Waiting
 from ramet.supervisor.merge.refusal import Refusal
+from ramet.supervisor.worktrees.install_errors import CannotInstall
 
 
 class Queue:
@@ -144,6 +145,8 @@ class Queue:
             await self._serve()
             while not self._waiting.is_empty:
                 await self._serve()
+        except CannotInstall as error:
+            self._waiting.hand_over(self._waiting.entries, error)
         except Exception as error:
             if self._waiting.is_empty or not self._can_be_outlasted(error):
                 raise
@@ -180,6 +183,11 @@ class Queue:
         """Check the base. After a shortage, try once more when work needs the verdict or no more work is coming."""
         try:
             await self._tip.check_base(is_idle=self._waiting.is_empty)
+        except CannotInstall as error:
+            notice = f"The base cannot be checked, because {error}"
+            if notice not in self._state.notices:
+                self._journal.append(e.Noticed(notice))
+            raise
         except Exception as error:
             if not self._can_be_outlasted(error):
                 raise

@@ -20,6 +20,7 @@ from ramet.supervisor.merge.queueing.criteria import Criteria
 from ramet.supervisor.merge.queueing.planner.facts import FULL, Result, Run, Stack
 from ramet.supervisor.merge.queueing.stacks import Stacks, Unmergeable
 from ramet.supervisor.merge.queueing.waiting import Waiting
+from ramet.supervisor.worktrees.install_errors import CannotInstall
 
 # Runs that start together end almost together, and the next ones are better chosen with all their results. So when one
 # ends, the others get this share of its length, and at least these seconds, to end too.
@@ -116,6 +117,8 @@ class Runs:
                 await self._find_results(run, job)
             except Unmergeable as failure:
                 self._waiting.deal_with(failure)
+            except CannotInstall as error:
+                await self._pause_for(error, run)
             except Exception as error:
                 self._outlast(error, run)
         if self._jobs.get(run) is job:
@@ -123,6 +126,15 @@ class Runs:
             self._note_close_jobs(run, job)
             self.changes += 1
             self._waiting.wake()
+
+    async def _pause_for(self, error: CannotInstall, run: Run) -> None:
+        """Hand back the last work in the run that changes these declarations. If none does, no work can be judged."""
+        entries = [self._waiting.stacked[number] for number in run.stack if number in self._waiting.stacked]
+        for entry in reversed(entries):
+            if await self._checks.changes_any(entry.attempt, error.files):
+                self._waiting.hand_over([entry], error)
+                return
+        self._waiting.hand_over(entries or self._waiting.entries, error)
 
     def _outlast(self, error: Exception, run: Run) -> None:
         """Go on after an error if another try may do better, and raise it if not."""

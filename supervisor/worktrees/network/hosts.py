@@ -4,6 +4,7 @@ import ipaddress
 from collections.abc import Iterable
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+ANY = "*"  # this entry opens every host. A setting cannot hold it, and says "all" instead.
 
 
 def split(entry: str) -> tuple[str, int | None]:
@@ -32,7 +33,7 @@ def _matches(pattern: str, host: str) -> bool:
     """Match a host, where `*.example.com` stands for every name below example.com and not for that name itself."""
     if pattern.startswith("*."):
         return host.endswith(pattern[1:])
-    return host == pattern
+    return pattern in (host, ANY)
 
 
 def may_lead_to(host: str, address: str) -> bool:

@@ -50,6 +50,8 @@ def legal_for_session(session, rng):
     yield e.ServerStarted("issues")
     yield e.NodeJoined("node", 1)
     yield e.ConnectionMade("1", "host", 443, False)
+    yield e.InstallStarted("install-1", "install", "npm", "", "c0", ("npm ci",))
+    yield e.InstallFinished("install-1", "done", "")
     yield task_added(f"t{len(session.tasks)}", race=rng.choice([1, 1, 3]))
     yield e.CheckStarted(len(session.checks) + 1, "true", "commit", "tree")
     for number, check in session.checks.items():

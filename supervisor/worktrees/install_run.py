@@ -1,0 +1,166 @@
+"""One run of a project's install, or of its relock, in a workspace of its own.
+
+The tree is a child's work, so the registries' credentials are handled with care. A step gets them only if it runs none
+of the tree's code, and only if the tree configures the tool as the user's own files do. After such a step the sandbox
+is stopped, and whatever the tool wrote of them is overwritten, before the next step starts.
+"""
+
+import os
+import shlex
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Literal
+
+import trio
+from trio.to_thread import run_sync
+
+from ramet.ipc import messages as m
+from ramet.supervisor.dependencies import registries
+from ramet.supervisor.dependencies.project import Project, Step
+from ramet.supervisor.errors import Shortage, TaskFailure
+from ramet.supervisor.log import events as e
+from ramet.supervisor.text import listing, tail
+from ramet.supervisor.worktrees.disk import remove
+from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFailed
+from ramet.supervisor.worktrees.install_verdicts import error_for, subject
+from ramet.supervisor.worktrees.layers import Environment, Layer
+from ramet.supervisor.worktrees.local import LocalWorkspace, fixed
+from ramet.supervisor.worktrees.machine import Machine
+from ramet.supervisor.worktrees.patience import patiently
+from ramet.supervisor.worktrees.registry_access import SETTINGS_FOLDER, hand_in_settings, install_access
+from ramet.supervisor.worktrees.resources import WorkspaceResources
+from ramet.supervisor.worktrees.scrubbing import masked, overwrite_secrets
+from ramet.supervisor.worktrees.workspace import WorkspaceOptions, running_sandbox
+
+NAME_PREFIX = "install-"  # of the workspaces
+# The worker enforces the timeout itself, and has this much longer to say so.
+_GRACE_SECONDS = 60
+_LOGGED_LINES = 100
+
+
+class InstallRun:
+    """Runs the steps of `project` on `commit`, once. Its methods raise `InstallFailed` or `CannotInstall`."""
+
+    def __init__(self, resources: WorkspaceResources, project: Project, commit: str, *, own_config: bool) -> None:
+        """`own_config` says whether the tree configures the tool as the user's own files do."""
+        self._resources = resources
+        self._project = project
+        self._commit = commit
+        self._own_config = own_config
+        self._name = f"{NAME_PREFIX}{os.urandom(4).hex()}"
+        self._folder = resources.session.work / self._name
+        self._checkout = resources.repo.root / project.folder
+        self._machine = Machine(resources.session.path)
+        self._secrets: set[str] = set()
+        self._output = ""
+
+    async def install(self, layer_name: str) -> Layer:
+        """Install the dependencies, and keep them as the layer of this name."""
+        project = self._project
+        if project.starts_from_checkout:
+            environment = Environment(copied=project.outputs)
+        else:
+            environment = Environment(omitted=project.outputs)
+        async with self._after_steps("install", project.steps, environment) as workspace:
+            return await workspace.make_layer(layer_name, project.outputs)
+
+    async def relock(self) -> str:
+        """Return the commit's tree with the project's lock files brought in line with its manifests."""
+        project = self._project
+        repo = self._resources.repo
+        assert project.relock
+        environment = Environment(omitted=() if project.starts_from_checkout else project.outputs)
+        async with self._after_steps("relock", [project.relock], environment) as workspace:
+            saved = await workspace.snapshot(m.Snapshot(self._commit, "Relock", advance=False, final=True))
+        changed = await run_sync(repo.changed_files, self._commit, saved.commit)
+        lock_files = [path for path in changed if path in project.lock_files]
+        tree = await run_sync(repo.tree, self._commit)
+        if not lock_files:
+            return tree
+        return await run_sync(repo.with_files, tree, saved.commit, lock_files)
+
+    @asynccontextmanager
+    async def _after_steps(
+        self, purpose: Literal["install", "relock"], steps: Sequence[Step], environment: Environment
+    ) -> AsyncIterator[LocalWorkspace]:
+        """Give the workspace once all the steps have succeeded in it, and log the run."""
+        resources = self._resources
+        project = self._project
+        commands = tuple(step.command for step in steps)
+        workspace = LocalWorkspace(resources, self._name, WorkspaceOptions(runs_setup=False), fixed(environment))
+        await resources.record(
+            e.InstallStarted(self._name, purpose, project.tool, project.folder, self._commit, commands)
+        )
+        try:
+            self._secrets = await run_sync(registries.secrets, self._checkout)
+            await workspace.create(self._commit, {}, install_access(resources.settings))
+            for step in steps:
+                await self._take_step(workspace, step, purpose)
+            yield workspace
+        except (TaskFailure, Shortage, OSError) as error:
+            failure = self._explain(error)
+            outcome: e.InstallOutcome = "failed" if isinstance(failure, InstallFailed) else "not_run"
+            await resources.record(e.InstallFinished(self._name, outcome, str(failure)))
+            raise failure from None
+        else:
+            await resources.record(e.InstallFinished(self._name, "done", tail(self._output, _LOGGED_LINES)))
+        finally:
+            with trio.CancelScope(shield=True):
+                await patiently(workspace.destroy)
+
+    async def _take_step(self, workspace: LocalWorkspace, step: Step, purpose: str) -> None:
+        settings = self._resources.settings
+        project = self._project
+        if workspace.sandbox is None and not await workspace.reenter(install_access(settings)):
+            raise InstallFailed(f"{subject(project)} cannot be installed", "A link took the place of a folder.")
+        sandbox = running_sandbox(workspace)
+        is_wanted = step.gets_credentials and bool(settings.install_network) and bool(self._secrets)
+        credentials = is_wanted and self._own_config
+        started = await run_sync(self._now_on_disk)
+        variables = await hand_in_settings(sandbox, project.tool, self._checkout, credentials=credentials)
+        script = f"cd {shlex.quote(f'./{project.folder}')} || exit\n{step.command}"
+        request = m.RunCommand(script, variables, stream=False, timeout=settings.install_timeout)
+        exited = await sandbox.worker.ask(request, m.Exited, within=settings.install_timeout + _GRACE_SECONDS)
+        output = masked(exited.output, self._secrets)
+        self._output += output
+        if exited.code:
+            if shortage := self._machine.shortage_in(output):
+                raise shortage
+            raise error_for(
+                project,
+                step,
+                exited._replace(output=output),
+                settings=settings,
+                checkout=self._checkout,
+                is_relock=purpose == "relock",
+                denials=sandbox.denials(output),
+                credentials_withheld=is_wanted and not credentials,
+            )
+        if credentials:
+            await workspace.stop()
+            await run_sync(self._remove_credentials, started)
+
+    def _now_on_disk(self) -> int:
+        """Return the time as the disk stamps it, which lags the clock."""
+        mark = self._folder / "step"
+        mark.touch()
+        return mark.stat().st_ctime_ns
+
+    def _remove_credentials(self, since: int) -> None:
+        remove(self._folder / "tmp" / SETTINGS_FOLDER)
+        changed = overwrite_secrets(self._folder, self._secrets, since)
+        if leaking := [path for path in self._project.lock_files if self._folder / "tree" / path in changed]:
+            raise CannotInstall(
+                f"{self._project.tool} wrote a registry's credentials into {listing(leaking)}, which would be "
+                "committed. In your settings for it, keep them apart from the registry's address.",
+                self._project.files,
+            )
+
+    def _explain(self, error: Exception) -> InstallFailed | CannotInstall | Shortage:
+        """Return the error that stands for `error`. Only an installer's own refusal is the tree's fault."""
+        if isinstance(error, InstallFailed | CannotInstall):
+            return error
+        if shortage := self._machine.shortage_behind(error):
+            return shortage
+        reason = masked(str(error), self._secrets)
+        return CannotInstall(f"{subject(self._project)} could not be installed: {reason}", self._project.files)

@@ -1,0 +1,66 @@
+"""Telling whose fault it is that an installer failed, and what would cure it."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from ramet.ipc import messages as m
+from ramet.supervisor.dependencies.failures import obstacle_in
+from ramet.supervisor.dependencies.project import Project, Step
+from ramet.supervisor.dependencies.registries import registry_hosts
+from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.text import listing, one_line, span, tail
+from ramet.supervisor.worktrees.denials import Denial
+from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFailed
+
+_OUTPUT_LINES = 80
+_OUTPUT_LINES_OF_A_PAUSE = 12
+OR_DO_WITHOUT = "With `--install none`, work is checked on the dependencies of your checkout instead."
+
+
+def subject(project: Project) -> str:
+    """Return the words for a project's dependencies."""
+    kind = "the dependencies" if project.tool == "install" else f"the {project.tool} dependencies"
+    return f"{kind} of {one_line(project.folder, 200)}" if project.folder else kind
+
+
+def error_for(
+    project: Project,
+    step: Step,
+    exited: m.Exited,
+    *,
+    settings: Settings,
+    checkout: Path,
+    is_relock: bool,
+    denials: Sequence[Denial],
+    credentials_withheld: bool,
+) -> InstallFailed | CannotInstall:
+    """Return the error for a step that failed."""
+    refused = [denial.host for denial in denials if denial.host]
+    obstacle = obstacle_in(exited.output, exited.code)
+    is_offline = not (settings.install_network or settings.network or settings.host_ports or settings.no_sandbox)
+    if exited.timed_out:
+        sentences = [f"It timed out after {span(settings.install_timeout)}. The setting install_timeout allows more."]
+    elif refused or (obstacle and is_offline):
+        sentences = [_open_the_network(settings, refused, registry_hosts(project.tool, checkout))]
+    elif obstacle:
+        sentences = [obstacle.what, obstacle.cure]
+        if credentials_withheld:
+            sentences.append("It got no credentials, because the work changes the tool's own configuration.")
+    else:
+        what = f"{listing(project.lock_files)} cannot be updated" if is_relock else f"{subject(project)} do not install"
+        output = tail(exited.output, _OUTPUT_LINES) or f"[exit code {exited.code}]"
+        return InstallFailed(what, "\n".join([f"$ {one_line(step.command, 300)}", output, *map(str, denials)]))
+    reason = " ".join([f"{subject(project)} cannot be installed here.", *sentences, OR_DO_WITHOUT])
+    return CannotInstall(f"{reason}\n{tail(exited.output, _OUTPUT_LINES_OF_A_PAUSE)}".rstrip(), project.files)
+
+
+def _open_the_network(settings: Settings, refused: list[str], usual: Sequence[str]) -> str:
+    """Say how to open the hosts that an install needs. The flag replaces the setting, so it names the open ones too."""
+    already_open = () if isinstance(settings.install_network, str) else settings.install_network
+    needed = [*refused] if already_open else [*usual, *refused]
+    flag = shlex.quote(",".join(dict.fromkeys([*already_open, *needed])) or "all")
+    return (
+        f"The install may not reach {listing(refused) or 'the registry'}. Allow that with the setting install_network, "
+        f"or now with `ramet resume --install-network {flag}`."
+    )
