@@ -214,6 +214,7 @@ class AttemptWorktree:
 
     def _note_warming(self, is_waiting: bool) -> None:
         self._activity.step = "the base's build" if is_waiting else "its checkout"
+
     def _note_installing(self) -> None:
         self._activity.step = "the install of its dependencies"
 

@@ -6,8 +6,8 @@ from functools import partial
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.worktrees.environments import Environments
 from ramet.supervisor.worktrees.in_place import InPlaceWorkspace
-from ramet.supervisor.worktrees.keeping_builds import keep_build
 from ramet.supervisor.worktrees.installs import Installs
+from ramet.supervisor.worktrees.keeping_builds import keep_build
 from ramet.supervisor.worktrees.local import LocalWorkspace
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.workspace import Workspace, WorkspaceOptions

@@ -52,6 +52,7 @@ class InstallRun:
         self._checkout = resources.repo.root / project.folder
         self._machine = Machine(resources.session.path)
         self._secrets: set[str] = set()
+        self._has_run_trees_code = False
         self._output = ""
 
     async def install(self, layer_name: str) -> Layer:
@@ -114,7 +115,9 @@ class InstallRun:
         if workspace.sandbox is None and not await workspace.reenter(install_access(settings)):
             raise InstallFailed(f"{subject(project)} cannot be installed", "A link took the place of a folder.")
         sandbox = running_sandbox(workspace)
-        is_wanted = step.gets_credentials and bool(settings.install_network) and bool(self._secrets)
+        # What the tree's code has left running or lying about could pick them up in a later step.
+        self._has_run_trees_code |= not step.gets_credentials
+        is_wanted = not self._has_run_trees_code and bool(settings.install_network) and bool(self._secrets)
         credentials = is_wanted and self._own_config
         started = await run_sync(self._now_on_disk)
         variables = await hand_in_settings(sandbox, project.tool, self._checkout, credentials=credentials)

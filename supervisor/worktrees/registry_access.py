@@ -1,5 +1,6 @@
 """What the sandbox of an install, or of a `generated` command, gets so that it can reach the registries."""
 
+import os
 from pathlib import Path
 
 from trio.to_thread import run_sync
@@ -24,7 +25,7 @@ def install_access(settings: Settings) -> ExtraAccess:
 
 async def hand_in_settings(sandbox: Sandbox, tool: str, checkout: Path, *, credentials: bool) -> dict[str, str]:
     """Write the user's settings for the tool's registries into the sandbox. Return the variables that go with them."""
-    folder = sandbox.temp / SETTINGS_FOLDER
+    folder = sandbox.temp / SETTINGS_FOLDER / os.urandom(4).hex()
     found = await run_sync(lambda: user_settings(tool, checkout, folder, credentials=credentials))
     if found.files:
         files = {str(folder / name): text for name, text in found.files.items()}
