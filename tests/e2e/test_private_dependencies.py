@@ -63,3 +63,24 @@ def test_virtual_environments_with_other_names_are_dependency_folders(project):
     assert done.code == 0, done
     assert project.files(done.json["commit"]) == {"a", "envs/note", "tracked/pyvenv.cfg"}
     assert not list(project.root.rglob("new"))
+
+
+@pytest.mark.slow
+@pytest.mark.linux
+def test_a_copy_that_fills_the_disk_pauses_the_session(project, no_overlay):
+    project.write({"node_modules/large": bytes(6_000_000)})
+    file = project.task_file({"a": "wc -c < node_modules/large; touch node_modules/new a"})
+    script = """
+        mkdir "$RAMET_HOME"; mount -t tmpfs -o size=24m none "$RAMET_HOME" || exit 77
+        head -c 21000000 /dev/zero > "$RAMET_HOME/ballast"
+        "$0" batch "$1" --json | tail -n 1; echo "${PIPESTATUS[0]}"
+        rm "$RAMET_HOME/ballast"; "$0" resume --json | tail -n 1
+    """
+    outcome = project.ramet(file, through=["unshare", "-rm", "bash", "-c", script])
+    if outcome.code == 77 or outcome.err.startswith("unshare:"):
+        pytest.skip("only bubblewrap may make user namespaces here")
+    paused, code, done = outcome.lines
+    assert code == 4, outcome
+    assert "No space left on device" in f"{paused} {outcome.err}"
+    assert done["ok"] is True, outcome
+    assert done["tasks"][0]["result"] == "6000000\n"
