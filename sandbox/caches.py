@@ -25,11 +25,12 @@ class Cache:
     is_store: bool = False
 
     # The rest matters only where there is no overlay, and a workspace gets a folder of links and copies.
-    parts: tuple[str, ...] = ()  # patterns of what it gets from the user's cache, and from a layer's store
+    parts: tuple[str, ...] = ()  # patterns of what it gets from the user's cache and from its layers
     install_parts: tuple[str, ...] = ()  # patterns of what only an install gets from the user's cache
+    layer_parts: tuple[str, ...] = ()  # patterns of what it gets only from its layers
     beside: tuple[str, ...] = ()  # patterns of the user's settings and programs at the top of the folder
     immutable: str = ""  # a regular expression for the paths that no tool writes into, so that a link will do
-    skipped: str = ""  # a regular expression for the paths that are not worth a copy
+    skipped: str = ""  # a regular expression for the paths to leave out
     manifests: tuple[str, ...] = ()  # a project uses the store if it has a file of such a name
     always_written: bool = False  # even an offline build writes to it
 
@@ -54,9 +55,11 @@ GENERAL = Cache(
     usual_place=".cache",
     # These hold installed programs, which an offline workspace could not get again.
     parts=("node/corepack", "node-gyp", "ms-playwright", "Cypress", "pypoetry/virtualenvs"),
-    install_parts=("pip/http*", "uv/archive-v*", "uv/simple-v*", "uv/wheels-v*", "yarn/v*"),
+    install_parts=("pip/http*", "yarn/v*"),
+    layer_parts=EVERYTHING,
+    skipped="uv",  # it would put the links themselves into a virtualenv
     immutable=(
-        r"go-build/../.*-d|ccache/././.{20,}|pip/http[^/]*(/.){5}/.*|uv/archive-v\d+/.*|uv/simple-v.*\.rkyv"
+        r"go-build/../.*-d|ccache/././.{20,}|pip/http[^/]*(/.){5}/.*"
         r"|yarn/v\d+/npm-.*|node/corepack/(v\d+/)?+[^/]+/.*"
         r"|(node-gyp|ms-playwright|Cypress|pypoetry/virtualenvs)/[^.].*"
     ),
@@ -104,6 +107,7 @@ CACHES = (
         variable="npm_config_cache",
         usual_place=".npm",
         kept=("_cacache", "_npx"),
+        # A layer's index may name content that only the user's cache has, which is too large to link for each check.
         install_parts=("_cacache/content-v2", "_cacache/index-v5"),
         immutable=r"_cacache/content-v2/.*/../../.*",
     ),

@@ -55,13 +55,15 @@ _VERSION_MANAGER_VARIABLES = frozenset({
     "COREPACK_ENABLE_AUTO_PIN", "COREPACK_DEFAULT_TO_LATEST", "ASDF_DIR", "ASDF_DATA_DIR", "ASDF_CONFIG_FILE",
     "MISE_DATA_DIR", "MISE_CONFIG_DIR", "MISE_GLOBAL_CONFIG_FILE", "MISE_ENV", "RBENV_ROOT", "RBENV_VERSION",
     "GEM_HOME", "GEM_PATH", "SDKMAN_DIR", "SDKMAN_CANDIDATES_DIR", "MAVEN_HOME", "GRADLE_HOME", "RUSTUP_TOOLCHAIN",
-    "GOTOOLCHAIN", "UV_PROJECT_ENVIRONMENT", "UV_PYTHON", "UV_PYTHON_INSTALL_DIR",
+    "MISE_STATE_DIR", "MISE_TRUSTED_CONFIG_PATHS", "GOTOOLCHAIN", "UV_PROJECT_ENVIRONMENT", "UV_PYTHON",
+    "UV_PYTHON_INSTALL_DIR",
 })  # fmt: skip
 _PASSED_PATTERN = re.compile(r"LC_.*|(ASDF|MISE)_\w+_VERSION")
 # A tool's own variable, the general one from which it would work its folder out, and the folder's path in that one.
 _XDG_FOLDERS = (
     ("MISE_DATA_DIR", "XDG_DATA_HOME", "mise"),
     ("MISE_CONFIG_DIR", "XDG_CONFIG_HOME", "mise"),
+    ("MISE_STATE_DIR", "XDG_STATE_HOME", "mise"),
     ("UV_PYTHON_INSTALL_DIR", "XDG_DATA_HOME", "uv/python"),
 )
 # The programs in a `bin` beside one of these need the rest of that folder.

@@ -59,9 +59,9 @@ class InstallRun:
         """Install the dependencies, and keep them as the layer of this name."""
         project = self._project
         if project.starts_from_checkout:
-            environment = Environment(copied=project.outputs)
+            environment = Environment(copied=project.outputs, downloads=True)
         else:
-            environment = Environment(omitted=project.outputs)
+            environment = Environment(omitted=project.outputs, downloads=True)
         async with self._after_steps("install", project.steps, environment) as workspace:
             return await workspace.make_layer(layer_name, project.outputs)
 
@@ -70,7 +70,7 @@ class InstallRun:
         project = self._project
         repo = self._resources.repo
         assert project.relock
-        environment = Environment(omitted=() if project.starts_from_checkout else project.outputs)
+        environment = Environment(omitted=() if project.starts_from_checkout else project.outputs, downloads=True)
         async with self._after_steps("relock", [project.relock], environment) as workspace:
             saved = await workspace.snapshot(m.Snapshot(self._commit, "Relock", advance=False, final=True))
         changed = await run_sync(repo.changed_files, self._commit, saved.commit)

@@ -144,7 +144,7 @@ class PackageCaches:
     def _needs_union(self, found: _Found, environment: Environment) -> bool:
         if found.is_overlaid or found.is_left_alone:
             return False
-        if _layers_of(found.cache, environment):
+        if found.cache.parts and _layers_of(found.cache, environment):
             return True
         if not found.users:
             return False
@@ -167,7 +167,7 @@ class PackageCaches:
     def _layer_sources(self, found: _Found, environment: Environment) -> list[Source]:
         """Return the layers' folders of a cache, the highest first."""
         cache = found.cache
-        parts = cache.parts if cache.is_store else EVERYTHING
+        parts = cache.parts + cache.layer_parts
         return [
             Source(folder=layer, seen_at=self._behind_links(layer, f"{cache.name}-{number}"), parts=parts)
             for number, layer in enumerate(reversed(_layers_of(cache, environment)))

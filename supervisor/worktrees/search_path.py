@@ -18,6 +18,11 @@ def project_variables(env: Mapping[str, str], root: Path, tree: Path, lent: Mapp
         if name in env:
             changed[name] = _in_worktree(env[name], root, tree)
 
+    if tree != root:
+        # mise trusts a project's file of versions by its path, and refuses to start a tool without that.
+        trusted = [env.get("MISE_TRUSTED_CONFIG_PATHS"), str(tree)]
+        changed["MISE_TRUSTED_CONFIG_PATHS"] = os.pathsep.join(filter(None, trusted))
+
     own_folders = []
     if virtualenv := _find_virtualenv(env, root, lent):
         own_folders.append(tree / virtualenv / "bin")

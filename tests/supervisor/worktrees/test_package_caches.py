@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import os
+import tempfile
 from contextlib import asynccontextmanager, closing, nullcontext
 from pathlib import Path
 
@@ -69,6 +70,7 @@ class Workspaces:
 def session(project, monkeypatch):
     """Opens `Workspaces` on the project as it then is, and sees to it that the user's home folder does not change."""
     monkeypatch.setattr(os, "environ", project.env)
+    monkeypatch.setattr(tempfile, "tempdir", project.env["TMPDIR"])  # or it would be remembered after the test
 
     async def record(event):
         pass
