@@ -60,8 +60,6 @@ def _hand_over(fd: int, ports: list[int]) -> None:
 
 def _refuse_host_sockets(spared: list[str]) -> None:
     """Have Landlock refuse every Unix socket made outside the sandbox, even later, except under the `spared` paths."""
-    if sys.platform != "linux":
-        raise OSError("Only Linux has Landlock")
     # The Python half of `ctypes` would add a fifth to a worker's start.
     import _ctypes
 
@@ -88,8 +86,15 @@ def _refuse_host_sockets(spared: list[str]) -> None:
     ruleset = syscall(_CREATE_RULESET, attributes, len(attributes), 0)
     # Any ruleset forbids moving a file to another folder, unless it says otherwise.
     for path, access in [("/", _REFER), *((path, _RESOLVE_UNIX) for path in spared)]:
-        beneath = os.open(path, os.O_PATH)
+        beneath = _open_as_place(path)
         syscall(_ADD_RULE, ruleset, 1, pack_u64(access) + beneath.to_bytes(4, sys.byteorder), 0)
         os.close(beneath)
     syscall(_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
+
+
+def _open_as_place(path: str) -> int:
+    """Return a descriptor that only names `path`, and so needs no right to read it."""
+    if sys.platform != "linux":
+        raise OSError("Only Linux has Landlock")
+    return os.open(path, os.O_PATH)

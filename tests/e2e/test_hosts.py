@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from ramet.sandbox.bubblewrap import candidates
+from support.bubblewraps import chosen_program
 from support.people import needs_overlay
 
 pytestmark = [pytest.mark.linux, pytest.mark.slow]
@@ -46,7 +47,8 @@ def test_a_container_that_masks_parts_of_proc_gets_the_narrow_fix(project, model
 def test_apparmors_refusal_gets_the_narrow_fix(project, model, complaint):
     """No test can load a profile, so each bubblewrap is covered by a program that fails as it does under one."""
     project.program("refused", f"#!/bin/sh\necho 'bwrap: {complaint}' >&2\nexit 1\n")
-    covers = (shlex.join(["mount", "--bind", f"{project.bin}/refused", str(one.program)]) for one in candidates())
+    programs = {chosen_program(), *(str(one.program) for one in candidates())}
+    covers = (shlex.join(["mount", "--bind", f"{project.bin}/refused", program]) for program in programs)
     said = stops_before_any_spend(project, model, after("\n".join(covers)))
     assert complaint in said
     assert "apparmor_parser -r" in said
