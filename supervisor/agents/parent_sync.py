@@ -1,17 +1,22 @@
 """Work passing between a parent's worktree and the line into which its children merge."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from trio.to_thread import run_sync
 
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
-from ramet.supervisor.merge.commit_messages import parent_sync_message
+from ramet.supervisor.merge.commit_messages import parent_sync_message, relock_message
 from ramet.supervisor.merge.drivers import Drivers, Side, Sides
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.markers import Combined, files_with_new_markers
+from ramet.supervisor.merge.relocking import is_checked
 from ramet.supervisor.merge.saved_refs import SavedRefs
 from ramet.supervisor.scheduling.run import Run
+from ramet.supervisor.settings.choice import choose
+from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFailed
+from ramet.supervisor.worktrees.installs import Installs
 
 
 @dataclass(frozen=True)
@@ -20,16 +25,21 @@ class Received:
 
     changed: tuple[str, ...] = ()
     conflicts: tuple[str, ...] = ()
+    changes_dependencies: bool = False
+    is_made_anew: bool = False  # the parent has a new worktree, for the sake of those
 
 
 class ParentSync:
     """Keeps parents and their lines in step."""
 
-    def __init__(self, repo: Repository, lines: Lines, drivers: Drivers, saved_refs: SavedRefs) -> None:
+    def __init__(
+        self, repo: Repository, lines: Lines, drivers: Drivers, saved_refs: SavedRefs, installs: Installs
+    ) -> None:
         self._repo = repo
         self._lines = lines
         self._drivers = drivers
         self._saved_refs = saved_refs
+        self._installs = installs
 
     async def confirm_line(self, run: Run) -> None:
         """Have the log say so, if the user's git has pruned what the parent's children merged."""
@@ -39,7 +49,8 @@ class ParentSync:
         """Put the parent's files on its line, for new children to start from. Return the conflicts that prevent it."""
         line = run.attempt.own_line
         await self.confirm_line(run)
-        own = await run.worktree.save()
+        await run.worktree.save()
+        own = await self._update_lock_files(run)
         while True:
             tip = self._lines.tip(line)
             combined = await self._combine(run, own, tip) if tip else Combined(own)
@@ -67,7 +78,25 @@ class ParentSync:
         # They are looked for afresh, so that those of an earlier wait, or of one that a crash cut short, count too.
         conflicts = await run_sync(files_with_new_markers, self._repo, run.attempt.base, combined.commit)
         changed = await run_sync(self._repo.changed_files, own, combined.commit)
-        return Received(tuple(changed), tuple(conflicts))
+        changes_dependencies = not conflicts and await run.worktree.declares_other_dependencies()
+        is_external = choose(run.journal.state.settings, run.attempt.task.spec, run.attempt.lane).is_external
+        is_made_anew = changes_dependencies and not is_external
+        if is_made_anew:
+            await run.worktree.make_anew()
+        return Received(tuple(changed), tuple(conflicts), changes_dependencies, is_made_anew)
+
+    async def _update_lock_files(self, run: Run) -> str:
+        """Return the parent's saved work, locked so that its children can have what it has declared."""
+        attempt = run.attempt
+        if attempt.read_only or attempt.own_side or not is_checked(run.journal.state, attempt.task):
+            return attempt.tip
+        for project in await self._installs.changed(attempt.base, attempt.tip):
+            # The parent answers for such a failure when its own work reaches the gate.
+            with suppress(InstallFailed, CannotInstall):
+                if tree := await self._installs.relock(project, attempt.tip):
+                    message = relock_message(run.journal.state, attempt, project.lock_files)
+                    await run.worktree.move_to(await run_sync(self._repo.commit, tree, [attempt.tip], message))
+        return attempt.tip
 
     async def _combine(self, run: Run, own: str, tip: str) -> Combined:
         parent = run.attempt.task.id

@@ -253,6 +253,13 @@ def _describe_received(received: Received) -> list[str]:
     if received.conflicts:
         files = listing(received.conflicts, 30)
         sentences.append(f"It collides with your own edits. Resolve the conflicts in: {files}.")
+    if received.is_made_anew:
+        sentences.append(
+            "Your files now declare other dependencies, so your checkout was made anew for them. Background "
+            "processes, scratch files and files that git ignores are gone."
+        )
+    elif received.changes_dependencies:
+        sentences.append("Your files declare other dependencies than you have installed. The check gets the new ones.")
     return sentences
 
 

@@ -72,6 +72,8 @@ class AttemptWorktree:
         self._saver = saver
         self._admission = admission
         self._overlaps = overlaps
+        self._installs = workspaces.installs
+        self._installed_for = attempt.start  # the commit whose dependencies it has, as far as is known
         self._admitted = False
         self._watched = False
         self._on_close = ExitStack()
@@ -115,6 +117,18 @@ class AttemptWorktree:
         await self.workspace.sync(self._attempt.tip, commit)
         await self._saver.keep(self._attempt, commit)
 
+    async def declares_other_dependencies(self) -> bool:
+        """Return whether the saved work declares other dependencies than the worktree was made with."""
+        return self._wants_installs() and bool(await self._installs.changed(self._installed_for, self._attempt.tip))
+
+    async def make_anew(self) -> None:
+        """Replace the worktree with one that has what its files now declare. An external agent would not survive it."""
+        await self.workspace.stop()
+        await self._create(ExtraAccess(self._attempt.task.access))
+        self.restored = False  # the caller says why
+        await self._open_merge()
+        await self._watch_for_overlaps()
+
     async def safeguard(self) -> None:
         """Fetch the files from a node before a step's result is logged, in case that node is then lost."""
         if self.workspace.node and not self._attempt.read_only:
@@ -146,9 +160,8 @@ class AttemptWorktree:
         session = self._journal.state
         if self._attempt.restricted:
             return False
-        return is_checked(session, self._attempt.task) or bool(
-            session.settings.install or session.settings.install_network
-        )
+        is_asked_for = bool(session.settings.install or session.settings.install_network)
+        return is_asked_for or is_checked(session, self._attempt.task)
 
     async def _wait_for_room(self) -> None:
         if not self._admitted:
@@ -163,6 +176,7 @@ class AttemptWorktree:
         if self.workspace.filled:
             await self.save()
         self.restored = not self._transcript.fresh
+        self._installed_for = attempt.tip
         try:
             await self.workspace.create(attempt.tip, self._temp_files(), extra)
         except SetupFailed as failure:

@@ -157,7 +157,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
             SubagentTools,
             scheduler=scheduler,
             board=board,
-            sync=ParentSync(repo, lines, drivers, saved_refs),
+            sync=ParentSync(repo, lines, drivers, saved_refs, workspaces.installs),
             repo=repo,
         ),
         open_toolbox=partial(

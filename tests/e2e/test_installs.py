@@ -6,7 +6,7 @@ import pytest
 
 from support.people import needs
 from support.registry import open_registry
-from support.standin import shell
+from support.standin import WAIT, calls, shell, spawn
 from support.upgrades import NpmProject, commit_all, run
 
 pytestmark = [pytest.mark.linux, pytest.mark.slow]
@@ -106,6 +106,18 @@ def test_checks_repairs_and_dependants_share_one_install_and_never_get_the_child
     assert plain.show(done.json["commit"], "seen") == "a==2"
     assert len(installs(plain, done)) == 1
     assert (plain.root / "node_modules/installed").read_text() == "a==1\n"
+
+
+def test_a_leads_new_dependency_reaches_its_children_and_then_itself(project, registry, model):
+    app = NpmProject(project, registry, ["a"])
+    version = "node -p 'require(\"a/package.json\").version'"
+    model.script("Lead", calls(shell(app.upgrade("a")), spawn("use"), WAIT), shell(f"{version} > lead"), "Done.")
+    model.script("use", shell(f"{version} > child"), "Done.")
+    done = project.ramet("run", "Lead", "--check", app.CHECK, "--install-network", app.network[0], "--json")
+    assert done.code == 0, done
+    assert project.show(done.json["commit"], "child") == "2.0.0"
+    assert project.show(done.json["commit"], "lead") == "2.0.0"
+    assert len(installs(project, done)) == 1
 
 
 def test_an_install_that_fails_on_the_base_too_blames_nobody(plain):
