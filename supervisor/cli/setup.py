@@ -1,42 +1,27 @@
 """Commands for getting started."""
 
 import dataclasses
-import os
 from pathlib import Path
 
 import click
 
-from ramet.supervisor.cli.lookups import chosen_session, current_repository, repository_of
+from ramet.supervisor.cli.lookups import chosen_session, repository_of
 from ramet.supervisor.cli.options import CommandWithSettings, json_option, setting_flags, setting_options
-from ramet.supervisor.cli.printing import answer, print_json
-from ramet.supervisor.errors import BadInput, Exit
-from ramet.supervisor.text import listing, plain
+from ramet.supervisor.cli.printing import print_json
+from ramet.supervisor.errors import Exit
+from ramet.supervisor.text import plain
 
 
 @click.command()
 @click.option("--force", is_flag=True, help="Replace the file if there is one.")
+@click.option("--no-trial", is_flag=True, help="Run nothing, and write the likeliest check.")
+@click.option("--allow-registries", is_flag=True, help="Let installs reach the registries that the project uses.")
 @json_option
-def init(force: bool, as_json: bool) -> None:
-    """Detect the project's test command and dependency folders, and write .ramet/config.toml."""
-    from ramet.supervisor.settings import detecting
-    from ramet.supervisor.settings.load import repository_file
+def init(force: bool, no_trial: bool, allow_registries: bool, as_json: bool) -> None:
+    """Find the project's check, try it in the sandbox, and write .ramet/config.toml."""
+    from ramet.supervisor.cli.init.run import run_init
 
-    repo = current_repository()
-    path = repository_file(repo.root)
-    folders = detecting.dependencies(repo)
-    if os.path.lexists(path) and not force:
-        raise BadInput(f"{path} exists, and was left as it is. --force replaces it.")
-    commands = detecting.checks(repo.root, folders)
-    path.parent.mkdir(exist_ok=True)
-    path.unlink(missing_ok=True)
-    path.write_text(detecting.config_text(repo.root, commands, folders), encoding="utf-8")
-    check = commands[0] if commands else None
-    lines = [
-        f"Wrote {path}",
-        f"  check: {check or 'none was found, so set it there'}",
-        f"  dependency folders: {listing(folders, 10) or 'none are installed'}",
-    ]
-    answer(as_json, {"file": str(path), "check": check, "dependencies": folders}, "\n".join(lines))
+    run_init(force=force, with_trial=not no_trial, allow_registries=allow_registries, as_json=as_json)
 
 
 @click.command(cls=CommandWithSettings)

@@ -18,6 +18,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.merge.suites.running import SuiteRun, run_suite
 from ramet.supervisor.session.signals import stopped_by_signals
+from ramet.supervisor.session.trial_caches import NO_SEARCH, CacheSearch, find_caches
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.settings.subset import require_usable_report
 from ramet.supervisor.worktrees.denials import Denial
@@ -50,9 +51,12 @@ class Trial:
     denials: tuple[Denial, ...] = ()
     known_failures: tuple[str, ...] = ()  # the tests that failed in a first run, and were left out of this one
     install: tuple[InstallTrial, ...] = ()  # if the last is not done, the check was not run
+    caches: tuple[str, ...] = ()  # the folders that the search found, if the check passed
 
 
-def try_check(repo: Repository, settings: Settings, base: str, *, install: bool = False) -> Trial:
+def try_check(
+    repo: Repository, settings: Settings, base: str, *, install: bool = False, search: CacheSearch = NO_SEARCH
+) -> Trial:
     """Run the check of `settings` on `base`. If known failures are allowed, a second run leaves those out.
 
     With `install`, the dependencies are installed first, even if the user's checkout declares the same.
@@ -60,10 +64,12 @@ def try_check(repo: Repository, settings: Settings, base: str, *, install: bool 
     require_usable_report(settings)
     afresh = install and settings.install != "none"
     options = WorkspaceOptions(installing=Installing.AFRESH if afresh else Installing.REQUIRED)
-    return trio.run(stopped_by_signals, partial(_try_in_new_folder, repo, settings, base, options))
+    return trio.run(stopped_by_signals, partial(_try_in_new_folder, repo, settings, base, options, search))
 
 
-async def _try_in_new_folder(repo: Repository, settings: Settings, base: str, options: WorkspaceOptions) -> Trial:
+async def _try_in_new_folder(
+    repo: Repository, settings: Settings, base: str, options: WorkspaceOptions, search: CacheSearch
+) -> Trial:
     backend = await prove_sandbox(settings)
     folder = SessionFolder(ramet_home() / "trials" / secrets.token_hex(4))
     folder.path.mkdir(mode=0o700, parents=True)
@@ -77,17 +83,19 @@ async def _try_in_new_folder(repo: Repository, settings: Settings, base: str, op
         await run_sync(resources.prepare)
         workspaces = WorkspaceFactory(resources)
         async with resources.launcher.running():
-            trial = await _run_once(workspaces.for_check(1, options), settings, base, skipped=())
+            trial = await _run_once(workspaces.for_check(1, options), settings, base, search, skipped=())
             if trial.run and trial.run.failed and settings.known_failures == "allow":
                 names = tuple(test.name for test in trial.run.failed)
-                second = await _run_once(workspaces.for_check(2, options), settings, base, skipped=names)
+                second = await _run_once(workspaces.for_check(2, options), settings, base, search, skipped=names)
                 trial = replace(second, known_failures=names)
         return replace(trial, install=_installs_in(records))
     finally:
         remove_tree(folder.path)
 
 
-async def _run_once(workspace: Workspace, settings: Settings, base: str, skipped: tuple[str, ...]) -> Trial:
+async def _run_once(
+    workspace: Workspace, settings: Settings, base: str, search: CacheSearch, skipped: tuple[str, ...]
+) -> Trial:
     assert settings.check
     started = time.monotonic()
     try:
@@ -96,7 +104,9 @@ async def _run_once(workspace: Workspace, settings: Settings, base: str, skipped
         started = time.monotonic()
         run = await run_suite(sandbox, settings.check, {}, settings, skipped=skipped)
         denials = sandbox.denials(run.output if run.code else "")
-        return Trial(base=base, seconds=time.monotonic() - started, run=run, denials=tuple(denials))
+        seconds = time.monotonic() - started
+        caches = () if run.code else await find_caches(sandbox, settings, search)
+        return Trial(base=base, seconds=seconds, run=run, denials=tuple(denials), caches=caches)
     except TaskFailure as failure:
         return Trial(base=base, seconds=time.monotonic() - started, obstacle=str(failure))
     finally:

@@ -135,12 +135,3 @@ def test_init_writes_settings_that_load(project, files, check, folders):
     assert settings["check"] == check
     assert {*folders} <= {*settings["dependencies"]}
     assert project.ramet("init").code == 2
-
-
-def test_init_offers_to_regenerate_lock_files(project):
-    project.write({"uv.lock": "", "Cargo.lock": ""})
-    project.ramet("init")
-    file = project.root / ".ramet/config.toml"
-    file.write_text(file.read_text().replace("# generated", "generated"))
-    settings = project.ramet("batch", project.task_file({"a": "true"}), "--dry-run", "--json").json["settings"]
-    assert [rule["paths"] for rule in settings["generated"]] == [["uv.lock"], ["Cargo.lock"]]

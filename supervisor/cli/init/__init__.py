@@ -1,0 +1,1 @@
+"""`ramet init`: trying what `detection` proposes, and writing the settings that came of it."""
