@@ -45,7 +45,10 @@ class ExcludedPaths:
         gone = {path for path in self._always if not os.path.lexists(path)}
         moved = {os.path.basename(path) for path in gone - self._lent}
         # A name such as `build` is common in a child's own work too, so there it takes more than the name.
-        inside = tuple(f"{path}/" for path in [*self._always, *_new_places(gone & self._lent, changes)])
+        new_places = sorted(_new_places(gone & self._lent, changes))
+        # Once the move has been saved, nothing else tells of it.
+        ignore_lent(self._git.folder, [], new_places)
+        inside = tuple(f"{path}/" for path in [*self._always, *new_places])
         undone = {}
         for path, (old, new) in changes.items():
             as_setup_left_it = by_setup.get(path) == f"{new} {_mtime(path)}"

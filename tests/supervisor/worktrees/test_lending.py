@@ -139,7 +139,9 @@ async def test_a_layer_appears_stays_out_of_commits_and_does_not_reach_the_next_
 async def test_work_is_saved_though_it_has_the_name_of_a_lent_path_that_is_gone(bench):
     space = await bench.open(bench.environment({"web/out/a.o": "", "build/x": ""}, "web/out", "build", "gen/cache"))
     await run(space, "rm -r build; mv web site; mkdir -p src/build src/out; touch src/build/x src/out/y src/cache")
-    assert await bench.saved_files(space) == {"link", "site/app", "src/build/x", "src/out/y", "src/cache"}
+    commit = await bench.save(space)
+    assert bench.project.files(commit) == {"link", "site/app", "src/build/x", "src/out/y", "src/cache"}
+    assert await bench.save(space, commit) == commit
 
 
 @in_every_mode
