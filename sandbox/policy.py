@@ -24,7 +24,7 @@ CREDENTIALS = (
     "Library/Keychains", "Library/Cookies", "Library/Application Support/Google", "Library/Application Support/Firefox",
     ".yarnrc", ".yarnrc.yml", ".bundle/config", ".composer/auth.json", ".s3cfg", ".boto", ".databrickscfg", ".pulumi",
     ".cache/huggingface/stored_tokens", ".local/share/uv/credentials", ".Xauthority", ".psql_history",
-    ".ray",
+    ".ray", "Library/Application Support/pypoetry/auth.toml", "Library/Application Support/sops",
 )  # fmt: skip
 # Relative to the configuration folder.
 CONFIG_CREDENTIALS = (

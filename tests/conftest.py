@@ -23,7 +23,7 @@ def pytest_runtest_setup(item):
         pytest.skip("needs mounts or a PID namespace")
     if item.get_closest_marker("macos") and sys.platform != "darwin":
         pytest.skip("needs macOS")
-    # Without overlays Ramet falls back to checkouts, so `make test-overlay` would only repeat `make test`.
+    # Ramet refuses this mode where there are no overlays.
     if os.environ.get("WORKTREES") == "overlay":
         needs_overlay()
 

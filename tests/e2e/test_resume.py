@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from support.crashes import assert_nothing_runs
+from support.people import has_overlay
 from support.project import marker, processes_with, until
 from support.standin import WAIT, Refuse, calls, shell, spawn, write
 
@@ -92,7 +93,8 @@ def test_nothing_is_mounted_through_a_symlink_that_the_child_left(project, model
     rebuilt = where == "temp"
     assert ("stopped and resumed" in model.requests[1].news) == rebuilt
     left_behind = project.env.get("RAMET_WORKTREES") == "overlay"
-    assert ("pad.js" in model.requests[2].news) == (rebuilt or left_behind)
+    is_a_copy = not has_overlay()  # it is then no mount, and moves with its folder
+    assert ("pad.js" in model.requests[2].news) == (rebuilt or left_behind or is_a_copy)
 
 
 @pytest.mark.linux

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from support.c_project import RULES, check_runs, commit_c_project, compiled
+from support.people import needs_overlay
 from support.project import until
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc") or not shutil.which("make"), reason="needs cc and make")
@@ -26,6 +27,8 @@ def notices(project, done):
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", ["checkout", "overlay"])
 def test_editing_one_of_twenty_files_compiles_that_one(project, mode):
+    if mode == "overlay":
+        needs_overlay()
     commit_c_project(project, 20)
     project.write({"build/app": "the user's own build, which no check may start from"})
     before = project.fingerprint()

@@ -27,11 +27,13 @@ def needs(program, *places):
     return found
 
 
+def has_overlay():
+    return sys.platform == "linux" and not os.environ.get("NO_OVERLAY") and _bubblewrap_version() >= [0, 11]
+
+
 def needs_overlay():
-    if os.environ.get("NO_OVERLAY") or sys.platform != "linux":
-        pytest.skip("needs overlays")
-    if _bubblewrap_version() < [0, 11]:
-        pytest.skip("needs bubblewrap 0.11")
+    if not has_overlay():
+        pytest.skip("needs overlays, which came with bubblewrap 0.11")
 
 
 @functools.cache

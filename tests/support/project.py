@@ -228,6 +228,8 @@ class Project:
         return str(path)
 
     def start(self, *args, **options):
+        if "--no-sandbox" in args and self.env.get("RAMET_WORKTREES") == "overlay":
+            del self.env["RAMET_WORKTREES"]  # Ramet refuses the two together
         self._started.append(Running(self, args, **{"real": self.real, **options}))
         return self._started[-1]
 
