@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable
-from posixpath import join
+from posixpath import join, normpath
 
 from ramet.supervisor.dependencies.documents import Table
 from ramet.supervisor.dependencies.project import Project, Step
@@ -31,6 +31,11 @@ class Inputs:
     def is_locked(self) -> bool:
         return bool(self._locks)
 
+    @property
+    def manifests(self) -> list[str]:
+        """The manifests that have been added, apart from those that could not be parsed."""
+        return list(self._manifests)
+
     def add_manifest(self, path: str, part: Callable[[Table], object]) -> None:
         """Add a part of a manifest, or all its bytes if it cannot be parsed."""
         document = self._tree.document(path)
@@ -40,7 +45,7 @@ class Inputs:
             self.add_meaning(path, part(document))
 
     def add_meaning(self, path: str, meaning: object) -> None:
-        """Add what a file says about dependencies."""
+        """Add what a file says about dependencies. None stands for nothing, as if the file were missing."""
         self._manifests[path] = meaning
 
     def add_file(self, path: str) -> None:
@@ -63,10 +68,11 @@ class Inputs:
         if part:
             self._config[path] = part
 
-    def add_lock(self, name: str) -> None:
+    def add_lock(self, name: str, *, may_be_missing: bool = False) -> None:
         """Add a lock file, given from the project's folder."""
-        path = join(self._folder, name)
-        if blob := self._tree.blob(path):
+        path = normpath(join(self._folder, name))
+        blob = self._tree.blob(path)
+        if blob or may_be_missing:
             self._locks[path] = blob
 
     def project(
@@ -78,7 +84,8 @@ class Inputs:
         starts_from_checkout: bool = False,
     ) -> Project:
         """Return the project. It has `relock` only if it has a lock file."""
-        manifest_key = digest([self._tool, self._folder, self._manifests, self._whole_files, self._config])
+        meanings = {path: meaning for path, meaning in self._manifests.items() if meaning is not None}
+        manifest_key = digest([self._tool, self._folder, meanings, self._whole_files, self._config])
         return Project(
             tool=self._tool,
             folder=self._folder,

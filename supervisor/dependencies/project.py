@@ -10,6 +10,8 @@ class Step:
     command: str
     # A step that runs the tree's own code, such as a `postinstall` script, gets no registry's credentials.
     gets_credentials: bool
+    # The names and values of variables that the command reads. They hold text that is too long to show in a message.
+    variables: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,3 +30,4 @@ class Project:
     relock: Step | None
     outputs: tuple[str, ...]  # the untracked folders and files that the install makes, and that a check needs
     starts_from_checkout: bool  # the install begins with a copy of the user's `outputs`, and not with none
+    relock_edits: tuple[str, ...] = ()  # the files that `relock` may change besides the lock files, such as `go.mod`

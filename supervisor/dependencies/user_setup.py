@@ -5,9 +5,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from posixpath import dirname, join
+from urllib.parse import unquote, urlsplit
 
 from ramet.supervisor.dependencies import names, paths
+from ramet.supervisor.dependencies.documents import parse_json, string
 from ramet.supervisor.dependencies.tree import Tree
+from ramet.supervisor.dependencies.user_files import text_of
 
 _USUAL_ENVIRONMENTS = (".venv", "venv", "env", ".env")
 
@@ -26,6 +29,7 @@ class UserSetup:
         self._root = root
         self._exists: dict[str, bool] = {}
         self._packages: dict[str, frozenset[str]] = {}
+        self._local_packages: dict[str, dict[str, str]] = {}
 
     def has(self, path: str) -> bool:
         if path not in self._exists:
@@ -59,6 +63,25 @@ class UserSetup:
             records = (self._root / environment).glob("lib/*/site-packages/*.*-info")
             self._packages[environment] = frozenset(package_name(path.stem.partition("-")[0]) for path in records)
         return self._packages[environment]
+
+    def local_packages(self, environment: str) -> dict[str, str]:
+        """Return the name of each package that was installed from a path in the checkout, by that path."""
+        if environment not in self._local_packages:
+            found = {}
+            for record in (self._root / environment).glob("lib/*/site-packages/*.dist-info/direct_url.json"):
+                url = urlsplit(string(parse_json(text_of(record)), "url"))
+                path = paths.resolve("", os.path.relpath(os.path.realpath(unquote(url.path)), self._root))
+                if url.scheme == "file" and path is not None:
+                    found[path] = package_name(record.parent.name.partition("-")[0])
+            self._local_packages[environment] = found
+        return self._local_packages[environment]
+
+    def interpreter(self, environment: str) -> str:
+        """Return the Python from which a virtual environment was made."""
+        return os.path.realpath(self._root / environment / "bin/python")
+
+    def is_made_by_uv(self, environment: str) -> bool:
+        return "\nuv = " in text_of(self._root / environment / "pyvenv.cfg")
 
     def _inside(self, folder: str, path: str | None) -> str | None:
         if not path:

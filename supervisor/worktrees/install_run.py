@@ -74,7 +74,7 @@ class InstallRun:
         async with self._after_steps("relock", [project.relock], environment) as workspace:
             saved = await workspace.snapshot(m.Snapshot(self._commit, "Relock", advance=False, final=True))
         changed = await run_sync(repo.changed_files, self._commit, saved.commit)
-        lock_files = [path for path in changed if path in project.lock_files]
+        lock_files = [path for path in changed if path in (*project.lock_files, *project.relock_edits)]
         tree = await run_sync(repo.tree, self._commit)
         if not lock_files:
             return tree
@@ -122,7 +122,7 @@ class InstallRun:
         started = await run_sync(self._now_on_disk)
         variables = await hand_in_settings(sandbox, project.tool, self._checkout, credentials=credentials)
         script = f"cd {shlex.quote(f'./{project.folder}')} || exit\n{step.command}"
-        request = m.RunCommand(script, variables, stream=False, timeout=settings.install_timeout)
+        request = m.RunCommand(script, variables | dict(step.variables), stream=False, timeout=settings.install_timeout)
         exited = await sandbox.worker.ask(request, m.Exited, within=settings.install_timeout + _GRACE_SECONDS)
         output = masked(exited.output, self._secrets)
         self._output += output

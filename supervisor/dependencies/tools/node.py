@@ -115,7 +115,10 @@ def _project(tree: Tree, user: UserSetup, tool: str, folder: str, members: list[
     root = tree.document(join(folder, "package.json"))
     outputs = [join(package, "node_modules") for package in (folder, *members)]
     if tool == "npm":
-        commands = node_commands.npm(inputs.is_locked, scripts=table(root, "scripts"))
+        linked = [path for path in inputs.manifests if path != join(folder, "package.json")]
+        scripts = {name for path in linked for name in table(tree.document(path), "scripts")}
+        has_scripts = not scripts.union(table(root, "scripts")).isdisjoint(_LIFECYCLE)
+        commands = node_commands.npm(inputs.is_locked, has_scripts=has_scripts, prepares_links="prepare" in scripts)
     elif tool == "pnpm":
         commands = node_commands.pnpm(inputs.is_locked)
     elif _is_berry(tree, folder):

@@ -1,21 +1,21 @@
 """The commands of npm, pnpm and Yarn. Each first downloads with all scripts off, and then runs the scripts."""
 
-from collections.abc import Collection
-
 from ramet.supervisor.dependencies.tools.commands import Commands, build, fetch
 
 _NPM_OPTIONS = "--ignore-scripts --no-audit --no-fund"
-# `npm rebuild` runs the root's other install scripts. `npm run prepare` includes `preprepare` and `postprepare`.
-_NPM_ROOT_SCRIPTS = ("prepublish", "prepare")
 
 
-def npm(is_locked: bool, scripts: Collection[str]) -> Commands:
+def npm(is_locked: bool, *, has_scripts: bool, prepares_links: bool) -> Commands:
+    """`has_scripts` is about the tree's own packages, and `prepares_links` about those that npm links to."""
     install = "npm ci" if is_locked else "npm install --no-package-lock"
-    steps = [fetch(f"{install} {_NPM_OPTIONS}"), build("npm rebuild")]
-    for script in _NPM_ROOT_SCRIPTS:
-        if script in scripts:
-            steps.append(build(f'[ "$(npm config get ignore-scripts)" = true ] || npm run {script}'))
-    return Commands(steps, fetch(f"npm install --package-lock-only {_NPM_OPTIONS}"))
+    # Before version 11, npm runs a linked package's `prepare` in spite of `--ignore-scripts`.
+    no_shell = " --script-shell=true" if prepares_links else ""
+    finish = "npm rebuild"
+    if has_scripts:
+        # `npm rebuild` would run the tree's scripts before those of its dependencies, and leave some out.
+        finish = f"rm -rf node_modules && {install} --prefer-offline --no-audit --no-fund"
+    steps = [fetch(f"{install} {_NPM_OPTIONS}{no_shell}"), build(finish)]
+    return Commands(steps, fetch(f"npm install --package-lock-only {_NPM_OPTIONS}{no_shell}"))
 
 
 def pnpm(is_locked: bool) -> Commands:
@@ -31,6 +31,7 @@ def yarn(is_locked: bool) -> Commands:
 
 
 def berry(is_locked: bool) -> Commands:
-    install = "yarn install " + ("--immutable" if is_locked else "--no-immutable")
+    # Plug'n'Play refers to the archives where they lie, so they must be in the project.
+    install = "YARN_ENABLE_GLOBAL_CACHE=false yarn install " + ("--immutable" if is_locked else "--no-immutable")
     steps = [fetch(f"{install} --mode=skip-build"), build(install)]
     return Commands(steps, fetch("yarn install --no-immutable --mode=update-lockfile"))

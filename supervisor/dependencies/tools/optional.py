@@ -13,6 +13,11 @@ _FOR_CHECKS = re.compile(r"dev(el(op(ment)?)?)?|test(s|ing)?|lint(ing)?|typ(es|i
 Lists = Mapping[str, Sequence[str]]
 
 
+def is_for_checks(name: str) -> bool:
+    """Return whether a name such as `dev` or `requirements-test.txt` promises the tools that a check runs."""
+    return any(_FOR_CHECKS.fullmatch(word) for word in re.split(r"[-_./]", name))
+
+
 def choose(declared: Lists, in_base: Lists, installed: Collection[str] | None) -> list[str]:
     """Return the names of the lists of requirements that a check may need.
 
@@ -23,15 +28,14 @@ def choose(declared: Lists, in_base: Lists, installed: Collection[str] | None) -
     for name in declared:
         # A requirement with a marker may not be meant for this machine.
         needed = {requirement_name(line) for line in in_base.get(name, ()) if ";" not in line} - {None}
-        is_for_checks = any(_FOR_CHECKS.fullmatch(word) for word in re.split(r"[-_./]", name))
         if name not in in_base:
             is_chosen = True
         elif installed is None or not needed:
-            is_chosen = is_for_checks
+            is_chosen = is_for_checks(name)
         else:
             present = needed.intersection(installed)
             # A user's environment is often a little behind.
-            is_chosen = present == needed or (is_for_checks and bool(present))
+            is_chosen = present == needed or (is_for_checks(name) and bool(present))
         if is_chosen:
             chosen.append(name)
     return chosen

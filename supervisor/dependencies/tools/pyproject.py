@@ -89,28 +89,47 @@ def build_requirements(manifest: Table | None) -> list[str]:
 
 
 def is_from_registry(requirement: str) -> bool:
-    is_archive = requirement.strip().endswith((".whl", ".zip", ".gz"))
-    return requirement_name(requirement) is not None and "@" not in requirement and not is_archive
+    """Return whether a requirement is a package's name, and no path or address."""
+    is_path = re.search(r"[@/]|\.(whl|zip|tar|t?gz|bz2|xz)\b", requirement.partition(";")[0])
+    return requirement_name(requirement) is not None and not is_path
+
+
+def is_static(tree: Tree, package: str) -> bool:
+    """Return whether a tool can learn a local package's version and dependencies without running its build."""
+    manifest = tree.document(join(package, "pyproject.toml"))
+    if table(manifest, "project"):
+        return {"version", "dependencies", "optional-dependencies"}.isdisjoint(strings(manifest, "project", "dynamic"))
+    return package.endswith(".whl")
 
 
 def add_package(inputs: Inputs, tree: Tree, folder: str) -> list[str]:
-    """Add the declarations of a package and of the local packages that it needs. Return all their folders."""
+    """Add the declarations of a package and of the local packages that it needs. Return all their paths."""
     folders = [folder]
     for current in folders:
         inputs.add_manifest(join(current, "pyproject.toml"), declared_part)
         manifest = tree.document(join(current, "pyproject.toml"))
         for name in _metadata_files(manifest):
             if path := paths.resolve(current, name):
-                inputs.add_file(path)
+                _add_metadata_file(inputs, tree, path)
         for name, is_editable in _local_dependencies(manifest):
             path = paths.resolve(current, name)
             if path is None:
                 continue
             if not is_editable:
                 inputs.add_copied(path)
-            if path not in folders and not tree.has(path):
+            if path not in folders:
                 folders.append(path)
     return folders
+
+
+def _add_metadata_file(inputs: Inputs, tree: Tree, path: str) -> None:
+    text = tree.text(path) if path.endswith("setup.cfg") else None
+    if text is None:
+        inputs.add_file(path)
+        return
+    # The other sections describe the package, or configure tools such as flake8.
+    sections = [section.split() for section in re.split(r"(?m)^(?=\[)", text) if section.startswith("[options")]
+    inputs.add_meaning(path, sections or None)
 
 
 def _metadata_files(manifest: Table | None) -> list[str]:

@@ -1,11 +1,11 @@
 """The families of tools that Ramet knows."""
 
 from ramet.supervisor.dependencies.project import Project
-from ramet.supervisor.dependencies.tools import custom, node, python
+from ramet.supervisor.dependencies.tools import cargo, custom, go, node, python
 from ramet.supervisor.dependencies.tree import Tree
 from ramet.supervisor.dependencies.user_setup import UserSetup
 
-_FAMILIES = (node.find, python.find)
+_FAMILIES = (node.find, python.find, cargo.find, go.find)
 
 
 def find_projects(tree: Tree, user: UserSetup, install: str | None) -> tuple[Project, ...]:

@@ -1,18 +1,20 @@
 """A project or workspace of uv."""
 
+import re
 import shlex
 from posixpath import join
 
 from ramet.supervisor.dependencies import paths
 from ramet.supervisor.dependencies.documents import Table, at, items, pick, string, strings, table
 from ramet.supervisor.dependencies.inputs import Inputs
-from ramet.supervisor.dependencies.project import Project
+from ramet.supervisor.dependencies.project import Project, Step
 from ramet.supervisor.dependencies.tools import optional, pyproject
-from ramet.supervisor.dependencies.tools.commands import build, fetch
+from ramet.supervisor.dependencies.tools.commands import BACKENDS, build, offline_first
 from ramet.supervisor.dependencies.tree import Tree
 from ramet.supervisor.dependencies.user_setup import UserSetup
 
-_CONFIG_FIELDS = ("index", "index-url", "extra-index-url", "find-links", "keyring-provider", "allow-insecure-host")
+# The entries of `[tool.uv]` that declare dependencies. All others configure uv.
+_DECLARING = re.compile(r"sources|workspace|conflicts|package|default-groups|dependency-.*|.*-dependencies")
 
 
 def members(tree: Tree, folder: str) -> list[str]:
@@ -28,7 +30,8 @@ def project(tree: Tree, user: UserSetup, folder: str) -> Project:
     inputs.add_config(join(folder, "uv.toml"))
     inputs.add_config(join(folder, ".python-version"))
     path = join(folder, "pyproject.toml")
-    inputs.add_config_part(path, pick(table(tree.document(path), "tool", "uv"), _CONFIG_FIELDS))
+    settings = table(tree.document(path), "tool", "uv")
+    inputs.add_config_part(path, pick(settings, [name for name in settings if not _DECLARING.fullmatch(name)]))
     workspace = [folder, *members(tree, folder)]
     packages = sorted({local for member in workspace for local in pyproject.add_package(inputs, tree, member)})
     manifests = [tree.document(join(package, "pyproject.toml")) for package in packages]
@@ -44,19 +47,22 @@ def project(tree: Tree, user: UserSetup, folder: str) -> Project:
     # Only newer versions of uv have the second option.
     others_only = "--no-install-workspace" if len(packages) == len(workspace) else "--no-install-local"
 
-    # `--locked` would run the build backend of a package with dynamic metadata, and `--frozen` does not.
-    steps = [fetch(f"{sync} --frozen {others_only}" if inputs.is_locked else f"{sync} {others_only}")]
+    # To resolve, and to see whether the lock file is stale, uv builds each package that has dynamic metadata.
+    # A workspace's root need not be a package.
+    built = [package for package in packages if package != folder or table(tree.document(path), "project")]
+    resolves_safely = all(pyproject.is_static(tree, package) for package in built)
+    download = f"{sync} {others_only}"
+    if inputs.is_locked:
+        download += " --locked" if resolves_safely else " --frozen"
     finish = f"{sync} --locked"
     if backends := sorted({name for manifest in manifests for name in _build_requirements(manifest)}):
         # With the build backends in the cache, the last step needs no login.
-        scratch = shlex.quote(join(paths.relative(environment, folder), "ramet-build"))
-        download = f"uv pip install --quiet --python {place} --target {scratch} {shlex.join(backends)}"
-        steps.append(fetch(f"{download}; rm -rf {scratch}"))
-        finish = f"{finish} --offline 2>/dev/null || {finish}"
-    steps.append(build(finish))
+        warm = f"uv pip install --quiet --target {BACKENDS} {shlex.join(backends)}"
+        download = f"{warm} 2>/dev/null; {download}"
+        finish = offline_first(finish, "--offline")
     return inputs.project(
-        steps=steps,
-        relock=fetch("uv lock"),
+        steps=[Step(download, gets_credentials=inputs.is_locked or resolves_safely), build(finish)],
+        relock=Step("uv lock", gets_credentials=resolves_safely),
         outputs=[environment],
         starts_from_checkout=is_installed,  # uv then keeps the user's interpreter, if that fits
     )
@@ -64,7 +70,8 @@ def project(tree: Tree, user: UserSetup, folder: str) -> Project:
 
 def _build_requirements(manifest: Table | None) -> list[str]:
     is_package = at(manifest, "build-system") is not None or at(manifest, "tool", "uv", "package") is True
-    return pyproject.build_requirements(manifest) if is_package else []
+    is_built_in = string(manifest, "build-system", "build-backend") == "uv_build"
+    return pyproject.build_requirements(manifest) if is_package and not is_built_in else []
 
 
 def _selection(tree: Tree, base: Tree, workspace: list[str], installed: frozenset[str] | None) -> list[str]:
