@@ -7,10 +7,8 @@ Nothing runs in a tree while it is changed here, but a child may have left anyth
 """
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from ramet.sandbox.backend import Backend
 from ramet.sandbox.policy import Mount
@@ -20,7 +18,7 @@ from ramet.supervisor.worktrees.copies import Adjust, FolderCopy, copy_file
 from ramet.supervisor.worktrees.disk import open_way, remove, remove_tree
 from ramet.supervisor.worktrees.layers import Environment
 from ramet.supervisor.worktrees.loan_plan import LoanPlanner
-from ramet.supervisor.worktrees.loans import Loan, Loans, Way, lies_in, name_for, parents_of
+from ramet.supervisor.worktrees.loans import Loan, Loans, Way, name_for, parents_of
 from ramet.supervisor.worktrees.relocation import Relocation
 
 
@@ -97,33 +95,6 @@ class Lending:
                 mounts.append(Mount(sources[loan.path], self._root / loan.path, layer=folder / "layers" / loan.upper))
         return mounts
 
-    def replace(self, folder: Path, commit: str, old: Environment, new: Environment) -> None:
-        """Switch a stopped workspace, whose files are those of `commit`, to another environment, and note that there.
-
-        What the child wrote at a path that changes is dropped, except for tracked files. A path is left out if the
-        child has put a link or a file on the way to it. After a crash half-way, this can be called again.
-        """
-        if old == new:
-            return
-        before = self._loans_of(folder)
-        after = self._planner.plan(commit, new)
-        changed = _changed_paths(before.loans, after.loans)
-        stay = tuple(loan for loan in before.loans if loan.path not in changed)
-        come = tuple(loan for loan in after.loans if loan.path in changed)
-        excluded = tuple(sorted({*before.excluded, *after.excluded}))
-        # From here on, whatever a crash leaves at any of these paths stays out of commits.
-        replace(before, excluded=excluded).write_to(folder)
-        tracked = self._planner.tracked_files(commit, changed)
-        for loan in reversed(before.loans):
-            if loan.path in changed:
-                _take_back(folder, loan, [file for file in tracked if lies_in(file, loan.path)])
-        replace(before, loans=stay, excluded=excluded).write_to(folder)
-        for loan in come:
-            self._place(folder, loan)
-        # The pool goes by the commit with which the tree was filled.
-        replace(after, commit=before.commit, loans=stay + come, excluded=excluded).write_to(folder)
-        new.write_to(folder)
-
     def remove_tracked(self, folder: Path, paths: Collection[str]) -> None:
         """Remove the tracked files from what is to become a layer. A file that a commit deletes must not come back."""
         for file in self._planner.tracked_files(self._loans_of(folder).commit, paths):
@@ -181,47 +152,6 @@ class Lending:
 
 def _leave_alone(file: str) -> bool:
     return False
-
-
-def _changed_paths(before: Iterable[Loan], after: Iterable[Loan]) -> set[str]:
-    """Return the paths whose loans differ, and those of the loans around them and inside them."""
-    old = {loan.path: replace(loan, upper="") for loan in before}
-    new = {loan.path: replace(loan, upper="") for loan in after}
-    paths = old.keys() | new.keys()
-    differing = {path for path in paths if old.get(path) != new.get(path)}
-    differing |= paths & {parent for path in differing for parent in parents_of(path)}
-    return {path for path in paths if not differing.isdisjoint([*parents_of(path), path])}
-
-
-def _take_back(folder: Path, loan: Loan, tracked: list[str]) -> None:
-    """Remove a loan from a worktree, with all that was written to it except the `tracked` files."""
-    tree = folder / "tree"
-    overlay = folder / "layers" / loan.upper
-    if not tracked:
-        _remove_from(tree, loan.path)
-    elif loan.way is Way.MOUNT:
-        # Git wrote them through the mount.
-        for file in tracked:
-            written = "upper" + file.removeprefix(loan.path)
-            is_there = open_way(overlay, written) and os.path.lexists(overlay / written)
-            if is_there and file != loan.path and _remove_from(tree, file):
-                (tree / file).parent.mkdir(parents=True, exist_ok=True)
-                (overlay / written).rename(tree / file)
-    else:
-        _remove_all_but(tree, loan.path, set(tracked))
-    if loan.way is Way.MOUNT:
-        remove_tree(overlay)
-
-
-def _remove_all_but(tree: Path, top: str, files: set[str]) -> None:
-    folders = {parent for file in files for parent in parents_of(file)}
-    pending = [top]
-    while pending:
-        path = pending.pop()
-        if path in folders and _is_folder_in(tree, path):
-            pending += [f"{path}/{name}" for name in os.listdir(tree / path)]
-        elif path not in files:
-            _remove_from(tree, path)
 
 
 def _remove_from(tree: Path, path: str) -> bool:

@@ -237,36 +237,6 @@ async def test_a_worktree_of_the_first_release_has_what_its_child_installed(benc
     assert await untracked(space) == {**USERS, "node_modules/a/index": "mine"}
 
 
-@in_every_mode
-async def test_a_used_workspace_is_switched_to_another_environment(bench):
-    project = bench.project
-    lasting = bench.layer({"build/x": "built"}, "build")
-    old = Environment(layers=(lasting, bench.layer({"old/x": "old", "gen/x": "old"}, "old", "gen")))
-    files = {"node_modules/c": "new", ".pnp.cjs": "new", "sub/out/x": "new"}
-    new = Environment(layers=(lasting, bench.layer(files, "node_modules", ".pnp.cjs", "sub/out")))
-    space = await bench.open(old)
-    commit = project.commit({"gen/kept": "tracked"})
-    await space.sync(bench.resources.base, commit)
-    outside = project.top / "outside"
-    await run(space, f"echo mine | tee node_modules/mine build/x; ln -s {outside} sub; ln -s {outside}/x .pnp.cjs")
-    await space.stop()
-
-    for _ in range(2):  # as after a crash
-        bench.lending.replace(space.keep().parent, commit, old, new)
-    assert Environment.of(space.keep().parent) == new
-    assert await space.reenter(NO_EXTRA_ACCESS)
-    await run(space, "rm sub")
-    assert await untracked(space) == {"build/x": "mine", "node_modules/c": "new", ".pnp.cjs": "new"}
-    assert await bench.save(space, commit) == commit
-
-    await space.stop()
-    bench.lending.replace(space.keep().parent, commit, new, CHECKOUT)
-    assert await space.reenter(NO_EXTRA_ACCESS)
-    assert await untracked(space) == USERS
-    await space.destroy()
-    assert await untracked(await bench.open()) == USERS
-
-
 @in_modes("mounts", "copies")
 async def test_a_workspace_is_entered_again_after_the_user_has_removed_a_folder(bench):
     space = await bench.open()
