@@ -56,6 +56,6 @@ class SupervisorPipes:
         while isinstance(request, OpenShell):
             from ramet.worker.user_shell import open_shell
 
-            open_shell(request)
+            open_shell(request, self._processes.locate("bash", os.environ))
             request = self._decoder.next()
         return request

@@ -52,7 +52,7 @@ class Processes:
     ) -> int:
         """Start `argv` in a process group of its own. `fds` maps its descriptors to ours."""
         env = {**os.environ, **env}
-        program = self._locate(argv[0], env)
+        program = self.locate(argv[0], env)
         # On macOS the supervisor finds a sandbox's processes by their session, so they must stay in it.
         if own_session and os.getpid() == 1:
             pid = os.fork()
@@ -133,7 +133,7 @@ class Processes:
             while True:
                 os.wait()
 
-    def _locate(self, name: str, env: Mapping[str, str]) -> str:
+    def locate(self, name: str, env: Mapping[str, str]) -> str:
         """Return the path of a program. The worker's own git and bash are never the project's."""
         if name not in ("git", "bash"):
             return _find_program(name, env.get("PATH", os.defpath)) or name

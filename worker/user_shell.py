@@ -13,7 +13,7 @@ from ramet.worker.processes import CHUNK, shell_exit_code
 _LAST_READS = 20  # enough to empty a terminal's buffer
 
 
-def open_shell(request: OpenShell) -> None:
+def open_shell(request: OpenShell, bash: str) -> None:
     """Start the shell in a fork, and return at once."""
     if os.fork():
         return
@@ -25,35 +25,38 @@ def open_shell(request: OpenShell) -> None:
         screen = os.open(f"{base}.out", os.O_WRONLY)
         os.set_blocking(keys, True)
         os.write(screen, b"+")  # tells the other end that the pipes are open
+        argv = [bash, "--norc"]
+        if request.command:
+            argv += ["-c", request.command]
         if request.terminal:
-            status = _run_on_terminal(request.command, request.terminal, keys, screen)
+            status = _run_on_terminal(argv, request.terminal, keys, screen)
         else:
-            status = _run_on_pipes(request.command, keys, screen)
+            status = _run_on_pipes(argv, keys, screen)
         code_pipe = os.open(f"{base}.code", os.O_WRONLY)
         os.write(code_pipe, str(shell_exit_code(status)).encode())
     finally:
         os._exit(0)
 
 
-def _run_on_pipes(command: str | None, keys: int, screen: int) -> int:
+def _run_on_pipes(argv: list[str], keys: int, screen: int) -> int:
     """Run the shell directly on the two pipes, and return its wait status."""
     pid = os.fork()
     if pid == 0:
         os.dup2(keys, 0)
         os.dup2(screen, 1)
         os.dup2(screen, 2)
-        _exec_bash(command)
+        _exec_bash(argv)
     return os.waitpid(pid, 0)[1]
 
 
-def _run_on_terminal(command: str | None, description: list[str], keys: int, screen: int) -> int:
+def _run_on_terminal(argv: list[str], description: list[str], keys: int, screen: int) -> int:
     """Run the shell on a new terminal, and return its wait status."""
     pid, terminal = os.forkpty()
     if pid == 0:
         kind, rows, columns = description
         os.environ["TERM"] = kind
         fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("4H", int(rows), int(columns), 0, 0))
-        _exec_bash(command)
+        _exec_bash(argv)
     status = _relay(pid, terminal, keys, screen)
     os.close(terminal)
     if status is None:
@@ -85,9 +88,6 @@ def _relay(pid: int, terminal: int, keys: int, screen: int) -> int | None:
     return status
 
 
-def _exec_bash(command: str | None) -> None:
-    argv = ["bash", "--norc"]
-    if command:
-        argv += ["-c", command]
+def _exec_bash(argv: list[str]) -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execvp("bash", argv)
+    os.execv(argv[0], ["bash", *argv[1:]])

@@ -17,10 +17,11 @@ _MAX_DENIALS = 5
 _NO_NETWORK = re.compile(
     r"(?i)could(?: not|n't) resolve host|temporary failure (?:in name resolution|resolving)|network is unreachable"
     r"|getaddrinfo E[A-Z_]+|connect ENETUNREACH|nodename nor servname|failed to lookup address|dial tcp: lookup"
-    r"|name or service not known"
+    r"|name or service not known|UnknownHostException"
 )
 _HOST = re.compile(
-    r"(?i)(?:resolve host(?:name)?:? '?|EAI_AGAIN |ENOTFOUND |host='|tcp: lookup |https?://)((?:[\w-]{1,63}\.){1,9}[a-z]{2,20})\b"
+    r"(?i)(?:resolve host(?:name)?:? '?|EAI_AGAIN |ENOTFOUND |host='|tcp: lookup |UnknownHostException: |https?://)"
+    r"((?:[\w-]{1,63}\.){1,9}[a-z]{2,20})\b"
 )
 _REFUSED = re.compile(
     r"(?i)connection refused|ECONNREFUSED|failed to connect|could(?: not|n't) connect|\.s\.PGSQL\."

@@ -8,6 +8,7 @@ from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
 from ramet.supervisor.worktrees.disk import remove_tree
+from ramet.supervisor.worktrees.layers import CHECKOUT
 from ramet.supervisor.worktrees.layout import make_temp_folder
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.worker_process import WorkerProcess
@@ -22,7 +23,7 @@ class InPlaceWorkspace:
     def __init__(self, resources: WorkspaceResources, name: str, options: WorkspaceOptions) -> None:
         self._resources = resources
         self._options = options
-        self._folder = resources.session.work / name  # it holds only the child's temp folder
+        self._folder = resources.session.work / name  # it holds only the child's temp folder and caches
         self._process = WorkerProcess(resources, self._folder, options)
 
     @property
@@ -43,6 +44,7 @@ class InPlaceWorkspace:
         async with self._resources.start_limiter:
             await run_sync(self._remove)
             await run_sync(make_temp_folder, self._folder, temp_files)
+            await run_sync(self._resources.mount_plan.caches.place, self._folder, CHECKOUT)
             await self._process.start(extra)
         failure = await self._set_up_once()
         (self._folder / "filled").touch()

@@ -34,7 +34,11 @@ from ramet.supervisor.worktrees.disk import remove, remove_tree
 from ramet.supervisor.worktrees.layers import Environment
 
 _TEMP_HOME = ".home"  # in the temp folder, for the caches that are not at the user's paths
+# Whenever Go adds a module, it notes the state of its checksum database in GOPATH, outside the module cache.
+_GO_SUMS = "go-sums"
 _FILLED_MARK = "filled"  # its change time divides what a union began with from what the workspace wrote
+# The kernel takes an overlay's folders in one string of 4,096 bytes, and bubblewrap adds to each path.
+_MAX_LOWER_BYTES = 2800
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +76,9 @@ class PackageCaches:
         # Under Seatbelt a private store has a new path in each workspace, which would make every build a cold one.
         can_download = settings.no_sandbox or (backend.mounts and bool(settings.network))
         read_only = [found.cache for found in self._found if found.stays_in_place and not found.is_overlaid]
+        sums = caches.go_path() / "pkg" / "sumdb"
+        has_sums = backend.mounts and can_download and os.path.isdir(sums) and not within(sums.resolve(), avoid)
+        self._go_sums = sums.resolve() if has_sums else None
         self._written_stores = _used_by(repo, [cache for cache in read_only if cache.always_written or can_download])
 
     @property
@@ -83,6 +90,8 @@ class PackageCaches:
         """Prepare the caches of a new workspace. This blocks."""
         unions = folder / "caches"
         try:
+            if self._go_sums:
+                (unions / _GO_SUMS).mkdir(parents=True)
             for found in self._found:
                 if self._needs_union(found, environment):
                     self._make_union(unions / found.cache.name, found, environment)
@@ -109,13 +118,15 @@ class PackageCaches:
                     lower.insert(0, found.users)
                 if lower:
                     mounts.append(Mount(lower[0], target, layer=_overlay(found, folder), above=tuple(lower[1:])))
+        sums = folder / "caches" / _GO_SUMS
+        if self._go_sums and os.path.isdir(self._go_sums) and sums.exists():
+            mounts.append(Mount(sums, self._go_sums, Access.WRITE))
         return mounts
 
     def variables(self, folder: Path, temp: Path, environment: Environment) -> dict[str, str]:
         """Return the variables that tell each tool where its cache is."""
         env = {found.cache.variable: str(self._seen_at(found, folder, temp)) for found in self._found}
         env |= caches.variables_within(Path(env[caches.GENERAL.variable]))
-        # Go notes the state of the checksum database there whenever it adds a module.
         if environment.downloads or not os.path.isdir(caches.go_path()):
             env["GOPATH"] = str(temp / _TEMP_HOME / "go")
         return env
@@ -142,9 +153,12 @@ class PackageCaches:
         return temp / _TEMP_HOME / found.cache.usual_place
 
     def _needs_union(self, found: _Found, environment: Environment) -> bool:
-        if found.is_overlaid or found.is_left_alone:
+        if found.is_left_alone:
             return False
-        if found.cache.parts and _layers_of(found.cache, environment):
+        layers = _layers_of(found.cache, environment)
+        if found.is_overlaid:
+            return sum(len(bytes(layer)) for layer in layers) > _MAX_LOWER_BYTES
+        if layers and found.cache.parts:
             return True
         if not found.users:
             return False

@@ -16,7 +16,7 @@ from ramet.sandbox.unconfined import Unconfined
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.worktrees.layers import Environment
+from ramet.supervisor.worktrees.layers import Environment, Layer
 from ramet.supervisor.worktrees.local import LocalWorkspace
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 from support.backends import WithoutMounts
@@ -180,6 +180,24 @@ async def test_credentials_in_the_users_caches_stay_hidden_at_every_path(project
     async with session(mode) as workspaces:
         layer = await workspaces.layer(f'test "$({search})" = visible\n' + write("$XDG_CACHE_HOME/x", "x"))
         assert await workspaces.output(search, layer) == "visible\n"
+
+
+async def test_more_layers_than_one_overlay_takes_are_all_there(project, session):
+    give_user(project, {USERS_CRATE: ""})
+    crates = "registry/cache/index"
+    layers = [Layer(folder=str(project.state / f"{number:0200}"), paths=(), made_at="") for number in range(20)]
+    project.write({f"{layer.home}/cargo/{crates}/{number}.crate": "" for number, layer in enumerate(layers)})
+    async with session("overlay") as workspaces:
+        assert (
+            await workspaces.output(f"cat $CARGO_HOME/{crates}/*; ls $CARGO_HOME/{crates} | wc -l", *layers) == "21\n"
+        )
+
+
+async def test_a_child_that_can_download_can_write_where_go_notes_checksums(project, session):
+    give_user(project, {"go/pkg/sumdb/sum.golang.org/latest": "users"})
+    async with session("no-overlay", network=("localhost",)) as workspaces:
+        latest = "$HOME/go/pkg/sumdb/sum.golang.org/latest"
+        assert await workspaces.output(write(latest, "mine") + f"cat {latest}") == "mine\n"
 
 
 async def test_a_cache_that_the_user_removes_fails_no_workspace(project, session):
