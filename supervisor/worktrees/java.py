@@ -74,9 +74,9 @@ def _hidden_maven_settings(spec: Spec) -> Path | None:
     settings = (Path.home() / MAVEN.usual_place / "settings.xml").resolve()
     if settings not in spec.hidden or not settings.is_file():
         return None
-    enclosing = [mount.target for mount in spec.mounts if settings.is_relative_to(mount.target)]
+    mount = _nearest_mount(settings, spec)
     # In any other mount, the user has opened the file with `readable`, or it is not the user's file that is there.
-    if enclosing and max(enclosing) != Path(spec.env[MAVEN.variable]):
+    if mount and mount.target != Path(spec.env[MAVEN.variable]):
         return None
     return settings
 
@@ -101,11 +101,24 @@ def _network_defaults(spec: Spec, proxy: Mapping[str, str], file: Path) -> list[
         return []
     for name in ("conf", "lib", "jre/lib"):
         original = Path(home, name, "net.properties").resolve()
-        # A mount point cannot be made safely where a child writes, and a hidden file must stay hidden.
-        if within(original, [*spec.hidden, *shared_folders(), *(mount.target for mount in spec.mounts)]):
+        if not _is_shown_read_only(original, spec):
             continue
         with suppress(OSError):
             lines = [f"{key}={value}\n" for key, value in proxy.items()]
             file.write_bytes(original.read_bytes() + b"\n" + "".join(lines).encode())
             return [Mount(file, original)]
     return []
+
+
+def _is_shown_read_only(path: Path, spec: Spec) -> bool:
+    """Return whether the sandbox has the machine's file. Where a child writes, a link could misdirect a mount."""
+    if within(path, spec.hidden):
+        return False
+    if mount := _nearest_mount(path, spec):
+        return mount == Mount(mount.target, mount.target)
+    return not within(path, shared_folders())
+
+
+def _nearest_mount(path: Path, spec: Spec) -> Mount | None:
+    enclosing = [mount for mount in spec.mounts if path.is_relative_to(mount.target)]
+    return max(enclosing, key=lambda mount: len(mount.target.parts), default=None)
