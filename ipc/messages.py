@@ -77,6 +77,7 @@ class DateFiles(NamedTuple):
     built_time: int
     older: list[str]  # untracked files that get the `base_time` too
     newer: list[str]  # files that count as changed, whatever the commit has
+    caches: dict[str, int]  # the time at which each was built. The top of an overlay would be as new as its mount.
 
 
 class SurveyBuild(NamedTuple):

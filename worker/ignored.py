@@ -20,6 +20,8 @@ def ignored_writes(git: Git, placed: list[str], since: int) -> list[str]:
     for path, following in zip(paths, [*paths[1:], ""], strict=False):
         if path.endswith("/") and following.startswith(path):
             continue
+        if path.endswith("/") and any(inner.startswith(path) for inner in inside_placed):
+            continue  # Ramet made this folder, to hold what it placed
         if f"{path}/".startswith(inside_placed) or any(name in _CACHES for name in path.split("/")):
             continue
         with suppress(OSError):

@@ -18,6 +18,8 @@ def date_files(git: Git, submodules: list[Git], request: DateFiles) -> None:
     changed = git.paths("diff-tree", "-r", "-z", "--name-only", "--no-renames", request.base, request.commit)
     newer = {*changed, *request.newer}
     newer |= {os.path.dirname(path) or "." for path in newer}
+    for path, time in request.caches.items():
+        _make_old(path, time)
     for one in (git, *submodules):
         paths = _listed(one)
         if one is git:

@@ -223,7 +223,7 @@ class Checks:
     async def _judge(self, workspace: Workspace, started: e.CheckStarted, request: CheckRequest) -> CheckResult:
         """Return the verdict, unless the machine is at fault. That is measured while the workspace still takes room."""
         try:
-            result = await self._run_on_any_node(workspace, started, request)
+            result = await self._run_cold_if_need_be(workspace, started, request)
         except CannotInstall:
             raise
         except InstallFailed as failure:
@@ -240,6 +240,18 @@ class Checks:
         if not result.timed_out:
             await self._workspaces.keep_build(workspace, started, is_complete=result.passed or bool(result.failed))
         return result
+
+    async def _run_cold_if_need_be(
+        self, workspace: Workspace, started: e.CheckStarted, request: CheckRequest
+    ) -> CheckResult:
+        """Run the command, and do so again without the cached folders if it has failed because they were there."""
+        warm = self._workspaces.warm
+        was_cold = warm.is_withheld
+        result = await self._run_on_any_node(workspace, started, request)
+        if result.passed or was_cold or not await warm.withhold_if_in_the_way(result.output):
+            return result
+        await workspace.stop()
+        return await self._run_on_any_node(workspace, started, request)
 
     async def _run_on_any_node(
         self, workspace: Workspace, started: e.CheckStarted, request: CheckRequest

@@ -1,5 +1,6 @@
 """Judging the setting `caches` before a session starts."""
 
+import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
@@ -31,6 +32,8 @@ def check_caches(repo: Repository, settings: Settings, base: str, specs: Sequenc
         return []
     for entry in settings.caches:
         _require_usable(repo, settings, base, entry)
+        for command in (settings.setup, command_to_warm(settings, specs)):
+            _require_it_takes_over(command or "", entry)
     notices = [
         f'The setting dependencies names "{name}", which looks like a build folder. Each worktree then gets your own '
         f'build, and may compile everything again. Move "{name}" to the setting caches.'
@@ -65,4 +68,16 @@ def _require_usable(repo: Repository, settings: Settings, base: str, entry: str)
         raise BadInput(
             f'caches: git tracks "{entry}", or files in it. Name an ignored folder that only your build writes, or '
             "take this one out of git with `git rm -r --cached` and add it to .gitignore."
+        )
+
+
+def _require_it_takes_over(command: str, entry: str) -> None:
+    """Refuse a command that would work on the base, and then fail wherever the folder is already there."""
+    folder = rf"(\./)?{re.escape(str(PurePosixPath(entry)))}/?(?=$|[\s;&)])"
+    if re.search(rf"\bmkdir\s+{folder}", command):
+        raise BadInput(f'caches: `mkdir {entry}` fails once "{entry}" is cached. Write `mkdir -p {entry}` instead.')
+    if re.search(rf"\brm\s+-\w+\s+{folder}", command):
+        raise BadInput(
+            f'caches: your setup or check removes "{entry}", so nothing is gained by keeping it. Take it out of '
+            "caches, or leave the folder in place."
         )

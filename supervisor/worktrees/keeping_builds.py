@@ -68,6 +68,7 @@ async def _keep_with_caches(resources: WorkspaceResources, workspace: LocalWorks
         is_complete=is_complete,
         dependencies=warm.dependencies(Environment.of(tree.parent).layers),
         inputs=await run_sync(find_inputs, resources.repo, resources.base, commands, [tree / path for path in paths]),
+        caches={path: (tree / path).stat().st_mtime_ns for path in paths},
         rewritten=survey.rewritten,
         digests=survey.digests,
         times=survey.times,

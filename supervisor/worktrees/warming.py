@@ -11,6 +11,7 @@ a command for which they might give another verdict than a clean build does.
 import hashlib
 import json
 import os
+import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -33,6 +34,8 @@ from ramet.supervisor.worktrees.staleness import changed_files, reason_to_build_
 from ramet.supervisor.worktrees.workspace import WorkspaceOptions
 
 NOTES_FILE = "build.json"
+# What tools say when they remove a mount point, or make a folder that is there.
+_IN_THE_WAY = re.compile(r"resource busy|EBUSY|File exists|EEXIST", re.IGNORECASE)
 
 
 class BuildNotes(Struct, frozen=True, kw_only=True):
@@ -43,6 +46,7 @@ class BuildNotes(Struct, frozen=True, kw_only=True):
     is_complete: bool  # if not, a step failed, and may have left half a product that looks up to date
     dependencies: tuple[str, ...]  # what it was built with, as `WarmLayer.dependencies` names that
     inputs: BuildInputs
+    caches: dict[str, int]  # the modification time of each
     # These three are as `BuildSurveyed` has them.
     rewritten: list[str]
     digests: dict[str, str]
@@ -68,6 +72,7 @@ class WarmLayer:
         self.has_caches = self.is_possible and bool(settings.caches)
         self.command = settings.check or ""  # the check that makes the layer. It is empty if `setup` alone does.
         self.is_being_made = False
+        self.is_withheld = False  # a check has failed only because the folders were there
         self._store = store
         self._contents = contents
         self._settings = settings
@@ -123,6 +128,19 @@ class WarmLayer:
             else:
                 yield ()
 
+    async def withhold_if_in_the_way(self, failure: str) -> bool:
+        """Return whether a check's output says that a cached folder got in its way. If so, no one gets them again."""
+        notes = self._read_notes()
+        names = [os.path.basename(path) for path in notes.caches] if notes else []
+        for line in failure.splitlines():
+            if _IN_THE_WAY.search(line) and any(name in line for name in names):
+                if not self.is_withheld:
+                    self.is_withheld = True
+                    notice = "Builds start cold from here on, since the check removes or makes a folder of caches"
+                    await self._record(e.Noticed(f"{notice}: {one_line(line, 200)}"))
+                return True
+        return False
+
     def dependencies(self, installed: Sequence[Layer]) -> tuple[str, ...]:
         """Return names for what a workspace with these layers has besides the files of its commit."""
         from_checkout = [path for path in self._contents.placed if self._contents.is_at_hand(path)]
@@ -140,6 +158,7 @@ class WarmLayer:
             built_time=notes.built_time if notes else 0,
             older=unchanged,
             newer=[*changed, *notes.rewritten] if notes else changed,
+            caches=notes.caches if notes else {},
         )
 
     def restoring(self) -> m.RestoreTimes | None:
@@ -160,7 +179,7 @@ class WarmLayer:
         self, layer: Layer, options: WorkspaceOptions, commit: str, installed: Sequence[Layer]
     ) -> bool:
         notes = self._read_notes()
-        if not notes or options.restricted or not self._builds_alike(options.check):
+        if not notes or self.is_withheld or options.restricted or not self._builds_alike(options.check):
             return False
         if options.check is not None and not notes.is_complete:
             return False

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from support.c_project import RULES, check_runs, commit_c_project, compiled
-from support.people import needs_overlay
+from support.github import GitHub
 from support.project import until
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc") or not shutil.which("make"), reason="needs cc and make")
@@ -25,15 +25,12 @@ def notices(project, done):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mode", ["checkout", "overlay"])
-def test_editing_one_of_twenty_files_compiles_that_one(project, mode):
-    if mode == "overlay":
-        needs_overlay()
+def test_editing_one_of_twenty_files_compiles_that_one(project):
     commit_c_project(project, 20)
     project.write({"build/app": "the user's own build, which no check may start from"})
     before = project.fingerprint()
 
-    done = project.batch({"edit": f"{EDIT} && make"}, f"--worktrees={mode}", **WARM)
+    done = project.batch({"edit": f"{EDIT} && make"}, **WARM)
 
     assert done.states == {"edit": "merged"}, done
     on_base, on_work = outputs_of_checks(project, done)
@@ -114,6 +111,27 @@ def test_half_a_product_of_a_failed_base_passes_no_check(project):
 
 
 @pytest.mark.slow
+def test_a_check_that_cannot_bear_the_folder_is_run_again_without_it(project):
+    project.commit({"Makefile": "all:\n\tmkdir build\n\ttouch build/product\n", ".gitignore": "build/\n"})
+
+    done = project.batch({"good": "touch new"}, **WARM)
+
+    assert done.states == {"good": "merged"}, done
+    assert "Builds start cold from here on" in notices(project, done)
+
+
+@pytest.mark.slow
+def test_a_path_takes_only_that_part_of_an_ignored_folder(project):
+    project.commit({".gitignore": "out/\n"})
+    check = "mkdir -p out/kept out/other; touch out/kept/file out/other/file"
+
+    done = project.batch({"look": "find out -type f"}, check=check, caches=["out/kept"])
+
+    assert done.tasks["look"]["result"].split() == ["out/kept/file"], done
+    assert "git ignores" not in done.err
+
+
+@pytest.mark.slow
 def test_another_command_does_not_reuse_objects_that_had_other_flags(project):
     commit_c_project(project, 2)
 
@@ -162,11 +180,24 @@ def test_children_wait_for_the_build_and_a_resume_makes_it_again(project):
 
 
 @pytest.mark.slow
+def test_with_a_pull_request_each_the_base_is_built_only_while_someone_waits(project):
+    commit_c_project(project, 2)
+    GitHub(project)
+    running = project.start_batch({"edit": EDIT}, "--pr-each", check="hold never", caches=["build"])
+    until(lambda: project.events(running.session, "check_started"), "the base's check")
+
+    project.ramet("cancel", "edit")
+
+    assert running.finish().states == {"edit": "cancelled"}
+    assert len(project.events(running.session, "check_cancelled")) == 1
+
+
+@pytest.mark.slow
 def test_children_start_cold_if_the_base_is_cut_short(project):
     commit_c_project(project, 2)
 
     done = project.batch(
-        {"look": "ls"}, check="mkdir build; hold never", check_timeout=0.2, check_retries=0, caches=["build"]
+        {"look": "ls"}, check="mkdir -p build; hold never", check_timeout=0.2, check_retries=0, caches=["build"]
     )
 
     assert done.states == {"look": "unchanged"}, done

@@ -40,6 +40,14 @@ def test_an_entry_that_cannot_be_a_cache_is_refused(project, entry, cause):
         judge(project, caches=(entry,), check="make")
 
 
+def test_a_command_that_fails_where_the_folder_exists_is_refused(project):
+    with pytest.raises(BadInput, match="mkdir -p build"):
+        judge(project, caches=("build",), setup="mkdir build && cd build && cmake ..")
+    with pytest.raises(BadInput, match='removes "dist"'):
+        judge(project, caches=("dist",), check="rm -rf ./dist/; tsc")
+    assert judge(project, caches=("build",), check="mkdir -p build; mkdir build/x; rm -rf build/* builds") == []
+
+
 def test_the_user_hears_of_settings_that_will_not_warm_anything(project):
     assert judge(project, caches=("build", "src/out/"), check="make") == []
     assert "no check or setup" in judge(project, caches=("build",))[0]
