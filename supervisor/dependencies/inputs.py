@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from posixpath import join, normpath
 
 from ramet.supervisor.dependencies.documents import Table
@@ -13,6 +14,11 @@ from ramet.supervisor.dependencies.tree import Tree
 def digest(value: object) -> str:
     """Return a key for a value, in which the order of a table's entries does not count."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def _without_nul(step: Step) -> Step:
+    """Return a step that can be run. A manifest may hold a NUL, and no argument of a program can."""
+    return replace(step, command=step.command.replace("\0", "\ufffd"))
 
 
 class Inputs:
@@ -94,8 +100,8 @@ class Inputs:
             config_key=digest(self._config),
             files=tuple(sorted({*self._manifests, *self._whole_files, *self._config, *self._locks})),
             lock_files=tuple(self._locks),
-            steps=tuple(steps),
-            relock=relock if self.is_locked else None,
+            steps=tuple(map(_without_nul, steps)),
+            relock=_without_nul(relock) if relock and self.is_locked else None,
             outputs=tuple(outputs),
             starts_from_checkout=starts_from_checkout,
         )

@@ -1,6 +1,7 @@
 """The files of a commit or of the user's checkout, as the code for each tool sees them."""
 
 import posixpath
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
@@ -39,8 +40,10 @@ class Tree:
     def files_in(self, folder: str) -> list[str]:
         """Return the files at any depth of a folder."""
         self.consulted.add(folder)
-        prefix = f"{folder}/" if folder else ""
-        return sorted(path for path in self._blobs if path.startswith(prefix))
+        if not folder:
+            return self._paths
+        # The character after the slash is the digit 0.
+        return self._paths[bisect_left(self._paths, f"{folder}/") : bisect_left(self._paths, f"{folder}0")]
 
     def load(self, paths: Collection[str]) -> None:
         """Read these files at once, which is cheaper than one by one."""
@@ -62,6 +65,10 @@ class Tree:
             parse = _PARSERS.get(path.rpartition(".")[2], documents.parse_yaml)
             self._documents[path] = None if text is None else parse(text)
         return self._documents[path]
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return sorted(self._blobs)
 
     @cached_property
     def _folders(self) -> dict[str, list[str]]:

@@ -20,6 +20,7 @@ from ramet.supervisor.dependencies.tree import Tree
 from ramet.supervisor.dependencies.user_setup import UserSetup
 
 _MAIN_FILE = re.compile(r"(.*/)?(requirements|base|common|main)\.txt")
+_MAX_FILES = 100
 _PIN = re.compile(r"==\s*([^\s;,]+)\s*$")
 
 
@@ -35,10 +36,6 @@ class _Wanted:
     @property
     def named(self) -> list[str]:
         return [*self.required.named, *self.listed]
-
-
-def requirements_files(tree: Tree, folder: str) -> list[str]:
-    return [path for path in tree.declarations if names.requirements_owner(path) == folder]
 
 
 def project(tree: Tree, user: UserSetup, folder: str) -> Project:
@@ -124,7 +121,7 @@ def _chosen_files(tree: Tree, base: Tree, folder: str, installed: Collection[str
     """Return the requirements files to install. Of two whose pins conflict in the base, the first one is taken."""
 
     def lists(source: Tree) -> dict[str, list[str]]:
-        files = requirements_files(source, folder)
+        files = [path for path in source.declarations if names.requirements_owner(path) == folder][:_MAX_FILES]
         constraints = requirements.read(source, folder, files).constraints
         return {
             paths.relative(path, folder): requirements.read(source, folder, [path]).named

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from posixpath import join
 
 from ramet.supervisor.dependencies import paths
@@ -36,6 +37,7 @@ _POETRY_FIELDS = (
     "requires-plugins",
     "build",
 )
+_MAX_GROUPS = 200
 _NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:$|[\[(<>=!~;@ ])", re.ASCII)
 _FILE_REQUIREMENT = re.compile(r"@\s*(?:file:(?://)?)?(?:\$\{PROJECT_ROOT\}/|\{root:uri\}/|(?=\.))([^\s;#]+)")
 
@@ -68,7 +70,7 @@ def extras(manifest: Table | None) -> dict[str, list[str]]:
 
 def groups(manifest: Table | None) -> dict[str, list[str]]:
     """Return the requirements of each dependency group, with those of the groups that it includes."""
-    declared = table(manifest, "dependency-groups")
+    declared = dict(islice(table(manifest, "dependency-groups").items(), _MAX_GROUPS))
     found = {}
     for name in declared:
         included = [name]
