@@ -1,14 +1,14 @@
 """The tokens of the user's registries reach no child. tests/projects has an install with each tool."""
 
+import os
 from contextlib import closing
 
 import pytest
 
-from support.people import ROOT, InTheOpen
+from support.people import ROOT, InTheOpen, needs
+from support.private_registry import TOKEN, assert_installs_and_keeps_the_token, node_case
 
 pytestmark = [pytest.mark.linux, pytest.mark.slow]
-
-TOKEN = "token-0123456789abcdef"
 
 
 @pytest.fixture
@@ -41,3 +41,12 @@ def test_a_child_sees_the_package_managers_settings_without_their_tokens(project
     done = project.batch({"a": command}, network=["corp.test"])
     assert done.code == 0, done
     assert done.tasks["a"]["result"].split() == [f"corp.test/{tool}" for tool in ("cargo", "go", "pip", "pnpm", "uv")]
+
+
+def test_npm_installs_with_the_users_token_and_nothing_else_sees_it(project):
+    needs("npm")
+    needs("openssl")
+    project.env["PATH"] = f"{project.bin}{os.pathsep}{os.environ['PATH']}"
+    npmrc = "registry=<url>/npm/\ncafile=<authority>\n//<host>/npm/:_authToken=<token>\n"
+    case = node_case("npm install --no-audit --no-update-notifier", home={".npmrc": npmrc})
+    assert_installs_and_keeps_the_token(project, case)
