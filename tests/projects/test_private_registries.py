@@ -42,11 +42,11 @@ def pyproject_case(install, rest="", **settings):
     )
 
 
-def pip_case(options="", **settings):
+def pip_case(options="", install="python3 -m venv .venv; .venv/bin/pip install", **settings):
     return Case(
         files={"requirements.txt": f"{options}right\n"},
-        install="python3 -m venv .venv; .venv/bin/pip install --disable-pip-version-check -r requirements.txt",
-        edit={"requirements.txt": f"{options}right\nleft\n"},
+        install=f"{install} --disable-pip-version-check -r requirements.txt",
+        edit={"requirements.txt": f"{options}right>=1\nleft\n"},
         uses_left=".venv/bin/python -c 'import left'",
         **settings,
     )
@@ -110,6 +110,9 @@ CASES = {
         "uv sync",
         home={".config/uv/uv.toml": f'[[index]]\nurl = "{WITH_LOGIN}/simple"\ndefault = true\n'},
         variables=TRUST,
+    ),
+    "uv with a requirements file": pip_case(
+        install="uv venv; uv pip install", variables=TRUST | {"UV_DEFAULT_INDEX": f"{WITH_LOGIN}/simple"}
     ),
     "uv with netrc": pyproject_case(
         "uv sync", home={".netrc": NETRC}, variables=TRUST | {"UV_DEFAULT_INDEX": "<url>/simple"}

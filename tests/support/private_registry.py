@@ -81,7 +81,7 @@ def assert_installs_and_keeps_the_token(project, case):
         done = project.batch(
             {"add": f"search-for-token && cp -R {project.top}/edit/. . && touch added"},
             check=f"search-for-token && if [ -e added ]; then {case.uses_left}; fi",
-            install_network=["localhost"],
+            install_network=["localhost", host],  # Go uses no proxy for localhost, so the port is forwarded too
         )
 
     assert done.code == 0, done

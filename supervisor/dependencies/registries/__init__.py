@@ -54,8 +54,11 @@ def registry_hosts(tool: str, checkout: Path) -> tuple[str, ...]:
 
 def _read(tool: str, checkout: Path, folder: Path, *, credentials: bool) -> Handout:
     handout = Handout(folder, credentials=credentials)
+    tools = {tool}
+    if tool == "pip" and uv.made_environment(checkout):
+        tools.add("uv")  # such an environment may have no pip, and then `uv pip` installs the requirements
     for name, read in _READERS.items():
-        if tool in (name, "install"):
+        if tools & {name, "install"}:
             read(handout, checkout)
     if tool in _USE_NETRC:
         netrc.write(handout)

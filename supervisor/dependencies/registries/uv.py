@@ -15,7 +15,14 @@ import tomli_w
 from ramet.supervisor.dependencies import user_files
 from ramet.supervisor.dependencies.registries.handout import Handout, variable_name
 from ramet.supervisor.dependencies.registries.pip import PYPI
-from ramet.supervisor.dependencies.registries.tables import Table, read_toml, table_at, tables_in, text_at
+from ramet.supervisor.dependencies.registries.tables import (
+    Table,
+    read_assignments,
+    read_toml,
+    table_at,
+    tables_in,
+    text_at,
+)
 from ramet.supervisor.dependencies.secret_files import URL_LOGIN, without_logins
 
 _ADDRESSES = ("index-url", "extra-index-url", "find-links")
@@ -50,6 +57,11 @@ def read(handout: Handout, checkout: Path) -> None:
         handout.needs(text_at(index, "url"))
         _read_login(handout, index)
     _read_store(handout)
+
+
+def made_environment(checkout: Path) -> bool:
+    """Return whether uv made a virtual environment in the project's folder."""
+    return any("uv" in read_assignments(path) for path in checkout.glob("*/pyvenv.cfg"))
 
 
 def _combined(weaker: Table, stronger: Table) -> Table:

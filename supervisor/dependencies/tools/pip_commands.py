@@ -95,4 +95,5 @@ def _prune(python: str, dropped: Collection[str], kept: Collection[str], ending:
 def _script_step(python: str, name: str, arguments: str) -> Step:
     source = resources.files("ramet.supervisor.dependencies.scripts").joinpath(f"{name}.py").read_text()
     variable = name.upper()
-    return Step(f'{python} -I -c "${variable}" {arguments}', gets_credentials=False, variables=((variable, source),))
+    # It runs none of the tree's code. After a step that gets no credentials, the download would get none either.
+    return Step(f'{python} -I -c "${variable}" {arguments}', gets_credentials=True, variables=((variable, source),))

@@ -8,7 +8,7 @@ from ramet.supervisor.dependencies.documents import Table, at, pick, table
 from ramet.supervisor.dependencies.inputs import Inputs
 from ramet.supervisor.dependencies.project import Project, Step
 from ramet.supervisor.dependencies.tools import optional, pyproject
-from ramet.supervisor.dependencies.tools.commands import build
+from ramet.supervisor.dependencies.tools.commands import build, fetch
 from ramet.supervisor.dependencies.tree import Tree
 from ramet.supervisor.dependencies.user_setup import UserSetup
 
@@ -46,7 +46,7 @@ def project(tree: Tree, user: UserSetup, folder: str) -> Project:
     has_archive = any(tree.has(package) and not package.endswith(".whl") for package in packages)
     download = Step(f"{install} --no-root --no-directory", gets_credentials=is_safe and not has_archive)
     return inputs.project(
-        steps=[build(create), download, build(install)],
+        steps=[fetch(create), download, build(install)],
         relock=Step(_RELOCK, gets_credentials=resolves_safely),
         outputs=[environment],
     )
