@@ -20,6 +20,9 @@ def project(tree: Tree, user: UserSetup, folder: str) -> Project:
     inputs = Inputs(tree, "poetry", folder)
     inputs.add_lock("poetry.lock")
     inputs.add_config(join(folder, "poetry.toml"))
+    # Every command of Poetry runs the code in this folder.
+    for plugin_file in tree.files_in(join(folder, ".poetry/plugins")):
+        inputs.add_config(plugin_file)
     path = join(folder, "pyproject.toml")
     manifest, in_base = tree.document(path), user.base.document(path)
     inputs.add_config_part(path, pick(table(manifest, "tool", "poetry"), ("source", "requires-plugins")))

@@ -203,6 +203,7 @@ def test_the_source_of_a_linked_package_is_in_no_key(find):
         ("pip", {"requirements.txt": "--extra-index-url https://example.com\nleft"}),
         ("pip", {"requirements.txt": "left @ https://example.com/${TOKEN}"}),
         ("cargo", {".cargo/config.toml": "1"}),
+        ("poetry", {".poetry/plugins/mine.pth": "import os"}),
     ],
 )
 def test_a_tool_that_is_configured_anew_has_another_config_key(find, tool, change):
@@ -217,7 +218,9 @@ def test_a_build_of_the_trees_own_package_gets_no_credentials(find):
     (local,) = find({"requirements.txt": "left\n-e .\n", "setup.py": ""})
     trusted = [step for step in local.steps if step.gets_credentials]
     assert not any("./requirements.txt" in step.command for step in trusted)
-    assert ("REQUIREMENTS", "left") in trusted[0].variables
+    # The first step makes the environment. A step gets no credentials if one before it got none.
+    assert trusted[:2] == list(local.steps[:2])
+    assert ("REQUIREMENTS", "left") in trusted[1].variables
 
 
 def test_extras_follow_the_users_environment(find, tmp_path):
