@@ -231,6 +231,7 @@ class AttemptStalled(Record, frozen=True):
     attempt: int
     cause: Cause | None = None
     reason: str | None = None
+    hosts: tuple[str, ...] = ()  # those that `install_network` must list for its dependencies to be installed
 
 
 class AgentGaveUp(Record, frozen=True):

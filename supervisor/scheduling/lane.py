@@ -26,6 +26,7 @@ from ramet.supervisor.scheduling.saving import WorkSaver
 from ramet.supervisor.scheduling.starts import Start
 from ramet.supervisor.scheduling.steps import Step, conflicts_to_repair, next_step
 from ramet.supervisor.text import listing
+from ramet.supervisor.worktrees.install_errors import CannotInstall
 
 # The user's own git, as when it prunes, can make a command fail that succeeds a moment later.
 _GIT_RETRIES = 2
@@ -240,7 +241,9 @@ class Lane:
             return outage is not None and outage.over()
 
         if self._count_nudges() == nudges_before and not outage_is_over():
-            self._journal.append(e.AttemptStalled(attempt.number, outage.cause if outage else attempt.cause, what))
+            cause = outage.cause if outage else attempt.cause
+            hosts = outage.hosts if isinstance(outage, CannotInstall) else ()
+            self._journal.append(e.AttemptStalled(attempt.number, cause, what, hosts))
         await self._rest(what, lambda: not attempt.stalled or outage_is_over())
 
     async def _rest(self, what: str, over: Callable[[], bool], about: Task | None = None) -> None:

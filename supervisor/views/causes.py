@@ -66,11 +66,13 @@ def _how_to_go_on(session: Session, task: Task, live: bool) -> str | None:
     when = " once the session has stopped" if live else ""
     if task.attempt and task.attempt.lost and task.ending and not task.ok:
         return f"To have the work done again, run `{command}`{when}."
+    if not task.ending and (flags := status.flags_for_installs([task])):
+        return f"To let its install reach the registry, run `{command} {' '.join(flags)}`{when}."
     if found := cause(session, task):
         name = argument(task.id)
         advice = _ADVICE[found]
         if found is Cause.DEPENDENCIES and not task.ending:
-            advice = "Let its dependencies be installed"
+            advice = "Mend what keeps its dependencies from being installed"
         advice = advice.format(logs=f"ramet logs {flag} {name}", diff=f"ramet diff {flag} {name}")
         return f"{advice}, then run `{command}`{when}."
     if task.ending and not task.ok:

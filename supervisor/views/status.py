@@ -3,7 +3,8 @@
 Where a function takes `live`, it says whether a supervisor is running the session now.
 """
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ramet.supervisor.errors import Exit
@@ -203,6 +204,15 @@ def holds_unjudged_work(session: Session) -> bool:
 def correcting_the_check(session: Session) -> str:
     """Return the command that judges the saved work by another check."""
     return f"ramet resume --check CMD --session {session.id}"
+
+
+def flags_for_installs(tasks: Iterable[Task]) -> list[str]:
+    """Return the flag of `resume` that opens the registries for which these tasks wait, if any does."""
+    stalls = [attempt.stalled for task in tasks for attempt in task.latest.values() if attempt.stalled]
+    hosts = dict.fromkeys(host for stall in stalls for host in stall.hosts)
+    if not hosts:
+        return []
+    return ["--install-network", "all" if "all" in hosts else shlex.quote(",".join(hosts))]
 
 
 def allowing_known_failures(session: Session) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from rich.console import Console
 from rich.text import Text
 
+from ramet.supervisor.errors import Cause
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
@@ -85,7 +86,7 @@ def next_command(session: Session, applied: Applied | None) -> str:
             return _review_command(task, session_flag)
     if session.unfinished:
         budget_flags = [f"{gauge.flag} N" for gauge in gauges(session) if gauge.low]
-        return " ".join([f"ramet resume {session_flag}", *budget_flags])
+        return " ".join([f"ramet resume {session_flag}", *budget_flags, *status.flags_for_installs(session.unfinished)])
     if session.has_result:
         return f"ramet apply {session_flag}"
     if status.holds_unjudged_work(session):
@@ -167,7 +168,7 @@ def _recovery_details(session: Session, task: Task) -> str | None:
     if attempt is None or (task.state in LANDED and not attempt.extras):
         return None
     lines = []
-    if task.state in NOT_LANDED or attempt.kept:
+    if task.state in NOT_LANDED or attempt.kept or causes.cause(session, task) is Cause.DEPENDENCIES:
         reason = status.shown_reason(session, task, live=False) or ""
         first_line, *other_lines = reason.split("\n")
         lines += [first_line, *other_lines[-12:]]

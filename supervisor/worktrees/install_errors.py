@@ -21,9 +21,10 @@ class InstallFailed(TaskFailure):
 class CannotInstall(Unavailable):
     """Nothing can be told about the declarations in `files`. The text has the cause and the cure."""
 
-    def __init__(self, reason: str, files: tuple[str, ...]) -> None:
+    def __init__(self, reason: str, files: tuple[str, ...], hosts: tuple[str, ...] = ()) -> None:
         super().__init__(reason, cause=Cause.DEPENDENCIES)
         self.files = files
+        self.hosts = hosts  # the value of `install_network` that would cure it, if one would
 
-    def __reduce__(self) -> tuple[type, tuple[str, tuple[str, ...]]]:
-        return CannotInstall, (str(self), self.files)
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return CannotInstall, (str(self), self.files, self.hosts)

@@ -101,7 +101,7 @@ class InstallRun:
         except (TaskFailure, Shortage, OSError) as error:
             failure = self._explain(error)
             outcome: e.InstallOutcome = "failed" if isinstance(failure, InstallFailed) else "not_run"
-            await resources.record(e.InstallFinished(self._name, outcome, str(failure)))
+            await resources.record(e.InstallFinished(self._name, outcome, self._account_of(failure)))
             raise failure from None
         else:
             await resources.record(e.InstallFinished(self._name, "done", tail(self._output, _LOGGED_LINES)))
@@ -158,6 +158,12 @@ class InstallRun:
                 "committed. In your settings for it, keep them apart from the registry's address.",
                 self._project.files,
             )
+
+    def _account_of(self, failure: Exception) -> str:
+        """Return what the log says of a failure. That of a closed network is told without the installer's noise."""
+        if isinstance(failure, CannotInstall) and failure.hosts:
+            return f"{failure}\n{tail(self._output, _LOGGED_LINES)}"
+        return str(failure)
 
     def _explain(self, error: Exception) -> InstallFailed | CannotInstall | Shortage:
         """Return the error that stands for `error`. Only an installer's own refusal is the tree's fault."""

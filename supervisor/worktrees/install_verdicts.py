@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ramet.ipc import messages as m
-from ramet.supervisor.dependencies.failures import obstacle_in
+from ramet.supervisor.dependencies.failures import UNREACHABLE, obstacle_in
 from ramet.supervisor.dependencies.project import Project, Step
 from ramet.supervisor.dependencies.registries import registry_hosts
 from ramet.supervisor.settings.schema import Settings
@@ -41,8 +41,8 @@ def error_for(
     is_offline = not (settings.install_network or settings.network or settings.host_ports or settings.no_sandbox)
     if exited.timed_out:
         sentences = [f"It timed out after {span(settings.install_timeout)}. The setting install_timeout allows more."]
-    elif refused or (obstacle and is_offline):
-        sentences = [_open_the_network(settings, refused, registry_hosts(project.tool, checkout))]
+    elif refused or (is_offline and obstacle == UNREACHABLE):
+        return _for_closed_network(project, settings, checkout, refused)
     elif obstacle:
         sentences = [obstacle.what, obstacle.cure]
         if credentials_withheld:
@@ -55,12 +55,14 @@ def error_for(
     return CannotInstall(f"{reason}\n{tail(exited.output, _OUTPUT_LINES_OF_A_PAUSE)}".rstrip(), project.files)
 
 
-def _open_the_network(settings: Settings, refused: list[str], usual: Sequence[str]) -> str:
+def _for_closed_network(project: Project, settings: Settings, checkout: Path, refused: list[str]) -> CannotInstall:
     """Say how to open the hosts that an install needs. The flag replaces the setting, so it names the open ones too."""
     already_open = () if isinstance(settings.install_network, str) else settings.install_network
-    needed = [*refused] if already_open else [*usual, *refused]
-    flag = shlex.quote(",".join(dict.fromkeys([*already_open, *needed])) or "all")
-    return (
-        f"The install may not reach {listing(refused) or 'the registry'}. Allow that with the setting install_network, "
-        f"or now with `ramet resume --install-network {flag}`."
+    usual = () if already_open else registry_hosts(project.tool, checkout)
+    hosts = tuple(dict.fromkeys([*already_open, *usual, *refused])) or ("all",)
+    reason = (
+        f"{subject(project)} cannot be installed, since the install may not reach "
+        f"{listing(refused) or 'the registry'}. Allow that with the setting install_network, or now with "
+        f"`ramet resume --install-network {shlex.quote(','.join(hosts))}`. {OR_DO_WITHOUT}"
     )
+    return CannotInstall(reason, project.files, hosts)

@@ -60,6 +60,7 @@ def test_without_the_registry_one_task_pauses_and_the_flag_that_it_names_cures_t
     assert paused.tasks["other"]["state"] == "merged"
     assert paused.tasks["add"]["cause"] == "dependencies"
     assert f"ramet resume --install-network {app.network[0]}" in paused.tasks["add"]["reason"]
+    assert f"Next: ramet resume --session {paused.json['session']} --install-network {app.network[0]}" in paused.err
     assert "new" not in app.locked(paused.json["commit"])
 
     done = project.ramet("resume", "--install-network", app.network[0], "--json")
