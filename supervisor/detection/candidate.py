@@ -22,9 +22,7 @@ class Candidate:
         """Return this candidate, which was found in `folder`, as it is run from the root."""
         if not folder:
             return self
-        # With `./`, a name cannot pass for an option.
-        place = f"./{folder}" if folder.startswith("-") else folder
-        enter = f"cd {shlex.quote(place)} && "
+        enter = f"{change_to(folder)} && "
         return replace(
             self,
             check=enter + self.check,
@@ -32,3 +30,10 @@ class Candidate:
             source=self.source if self.from_ci else f"{folder}/{self.source}",
             folder=folder,
         )
+
+
+def change_to(folder: str) -> str:
+    """Return the command that enters a folder of the project."""
+    # With `./`, a name cannot pass for an option.
+    place = f"./{folder}" if folder.startswith("-") else folder
+    return f"cd {shlex.quote(place)}"

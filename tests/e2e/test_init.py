@@ -57,6 +57,9 @@ def test_the_next_command_is_tried_when_the_first_cannot_run(project):
     assert found["verdict"] == "passed"
     assert tomllib.loads(written(project))["check"] == "python3 -m unittest"
     assert 'It failed with exit code 2.\n# check = "make test"' in written(project)
+    report = project.ramet("init", "--force").out
+    assert "no-such-runner" in report
+    assert "The first choice, `make test`, did not pass" in report
 
 
 def test_a_failing_check_is_marked_and_a_lesser_language_does_not_stand_in(project):
@@ -126,6 +129,14 @@ def test_an_interrupted_trial_leaves_the_old_file_and_no_process(project):
     assert "Running `make test`" in done.err
     assert written(project) == 'check = "true"\n'
     assert processes_with(seconds) == []
+
+
+def test_a_folders_name_cannot_add_a_setting(project):
+    folder = "x\nnetwork = 'all'\n#"
+    manifest = json.dumps({"dependencies": {"left": "1"}, "scripts": {"test": "true"}})
+    project.commit({f"{folder}/package.json": manifest, f"{folder}/package-lock.json": "{}"})
+    assert len(project.ramet("init", "--no-trial", "--json").json["install"]["commands"]) == 1
+    assert tomllib.loads(written(project)).keys() == {"dependencies"}
 
 
 @pytest.fixture

@@ -108,7 +108,9 @@ def test_python_with_an_editable_install(project):
         {sys.executable} -m venv .venv && .venv/bin/pip install -q -e . -r requirements/tests.txt
         """,
     )
-    found = init(project, ".venv/\n__pycache__/")
+    found = init(project, ".venv/\n__pycache__/", "--allow-registries")
+    assert found["install"]["verdict"] == "passed", found["install"]
+    assert found["install"]["trial"]["verdict"] == "passed", found["install"]
     assert found["check"] == ".venv/bin/python -m pytest -q"
     breakage = "sed -i s/Usage:/Use:/ src/click/formatting.py"
     said = one_lands_and_one_is_rejected(project, found, source="src/click/core.py", comment="#", breakage=breakage)

@@ -26,7 +26,8 @@ class Archive:
         if not self._has_source_lists:
             listed = _run(["apt-get", "indextargets", "--format", "deb-src $(REPO_URI) $(RELEASE) main"], self._folder)
             (own / "lists/partial").mkdir(parents=True, exist_ok=True)
-            (own / "sources.list").write_text("\n".join(set(listed.splitlines())))
+            # In the machine's own order, by which apt chooses among the suites that have one version.
+            (own / "sources.list").write_text("\n".join(dict.fromkeys(listed.splitlines())))
             # It fails if any of the machine's archives has no sources.
             subprocess.run(["apt-get", *options, "update"], capture_output=True)
             self._has_source_lists = True

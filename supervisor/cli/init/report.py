@@ -9,6 +9,7 @@ from ramet.supervisor.session import check_findings
 from ramet.supervisor.text import listing, one_line
 
 _WIDTH = 300
+_MAX_INSTALLS = 5
 _INSTALL_ENDINGS = {"passed": "worked", "failed": "FAILED", "not_run": "COULD NOT RUN", "not_tried": "not tried"}
 
 
@@ -41,12 +42,11 @@ def _trial_row(tried: Tried) -> dict[str, Any]:
 
 def as_text(path: Path, proposal: Proposal) -> str:
     """Return the answer for a person: the evidence of each failure, then the settings, then what to do next."""
-    failures = [tried for tried in (*proposal.tried, proposal.fresh) if tried and not tried.passed]
-    if proposal.verdict == "passed":
-        failures = [tried for tried in failures if tried is proposal.fresh]
-    elif proposal.install_verdict == "passed":
-        # The install worked, and the check's failure has been shown once.
-        failures = [tried for tried in failures if tried is not proposal.fresh]
+    failures = [tried for tried in proposal.tried if not tried.passed]
+    # A check that fails both before and after a good install is shown once.
+    is_repeat = proposal.verdict != "passed" and proposal.install_verdict == "passed"
+    if proposal.fresh and not proposal.fresh.passed and not is_repeat:
+        failures.append(proposal.fresh)
     evidence = [check_findings.describe(tried.trial, tried.settings) for tried in failures]
     summary = "\n".join([f"Wrote {path}", *(f"  {line}" for line in _settings(proposal))])
     return "\n\n".join([*evidence, summary, *_advice(proposal)])
@@ -67,7 +67,9 @@ def _settings(proposal: Proposal) -> list[str]:
         lines.append(f"caches: {listing(proposal.caches, 10)}")
     if proposal.projects:
         lines.append(f"install, as detected ({_INSTALL_ENDINGS[proposal.install_verdict]}):")
-        lines += [f"  {one_line(install_command(project), _WIDTH)}" for project in proposal.projects]
+        lines += [f"  {one_line(install_command(project), _WIDTH)}" for project in proposal.projects[:_MAX_INSTALLS]]
+        if len(proposal.projects) > _MAX_INSTALLS:
+            lines.append(f"  and {len(proposal.projects) - _MAX_INSTALLS} more, which the file lists")
     if proposal.hosts_allowed:
         lines.append(f"install_network: {', '.join(proposal.hosts)}")
     return lines
@@ -83,6 +85,11 @@ def _advice(proposal: Proposal) -> list[str]:
         advice.append(
             "The check passes on your dependency folders, but not after a fresh install. It may use a package that "
             "the project does not declare. Until that is mended, work that changes the dependencies cannot land."
+        )
+    if proposal.verdict == "passed" and len(proposal.tried) > 1:
+        advice.append(
+            f"The first choice, `{one_line(proposal.tried[0].candidate.check, _WIDTH)}`, did not pass. If it tests "
+            "more than the check that was written, mend it and run: ramet init --force"
         )
     if proposal.unignored:
         advice.append(

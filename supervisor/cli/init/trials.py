@@ -54,7 +54,7 @@ def run_trials(files: ProjectFiles, proposal: Proposal) -> None:
         proposal.caches = as_setting(ignored)
         proposal.unignored = tuple(folder for folder in best.trial.caches if folder not in ignored)
     may_reach_registries = settings.install_network or settings.network or not proposal.hosts
-    if proposal.projects and may_reach_registries:
+    if proposal.projects and may_reach_registries and settings.install is None:
         tools = listing(list(dict.fromkeys(project.tool for project in proposal.projects)))
         print_aside(f"Installing the dependencies afresh with {tools}, and running the check on them")
         proposal.fresh = run(best.candidate, install=True)

@@ -1,9 +1,8 @@
 """The phrases that the progress, the report and the file share."""
 
-import shlex
 
 from ramet.supervisor.dependencies.project import Project
-from ramet.supervisor.detection.candidate import Candidate
+from ramet.supervisor.detection.candidate import Candidate, change_to
 from ramet.supervisor.session.check_trial import Trial
 from ramet.supervisor.text import count, span
 
@@ -17,7 +16,7 @@ def install_command(project: Project) -> str:
     """Return the steps of a project's install as one line."""
     steps = [step.command for step in project.steps]
     if project.folder:
-        steps.insert(0, f"cd {shlex.quote(project.folder)}")
+        steps.insert(0, change_to(project.folder))
     return " && ".join(steps)
 
 
