@@ -47,13 +47,15 @@ class Declarations:
         """Return the projects of the user's working files, as they are now.
 
         An untracked lock file shows which tool the user has, but enters no key, since no commit could match it.
+        A project whose install no worktree can use is left out, so that it is installed for the base too.
         """
         with self._lock:
             if not self._watched:
                 return self._of_base
             signature = self._signature()
             if self._checkout is None or self._checkout[0] != signature:
-                self._checkout = signature, self._find(self._trees.checkout(self._watched))
+                projects = self._find(self._trees.checkout(self._watched))
+                self._checkout = signature, tuple(project for project in projects if project.is_lendable)
             return self._checkout[1]
 
     def touched(self, paths: Iterable[str]) -> bool:

@@ -30,4 +30,5 @@ class Project:
     relock: Step | None
     outputs: tuple[str, ...]  # the untracked folders and files that the install makes, and that a check needs
     starts_from_checkout: bool  # the install begins with a copy of the user's `outputs`, and not with none
+    is_lendable: bool = True  # worktrees can use what the user has installed
     relock_edits: tuple[str, ...] = ()  # the files that `relock` may change besides the lock files, such as `go.mod`

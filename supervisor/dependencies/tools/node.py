@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from posixpath import join
 from urllib.parse import unquote
 
@@ -129,7 +130,10 @@ def _project(tree: Tree, user: UserSetup, tool: str, folder: str, members: list[
     # A user who has installed something needs an install that takes it away.
     is_empty = root is not None and not members and not declared_part(root).keys() - {"packageManager"}
     is_needed = not is_empty or join(folder, "node_modules") in user.installed
-    return inputs.project(steps=commands.steps if is_needed else (), relock=commands.relock, outputs=outputs)
+    project = inputs.project(steps=commands.steps if is_needed else (), relock=commands.relock, outputs=outputs)
+    # The user's file for Plug'n'Play is in no dependency folder, and finds Yarn's cache from where it lies.
+    loader = join(folder, ".pnp.cjs")
+    return replace(project, is_lendable=not (loader in outputs and user.has_untracked(loader)))
 
 
 def _berry_outputs(tree: Tree, folder: str, module_folders: list[str]) -> list[str]:

@@ -92,6 +92,13 @@ def test_untracked_lock_files_and_settings_make_no_difference(project):
     assert declarations.of_checkout() == declarations.of_commit(base)
 
 
+def test_an_install_with_plug_and_play_serves_no_worktree(project):
+    declarations, base = declarations_of(project, FILES | {"web/.yarnrc.yml": ""})
+    project.write({"web/.pnp.cjs": ""})
+    assert [found.tool for found in declarations.of_commit(base)] == ["npm", "yarn"]
+    assert [found.tool for found in declarations.of_checkout()] == ["npm"]
+
+
 def test_a_huge_manifest_is_keyed_by_its_bytes(project):
     declarations, base = declarations_of(project, {"package.json": PACKAGE + " " * (2 << 20)})
     other = project.commit({"package.json": PACKAGE + " " * (3 << 20)})
