@@ -212,3 +212,17 @@ def test_children_only_edit_the_manifest_and_the_check_sees_what_it_declares(pro
     assert changed - expectations == {chosen.manifest, chosen.lock_file} - {None}
     if chosen.lock_file:
         assert "added" in project.show(done.json["commit"], chosen.lock_file)
+
+
+def test_go_needs_no_registry_to_remove_a_dependency(project, tmp_path):
+    needs("go")
+    main = 'package main\n\nimport _ "example.com/upgraded"\n\nfunc main() {}\n'
+    with open_registry() as registry:
+        publish(registry)
+        set_up(project, "go", tmp_path, registry)
+    project.commit({"main.go": main})
+    # `go build` and `go mod tidy` do not download these.
+    for file in (project.home / "go/pkg/mod/cache").rglob("*.info"):
+        file.unlink()
+    done = project.batch({"remove": "sed -i /removed/d go.mod"}, check="go vet ./...")
+    assert done.states == {"remove": "merged"}, done

@@ -1,6 +1,5 @@
 """The phrases that the progress, the report and the file share."""
 
-
 from ramet.supervisor.dependencies.project import Project
 from ramet.supervisor.detection.candidate import Candidate, change_to
 from ramet.supervisor.session.check_trial import Trial

@@ -14,7 +14,7 @@ from ramet.supervisor.dependencies.user_setup import UserSetup
 
 _INDIRECT = "//indirect"
 # This loads all that the tests import, and compiles nothing. With -e, a broken source file is left to the check.
-_LIST = "go list {}-e -deps -test ./... >/dev/null"
+_LIST = "go list {}-deps -test ./... >/dev/null"
 
 _Directive = list[str]  # such as ["require", "example.com/a", "v1.0.0"]
 
@@ -49,15 +49,18 @@ def _project(tree: Tree, folder: str, modules: list[str], *, is_workspace: bool)
     requires = any(directive[0] in ("require", "toolchain") for path in files for directive in _directives(tree, path))
     if not requires or tree.has(join(folder, "vendor/modules.txt")):
         return inputs.project(steps=())
-    # The listing also fetches what an old `go.mod` leaves unnamed.
-    download = " && ".join(["go mod download", *(_in(module, folder, _LIST.format("")) for module in modules)])
+    # Offline, `go mod download` fails for want of files that no build needs. A strict listing then decides.
+    strict = " && ".join(_in(module, folder, _LIST.format("")) for module in modules)
+    # The lenient listing fetches what an old `go.mod` leaves unnamed.
+    lenient = " && ".join(_in(module, folder, _LIST.format("-e ")) for module in modules)
+    download = f"if go mod download; then {lenient}; else {strict}; fi"
     own = {words[-1] for path in manifests for words in _directives(tree, path) if words[0] == "module"}
     replaced = {words[1] for path in files for words in _directives(tree, path) if words[0] == "replace" and words[1:]}
     relock = []
     for module in modules:
         if missing := _without_checksum(tree, module, skipped=own | replaced):
             relock.append(_in(module, folder, shlex.join(["GOWORK=off", "go", "mod", "download", "--", *missing])))
-    command = " && ".join([*relock, _LIST.format("-mod=mod ")])
+    command = " && ".join([*relock, _LIST.format("-mod=mod -e ")])
     if is_workspace:
         # A module that needs the workspace cannot be loaded alone. Go then notes its checksums in `go.work.sum`.
         command = "; ".join([*relock, download])
