@@ -110,6 +110,7 @@ def test_python_with_an_editable_install(project):
     )
     found = init(project, ".venv/\n__pycache__/", "--allow-registries")
     assert found["install"]["verdict"] == "passed", found["install"]
+    # Its requirements/dev.txt pins an older Click, which must not take the place of the tree's own.
     assert found["install"]["trial"]["verdict"] == "passed", found["install"]
     assert found["check"] == ".venv/bin/python -m pytest -q"
     breakage = "sed -i s/Usage:/Use:/ src/click/formatting.py"

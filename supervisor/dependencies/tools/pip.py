@@ -57,6 +57,11 @@ def _steps(tree: Tree, user: UserSetup, folder: str, wanted: _Wanted) -> list[St
     python = shlex.quote(f"{place}/bin/python")
     # A build may need the network, so the user's editable install stays for as long as it fits.
     rebuilds = environment is None or _package_key(tree, folder) != _package_key(user.base, folder)
+    # A tool in the requirements may pin a release of the project itself, which pip then puts in the tree's place.
+    own_names = _names(strings(tree.document(join(folder, "pyproject.toml")), "project", "name"))
+    if environment:
+        own_names |= {name for path, name in user.local_packages(environment).items() if path == folder}
+    rebuilds = rebuilds or not own_names.isdisjoint(_names(wanted.required.named))
     before = _wanted(user.base, user, folder)
     kept = _names(wanted.named)
     if environment is None:
