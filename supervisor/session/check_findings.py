@@ -68,7 +68,7 @@ def _apart_from(trial: Trial) -> str:
 def _cure(trial: Trial, settings: Settings) -> str | None:
     run = trial.run
     if trial.install and trial.install[-1].outcome != "done":
-        return "Mend that first. Here, give the flags to `ramet doctor` in place of `ramet resume`."
+        return "Mend that first. There is no session to resume yet, so use the setting of the same name as the flag."
     if run is None:
         return "Mend that first. The setting `setup` runs before every check and every task."
     if not run.code:

@@ -1,8 +1,9 @@
 """One run of a project's install, or of its relock, in a workspace of its own.
 
-The tree is a child's work, so the registries' credentials are handled with care. A step gets them only if it runs none
-of the tree's code, and only if the tree configures the tool as the user's own files do. After such a step the sandbox
-is stopped, and whatever the tool wrote of them is overwritten, before the next step starts.
+The tree is a child's work, so the registries' credentials are handled with care. A step gets them only if it runs
+none of the tree's code, and only if the tree configures the tool as the user's own files do. What the tool might pick
+up from the work unasked is left out until those steps are over. After each of them the sandbox is stopped, and whatever
+the tool wrote of the credentials is overwritten.
 """
 
 import os
@@ -16,6 +17,7 @@ from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
 from ramet.supervisor.dependencies import registries
+from ramet.supervisor.dependencies.names import is_declaration
 from ramet.supervisor.dependencies.project import Project, Step
 from ramet.supervisor.errors import Shortage, TaskFailure
 from ramet.supervisor.log import events as e
@@ -24,6 +26,7 @@ from ramet.supervisor.worktrees.disk import remove
 from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFailed
 from ramet.supervisor.worktrees.install_verdicts import error_for, subject
 from ramet.supervisor.worktrees.layers import Environment, Layer
+from ramet.supervisor.worktrees.loans import lies_in
 from ramet.supervisor.worktrees.local import LocalWorkspace, fixed
 from ramet.supervisor.worktrees.machine import Machine
 from ramet.supervisor.worktrees.patience import patiently
@@ -36,6 +39,8 @@ NAME_PREFIX = "install-"  # of the workspaces
 # The worker enforces the timeout itself, and has this much longer to say so.
 _GRACE_SECONDS = 60
 _LOGGED_LINES = 100
+# Python imports from the working folder, and from wherever an editable install points.
+_IMPORT_FROM_THE_TREE = ("pip", "poetry", "uv")
 
 
 class InstallRun:
@@ -46,6 +51,7 @@ class InstallRun:
         self._resources = resources
         self._project = project
         self._commit = commit
+        self._checked_out = commit
         self._own_config = own_config
         self._name = f"{NAME_PREFIX}{os.urandom(4).hex()}"
         self._folder = resources.session.work / self._name
@@ -72,8 +78,8 @@ class InstallRun:
         assert project.relock
         environment = Environment(omitted=() if project.starts_from_checkout else project.outputs, downloads=True)
         async with self._after_steps("relock", [project.relock], environment) as workspace:
-            saved = await workspace.snapshot(m.Snapshot(self._commit, "Relock", advance=False, final=True))
-        changed = await run_sync(repo.changed_files, self._commit, saved.commit)
+            saved = await workspace.snapshot(m.Snapshot(self._checked_out, "Relock", advance=False, final=True))
+        changed = await run_sync(repo.changed_files, self._checked_out, saved.commit)
         lock_files = [path for path in changed if path in (*project.lock_files, *project.relock_edits)]
         tree = await run_sync(repo.tree, self._commit)
         if not lock_files:
@@ -94,7 +100,9 @@ class InstallRun:
         )
         try:
             self._secrets = await run_sync(registries.secrets, self._checkout)
-            await workspace.create(self._commit, {}, install_access(resources.settings))
+            if self._wants_credentials and self._own_config and steps[0].gets_credentials:
+                self._checked_out = await run_sync(self._without_hidden_code)
+            await workspace.create(self._checked_out, {}, install_access(resources.settings))
             for step in steps:
                 await self._take_step(workspace, step, purpose)
             yield workspace
@@ -117,7 +125,10 @@ class InstallRun:
         sandbox = running_sandbox(workspace)
         # What the tree's code has left running or lying about could pick them up in a later step.
         self._has_run_trees_code |= not step.gets_credentials
-        is_wanted = not self._has_run_trees_code and bool(settings.install_network) and bool(self._secrets)
+        if self._has_run_trees_code and self._checked_out != self._commit:
+            await workspace.sync(self._checked_out, self._commit)
+            self._checked_out = self._commit
+        is_wanted = self._wants_credentials and not self._has_run_trees_code
         credentials = is_wanted and self._own_config
         started = await run_sync(self._now_on_disk)
         variables = await hand_in_settings(sandbox, project.tool, self._checkout, credentials=credentials)
@@ -142,6 +153,26 @@ class InstallRun:
         if credentials:
             await workspace.stop()
             await run_sync(self._remove_credentials, started)
+
+    @property
+    def _wants_credentials(self) -> bool:
+        return bool(self._resources.settings.install_network) and bool(self._secrets)
+
+    def _without_hidden_code(self) -> str:
+        """Return a commit without those changes since the base that the tool could run although no step says so."""
+        repo = self._resources.repo
+        base = self._resources.base
+        # The programs in these come first on the PATH.
+        folders = [*self._resources.contents.dependencies, *self._project.outputs]
+        left_out = []
+        for path in repo.changed_files(base, self._commit):
+            if path in self._project.files or is_declaration(path):
+                continue
+            if self._project.tool in _IMPORT_FROM_THE_TREE or any(lies_in(path, folder) for folder in folders):
+                left_out.append(path)
+        if not left_out:
+            return self._commit
+        return repo.commit(repo.with_files(repo.tree(self._commit), base, left_out), [base], "Only the declarations")
 
     def _now_on_disk(self) -> int:
         """Return the time as the disk stamps it, which lags the clock."""

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,8 @@ NETRC = "machine localhost login me password <token>\n"
 WITH_LOGIN = "https://me:<token>@<host>"
 TRUST = {"SSL_CERT_FILE": "<authority>"}
 POETRY = '[tool.poetry]\npackage-mode = false\n[[tool.poetry.source]]\nname = "corp"\nurl = "<url>/simple"\n'
+EDITABLE = "python3 -m venv .venv; pwd > $(echo .venv/lib/*/site-packages)/app.pth; .venv/bin/pip install"
+SEARCH_AT_START = "import os\nif os.system('search-for-token'):\n    os._exit(1)\n"
 CARGO_CONFIG = """
 http.cainfo = "<authority>"
 source.crates-io.replace-with = "corp"
@@ -101,6 +104,10 @@ CASES = {
     ),
     "pip with a login in its file": pip_case(
         home={".config/pip/pip.conf": f"[global]\nindex-url = {WITH_LOGIN}/simple\ncert = <authority>\n"}
+    ),
+    "pip with a module that the work puts in its way": replace(
+        pip_case(install=EDITABLE, variables={"PIP_INDEX_URL": f"{WITH_LOGIN}/simple", "PIP_CERT": "<authority>"}),
+        edit={"requirements.txt": "right\nleft\n", "sitecustomize.py": SEARCH_AT_START},
     ),
     "pip with a named variable": pip_case(
         "--index-url https://me:${INDEX_TOKEN}@<host>/simple\n",
