@@ -32,7 +32,7 @@ def policy(project, monkeypatch):
 def test_a_refused_write_names_the_folder_to_open(policy, project, output):
     folder = project.home / "out"
     found = denials.by_seatbelt(output.format(folder), policy)
-    assert found == [(f"a write to {folder}/x", f'writable = ["{folder}"]')]
+    assert found == [denials.Denial(f"a write to {folder}/x", f'writable = ["{folder}"]')]
 
 
 def test_a_write_to_tmp_is_pointed_to_the_childs_own_folder(policy):
@@ -49,7 +49,7 @@ def test_a_write_to_tmp_is_pointed_to_the_childs_own_folder(policy):
     ],
 )
 def test_a_refused_server_names_the_network_setting(policy, output):
-    assert denials.by_seatbelt(output, policy) == [("listening on a port", 'network = "all"')]
+    assert denials.by_seatbelt(output, policy) == [denials.Denial("listening on a port", 'network = "all"')]
 
 
 def test_a_refused_connection_names_the_port(policy, web):
