@@ -199,7 +199,10 @@ def _move_line(session: Session, event: e.LineMoved) -> None:
 def _resume(session: Session, event: e.SessionResumed) -> None:
     if event.recheck and not session.recheck_due and _check_could_judge(session):
         session.before_recheck = session.settings
-    if event.recheck or event.settings.known_failures != session.settings.known_failures:
+    turns_installs_on = session.settings.install == "none" and event.settings.install != "none"
+    if turns_installs_on:
+        session.outdated = len(session.checks)
+    if event.recheck or turns_installs_on or event.settings.known_failures != session.settings.known_failures:
         _forget_verdicts(session, event)
     session.settings = event.settings
     session.retrying = event.retry

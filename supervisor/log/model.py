@@ -68,6 +68,7 @@ class Session:
     audit: e.GoalAudited | None = None  # the latest audit of that goal
     branch_commit: str | None = None  # where the result branch was last put
     forgiven: int = 0  # checks up to this number failed before the user asked for another try
+    outdated: int = 0  # checks up to this number ran while installs were off, and so say nothing now
     retrying: bool = False  # it was resumed with --retry
     rechecking: bool = False  # it was resumed with --check, so no model is called and no command is run
     recheck_due: bool = False  # the check has changed, and the saved work has yet to be requeued

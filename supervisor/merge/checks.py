@@ -118,7 +118,7 @@ class Checks:
         self._trees: dict[str, str] = {}  # by commit
         self._runs: dict[_RunKey, list[e.CheckFinished]] = defaultdict(list)
         for check in journal.state.checks.values():
-            if check.finished:
+            if check.finished and check.started.check > journal.state.outdated:
                 self._runs[_RunKey.of(check.started, check.started.tree)].append(check.finished)
 
     async def run_with_retries(

@@ -17,6 +17,7 @@ class Trust(Enum):
     TO_LOOSEN_APPROVALS = "If it is looser than yours"
     TO_ALLOW_COMMANDS = "For `allow`"
     TO_PRICE_OR_REPLACE_MODELS = "For a price, or to replace a table of yours"
+    WITH_REGISTRIES = "If `install_network` is set"
     TO_CHANGE_VENDOR = "For another vendor's agent than yours"
     TO_CHANGE_PROVIDER = "For another provider than yours"
 

@@ -232,7 +232,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         Setting(
             doc="This command [installs the dependencies](dependencies.md) of a tree that declares others than your "
             "checkout does. `none` turns that off.",
-            trust=Trust.NEVER,
+            trust=Trust.WITH_REGISTRIES,
             option=Option(
                 metavar="CMD",
                 help="Installs changed dependencies, or none. Default: {default}.",

@@ -67,6 +67,9 @@ def _part_needing_trust(
             return {"allow": value.allow} if value and value.allow else None
         case Trust.TO_PRICE_OR_REPLACE_MODELS:
             return _priced_or_replaced(value or {}, own_value) or None
+        case Trust.WITH_REGISTRIES:
+            # Such a command gets the user's tokens. A file that opens the registries itself needs trust for that.
+            return value if own.install_network and value != "none" else None
         case Trust.TO_CHANGE_VENDOR:
             return _other_vendors(choices, own) or None
         case Trust.TO_CHANGE_PROVIDER:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from rich.console import Console
 from rich.text import Text
 
+from ramet.supervisor.dependencies.names import is_declaration
 from ramet.supervisor.errors import Cause
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
@@ -73,7 +74,10 @@ def describe_applied(applied: Applied) -> str:
     place = applied.target if applied.target in ("working files", "HEAD") else f"branch {applied.target}"
     if not applied.files:
         return f"Nothing to apply: session {applied.session} has merged nothing that is not already in your {place}."
-    return f"Applied to your {place}: {count(len(applied.files), 'file')} changed."
+    text = f"Applied to your {place}: {count(len(applied.files), 'file')} changed."
+    if declarations := [path for path in applied.files if is_declaration(path)]:
+        text += f" Among them: {one_line(listing(declarations), 200)}. Your installed dependencies may need an update."
+    return text
 
 
 def next_command(session: Session, applied: Applied | None) -> str:

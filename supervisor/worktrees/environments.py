@@ -30,7 +30,8 @@ class Environments:
                 if layer := await self._layer_of(project, commit, options):
                     layers.append(layer)
             warm = await stack.enter_async_context(self._resources.warm.layers(options, commit, layers))
-            yield Environment(layers=(*warm, *layers))
+            omitted = () if options.installing is Installing.NEVER else await self._installs.withdrawn(commit)
+            yield Environment(layers=(*warm, *layers), omitted=omitted)
 
     async def _to_install(self, options: WorkspaceOptions, commit: str) -> list[Project]:
         if options.installing is Installing.NEVER:

@@ -39,8 +39,9 @@ NAME_PREFIX = "install-"  # of the workspaces
 # The worker enforces the timeout itself, and has this much longer to say so.
 _GRACE_SECONDS = 60
 _LOGGED_LINES = 100
-# Python imports from the working folder, and from wherever an editable install points.
-_IMPORT_FROM_THE_TREE = ("pip", "poetry", "uv")
+# Python imports from the working folder, and from wherever an editable install points. The user's own command may
+# run anything.
+_RUN_FILES_OF_THE_TREE = ("pip", "poetry", "uv", "install")
 
 
 class InstallRun:
@@ -168,7 +169,7 @@ class InstallRun:
         for path in repo.changed_files(base, self._commit):
             if path in self._project.files or is_declaration(path):
                 continue
-            if self._project.tool in _IMPORT_FROM_THE_TREE or any(lies_in(path, folder) for folder in folders):
+            if self._project.tool in _RUN_FILES_OF_THE_TREE or any(lies_in(path, folder) for folder in folders):
                 left_out.append(path)
         if not left_out:
             return self._commit

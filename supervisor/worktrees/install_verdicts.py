@@ -46,7 +46,7 @@ def error_for(
     elif obstacle:
         sentences = [obstacle.what, obstacle.cure]
         if credentials_withheld:
-            sentences.append("It got no credentials, because the work changes the tool's own configuration.")
+            sentences.append("It got no credentials, because the work changes the tool's configuration or scripts.")
     else:
         what = f"{listing(project.lock_files)} cannot be updated" if is_relock else f"{subject(project)} do not install"
         output = tail(exited.output, _OUTPUT_LINES) or f"[exit code {exited.code}]"

@@ -11,7 +11,11 @@ import trio
 from trio.to_thread import run_sync
 
 from ramet.supervisor.dependencies.declarations import Declarations
+from ramet.supervisor.dependencies.drift import drift
 from ramet.supervisor.dependencies.project import Project
+from ramet.supervisor.log import events as e
+from ramet.supervisor.settings.schema import Settings
+from ramet.supervisor.text import one_line
 from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFailed
 from ramet.supervisor.worktrees.install_run import NAME_PREFIX, InstallRun
 from ramet.supervisor.worktrees.install_verdicts import OR_DO_WITHOUT, subject
@@ -48,6 +52,7 @@ class Installs:
         self._obstacles: dict[str, _Obstacle] = {}
         # A script that the install runs is no part of the key, so a failure holds only for its commit.
         self._failures: dict[tuple[str, str], InstallFailed] = {}
+        self._drifted: dict[str, bool] = {}  # by the key of a project in the user's checkout
         self._locked: set[str] = set()  # the keys whose lock files are known to fit their manifests
 
     async def declared(self, commit: str) -> tuple[Project, ...]:
@@ -75,7 +80,16 @@ class Installs:
         projects = await self.declared(commit) if self.enabled else ()
         if not projects:
             return []
-        return [project for project in _differing(projects, await self._users_projects()) if project.steps]
+        return [project for project in _differing(projects, await self._installed_by_user()) if project.steps]
+
+    async def withdrawn(self, commit: str) -> tuple[str, ...]:
+        """Return the user's dependency folders that belong to a project which `commit` does not have."""
+        if not self.enabled or not self._resources.contents.dependencies:
+            return ()
+        projects = await self.declared(commit)
+        gone = [project for project in await self._users_projects() if project.steps and not _find(project, projects)]
+        still_made = {path for project in projects for path in project.outputs}
+        return tuple(path for project in gone for path in project.outputs if path not in still_made)
 
     @contextmanager
     def holding(self, project: Project) -> Iterator[None]:
@@ -143,6 +157,28 @@ class Installs:
         theirs = [*await self._users_projects(), *await self.declared(self._resources.base)]
         return any(other.config_key == project.config_key for other in theirs)
 
+    async def _installed_by_user(self) -> tuple[Project, ...]:
+        """Return the checkout's projects, without those whose folders are out of date if Ramet can do better."""
+        projects = await self._users_projects()
+        if not self._has_checkout:
+            return projects
+        out_of_date = [project for project in projects if await self._has_drifted(project)]
+        if not out_of_date or not self._resources.settings.install_network:
+            return projects
+        # The user's own command installs for all the others.
+        return tuple(project for project in projects if project not in out_of_date and project.tool != "install")
+
+    async def _has_drifted(self, project: Project) -> bool:
+        """Return whether the user has other versions installed than they declare, and tell them the first time."""
+        resources = self._resources
+        async with self._turns[f"drift-{project.key}"]:
+            if project.key not in self._drifted:
+                found = await run_sync(drift, resources.repo.root, project)
+                self._drifted[project.key] = found is not None
+                if found:
+                    await resources.record(e.Noticed(_drift_notice(found, resources.settings)))
+        return self._drifted[project.key]
+
     async def _users_projects(self) -> tuple[Project, ...]:
         if self._has_checkout:
             return await run_sync(self._declarations.of_checkout)
@@ -157,6 +193,13 @@ def failing_without_the_work(project: Project, commit: str, failure: InstallFail
         f"{failure.output}",
         project.files,
     )
+
+
+def _drift_notice(found: str, settings: Settings) -> str:
+    opening = f"Your {one_line(found, 300)} as your checkout declares."
+    if settings.install_network:
+        return f"{opening} Children and checks get a fresh install instead."
+    return f"{opening} Checks run on what you have. Install your dependencies again, or set install_network."
 
 
 def _find(project: Project, others: tuple[Project, ...]) -> Project | None:

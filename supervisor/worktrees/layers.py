@@ -34,8 +34,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     """What one workspace has besides the files of its commit: the user's dependency folders, and layers over them."""
 
     layers: tuple[Layer, ...] = ()  # the lowest comes first
-    # These two are for a workspace that is to become a layer. It must hold such paths itself, and not in a mount.
-    copied: tuple[str, ...] = ()  # they begin as plain copies
+    copied: tuple[str, ...] = ()  # they begin as plain copies, since a mount cannot be moved into a layer
     omitted: tuple[str, ...] = ()  # they begin absent
     # It is an install or a relock, so it must be able to add to stores such as ~/.cargo even without an overlay.
     downloads: bool = False

@@ -1,5 +1,6 @@
 """The check runs on the dependencies that a tree declares."""
 
+import json
 import signal
 
 import pytest
@@ -87,6 +88,58 @@ def test_an_upgrade_that_stands_only_in_a_conflicting_lock_file_is_not_dropped(p
     assert app.locked(done.json["commit"]) == {"a": "2.0.0", "b": "2.0.0"}
 
 
+def test_a_tree_without_the_project_does_not_get_the_users_packages(project, registry):
+    NpmProject(project, registry, ["a"])
+    done = project.batch({"drop": "rm package.json package-lock.json"}, check="node -e 'require(\"a\")'")
+    assert done.states == {"drop": "rejected"}, done
+    assert "Cannot find module" in done.tasks["drop"]["reason"]
+
+
+def test_folders_that_lag_behind_the_checkout_are_named_and_replaced(project, registry):
+    app = NpmProject(project, registry, ["a"])
+    run(project, f"{app.upgrade('a')} && npm install --package-lock-only")
+    commit_all(project)
+    tasks = {"look": "cp node_modules/a/package.json seen"}
+    offline = project.batch(tasks, check="true")
+    assert "node_modules has a 1.0.0, and not 2.0.0" in offline.err
+    done = project.batch(tasks, check="true", install_network=app.network)
+    assert json.loads(project.show(done.json["commit"], "seen"))["version"] == "2.0.0"
+
+
+def test_passes_from_while_installs_were_off_do_not_count_once_they_are_on(plain):
+    first = plain.batch({"up": "echo a==2 > requirements.txt"}, check="grep 1 node_modules/installed", install="none")
+    assert first.json["verified"]
+    again = plain.ramet("resume", "--install", INSTALL, "--json")
+    assert again.code == 1, again
+    assert not again.json["verified"]
+
+
+def test_the_users_own_command_gets_tokens_only_for_the_users_own_scripts(plain):
+    (plain.home / ".npmrc").write_text("//localhost/:_authToken=a-token-of-the-user\n")
+    plain.commit({"package.json": "{}", "other.sh": ""})
+    count = 'mkdir -p node_modules; cat "$NPM_CONFIG_USERCONFIG" "$npm_config_userconfig" | grep -c a-token'
+    install = f"{count} > node_modules/tokens; cp other* node_modules/"
+    edits = {
+        "plain": "echo a==2 > requirements.txt; echo changed > other.sh",
+        "scripted": """echo '{"scripts": {"postinstall": "true"}}' > package.json""",
+    }
+    checks = {
+        "plain": "! grep -x 0 node_modules/tokens && test ! -s node_modules/other.sh",
+        "scripted": "grep -x 0 node_modules/tokens",
+    }
+    tasks = {name: {"command": edit, "check": checks[name]} for name, edit in edits.items()}
+    done = plain.batch(tasks, install=install, install_network=["localhost"])
+    assert done.code == 0, done
+
+
+def test_a_repositorys_install_command_needs_trust_once_the_registries_are_open(plain):
+    plain.commit({".ramet/config.toml": 'install = "true"\n'})
+    assert plain.batch({"a": "true"}).code == 0
+    refused = plain.batch({"a": "true"}, "--install-network", "localhost")
+    assert refused.code == 2
+    assert "ramet trust" in refused.err
+
+
 def test_wrong_declarations_go_back_to_the_agent_with_the_installers_output(plain, model):
     model.script(
         "Upgrade", shell("echo a==9 > requirements.txt"), "Done.", shell("echo a==2 > requirements.txt"), "Ok."
@@ -106,6 +159,7 @@ def test_checks_repairs_and_dependants_share_one_install_and_never_get_the_child
     assert "a==2" in model.requests[3].news
     assert plain.show(done.json["commit"], "seen") == "a==2"
     assert len(installs(plain, done)) == 1
+    assert "requirements.txt. Your installed dependencies may need an update." in plain.ramet("apply").out
     assert (plain.root / "node_modules/installed").read_text() == "a==1\n"
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from posixpath import basename, dirname, join
 
 from ramet.supervisor.dependencies import names
+from ramet.supervisor.dependencies.documents import table
 from ramet.supervisor.dependencies.inputs import digest
 from ramet.supervisor.dependencies.project import Project, Step
 from ramet.supervisor.dependencies.tools import node
@@ -27,13 +28,15 @@ def projects(tree: Tree, user: UserSetup, command: str, detected: Sequence[Proje
             if not tree.files_in(output):
                 outputs.add(output)
     outermost = [path for path in sorted(outputs) if not any(path.startswith(f"{other}/") for other in outputs)]
+    files = tuple(sorted({*known, *others}))
+    configs = sorted({project.config_key for project in detected} - {digest({})})
     whole = Project(
         tool="install",
         folder="",
         key=digest([command, meanings, [project.key for project in detected]]),
         manifest_key=digest([command, meanings, [project.manifest_key for project in detected]]),
-        config_key=digest(sorted({project.config_key for project in detected} - {digest({})})),
-        files=tuple(sorted({*known, *others})),
+        config_key=digest([configs, _code_among(tree, command, files)]),
+        files=files,
         lock_files=(),
         steps=(Step(command, gets_credentials=True),),
         relock=None,
@@ -42,6 +45,19 @@ def projects(tree: Tree, user: UserSetup, command: str, detected: Sequence[Proje
         starts_from_checkout=True,
     )
     return (whole, *(replace(project, steps=()) for project in detected))
+
+
+def _code_among(tree: Tree, command: str, files: Sequence[str]) -> dict[str, object]:
+    """Return what the command may run of these files. It has the tokens, so work that changes any of it gets none."""
+    code: dict[str, object] = {}
+    for path in files:
+        name = basename(path)
+        if name in ("package.json", "composer.json"):
+            if scripts := table(tree.document(path), "scripts"):
+                code[path] = scripts
+        elif name in ("setup.py", "Makefile") or (name in command and not names.is_declaration(path)):
+            code[path] = tree.blob(path)
+    return code
 
 
 def _meaning(tree: Tree, path: str) -> object:

@@ -201,7 +201,8 @@ class Runs:
 
     def _read_the_log(self) -> None:
         tips = {commit: stack for stack, commit in self.stacks.tips.items()}
-        finished = (check for check in self._state.checks.values() if check.finished)
+        outdated = self._state.outdated
+        finished = (check for number, check in self._state.checks.items() if check.finished and number > outdated)
         for check in sorted(finished, key=lambda check: check.start_time + (check.seconds or 0)):
             started = check.started
             place = started.stacking
