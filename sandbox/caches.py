@@ -19,8 +19,10 @@ class Cache:
     name: str
     variable: str  # it tells the tools where the folder is
     usual_place: str  # in the home folder
-    # Only these folders enter a layer. Settings, credentials, programs and logs lie outside them.
+    # Patterns of the only folders that enter a layer. They hold downloads, or what is keyed by its sources' content.
+    # A build that a tool finds again by the project's path or version would stand in for another commit's.
     kept: tuple[str, ...] = EVERYTHING
+    environments: tuple[str, ...] = ()  # these are what an install is run for, so they enter its layer and no other
     # Builds read their dependencies from a store, so a read-only one is worth more than an empty one.
     is_store: bool = False
 
@@ -53,6 +55,35 @@ GENERAL = Cache(
     name="general",
     variable="XDG_CACHE_HOME",
     usual_place=".cache",
+    kept=(
+        "go-build",
+        "ccache",
+        "sccache",
+        "pip/http*",
+        "pypoetry/artifacts",
+        "pypoetry/cache",
+        # An archive may be a build of the project, but only the folders `path` and `editable` would lead uv to it.
+        "uv/archive-v*",
+        "uv/files-v*",
+        "uv/git-v*",
+        "uv/simple-v*",
+        *(f"uv/{kind}-v*/{origin}" for kind in ("wheels", "sdists") for origin in ("pypi", "index", "url", "git")),
+        "yarn/v*",
+        "pnpm/metadata*",
+        "node/corepack",
+        "node-gyp",
+        "ms-playwright",
+        "Cypress",
+        "puppeteer",
+        "electron",
+        "prisma",
+        "deno/npm",
+        "deno/remote",
+        "composer/files",
+        "composer/repo",
+        "coursier/v1",
+    ),
+    environments=("pypoetry/virtualenvs",),
     # These hold installed programs, which an offline workspace could not get again.
     parts=("node/corepack", "node-gyp", "ms-playwright", "Cypress", "pypoetry/virtualenvs"),
     install_parts=("pip/http*", "yarn/v*"),
@@ -97,6 +128,15 @@ PNPM = Cache(
     beside=EVERYTHING,
     manifests=("pnpm-lock.yaml",),
 )
+NUGET = Cache(
+    name="nuget",
+    variable="NUGET_PACKAGES",
+    usual_place=".nuget/packages",
+    is_store=True,
+    parts=EVERYTHING,
+    immutable=r".*/.*",
+    manifests=("*.csproj", "*.fsproj"),
+)
 CACHES = (
     GENERAL,
     GO_MODULES,
@@ -106,7 +146,7 @@ CACHES = (
         name="npm",
         variable="npm_config_cache",
         usual_place=".npm",
-        kept=("_cacache", "_npx"),
+        kept=("_cacache",),
         # A layer's index may name content that only the user's cache has, which is too large to link for each check.
         install_parts=("_cacache/content-v2", "_cacache/index-v5"),
         immutable=r"_cacache/content-v2/.*/../../.*",
@@ -126,7 +166,7 @@ CACHES = (
         name="gradle",
         variable="GRADLE_USER_HOME",
         usual_place=".gradle",
-        kept=("caches", "jdks", "wrapper"),
+        kept=("caches/modules-2", "caches/build-cache-*", "caches/*/generated-gradle-jars", "jdks", "wrapper"),
         is_store=True,
         parts=("caches/modules-2", "jdks", "wrapper"),
         beside=("init.d", "init.gradle", "init.gradle.kts"),
@@ -152,15 +192,7 @@ CACHES = (
         is_store=True,
         manifests=("bun.lock", "bun.lockb"),
     ),
-    Cache(
-        name="nuget",
-        variable="NUGET_PACKAGES",
-        usual_place=".nuget/packages",
-        is_store=True,
-        parts=EVERYTHING,
-        immutable=r".*/.*",
-        manifests=("*.csproj", "*.fsproj"),
-    ),
+    NUGET,
 )
 
 

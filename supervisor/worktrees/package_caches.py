@@ -12,9 +12,7 @@ A layer's `home` has a folder for each cache that was written to, under the cach
 """
 
 import os
-import stat
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -22,13 +20,14 @@ from pathlib import Path
 from ramet.sandbox import caches
 from ramet.sandbox.aliases import host_mounts
 from ramet.sandbox.backend import Backend
-from ramet.sandbox.caches import CACHES, EVERYTHING, Cache
+from ramet.sandbox.caches import CACHES, Cache
 from ramet.sandbox.policy import CREDENTIALS, FIXED, Access, Mount, within
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees import cache_union
 from ramet.supervisor.worktrees.access_policy import AccessPolicy
+from ramet.supervisor.worktrees.cache_keeping import move_kept_parts
 from ramet.supervisor.worktrees.cache_union import Source
 from ramet.supervisor.worktrees.disk import remove, remove_tree
 from ramet.supervisor.worktrees.layers import Environment
@@ -133,12 +132,13 @@ class PackageCaches:
 
     def move_into_layer(self, folder: Path, layer: Path) -> None:
         """Move what a stopped workspace wrote to its caches to the `home` of the unfinished `layer`. This blocks."""
+        is_install = Environment.of(folder).downloads
         for found in self._found:
             if found.is_left_alone:
                 continue
             target = layer / "home" / found.cache.name
             try:
-                _move_kept_parts(found.cache, _written_by(found, folder), target)
+                move_kept_parts(found.cache, _written_by(found, folder), target, is_install=is_install)
                 for path in self._guarded_paths(found):
                     _clear_way(target, path)
             except OSError:
@@ -297,27 +297,6 @@ def _written_by(found: _Found, folder: Path) -> Path:
     if upper.exists():
         return upper
     return folder / "tmp" / _TEMP_HOME / found.cache.usual_place
-
-
-def _move_kept_parts(cache: Cache, written: Path, target: Path) -> None:
-    """Move the parts that have a file in them. A link is left behind, since a mount would follow it."""
-    for part in ("",) if cache.kept == EVERYTHING else cache.kept:
-        source = written / part
-        if os.path.realpath(source) == str(source) and _has_file(source):
-            source.chmod(stat.S_IRWXU)  # a folder that cannot be written cannot be moved
-            (target / part).parent.mkdir(exist_ok=True)
-            source.rename(target / part)
-
-
-def _has_file(folder: Path) -> bool:
-    pending = [str(folder)]
-    while pending:
-        with suppress(OSError), os.scandir(pending.pop()) as entries:
-            for entry in entries:
-                if not entry.is_dir(follow_symlinks=False):
-                    return True
-                pending.append(entry.path)
-    return False
 
 
 def _clear_way(folder: Path, path: str) -> None:

@@ -4,8 +4,8 @@ With `caches` set, every worktree is dated as it is filled. Files that are as in
 base's check, and all others are newer than whatever that check built. So the check on the base and each later build see
 the same times for the same content, and build tools do only what the differences call for.
 
-Package and compiler caches are keyed by content, so every workspace gets those. The folders are withheld from a tree or
-a command for which they might give another verdict than a clean build does.
+Of the package and compiler caches it has only what holds for any commit, so every workspace gets those. The folders
+are withheld from a tree or a command for which they might give another verdict than a clean build does.
 """
 
 import hashlib

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -151,3 +152,40 @@ def test_go_needs_no_setting(project):
 
     assert re.findall(r"app/(\w)", done.tasks["second"]["result"]) == ["a"]
     assert re.findall(r"app/(\w)", checks["second"]) == ["a"]
+
+
+UV_MANIFEST = """\
+[project]
+name = "app"
+version = "1"
+requires-python = ">=3.9"
+[build-system]
+requires = ["uv_build"]
+build-backend = "uv_build"
+[tool.uv.build-backend]
+module-root = ""
+"""
+
+
+@pytest.fixture(scope="module")
+def uv(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("uv")
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", folder, "uv"], check=True)
+    return folder / "bin" / "uv"
+
+
+@pytest.mark.parametrize("user_has_built", [False, True])
+def test_no_check_gets_a_wheel_that_uv_built_of_other_code(project, uv, user_has_built):
+    shutil.copy(uv, project.bin)
+    test = "import app; assert app.value == 1\n"
+    files = {"pyproject.toml": UV_MANIFEST, "app/__init__.py": "value = 1\n", "tests/it.py": test}
+    project.commit({**files, ".gitignore": ".venv\nbuild\nuv.lock\n"})
+    check = "mkdir -p build; touch build/x; uv run --offline --no-editable python tests/it.py"
+    if user_has_built:
+        subprocess.run(check, shell=True, cwd=project.root, env=project.env, check=True)
+        shutil.rmtree(project.root / ".venv")
+
+    done = project.batch({"breaks": "echo 'value = 2' > app/__init__.py"}, check=check, caches=["build"], repairs=0)
+
+    assert done.states == {"breaks": "rejected"}, done
+    assert check_runs(project, done.json["session"])[0]["passed"]

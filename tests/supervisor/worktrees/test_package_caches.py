@@ -164,11 +164,11 @@ async def test_settings_programs_credentials_and_links_stay_out_of_a_layer(proje
         "$npm_config_cache/_logs/debug.log",
         "$XDG_CACHE_HOME/huggingface/token",
     ]
-    command = "".join(write(path, "unwanted") for path in unwanted) + write("$XDG_CACHE_HOME/wanted", "wanted")
+    command = "".join(write(path, "unwanted") for path in unwanted) + write("$GOCACHE/wanted", "wanted")
     command += 'ln -s ~/private "$CARGO_HOME/git"; mkdir -p "${GOMODCACHE%/*}"; ln -s ~/private "$GOMODCACHE"'
     async with session(mode, hidden=("~/private",)) as workspaces:
         layer = await workspaces.layer(command)
-    assert set(files_in(layer.home)) == {"general/wanted"}
+    assert set(files_in(layer.home)) == {"general/go-build/wanted"}
     assert [path.name for path in layer.home.iterdir()] == ["general"]
 
 
@@ -178,8 +178,46 @@ async def test_credentials_in_the_users_caches_stay_hidden_at_every_path(project
     give_user(project, dict.fromkeys(secrets, "hunter2") | {USERS_CRATE: "visible"})
     search = "grep -Rsho -e hunter2 -e visible ~ /run/ramet/caches $CARGO_HOME $MAVEN_USER_HOME | sort -u"
     async with session(mode) as workspaces:
-        layer = await workspaces.layer(f'test "$({search})" = visible\n' + write("$XDG_CACHE_HOME/x", "x"))
+        layer = await workspaces.layer(f'test "$({search})" = visible\n' + write("$GOCACHE/x", "x"))
         assert await workspaces.output(search, layer) == "visible\n"
+
+
+@pytest.mark.parametrize(("mode", "is_install"), [("overlay", False), ("no-overlay", True)])
+async def test_no_build_that_is_found_by_path_or_version_enters_a_layer(project, session, mode, is_install):
+    homes = {
+        "general": "$XDG_CACHE_HOME",
+        "maven": "$MAVEN_USER_HOME",
+        "gradle": "$GRADLE_USER_HOME",
+        "nuget": "$NUGET_PACKAGES",
+    }
+    downloads = {
+        "general/uv/wheels-v8/pypi/six/1.http": "x",
+        "general/pip/http-v2/a/body": "x",
+        "maven/repository/org/lib/2-SNAPSHOT/lib.jar": "x",
+        "maven/repository/org/lib/2-SNAPSHOT/_remote.repositories": "'lib.jar>central='",
+        "gradle/caches/modules-2/files-2.1/lib.jar": "x",
+        "nuget/lib/1/.nupkg.metadata": """'{"source": "https://registry.test"}'""",
+    }
+    builds = {
+        "general/uv/sdists-v11/path/0e07/app.whl": "x",
+        "general/uv/environments-v2/8b0c/app.py": "x",
+        "general/pip/wheels/ab/app.whl": "x",
+        "general/unknown-tool/app": "x",
+        "maven/repository/org/app/1/app.jar": "x",
+        "maven/repository/org/app/1/_remote.repositories": "'app.jar>='",
+        "maven/repository/org/app/maven-metadata-local.xml": "x",
+        "maven/repository/org/by-gradle/1-SNAPSHOT/app.jar": "x",
+        "gradle/caches/8.5/fileHashes/fileHashes.bin": "x",
+        "nuget/app/1/.nupkg.metadata": """'{"source": "/shop/feed"}'""",
+    }
+    environment = {"general/pypoetry/virtualenvs/app-py3/pyvenv.cfg": "x"}
+    command = ""
+    for path, text in (downloads | builds | environment).items():
+        name, _, rest = path.partition("/")
+        command += write(f"{homes[name]}/{rest}", text)
+    async with session(mode) as workspaces:
+        layer = await workspaces.layer(command, downloads=is_install)
+    assert set(files_in(layer.home)) == set(downloads | environment if is_install else downloads)
 
 
 async def test_more_layers_than_one_overlay_takes_are_all_there(project, session):
