@@ -184,3 +184,16 @@ def test_a_check_on_a_node_reports_which_tests_failed(project, cluster):
     assert done.states == {"good": "merged", "bad": "rejected"}, done
     assert done.json["known_failures"] == ["old"]
     assert done.tasks["bad"]["failed_tests"] == ["new"]
+
+
+def test_a_node_installs_what_the_work_declares_and_tells_wrong_declarations_from_its_own_lack(project, cluster):
+    project.commit({"requirements.txt": "a==1\n"})
+    install = (
+        "case $(cat requirements.txt) in *8) no-such-installer;; *9) echo 'No version 9.'; false;; "
+        "*) mkdir -p .venv && cp requirements.txt .venv/installed;; esac"
+    )
+    check = "grep -q 1 requirements.txt || cmp requirements.txt .venv/installed"
+    for version, state in {2: "merged", 9: "rejected", 8: "paused"}.items():
+        done = project.batch({"up": f"echo a=={version} > requirements.txt"}, check=check, install=install)
+        assert done.states == {"up": state}, done
+        assert done.tasks["up"]["cause"] == (None if state == "merged" else "dependencies")
