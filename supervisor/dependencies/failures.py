@@ -1,7 +1,6 @@
 """Telling from an installer's output that this machine is at fault, and not the declarations.
 
-Some outputs do not tell. pip says of a registry that answers 401 or 503 what it says of a package that does not exist,
-and Yarn 1 does so for 401. Those give no obstacle here, and are found out when the base cannot be installed either.
+Where the usual output does not tell, `statuses` adds the lines that do.
 """
 
 import re
@@ -65,6 +64,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 def _status(codes: str) -> str:
     """Return a pattern for the ways in which the tools report an HTTP status."""
     before = "code E|ERR_PNPM_FETCH_|returned a |Response Code: |HTTP error |HTTP response from .*, got "
+    before += "|finished with status code "
     after = (
         "Unauthorized|Forbidden|Too Many|Internal Server|Bad Gateway|Service Un|Gateway Time|(?:Client|Server) Error"
     )
@@ -76,8 +76,12 @@ _OF_DECLARATIONS = _any_of(
     r"^npm (error|ERR!) (command failed|code (E404|ETARGET|ERESOLVE|EJSONPARSE))",
     r"ELIFECYCLE|ERR_PNPM_(FETCH_404|NO_MATCHING_VERSION)",
     r"^error (.*: )?Command failed|couldn't be built successfully",
-    r"The build backend returned an error|subprocess-exited-with-error|PEP517 build of a dependency failed",
-    r"\(from versions: \d|ResolutionImpossible",
+    r"The build backend returned an error|PEP517 build of a dependency failed",
+    # pip also downloads a build's dependencies in a subprocess, and the network may be why that fails.
+    r"^(?!.*(build|backend) dependencies).* did not run successfully",
+    r"\(from versions: \d",
+    # pip reports a conflict with a constraint even if it has found no version at all.
+    r"\A(?![\s\S]*The user requested \(constraint\))[\s\S]*ResolutionImpossible",
     r"failed to run custom build command",
 )
 # The first that matches counts, since a refusal by a proxy also looks like one by the registry, and so on.

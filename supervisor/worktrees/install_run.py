@@ -19,6 +19,7 @@ from ramet.ipc import messages as m
 from ramet.supervisor.dependencies import registries
 from ramet.supervisor.dependencies.names import is_declaration
 from ramet.supervisor.dependencies.project import Project, Step
+from ramet.supervisor.dependencies.statuses import showing_statuses
 from ramet.supervisor.errors import Shortage, TaskFailure
 from ramet.supervisor.log import events as e
 from ramet.supervisor.text import listing, tail
@@ -136,6 +137,10 @@ class InstallRun:
         script = f"cd {shlex.quote(f'./{project.folder}')} || exit\n{step.command}"
         request = m.RunCommand(script, variables | dict(step.variables), stream=False, timeout=settings.install_timeout)
         exited = await sandbox.worker.ask(request, m.Exited, within=settings.install_timeout + _GRACE_SECONDS)
+        if second_try := showing_statuses(script, exited.output, exited.code):
+            request = request._replace(command=second_try)
+            again = await sandbox.worker.ask(request, m.Exited, within=settings.install_timeout + _GRACE_SECONDS)
+            exited = again._replace(output=exited.output + again.output)
         output = masked(exited.output, self._secrets)
         self._output += output
         if exited.code:

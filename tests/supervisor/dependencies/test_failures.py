@@ -46,3 +46,25 @@ def test_a_request_that_was_tried_again_is_no_obstacle():
 
 def test_a_version_that_looks_like_a_status_is_no_obstacle():
     assert obstacle_in('error: failed to select a version for the requirement `left = "^1.403"`', 101) is None
+
+
+NO_NETWORK = "WARNING: Retrying (Retry(total=0)) after connection broken by 'NewConnectionError()': /simple/a/\n"
+
+
+@pytest.mark.parametrize(
+    ("what", "expected"),
+    [
+        ("pip subprocess to install build dependencies", failures.UNREACHABLE),
+        ("installing build dependencies for app", failures.UNREACHABLE),
+        ("Getting requirements to build wheel", None),
+    ],
+)
+def test_of_pips_subprocesses_only_the_one_that_downloads_can_meet_an_obstacle(what, expected):
+    output = f"  error: subprocess-exited-with-error\n\n  \u00d7 {what} did not run successfully.\n      {NO_NETWORK}"
+    assert obstacle_in(output, 1) == expected
+
+
+def test_a_conflict_with_a_constraint_may_be_for_want_of_any_version():
+    conflict = "    The user requested a==2\n    The user requested {}a>1\nERROR: ResolutionImpossible: for help"
+    assert obstacle_in(NO_NETWORK + conflict.format("(constraint) "), 1) == failures.UNREACHABLE
+    assert obstacle_in(NO_NETWORK + conflict.format(""), 1) is None
