@@ -132,4 +132,4 @@ class GitTrees:
 
 def _is_usually_read(path: str) -> bool:
     folder, _, name = path.rpartition("/")
-    return name not in names.LOCK_FILES and name not in names.OF_OTHER_TOOLS and not names.is_sample(folder)
+    return name not in names.LOCK_FILES and not names.is_of_other_tool(name) and not names.is_sample(folder)

@@ -81,6 +81,10 @@ class Inputs:
         if blob or may_be_missing:
             self._locks[path] = blob
 
+    def project_without_commands(self, outputs: Iterable[str]) -> Project:
+        """Return the project of a tool that Ramet has no commands for."""
+        return replace(self.project(steps=(), outputs=outputs), needs_command=True)
+
     def project(
         self,
         *,

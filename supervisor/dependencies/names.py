@@ -30,8 +30,8 @@ _SETTINGS = frozenset(
         ".python-version",
     }
 )
-# Ramet has no commands for the tools that read these. They count only if `install` is set.
-OF_OTHER_TOOLS = frozenset(
+# Ramet has no commands for the tools that read these.
+_OF_OTHER_TOOLS = frozenset(
     {
         "pom.xml",
         "build.gradle",
@@ -39,22 +39,67 @@ OF_OTHER_TOOLS = frozenset(
         "settings.gradle",
         "settings.gradle.kts",
         "gradle.properties",
-        "gradle.lockfile",
         "gradle-wrapper.properties",
         "libs.versions.toml",
         "Gemfile",
-        "Gemfile.lock",
+        "gems.rb",
+        "gems.locked",
         "composer.json",
-        "composer.lock",
-        "bun.lock",
-        "bun.lockb",
         "bunfig.toml",
         "Pipfile",
-        "Pipfile.lock",
-        "pdm.lock",
+        "environment.yml",
+        "environment.yaml",
+        "conda-lock.yml",
+        "pixi.toml",
+        "pylock.toml",
+        "deno.json",
+        "deno.jsonc",
+        "mix.exs",
+        "rebar.config",
+        "gleam.toml",
+        "pubspec.yaml",
+        "Podfile",
+        "Cartfile",
+        "Package.swift",
+        "packages.config",
+        "packages.lock.json",
+        "Directory.Packages.props",
+        "paket.dependencies",
+        "build.sbt",
+        "deps.edn",
+        "project.clj",
+        "stack.yaml",
+        "package.yaml",
+        "cabal.project",
+        "cabal.project.freeze",
+        "conanfile.txt",
+        "conanfile.py",
+        "vcpkg.json",
+        "build.zig.zon",
+        "Project.toml",
+        "Manifest.toml",
+        "DESCRIPTION",
+        "cpanfile",
+        "cpanfile.snapshot",
+        "shard.yml",
+        "elm.json",
+        ".terraform.lock.hcl",
     }
 )
-_NAMES = MANIFESTS | LOCK_FILES | _SETTINGS | OF_OTHER_TOOLS
+_ENDINGS_OF_OTHER_TOOLS = (
+    ".lock",
+    ".lockb",
+    ".lockfile",
+    ".resolved",
+    ".gemspec",
+    ".csproj",
+    ".fsproj",
+    ".cabal",
+    ".opam",
+    ".rockspec",
+    ".nimble",
+)
+_NAMES = MANIFESTS | LOCK_FILES | _SETTINGS
 _REQUIREMENTS = re.compile(r"(\w+[-_.])?requirements([-_.][\w.-]+)?\.txt")
 _SAMPLE_FOLDER = re.compile(
     r"[._]*(fixtures?|test[-_]?fixtures|test[-_]?data|examples?|samples?|demos?|templates?|vendor(ed)?"
@@ -66,7 +111,12 @@ _SAMPLE_FOLDER = re.compile(
 def is_declaration(path: str) -> bool:
     """Return whether a file's name alone says that it declares dependencies."""
     name = path.rpartition("/")[2]
-    return name in _NAMES or name.endswith(".gemspec") or requirements_owner(path) is not None
+    return name in _NAMES or is_of_other_tool(name) or requirements_owner(path) is not None
+
+
+def is_of_other_tool(name: str) -> bool:
+    """Return whether a file's name is that of a manifest or a lock file of a tool that Ramet has no commands for."""
+    return name not in _NAMES and (name in _OF_OTHER_TOOLS or name.endswith(_ENDINGS_OF_OTHER_TOOLS))
 
 
 def requirements_owner(path: str) -> str | None:

@@ -31,4 +31,9 @@ class Project:
     outputs: tuple[str, ...]  # the untracked folders and files that the install makes, and that a check needs
     starts_from_checkout: bool  # the install begins with a copy of the user's `outputs`, and not with none
     is_lendable: bool = True  # worktrees can use what the user has installed
+    needs_command: bool = False  # Ramet has no steps for the tool, so only the setting `install` can install it
     relock_edits: tuple[str, ...] = ()  # the files that `relock` may change besides the lock files, such as `go.mod`
+
+    @property
+    def has_dependencies(self) -> bool:
+        return bool(self.steps) or self.needs_command

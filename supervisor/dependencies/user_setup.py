@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from posixpath import dirname, join
@@ -28,6 +29,7 @@ class UserSetup:
         self.installed = tuple(installed)
         self._root = root
         self._exists: dict[str, bool] = {}
+        self._programs: dict[str, bool] = {}
         self._packages: dict[str, frozenset[str]] = {}
         self._local_packages: dict[str, dict[str, str]] = {}
 
@@ -40,9 +42,14 @@ class UserSetup:
         """Return whether the user has a file that the base lacks, such as an ignored lock file."""
         return not self.base.has(path) and self.has(path)
 
-    def counts(self, folder: str, *, is_locked: bool, is_installed: bool) -> bool:
-        """Return whether the project in a folder is one that a check may need."""
-        return not folder or is_installed or (is_locked and not names.is_sample(folder))
+    def has_program(self, name: str) -> bool:
+        if name not in self._programs:
+            self._programs[name] = shutil.which(name) is not None
+        return self._programs[name]
+
+    def counts(self, folder: str, *, is_locked: bool, is_installed: bool, is_new: bool = False) -> bool:
+        """Return whether the project in a folder is one that a check may need. A new one is not in the base."""
+        return not folder or is_installed or ((is_locked or is_new) and not names.is_sample(folder))
 
     def environment(self, folder: str) -> str | None:
         """Return the virtual environment that the user has in a project's folder."""

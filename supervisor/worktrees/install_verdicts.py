@@ -55,6 +55,15 @@ def error_for(
     return CannotInstall(f"{reason}\n{tail(exited.output, _OUTPUT_LINES_OF_A_PAUSE)}".rstrip(), project.files)
 
 
+def for_unknown_tool(project: Project) -> CannotInstall:
+    """Return the error for a project whose tool Ramet has no commands for."""
+    reason = (
+        f"{subject(project)} differ from those of your checkout, and Ramet has no command that installs them. "
+        f"Give one with the setting install, or now with `ramet resume --install CMD`. {OR_DO_WITHOUT}"
+    )
+    return CannotInstall(reason, project.files)
+
+
 def _for_closed_network(project: Project, settings: Settings, checkout: Path, refused: list[str]) -> CannotInstall:
     """Say how to open the hosts that an install needs. The flag replaces the setting, so it names the open ones too."""
     already_open = () if isinstance(settings.install_network, str) else settings.install_network

@@ -18,7 +18,7 @@ from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import one_line
 from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFailed
 from ramet.supervisor.worktrees.install_run import NAME_PREFIX, InstallRun
-from ramet.supervisor.worktrees.install_verdicts import OR_DO_WITHOUT, subject
+from ramet.supervisor.worktrees.install_verdicts import OR_DO_WITHOUT, for_unknown_tool, subject
 from ramet.supervisor.worktrees.layers import Layer
 from ramet.supervisor.worktrees.local import LocalWorkspace
 from ramet.supervisor.worktrees.resources import WorkspaceResources
@@ -80,14 +80,16 @@ class Installs:
         projects = await self.declared(commit) if self.enabled else ()
         if not projects:
             return []
-        return [project for project in _differing(projects, await self._installed_by_user()) if project.steps]
+        differing = _differing(projects, await self._installed_by_user())
+        return [project for project in differing if project.has_dependencies]
 
     async def withdrawn(self, commit: str) -> tuple[str, ...]:
         """Return the user's dependency folders that belong to a project which `commit` does not have."""
         if not self.enabled or not self._resources.contents.dependencies:
             return ()
         projects = await self.declared(commit)
-        gone = [project for project in await self._users_projects() if project.steps and not _find(project, projects)]
+        users = await self._users_projects()
+        gone = [project for project in users if project.has_dependencies and not _find(project, projects)]
         still_made = {path for project in projects for path in project.outputs}
         return tuple(path for project in gone for path in project.outputs if path not in still_made)
 
@@ -99,6 +101,8 @@ class Installs:
 
     async def install(self, project: Project, commit: str) -> Layer:
         """Return the layer for a project of `commit`, and make it if there is none."""
+        if project.needs_command:
+            raise for_unknown_tool(project)
         name = _layer_name(project)
         async with self._turns[name]:
             if layer := self._resources.layers.get(name):

@@ -252,3 +252,34 @@ def test_a_session_that_is_killed_around_an_install_resumes(plain, record, when)
     assert not (plain.folder(done.json["session"]) / "work").exists()
     assert len(plain.git("worktree", "list").splitlines()) == 1
     assert plain.ramet("replay").code == 0
+
+
+def test_an_upgrade_for_a_tool_without_commands_pauses_until_one_is_given(project):
+    project.commit({"package.json": '{"dependencies": {"a": "1"}}', "bun.lock": "", ".gitignore": "node_modules\n"})
+    project.write({"node_modules/installed": "old\n"})
+    paused = project.batch({"up": "perl -pi -e s/1/2/ package.json"}, check="test -e node_modules/installed")
+    assert paused.code == 4, paused
+    assert paused.tasks["up"]["cause"] == "dependencies"
+    assert "--install CMD" in paused.tasks["up"]["reason"]
+    assert "--install none" in paused.tasks["up"]["reason"]
+    done = project.ramet("resume", "--install", "cp package.json node_modules/installed", "--json")
+    assert done.states == {"up": "merged"}, done
+
+
+def test_a_registry_that_refuses_pip_pauses_the_task_and_its_answer_goes_into_the_environment_above(project):
+    project.commit({"backend/requirements.txt": "", ".gitignore": ".venv\n"})
+    run(project, "python3 -m venv --without-pip .venv")
+    with open_registry() as registry:
+        registry.publish_python("left", "2", {"left.py": ""})
+        registry.failure = 401
+        project.env["PIP_INDEX_URL"] = registry.pypi_url
+        paused = project.batch(
+            {"up": "echo left==2 > backend/requirements.txt"},
+            check="! grep left backend/requirements.txt || python -c 'import left'",
+            install_network=[registry.url.removeprefix("http://")],
+        )
+        assert paused.code == 4, paused
+        assert "The registry refused the login" in paused.tasks["up"]["reason"]
+        registry.failure = None
+        done = project.ramet("resume", "--json")
+    assert done.states == {"up": "merged"}, done

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ramet.supervisor.dependencies import user_files
+from ramet.supervisor.dependencies import names, user_files
 from ramet.supervisor.dependencies.registries.handout import Handout
 
 PYPI = ("https://pypi.org", "https://files.pythonhosted.org")
@@ -46,10 +46,17 @@ def _read_files(paths: list[Path]) -> dict[str, str]:
     return sections["global"] | sections["install"]
 
 
+def _requirements_files(checkout: Path) -> list[Path]:
+    """Return a project's requirements files, with those of the subfolders that may share its environment."""
+    subfolders = [folder for folder in checkout.glob("[!.]*/") if not names.is_sample(folder.name)]
+    patterns = ("*requirements*.txt", "requirements/*.txt")
+    return sorted(path for folder in (checkout, *subfolders) for pattern in patterns for path in folder.glob(pattern))
+
+
 def _read_requirements(handout: Handout, checkout: Path) -> set[str]:
     """Add the indexes and the variables that requirements files name, and return the options that named an index."""
     options = set()
-    for path in sorted([*checkout.glob("*requirements*.txt"), *checkout.glob("requirements/*.txt")]):
+    for path in _requirements_files(checkout):
         for line in user_files.text_of(path).splitlines():
             line = re.sub(r"(^|\s)#.*", "", line)
             option = _INDEX_OPTION.match(line)

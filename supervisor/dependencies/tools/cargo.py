@@ -20,15 +20,21 @@ _RELOCK = "cargo update --workspace --locked --offline 2>/dev/null || cargo upda
 
 def find(tree: Tree, user: UserSetup) -> Iterator[Project]:
     taken: set[str] = set()
+    read: set[str] = set()  # a new crate that another depends on is fetched with that one
     for folder in tree.folders_with("Cargo.toml"):
         lock = join(folder, "Cargo.lock")
-        if folder in taken or not user.counts(folder, is_locked=tree.has(lock) or user.has(lock), is_installed=False):
+        is_locked = tree.has(lock) or user.has(lock)
+        manifest = join(folder, "Cargo.toml")
+        is_new = not user.base.has(manifest) and manifest not in read
+        if folder in taken or not user.counts(folder, is_locked=is_locked, is_installed=False, is_new=is_new):
             continue
-        workspace = table(tree.document(join(folder, "Cargo.toml")), "workspace")
+        workspace = table(tree.document(manifest), "workspace")
         patterns = strings(workspace, "members") + [f"!{path}/**" for path in strings(workspace, "exclude")]
         members = paths.members(folder, patterns, tree.folders_with("Cargo.toml"))
         taken.update(members)
-        yield _project(tree, folder, members)
+        project = _project(tree, folder, members)
+        read.update(project.files)
+        yield project
 
 
 def _project(tree: Tree, folder: str, members: list[str]) -> Project:

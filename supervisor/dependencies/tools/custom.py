@@ -1,10 +1,11 @@
 """The user's own `install` command, which stands in for every tool's."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from posixpath import basename, dirname, join
 
-from ramet.supervisor.dependencies import names
+from ramet.supervisor.dependencies import names, paths
 from ramet.supervisor.dependencies.documents import table
 from ramet.supervisor.dependencies.inputs import digest
 from ramet.supervisor.dependencies.project import Project, Step
@@ -14,6 +15,7 @@ from ramet.supervisor.dependencies.user_setup import UserSetup
 
 # Where the tools for which Ramet has no commands install to, by the name of their manifest.
 _OUTPUTS = {"package.json": "node_modules", "composer.json": "vendor", "Gemfile": "vendor/bundle", "Pipfile": ".venv"}
+_WORD = re.compile(r"""[^\s;&|<>()='"`]+""")
 
 
 def projects(tree: Tree, user: UserSetup, command: str, detected: Sequence[Project]) -> tuple[Project, ...]:
@@ -21,6 +23,7 @@ def projects(tree: Tree, user: UserSetup, command: str, detected: Sequence[Proje
     known = {path for project in detected for path in project.files}
     others = [path for path in tree.declarations if path not in known and not names.is_sample(dirname(path))]
     meanings = {path: _meaning(tree, path) for path in others}
+    meanings |= {path: tree.blob(path) for path in _named_files(tree, command)}
     outputs = {*user.installed, *(path for project in detected for path in project.outputs)}
     for path in others:
         if basename(path) in _OUTPUTS:
@@ -28,7 +31,7 @@ def projects(tree: Tree, user: UserSetup, command: str, detected: Sequence[Proje
             if not tree.files_in(output):
                 outputs.add(output)
     outermost = [path for path in sorted(outputs) if not any(path.startswith(f"{other}/") for other in outputs)]
-    files = tuple(sorted({*known, *others}))
+    files = tuple(sorted({*known, *meanings}))
     configs = sorted({project.config_key for project in detected} - {digest({})})
     whole = Project(
         tool="install",
@@ -44,7 +47,22 @@ def projects(tree: Tree, user: UserSetup, command: str, detected: Sequence[Proje
         # A command such as `pip install -r requirements.txt` expects the environment to be there.
         starts_from_checkout=True,
     )
-    return (whole, *(replace(project, steps=()) for project in detected))
+    return (whole, *(_only_for_relocking(project, user) for project in detected))
+
+
+def _only_for_relocking(project: Project, user: UserSetup) -> Project:
+    """The command may reach the tool in a way of its own, such as `corepack pnpm`. Nothing is relocked then."""
+    return replace(project, steps=(), relock=project.relock if user.has_program(project.tool) else None)
+
+
+def _named_files(tree: Tree, command: str) -> list[str]:
+    """Return the tracked files that a command names, from the root or from a folder that it also names."""
+    quoted = [text for _, text in re.findall(r"""(['"])(.*?)\1""", command)]
+    words = [*_WORD.findall(command), *quoted]
+    from_root = [path for word in words if (path := paths.resolve("", word))]
+    folders = ["", *(path for path in from_root if tree.files_in(path))]
+    candidates = {paths.resolve(folder, word) for folder in folders for word in words}
+    return [path for path in candidates if path and tree.has(path)]
 
 
 def _code_among(tree: Tree, command: str, files: Sequence[str]) -> dict[str, object]:

@@ -19,6 +19,7 @@ _LOCK_FILES = {
     "yarn": ("yarn.lock",),
     "npm": ("npm-shrinkwrap.json", "package-lock.json"),
 }
+_SIGNS = {**_LOCK_FILES, "bun": ("bun.lock", "bun.lockb")}
 _CONFIG_FILES = {
     "pnpm": (".npmrc", ".pnpmfile.cjs", ".pnpmfile.mjs"),
     "yarn": (".npmrc", ".yarnrc", ".yarnrc.yml"),
@@ -38,6 +39,7 @@ _OTHER_FIELDS = (
     "allowScripts",
     "pnpm",
 )
+_FIELDS_OF_BUN = ("catalog", "catalogs", "patchedDependencies", "trustedDependencies")
 _LINKED_FIELDS = ("name", "version", "bin")  # they matter in a package that others link to
 _LIFECYCLE = ("preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare")
 _PNP_FILES = (".pnp.cjs", ".pnp.loader.mjs", ".pnp.data.json")
@@ -49,16 +51,23 @@ _SCRIPT_FILE = re.compile(r"[\w./-]{1,200}\.(?:[cm]?[jt]s|sh)\b")
 def find(tree: Tree, user: UserSetup) -> Iterator[Project]:
     folders = tree.folders_with("package.json")
     taken: set[str] = set()
+    read: set[str] = set()  # a new package that another links to is installed with that one
     for folder in folders:
-        is_locked = any(tree.has(join(folder, name)) for locks in _LOCK_FILES.values() for name in locks)
+        is_locked = any(tree.has(join(folder, name)) for locks in _SIGNS.values() for name in locks)
         is_installed = join(folder, "node_modules") in user.installed
-        if folder in taken or not user.counts(folder, is_locked=is_locked, is_installed=is_installed):
+        manifest = join(folder, "package.json")
+        is_new = not user.base.has(manifest) and manifest not in read
+        if folder in taken or not user.counts(folder, is_locked=is_locked, is_installed=is_installed, is_new=is_new):
             continue
         tool = _tool(tree, user, folder)
         members = paths.members(folder, _member_patterns(tree, folder, tool), folders)
         taken.update(members)
         if tool in _LOCK_FILES:
-            yield _project(tree, user, tool, folder, members)
+            project = _project(tree, user, tool, folder, members)
+            read.update(project.files)
+            yield project
+        elif lent := _lent_folders(user, folder, members):
+            yield _inputs_of_other_tool(tree, tool, folder, members).project_without_commands(lent)
 
 
 def declared_part(manifest: Table) -> Table:
@@ -74,9 +83,8 @@ def _tool(tree: Tree, user: UserSetup, folder: str) -> str:
     named = string(tree.document(join(folder, "package.json")), "packageManager").partition("@")[0]
     if named:
         return named
-    signs = {**_LOCK_FILES, "bun": ("bun.lock", "bun.lockb")}
     for has in (tree.has, user.has_untracked):
-        for tool, locks in signs.items():
+        for tool, locks in _SIGNS.items():
             if any(has(join(folder, name)) for name in locks):
                 return tool
     if tree.has(join(folder, "pnpm-workspace.yaml")):
@@ -134,6 +142,30 @@ def _project(tree: Tree, user: UserSetup, tool: str, folder: str, members: list[
     # The user's file for Plug'n'Play is in no dependency folder, and finds Yarn's cache from where it lies.
     loader = join(folder, ".pnp.cjs")
     return replace(project, is_lendable=not (loader in outputs and user.has_untracked(loader)))
+
+
+def _lent_folders(user: UserSetup, folder: str, members: list[str]) -> list[str]:
+    """Return the user's folders in which a project's code would find its packages."""
+    own = [join(package, "node_modules") for package in (folder, *members)]
+    above = [join(parent, "node_modules") for parent in paths.with_parents(folder)]
+    return own if any(path in user.installed for path in (*own, *above)) else []
+
+
+def _inputs_of_other_tool(tree: Tree, tool: str, folder: str, members: list[str]) -> Inputs:
+    # Any other name is a child's text.
+    inputs = Inputs(tree, "bun" if tool == "bun" else "node", folder)
+    for name in ("bun.lock", "bun.lockb", "bunfig.toml", "deno.lock", ".npmrc"):
+        inputs.add_file(join(folder, name))
+    for package in (folder, *members):
+        inputs.add_manifest(join(package, "package.json"), _part_for_bun)
+    for patch in table(tree.document(join(folder, "package.json")), "patchedDependencies").values():
+        if isinstance(patch, str) and (path := paths.resolve(folder, patch)):
+            inputs.add_file(path)
+    return inputs
+
+
+def _part_for_bun(manifest: Table) -> Table:
+    return declared_part(manifest) | pick(manifest, _FIELDS_OF_BUN)
 
 
 def _berry_outputs(tree: Tree, folder: str, module_folders: list[str]) -> list[str]:

@@ -6,12 +6,12 @@ copy of the user's, takes out what the base declares and this tree does not, and
 
 import re
 import shlex
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from posixpath import join
 
 from ramet.supervisor.dependencies import names, paths
-from ramet.supervisor.dependencies.documents import strings, table
+from ramet.supervisor.dependencies.documents import string, strings, table
 from ramet.supervisor.dependencies.inputs import Inputs
 from ramet.supervisor.dependencies.project import Project, Step
 from ramet.supervisor.dependencies.tools import optional, pip_commands, pyproject, requirements
@@ -22,6 +22,10 @@ from ramet.supervisor.dependencies.user_setup import UserSetup
 _MAIN_FILE = re.compile(r"(.*/)?(requirements|base|common|main)\.txt")
 _MAX_FILES = 100
 _PIN = re.compile(r"==\s*([^\s;,]+)\s*$")
+_NAME_IN = {
+    "setup.cfg": re.compile(r"^name *= *([\w.-]+)", re.MULTILINE),
+    "setup.py": re.compile(r"""\bname *= *['"]([\w.-]+)['"]"""),
+}
 
 
 @dataclass(frozen=True)
@@ -37,63 +41,145 @@ class _Wanted:
     def named(self) -> list[str]:
         return [*self.required.named, *self.listed]
 
+    @property
+    def is_empty(self) -> bool:
+        required = self.required
+        return not (self.listed or self.editable or required.remote or required.has_local or required.unreadable)
 
-def project(tree: Tree, user: UserSetup, folder: str) -> Project:
-    users_environment = user.environment(folder)
-    wanted = _wanted(tree, user, folder)
-    required = wanted.required
-    is_empty = not (wanted.listed or wanted.editable or required.remote or required.has_local or required.unreadable)
-    is_needed = not is_empty or bool(_wanted(user.base, user, folder).named)
-    return _inputs(tree, folder, wanted).project(
-        steps=_steps(tree, user, folder, wanted) if is_needed else (),
-        outputs=[users_environment or join(folder, ".venv")],
-        starts_from_checkout=users_environment is not None,
+
+@dataclass(frozen=True)
+class _Part:
+    """A folder whose dependencies go into the environment."""
+
+    folder: str
+    wanted: _Wanted
+    before: _Wanted  # in the base
+
+
+def project(tree: Tree, user: UserSetup, home: str, subfolders: Sequence[str]) -> Project:
+    """Return the one project for the environment in `home`, which `subfolders` share since they have none."""
+    environment = user.environment(home)
+    parts = [
+        _Part(folder, _wanted(tree, user, folder, environment), _wanted(user.base, user, folder, environment))
+        for folder in (home, *subfolders)
+    ]
+    chosen = _chosen_parts(tree, user, home, parts)
+    inputs = Inputs(tree, "pip", home)
+    for part in chosen:
+        _add_inputs(inputs, tree, part.folder, part.wanted)
+    is_needed = any(not part.wanted.is_empty or part.before.named for part in chosen)
+    return inputs.project(
+        steps=_steps(tree, user, home, chosen) if is_needed else (),
+        outputs=[environment or join(home, ".venv")],
+        starts_from_checkout=environment is not None,
     )
 
 
-def _steps(tree: Tree, user: UserSetup, folder: str, wanted: _Wanted) -> list[Step]:
-    environment = user.environment(folder)
-    place = paths.relative(environment or join(folder, ".venv"), folder)
-    python = shlex.quote(f"{place}/bin/python")
-    # A build may need the network, so the user's editable install stays for as long as it fits.
-    rebuilds = environment is None or _package_key(tree, folder) != _package_key(user.base, folder)
-    # A tool in the requirements may pin a release of the project itself, which pip then puts in the tree's place.
-    own_names = _names(strings(tree.document(join(folder, "pyproject.toml")), "project", "name"))
-    if environment:
-        own_names |= {name for path, name in user.local_packages(environment).items() if path == folder}
-    rebuilds = rebuilds or not own_names.isdisjoint(_names(wanted.required.named))
-    before = _wanted(user.base, user, folder)
-    kept = _names(wanted.named)
-    if environment is None:
-        tool = pip_commands.installer(python, has_pip=True, is_made_by_uv=False)
-        steps = [pip_commands.inherit(place)]
-        last_steps = pip_commands.hide(python, _names(before.named) - kept, kept)
-    else:
-        has_pip = "pip" in user.packages(environment)
-        tool = pip_commands.installer(python, has_pip=has_pip, is_made_by_uv=user.is_made_by_uv(environment))
-        # A requirement that has changed goes too, so that pip chooses its version as a fresh install would.
-        dropped = _names(set(before.named) - set(wanted.named))
-        stale = {*before.required.local, *([folder] if rebuilds and before.editable else [])}
-        dropped |= {name for path, name in user.local_packages(environment).items() if path in stale}
-        steps = pip_commands.prune(python, tool, dropped, kept)
-        last_steps = []
+def _chosen_parts(tree: Tree, user: UserSetup, home: str, parts: Sequence[_Part]) -> list[_Part]:
+    """Return the parts that the user has installed, and those that have changed. Of two pins, the later one holds."""
+    environment = user.environment(home)
+    unused, unchanged, changed = [], [], []
+    for part in parts:
+        is_used = part.folder == home or (environment is not None and _is_installed(part, user, environment))
+        if _key(tree, part.folder, part.wanted) == _key(user.base, part.folder, part.before):
+            if is_used:
+                unchanged.append(part)
+        elif is_used or environment is None or part.before.is_empty:
+            changed.append(part)
+        else:
+            unused.append(part)
+    return [*unused, *unchanged, *changed]
 
+
+def _is_installed(part: _Part, user: UserSetup, environment: str) -> bool:
+    # A user's environment is often a little behind, and a requirement with a marker may not be meant for it.
+    needed = _names(line for line in part.before.named if ";" not in line)
+    present = needed & user.packages(environment)
+    return part.folder in user.local_packages(environment) or 2 * len(present) > len(needed)
+
+
+def _steps(tree: Tree, user: UserSetup, home: str, parts: Sequence[_Part]) -> list[Step]:
+    environment = user.environment(home)
+    place = paths.relative(environment or join(home, ".venv"), home)
+    python, tool = _installer(user, home, home)
+    lines = {line for part in parts for line in part.wanted.named}
+    lines_before = {line for part in parts for line in part.before.named}
+    kept = _names(lines)
+    if environment is None:
+        first_steps = [pip_commands.inherit(place)]
+        last_steps = pip_commands.hide(python, _names(lines_before) - kept, kept)
+    else:
+        # A requirement that has changed goes too, so that pip chooses its version as a fresh install would.
+        dropped = _names(lines_before - lines)
+        stale = {path for part in parts for path in part.before.required.local}
+        stale |= {part.folder for part in parts if part.before.editable and _rebuilds(tree, user, home, part)}
+        dropped |= {name for path, name in user.local_packages(environment).items() if path in stale}
+        first_steps = pip_commands.prune(python, tool, dropped, kept)
+        last_steps = []
+    installs = [step for part in parts for step in _install_part(tree, user, home, part)]
+    # No step gets credentials after one that runs the tree's code.
+    installs.sort(key=lambda step: not step.gets_credentials)
+    return [*first_steps, *installs, *last_steps]
+
+
+def _install_part(tree: Tree, user: UserSetup, home: str, part: _Part) -> list[Step]:
+    folder, wanted = part.folder, part.wanted
+    python, tool = _installer(user, home, folder)
     downloads, builds = pip_commands.install_required(tool, folder, wanted.files, wanted.required, wanted.listed)
     packages = list(wanted.required.local)
-    if wanted.editable and rebuilds and folder not in packages:
+    if wanted.editable and _rebuilds(tree, user, home, part) and folder not in packages:
         builds.append(shlex.join(["-e", wanted.editable]))
         packages.append(folder)
+    steps = [*downloads, *pip_commands.install_local(tool, builds, _backends(tree, packages))]
+    if steps and folder not in packages and (name := _own_name(tree, folder)):
+        steps += pip_commands.replace_release(python, tool, name, _backends(tree, [folder]))
+    if folder == home:
+        return steps
+    enter = f"cd {shlex.quote(paths.relative(folder, home))} || exit; "
+    return [replace(step, command=enter + step.command) for step in steps]
+
+
+def _installer(user: UserSetup, home: str, folder: str) -> tuple[str, pip_commands.Installer]:
+    """Return the quoted Python and the installer of the environment in `home`, for commands that run in `folder`."""
+    environment = user.environment(home)
+    python = shlex.quote(paths.relative(join(environment or join(home, ".venv"), "bin/python"), folder))
+    if environment is None:
+        return python, pip_commands.installer(python, has_pip=True, is_made_by_uv=False)
+    has_pip = "pip" in user.packages(environment)
+    return python, pip_commands.installer(python, has_pip=has_pip, is_made_by_uv=user.is_made_by_uv(environment))
+
+
+def _rebuilds(tree: Tree, user: UserSetup, home: str, part: _Part) -> bool:
+    """A build may need the network, so the user's editable install stays for as long as it fits."""
+    environment = user.environment(home)
+    if environment is None or _package_key(tree, part.folder) != _package_key(user.base, part.folder):
+        return True
+    # A tool in the requirements may pin a release of the project itself, which pip then puts in the tree's place.
+    own_names = {_own_name(tree, part.folder), user.local_packages(environment).get(part.folder)}
+    return not own_names.isdisjoint(_names(part.wanted.required.named))
+
+
+def _own_name(tree: Tree, folder: str) -> str | None:
+    """Return the name of the package in a folder, if that can be told without a build."""
+    manifest = tree.document(join(folder, "pyproject.toml"))
+    if name := string(manifest, "project", "name") or string(manifest, "tool", "poetry", "name"):
+        return requirement_name(name)
+    for file, pattern in _NAME_IN.items():
+        if found := pattern.search(tree.text(join(folder, file)) or ""):
+            return requirement_name(found[1])
+    return None
+
+
+def _backends(tree: Tree, packages: Iterable[str]) -> list[str]:
     manifests = [tree.document(join(package, "pyproject.toml")) for package in packages]
-    backends = [name for manifest in manifests for name in pyproject.build_requirements(manifest)]
-    return [*steps, *downloads, *pip_commands.install_local(tool, builds, backends), *last_steps]
+    return [name for manifest in manifests for name in pyproject.build_requirements(manifest)]
 
 
 def _names(lines: Iterable[str]) -> set[str]:
     return {name for line in lines if (name := requirement_name(line))}
 
 
-def _wanted(tree: Tree, user: UserSetup, folder: str) -> _Wanted:
-    environment = user.environment(folder)
+def _wanted(tree: Tree, user: UserSetup, folder: str, environment: str | None) -> _Wanted:
     installed = user.packages(environment) if environment else None
     files = _chosen_files(tree, user.base, folder, installed)
     required = requirements.read(tree, folder, files)
@@ -147,8 +233,13 @@ def _chosen_files(tree: Tree, base: Tree, folder: str, installed: Collection[str
     return chosen
 
 
-def _inputs(tree: Tree, folder: str, wanted: _Wanted) -> Inputs:
+def _key(tree: Tree, folder: str, wanted: _Wanted) -> str:
     inputs = Inputs(tree, "pip", folder)
+    _add_inputs(inputs, tree, folder, wanted)
+    return inputs.project(steps=()).key
+
+
+def _add_inputs(inputs: Inputs, tree: Tree, folder: str, wanted: _Wanted) -> None:
     for path, lines in wanted.required.lines.items():
         inputs.add_meaning(path, sorted(lines))
         # These say where pip looks, and which variables it sends there.
@@ -164,7 +255,6 @@ def _inputs(tree: Tree, folder: str, wanted: _Wanted) -> Inputs:
         pyproject.add_package(inputs, tree, folder)
     elif folder not in wanted.required.local and tree.has(path := join(folder, "pyproject.toml")):
         inputs.add_manifest(path, lambda _: sorted(wanted.listed) or None)
-    return inputs
 
 
 def _package_key(tree: Tree, folder: str) -> str:

@@ -13,6 +13,12 @@ from ramet.supervisor.dependencies.tools.requirements import Requirements
 
 # Linux takes no argument or variable that is longer than 128 KiB.
 _MAX_VARIABLE_BYTES = 120_000
+# A package from a registry has an installer's name, and no record of a path or an address.
+_IS_RELEASE = """\
+import importlib.metadata, sys
+package = importlib.metadata.distribution(sys.argv[1])
+sys.exit(not package.read_text("INSTALLER") or bool(package.read_text("direct_url.json")))
+"""
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,10 @@ def installer(python: str, *, has_pip: bool, is_made_by_uv: bool) -> Installer:
         install = f"uv pip install --python {python} --link-mode=copy"
         return Installer(install, f"uv pip uninstall --python {python}", f"{install} --target {BACKENDS}", "--offline")
     # With -I, a file in the tree cannot pass for pip.
-    pip = f"{python} -I -m pip" if has_pip else f"python3 -I -m pip --python {python}"
+    pip = f"{python} -I -m pip"
+    if not has_pip:
+        # `python3` would be the environment's own, which comes first on the PATH.
+        pip = f'"$(readlink -f {python})" -I -m pip --python {python}'
     return Installer(
         install=f"{pip} install",
         uninstall=f"{pip} uninstall --yes",
@@ -83,6 +92,15 @@ def install_local(tool: Installer, batches: Sequence[str], backends: Sequence[st
     # Older versions of setuptools ask for `wheel` only once they run.
     download = fetch(f"{tool.download} --quiet {shlex.join(sorted({*backends, 'wheel'}))} 2>/dev/null || true")
     return [download, *(build(offline_first(f"{tool.install} {arguments}", tool.offline)) for arguments in batches)]
+
+
+def replace_release(python: str, tool: Installer, name: str, backends: Sequence[str]) -> list[Step]:
+    """Return the steps that put the tree's package in the place of a release of it, if a requirement brought one."""
+    is_release = f'{python} -I -c "$IS_RELEASE" {shlex.quote(name)} 2>/dev/null'
+    return [
+        replace(step, command=f"if {is_release}; then {step.command}; fi", variables=(("IS_RELEASE", _IS_RELEASE),))
+        for step in install_local(tool, ["--no-deps -e ."], backends)
+    ]
 
 
 def _prune(python: str, dropped: Collection[str], kept: Collection[str], ending: str) -> list[Step]:

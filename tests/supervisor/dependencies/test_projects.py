@@ -262,7 +262,9 @@ def test_an_ignored_lock_file_names_the_tool(find, tmp_path):
     assert project.relock is None
 
 
-def test_a_custom_command_stands_for_all_projects(find):
+def test_a_custom_command_stands_for_all_projects(find, tmp_path, monkeypatch):
+    (tmp_path / "npm").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
     files = SAMPLES["npm"] | {"composer.json": "{}", "api/pom.xml": "one"}
     whole, npm = find(files, install="make deps", installed=["gems"])
     assert commands(whole) == "make deps"
@@ -289,3 +291,103 @@ def test_a_custom_command_stands_for_all_projects(find):
 def test_locked_versions(tool, text):
     assert locked_versions(tool, text.encode()) == {("@s/a", "1.0")}
     assert locked_versions(tool, f"<<<<<<< ours\n{text}".encode()) is None
+
+
+@pytest.mark.parametrize(
+    ("tool", "files", "lent"),
+    [
+        ("bun", {"package.json": PACKAGE, "bun.lock": "locked"}, "node_modules"),
+        ("pdm", {"pyproject.toml": PYPROJECT, "pdm.lock": "locked"}, None),
+        ("pipenv", {"Pipfile": "left", "Pipfile.lock": "locked"}, None),
+        (
+            "composer",
+            {"composer.json": '{"description": "old", "require": "left"}', "composer.lock": "locked"},
+            "vendor",
+        ),
+        ("bundler", {"Gemfile": "left", "Gemfile.lock": "locked"}, "vendor/bundle"),
+    ],
+)
+def test_a_tool_without_commands_is_a_project_where_a_check_could_use_old_packages(find, tool, files, lent):
+    installed = [lent] if lent else []
+    (project,) = find(files, installed=installed)
+    assert project.tool == tool
+    assert project.needs_command
+    assert find(edited(files, ("old", "new")), installed=installed)[0].key == project.key
+    for word in ("left", "locked"):
+        assert find(edited(files, (word, "other")), installed=installed)[0].key != project.key
+    assert not any(other.needs_command for other in find(files, installed=installed, install="make"))
+    if lent:
+        assert find(files) == ()
+
+
+def test_tools_that_resolve_in_each_build_are_no_projects(find):
+    assert find({"pom.xml": "", "build.gradle": ""}, installed=["node_modules", "vendor"]) == ()
+
+
+def test_subfolders_without_an_environment_share_the_one_above(find, tmp_path):
+    make_environment(tmp_path / ".venv", "left", "right", "pytest")
+    base = {
+        "requirements.txt": "pytest\nleft",
+        "backend/requirements.txt": "left==1\nright",
+        "training/requirements.txt": "torch",
+        "docs/requirements.txt": "sphinx",
+    }
+    (before,) = find(base, installed=[".venv"])
+    (project,) = find(base | {"backend/requirements.txt": "left==2"}, base=base, installed=[".venv"])
+    assert project.key != before.key
+    assert project.outputs == (".venv",)
+    assert "docs/requirements.txt" not in project.files
+    prune, of_root, of_backend = commands(project).splitlines()
+    assert '"$PRUNE" left right --' in prune
+    assert of_root == "./.venv/bin/python -I -m pip install -r ./requirements.txt"
+    assert of_backend == "cd ./backend || exit; ../.venv/bin/python -I -m pip install -r ./requirements.txt"
+
+    without_backend = {path: text for path, text in base.items() if not path.startswith("backend")}
+    (project,) = find(without_backend, base=base, installed=[".venv"])
+    assert " right --" in project.steps[0].command
+
+
+def test_a_subfolders_requirements_go_where_the_check_looks_if_the_user_has_no_environment(find):
+    (project,) = find({"backend/requirements.txt": "left==2"}, base={"backend/requirements.txt": "left==1"})
+    assert project.outputs == (".venv",)
+    assert "cd ./backend" in commands(project)
+
+
+@pytest.mark.parametrize("tool", ["npm", "poetry", "pip", "cargo"])
+def test_a_manifest_that_moves_to_a_subfolder_needs_no_lock_file(find, tool):
+    name, text = next(iter(SAMPLES[tool].items()))
+    (project,) = find({f"app/{name}": text, f"tests/{name}": text}, base=SAMPLES[tool])
+    assert project.files == (f"app/{name}",)
+    assert project.steps
+
+
+def test_a_new_package_that_another_links_to_is_no_project_of_its_own(find):
+    files = {"package.json": '{"dependencies": {"a": "file:lib"}}', "lib/package.json": PACKAGE}
+    assert [project.folder for project in find(files, base=SAMPLES["npm"])] == [""]
+
+
+@pytest.mark.parametrize("path", ["mix.lock", "app/pubspec.yaml", "a.csproj", "bin/get.sh", "web/list", "my list"])
+def test_a_custom_command_depends_on_other_tools_files_and_on_those_that_it_names(find, path):
+    command = "./bin/get.sh 'my list' && cd web && get --from=list ."
+    files = {"web/index.js": "one", path: "one"}
+    (project,) = find(files, install=command)
+    assert project.files == (path,)
+    assert find(files | {path: "two"}, install=command)[0].key != project.key
+    assert find(files | {"web/index.js": "two"}, install=command)[0].key == project.key
+
+
+def test_with_a_custom_command_a_missing_tool_relocks_nothing(find, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert find(SAMPLES["pnpm"], install="corepack pnpm install")[1].relock is None
+    assert find(SAMPLES["pnpm"])[0].relock
+
+
+@pytest.mark.parametrize(
+    "manifest", [{"pyproject.toml": PYPROJECT}, {"setup.py": "setup(name='App')"}, {"setup.cfg": "name = app"}]
+)
+def test_the_trees_package_replaces_a_release_that_a_requirement_brings(find, manifest):
+    (project,) = find({"requirements/dev.txt": "app==0.9", "setup.py": ""} | manifest)
+    last = project.steps[-1]
+    assert '"$IS_RELEASE" app' in last.command
+    assert "install --no-deps -e ." in last.command
+    assert not last.gets_credentials
