@@ -79,6 +79,8 @@ def gc(older_than: str | None, force: bool, dry_run: bool, session: str | None, 
         return
     for outcome in outcomes:
         trees = f"{count(outcome.worktrees, 'worktree')} saved and removed; " if outcome.worktrees else ""
+        if outcome.layer_bytes:
+            trees += f"{size(outcome.layer_bytes)} of installs and builds removed; "
         fate = "removed" if outcome.removed else f"kept, because {outcome.kept_because}"
         print(plain(f"{outcome.session}  {size(outcome.bytes):>9}  {trees}{fate}"))
     if dry_run:

@@ -34,6 +34,7 @@ class Outcome:
     worktrees: int = 0  # saved and removed
     removed: bool = False
     kept_because: str | None = None
+    layer_bytes: int = 0  # of installed dependencies and builds, which are among the freed bytes
 
 
 def collect(repo: Repository, only: SessionFolder | None, policy: Policy) -> list[Outcome]:
@@ -56,7 +57,8 @@ def _collect(repo: Repository, folder: SessionFolder, policy: Policy) -> Outcome
         last_active = _last_active(session)
         if folder.work.exists():
             session = _clear_worktrees(repo, folder, session, policy, outcome)
-        outcome.freed_bytes += _clear_layers(folder, policy)
+        outcome.layer_bytes = _clear_layers(folder, policy)
+        outcome.freed_bytes += outcome.layer_bytes
         problem = _unsaved_worktree(folder, session)
         reason_to_keep = problem or _work_that_would_be_lost(repo, session)
     except Exception as error:

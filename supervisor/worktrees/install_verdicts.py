@@ -1,5 +1,6 @@
 """Telling whose fault it is that an installer failed, and what would cure it."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFail
 
 _OUTPUT_LINES = 80
 _OUTPUT_LINES_OF_A_PAUSE = 12
+# The file has gone with the install's sandbox.
+_LOG_FILE = re.compile(r"^npm .{0,10}A complete log of this run.*\n?", re.MULTILINE)
 OR_DO_WITHOUT = "With `--install none`, work is checked on the dependencies of your checkout instead."
 
 
@@ -42,14 +45,16 @@ def error_for(
     if exited.timed_out:
         sentences = [f"It timed out after {span(settings.install_timeout)}. The setting install_timeout allows more."]
     elif refused or (is_offline and obstacle == UNREACHABLE):
-        return _for_closed_network(project, settings, checkout, refused)
+        # With no proxy, a host is only a guess from the output, where it may be that of a link to the tool's manual.
+        is_known = not is_offline or project.tool == "install"
+        return _for_closed_network(project, settings, checkout, refused if is_known else [])
     elif obstacle:
         sentences = [obstacle.what, obstacle.cure]
         if credentials_withheld:
             sentences.append("It got no credentials, because the work changes the tool's configuration or scripts.")
     else:
-        what = f"{listing(project.lock_files)} cannot be updated" if is_relock else f"{subject(project)} do not install"
-        output = tail(exited.output, _OUTPUT_LINES) or f"[exit code {exited.code}]"
+        what = f"{subject(project)} {'cannot be resolved' if is_relock else 'do not install'}"
+        output = tail(_LOG_FILE.sub("", exited.output), _OUTPUT_LINES) or f"[exit code {exited.code}]"
         return InstallFailed(what, "\n".join([f"$ {one_line(step.command, 300)}", output, *map(str, denials)]))
     reason = " ".join([f"{subject(project)} cannot be installed here.", *sentences, OR_DO_WITHOUT])
     return CannotInstall(f"{reason}\n{tail(exited.output, _OUTPUT_LINES_OF_A_PAUSE)}".rstrip(), project.files)

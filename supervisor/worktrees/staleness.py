@@ -61,6 +61,20 @@ def reason_to_build_cold(changes: Iterable[ChangedFile], inputs: BuildInputs, ca
     return None
 
 
+def doubled_module(repo: Repository, commit: str, changes: Iterable[ChangedFile]) -> str | None:
+    """Return a reason if a Rust module now has both `m.rs` and `m/mod.rs`. Only a clean build sees that error."""
+    twins = []
+    for change in changes:
+        path = PurePosixPath(change.path)
+        if change.old_mode == ABSENT and path.suffix == ".rs":
+            twins.append(f"{path.parent}.rs" if path.name == "mod.rs" else f"{path.with_suffix('')}/mod.rs")
+    if not twins:
+        return None
+    if found := sorted(set(twins).intersection(repo.paths(commit))):
+        return f"adds a second file for the module of {found[0]}"
+    return None
+
+
 def _reason_in(change: ChangedFile, inputs: BuildInputs, caches: Sequence[str]) -> str | None:
     path = PurePosixPath(change.path)
     modes = {change.old_mode, change.new_mode}
@@ -72,6 +86,8 @@ def _reason_in(change: ChangedFile, inputs: BuildInputs, caches: Sequence[str]) 
         return f"tracks {path}, where a cache would be"
     if EXECUTABLE in modes or path.name in inputs.steering or _matches(path.name, _BUILD_PATTERNS):
         return f"changes {path}, which may say how to build"
+    if path.suffix == ".json" and change.old_mode != ABSENT:
+        return f"changes {path}, which `tsc --build` would not notice"
     is_included = path.name in inputs.included
     if change.old_mode == ABSENT:
         if is_included:

@@ -30,7 +30,7 @@ from ramet.supervisor.worktrees.build_inputs import BuildInputs
 from ramet.supervisor.worktrees.contents import Contents
 from ramet.supervisor.worktrees.layer_store import LayerStore
 from ramet.supervisor.worktrees.layers import Layer
-from ramet.supervisor.worktrees.staleness import changed_files, reason_to_build_cold
+from ramet.supervisor.worktrees.staleness import changed_files, doubled_module, reason_to_build_cold
 from ramet.supervisor.worktrees.workspace import WorkspaceOptions
 
 NOTES_FILE = "build.json"
@@ -189,6 +189,7 @@ class WarmLayer:
         elif commit != self._base:
             changes = await run_sync(changed_files, self._contents.repo, self._base, commit)
             reason = reason_to_build_cold(changes, notes.inputs, layer.paths)
+            reason = reason or await run_sync(doubled_module, self._contents.repo, commit, changes)
         if reason and not self._has_explained:
             self._has_explained = True
             notice = f"{commit[:12]} is built without the caches, since it {one_line(reason, 300)}."

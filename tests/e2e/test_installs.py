@@ -220,7 +220,7 @@ def test_gc_removes_the_layers_of_a_paused_session_and_a_resume_makes_them_again
     paused = plain.batch(tasks, "--limit", "1", check=SAME, install=INSTALL)
     layers = plain.folder(paused.json["session"]) / "layers"
     assert list(layers.glob("*/tree/node_modules/installed"))
-    assert plain.ramet("gc").code == 0
+    assert "of installs and builds removed" in plain.ramet("gc").out
     assert not layers.exists()
     assert plain.ramet("resume").code == 0
 

@@ -7,7 +7,15 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees.build_inputs import BuildInputs, find_inputs
 from ramet.supervisor.worktrees.cache_setting import check_caches
-from ramet.supervisor.worktrees.staleness import ABSENT, EXECUTABLE, PLAIN, ChangedFile, reason_to_build_cold
+from ramet.supervisor.worktrees.staleness import (
+    ABSENT,
+    EXECUTABLE,
+    PLAIN,
+    ChangedFile,
+    changed_files,
+    doubled_module,
+    reason_to_build_cold,
+)
 
 INPUTS = BuildInputs(
     included=frozenset({"known.h", "table.c", "stdio.h"}),
@@ -58,6 +66,7 @@ def test_the_user_hears_of_settings_that_will_not_warm_anything(project):
 @pytest.mark.parametrize(
     ("path", "old", "new", "is_cold"),
     [
+        ("src/data.json", PLAIN, PLAIN, True),
         ("src/a.c", PLAIN, PLAIN, False),
         ("src/b.c", ABSENT, PLAIN, False),
         ("README.md", PLAIN, PLAIN, False),
@@ -96,3 +105,13 @@ def test_records_of_headers_count_only_if_every_object_has_one(project):
     assert "a.h" in inputs().recorded
     project.write({"build/b.o": ""})
     assert not inputs().recorded
+
+
+@pytest.mark.parametrize(
+    ("added", "is_cold"), [("src/a/mod.rs", True), ("src/b.rs", True), ("src/a/inner.rs", False), ("c/mod.rs", False)]
+)
+def test_a_second_file_for_a_rust_module_builds_cold(project, added, is_cold):
+    base = project.commit({"src/a.rs": "", "src/b/mod.rs": ""})
+    commit = project.commit({added: ""})
+    repo = Repository(project.root)
+    assert bool(doubled_module(repo, commit, changed_files(repo, base, commit))) is is_cold
