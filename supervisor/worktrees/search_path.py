@@ -73,6 +73,10 @@ def _find_virtualenv(env: Mapping[str, str], root: Path, lent: Mapping[str, Path
     for path in (*chosen, *_USUAL_VIRTUALENVS):
         if os.path.isdir(lent.get(path, root / path) / "bin"):
             return path
+    # A folder of this name is often something else, such as a package or a set of scripts.
+    other = lent.get("env", root / "env")
+    if os.path.isdir(other / "bin") and os.path.isfile(other / "pyvenv.cfg"):
+        return "env"
     return None
 
 

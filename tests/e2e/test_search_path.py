@@ -30,7 +30,12 @@ def result(project, command, *flags):
 
 @pytest.mark.parametrize(
     ("name", "variable", "flags"),
-    [("venv", None, []), ("env", "VIRTUAL_ENV", ["--no-sandbox"]), ("tools/py", "UV_PROJECT_ENVIRONMENT", [])],
+    [
+        ("venv", None, []),
+        ("env", None, []),
+        ("env", "VIRTUAL_ENV", ["--no-sandbox"]),
+        ("tools/py", "UV_PROJECT_ENVIRONMENT", []),
+    ],
 )
 def test_the_projects_own_tools_come_before_the_machines(project, name, variable, flags):
     project.commit({".gitignore": f"/{name}/\nnode_modules/\n"})
