@@ -7,6 +7,7 @@ from ramet.worker.files import read_regular
 from ramet.worker.git import Git
 
 _PATHS_PER_CALL = 500
+_LENT_MARK = b"# Lent by Ramet\n"  # before each such rule, since the user may have the same one
 
 
 class ExcludedPaths:
@@ -32,8 +33,8 @@ class ExcludedPaths:
         """Return the time at which `setup` had finished, or 0 if there was none."""
         return _mtime(self._record)
 
-    def unstage(self, staged: Git, base: str) -> list[str]:
-        """Put the excluded paths back as they are in `base`. Return the paths that no commit may touch."""
+    def unstage(self, staged: Git, base: str, own: set[str]) -> list[str]:
+        """Undo the changes to excluded paths that are not the child's `own`. Return what no commit may touch."""
         by_setup = self._written_by_setup()
         if not by_setup and not self._always:
             return []
@@ -53,7 +54,7 @@ class ExcludedPaths:
         for path, (old, new) in changes.items():
             as_setup_left_it = by_setup.get(path) == f"{new} {_mtime(path)}"
             placed_by_ramet = f"{path}/".startswith(inside) or not moved.isdisjoint(path.split("/"))
-            if as_setup_left_it or (_is_absent(old) and placed_by_ramet):
+            if as_setup_left_it or (_is_absent(old) and placed_by_ramet and path not in own):
                 undone[path] = old
         staged.feed("update-index", "-z", "--index-info", entries=[f"{old}\t{path}" for path, old in undone.items()])
         return [*self._always, *undone]
@@ -105,10 +106,20 @@ def ignore_lent(git_folder: str, submodules: list[list[str]], paths: list[str]) 
         file = f"{git_folder}/{folder}/info/exclude"
         # The child may have spoilt the file. Snapshots leave the paths out all the same.
         with suppress(OSError):
-            present = set(read_regular(file).splitlines(keepends=True))
-            if missing := [line for line in lines if line not in present]:
+            present = read_regular(file)
+            if missing := [_LENT_MARK + line for line in lines if _LENT_MARK + line not in present]:
                 with open(file, "ab") as exclude:
                     exclude.writelines([b"\n", *missing])
+
+
+def rules_without_lent(git_folder: str, paths: list[str]) -> bytes:
+    """Return the private repository's own ignore rules, without those that `ignore_lent` has added for `paths`."""
+    rules = b""
+    with suppress(OSError):
+        rules = read_regular(f"{git_folder}/info/exclude")
+    for line in _ignore_lines(paths):
+        rules = rules.replace(_LENT_MARK + line, b"")
+    return rules
 
 
 def _ignore_lines(paths: list[str]) -> list[bytes]:

@@ -13,6 +13,7 @@ from ramet.worker.changes import Changes
 from ramet.worker.excluded import escape_pattern, ignore_lent
 from ramet.worker.files import read_regular
 from ramet.worker.git import Git, GitError
+from ramet.worker.open_loans import OpenLoan, OpenLoans
 from ramet.worker.pipes import SupervisorPipes
 from ramet.worker.processes import Processes
 from ramet.worker.shell import OutputLimit, Shell
@@ -32,9 +33,13 @@ class Worker:
         with open(f"{shared}/layout.json", "rb") as file:
             layout = m.Layout(**loads(file.read()))
         lent: list[str] = []
+        opened: list[OpenLoan] = []
+        lent_at = 0
         if loans:
             record = loads(read_regular(loans))
             lent = record["excluded"]
+            opened = [OpenLoan(**fields) for fields in record.get("open", [])]
+            lent_at = os.stat(loans).st_mtime_ns
             ignore_lent(git_folder, layout.submodules, [path for path in lent if path not in layout.excluded])
             layout = layout._replace(excluded=sorted({*layout.excluded, *lent}), has_overlays=record["has_overlays"])
         self._processes = processes
@@ -43,7 +48,9 @@ class Worker:
         self._sparse_git = self._git._replace(sparse=layout.sparse)
         self._excluded = layout.excluded
         self._changes = Changes(self._git, upper, f"{shared}/base/tree", layout.excluded)
-        self._snapshots = Snapshots(self._git, self._supervisor, layout, self._changes, f"{shared}/refs", lent)
+        open_loans = OpenLoans(self._git, opened, layout.excluded, lent_at)
+        refs = f"{shared}/refs"
+        self._snapshots = Snapshots(self._git, self._supervisor, layout, self._changes, refs, lent, open_loans)
         self._watcher = Watcher(self._git, self._supervisor, self._changes)
         self._shell = Shell(processes, self._supervisor, self._watcher.scan_if_due, layout.max_output)
         self._in_place = layout.in_place

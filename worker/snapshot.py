@@ -9,6 +9,7 @@ from ramet.worker.changes import Changes, stage_changed
 from ramet.worker.excluded import ExcludedPaths
 from ramet.worker.files import open_regular, read_lines, walk
 from ramet.worker.git import Git
+from ramet.worker.open_loans import OpenLoans
 from ramet.worker.pipes import SupervisorPipes
 from ramet.worker.processes import CHUNK
 from ramet.worker.staging import copy_index, stage_all
@@ -26,10 +27,12 @@ class Snapshots:
         changes: Changes,
         inherited_refs: str,
         lent: list[str],
+        open_loans: OpenLoans,
     ) -> None:
         """`inherited_refs` is the file that lists the refs with which the private repository began."""
         self.submodules = Submodules(git, layout.submodules)
         self.excluded = ExcludedPaths(git, layout.excluded, lent)
+        self._open_loans = open_loans
         self._changes = changes
         self._git = git
         self._supervisor = supervisor
@@ -39,6 +42,7 @@ class Snapshots:
     def exclude_changes(self) -> None:
         """Keep what now differs from HEAD out of later snapshots."""
         self.submodules.exclude_changes()
+        self._open_loans.remember_setup()
         with _ScratchIndex(self._git) as scratch:
             self._stage(scratch, "HEAD")
             self.excluded.remember(scratch)
@@ -51,7 +55,8 @@ class Snapshots:
         with _ScratchIndex(git) as scratch:
             # Only the last snapshot writes a pack, or packs would pile up.
             written = self._stage(scratch._replace(packing=request.final), request.base)
-            excluded = self.excluded.unstage(scratch, request.base)
+            own = self._open_loans.stage(scratch)
+            excluded = self.excluded.unstage(scratch, request.base, own)
             # A sparse, partial clone lacks the files outside its patterns.
             tree = scratch.text("write-tree", "--missing-ok")
             if request.sides:

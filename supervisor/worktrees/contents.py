@@ -18,6 +18,7 @@ class Contents:
 
     repo: Repository
     dependencies: list[str] = field(default_factory=list)
+    dependency_names: tuple[str, ...] = ()  # a layer's folder of such a name counts as a dependency folder too
     copies: list[str] = field(default_factory=list)
     submodules: dict[str, Repository] = field(default_factory=dict)
     sparse: bytes | None = None
@@ -75,6 +76,7 @@ def find_contents(repo: Repository, settings: Settings, *, mounts: bool) -> Cont
     return Contents(
         repo=repo,
         dependencies=dependencies,
+        dependency_names=tuple(settings.dependencies),
         copies=copies,
         submodules=present,
         sparse=checkout.sparse_patterns(repo),

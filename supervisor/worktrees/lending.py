@@ -17,8 +17,8 @@ from ramet.supervisor.worktrees.contents import Contents
 from ramet.supervisor.worktrees.copies import Adjust, FolderCopy, copy_file
 from ramet.supervisor.worktrees.disk import open_way, remove, remove_tree
 from ramet.supervisor.worktrees.layers import Environment
-from ramet.supervisor.worktrees.loan_plan import LoanPlanner
-from ramet.supervisor.worktrees.loans import Loan, Loans, Way, name_for, parents_of
+from ramet.supervisor.worktrees.loan_plan import VIEWS, LoanPlanner
+from ramet.supervisor.worktrees.loans import LOANS_FILE, Loan, Loans, Way, name_for, parents_of
 from ramet.supervisor.worktrees.relocation import Relocation
 
 
@@ -80,6 +80,7 @@ class Lending:
         for loan in loans.loans:
             self._place(folder, loan)
         remove_tree(folder / "kept")
+        os.utime(folder / LOANS_FILE)
 
     def mounts(self, folder: Path, environment: Environment) -> list[Mount]:
         """Return the copy-on-write mounts in the worktree."""
@@ -94,6 +95,20 @@ class Lending:
             if loan.path in sources and os.path.realpath(place) == str(place) and os.path.isdir(place):
                 mounts.append(Mount(sources[loan.path], self._root / loan.path, layer=folder / "layers" / loan.upper))
         return mounts
+
+    def mounts_for_saving(self, folder: Path, *, has_mounts_in_tree: bool) -> list[Mount]:
+        """Return the mounts, all outside the worktree, by which a worker tells a child's files from a layer's."""
+        loans = self._loans_of(folder)
+        open_paths = {loan.path for loan in loans.open}
+        mounts = []
+        for loan in loans.loans:
+            if loan.path not in open_paths or not os.path.exists(loan.source):
+                continue
+            mounts.append(Mount(Path(loan.source), self._planner.original_of(loan)))
+            upper = folder / "layers" / loan.upper / "upper"
+            if loan.way is Way.MOUNT and not has_mounts_in_tree and upper.is_dir():
+                mounts.append(Mount(Path(loan.source), VIEWS / loan.path, upper=upper))
+        return list(dict.fromkeys(mounts))
 
     def remove_tracked(self, folder: Path, paths: Collection[str]) -> None:
         """Remove the tracked files from what is to become a layer. A file that a commit deletes must not come back."""

@@ -8,12 +8,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ramet.sandbox.backend import Backend
+from ramet.sandbox.policy import FIXED
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.worktrees.contents import Contents
 from ramet.supervisor.worktrees.disk import has_only_folders_above
 from ramet.supervisor.worktrees.layers import Environment
-from ramet.supervisor.worktrees.loans import Loan, Loans, Way, name_for, parents_of
+from ramet.supervisor.worktrees.loans import Loan, Loans, OpenLoan, Way, name_for, parents_of
 
+VIEWS = FIXED / "lent"
 _REMEMBERED_LISTINGS = 256
 
 
@@ -45,13 +47,19 @@ class LoanPlanner:
                 loans.append(replace(offer, way=Way.MOUNT, upper=name_for(path)))
             else:
                 loans.append(offer)
+        never_work = {*self._contents.dependencies, *environment.copied}
+        if environment.downloads:
+            never_work.update(environment.omitted)
         # A new file beside tracked ones is a child's work, so of such a folder only the lent parts are excluded.
-        excluded = {*self._contents.dependencies, *for_layer, *(loan.path for loan in loans)}
+        present = [loan for loan in loans if loan.way is not Way.ABSENT]
+        excluded = {*never_work, *(loan.path for loan in present)}
+        closed = {*never_work, *self._contents.copies, *self._contents.submodules}
         return Loans(
             commit=commit,
             loans=tuple(loans),
             excluded=tuple(sorted(excluded.difference(self._contents.copies))),
             has_overlays=any(loan.way is Way.MOUNT for loan in loans),
+            open=tuple(self._opened(loan) for loan in present if self._may_hold_work(loan.path, closed)),
         )
 
     def offers(self, environment: Environment) -> dict[str, Loan]:
@@ -73,6 +81,10 @@ class LoanPlanner:
         offers = _outside(offers, environment.omitted)
         return offers | {path: Loan(path=path, way=Way.ABSENT, top=path) for path in environment.omitted}
 
+    def original_of(self, loan: Loan) -> Path:
+        """Return where a sandbox has the source of an open loan."""
+        return FIXED / "originals" / name_for(loan.top) if self._backend.mounts else Path(loan.source)
+
     def tracked_files(self, commit: str, paths: Iterable[str]) -> frozenset[str]:
         """Return the files and links of `commit` that are at these paths, beneath them, or on the way to them."""
         return self._tracked(commit, frozenset(paths))
@@ -91,6 +103,15 @@ class LoanPlanner:
         listing = self._contents.repo.git("--literal-pathspecs", "ls-tree", "-z", option, commit, "--", *paths)
         rows = (entry.partition("\t") for entry in listing.fields)
         return {path: info.split()[1] for info, _, path in rows}
+
+    def _may_hold_work(self, path: str, closed: set[str]) -> bool:
+        is_dependency = any(name in self._contents.dependency_names for name in path.split("/"))
+        return not is_dependency and closed.isdisjoint([*parents_of(path), path])
+
+    def _opened(self, loan: Loan) -> OpenLoan:
+        original = self.original_of(loan) / Path(loan.path).relative_to(loan.top)
+        view = str(VIEWS) if loan.way is Way.MOUNT else ""
+        return OpenLoan(path=loan.path, original=str(original), view=view)
 
     def _can_mount(self, offer: Loan) -> bool:
         return self._backend.overlay and offer.way is Way.COPY and _is_own_folder(offer.source)

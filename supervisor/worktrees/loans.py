@@ -31,13 +31,22 @@ class Loan(Struct, frozen=True, kw_only=True):
     upper: str = ""  # the name of a mount's overlay in the workspace's `layers`
 
 
+class OpenLoan(Struct, frozen=True, kw_only=True):
+    """A layer's path in which a child may have work of its own. Its places are as a worker sees them."""
+
+    path: str
+    original: str  # the layer's own files
+    view: str = ""  # a worker that lacks the mounts in the worktree finds `path` in this folder instead
+
+
 class Loans(Struct, frozen=True, kw_only=True):
-    """All that a worktree was lent. The worker reads `excluded` and `has_overlays` from the same file."""
+    """All that a worktree was lent. The worker reads the same file, and takes its time as that of the lending."""
 
     commit: str
     loans: tuple[Loan, ...]  # one that lies inside another comes after it
-    excluded: tuple[str, ...]  # they never enter a commit
+    excluded: tuple[str, ...]  # they never enter a commit, apart from a child's own files in the `open` ones
     has_overlays: bool
+    open: tuple[OpenLoan, ...] = ()
 
     def write_to(self, workspace: Path) -> None:
         # A path need not be UTF-8, which msgspec would require.

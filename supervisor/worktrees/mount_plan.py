@@ -118,6 +118,7 @@ class MountPlan:
         if (folder / LOANS_FILE).exists():
             loans = self._mount(folder / LOANS_FILE, FIXED / LOANS_FILE)
             mounts.append(loans)
+            mounts += self.lending.mounts_for_saving(folder, has_mounts_in_tree=access is not None)
             loans_path = str(loans.target)
         if access or not self._backend.mounts:
             mounts.append(temp)

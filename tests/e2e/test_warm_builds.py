@@ -214,3 +214,17 @@ def test_without_mounts_a_folder_that_names_its_place_is_not_handed_on(project, 
 
     assert ("out" in done.tasks["look"]["result"].split()) == is_handed_on, done
     assert ("app/out/place holds the path at which it was built" in notices(project, done)) != is_handed_on
+
+
+@pytest.mark.slow
+def test_work_in_a_cached_folder_is_committed_unless_git_ignores_it(project):
+    project.commit({".gitignore": "*.o\ndist/\n"})
+    tasks = {
+        "notes": "echo notes > build/notes.txt; touch build/mine.o",
+        "publish": "echo '*.o' > .gitignore; echo new > dist/new.js",
+    }
+
+    done = project.batch(tasks, check="mkdir -p build dist; touch build/x.o dist/x.js", caches=["build", "dist"])
+
+    assert done.states == {"notes": "merged", "publish": "merged"}, done
+    assert project.files(done.json["commit"]) == {"build/notes.txt", "dist/new.js"}

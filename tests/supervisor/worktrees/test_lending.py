@@ -118,9 +118,9 @@ async def test_a_layer_appears_stays_out_of_commits_and_does_not_reach_the_next_
     assert await untracked(space) == files
     assert await mtime(space, ".pnp.cjs") == WRITTEN_AT
     assert await mtime(space, "web/out/a.o") == WRITTEN_AT
-    await run(space, "echo more | tee .pnp.cjs web/out/a.o web/out/b.o; mkdir dist; touch dist/x")
+    await run(space, "echo more | tee node_modules/c node_modules/d web/out/b.log")
     assert await run(space, "git status --porcelain") == ""
-    await run(space, "touch mine; git add -f .pnp.cjs web/out dist mine; git commit -qm Careless")
+    await run(space, "touch mine; git add -f .pnp.cjs web/out/a.o node_modules mine; git commit -qm Careless")
     await space.stop()
     assert await bench.saved_files(space) == {*TRACKED, "mine"}
     await space.destroy()
@@ -133,6 +133,34 @@ async def test_a_layer_appears_stays_out_of_commits_and_does_not_reach_the_next_
     assert await run(plain, "ls -A . web | grep -c 'yarn\\|out' || true") == "0\n"
     await run(plain, "touch .pnp.cjs")
     assert await bench.saved_files(plain) == {*TRACKED, ".pnp.cjs"}
+
+
+@in_every_mode
+@pytest.mark.parametrize("is_stopped", [False, True])
+async def test_what_a_child_writes_among_a_layers_files_is_saved_as_git_would(bench, is_stopped):
+    project = bench.project
+    base = project.commit({".gitignore": "*.o\ndist/\nkept/\n", "docs/guide": "guide"})
+    files = ["build/a.o", "build/stamp", "build/sub/.gitignore", "dist/old.js", "dist/again.js", "kept/x", "map"]
+    paths = ("build", "dist", "kept", "map", "vendor", "web/node_modules")
+    layered = dict.fromkeys([*files, "web/node_modules/a"], "*")
+    space = await bench.open(bench.environment(layered, *paths, omitted=("gone",)), base)
+    written = {"build/notes", "dist/new.js", "dist/again.js", "kept/forced", "map", "vendor/lib.js", "gone/x"}
+    ignored = {"build/b.o", "build/sub/product", "kept/y", "web/node_modules/b"}
+    await run(space, f"mkdir vendor gone; echo mine | tee {' '.join(written | ignored)}; mv docs build/docs")
+    await run(space, "printf '*.o\\nkept/\\n' > .gitignore; git add -f kept/forced")
+    if is_stopped:
+        await space.stop()
+    commit = await bench.save(space, base)
+    assert project.files(commit) == {*TRACKED, *written, "build/docs/guide"}
+    assert project.show(commit, "dist/again.js").strip() == "mine"
+
+    if is_stopped:
+        assert await space.reenter(NO_EXTRA_ACCESS)
+    await run(space, "rm build/notes; echo later > dist/new.js")
+    await space.stop()
+    later = await bench.save(space, commit)
+    assert project.files(later) == project.files(commit) - {"build/notes"}
+    assert project.show(later, "dist/new.js").strip() == "later"
 
 
 @in_modes("copies")
@@ -148,7 +176,7 @@ async def test_work_is_saved_though_it_has_the_name_of_a_lent_path_that_is_gone(
 async def test_copied_and_omitted_paths_become_a_layer(bench):
     lower = bench.environment({"out/old": "old", "gone/x": ""}, "out", "gone")
     paths = ("out", "gone", "node_modules/.cache")
-    space = await bench.open(Environment(layers=lower.layers, copied=paths[::2], omitted=("gone",)))
+    space = await bench.open(Environment(layers=lower.layers, copied=paths[::2], omitted=("gone",), downloads=True))
     assert await untracked(space) == {**USERS, "out/old": "old"}
     await run(space, "mkdir gone node_modules/.cache; echo new | tee out/new gone/y node_modules/.cache/z")
     assert await bench.saved_files(space) == TRACKED
