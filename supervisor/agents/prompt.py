@@ -145,8 +145,10 @@ def _facts(resources: WorkspaceResources) -> list[str]:
         facts.append(f"The project's dependencies are installed in: {', '.join(resources.contents.dependencies[:10])}")
     if settings.check and settings.install != "none" and not resources.repo.in_place:
         facts.append(
-            "To change a dependency, it is enough to edit the manifest. Never edit a lock file by hand. When you have "
-            "finished, Ramet updates the lock file, installs afresh and runs the check, and tells you if that fails."
+            "To change a dependency, edit the manifest, and never a lock file by hand. You need no network for that. "
+            "Until you finish you keep the old version, so write for the new one even if tests then fail. Ramet then "
+            "updates the lock file, installs, and runs the check. If that fails, the work comes back to you with the "
+            "output, and with the new version installed."
         )
     if settings.setup:
         facts.append(f"This has already been run in your checkout: {settings.setup}")
