@@ -13,6 +13,7 @@ from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees.access_policy import AccessPolicy
 from ramet.supervisor.worktrees.contents import Contents
 from ramet.supervisor.worktrees.git_directories import GitDirectories
+from ramet.supervisor.worktrees.installed_copies import has_copy_of_project
 from ramet.supervisor.worktrees.layers import Environment
 from ramet.supervisor.worktrees.lending import Lending
 from ramet.supervisor.worktrees.loans import LOANS_FILE
@@ -180,11 +181,19 @@ class MountPlan:
         env["RAMET_WORKER_PATH"] = self._trusted_path.without(map(Path, access.writable if access else ()))
         is_offline = not (self._access_policy.whole_network or (access and access.network))
         if is_offline and "VIRTUAL_ENV" in env and not environment.downloads:
-            # `uv run` would build the project again, since its files are new, and could not get the build backend.
-            env["UV_NO_SYNC"] = "1"
+            env |= self._offline_uv(Path(env["VIRTUAL_ENV"]), self.tree(folder).target, environment)
         env["GIT_CONFIG_GLOBAL"] = str(self.shared_file("gitconfig"))
         env["GIT_CONFIG_NOSYSTEM"] = "1"
         return env
+
+    def _offline_uv(self, virtualenv: Path, tree: Path, environment: Environment) -> dict[str, str]:
+        """Return the variables with which `uv run` works without a network, and on the worktree's code."""
+        lent = {tree / path: source for path, source in self.lending.sources(environment).items()}
+        checkouts = [self._repo.root, *(Path(layer.made_at) for layer in environment.layers)]
+        if virtualenv in lent and has_copy_of_project(lent[virtualenv], checkouts):
+            return {"UV_OFFLINE": "1"}
+        # It would build the project again, since its files are new, and might not have the build backend.
+        return {"UV_NO_SYNC": "1"}
 
     def _mount(self, source: Path, target: Path, access: Access = Access.READ) -> Mount:
         return Mount(source, target if self._backend.mounts else source, access)

@@ -174,15 +174,16 @@ def uv(tmp_path_factory):
     return folder / "bin" / "uv"
 
 
-@pytest.mark.parametrize("user_has_built", [False, True])
-def test_no_check_gets_a_wheel_that_uv_built_of_other_code(project, uv, user_has_built):
+@pytest.mark.parametrize("users_build", ["nowhere", "in the cache", "in the virtualenv"])
+def test_no_check_gets_a_wheel_that_uv_built_of_other_code(project, uv, users_build):
     shutil.copy(uv, project.bin)
     test = "import app; assert app.value == 1\n"
     files = {"pyproject.toml": UV_MANIFEST, "app/__init__.py": "value = 1\n", "tests/it.py": test}
     project.commit({**files, ".gitignore": ".venv\nbuild\nuv.lock\n"})
     check = "mkdir -p build; touch build/x; uv run --offline --no-editable python tests/it.py"
-    if user_has_built:
+    if users_build != "nowhere":
         subprocess.run(check, shell=True, cwd=project.root, env=project.env, check=True)
+    if users_build == "in the cache":
         shutil.rmtree(project.root / ".venv")
 
     done = project.batch({"breaks": "echo 'value = 2' > app/__init__.py"}, check=check, caches=["build"], repairs=0)
