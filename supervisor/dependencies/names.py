@@ -119,6 +119,12 @@ def is_of_other_tool(name: str) -> bool:
     return name not in _NAMES and (name in _OF_OTHER_TOOLS or name.endswith(_ENDINGS_OF_OTHER_TOOLS))
 
 
+def lists_dependencies(path: str) -> bool:
+    """Return whether a file is there mainly to list the dependencies of a tool that Ramet knows."""
+    name = path.rpartition("/")[2]
+    return name == "package.json" or name in LOCK_FILES or requirements_owner(path) is not None
+
+
 def requirements_owner(path: str) -> str | None:
     """Return the folder of the project whose requirements file this is, or None if it is no such file."""
     if not path.endswith(".txt"):

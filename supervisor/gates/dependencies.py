@@ -6,10 +6,12 @@ the others go on.
 
 from trio.to_thread import run_sync
 
+from ramet.supervisor.dependencies.names import lists_dependencies
 from ramet.supervisor.dependencies.project import Project
 from ramet.supervisor.errors import Cause
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.log.model import Session
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.commit_messages import relock_message
@@ -17,6 +19,7 @@ from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.merge.relocking import is_checked
 from ramet.supervisor.scheduling.board import StatusBoard
 from ramet.supervisor.scheduling.saving import WorkSaver
+from ramet.supervisor.text import listing, one_line
 from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFailed
 from ramet.supervisor.worktrees.installs import Installs
 
@@ -25,9 +28,10 @@ class DependencyGate:
     """Brings the work's lock files up to date, and refuses it if its dependencies do not install."""
 
     def __init__(
-        self, session: Session, repo: Repository, installs: Installs, saver: WorkSaver, board: StatusBoard
+        self, journal: Journal, repo: Repository, installs: Installs, saver: WorkSaver, board: StatusBoard
     ) -> None:
-        self._session = session
+        self._journal = journal
+        self._session = journal.state
         self._repo = repo
         self._installs = installs
         self._saver = saver
@@ -35,8 +39,9 @@ class DependencyGate:
 
     async def __call__(self, attempt: Attempt) -> Refusal | None:
         """Raise `CannotInstall` if this machine cannot tell."""
-        if not is_checked(self._session, attempt.task):
+        if not self._installs.enabled or not is_checked(self._session, attempt.task) or attempt.tip == attempt.base:
             return None
+        await self._tell_of_files_left_out(attempt)
         changed = await self._installs.changed(attempt.base, attempt.tip)
         if not changed:
             return None
@@ -54,6 +59,21 @@ class DependencyGate:
                     State.REJECTED, failure.summary, evidence=failure.output, again=Again.FIX, cause=Cause.DEPENDENCIES
                 )
         return None
+
+    async def _tell_of_files_left_out(self, attempt: Attempt) -> None:
+        """Say so if the work changes a list of dependencies that belongs to no project, and so is not installed."""
+        changed = await run_sync(self._repo.changed_files, attempt.base, attempt.tip)
+        lists = [path for path in changed if lists_dependencies(path)]
+        if not lists:
+            return
+        projects = [*await self._installs.declared(attempt.base), *await self._installs.declared(attempt.tip)]
+        if left_out := [path for path in lists if not any(path in project.files for project in projects)]:
+            notice = (
+                f"{attempt.task.id} changes {one_line(listing(left_out), 300)}, which Ramet does not install. "
+                "If the check depends on that, set `install` to a command that does."
+            )
+            if notice not in self._session.notices:
+                self._journal.append(e.Noticed(notice))
 
     async def _relock(self, attempt: Attempt, project: Project) -> None:
         """Add a commit with the project's lock files, since a child without network can only edit the manifests."""

@@ -179,7 +179,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         basic.changes_something,
         basic.no_new_markers,
         basic.no_filtered_files,
-        DependencyGate(state, repo, workspaces.installs, saver, board),
+        DependencyGate(journal, repo, workspaces.installs, saver, board),
         basic.own_check,
         basic.flag_protected_files,
         ReviewerGate(journal, repo, observers),

@@ -140,6 +140,15 @@ def test_a_repositorys_install_command_needs_trust_once_the_registries_are_open(
     assert "ramet trust" in refused.err
 
 
+def test_a_list_of_dependencies_that_is_not_installed_is_named_and_that_of_the_tests_counts(project):
+    project.commit({"docs/requirements.txt": "a==1\n", "tests/requirements.txt": "a==1\n"})
+    tasks = {name: f"echo '--no-index\na==2' > {name}/requirements.txt" for name in ("docs", "tests")}
+    done = project.batch(tasks, check="true")
+    assert done.tasks["docs"]["state"] == "merged"
+    assert "docs changes docs/requirements.txt, which Ramet does not install" in done.err
+    assert done.tasks["tests"]["cause"] == "dependencies"
+
+
 def test_wrong_declarations_go_back_to_the_agent_with_the_installers_output(plain, model):
     model.script(
         "Upgrade", shell("echo a==9 > requirements.txt"), "Done.", shell("echo a==2 > requirements.txt"), "Ok."

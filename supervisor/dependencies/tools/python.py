@@ -74,7 +74,10 @@ def _may_share(user: UserSetup, home: str, folder: str) -> bool:
     """Return whether a subfolder's dependencies belong in the environment of `home`."""
     environment = user.environment(home)
     is_installed = environment is not None and folder in user.local_packages(environment)
-    return is_installed or not names.is_sample(folder.removeprefix(home))
+    below_home = folder.removeprefix(home).lstrip("/")
+    # Such a file lists what the tests need, while those deeper down are the tests' data.
+    is_for_tests = below_home in ("test", "tests")
+    return is_installed or is_for_tests or not names.is_sample(below_home)
 
 
 def _of_other_tool(tree: Tree, user: UserSetup, tool: str, folder: str) -> Project:

@@ -356,7 +356,7 @@ def test_a_subfolders_requirements_go_where_the_check_looks_if_the_user_has_no_e
 @pytest.mark.parametrize("tool", ["npm", "poetry", "pip", "cargo"])
 def test_a_manifest_that_moves_to_a_subfolder_needs_no_lock_file(find, tool):
     name, text = next(iter(SAMPLES[tool].items()))
-    (project,) = find({f"app/{name}": text, f"tests/{name}": text}, base=SAMPLES[tool])
+    (project,) = find({f"app/{name}": text, f"tests/data/{name}": text}, base=SAMPLES[tool])
     assert project.files == (f"app/{name}",)
     assert project.steps
 
