@@ -24,6 +24,7 @@ class ProjectFiles:
     paths: frozenset[str]
     dependencies: tuple[str, ...]  # the installed dependency folders, whose files are not among `paths`
     folder: str = ""
+    outer: "ProjectFiles | None" = None  # the files among which this folder was found
 
     @classmethod
     def of(cls, repo: Repository, dependencies: Collection[str]) -> Self:
@@ -52,6 +53,7 @@ class ProjectFiles:
             frozenset(path.removeprefix(prefix) for path in self.paths if path.startswith(prefix)),
             tuple(path.removeprefix(prefix) for path in self.dependencies if path.startswith(prefix)),
             os.path.join(self.folder, folder),
+            self,
         )
 
     def first(self, *names: str) -> str | None:
@@ -81,9 +83,13 @@ class ProjectFiles:
 
     def ignores_folder(self, name: str) -> bool:
         """Return whether git would ignore a folder at this path."""
+        return self.ignores(os.path.join(name, ""))
+
+    def ignores(self, name: str) -> bool:
+        """Return whether git would ignore a file at this path, or a folder if the path ends with a slash."""
         if self.repo.in_place:
             return False
-        path = os.fsencode(os.path.join(".", self.folder, name, ""))
+        path = os.fsencode(os.path.join(".", self.folder, name))
         return self.repo.git("check-ignore", "-z", "--stdin", stdin=path + b"\0", check=False).code == 0
 
 

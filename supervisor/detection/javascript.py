@@ -59,7 +59,12 @@ def _manager(files: ProjectFiles) -> str:
     if named in ("npm", *_MANAGER_BY_LOCK_FILE.values()):
         return named
     lock_file = files.first(*_MANAGER_BY_LOCK_FILE)
-    return _MANAGER_BY_LOCK_FILE[lock_file] if lock_file else "npm"
+    if lock_file:
+        return _MANAGER_BY_LOCK_FILE[lock_file]
+    # A member of a workspace has no lock file of its own.
+    if files.outer and "package-lock.json" not in files:
+        return _manager(files.outer)
+    return "npm"
 
 
 def _package(files: ProjectFiles, manifest: str = "package.json") -> _Package:

@@ -9,6 +9,7 @@ from ramet.supervisor.detection.dependency_folders import is_virtual_environment
 from ramet.supervisor.detection.files import ProjectFiles
 from ramet.supervisor.detection.languages import Language
 
+MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "manage.py", "requirements.txt", "Pipfile")
 _TEST_FILES = ("test_*.py", "test*/test_*.py", "test*/*/test_*.py", "*/tests/test_*.py", "test*/*_test.py")
 _SETTINGS_FILES = ("pyproject.toml", "setup.cfg", "tox.ini", "setup.py", "requirements*.txt", "requirements/*.txt")
 _PYTEST_SECTION = re.compile(r"(?m)^\[(?:tool[.:])?pytest\b")
@@ -19,7 +20,7 @@ def candidates(files: ProjectFiles) -> list[Candidate]:
     """Return the commands that may run the project's Python tests, the likeliest first."""
     python = interpreter(files)
     pytest = f"{python} -m pytest -q"
-    tests = files.matching(*_TEST_FILES)
+    tests = [path for path in files.matching(*_TEST_FILES) if not _is_of_another_project(files, path)]
     found: dict[str, str] = {}
     if source := _configures_pytest(files):
         found[pytest] = source
@@ -40,15 +41,28 @@ def candidates(files: ProjectFiles) -> list[Candidate]:
 
 def interpreter(files: ProjectFiles) -> str:
     """Return the command that starts the project's own Python."""
-    for folder in files.dependencies:
-        if "/" not in folder and is_virtual_environment(files.root / folder):
-            return f"{folder}/bin/python"
+    if folder := own_environment(files):
+        return f"{folder}/bin/python"
     # These two keep their virtualenvs outside the project.
     if "poetry.lock" in files:
         return "poetry run python"
     if "Pipfile.lock" in files:
         return "pipenv run python"
+    if files.outer and (folder := own_environment(files.outer)):
+        return shlex.quote(posixpath.relpath(files.outer.root / folder / "bin/python", files.root))
     return "python3"
+
+
+def own_environment(files: ProjectFiles) -> str | None:
+    """Return the name of the virtualenv that lies directly in this folder."""
+    names = (folder for folder in files.dependencies if "/" not in folder)
+    return next((name for name in names if is_virtual_environment(files.root / name)), None)
+
+
+def _is_of_another_project(files: ProjectFiles, test: str) -> bool:
+    """Return whether a test lies in a subfolder that is a Python project of its own."""
+    folder = test.partition("/")[0]
+    return not folder.startswith("test") and any(f"{folder}/{name}" in files for name in MANIFESTS)
 
 
 def _configures_pytest(files: ProjectFiles) -> str | None:

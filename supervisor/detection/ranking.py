@@ -5,10 +5,11 @@ source files leads, and a part counts double if CI tests its language. Only the 
 the check. A Python project whose tests fail must not end up with the passing tests of its few scripts for browsers.
 """
 
+import posixpath
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from ramet.supervisor.detection import conventions
+from ramet.supervisor.detection import conventions, python
 from ramet.supervisor.detection.candidate import Candidate
 from ramet.supervisor.detection.ci_commands import CiFindings, read_ci
 from ramet.supervisor.detection.files import ProjectFiles
@@ -16,11 +17,14 @@ from ramet.supervisor.detection.languages import SIDE_FOLDERS, Language, count_s
 from ramet.supervisor.detection.makefiles import makefile_with
 
 _MANIFESTS = (
-    "pyproject.toml", "setup.py", "manage.py", "requirements.txt", "package.json", "Cargo.toml", "go.mod", "pom.xml",
+    *python.MANIFESTS, "package.json", "Cargo.toml", "go.mod", "pom.xml",
     "build.gradle", "build.gradle.kts", "CMakeLists.txt", "meson.build", "Gemfile", "composer.json", "mix.exs",
+    "Package.swift",
 )  # fmt: skip
 # The tests of a subfolder can be the check only if it has this share of the source files.
 _LEAST_SHARE = 0.2
+_MAX_DEPTH = 3
+_MAX_FOLDERS = 100
 
 _Part = tuple[str, Language]
 
@@ -38,6 +42,9 @@ def rank_checks(files: ProjectFiles) -> Ranking:
     ci = read_ci(files)
     parts = _candidates_by_part(files, ci)
     sizes = {(folder, language): _size(files.inside(folder), language) for folder, language in parts}
+    for folder, language in parts:
+        if folder and ("", language) in sizes:
+            sizes["", language] -= sizes[folder, language]
 
     def weight(part: _Part) -> int:
         # A part with no source files yet still counts for something.
@@ -70,13 +77,18 @@ def _candidates_by_part(files: ProjectFiles, ci: CiFindings) -> dict[_Part, list
             if language is Language.OTHER:
                 language = _main_language(files.inside(candidate.folder))
             # The root's command is taken to cover the members of its workspace.
-            if not candidate.folder or language not in at_root:
+            if not candidate.folder or language not in at_root or _stands_alone(files, candidate.folder, language):
                 groups[candidate.folder, language].setdefault(candidate.check, replace(candidate, language=language))
     for part, commands in partial_commands.items():
         # Several such commands are pieces of one suite, and none of them can stand for it.
         if len(commands) == 1:
             parts[part] = parts[part] | {check: commands[check] for check in commands.keys() - parts[part].keys()}
     return {part: list(commands.values()) for part, commands in parts.items()}
+
+
+def _stands_alone(files: ProjectFiles, folder: str, language: Language) -> bool:
+    """Return whether a subfolder has a virtualenv of its own, which the root's command would not use."""
+    return language is Language.PYTHON and python.own_environment(files.inside(folder)) is not None
 
 
 def _usual_commands(files: ProjectFiles, ci: CiFindings) -> list[Candidate]:
@@ -104,6 +116,16 @@ def _main_language(files: ProjectFiles) -> Language:
 
 
 def _project_folders(files: ProjectFiles) -> list[str]:
-    """Return the folders just beneath the root that have a manifest of their own."""
-    folders = {path.partition("/")[0] for path in files.matching(*(f"*/{name}" for name in _MANIFESTS))}
-    return sorted(folder for folder in folders - SIDE_FOLDERS if folder.isprintable())
+    """Return the subfolders that have a manifest and lie in no other such subfolder, the nearest first."""
+    folders = {posixpath.dirname(path) for path in files.paths if posixpath.basename(path) in _MANIFESTS}
+    found = []
+    for folder in folders - {""}:
+        names = folder.split("/")
+        if len(names) > _MAX_DEPTH or not SIDE_FOLDERS.isdisjoint(names) or not folder.isprintable():
+            continue
+        # A manifest deep among the tests belongs to a sample.
+        is_sample = len(names) > 1 and not {"test", "tests"}.isdisjoint(names)
+        is_nested = any("/".join(names[:depth]) in folders for depth in range(1, len(names)))
+        if not is_sample and not is_nested:
+            found.append(folder)
+    return sorted(found, key=lambda folder: (folder.count("/"), folder))[:_MAX_FOLDERS]

@@ -1,5 +1,6 @@
 """What `doctor --run-check` says about a trial of the check: the verdict, the evidence and the cure."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from ramet.supervisor.merge.suites.result import SuiteRun
@@ -10,7 +11,24 @@ from ramet.supervisor.views.status import name_tests
 
 _NOT_FOUND = 127  # the shell's exit code for a command that does not exist
 _OUTPUT_LINES = 20
-_TRY_AGAIN = "To try another check: ramet doctor --run-check --check CMD"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cures:
+    """The parts of a cure that depend on the command that ran the trial."""
+
+    another_check: str
+    allow_known_failures: str
+    failed_install: str
+
+
+_FOR_DOCTOR = Cures(
+    another_check="To try another check: ramet doctor --run-check --check CMD",
+    allow_known_failures="pass --known-failures allow",
+    failed_install=(
+        "Mend that first. There is no session to resume yet, so use the setting of the same name as the flag."
+    ),
+)
 
 
 def verdict(trial: Trial) -> str:
@@ -20,7 +38,7 @@ def verdict(trial: Trial) -> str:
     return "failed" if trial.run.code else "passed"
 
 
-def row(trial: Trial, settings: Settings) -> dict[str, Any]:
+def row(trial: Trial, settings: Settings, cures: Cures = _FOR_DOCTOR) -> dict[str, Any]:
     """Return the trial as JSON."""
     return {
         "command": settings.check,
@@ -31,11 +49,11 @@ def row(trial: Trial, settings: Settings) -> dict[str, Any]:
         "known_failures": list(trial.known_failures),
         "denied": [str(denial) for denial in trial.denials],
         "output": trial.run.output if trial.run else trial.obstacle,
-        "hint": _cure(trial, settings),
+        "hint": _cure(trial, settings, cures),
     }
 
 
-def describe(trial: Trial, settings: Settings) -> str:
+def describe(trial: Trial, settings: Settings, cures: Cures = _FOR_DOCTOR) -> str:
     """Return the trial as lines of text."""
     subject = f"`{one_line(settings.check or '', 200)}`"
     run = trial.run
@@ -50,7 +68,7 @@ def describe(trial: Trial, settings: Settings) -> str:
         if run.failed:
             lines.append(f"Failed tests: {name_tests([test.name for test in run.failed])}")
     lines += [str(denial) for denial in trial.denials]
-    if cure := _cure(trial, settings):
+    if cure := _cure(trial, settings, cures):
         lines.append(cure)
     return "\n".join(lines)
 
@@ -65,10 +83,10 @@ def _apart_from(trial: Trial) -> str:
     return f", apart from {count(len(trial.known_failures), 'known failure')}" if trial.known_failures else ""
 
 
-def _cure(trial: Trial, settings: Settings) -> str | None:
+def _cure(trial: Trial, settings: Settings, cures: Cures) -> str | None:
     run = trial.run
     if trial.install and trial.install[-1].outcome != "done":
-        return "Mend that first. There is no session to resume yet, so use the setting of the same name as the flag."
+        return cures.failed_install
     if run is None:
         return "Mend that first. The setting `setup` runs before every check and every task."
     if not run.code:
@@ -78,12 +96,16 @@ def _cure(trial: Trial, settings: Settings) -> str | None:
     if trial.denials:
         return "If the check needs what was blocked, add that setting to .ramet/config.toml."
     if trial.known_failures:
-        return f"It fails without the known failures too, so no result could pass. Mend that. {_TRY_AGAIN}"
+        return f"It fails without the known failures too, so no result could pass. Mend that. {cures.another_check}"
     if run.failed:
-        return "Mend those tests, or pass --known-failures allow, with which tests that fail on the base do not count."
+        return (
+            f"Mend those tests, or {cures.allow_known_failures}, with which tests that fail on the base do not count."
+        )
     if run.code == _NOT_FOUND:
-        return f"A program was not found. Correct its name, or install it where the sandbox can see it. {_TRY_AGAIN}"
+        cure = "A program was not found. Correct its name, or install it where the sandbox can see it."
+        return f"{cure} {cures.another_check}"
     return (
         "No failed test accounts for this, so a session could not tell good work from bad. Mend the base or the check. "
-        f"The sandbox has the committed files and the dependency folders, and `setup` can make the rest. {_TRY_AGAIN}"
+        "The sandbox has the committed files and the dependency folders, and `setup` can make the rest. "
+        f"{cures.another_check}"
     )

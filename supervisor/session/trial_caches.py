@@ -18,6 +18,7 @@ class CacheSearch:
     """Where to look for what the check has built."""
 
     folders: Sequence[str] = ()
+    files: Sequence[str] = ()
     # A project's own script may need its build folder to be absent, or may remove it. Only a second run shows that.
     run_twice: bool = False
     on_second_run: Callable[[], None] = lambda: None
@@ -27,16 +28,17 @@ NO_SEARCH = CacheSearch()
 
 
 async def find_caches(sandbox: Sandbox, settings: Settings, search: CacheSearch) -> tuple[str, ...]:
-    """Return the folders that the check has filled in this sandbox, and that it can start from."""
+    """Return the folders and files that the check has made in this sandbox, and that it can start from."""
     made = await _passing(sandbox, search.folders, '[ ! -L {0} ] && [ -d {0} ] && [ -n "$(ls -A {0})" ]')
-    if not made or not search.run_twice:
-        return made
+    files = await _passing(sandbox, search.files, "[ ! -L {0} ] && [ -f {0} ]")
+    if not (made or files) or not search.run_twice:
+        return made + files
     assert settings.check
     search.on_second_run()
     marked = await _passing(sandbox, made, f"touch {{0}}/{_MARK}")
     if (await run_suite(sandbox, settings.check, {}, settings)).code:
         return ()
-    return await _passing(sandbox, marked, f"[ -e {{0}}/{_MARK} ]")
+    return await _passing(sandbox, marked, f"[ -e {{0}}/{_MARK} ]") + files
 
 
 async def _passing(sandbox: Sandbox, folders: Sequence[str], command: str) -> tuple[str, ...]:

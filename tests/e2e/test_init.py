@@ -178,3 +178,43 @@ def test_a_terminal_is_asked_about_the_registry(project, registry, reply, allowe
         os.close(keyboard)
         os.close(terminal)
     assert ("install_network" in tomllib.loads(written(project))) is allowed
+
+
+def test_an_install_is_described_and_only_a_command_that_can_be_copied_is_shown(project):
+    manifest = json.dumps({"dependencies": {"left": "1"}})
+    project.commit({"api/requirements.txt": "six\n", "ui/package.json": manifest, "ui/package-lock.json": "{}"})
+    project.write({"api/.venv/pyvenv.cfg": "", "api/.venv/.gitignore": "*\n"})
+    report = project.ramet("init", "--no-trial").out
+    for text in (report, written(project)):
+        assert "pip in api, from requirements.txt\n" in text
+        assert "-m pip" not in text
+        assert "cd ui && npm ci" in text
+
+
+@pytest.mark.parametrize(
+    ("products", "ignored", "expected"),
+    [
+        ("out/a.js tsconfig.tsbuildinfo", "out\n*.tsbuildinfo", ["out", "tsconfig.tsbuildinfo"]),
+        ("out/a.js out/tsconfig.tsbuildinfo", "out", ["out"]),
+        ("out/a.js", "out", []),
+        ("out/a.js tsconfig.tsbuildinfo", "*.tsbuildinfo", []),
+    ],
+)
+def test_typescripts_output_is_a_cache_only_together_with_its_record(project, products, ignored, expected):
+    # Without a `rootDir`, the compiler puts its record among the output.
+    sources = "" if "out/tsconfig" in products else '"rootDir": "../src",'
+    project.commit({
+        "Makefile": f"test:\n\tmkdir -p out && touch {products}\n",
+        "tsconfig.json": '{\n// "outDir": "old",\n"extends": "./config/base"}',
+        "config/base.json": '{"compilerOptions": {"outDir": "../out",' + sources + "}}",
+        ".gitignore": ignored,
+    })  # fmt: skip
+    assert project.ramet("init", "--json").json["caches"] == expected
+
+
+def test_the_cure_for_a_failed_check_names_no_flag_that_init_lacks(project):
+    project.commit({"Makefile": "test:\n\tfalse\n"})
+    report = project.ramet("init").out
+    assert "edit `check` in .ramet/config.toml" in report
+    assert "--check" not in report
+    assert "--check" not in project.ramet("init", "--force", "--json").json["trials"][0]["hint"]

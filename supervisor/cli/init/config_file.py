@@ -5,7 +5,7 @@ import json
 import tomli_w
 
 from ramet.supervisor.cli.init.proposal import Proposal
-from ramet.supervisor.cli.init.wording import ending, install_command
+from ramet.supervisor.cli.init.wording import ending, install_lines
 from ramet.supervisor.detection.candidate import Candidate
 from ramet.supervisor.detection.dependency_folders import names_to_lend
 from ramet.supervisor.text import one_line
@@ -69,7 +69,7 @@ def _install(proposal: Proposal) -> list[str]:
         return []
     return [
         "# Work that changes the declared dependencies is checked after this install, which Ramet detects each time:",
-        *(_comment(install_command(project), indent="  ") for project in proposal.projects),
+        *(f"#   {line}" for project in proposal.projects for line in install_lines(project)),
         "# " + _INSTALL_ENDINGS[proposal.install_verdict] + " The setting `install` replaces it.",
     ]
 
@@ -88,9 +88,9 @@ def _list_setting(name: str, values: tuple[str, ...]) -> str:
     return f"{name} = {json.dumps(values, ensure_ascii=False)}"
 
 
-def _comment(text: str, indent: str = "") -> str:
+def _comment(text: str) -> str:
     """Return a comment that no name from the repository can end early."""
-    return f"# {indent}{one_line(text, 1000)}"
+    return f"# {one_line(text, 1000)}"
 
 
 _INSTALL_ENDINGS = {

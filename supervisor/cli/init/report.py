@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from ramet.supervisor.cli.init import cures
 from ramet.supervisor.cli.init.proposal import Proposal, Tried
-from ramet.supervisor.cli.init.wording import ending, full_command, install_command
+from ramet.supervisor.cli.init.wording import ending, full_command, install_command, install_lines
 from ramet.supervisor.session import check_findings
 from ramet.supervisor.text import listing, one_line
 
@@ -26,7 +27,11 @@ def as_data(path: Path, proposal: Proposal) -> dict[str, Any]:
         "why_not_tried": proposal.why_untried,
         "trials": [_trial_row(tried) for tried in proposal.tried],
         "install": {
-            "commands": [install_command(project) for project in proposal.projects],
+            "commands": [command for project in proposal.projects if (command := install_command(project))],
+            "projects": [
+                {"tool": project.tool, "folder": project.folder, "files": list(project.files)}
+                for project in proposal.projects
+            ],
             "hosts": list(proposal.hosts),
             "hosts_allowed": proposal.hosts_allowed,
             "verdict": proposal.install_verdict,
@@ -36,7 +41,7 @@ def as_data(path: Path, proposal: Proposal) -> dict[str, Any]:
 
 
 def _trial_row(tried: Tried) -> dict[str, Any]:
-    row = check_findings.row(tried.trial, tried.settings)
+    row = check_findings.row(cures.reworded(tried.trial), tried.settings, cures.FOR_INIT)
     return {**row, "setup": tried.settings.setup, "source": tried.candidate.source}
 
 
@@ -47,7 +52,9 @@ def as_text(path: Path, proposal: Proposal) -> str:
     is_repeat = proposal.verdict != "passed" and proposal.install_verdict == "passed"
     if proposal.fresh and not proposal.fresh.passed and not is_repeat:
         failures.append(proposal.fresh)
-    evidence = [check_findings.describe(tried.trial, tried.settings) for tried in failures]
+    evidence = [
+        check_findings.describe(cures.reworded(tried.trial), tried.settings, cures.FOR_INIT) for tried in failures
+    ]
     summary = "\n".join([f"Wrote {path}", *(f"  {line}" for line in _settings(proposal))])
     return "\n\n".join([*evidence, summary, *_advice(proposal)])
 
@@ -67,7 +74,7 @@ def _settings(proposal: Proposal) -> list[str]:
         lines.append(f"caches: {listing(proposal.caches, 10)}")
     if proposal.projects:
         lines.append(f"install, as detected ({_INSTALL_ENDINGS[proposal.install_verdict]}):")
-        lines += [f"  {one_line(install_command(project), _WIDTH)}" for project in proposal.projects[:_MAX_INSTALLS]]
+        lines += [f"  {line}" for project in proposal.projects[:_MAX_INSTALLS] for line in install_lines(project)]
         if len(proposal.projects) > _MAX_INSTALLS:
             lines.append(f"  and {len(proposal.projects) - _MAX_INSTALLS} more, which the file lists")
     if proposal.hosts_allowed:

@@ -7,7 +7,14 @@ import msgspec
 from ramet.supervisor.cli.init.proposal import Proposal, Tried
 from ramet.supervisor.cli.init.wording import ending, full_command
 from ramet.supervisor.cli.printing import print_aside
-from ramet.supervisor.detection.build_folders import as_setting, builds_incrementally, possible_caches
+from ramet.supervisor.detection.build_folders import (
+    as_setting,
+    builds_incrementally,
+    is_file,
+    is_ignored,
+    possible_caches,
+    worth_keeping,
+)
 from ramet.supervisor.detection.candidate import Candidate
 from ramet.supervisor.detection.dependency_folders import names_to_lend
 from ramet.supervisor.detection.files import ProjectFiles
@@ -50,9 +57,9 @@ def run_trials(files: ProjectFiles, proposal: Proposal) -> None:
     best = proposal.best
     assert best
     if best.passed:
-        ignored = [folder for folder in best.trial.caches if files.ignores_folder(folder)]
-        proposal.caches = as_setting(ignored)
-        proposal.unignored = tuple(folder for folder in best.trial.caches if folder not in ignored)
+        ignored = [folder for folder in best.trial.caches if is_ignored(files, folder)]
+        proposal.caches = as_setting(worth_keeping(files, ignored))
+        proposal.unignored = tuple(path for path in worth_keeping(files, best.trial.caches) if path not in ignored)
     may_reach_registries = settings.install_network or settings.network or not proposal.hosts
     if proposal.projects and may_reach_registries and settings.install is None:
         tools = listing(list(dict.fromkeys(project.tool for project in proposal.projects)))
@@ -71,9 +78,10 @@ def _settings(proposal: Proposal) -> Settings:
     )
 
 
-def _cache_search(candidate: Candidate, folders: list[str]) -> CacheSearch:
+def _cache_search(candidate: Candidate, paths: list[str]) -> CacheSearch:
     return CacheSearch(
-        folders=folders,
+        folders=[path for path in paths if not is_file(path)],
+        files=[path for path in paths if is_file(path)],
         run_twice=not builds_incrementally(candidate.check),
         on_second_run=lambda: print_aside("  Running it again, to see whether it can start from its own build"),
     )

@@ -211,3 +211,28 @@ def test_a_link_is_not_followed_out_of_the_checkout(rank, empty):
 def test_a_folder_with_sources_is_no_possible_cache(project):
     project.write({"build.gradle": "", "build/Logic.java": "", "a/Cargo.toml": "", "b*/Cargo.toml": "", "pom.xml": ""})
     assert possible_caches(ProjectFiles.of(Repository(project.root), [])) == [".gradle", "a/target"]
+
+
+BACKEND = {"backend/setup.py": "", "backend/app.py": "", "backend/tests/test_app.py": "def test_it(): pass"}
+
+
+@pytest.mark.parametrize(
+    ("files", "environment", "expected"),
+    [
+        (BACKEND, "backend/.venv", "cd backend && .venv/bin/python -m pytest -q"),
+        (BACKEND, ".venv", "cd backend && ../.venv/bin/python -m pytest -q"),
+        (BACKEND, None, "cd backend && python3 -m pytest -q"),
+        (BACKEND | {"test_tool.py": ""}, "backend/.venv", "cd backend && .venv/bin/python -m pytest -q"),
+        (BACKEND | {"pytest.ini": ""}, ".venv", ".venv/bin/python -m pytest -q"),
+        ({"app.py": "", "tests/requirements.txt": "", "tests/test_app.py": ""}, None, PYTEST),
+        ({"services/api/go.mod": "", "services/api/a.go": ""}, None, "cd services/api && go test ./..."),
+        ({"yarn.lock": "", "apps/ui/package.json": package(test="jest")}, None, "cd apps/ui && yarn test"),
+    ],
+)
+def test_a_project_in_a_subfolder_is_tested_there_with_its_own_tools(empty, files, environment, expected):
+    empty.git("init", "-q")
+    empty.write(files)
+    environments = [environment] if environment else []
+    empty.write({f"{folder}/pyvenv.cfg": "" for folder in environments})
+    ranking = rank_checks(ProjectFiles.of(Repository(empty.root), environments))
+    assert checks(ranking.main)[:1] == [expected]
