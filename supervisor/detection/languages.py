@@ -19,7 +19,7 @@ class Language(Enum):
     PHP = (".php",)
     ELIXIR = (".ex", ".exs")
     SWIFT = (".swift",)
-    OTHER = ()
+    OTHER = frozenset[str]()  # Python 3.11.2 loses a value that is an empty tuple
 
 
 _BY_ENDING = {ending: language for language in Language for ending in language.value}
