@@ -142,13 +142,14 @@ def test_a_kill_at_a_rare_record_of_the_queue_blames_nobody(project, kind, when)
     PYTEST.prepare(project)
     tests = {"query": f"ls {project.bin}/database", "shaky": f"test ! -e a || {first_run}"}
     project.commit(PYTEST.tests("cart", tests))
-    check = f"(test ! -e b || test -e {project.bin}/released-{word} || sleep {marker()}) && {PYTEST.check}"
+    behind = marker()
+    check = f"(test ! -e b || test -e {project.bin}/released-{word} || sleep {behind}) && {PYTEST.check}"
     tasks = project.task_file({"a": "touch a", "b": "hold b; touch b"}, check=check, merge_window=0.01, check_jobs=2)
     running = project.start("batch", tasks, "--json", die_at=(kind, when))
     until(lambda: processes_with(word))
     if kind == "check_cancelled":
         project.release("b")
-        until(lambda: len(project.events(running.session, "check_started")) == 3)
+        until(lambda: processes_with(behind))
     if kind == "tip_failed":
         (project.bin / "database").unlink()
     project.release(word)
