@@ -83,6 +83,9 @@ def how_it_landed(task: Task) -> str | None:
     if len(task.lanes) > 1:
         parts.append(f"attempt {winner.lane} won")
     previous = winner.previous
+    # A repair that was built on refused work is done again, and is still a repair of the same thing.
+    while previous and previous.again is Again.RESTACK:
+        previous = previous.previous
     if previous and previous.again in REPAIRS:
         parts.append(f"repaired after {_cause_of_repair(previous)}")
     if previous and previous.again is Again.REVISE:
