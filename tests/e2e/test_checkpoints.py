@@ -11,6 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import click
+import psutil
 import pytest
 
 from ramet.supervisor.worktrees.disk import remove_tree
@@ -33,8 +34,15 @@ def on_a_new_machine(project, remote, name):
     project.git("checkout", "-q", "--detach")
 
 
+def works_in(folder):
+    """Return whether a process has its working folder there, as a git does that has outlived its supervisor."""
+    folders = [process.info["cwd"] for process in psutil.process_iter(["cwd"])]
+    return any(cwd and Path(cwd).is_relative_to(folder) for cwd in folders)
+
+
 def lose_the_machine(project):
     crashes.assert_nothing_runs(project)
+    until(lambda: not works_in(project.root), "the supervisor's git to end")
     old, project.root = project.root, project.home
     for folder in (old, project.state):
         remove_tree(folder)
