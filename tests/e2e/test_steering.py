@@ -10,7 +10,9 @@ from support.standin import WAIT, Reply, calls, shell, spawn, write
 
 
 def test_ps_logs_diff_spawn_and_wait_on_a_live_session(project):
-    running = project.start_batch({"a": "echo draft > new.txt; hold a; echo later", "q": "true"}, jobs=1)
+    # The kernel counts CPU time in ticks, and a fast machine starts a child in less than one.
+    spin = f"{sys.executable} -c 'import time\nwhile time.process_time() < 0.1: pass'"
+    running = project.start_batch({"a": f"echo draft > new.txt; {spin}; hold a; echo later", "q": "true"}, jobs=1)
     running.prints("holding a")
 
     rows = project.ramet("ps", "--json").tasks
