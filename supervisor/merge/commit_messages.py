@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.redact import without_secrets
 from ramet.supervisor.log.task import Attempt
@@ -16,6 +18,15 @@ _MAX_BODY = 4000
 _REFERENCE_SIGN = re.compile(r"#(?=\d)|(?<!\w)@(?=\w)")
 
 
+@dataclass(frozen=True)
+class Description:
+    """What a change does and why, in words that may be pushed. They quote nothing that the user pasted."""
+
+    subject: str
+    body: str = ""
+    review: str = ""  # what a reviewer should look at
+
+
 def work_message(session: Session, attempt: Attempt) -> str:
     """Return the message of the commit that saves the changes that a child left uncommitted."""
     spec = attempt.task.spec
@@ -27,6 +38,21 @@ def work_message(session: Session, attempt: Attempt) -> str:
     if subject.endswith(objective):
         return _message(session, attempt, subject)
     return _message(session, attempt, subject, objective[:_MAX_BODY])
+
+
+def describe(repo: Repository, session: Session, attempts: Sequence[Attempt]) -> Description:
+    """Return what the work of these landed attempts changes, and why. This blocks.
+
+    They are the rounds of one task, or else all the work that is delivered together.
+    """
+    subject, _, body = work_message(session, attempts[0]).partition("\n\n")
+    return Description(subject, body.rpartition("Ramet-Session:")[0].strip())
+
+
+def delivered_message(repo: Repository, session: Session, attempts: Sequence[Attempt]) -> str:
+    """Return the message of one commit that holds all the work of these landed attempts. This blocks."""
+    description = describe(repo, session, attempts)
+    return _message(session, attempts[0], description.subject, description.body)
 
 
 def merge_message(session: Session, attempt: Attempt) -> str:

@@ -50,6 +50,9 @@ _WorktreeModes = Literal["auto", "checkout", "overlay"]
 WorktreeMode = Annotated[_WorktreeModes, Meta(description='"auto", "checkout" or "overlay"')]
 _KnownFailureModes = Literal["deny", "allow"]
 KnownFailures = Annotated[_KnownFailureModes, Meta(description='"deny" or "allow"')]
+_Histories = Literal["merge", "tasks", "single"]
+HISTORIES = get_args(_Histories)
+History = Annotated[_Histories, Meta(description='"merge", "tasks" or "single"')]
 Race = Annotated[
     Annotated[int, Meta(ge=1, le=100)] | Annotated[tuple[Name, ...], Meta(min_length=1, max_length=100)],
     Meta(description="a number of attempts from 1 to 100, or a list of agents or models"),
@@ -187,6 +190,47 @@ class Settings(Struct, frozen=True, kw_only=True):
             trust=Trust.NEVER,
             option=Option(metavar="NAME", help="A new branch for the result. Default: {default}."),
             default_means="ramet/<session>",
+        ),
+    ] = None
+
+    # These settings say what the delivered commits look like.
+    history: Annotated[
+        History,
+        Setting(
+            doc="`apply` and `pr` deliver [this history](delivery.md#history): `merge`, `tasks` or `single`.",
+            trust=Trust.NEVER,
+            option=Option(
+                metavar="SHAPE",
+                help="The history that is delivered: merge, tasks or single. Default: {default}.",
+                completions=HISTORIES,
+            ),
+            change=Change.ON_RESUME,
+        ),
+    ] = "merge"
+    commit_message: Annotated[
+        Text | None,
+        Setting(
+            doc="This template, with `{subject}`, `{id}` and `{item}`, shapes [each message](commits.md#messages).",
+            trust=Trust.NEVER,
+        ),
+    ] = None
+    signoff: Annotated[
+        Flag,
+        Setting(
+            doc="Delivered commits get your [`Signed-off-by`](delivery.md#signing) trailer.", trust=Trust.TO_TURN_ON
+        ),
+    ] = False
+    sign: Annotated[
+        Flag,
+        Setting(
+            doc="Delivered commits are [signed](delivery.md#signing) with your git settings.", trust=Trust.TO_TURN_ON
+        ),
+    ] = False
+    fix: Annotated[
+        Command | None,
+        Setting(
+            doc="The changes of this command, such as [a formatter](checks.md#formatting), join each task's work.",
+            trust=Trust.NEVER,
         ),
     ] = None
 
@@ -703,6 +747,8 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     check: Command | None = None
     review: Flag | None = None
     must_change: Flag | None = None
+    paths: Names = ()
+    commit_message: Text | None = None
     read_only: Flag = False
     output_schema: Schema | None = None  # This is always a table once the task is made.
     item: Any = None  # This is the input that the task was made from.

@@ -1,0 +1,6 @@
+"""Handing over a chosen set of tasks in a chosen shape. The lines and the result branch stay as they are.
+
+- `pieces.py` takes the result apart into the changes that each task made.
+- `contents.py` holds what is to be delivered: some pieces, and a commit of them on which the check has passed.
+- `shape.py` says which history they are to have. A shape never changes the tree, so the verdict holds.
+"""
