@@ -8,6 +8,7 @@ from ramet.supervisor.session.check_trial import Trial
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import count, in_margin, one_line, span, tail
 from ramet.supervisor.views.status import name_tests
+from ramet.supervisor.worktrees.install_errors import CannotInstall, WordCure, as_flag_of_resume
 
 _NOT_FOUND = 127  # the shell's exit code for a command that does not exist
 _OUTPUT_LINES = 20
@@ -20,6 +21,7 @@ class Cures:
     another_check: str
     allow_known_failures: str
     failed_install: str
+    word_install_cure: WordCure
 
 
 _FOR_DOCTOR = Cures(
@@ -28,6 +30,7 @@ _FOR_DOCTOR = Cures(
     failed_install=(
         "Mend that first. There is no session to resume yet, so use the setting of the same name as the flag."
     ),
+    word_install_cure=as_flag_of_resume,
 )
 
 
@@ -48,7 +51,7 @@ def row(trial: Trial, settings: Settings, cures: Cures = _FOR_DOCTOR) -> dict[st
         "failed_tests": [test.name for test in trial.run.failed] if trial.run else [],
         "known_failures": list(trial.known_failures),
         "denied": [str(denial) for denial in trial.denials],
-        "output": trial.run.output if trial.run else trial.obstacle,
+        "output": trial.run.output if trial.run else _obstacle(trial, cures),
         "hint": _cure(trial, settings, cures),
     }
 
@@ -58,7 +61,7 @@ def describe(trial: Trial, settings: Settings, cures: Cures = _FOR_DOCTOR) -> st
     subject = f"`{one_line(settings.check or '', 200)}`"
     run = trial.run
     if run is None:
-        lines = [f"{subject} could not be run on {trial.base[:12]}: {trial.obstacle}"]
+        lines = [f"{subject} could not be run on {trial.base[:12]}: {_obstacle(trial, cures)}"]
     else:
         lines = [f"{subject} {_outcome(run)} on {trial.base[:12]} in {span(trial.seconds)}{_apart_from(trial)}."]
         if trial.known_failures:
@@ -73,6 +76,12 @@ def describe(trial: Trial, settings: Settings, cures: Cures = _FOR_DOCTOR) -> st
     return "\n".join(lines)
 
 
+def _obstacle(trial: Trial, cures: Cures) -> str:
+    if isinstance(trial.obstacle, CannotInstall):
+        return trial.obstacle.describe(cures.word_install_cure)
+    return str(trial.obstacle)
+
+
 def _outcome(run: SuiteRun) -> str:
     if run.timed_out:
         return "timed out"
@@ -85,7 +94,7 @@ def _apart_from(trial: Trial) -> str:
 
 def _cure(trial: Trial, settings: Settings, cures: Cures) -> str | None:
     run = trial.run
-    if trial.install and trial.install[-1].outcome != "done":
+    if trial.installs and trial.installs[-1] != "done":
         return cures.failed_install
     if run is None:
         return "Mend that first. The setting `setup` runs before every check and every task."

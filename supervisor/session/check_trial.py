@@ -30,27 +30,16 @@ from ramet.supervisor.worktrees.workspace import Installing, Workspace, Workspac
 
 
 @dataclass(frozen=True, kw_only=True)
-class InstallTrial:
-    """What came of installing one project's dependencies."""
-
-    tool: str
-    folder: str
-    commands: tuple[str, ...]
-    outcome: e.InstallOutcome
-    output: str  # with the cause and the cure, unless it is done
-
-
-@dataclass(frozen=True, kw_only=True)
 class Trial:
     """What came of trying the check on the base."""
 
     base: str
     seconds: float  # of the check, or of all that came before it if it could not be run
     run: SuiteRun | None = None
-    obstacle: str | None = None  # why it could not be run, such as a `setup` that fails
+    obstacle: TaskFailure | None = None  # why it could not be run, such as a `setup` that fails
     denials: tuple[Denial, ...] = ()
     known_failures: tuple[str, ...] = ()  # the tests that failed in a first run, and were left out of this one
-    install: tuple[InstallTrial, ...] = ()  # if the last is not done, the check was not run
+    installs: tuple[e.InstallOutcome, ...] = ()  # if the last is not done, the check was not run
     caches: tuple[str, ...] = ()  # the folders that the search found, if the check passed
 
 
@@ -73,10 +62,11 @@ async def _try_in_new_folder(
     backend = await prove_sandbox(settings)
     folder = SessionFolder(ramet_home() / "trials" / secrets.token_hex(4))
     folder.path.mkdir(mode=0o700, parents=True)
-    records: list[e.Event] = []
+    installs: list[e.InstallOutcome] = []
 
     async def record(event: e.Event) -> None:
-        records.append(event)
+        if isinstance(event, e.InstallFinished):
+            installs.append(event.outcome)
 
     try:
         resources = await run_sync(WorkspaceResources, repo, backend, folder, settings, base, record)
@@ -88,7 +78,7 @@ async def _try_in_new_folder(
                 names = tuple(test.name for test in trial.run.failed)
                 second = await _run_once(workspaces.for_check(2, options), settings, base, search, skipped=names)
                 trial = replace(second, known_failures=names)
-        return replace(trial, install=_installs_in(records))
+        return replace(trial, installs=tuple(installs))
     finally:
         remove_tree(folder.path)
 
@@ -108,18 +98,7 @@ async def _run_once(
         caches = () if run.code else await find_caches(sandbox, settings, search)
         return Trial(base=base, seconds=seconds, run=run, denials=tuple(denials), caches=caches)
     except TaskFailure as failure:
-        return Trial(base=base, seconds=time.monotonic() - started, obstacle=str(failure))
+        return Trial(base=base, seconds=time.monotonic() - started, obstacle=failure)
     finally:
         with trio.CancelScope(shield=True):
             await workspace.destroy()
-
-
-def _installs_in(records: list[e.Event]) -> tuple[InstallTrial, ...]:
-    starts = [record for record in records if isinstance(record, e.InstallStarted)]
-    ends = [record for record in records if isinstance(record, e.InstallFinished)]
-    return tuple(
-        InstallTrial(
-            tool=start.tool, folder=start.folder, commands=start.commands, outcome=end.outcome, output=end.output
-        )
-        for start, end in zip(starts, ends, strict=True)
-    )

@@ -5,8 +5,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from ramet.supervisor.dependencies.project import Project
 from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFailed
-from ramet.supervisor.worktrees.install_verdicts import subject
-from ramet.supervisor.worktrees.installs import Installs, failing_without_the_work
+from ramet.supervisor.worktrees.install_verdicts import failing_without_the_work, subject
+from ramet.supervisor.worktrees.installs import Installs
 from ramet.supervisor.worktrees.layers import Environment, Layer
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.workspace import Installing, WorkspaceOptions

@@ -1,7 +1,6 @@
 """Telling whose fault it is that an installer failed, and what would cure it."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,13 +11,12 @@ from ramet.supervisor.dependencies.registries import registry_hosts
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import listing, one_line, span, tail
 from ramet.supervisor.worktrees.denials import Denial
-from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFailed
+from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallCure, InstallFailed
 
 _OUTPUT_LINES = 80
 _OUTPUT_LINES_OF_A_PAUSE = 12
 # The file has gone with the install's sandbox.
 _LOG_FILE = re.compile(r"^npm .{0,10}A complete log of this run.*\n?", re.MULTILINE)
-OR_DO_WITHOUT = "With `--install none`, work is checked on the dependencies of your checkout instead."
 
 
 def subject(project: Project) -> str:
@@ -56,17 +54,22 @@ def error_for(
         what = f"{subject(project)} {'cannot be resolved' if is_relock else 'do not install'}"
         output = tail(_LOG_FILE.sub("", exited.output), _OUTPUT_LINES) or f"[exit code {exited.code}]"
         return InstallFailed(what, "\n".join([f"$ {one_line(step.command, 300)}", output, *map(str, denials)]))
-    reason = " ".join([f"{subject(project)} cannot be installed here.", *sentences, OR_DO_WITHOUT])
-    return CannotInstall(f"{reason}\n{tail(exited.output, _OUTPUT_LINES_OF_A_PAUSE)}".rstrip(), project.files)
+    problem = " ".join([f"{subject(project)} cannot be installed here.", *sentences])
+    output = tail(exited.output, _OUTPUT_LINES_OF_A_PAUSE)
+    return CannotInstall(problem, project.files, cures=(InstallCure.DO_WITHOUT,), output=output)
 
 
 def for_unknown_tool(project: Project) -> CannotInstall:
     """Return the error for a project whose tool Ramet has no commands for."""
-    reason = (
-        f"{subject(project)} differ from those of your checkout, and Ramet has no command that installs them. "
-        f"Give one with the setting install, or now with `ramet resume --install CMD`. {OR_DO_WITHOUT}"
-    )
-    return CannotInstall(reason, project.files)
+    problem = f"{subject(project)} differ from those of your checkout, and Ramet has no command that installs them."
+    return CannotInstall(problem, project.files, cures=(InstallCure.GIVE_COMMAND, InstallCure.DO_WITHOUT))
+
+
+def failing_without_the_work(project: Project, commit: str, failure: InstallFailed) -> CannotInstall:
+    """Return the error for declarations that fail to install on a commit for which no task answers."""
+    problem = f"{subject(project)} cannot be installed even on {commit[:12]}, without any task's work."
+    cures = (InstallCure.MEND_COMMIT, InstallCure.DO_WITHOUT)
+    return CannotInstall(problem, project.files, cures=cures, output=failure.output)
 
 
 def _for_closed_network(project: Project, settings: Settings, checkout: Path, refused: list[str]) -> CannotInstall:
@@ -74,9 +77,6 @@ def _for_closed_network(project: Project, settings: Settings, checkout: Path, re
     already_open = () if isinstance(settings.install_network, str) else settings.install_network
     usual = () if already_open else registry_hosts(project.tool, checkout)
     hosts = tuple(dict.fromkeys([*already_open, *usual, *refused])) or ("all",)
-    reason = (
-        f"{subject(project)} cannot be installed, since the install may not reach "
-        f"{listing(refused) or 'the registry'}. Allow that with the setting install_network, or now with "
-        f"`ramet resume --install-network {shlex.quote(','.join(hosts))}`. {OR_DO_WITHOUT}"
-    )
-    return CannotInstall(reason, project.files, hosts)
+    closed = listing(refused) or "the registry"
+    problem = f"{subject(project)} cannot be installed, since the install may not reach {closed}."
+    return CannotInstall(problem, project.files, cures=(InstallCure.OPEN_HOSTS, InstallCure.DO_WITHOUT), hosts=hosts)

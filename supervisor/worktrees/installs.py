@@ -18,7 +18,7 @@ from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import one_line
 from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFailed
 from ramet.supervisor.worktrees.install_run import NAME_PREFIX, InstallRun
-from ramet.supervisor.worktrees.install_verdicts import OR_DO_WITHOUT, for_unknown_tool, subject
+from ramet.supervisor.worktrees.install_verdicts import failing_without_the_work, for_unknown_tool
 from ramet.supervisor.worktrees.layers import Layer
 from ramet.supervisor.worktrees.local import LocalWorkspace
 from ramet.supervisor.worktrees.resources import WorkspaceResources
@@ -187,16 +187,6 @@ class Installs:
         if self._has_checkout:
             return await run_sync(self._declarations.of_checkout)
         return await self.declared(self._resources.base)
-
-
-def failing_without_the_work(project: Project, commit: str, failure: InstallFailed) -> CannotInstall:
-    """Return the error for declarations that fail to install on a commit for which no task answers."""
-    return CannotInstall(
-        f"{subject(project)} cannot be installed even on {commit[:12]}, without any task's work. Mend that commit's "
-        f"declarations, or give a command that works with `ramet resume --install CMD`. {OR_DO_WITHOUT}\n"
-        f"{failure.output}",
-        project.files,
-    )
 
 
 def _drift_notice(found: str, settings: Settings) -> str:

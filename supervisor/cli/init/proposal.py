@@ -66,7 +66,7 @@ class Proposal:
         """`passed`, `failed`, `not_run` or `not_tried`, as for a check."""
         if self.fresh is None:
             return "not_tried"
-        outcomes = [install.outcome for install in self.fresh.trial.install]
+        outcomes = self.fresh.trial.installs
         if "failed" in outcomes:
             return "failed"
         return "passed" if outcomes and "not_run" not in outcomes else "not_run"

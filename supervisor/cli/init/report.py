@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ramet.supervisor.cli.init import cures
+from ramet.supervisor.cli.init.cures import FOR_INIT
 from ramet.supervisor.cli.init.proposal import Proposal, Tried
 from ramet.supervisor.cli.init.wording import ending, full_command, install_command, install_lines
 from ramet.supervisor.session import check_findings
@@ -41,7 +41,7 @@ def as_data(path: Path, proposal: Proposal) -> dict[str, Any]:
 
 
 def _trial_row(tried: Tried) -> dict[str, Any]:
-    row = check_findings.row(cures.reworded(tried.trial), tried.settings, cures.FOR_INIT)
+    row = check_findings.row(tried.trial, tried.settings, FOR_INIT)
     return {**row, "setup": tried.settings.setup, "source": tried.candidate.source}
 
 
@@ -52,9 +52,7 @@ def as_text(path: Path, proposal: Proposal) -> str:
     is_repeat = proposal.verdict != "passed" and proposal.install_verdict == "passed"
     if proposal.fresh and not proposal.fresh.passed and not is_repeat:
         failures.append(proposal.fresh)
-    evidence = [
-        check_findings.describe(cures.reworded(tried.trial), tried.settings, cures.FOR_INIT) for tried in failures
-    ]
+    evidence = [check_findings.describe(tried.trial, tried.settings, FOR_INIT) for tried in failures]
     summary = "\n".join([f"Wrote {path}", *(f"  {line}" for line in _settings(proposal))])
     return "\n\n".join([*evidence, summary, *_advice(proposal)])
 

@@ -51,7 +51,7 @@ def ending(trial: Trial) -> str:
     """Return how a trial ended, as the rest of a sentence that begins with "It"."""
     run = trial.run
     if run is None:
-        is_installed = all(install.outcome == "done" for install in trial.install)
+        is_installed = all(outcome == "done" for outcome in trial.installs)
         return "could not be run" if is_installed else "could not be run, since the install did not succeed"
     if run.timed_out:
         return f"timed out after {span(trial.seconds)}"
