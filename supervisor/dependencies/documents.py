@@ -2,11 +2,12 @@
 
 import codecs
 import json
-import tomllib
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import yaml
+
+from ramet.supervisor.settings.toml_keys import load_toml
 
 Table = dict[str, Any]
 
@@ -26,7 +27,7 @@ def parse_json(text: str) -> Table | None:
 
 
 def parse_toml(text: str) -> Table | None:
-    return _parse(tomllib.loads, text)
+    return _parse(load_toml, text)
 
 
 def parse_yaml(text: str) -> Table | None:

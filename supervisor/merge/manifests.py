@@ -6,7 +6,6 @@ other. What comes of such a merge is locked, installed and checked before it lan
 
 import json
 import re
-import tomllib
 from difflib import SequenceMatcher
 from io import BytesIO
 from itertools import pairwise
@@ -17,7 +16,7 @@ from ramet.supervisor.git.merging import Merged
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.git.trees import with_replaced_blobs
 from ramet.supervisor.settings.schema import Settings
-from ramet.supervisor.settings.toml_keys import require_short_keys
+from ramet.supervisor.settings.toml_keys import load_toml
 
 _NAME = re.compile(
     r"(.*/)?(package\.json|pyproject\.toml|Cargo\.toml|go\.mod|[^/]*requirements[^/]*\.txt|requirements/[^/]*\.txt)"
@@ -95,9 +94,7 @@ def _is_valid(path: str, content: bytes) -> bool:
         if path.endswith(".json"):
             json.loads(content, object_pairs_hook=_refuse_repeated_keys)
         elif path.endswith(".toml"):
-            text = content.decode("utf-8-sig")
-            require_short_keys(text)
-            tomllib.loads(text)
+            load_toml(content.decode("utf-8-sig"))
     except (ValueError, RecursionError):
         return False
     return True

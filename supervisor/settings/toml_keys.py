@@ -1,6 +1,8 @@
 """Finding dotted keys that are too long to parse. tomllib's time and memory grow with the square of a key's parts."""
 
 import re
+import tomllib
+from typing import Any
 
 _MAX_PARTS = 64
 # This bounds the squares of all keys together. It allows for 250,000 keys of four parts.
@@ -19,6 +21,12 @@ _TOKEN = "|".join([
 
 class KeyTooLong(ValueError):
     """A document's dotted keys are over a limit. The text says where."""
+
+
+def load_toml(text: str) -> dict[str, Any]:
+    """Do as `tomllib.loads` does, but raise `KeyTooLong` for a text that is not safe to parse."""
+    require_short_keys(text)
+    return tomllib.loads(text)
 
 
 def require_short_keys(text: str) -> None:

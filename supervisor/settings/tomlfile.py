@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.settings.toml_keys import KeyTooLong, require_short_keys
+from ramet.supervisor.settings.toml_keys import KeyTooLong, load_toml
 from ramet.supervisor.textfile import read_text
 
 _MAX_SETTINGS_BYTES = 4 << 20
@@ -33,7 +33,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def is_toml(text: str) -> bool:
     """Return whether `parse_toml` would accept the text."""
     try:
-        _load(text)
+        load_toml(text)
     except (ValueError, RecursionError):
         return False
     return True
@@ -42,7 +42,7 @@ def is_toml(text: str) -> bool:
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
     """Return the document in `text`. `path` names its file in errors."""
     try:
-        return _load(text)
+        return load_toml(text)
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path}: not valid TOML: {error}.{_hint(text, error)}") from None
     except RecursionError:
@@ -51,11 +51,6 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
         raise BadInput(f"{path}: {error}.") from None
     except ValueError:
         raise BadInput(f"{path}: one of its numbers has too many digits. Put quotes around it.") from None
-
-
-def _load(text: str) -> dict[str, Any]:
-    require_short_keys(text)
-    return tomllib.loads(text)
 
 
 def _hint(text: str, error: tomllib.TOMLDecodeError) -> str:
@@ -81,7 +76,7 @@ def _hint(text: str, error: tomllib.TOMLDecodeError) -> str:
 
 def _fails_with(text: str, error: tomllib.TOMLDecodeError) -> bool:
     try:
-        _load(text)
+        load_toml(text)
     except (ValueError, RecursionError) as other:
         return other.args == error.args
     return False

@@ -4,6 +4,7 @@ import hashlib
 import json
 import random
 import shlex
+import tracemalloc
 
 import pytest
 
@@ -104,6 +105,18 @@ def test_a_broken_manifest_has_a_key_of_its_own(find, tool):
     texts = ["{", "[" * 100_000, "a = " + "[" * 100_000, '{"a":' * 900 + "1" + "}" * 900, b"\xff\0", "1" * 9000]
     keys = {find(files | {next(iter(files)): text}, base=files)[0].key for text in texts}
     assert len(keys) == len(texts)
+
+
+def test_a_long_dotted_key_takes_little_memory(find):
+    files = SAMPLES["cargo"] | {"Cargo.toml": "a." * 3000 + "a = 1\n"}
+    tracemalloc.start()
+    try:
+        (project,) = find(files, base=SAMPLES["cargo"])
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert "Cargo.toml" in project.files
+    assert peak < 5_000_000
 
 
 def test_values_of_any_type_raise_no_error(find):
