@@ -99,6 +99,20 @@ _ENDINGS_OF_OTHER_TOOLS = (
     ".rockspec",
     ".nimble",
 )
+_OF_VERSION_MANAGERS = frozenset(
+    {
+        ".nvmrc",
+        ".node-version",
+        ".python-version",
+        ".ruby-version",
+        ".java-version",
+        ".go-version",
+        ".sdkmanrc",
+        ".tool-versions",
+        "mise.toml",
+        ".mise.toml",
+    }
+)
 _NAMES = MANIFESTS | LOCK_FILES | _SETTINGS
 _REQUIREMENTS = re.compile(r"(\w+[-_.])?requirements([-_.][\w.-]+)?\.txt")
 _SAMPLE_FOLDER = re.compile(
@@ -123,6 +137,12 @@ def lists_dependencies(path: str) -> bool:
     """Return whether a file is there mainly to list the dependencies of a tool that Ramet knows."""
     name = path.rpartition("/")[2]
     return name == "package.json" or name in LOCK_FILES or requirements_owner(path) is not None
+
+
+def chooses_tool_versions(path: str) -> bool:
+    """Return whether a file tells a version manager which Node, Python or the like a project runs on."""
+    folder, name = posixpath.split(path)
+    return name in _OF_VERSION_MANAGERS and not is_sample(folder)
 
 
 def requirements_owner(path: str) -> str | None:

@@ -6,7 +6,7 @@ the others go on.
 
 from trio.to_thread import run_sync
 
-from ramet.supervisor.dependencies.names import lists_dependencies
+from ramet.supervisor.dependencies.names import chooses_tool_versions, lists_dependencies
 from ramet.supervisor.dependencies.project import Project
 from ramet.supervisor.errors import Cause
 from ramet.supervisor.git.repository import Repository
@@ -41,7 +41,9 @@ class DependencyGate:
         """Raise `CannotInstall` if this machine cannot tell."""
         if not self._installs.enabled or not is_checked(self._session, attempt.task) or attempt.tip == attempt.base:
             return None
-        await self._tell_of_files_left_out(attempt)
+        changed_files = await run_sync(self._repo.changed_files, attempt.base, attempt.tip)
+        await self._tell_of_files_left_out(attempt, changed_files)
+        await self._tell_of_tool_versions(attempt, changed_files)
         changed = await self._installs.changed(attempt.base, attempt.tip)
         if not changed:
             return None
@@ -60,20 +62,34 @@ class DependencyGate:
                 )
         return None
 
-    async def _tell_of_files_left_out(self, attempt: Attempt) -> None:
+    async def _tell_of_files_left_out(self, attempt: Attempt, changed_files: list[str]) -> None:
         """Say so if the work changes a list of dependencies that belongs to no project, and so is not installed."""
-        changed = await run_sync(self._repo.changed_files, attempt.base, attempt.tip)
-        lists = [path for path in changed if lists_dependencies(path)]
+        lists = [path for path in changed_files if lists_dependencies(path)]
         if not lists:
             return
         projects = [*await self._installs.declared(attempt.base), *await self._installs.declared(attempt.tip)]
         if left_out := [path for path in lists if not any(path in project.files for project in projects)]:
-            notice = (
+            self._tell_once(
                 f"{attempt.task.id} changes {one_line(listing(left_out), 300)}, which Ramet does not install. "
                 "If the check depends on that, set `install` to a command that does."
             )
-            if notice not in self._session.notices:
-                self._journal.append(e.Noticed(notice))
+
+    async def _tell_of_tool_versions(self, attempt: Attempt, changed_files: list[str]) -> None:
+        """Say so if the work asks for another Node, Python or the like, since its check may run on the user's."""
+        files = [path for path in changed_files if chooses_tool_versions(path)]
+        if not files:
+            return
+        # uv makes its environment with the Python that the tree asks for.
+        of_uv = [project for project in await self._installs.declared(attempt.tip) if project.tool == "uv"]
+        if unheeded := [path for path in files if not any(path in project.files for project in of_uv)]:
+            self._tell_once(
+                f"{attempt.task.id} changes {one_line(listing(unheeded), 300)}, but Ramet does not switch versions of "
+                "tools. The check may run on the versions that you use now, so test the result with the new ones."
+            )
+
+    def _tell_once(self, notice: str) -> None:
+        if notice not in self._session.notices:
+            self._journal.append(e.Noticed(notice))
 
     async def _relock(self, attempt: Attempt, project: Project) -> None:
         """Add a commit with the project's lock files, since a child without network can only edit the manifests."""

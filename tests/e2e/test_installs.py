@@ -149,6 +149,13 @@ def test_a_list_of_dependencies_that_is_not_installed_is_named_and_that_of_the_t
     assert done.tasks["tests"]["cause"] == "dependencies"
 
 
+def test_work_that_asks_for_another_version_of_node_is_named(project):
+    project.commit({"web/.nvmrc": "20\n", "tests/fixtures/.nvmrc": "20\n"})
+    done = project.batch({"up": "echo 22 | tee web/.nvmrc tests/fixtures/.nvmrc"}, check="true")
+    assert done.states == {"up": "merged"}
+    assert "up changes web/.nvmrc, but Ramet does not switch" in done.err
+
+
 def test_wrong_declarations_go_back_to_the_agent_with_the_installers_output(plain, model):
     model.script(
         "Upgrade", shell("echo a==9 > requirements.txt"), "Done.", shell("echo a==2 > requirements.txt"), "Ok."
