@@ -17,6 +17,8 @@ _BESIDE_FILE = {
     "Makefile": ("build", "_build", "obj"),
     "build.gradle": ("build", ".gradle"),
     "build.gradle.kts": ("build", ".gradle"),
+    "settings.gradle": (".gradle",),
+    "settings.gradle.kts": (".gradle",),
     "mix.exs": ("_build",),
     "Package.swift": (".build",),
 }

@@ -15,6 +15,8 @@ _BY_FILE = {
     "gradlew": (Language.JAVA, "./gradlew --offline test"),
     "build.gradle": (Language.JAVA, "gradle --offline test"),
     "build.gradle.kts": (Language.JAVA, "gradle --offline test"),
+    "settings.gradle": (Language.JAVA, "gradle --offline test"),
+    "settings.gradle.kts": (Language.JAVA, "gradle --offline test"),
     ".rspec": (Language.RUBY, "bundle exec rspec"),
     "Rakefile": (Language.RUBY, "bundle exec rake test"),
     "phpunit.xml": (Language.PHP, "vendor/bin/phpunit"),

@@ -19,7 +19,7 @@ from ramet.supervisor.detection.makefiles import makefile_with
 _MANIFESTS = (
     *python.MANIFESTS, "package.json", "Cargo.toml", "go.mod", "pom.xml",
     "build.gradle", "build.gradle.kts", "CMakeLists.txt", "meson.build", "Gemfile", "composer.json", "mix.exs",
-    "Package.swift",
+    "Package.swift", "settings.gradle", "settings.gradle.kts",
 )  # fmt: skip
 # The tests of a subfolder can be the check only if it has this share of the source files.
 _LEAST_SHARE = 0.2

@@ -236,3 +236,13 @@ def test_a_project_in_a_subfolder_is_tested_there_with_its_own_tools(empty, file
     empty.write({f"{folder}/pyvenv.cfg": "" for folder in environments})
     ranking = rank_checks(ProjectFiles.of(Repository(empty.root), environments))
     assert checks(ranking.main)[:1] == [expected]
+
+
+@pytest.mark.parametrize("ending", ["gradle", "gradle.kts"])
+@pytest.mark.parametrize("folder", ["", "server/"])
+def test_a_gradle_build_is_tested_whole_even_if_its_top_has_only_settings(rank, empty, folder, ending):
+    files = {f"{folder}{name}.{ending}": "" for name in ("settings", "core/build", "app/build")}
+    ranking = rank(files | sources(folder + "core/{}.java", 5) | sources(folder + "app/{}.java", 1))
+    assert checks(ranking.main) == ["cd server && gradle --offline test" if folder else "gradle --offline test"]
+    assert ranking.others == ()
+    assert f"{folder}.gradle" in possible_caches(ProjectFiles.of(Repository(empty.root), []))
