@@ -76,6 +76,9 @@ def _for_closed_network(project: Project, settings: Settings, checkout: Path, re
     """Say how to open the hosts that an install needs. The flag replaces the setting, so it names the open ones too."""
     already_open = () if isinstance(settings.install_network, str) else settings.install_network
     usual = () if already_open else registry_hosts(project.tool, checkout)
+    if project.tool == "install" and refused and set(refused).isdisjoint(usual):
+        # The command runs another tool, such as Maven, which needs none of those registries.
+        usual = ()
     hosts = tuple(dict.fromkeys([*already_open, *usual, *refused])) or ("all",)
     closed = listing(refused) or "the registry"
     problem = f"{subject(project)} cannot be installed, since the install may not reach {closed}."

@@ -1,6 +1,7 @@
 """`ramet init` names settings where a session would name its flags."""
 
 import pickle
+from dataclasses import replace
 
 from ramet.supervisor.cli.init.cures import FOR_INIT
 from ramet.supervisor.dependencies.project import Project
@@ -52,3 +53,10 @@ def test_an_obstacle_from_a_clusters_node_keeps_its_cures(tmp_path):
     received = pickle.loads(pickle.dumps(error))
     assert "`ramet resume --install-network a.test,b.test`" in str(received)
     assert told_by_init(received) == told_by_init(error)
+
+
+def test_a_command_such_as_mavens_is_not_offered_the_registries_of_other_tools(tmp_path):
+    custom = replace(PROJECT, tool="install")
+    assert _for_closed_network(custom, Settings(), tmp_path, ["maven.test"]).hosts == ("maven.test",)
+    for_cargo = _for_closed_network(custom, Settings(), tmp_path, ["index.crates.io"])
+    assert "static.crates.io" in for_cargo.hosts
