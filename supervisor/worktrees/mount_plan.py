@@ -180,17 +180,20 @@ class MountPlan:
             env["TAR_OPTIONS"] = "--no-same-owner"
         env["RAMET_WORKER_PATH"] = self._trusted_path.without(map(Path, access.writable if access else ()))
         is_offline = not (self._access_policy.whole_network or (access and access.network))
-        if is_offline and "VIRTUAL_ENV" in env and not environment.downloads:
-            env |= self._offline_uv(Path(env["VIRTUAL_ENV"]), self.tree(folder).target, environment)
+        if is_offline and not environment.downloads:
+            env |= self._offline_uv(environment, has_active_virtualenv="VIRTUAL_ENV" in env)
         env["GIT_CONFIG_GLOBAL"] = str(self.shared_file("gitconfig"))
         env["GIT_CONFIG_NOSYSTEM"] = "1"
         return env
 
-    def _offline_uv(self, virtualenv: Path, tree: Path, environment: Environment) -> dict[str, str]:
+    def _offline_uv(self, environment: Environment, *, has_active_virtualenv: bool) -> dict[str, str]:
         """Return the variables with which `uv run` works without a network, and on the worktree's code."""
-        lent = {tree / path: source for path, source in self.lending.sources(environment).items()}
+        lent = self.lending.sources(environment).values()
+        virtualenvs = [source for source in lent if os.path.isfile(source / "pyvenv.cfg")]
+        if not virtualenvs and not has_active_virtualenv:
+            return {}
         checkouts = [self._repo.root, *(Path(layer.made_at) for layer in environment.layers)]
-        if virtualenv in lent and has_copy_of_project(lent[virtualenv], checkouts):
+        if any(has_copy_of_project(virtualenv, checkouts) for virtualenv in virtualenvs):
             return {"UV_OFFLINE": "1"}
         # It would build the project again, since its files are new, and might not have the build backend.
         return {"UV_NO_SYNC": "1"}

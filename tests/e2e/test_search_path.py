@@ -51,6 +51,12 @@ def test_the_projects_own_tools_come_before_the_machines(project, name, variable
     assert result(project, command, *flags) == "project\nproject\n"
 
 
+def test_uv_run_leaves_a_virtualenv_in_a_subfolder_as_it_is(project):
+    project.env.pop("VIRTUAL_ENV", None)
+    project.write({"api/.venv/pyvenv.cfg": ""})
+    assert result(project, 'echo "$UV_NO_SYNC"') == "1\n"
+
+
 def test_a_folder_of_the_checkout_on_path_is_the_worktrees_even_without_mounts(project):
     says(project.root / "scripts/tool", "users")
     project.git("add", "scripts")
