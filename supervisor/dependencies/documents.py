@@ -5,8 +5,6 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import yaml
-
 from ramet.supervisor.settings.toml_keys import load_toml
 
 Table = dict[str, Any]
@@ -32,7 +30,14 @@ def parse_toml(text: str) -> Table | None:
 
 def parse_yaml(text: str) -> Table | None:
     """Return a YAML document, in which every scalar is a string."""
-    return _parse(lambda source: yaml.load(source, yaml.BaseLoader) or {}, text)
+    # PyYAML is imported late, so that a project without such a file does not wait for it.
+    import yaml
+
+    try:
+        # This loader makes only text, lists and tables, whatever the tags say.
+        return _parse(lambda source: yaml.load(source, yaml.BaseLoader) or {}, text)
+    except yaml.YAMLError:
+        return None
 
 
 def at(value: object, *keys: str) -> Any:
@@ -75,7 +80,7 @@ def pick(source: Table, keys: Iterable[str]) -> Table:
 def _parse(load: Callable[[str], object], text: str) -> Table | None:
     try:
         document = load(text)
-    except (ValueError, RecursionError, yaml.YAMLError):
+    except (ValueError, RecursionError):
         return None
     return document if isinstance(document, dict) and _is_modest(document) else None
 

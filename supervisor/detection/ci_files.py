@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from ramet.supervisor.dependencies.documents import Table, at, parse_yaml, string, table
 from ramet.supervisor.detection.files import ProjectFiles
 
 _MAX_FILES = 50
@@ -17,8 +18,6 @@ _MAX_ITEMS = 200
 _MAX_STEPS_IN_A_FILE = 500
 _GATING_EVENTS = ("push", "pull_request", "merge_group", "workflow_call")
 _UNWANTED_JOB = re.compile(r"(?i)deploy|publish|windows")
-
-_Table = dict[object, object]
 
 
 @dataclass(frozen=True)
@@ -37,59 +36,53 @@ def ci_steps(files: ProjectFiles) -> Iterator[CiStep]:
             yield from islice(reader(name, _load(files.read(name))), _MAX_STEPS_IN_A_FILE)
 
 
-def _load(text: str) -> _Table:
-    import yaml
-
+def _load(text: str) -> Table:
     if len(text) > _MAX_FILE_LENGTH:
         return {}
-    try:
-        # This loader makes only text, lists and tables, whatever the tags say. So the key `on` stays a word.
-        return _table(yaml.load(text, yaml.BaseLoader))
-    except (yaml.YAMLError, RecursionError):
-        return {}
+    return parse_yaml(text) or {}
 
 
-def _github(file: str, workflow: _Table) -> Iterator[CiStep]:
+def _github(file: str, workflow: Table) -> Iterator[CiStep]:
     events = workflow.get("on")
-    if not any(event in _GATING_EVENTS for event in _table(events) or _list(events)):
+    if not any(event in _GATING_EVENTS for event in table(events) or _list(events)):
         return
     for job in _jobs(workflow.get("jobs")):
-        if _UNWANTED_JOB.search(_text(job.get("runs-on"))) or job.get("continue-on-error") == "true":
+        if _UNWANTED_JOB.search(string(job, "runs-on")) or job.get("continue-on-error") == "true":
             continue
-        for step in map(_table, _list(job.get("steps"))):
-            if step.get("continue-on-error") == "true" or not _text(step.get("run")):
+        for step in map(table, _list(job.get("steps"))):
+            if step.get("continue-on-error") == "true" or not string(step, "run"):
                 continue
-            folder = _text(step.get("working-directory")) or _default_folder(job) or _default_folder(workflow)
-            yield CiStep(file, _text(step["run"]), folder or ".")
+            folder = string(step, "working-directory") or _default_folder(job) or _default_folder(workflow)
+            yield CiStep(file, string(step, "run"), folder or ".")
 
 
-def _default_folder(owner: _Table) -> str:
-    return _text(_table(_table(owner.get("defaults")).get("run")).get("working-directory"))
+def _default_folder(owner: Table) -> str:
+    return string(owner, "defaults", "run", "working-directory")
 
 
-def _gitlab(file: str, pipeline: _Table) -> Iterator[CiStep]:
+def _gitlab(file: str, pipeline: Table) -> Iterator[CiStep]:
     # Templates are read as jobs are, so `extends` need not be followed.
     for job in _jobs(pipeline):
         is_optional = job.get("allow_failure") == "true" or job.get("when") == "manual"
-        if not is_optional and not _UNWANTED_JOB.search(_text(job.get("stage"))):
+        if not is_optional and not _UNWANTED_JOB.search(string(job, "stage")):
             yield from _in_one_shell(file, job.get("before_script"), job.get("script"))
 
 
-def _circleci(file: str, config: _Table) -> Iterator[CiStep]:
+def _circleci(file: str, config: Table) -> Iterator[CiStep]:
     for job in [*_jobs(config.get("jobs")), *_jobs(config.get("commands"))]:
         for step in _list(job.get("steps")):
-            run = _table(step).get("run")
-            if script := _text(run) or _text(_table(run).get("command")):
-                yield CiStep(file, script, _text(_table(run).get("working_directory")) or ".")
+            run = at(step, "run")
+            if script := string(run) or string(run, "command"):
+                yield CiStep(file, script, string(run, "working_directory") or ".")
 
 
-def _travis(file: str, config: _Table) -> Iterator[CiStep]:
+def _travis(file: str, config: Table) -> Iterator[CiStep]:
     yield from _in_one_shell(file, config.get("script"))
 
 
 def _in_one_shell(file: str, *scripts: object) -> Iterator[CiStep]:
     """Yield each line of a job whose lines share a shell. Each starts with the changes of folder that came before."""
-    lines = (_text(line) for script in scripts for item in _list(script) for line in _list(item))
+    lines = (string(line) for script in scripts for item in _list(script) for line in _list(item))
     moves = ""
     for line in islice(lines, _MAX_ITEMS):
         yield CiStep(file, moves + line)
@@ -97,25 +90,17 @@ def _in_one_shell(file: str, *scripts: object) -> Iterator[CiStep]:
             moves += f"{line}\n"
 
 
-def _jobs(value: object) -> list[_Table]:
+def _jobs(value: object) -> list[Table]:
     """Return the jobs of a table, without those that ship the project or run on Windows."""
-    named = islice(_table(value).items(), _MAX_ITEMS)
-    return [_table(job) for name, job in named if not _UNWANTED_JOB.search(_text(name))]
-
-
-def _table(value: object) -> _Table:
-    return value if isinstance(value, dict) else {}
+    named = islice(table(value).items(), _MAX_ITEMS)
+    return [table(job) for name, job in named if not _UNWANTED_JOB.search(name)]
 
 
 def _list(value: object) -> list[object]:
     return value[:_MAX_ITEMS] if isinstance(value, list) else [value]
 
 
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
-_READERS: dict[str, Callable[[str, _Table], Iterator[CiStep]]] = {
+_READERS: dict[str, Callable[[str, Table], Iterator[CiStep]]] = {
     ".github/workflows/*.y*ml": _github,
     ".gitlab-ci.yml": _gitlab,
     ".circleci/config.yml": _circleci,

@@ -6,8 +6,9 @@ No variable can replace a source, so Cargo reads `[source]` from the user's own 
 from pathlib import Path
 
 from ramet.supervisor.dependencies import user_files
+from ramet.supervisor.dependencies.documents import Table, table
 from ramet.supervisor.dependencies.registries.handout import Handout, variable_name
-from ramet.supervisor.dependencies.registries.tables import Table, from_the_top, merged, read_toml, table_at, text_at
+from ramet.supervisor.dependencies.registries.tables import from_the_top, merged, read_toml, text_at
 
 _CRATES_IO = ("https://index.crates.io", "https://static.crates.io")
 
@@ -18,18 +19,18 @@ def read(handout: Handout, checkout: Path) -> None:
     settings = merged(*map(read_toml, [*user_files.cargo(), *in_folders, *user_files.cargo_credentials()]))
 
     registries = {}
-    for name in table_at(settings, "registries"):
+    for name in table(settings, "registries"):
         for key in ("index", "token"):
-            registries[variable_name(f"{name}.{key}")] = text_at(table_at(settings, "registries", name), key)
+            registries[variable_name(f"{name}.{key}")] = text_at(table(settings, "registries", name), key)
     registries |= handout.variables_with("CARGO_REGISTRIES_")
 
-    _note_default_source(handout, table_at(settings, "source"))
+    _note_default_source(handout, table(settings, "source"))
     for key, index in registries.items():
         if key.endswith("_INDEX") and index:
             name = key.removesuffix("_INDEX")
             _add_registry(handout, name, index, token=registries.get(f"{name}_TOKEN", ""))
 
-    authorities = handout.environment.get("CARGO_HTTP_CAINFO") or text_at(table_at(settings, "http"), "cainfo")
+    authorities = handout.environment.get("CARGO_HTTP_CAINFO") or text_at(table(settings, "http"), "cainfo")
     if authorities:
         handout.set("CARGO_HTTP_CAINFO", handout.certificate(authorities, checkout))
     handout.variables |= {"CARGO_NET_RETRY": "1", "CARGO_TERM_PROGRESS_WHEN": "never"}
@@ -47,8 +48,8 @@ def _note_default_source(handout: Handout, sources: Table) -> None:
     """Note the hosts of crates.io, or of the source that replaces it."""
     name = "crates-io"
     for _ in sources:  # a chain is no longer than this, unless it is a loop
-        name = text_at(table_at(sources, name), "replace-with") or name
+        name = text_at(table(sources, name), "replace-with") or name
     if name == "crates-io":
         handout.needs(*_CRATES_IO)
     else:
-        handout.needs(text_at(table_at(sources, name), "registry"))
+        handout.needs(text_at(table(sources, name), "registry"))

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ramet.supervisor.dependencies import user_files
+from ramet.supervisor.dependencies.documents import table
 from ramet.supervisor.dependencies.registries.handout import Handout, from_base64
-from ramet.supervisor.dependencies.registries.tables import read_yaml, table_at, text_at
+from ramet.supervisor.dependencies.registries.tables import read_yaml, text_at
 
 Settings = dict[str, str]
 
@@ -42,7 +43,7 @@ def read_for_pnpm(handout: Handout, checkout: Path) -> None:
     """Add pnpm's settings."""
     project = read_files([checkout / ".npmrc"])
     workspace = read_yaml(checkout / "pnpm-workspace.yaml")
-    registries = {"default": text_at(workspace, "registry")} | table_at(workspace, "registries")
+    registries = {"default": text_at(workspace, "registry")} | table(workspace, "registries")
     for scope in registries:
         if address := text_at(registries, scope):
             project["registry" if scope == "default" else f"{scope}:registry"] = address

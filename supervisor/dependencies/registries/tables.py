@@ -1,20 +1,15 @@
 """Reading the user's files of settings, in which any value may be missing or of the wrong type."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
+from ramet.supervisor.dependencies.documents import Table, parse_toml, parse_yaml, table
 from ramet.supervisor.dependencies.user_files import text_of
-
-Table = dict[str, Any]
 
 
 def read_toml(path: Path) -> Table:
     """Return the table in a TOML file."""
-    try:
-        return tomllib.loads(text_of(path))
-    except (ValueError, RecursionError):
-        return {}
+    return parse_toml(text_of(path)) or {}
 
 
 def read_yaml(path: Path) -> Table:
@@ -22,13 +17,7 @@ def read_yaml(path: Path) -> Table:
     text = text_of(path)
     if not text:
         return {}
-    # PyYAML is imported late, so that a project without such a file does not wait for it.
-    import yaml
-
-    try:
-        return table_at(yaml.load(text, yaml.BaseLoader))
-    except (yaml.YAMLError, RecursionError):
-        return {}
+    return parse_yaml(text) or {}
 
 
 def read_assignments(path: Path) -> dict[str, str]:
@@ -37,21 +26,14 @@ def read_assignments(path: Path) -> dict[str, str]:
     return {name.strip(): value.strip() for name, equals, value in lines if equals}
 
 
-def table_at(value: Any, *keys: str) -> Table:
-    """Return the table to which the keys lead, or an empty one."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
 def tables_in(value: Any) -> list[Table]:
     """Return the tables in a list."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def text_at(table: Table, key: str) -> str:
+def text_at(source: Table, key: str) -> str:
     """Return a string or a boolean as a variable would hold it, and nothing for any other value."""
-    value = table.get(key)
+    value = source.get(key)
     if isinstance(value, bool):
         return str(value).lower()
     return value if isinstance(value, str) else ""
@@ -60,9 +42,9 @@ def text_at(table: Table, key: str) -> str:
 def merged(*tables: Table) -> Table:
     """Return the tables as one. A later value replaces an earlier one, but inner tables are merged."""
     result: Table = {}
-    for table in tables:
-        for key, value in table.items():
-            result[key] = merged(table_at(result, key), value) if isinstance(value, dict) else value
+    for source in tables:
+        for key, value in source.items():
+            result[key] = merged(table(result, key), value) if isinstance(value, dict) else value
     return result
 
 

@@ -7,22 +7,15 @@ weakest. A sandbox may show the same indexes without their logins, so the logins
 import os
 import re
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 import tomli_w
 
 from ramet.supervisor.dependencies import user_files
+from ramet.supervisor.dependencies.documents import Table, items, table
 from ramet.supervisor.dependencies.registries.handout import Handout, variable_name
 from ramet.supervisor.dependencies.registries.pip import PYPI
-from ramet.supervisor.dependencies.registries.tables import (
-    Table,
-    read_assignments,
-    read_toml,
-    table_at,
-    tables_in,
-    text_at,
-)
+from ramet.supervisor.dependencies.registries.tables import read_assignments, read_toml, tables_in, text_at
 from ramet.supervisor.dependencies.secret_files import URL_LOGIN, without_logins
 
 _ADDRESSES = ("index-url", "extra-index-url", "find-links")
@@ -39,7 +32,7 @@ def read(handout: Handout, checkout: Path) -> None:
     user: Table = {}
     for path in user_files.uv():
         user = _combined(user, read_toml(path))
-    project = _combined(table_at(read_toml(checkout / "pyproject.toml"), "tool", "uv"), read_toml(checkout / "uv.toml"))
+    project = _combined(table(read_toml(checkout / "pyproject.toml"), "tool", "uv"), read_toml(checkout / "uv.toml"))
     if user:
         handout.file("uv/uv.toml", without_logins(tomli_w.dumps(user)))
         handout.set("XDG_CONFIG_DIRS", os.pathsep.join(map(str, [handout.folder, *user_files.config_dirs()])))
@@ -85,8 +78,7 @@ def _indexes(handout: Handout, settings: Table) -> list[Table]:
             indexes.append({"name": name, "url": address, "default": variable in _ADDRESS_VARIABLES[:2]})
     indexes += tables_in(settings.get("index"))
     for key in _ADDRESSES:
-        addresses: Any = settings.get(key, [])
-        for address in addresses if isinstance(addresses, list) else [addresses]:
+        for address in items(settings, key):
             indexes.append({"url": address, "default": key == "index-url"})
     return indexes
 

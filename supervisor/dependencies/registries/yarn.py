@@ -9,17 +9,10 @@ import re
 from pathlib import Path
 
 from ramet.supervisor.dependencies import user_files
+from ramet.supervisor.dependencies.documents import Table, table
 from ramet.supervisor.dependencies.registries import npm
 from ramet.supervisor.dependencies.registries.handout import Handout, from_base64
-from ramet.supervisor.dependencies.registries.tables import (
-    Table,
-    from_the_top,
-    merged,
-    read_assignments,
-    read_yaml,
-    table_at,
-    text_at,
-)
+from ramet.supervisor.dependencies.registries.tables import from_the_top, merged, read_assignments, read_yaml, text_at
 
 _PUBLIC_REGISTRY = "https://registry.yarnpkg.com"
 _SECRETS = ("npmAuthToken", "npmAuthIdent")
@@ -79,8 +72,8 @@ def _read_modern(handout: Handout, checkout: Path) -> None:
         handout.environment.setdefault(name, npm.unquoted(value))
     folders = [Path.home(), *(folder for folder in from_the_top(checkout) if folder != Path.home())]
     files = [read_yaml(folder / ".yarnrc.yml") for folder in folders]
-    for table in files[1:]:
-        for group in _groups(table):
+    for file in files[1:]:
+        for group in _groups(file):
             for key in _PLAIN:
                 handout.pass_variables_in(text_at(group, key), is_secret=key in _SECRETS)
 
@@ -91,8 +84,8 @@ def _read_modern(handout: Handout, checkout: Path) -> None:
     if "npmRegistryServer" not in from_files | from_variables:
         handout.needs(_PUBLIC_REGISTRY)
     for key in _NESTED:
-        for name in table_at(in_files, key):
-            if group := _allowed(handout, table_at(in_files, key, name), checkout):
+        for name in table(in_files, key):
+            if group := _allowed(handout, table(in_files, key, name), checkout):
                 from_files.setdefault(key, {})[handout.expand(name)] = group
 
     handout.variables |= {_variable(key): value for key, value in from_variables.items()}
@@ -100,9 +93,9 @@ def _read_modern(handout: Handout, checkout: Path) -> None:
         _move_home(handout, from_files)
 
 
-def _groups(table: Table) -> list[Table]:
+def _groups(file: Table) -> list[Table]:
     """Return each table of plain settings in a file."""
-    return [table, *(table_at(table, key, name) for key in _NESTED for name in table_at(table, key))]
+    return [file, *(table(file, key, name) for key in _NESTED for name in table(file, key))]
 
 
 def _allowed(handout: Handout, group: Table, checkout: Path) -> Table:
