@@ -100,7 +100,6 @@ class Inputs:
             tool=self._tool,
             folder=self._folder,
             key=digest([manifest_key, self._locks]),
-            manifest_key=manifest_key,
             config_key=digest(self._config),
             files=tuple(sorted({*self._manifests, *self._whole_files, *self._config, *self._locks})),
             lock_files=tuple(self._locks),

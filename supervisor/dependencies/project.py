@@ -21,7 +21,6 @@ class Project:
     tool: str  # "uv", "pip", "poetry", "npm", "pnpm", "yarn", "cargo", "go", or "install" for that setting
     folder: str  # empty for the root
     key: str  # two projects have the same key if an install gives them the same dependencies
-    manifest_key: str  # the same, with the lock files left out
     config_key: str  # of the files that configure the tool itself, such as `.npmrc`
     files: tuple[str, ...]  # the files from which `key` was made
     lock_files: tuple[str, ...]

@@ -37,7 +37,6 @@ def projects(tree: Tree, user: UserSetup, command: str, detected: Sequence[Proje
         tool="install",
         folder="",
         key=digest([command, meanings, [project.key for project in detected]]),
-        manifest_key=digest([command, meanings, [project.manifest_key for project in detected]]),
         config_key=digest([configs, _code_among(tree, command, files)]),
         files=files,
         lock_files=(),

@@ -15,7 +15,6 @@ PROJECT = Project(
     tool="npm",
     folder="",
     key="",
-    manifest_key="",
     config_key="",
     files=(),
     lock_files=(),

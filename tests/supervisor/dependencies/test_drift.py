@@ -13,7 +13,6 @@ def drift_of(root, tool, name, text, installed):
         tool=tool,
         folder="",
         key="",
-        manifest_key="",
         config_key="",
         files=(name,),
         lock_files=(name,) if tool == "uv" else (),

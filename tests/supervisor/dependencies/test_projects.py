@@ -88,7 +88,6 @@ def test_only_dependencies_and_lock_files_change_a_key(find, tool):
     for lock_file in project.lock_files:
         (relocked,) = find(files | {lock_file: "b"})
         assert relocked.key != project.key
-        assert relocked.manifest_key == project.manifest_key
 
 
 @pytest.mark.parametrize("tool", SAMPLES)
