@@ -1,4 +1,4 @@
-"""Copying, measuring and removing whole folders.
+"""Copying, reading, measuring and removing whole folders.
 
 A child may have left anything in them, so nothing here recurses or follows a link.
 """
@@ -23,6 +23,7 @@ _FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _REMOVERS = 4
 _PIECE_DEPTH = 3
 _MAX_PIECES = 2000
+_SMALL_FILE_BYTES = 1 << 16
 
 
 def clone(source: Path, target: Path) -> None:
@@ -73,19 +74,33 @@ def remove_attributes(folder: str) -> None:
                 os.removexattr(folder, name)
 
 
-def tree_size(folder: Path) -> int:
-    """Return the bytes of the files in a folder. Those that cannot be reached by their paths are not counted."""
-    total = 0
+def files_in(folder: Path) -> Iterator[os.DirEntry[str]]:
+    """Yield all but the folders, at any depth. Those that cannot be reached by their paths are passed over."""
     pending = [os.fspath(folder)]
     while pending:
         with suppress(OSError), os.scandir(pending.pop()) as entries:
             for entry in entries:
-                with suppress(OSError):
-                    if entry.is_dir(follow_symlinks=False):
-                        pending.append(entry.path)
-                    else:
-                        total += entry.stat(follow_symlinks=False).st_size
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                else:
+                    yield entry
+
+
+def tree_size(folder: Path) -> int:
+    """Return the bytes of the `files_in` a folder."""
+    total = 0
+    for entry in files_in(folder):
+        with suppress(OSError):
+            total += entry.stat(follow_symlinks=False).st_size
     return total
+
+
+def read_small_file(file: Path) -> bytes:
+    """Return the start of a regular file, and nothing for whatever else a workspace may have left there."""
+    if file.is_symlink() or not file.is_file():
+        return b""
+    with file.open("rb") as opened:
+        return opened.read(_SMALL_FILE_BYTES)
 
 
 def remove_tree(folder: Path) -> None:

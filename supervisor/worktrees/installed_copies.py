@@ -7,24 +7,16 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ramet.sandbox.policy import within
-
-_MAX_RECORD_BYTES = 1 << 16
+from ramet.supervisor.worktrees.disk import read_small_file
 
 
 def has_copy_of_project(virtualenv: Path, checkouts: Collection[Path]) -> bool:
     """Return whether a folder in one of `checkouts` is installed there, and not as an editable package."""
+    # As PEP 610 has it, these files say where each package came from.
     for record in virtualenv.glob("lib/python*/site-packages/*.dist-info/direct_url.json"):
         with suppress(OSError, ValueError, RecursionError):
-            match _read(record):
+            match json.loads(read_small_file(record)):
                 case {"url": str(url), "dir_info": dict(details)} if not details.get("editable"):
                     if within(Path(unquote(url.removeprefix("file://"))), checkouts):
                         return True
     return False
-
-
-def _read(record: Path) -> object:
-    """Return where a package came from, as PEP 610 notes it. An install may have left anything under that name."""
-    if record.is_symlink() or not record.is_file():
-        return None
-    with record.open("rb") as file:
-        return json.loads(file.read(_MAX_RECORD_BYTES))

@@ -11,6 +11,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from ramet.supervisor.files import replace_file
+
 _ENVIRONMENT_FILE = "environment.json"
 
 
@@ -42,9 +44,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     def write_to(self, workspace: Path) -> None:
         """Note it in a workspace's folder, so that every later sandbox on those files gets the same."""
         if self != CHECKOUT:
-            draft = workspace / f"{_ENVIRONMENT_FILE}.draft"
-            draft.write_bytes(msgspec.json.encode(self))
-            draft.rename(workspace / _ENVIRONMENT_FILE)
+            replace_file(workspace / _ENVIRONMENT_FILE, msgspec.json.encode(self))
         else:
             (workspace / _ENVIRONMENT_FILE).unlink(missing_ok=True)
 

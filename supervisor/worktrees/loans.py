@@ -9,6 +9,8 @@ from pathlib import Path, PurePosixPath
 import msgspec
 from msgspec import Struct
 
+from ramet.supervisor.files import replace_file
+
 LOANS_FILE = "loans.json"
 
 
@@ -50,9 +52,7 @@ class Loans(Struct, frozen=True, kw_only=True):
 
     def write_to(self, workspace: Path) -> None:
         # A path need not be UTF-8, which msgspec would require.
-        draft = workspace / f"{LOANS_FILE}.draft"
-        draft.write_text(json.dumps(msgspec.to_builtins(self)))
-        draft.rename(workspace / LOANS_FILE)
+        replace_file(workspace / LOANS_FILE, json.dumps(msgspec.to_builtins(self)).encode())
 
     @classmethod
     def of(cls, workspace: Path) -> "Loans | None":
