@@ -25,8 +25,10 @@ def drift(root: Path, project: Project) -> str | None:
     declared = defaultdict(set)
     for name, version in _declared(root, project):
         declared[name].add(version)
+    if not declared:
+        return None
     read = _python_packages if project.tool in _PYTHON_TOOLS else _node_packages
-    for folder in folders if declared else ():
+    for folder in folders:
         for name, version in read(root / folder):
             if name in declared and _plain(version) not in map(_plain, declared[name]):
                 return f"{folder} has {name} {version}, and not {min(declared[name])}"
@@ -42,8 +44,12 @@ def _declared(root: Path, project: Project) -> Iterator[tuple[str, str]]:
             if path.endswith(".txt"):
                 pairs.update(_PIN.findall(text_of(root / path)))
     for name, version in pairs:
-        if version:
-            yield package_name(name) if project.tool in _PYTHON_TOOLS else name, version
+        if not version:
+            continue
+        if project.tool in _PYTHON_TOOLS:
+            yield package_name(name), version
+        else:
+            yield name, version
 
 
 def _python_packages(environment: Path) -> Iterator[tuple[str, str]]:

@@ -69,21 +69,28 @@ def _candidates_by_part(files: ProjectFiles, ci: CiFindings) -> dict[_Part, list
     for folder in _project_folders(files):
         found += [candidate.in_folder(folder) for candidate in _usual_commands(files.inside(folder), ci)]
 
-    parts: dict[_Part, dict[str, Candidate]] = defaultdict(dict)
-    partial_commands: dict[_Part, dict[str, Candidate]] = defaultdict(dict)
-    for candidates, groups in ((found, parts), (ci.partial, partial_commands)):
-        for candidate in candidates:
-            language = candidate.language
-            if language is Language.OTHER:
-                language = _main_language(files.inside(candidate.folder))
-            # The root's command is taken to cover the members of its workspace.
-            if not candidate.folder or language not in at_root or _stands_alone(files, candidate.folder, language):
-                groups[candidate.folder, language].setdefault(candidate.check, replace(candidate, language=language))
-    for part, commands in partial_commands.items():
+    parts = _grouped(files, found, at_root)
+    for part, commands in _grouped(files, ci.partial, at_root).items():
         # Several such commands are pieces of one suite, and none of them can stand for it.
         if len(commands) == 1:
-            parts[part] = parts[part] | {check: commands[check] for check in commands.keys() - parts[part].keys()}
+            (candidate,) = commands.values()
+            parts[part].setdefault(candidate.check, candidate)
     return {part: list(commands.values()) for part, commands in parts.items()}
+
+
+def _grouped(
+    files: ProjectFiles, candidates: list[Candidate], at_root: set[Language]
+) -> defaultdict[_Part, dict[str, Candidate]]:
+    """Return the candidates of each part, by their command. `at_root` are the languages that the root has one for."""
+    groups: defaultdict[_Part, dict[str, Candidate]] = defaultdict(dict)
+    for candidate in candidates:
+        language = candidate.language
+        if language is Language.OTHER:
+            language = _main_language(files.inside(candidate.folder))
+        # The root's command is taken to cover the members of its workspace.
+        if not candidate.folder or language not in at_root or _stands_alone(files, candidate.folder, language):
+            groups[candidate.folder, language].setdefault(candidate.check, replace(candidate, language=language))
+    return groups
 
 
 def _stands_alone(files: ProjectFiles, folder: str, language: Language) -> bool:
@@ -101,9 +108,8 @@ def _usual_commands(files: ProjectFiles, ci: CiFindings) -> list[Candidate]:
     if makefile := makefile_with(files, "test"):
         # A project's own target knows best, but beside CMake or Meson a makefile is a second way to build.
         is_second_way = any(candidate.setup and candidate.language is language for candidate in found)
-        found.insert(
-            len(found) if is_second_way else 0, Candidate(check="make test", language=language, source=makefile)
-        )
+        position = len(found) if is_second_way else 0
+        found.insert(position, Candidate(check="make test", language=language, source=makefile))
     elif language is Language.C and (makefile := makefile_with(files, "check")):
         # In other languages, this name more often stands for the linters.
         found.append(Candidate(check="make check", language=language, source=makefile))

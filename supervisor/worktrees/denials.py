@@ -88,7 +88,7 @@ def _seatbelt_write_denials(path: Path, access_policy: AccessPolicy) -> list[Den
         return []
     found = _write_denials(path, access_policy)
     if real in shared_folders():
-        return [Denial(f"{what}, which belongs in $TMPDIR", setting) for what, setting, _ in found]
+        return [denial._replace(what=f"{denial.what}, which belongs in $TMPDIR") for denial in found]
     return found
 
 

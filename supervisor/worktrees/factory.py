@@ -25,7 +25,7 @@ class WorkspaceFactory:
         self.warm = resources.warm
         self.keep_build = partial(keep_build, resources)
         self.installs = Installs(resources, has_checkout=has_checkout)
-        self.environments = Environments(resources, self.installs)
+        self._environments = Environments(resources, self.installs)
         self._open_remote: OpenRemote | None = None
 
     def use_cluster(self, open_remote: OpenRemote) -> None:
@@ -41,7 +41,7 @@ class WorkspaceFactory:
     def open(self, name: str, options: WorkspaceOptions) -> Workspace:
         if self._resources.repo.in_place:
             return InPlaceWorkspace(self._resources, name, options)
-        local = LocalWorkspace(self._resources, name, options, partial(self.environments.for_commit, options))
+        local = LocalWorkspace(self._resources, name, options, partial(self._environments.for_commit, options))
         # Files that a crash left on this machine are taken up here.
         if options.movable and self._open_remote and not local.exists:
             return self._open_remote(name, options)

@@ -27,14 +27,14 @@ from ramet.supervisor.worktrees.disk import remove
 from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFailed
 from ramet.supervisor.worktrees.install_verdicts import error_for, subject
 from ramet.supervisor.worktrees.layers import Environment, Layer
-from ramet.supervisor.worktrees.loans import lies_in
+from ramet.supervisor.worktrees.loans import lies_in_any
 from ramet.supervisor.worktrees.local import LocalWorkspace, fixed
 from ramet.supervisor.worktrees.machine import Machine
 from ramet.supervisor.worktrees.patience import patiently
 from ramet.supervisor.worktrees.registry_access import SETTINGS_FOLDER, hand_in_settings, install_access
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 from ramet.supervisor.worktrees.scrubbing import masked, overwrite_secrets
-from ramet.supervisor.worktrees.workspace import WorkspaceOptions, running_sandbox
+from ramet.supervisor.worktrees.workspace import Sandbox, WorkspaceOptions, running_sandbox
 
 NAME_PREFIX = "install-"  # of the workspaces
 # The worker enforces the timeout itself, and has this much longer to say so.
@@ -134,13 +134,7 @@ class InstallRun:
         credentials = is_wanted and self._own_config
         started = await run_sync(self._now_on_disk)
         variables = await hand_in_settings(sandbox, project.tool, self._checkout, credentials=credentials)
-        script = f"cd {shlex.quote(f'./{project.folder}')} || exit\n{step.command}"
-        request = m.RunCommand(script, variables | dict(step.variables), stream=False, timeout=settings.install_timeout)
-        exited = await sandbox.worker.ask(request, m.Exited, within=settings.install_timeout + _GRACE_SECONDS)
-        if second_try := showing_statuses(script, exited.output, exited.code):
-            request = request._replace(command=second_try)
-            again = await sandbox.worker.ask(request, m.Exited, within=settings.install_timeout + _GRACE_SECONDS)
-            exited = again._replace(output=exited.output + again.output)
+        exited = await self._run_command(sandbox, step, variables)
         output = masked(exited.output, self._secrets)
         self._output += output
         if exited.code:
@@ -160,6 +154,20 @@ class InstallRun:
             await workspace.stop()
             await run_sync(self._remove_credentials, started)
 
+    async def _run_command(self, sandbox: Sandbox, step: Step, variables: dict[str, str]) -> m.Exited:
+        """Run a step's command. If it fails without saying what the registry answered, run it again to learn that."""
+        timeout = self._resources.settings.install_timeout
+        folder = shlex.quote(f"./{self._project.folder}")
+        script = f"cd {folder} || exit\n{step.command}"
+        request = m.RunCommand(script, variables | dict(step.variables), stream=False, timeout=timeout)
+        first = await sandbox.worker.ask(request, m.Exited, within=timeout + _GRACE_SECONDS)
+        verbose_script = showing_statuses(script, first.output, first.code)
+        if verbose_script is None:
+            return first
+        request = request._replace(command=verbose_script)
+        second = await sandbox.worker.ask(request, m.Exited, within=timeout + _GRACE_SECONDS)
+        return second._replace(output=first.output + second.output)
+
     @property
     def _wants_credentials(self) -> bool:
         return bool(self._resources.settings.install_network) and bool(self._secrets)
@@ -169,12 +177,12 @@ class InstallRun:
         repo = self._resources.repo
         base = self._resources.base
         # The programs in these come first on the PATH.
-        folders = [*self._resources.contents.dependencies, *self._project.outputs]
+        folders = {*self._resources.contents.dependencies, *self._project.outputs}
         left_out = []
         for path in repo.changed_files(base, self._commit):
             if path in self._project.files or is_declaration(path):
                 continue
-            if self._project.tool in _RUN_FILES_OF_THE_TREE or any(lies_in(path, folder) for folder in folders):
+            if self._project.tool in _RUN_FILES_OF_THE_TREE or lies_in_any(path, folders):
                 left_out.append(path)
         if not left_out:
             return self._commit

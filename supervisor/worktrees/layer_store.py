@@ -43,6 +43,7 @@ class LayerStore:
                 remove_tree(folder)
 
     def get(self, name: str) -> Layer | None:
+        """Return the layer of this name, which now counts as the most recently used."""
         if name in self._sizes:
             self._sizes[name] = self._sizes.pop(name)
         return self._layers.get(name)

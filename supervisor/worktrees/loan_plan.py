@@ -13,7 +13,7 @@ from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.worktrees.contents import Contents
 from ramet.supervisor.worktrees.disk import has_only_folders_above
 from ramet.supervisor.worktrees.layers import Environment
-from ramet.supervisor.worktrees.loans import Loan, Loans, OpenLoan, Way, name_for, parents_of
+from ramet.supervisor.worktrees.loans import Loan, Loans, OpenLoan, Way, lies_in_any, name_for, parents_of
 
 VIEWS = FIXED / "lent"
 _REMEMBERED_LISTINGS = 256
@@ -39,7 +39,7 @@ class LoanPlanner:
         around_others = {parent for path in [*offers, *for_layer] for parent in parents_of(path)}
         loans: list[Loan] = []
         for path, offer in sorted(offers.items()):
-            if not tracked.isdisjoint([*parents_of(path), path]):
+            if lies_in_any(path, tracked):
                 continue
             if path in tracked_folders:
                 loans += _untracked_parts(offer, tracked, tracked_folders)
@@ -106,7 +106,7 @@ class LoanPlanner:
 
     def _may_hold_work(self, path: str, closed: set[str]) -> bool:
         is_dependency = any(name in self._contents.dependency_names for name in path.split("/"))
-        return not is_dependency and closed.isdisjoint([*parents_of(path), path])
+        return not is_dependency and not lies_in_any(path, closed)
 
     def _opened(self, loan: Loan) -> OpenLoan:
         original = self.original_of(loan) / Path(loan.path).relative_to(loan.top)
@@ -119,7 +119,7 @@ class LoanPlanner:
 
 def _outside(offers: dict[str, Loan], folders: Collection[str]) -> dict[str, Loan]:
     covered = set(folders)
-    return {path: offer for path, offer in offers.items() if covered.isdisjoint([*parents_of(path), path])}
+    return {path: offer for path, offer in offers.items() if not lies_in_any(path, covered)}
 
 
 def _is_really_in(tree: Path, path: str) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Set
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
 
@@ -73,6 +74,6 @@ def parents_of(path: str) -> list[str]:
     return [str(parent) for parent in reversed(PurePosixPath(path).parents[:-1])]
 
 
-def lies_in(path: str, folder: str) -> bool:
-    """Return whether `path` is `folder` or is beneath it."""
-    return f"{path}/".startswith(f"{folder}/")
+def lies_in_any(path: str, folders: Set[str]) -> bool:
+    """Return whether `path` is one of `folders` or is beneath one."""
+    return not folders.isdisjoint([*parents_of(path), path])

@@ -75,10 +75,8 @@ class PackageCaches:
         # Under Seatbelt a private store has a new path in each workspace, which would make every build a cold one.
         can_download = settings.no_sandbox or (backend.mounts and bool(settings.network))
         read_only = [found.cache for found in self._found if found.stays_in_place and not found.is_overlaid]
-        sums = caches.go_path() / "pkg" / "sumdb"
-        has_sums = backend.mounts and can_download and os.path.isdir(sums) and not within(sums.resolve(), avoid)
-        self._go_sums = sums.resolve() if has_sums else None
         self._written_stores = _used_by(repo, [cache for cache in read_only if cache.always_written or can_download])
+        self._go_sums = _find_go_sums(avoid) if backend.mounts and can_download else None
 
     @property
     def users_folders(self) -> list[Path]:
@@ -247,6 +245,14 @@ def _find_caches(backend: Backend, avoid: list[Path], hidden: tuple[Path, ...]) 
             is_overlaid=backend.overlay and not is_left_alone and not holds_mount_point,
             is_left_alone=is_left_alone,
         )
+
+
+def _find_go_sums(avoid: list[Path]) -> Path | None:
+    """Return the user's folder for the state of Go's checksum database, if a private one may be mounted there."""
+    folder = caches.go_path() / "pkg" / "sumdb"
+    if os.path.isdir(folder) and not within(folder.resolve(), avoid):
+        return folder.resolve()
+    return None
 
 
 def _used_by(repo: Repository, stores: list[Cache]) -> set[Cache]:

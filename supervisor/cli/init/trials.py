@@ -37,9 +37,9 @@ def run_trials(files: ProjectFiles, proposal: Proposal) -> None:
     check_access(repo, settings)
     base = base_commit(repo, Settings())
     print_aside("Trying the check in the sandbox. This may take minutes, and --no-trial skips it.")
-    if changes := [
-        path for path in checkout.uncommitted(repo, proposal.dependencies) if not path.startswith(".ramet/")
-    ]:
+    uncommitted = checkout.uncommitted(repo, proposal.dependencies)
+    changes = [path for path in uncommitted if not path.startswith(".ramet/")]
+    if changes:
         print_aside(f"As in a session, uncommitted changes are left out: {listing(changes, 3)}")
     folders = possible_caches(files)
 

@@ -46,25 +46,40 @@ def _project(tree: Tree, folder: str, modules: list[str], *, is_workspace: bool)
         inputs.add_lock(paths.relative(join(module, "go.sum"), folder), may_be_missing=True)
     inputs.add_lock("go.work.sum", may_be_missing=is_workspace)
 
-    requires = any(directive[0] in ("require", "toolchain") for path in files for directive in _directives(tree, path))
-    if not requires or tree.has(join(folder, "vendor/modules.txt")):
+    directives = [directive for path in files for directive in _directives(tree, path)]
+    has_requirements = any(directive[0] in ("require", "toolchain") for directive in directives)
+    if not has_requirements or tree.has(join(folder, "vendor/modules.txt")):
         return inputs.project(steps=())
+    download = _download(folder, modules)
+    add_checksums = _adding_checksums(tree, folder, modules, directives)
+    if is_workspace:
+        # A module that needs the workspace cannot be loaded alone. Go then notes its checksums in `go.work.sum`.
+        relock = "; ".join([*add_checksums, download])
+    else:
+        relock = " && ".join([*add_checksums, _LIST.format("-mod=mod -e ")])
+    project = inputs.project(steps=[fetch(download)], relock=fetch(relock))
+    return replace(project, relock_edits=tuple(manifests))
+
+
+def _download(folder: str, modules: list[str]) -> str:
+    """Return the command that downloads what the modules need."""
     # Offline, `go mod download` fails for want of files that no build needs. A strict listing then decides.
     strict = " && ".join(_in(module, folder, _LIST.format("")) for module in modules)
     # The lenient listing fetches what an old `go.mod` leaves unnamed.
     lenient = " && ".join(_in(module, folder, _LIST.format("-e ")) for module in modules)
-    download = f"if go mod download; then {lenient}; else {strict}; fi"
-    own = {words[-1] for path in manifests for words in _directives(tree, path) if words[0] == "module"}
-    replaced = {words[1] for path in files for words in _directives(tree, path) if words[0] == "replace" and words[1:]}
-    relock = []
+    return f"if go mod download; then {lenient}; else {strict}; fi"
+
+
+def _adding_checksums(tree: Tree, folder: str, modules: list[str], directives: list[_Directive]) -> list[str]:
+    """Return a command for each module whose `go.sum` lacks a requirement. `directives` are the whole project's."""
+    own = {words[-1] for words in directives if words[0] == "module"}
+    replaced = {words[1] for words in directives if words[0] == "replace" and len(words) > 1}
+    commands = []
     for module in modules:
         if missing := _without_checksum(tree, module, skipped=own | replaced):
-            relock.append(_in(module, folder, shlex.join(["GOWORK=off", "go", "mod", "download", "--", *missing])))
-    command = " && ".join([*relock, _LIST.format("-mod=mod -e ")])
-    if is_workspace:
-        # A module that needs the workspace cannot be loaded alone. Go then notes its checksums in `go.work.sum`.
-        command = "; ".join([*relock, download])
-    return replace(inputs.project(steps=[fetch(download)], relock=fetch(command)), relock_edits=tuple(manifests))
+            command = shlex.join(["GOWORK=off", "go", "mod", "download", "--", *missing])
+            commands.append(_in(module, folder, command))
+    return commands
 
 
 def _in(module: str, folder: str, command: str) -> str:

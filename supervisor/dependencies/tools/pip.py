@@ -194,18 +194,23 @@ def _wanted(tree: Tree, user: UserSetup, folder: str, environment: str | None) -
     own_name = requirement_name("".join(strings(manifest, "project", "name")))
     listed = [line for line in listed if requirement_name(line) not in (None, own_name)]
 
-    has_setup = tree.has(join(folder, "setup.py"))
-    is_package = has_setup or bool(table(manifest, "build-system")) or bool(table(manifest, "project"))
+    editable = None
+    if _is_editable(tree, user, folder, environment, has_requirements=bool(files)):
+        selection = ",".join(name for name in chosen_extras if requirement_name(name))
+        editable = f".[{selection}]" if selection else "."
+    return _Wanted(files, required, list(dict.fromkeys(listed)), editable)
+
+
+def _is_editable(tree: Tree, user: UserSetup, folder: str, environment: str | None, *, has_requirements: bool) -> bool:
+    """Return whether the package in `folder` is itself to be installed."""
+    manifest = tree.document(join(folder, "pyproject.toml"))
+    has_metadata = bool(table(manifest, "project"))
+    is_built = tree.has(join(folder, "setup.py")) or bool(table(manifest, "build-system"))
     if environment and folder in user.local_packages(environment):
-        is_editable = is_package
-    else:
-        # Only a build can tell what such a package needs.
-        is_dynamic = "dependencies" in strings(manifest, "project", "dynamic") or not table(manifest, "project")
-        is_built = has_setup or bool(table(manifest, "build-system"))
-        is_editable = not files and is_built and (is_dynamic or environment is None)
-    selection = ",".join(name for name in chosen_extras if requirement_name(name))
-    editable = f".[{selection}]" if selection else "."
-    return _Wanted(files, required, list(dict.fromkeys(listed)), editable if is_editable else None)
+        return is_built or has_metadata
+    # Only a build can tell what such a package needs.
+    is_dynamic = "dependencies" in strings(manifest, "project", "dynamic") or not has_metadata
+    return not has_requirements and is_built and (is_dynamic or environment is None)
 
 
 def _chosen_files(tree: Tree, base: Tree, folder: str, installed: Collection[str] | None) -> list[str]:
