@@ -15,14 +15,7 @@ _NUGET_DOWNLOADED = re.compile(rb'"source":\s*"https?:')
 
 def move_kept_parts(cache: Cache, written: Path, target: Path, *, is_install: bool) -> None:
     """Move the parts that have a file in them. A link is left behind, since a mount would follow it."""
-    patterns = cache.kept
-    if is_install:
-        patterns += cache.environments
-    if patterns == EVERYTHING:
-        sources = [written]
-    else:
-        sources = [path for pattern in patterns for path in written.glob(pattern)]
-    for source in sources:
+    for source in _kept_parts(cache, written, is_install=is_install):
         if os.path.realpath(source) != str(source) or not source.is_dir():
             continue
         source.chmod(stat.S_IRWXU)  # a folder that cannot be written cannot be moved
@@ -31,6 +24,15 @@ def move_kept_parts(cache: Cache, written: Path, target: Path, *, is_install: bo
             place = target / source.relative_to(written)
             place.parent.mkdir(parents=True, exist_ok=True)
             source.rename(place)
+
+
+def _kept_parts(cache: Cache, written: Path, *, is_install: bool) -> list[Path]:
+    patterns = cache.kept
+    if is_install:
+        patterns += cache.environments
+    if patterns == EVERYTHING:
+        return [written]
+    return [path for pattern in patterns for path in written.glob(pattern)]
 
 
 def _remove_local_packages(cache: Cache, part: Path, folder: Path) -> None:
