@@ -6,6 +6,10 @@ from collections.abc import Callable
 from enum import Enum, IntEnum, StrEnum
 
 FULL_DISK_ERRNOS = (errno.ENOSPC, errno.EDQUOT)
+# The proxy's answers begin with these. An installer prints them, and only by that can Ramet tell why it failed.
+PROXY_REFUSED_STATUS = "Blocked by Ramet"
+PROXY_REFUSED_TEXT = "Ramet's sandbox does not allow"
+PROXY_FAILED_TEXT = "Ramet's proxy could not reach"
 
 
 class Exit(IntEnum):

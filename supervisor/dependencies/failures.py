@@ -6,6 +6,8 @@ Where the usual output does not tell, `statuses` adds the lines that do.
 import re
 from dataclasses import dataclass
 
+from ramet.supervisor.errors import PROXY_FAILED_TEXT, PROXY_REFUSED_STATUS, PROXY_REFUSED_TEXT
+
 
 @dataclass(frozen=True)
 class Obstacle:
@@ -100,13 +102,14 @@ _SIGNS = {
         r"the network was disabled|Network connectivity is disabled",
         r"you're using offline mode|but --offline was specified|disabled by GOPROXY=off",
     ),
-    BLOCKED: _any_of(r"Blocked by Ramet|Ramet's sandbox does not allow"),
+    BLOCKED: _any_of(re.escape(PROXY_REFUSED_STATUS), re.escape(PROXY_REFUSED_TEXT)),
     PROXY_LOGIN: _any_of(
         r"Proxy Authentication Required|proxy authorization required|(statusCode=|[Rr]esponse:? )407\b"
     ),
     PROXY: _any_of(
         r"tunneling socket could not be established|RequestError: Bad response: \d|tunnel error",
-        r"Tunnel connection failed|CONNECT tunnel failed|proxyconnect tcp|Ramet's proxy could not reach",
+        r"Tunnel connection failed|CONNECT tunnel failed|proxyconnect tcp",
+        re.escape(PROXY_FAILED_TEXT),
         r'Get "[^"]+": (Bad Gateway|Forbidden|Service Unavailable)',
     ),
     TLS: _any_of(

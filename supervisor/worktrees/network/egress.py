@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import trio
 
+from ramet.supervisor.errors import PROXY_REFUSED_STATUS, PROXY_REFUSED_TEXT
 from ramet.supervisor.log import events as e
 from ramet.supervisor.worktrees.network import hosts, proxy
 
@@ -113,8 +114,8 @@ class Egress:
             await self._record(e.ConnectionMade(self._name, request.host, request.port, False))
         # Many clients show only the status line of a refused tunnel.
         return proxy.ProxyError(
-            f"403 Blocked by Ramet: add {entry} to the setting network",
-            f'Ramet\'s sandbox does not allow {entry}. The setting network = ["{entry}"] would.',
+            f"403 {PROXY_REFUSED_STATUS}: add {entry} to the setting network",
+            f'{PROXY_REFUSED_TEXT} {entry}. The setting network = ["{entry}"] would.',
         )
 
 

@@ -14,6 +14,7 @@ from urllib.request import getproxies_environment, proxy_bypass_environment  # t
 
 import trio
 
+from ramet.supervisor.errors import PROXY_FAILED_TEXT
 from ramet.supervisor.streams import StreamReader
 from ramet.supervisor.worktrees.network import hosts
 
@@ -156,7 +157,7 @@ async def connect(request: ProxyRequest) -> tuple[trio.SocketStream, bytes]:
             server = await _connect_directly(request)
             login = b""
     except (OSError, ValueError) as error:
-        raise ProxyError("502 Bad Gateway", f"Ramet's proxy could not reach {request.authority}: {error}") from None
+        raise ProxyError("502 Bad Gateway", f"{PROXY_FAILED_TEXT} {request.authority}: {error}") from None
 
     opening = b""
     reply = b""
