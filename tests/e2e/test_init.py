@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import sys
 import tomllib
@@ -170,10 +171,18 @@ def test_the_registry_is_reached_only_when_the_user_allows_it(project, registry)
 @pytest.mark.parametrize(("reply", "allowed"), [(b"y\n", True), (b"\n", False)])
 def test_a_terminal_is_asked_about_the_registry(project, registry, reply, allowed):
     keyboard, terminal = os.openpty()
+    screen = bytearray()
+
+    def is_asked():
+        # The echo of the reply may arrive apart from the question.
+        if select.select([keyboard], [], [], 0)[0]:
+            screen.extend(os.read(keyboard, 4096))
+        return b"May installs of dependencies reach localhost" in screen
+
     try:
         os.write(keyboard, reply)
         assert project.ramet("init", "--no-trial", stdin=terminal, stderr=terminal).code == 0
-        assert b"May installs of dependencies reach localhost" in os.read(keyboard, 4096)
+        until(is_asked, "the question")
     finally:
         os.close(keyboard)
         os.close(terminal)
