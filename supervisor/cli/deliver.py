@@ -2,14 +2,12 @@
 
 import dataclasses
 import re
-from typing import Any
 
 import click
 
 from ramet.supervisor.cli.lookups import chosen_session, current_repository
 from ramet.supervisor.cli.options import attempt_option, json_option, session_option
 from ramet.supervisor.cli.printing import answer, print_aside
-from ramet.supervisor.client.pr_options import PR_OPTIONS
 from ramet.supervisor.errors import BadInput, RametError
 
 _MAX_LABEL = 80
@@ -28,22 +26,6 @@ def apply(session: str | None, as_json: bool) -> None:
     for caution in cautions_after_applying(state, applied):
         print_aside(caution)
     answer(as_json, dataclasses.asdict(applied), describe_applied(applied))
-
-
-@click.command(params=list(PR_OPTIONS))
-@session_option
-@json_option
-def pr(session: str | None, as_json: bool, **options: Any) -> None:
-    """Push the result branch, and open a pull request through gh."""
-    from ramet.supervisor.client.delivery import publish_session
-    from ramet.supervisor.client.outcomes import describe_push
-    from ramet.supervisor.publish.result import PullRequestOptions
-
-    state, published = publish_session(chosen_session(session), PullRequestOptions(**options), print_aside)
-    for line in describe_push(state, published):
-        print_aside(line)
-    if as_json or published.url:
-        answer(as_json, dataclasses.asdict(published), published.url or "")
 
 
 @click.command()

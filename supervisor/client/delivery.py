@@ -1,4 +1,4 @@
-"""Moving work between a session and the user's checkout, a remote or a file."""
+"""Moving work between a session and the user's checkout."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,6 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.merge.apply import Applied, head_to_sync
 from ramet.supervisor.merge.result_branch import commit_to_adopt
-from ramet.supervisor.publish.result import Published, PullRequestOptions, publish
 
 Say = Callable[[str], object]
 
@@ -42,7 +41,7 @@ def sync_and_apply(checkout: Repository, folder: SessionFolder, say: Say) -> tup
     session = require_commits(folder)
     for report in ready_checkout(checkout):
         say(report)
-    session = _adopt_users_commits(checkout, folder, session, say, "Nothing was changed")
+    session = adopt_users_commits(checkout, folder, session, say, "Nothing was changed")
     if head := head_to_sync(checkout, session):
         say("Your branch has moved, so it is synced into the result first.")
         session, syncs = bring_in(checkout, folder, head)
@@ -57,19 +56,7 @@ def sync_and_apply(checkout: Repository, folder: SessionFolder, say: Say) -> tup
     return session, apply_result(checkout, session)
 
 
-def publish_session(
-    folder: SessionFolder, options: PullRequestOptions, say: Say = lambda _: None
-) -> tuple[Session, Published]:
-    """Push the result branch and, unless the options say otherwise, open a pull request."""
-    session = require_commits(folder)
-    repo = repository_of(folder)
-    # The result of a --dirty session is never pushed.
-    if not session.start.dirty:
-        session = _adopt_users_commits(repo, folder, session, say, "Nothing was pushed")
-    return session, publish(repo, session, options)
-
-
-def _adopt_users_commits(repo: Repository, folder: SessionFolder, session: Session, say: Say, verdict: str) -> Session:
+def adopt_users_commits(repo: Repository, folder: SessionFolder, session: Session, say: Say, verdict: str) -> Session:
     """Sync what the user has committed on the result branch, and return the state afterwards.
 
     If that fails, the error begins with `verdict`.
@@ -101,10 +88,3 @@ def apply_in_subprocess(checkout: Repository, folder: SessionFolder, say: Say) -
     """Do as `sync_and_apply` does, in a process of its own."""
     applied = processes.run_operation(jobs.Apply(folder=str(folder.path)), checkout.root, Applied, say)
     return folder.read(), applied
-
-
-def publish_in_subprocess(folder: SessionFolder, options: PullRequestOptions) -> tuple[Session, Published]:
-    """Do as `publish_session` does, in a process of its own."""
-    job = jobs.Publish(folder=str(folder.path), options=options)
-    published = processes.run_operation(job, repository_of(folder).root, Published)
-    return folder.read(), published

@@ -10,7 +10,7 @@ from typing import Any, assert_never
 
 import msgspec
 
-from ramet.supervisor.client import decisions, delivery, jobs, starting
+from ramet.supervisor.client import decisions, delivery, jobs, proposing, starting
 from ramet.supervisor.client.lookup import repository_of
 from ramet.supervisor.errors import Exit, RametError
 from ramet.supervisor.git.environment import drop_repository_variables
@@ -100,8 +100,9 @@ def _operate(job: jobs.Operation, replies: _Replies) -> object:
         case jobs.Apply():
             _, applied = delivery.sync_and_apply(repository_or_folder(Path.cwd()), folder, replies.say)
             return applied
+        case jobs.Propose():
+            return proposing.prepare(folder, job.options, replies.say)
         case jobs.Publish():
-            _, published = delivery.publish_session(folder, job.options)
-            return published
+            return proposing.publish(folder, job.options, job.prepared)
         case _:
             assert_never(job)

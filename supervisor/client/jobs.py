@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from ramet.supervisor.control.protocol import Decision
 from ramet.supervisor.errors import BadInput, NoSandbox, RametError, Stopped
-from ramet.supervisor.publish.result import PullRequestOptions
+from ramet.supervisor.publish.proposals import Prepared, PullRequestOptions
 from ramet.supervisor.text import plain
 
 
@@ -88,15 +88,23 @@ class Apply(_Tagged, frozen=True, kw_only=True):
     folder: str
 
 
-class Publish(_Tagged, frozen=True, kw_only=True):
-    """Push the result, and perhaps open a pull request. The result is a `Published`."""
+class Propose(_Tagged, frozen=True, kw_only=True):
+    """Prepare pull requests, and push nothing. The result is a `Prepared`."""
 
     folder: str
     options: PullRequestOptions
 
 
+class Publish(_Tagged, frozen=True, kw_only=True):
+    """Push what was prepared, and perhaps open pull requests. The result is a `Published`."""
+
+    folder: str
+    options: PullRequestOptions
+    prepared: Prepared
+
+
 Start = StartLead | StartBatch | StartDemo | StartEmpty | StartInteractive
-Operation = Decide | SyncRevision | Apply | Publish
+Operation = Decide | SyncRevision | Apply | Propose | Publish
 Job = Start | Resume | Operation
 
 

@@ -12,7 +12,7 @@ from ramet.supervisor.views import rows, status
 
 if TYPE_CHECKING:
     from ramet.supervisor.merge.apply import Applied
-    from ramet.supervisor.publish.result import Published
+    from ramet.supervisor.publish.proposals import Proposal, Published
 
 
 def exit_code(session: Session, tasks: Sequence[Task]) -> int:
@@ -68,8 +68,22 @@ def describe_push(session: Session, published: "Published") -> list[str]:
     lines = []
     if session.unfinished:
         lines.append(f"This is only part of the result: {count(len(session.unfinished), 'task')} unfinished.")
-    if published.remote:
-        lines.append(f"Pushed {published.branch} to {published.remote}.")
-    else:
+    if not published.pull_requests:
         lines.append("The result changes nothing, so nothing was pushed.")
+    elif not published.remote:
+        lines.append("This was a dry run, so nothing was pushed.")
+    else:
+        for proposal in published.pull_requests:
+            lines.append(f"Pushed {proposal.branch} to {published.remote}.")
+            if proposal.url and not proposal.created:
+                lines.append("Its pull request was open already, and keeps its title and body.")
     return lines
+
+
+def show_proposals(proposals: Sequence["Proposal"]) -> str:
+    """Return the branch, the title and the body of each proposal."""
+    texts = []
+    for proposal in proposals:
+        heading = f"Branch: {proposal.branch}"
+        texts.append(f"{heading}\nTitle: {proposal.title}\n\n{proposal.body.rstrip()}" if proposal.title else heading)
+    return f"\n\n{'-' * 40}\n\n".join(texts)

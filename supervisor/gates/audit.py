@@ -6,7 +6,6 @@ from ramet.supervisor.agents.observers.consulting import Observers
 from ramet.supervisor.errors import Cause, Unavailable
 from ramet.supervisor.gates.reviewer import shown_diff
 from ramet.supervisor.gates.verdicts import NoVerdict, obtain_verdict
-from ramet.supervisor.gates.weakened import find_weakened_tests
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -16,6 +15,7 @@ from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.commit_messages import repair_message
 from ramet.supervisor.merge.drivers import Drivers, Sides
 from ramet.supervisor.merge.refusal import Refusal
+from ramet.supervisor.merge.weakened import find_weakened_tests
 from ramet.supervisor.text import clipped, one_line, tail
 
 

@@ -1,6 +1,7 @@
 """Pushing work and opening pull requests. Credentials stay outside every sandbox.
 
-- `result.py` is `ramet pr`, which opens one pull request for the result branch.
-- `per_task.py` is `--pr-each`, which opens one for each task.
-- `remote.py` runs `git push` and `gh` for both.
+- `proposals.py` holds what `ramet pr` prepares and sends. `client/proposing.py` takes those steps.
+- `per_task.py` is `--pr-each`, which opens one pull request for each task.
+- `description.py` writes the title and the body, and `edits.py` keeps what the user makes of them.
+- `route.py` chooses the remote and the upstream, `remote.py` runs `git push` and `gh`, and `refusals.py` reads a no.
 """

@@ -37,7 +37,7 @@ def require_possible(repo: Repository, settings: Settings, base: str, specs: Seq
     require_gh()
     if not remote.base:
         return
-    upstream = repo.resolve(f"refs/remotes/{remote.name}/{remote.base}")
+    upstream = repo.resolve(f"refs/remotes/{remote.route.target_remote}/{remote.base}")
     if upstream and not repo.is_ancestor(base, upstream):
         raise BadInput(f"--pr-each would put your unpushed commits into every pull request. Push {remote.base} first.")
 

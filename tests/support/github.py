@@ -1,37 +1,9 @@
-"""A bare remote, and a `gh` that keeps its pull requests in a file. It refuses flags that gh's manual does not have."""
+"""A bare remote, and a `gh` that keeps its pull requests in a file. `gh.py` is that program."""
 
 import json
+import shlex
 import sys
-
-_GH = """#!{python}
-import argparse, fcntl, json, subprocess, sys
-parser = argparse.ArgumentParser(allow_abbrev=False)
-commands = parser.add_subparsers(required=True).add_parser("pr").add_subparsers(dest="command", required=True)
-listing, creating = (commands.add_parser(name, allow_abbrev=False) for name in ("list", "create"))
-for flag in ("--head", "--state", "--limit", "--json"):
-    listing.add_argument(flag)
-for flag in ("--head", "--title", "--body-file"):
-    creating.add_argument(flag, required=True)
-creating.add_argument("--base")
-creating.add_argument("--draft", action="store_true")
-given = parser.parse_args()
-with open("{top}/gh-calls", "a") as calls:
-    print(json.dumps(sys.argv[1:]), file=calls)
-with open("{top}/pulls", "a+") as store:
-    fcntl.flock(store, fcntl.LOCK_EX)
-    store.seek(0)
-    pulls = [row for row in map(json.loads, store) if given.head in (None, row["headRefName"])]
-    if given.command == "list":
-        print(json.dumps([{{name: row[name] for name in given.json.split(",")}} for row in pulls]))
-    elif pulls:
-        sys.exit(f'a pull request for branch "{{given.head}}" already exists')
-    else:
-        subprocess.check_output(["git", "-C", "{top}/remote.git", "rev-parse", "--verify", given.head])
-        url = f"https://github.example/pull/{{store.tell()}}"
-        row = dict(vars(given), headRefName=given.head, url=url, isCrossRepository=False, body=sys.stdin.read())
-        print(json.dumps(row), file=store)
-        print(url)
-"""
+from pathlib import Path
 
 
 class GitHub:
@@ -40,7 +12,36 @@ class GitHub:
         self.path = project.top / "remote.git"
         project.git("clone", "-q", "--bare", ".", str(self.path))
         project.git("remote", "add", "origin", str(self.path))
-        project.program("gh", _GH.format(python=sys.executable, top=project.top))
+        self._repositories = {"": str(self.path)}
+        self._save_repositories()
+        command = shlex.join([sys.executable, "-I", "-S", str(Path(__file__).with_name("gh.py")), str(project.top)])
+        project.program("gh", f'#!/bin/sh\nexec {command} "$@"\n')
+
+    def make_fork(self):
+        """Make `origin` the fork me/app, and add team/app as `upstream`. Return the path of that bare repository."""
+        project = self._project
+        upstream = project.top / "upstream.git"
+        project.git("clone", "-q", "--bare", str(self.path), str(upstream))
+        project.git("remote", "remove", "origin")
+        self._repositories = {}
+        for remote, owner, path in (("origin", "me", self.path), ("upstream", "team", upstream)):
+            url = f"https://github.example/{owner}/app.git"
+            project.git("config", f"url.{path}.insteadOf", url)
+            project.git("remote", "add", remote, url)
+            self._repositories[f"github.example/{owner}/app"] = str(path)
+        self._save_repositories()
+        return upstream
+
+    def hook(self, script):
+        """Give the remote a `pre-receive` hook, and return its path."""
+        path = self.path / "hooks/pre-receive"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+        return path
+
+    def _save_repositories(self):
+        (self._project.top / "repositories.json").write_text(json.dumps(self._repositories))
 
     def git(self, *args):
         return self._project.git("-C", str(self.path), *args)

@@ -1,9 +1,8 @@
-"""The commands that take work out of a session: to the user's branch, a remote or a file.
+"""The commands that take work out of a session: to the user's branch or to a file.
 
-What changes a branch or a remote is done in a process of its own, so that closing the terminal cannot cut it short.
+What changes a branch is done in a process of its own, so that closing the terminal cannot cut it short.
 """
 
-import dataclasses
 import os
 from functools import partial
 from pathlib import Path
@@ -13,14 +12,12 @@ import click
 from ramet.supervisor.client import delivery, outcomes
 from ramet.supervisor.client.committing import commit_all, uncommitted_changes
 from ramet.supervisor.client.export import export_session
-from ramet.supervisor.client.pr_options import PR_OPTIONS
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.publish.result import PullRequestOptions
 from ramet.supervisor.text import count, tail
 from ramet.supervisor.ui.commands.arguments import parse_options, split_words
 from ramet.supervisor.ui.commands.context import Context
 from ramet.supervisor.ui.commands.reports import report_decision
-from ramet.supervisor.ui.dialogs import Ask, Choose
+from ramet.supervisor.ui.dialogs import Ask
 from ramet.supervisor.views.summary import describe_applied
 
 _CHANGES_LISTED = 12
@@ -49,35 +46,6 @@ def sync(context: Context, rest: str) -> None:
         return report_decision((session, tasks), outcomes.still_red(session))
 
     context.background.at_once("Syncing", work)
-
-
-def push(context: Context, rest: str) -> None:
-    """Push the result branch, after asking."""
-    options = PullRequestOptions(**parse_options(rest, PR_OPTIONS))
-    _publish(context, "Push", dataclasses.replace(options, push_only=True))
-
-
-def pull_request(context: Context, rest: str) -> None:
-    """Push the result branch and open a pull request, after asking."""
-    _publish(context, "Push, and open a pull request", PullRequestOptions(**parse_options(rest, PR_OPTIONS)))
-
-
-def _publish(context: Context, action: str, options: PullRequestOptions) -> None:
-    folder = context.link.require_folder()
-
-    def work() -> str:
-        session, published = delivery.publish_in_subprocess(folder, options)
-        lines = outcomes.describe_push(session, published)
-        if published.url:
-            lines.append(published.url)
-        return "\n".join(lines)
-
-    def answered(choice: int | None) -> None:
-        if choice == 0:
-            context.background.at_once("Pushing", work)
-
-    branch = folder.read().start.branch
-    context.app.push_screen(Choose(action, f"This sends {branch} to your remote.", [action, "Not now"]), answered)
 
 
 def commit(context: Context, message: str) -> None:

@@ -9,7 +9,7 @@ from ramet.supervisor.extensions.skills.invoking import INVOCATION
 from ramet.supervisor.extensions.skills.library import discover
 from ramet.supervisor.text import did_you_mean
 from ramet.supervisor.ui import pages
-from ramet.supervisor.ui.commands import delivery, session, tasks
+from ramet.supervisor.ui.commands import delivery, pull_requests, session, tasks
 from ramet.supervisor.ui.commands.arguments import MissingArgument
 from ramet.supervisor.ui.commands.context import Context
 from ramet.supervisor.ui.dialogs import Page
@@ -84,8 +84,8 @@ COMMANDS = {
     "apply": Command("", "Bring the result into your branch", delivery.apply, needs_git=True),
     "commit": Command("[TEXT]", "Commit the changes in your checkout", delivery.commit, needs_git=True),
     "sync": Command("", "Bring your new commits into the result", delivery.sync, needs_git=True),
-    "push": Command("", "Push the result branch", delivery.push, needs_git=True),
-    "pr": Command("[OPTIONS]", "Push it, and open a pull request", delivery.pull_request, needs_git=True),
+    "push": Command("", "Push the result branch", pull_requests.push, needs_git=True),
+    "pr": Command("[ID...] [OPTIONS]", "Push it, and open a pull request", pull_requests.pull_request, needs_git=True),
     "goal": Command("TEXT --check CMD", "Pin a goal on the lead; alone, show it", session.goal, needs_git=True),
     "skills": Command("", "List the skills", session.skills),
     "model": Command("[NAME]", "Show or change the model", session.model),

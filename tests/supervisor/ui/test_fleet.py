@@ -214,7 +214,8 @@ def test_sync_and_pr_take_the_arguments_of_their_commands_and_show_their_errors(
         await you.sees("No such option", "--title")
         await you.press("ctrl+c")
         await you.enter("/pr --title 'In my words'")
-        await you.press("enter")
+        await you.sees("Pull request for", "In my words")
+        await you.press("ctrl+s")
         await you.sees("https://github.example/pull/")
 
     preside(scenario, done.json["session"])

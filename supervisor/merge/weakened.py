@@ -1,6 +1,6 @@
 """Finding the changes by which a check could pass without the code having earned it.
 
-The findings come from patterns that cover the common test runners. They are hints for the auditor, and no proof.
+The findings come from patterns that cover the common test runners. They are hints, and no proof.
 """
 
 import re

@@ -1,0 +1,256 @@
+"""`ramet pr` in two steps, between which the user may read and edit. `prepare` pushes nothing, and `publish` does."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ramet.supervisor.client import jobs, processes
+from ramet.supervisor.client.delivery import Say, adopt_users_commits
+from ramet.supervisor.client.lookup import repository_of, require_commits
+from ramet.supervisor.client.preparing import prepare_delivery
+from ramet.supervisor.delivery.contents import Contents
+from ramet.supervisor.delivery.shape import Shape
+from ramet.supervisor.errors import BadInput, RametError
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.merge.protected import protected_paths
+from ramet.supervisor.merge.result_branch import require_adopted
+from ramet.supervisor.publish import edits
+from ramet.supervisor.publish.description import title_and_body
+from ramet.supervisor.publish.proposals import Prepared, Proposal, Published, PullRequestOptions
+from ramet.supervisor.publish.refusals import PushRefused
+from ramet.supervisor.publish.remote import GitHubRemote, base_branch, require_gh
+from ramet.supervisor.text import listing
+from ramet.supervisor.textfile import read_text
+
+_MAX_LABEL = 40
+
+
+@dataclass(frozen=True)
+class _Part:
+    """What one pull request is to deliver: the named tasks, or else the whole result."""
+
+    branch: str
+    names: tuple[str, ...]
+
+
+def prepare(folder: SessionFolder, options: PullRequestOptions, say: Say) -> Prepared:
+    """Return the proposals that the options ask for, each with a checked commit."""
+    repo = repository_of(folder)
+    session = _require_result(repo, folder, say)
+    parts = _parts(session, options)
+    if session.result and not repo.changed_files(session.foundation, session.result):
+        return Prepared()
+
+    remote = None if options.dry_run else _remote(repo, session, options)
+    if remote and not options.push_only:
+        require_gh()
+    proposer = _Proposer(repo, folder, options, remote, say)
+    proposals = tuple(filter(None, map(proposer.propose, parts)))
+    return Prepared(proposals=proposals, destination=_destination(remote, options) if remote else "")
+
+
+def publish(folder: SessionFolder, options: PullRequestOptions, prepared: Prepared) -> Published:
+    """Push each proposal, and open its pull request unless one is open. A dry run does neither."""
+    if options.dry_run or not prepared.proposals:
+        return Published(session=folder.id, pull_requests=prepared.proposals)
+    repo = repository_of(folder)
+    remote = _remote(repo, folder.read(), options)
+    for proposal in prepared.proposals:
+        if not options.push_only and not proposal.url:
+            edits.require_acceptable(proposal)
+
+    sent: list[Proposal] = []
+    for proposal in prepared.proposals:
+        try:
+            sent.append(_send(repo, remote, proposal, options))
+        except RametError as error:
+            raise RametError("\n".join([str(error), *_advice(error, folder, proposal, sent)])) from None
+        if sent[-1].created:
+            edits.edit_path(folder, proposal.branch).unlink(missing_ok=True)
+    first = sent[0]
+    return Published(
+        session=folder.id,
+        remote=remote.name,
+        branch=first.branch,
+        commit=first.commit,
+        url=first.url,
+        created=first.created,
+        pull_requests=tuple(sent),
+    )
+
+
+def prepare_in_subprocess(folder: SessionFolder, options: PullRequestOptions, say: Say | None = None) -> Prepared:
+    """Do as `prepare` does, in a process of its own."""
+    job = jobs.Propose(folder=str(folder.path), options=options)
+    return processes.run_operation(job, repository_of(folder).root, Prepared, say)
+
+
+def publish_in_subprocess(folder: SessionFolder, options: PullRequestOptions, prepared: Prepared) -> Published:
+    """Do as `publish` does, in a process of its own."""
+    job = jobs.Publish(folder=str(folder.path), options=options, prepared=prepared)
+    return processes.run_operation(job, repository_of(folder).root, Published)
+
+
+def _parts(session: Session, options: PullRequestOptions) -> list[_Part]:
+    """Return what each pull request is to deliver."""
+    names = tuple(sorted({session.task(name).id for name in options.names}))
+    return [_Part(_branch_for(session, names), names)]
+
+
+def _branch_for(session: Session, names: Sequence[str]) -> str:
+    """Return the branch for these tasks. It depends on nothing else, so that a later `ramet pr` finds it."""
+    if not names:
+        return session.start.branch
+    label = "-".join(re.findall(r"[A-Za-z0-9_]+", " ".join(names)))[:_MAX_LABEL].rstrip("-")
+    digest = hashlib.sha256("\0".join(names).encode(errors="replace")).hexdigest()[:8]
+    return "-".join(filter(None, [session.start.branch, label, digest]))
+
+
+def _require_result(repo: Repository, folder: SessionFolder, say: Say) -> Session:
+    """Return the session with the user's commits on its result branch, or raise if it has nothing to be pushed."""
+    session = require_commits(folder)
+    if session.start.dirty:
+        raise BadInput(
+            "This session began with --dirty, so its result holds your uncommitted changes, and is not pushed. "
+            "Run `ramet apply`, then commit and push yourself."
+        )
+    if session.settings.pr_each:
+        raise BadInput(
+            f"Session {session.id} ran with --pr-each, so each task has its own pull request. `ramet ps` lists them."
+        )
+    session = adopt_users_commits(repo, folder, session, say, "Nothing was pushed")
+    if session.result is None:
+        raise RametError(f"Session {session.id} has no result on which the check passed, so nothing was pushed.")
+    require_adopted(repo, session)
+    return session
+
+
+def _remote(repo: Repository, session: Session, options: PullRequestOptions) -> GitHubRemote:
+    return GitHubRemote(repo, base_branch(repo, session.settings, session.start.checkout), options.remote)
+
+
+def _destination(remote: GitHubRemote, options: PullRequestOptions) -> str:
+    if options.push_only:
+        return f"It is pushed to {remote.name}."
+    base = options.base or remote.base or "the default branch"
+    repository = f" of {remote.route.target}" if remote.route.target else ""
+    return f"It is pushed to {remote.name}, to be merged into {base}{repository}."
+
+
+class _Proposer:
+    """Makes the proposal for each part. In a dry run there is no remote."""
+
+    def __init__(
+        self,
+        repo: Repository,
+        folder: SessionFolder,
+        options: PullRequestOptions,
+        remote: GitHubRemote | None,
+        say: Say,
+    ) -> None:
+        self._repo = repo
+        self._folder = folder
+        self._options = options
+        self._remote = remote
+        self._say = say
+
+    def propose(self, part: _Part) -> Proposal | None:
+        """Return the part's proposal, or None if it changes nothing."""
+        receiver = self._remote.fetch_tip(part.branch) if self._remote else None
+        contents = prepare_delivery(
+            self._repo, self._folder, names=part.names, shape=self._shape(), receiver=receiver, say=self._say
+        )
+        session = self._folder.read()  # a subset has just been checked
+        changed = self._repo.changed_files(session.foundation, contents.commit)
+        if not changed:
+            return None
+        self._judge_flagged(session, changed)
+        if receiver:
+            self._require_fast_forward(part.branch, receiver, contents.commit)
+
+        tasks = dict.fromkeys(piece.task.id for piece in contents.pieces if not piece.task.added.sync)
+        proposal = Proposal(branch=part.branch, commit=contents.commit, tasks=tuple(tasks))
+        if self._options.push_only:
+            return proposal
+        if self._remote and (url := self._remote.find_pull_request(part.branch)):
+            return replace(proposal, url=url)
+        return self._described(proposal, session, contents, is_whole=not part.names)
+
+    def _shape(self) -> Shape:
+        options = self._options
+        # Signing may ask for a passphrase, which a dry run has no use for.
+        sign = False if options.dry_run else options.sign
+        return Shape.of(self._folder.read().settings, history=options.history, signoff=options.signoff, sign=sign)
+
+    def _judge_flagged(self, session: Session, changed: Sequence[str]) -> None:
+        paths = protected_paths(self._repo, session, changed)
+        if self._options.flagged or not paths:
+            return
+        reason = (
+            f"changes {listing(paths)}, which can act outside any sandbox, "
+            "as a workflow does when it is pushed. Read it with `ramet diff`, then pass --allow-flagged."
+        )
+        if not self._options.dry_run:
+            raise RametError(f"Nothing was pushed: the result {reason}")
+        self._say(f"This would not be pushed, since it {reason}")
+
+    def _require_fast_forward(self, branch: str, receiver: str, commit: str) -> None:
+        if not self._repo.is_ancestor(receiver, commit) and not self._repo.is_ancestor(commit, receiver):
+            raise RametError(
+                f"Nothing was pushed: the remote's {branch} has commits that this work lacks, and a push is never "
+                f"forced. To check them with the result and bring them in: ramet sync --session {self._folder.id} "
+                f"{receiver[:12]}"
+            )
+
+    def _described(self, proposal: Proposal, session: Session, contents: Contents, *, is_whole: bool) -> Proposal:
+        """Give the proposal its title and body. The options come first, and then an edit that was never sent."""
+        edit = edits.edit_path(self._folder, proposal.branch)
+        if edit.exists() and (text := read_text(edit).strip()):
+            self._say(f"This is the title and body as you edited them. To start again, delete {edit}")
+            proposal = edits.with_text(proposal, text)
+        else:
+            title, body = title_and_body(self._repo, session, contents, is_whole=is_whole)
+            proposal = replace(proposal, title=title, body=body)
+        if self._options.title:
+            proposal = replace(proposal, title=self._options.title)
+        if self._options.body is not None:
+            proposal = replace(proposal, body=self._options.body)
+        return proposal
+
+
+def _send(repo: Repository, remote: GitHubRemote, proposal: Proposal, options: PullRequestOptions) -> Proposal:
+    """Push one proposal, and return it with the address of its pull request."""
+    tip = remote.fetch_tip(proposal.branch)
+    # Someone may have pushed on top of this very commit.
+    if tip is None or not repo.is_ancestor(proposal.commit, tip):
+        remote.push(proposal.commit, proposal.branch)
+    if options.push_only:
+        return proposal
+    if url := proposal.url or remote.find_pull_request(proposal.branch):
+        remote.add_to_pull_request(url, labels=options.labels, reviewers=options.reviewers)
+        return replace(proposal, url=url)
+    url = remote.create_pull_request(
+        proposal.branch,
+        proposal.title,
+        proposal.body,
+        base=options.base,
+        draft=options.draft,
+        labels=options.labels,
+        reviewers=options.reviewers,
+    )
+    return replace(proposal, url=url, created=True)
+
+
+def _advice(error: RametError, folder: SessionFolder, failed: Proposal, sent: Sequence[Proposal]) -> list[str]:
+    """Return what the user should know when a proposal could not be sent."""
+    lines = []
+    if isinstance(error, PushRefused) and error.settings:
+        lines.append(f"Run it again with {' '.join(error.settings.values())}.")
+    if edits.edit_path(folder, failed.branch).exists():
+        lines.append("Your edit of the title and body is kept for the next `ramet pr`.")
+    if sent:
+        lines.append(f"Sent before that: {listing([proposal.url or proposal.branch for proposal in sent])}")
+    return lines
