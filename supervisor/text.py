@@ -14,6 +14,10 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Where a command of GitHub Actions, Azure Pipelines or TeamCity would begin.
 _CI_COMMAND = re.compile(r"(?im)^[^\S\n]*:(?=:)|##(?=\[|vso\[|teamcity\[)")
+# The sign that begins a reference to an issue, such as #12, or a mention, such as @name.
+_REFERENCE_SIGN = re.compile(r"#(?=\d)|(?<!\w)@(?=\w)")
+# GitHub also closes an issue whose address, or whose number after "GH-", follows one of these words.
+_CLOSING_WORD = re.compile(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?=GH-\d|https?://\S+/\d)")
 
 
 def plain(text: str) -> str:
@@ -24,6 +28,11 @@ def plain(text: str) -> str:
     if "::" in text or "##" in text:
         text = _CI_COMMAND.sub(r"\g<0>\\", text)
     return text
+
+
+def without_references(text: str) -> str:
+    """Return `text` in a form in which it mentions nobody on GitHub, and closes no issue."""
+    return _CLOSING_WORD.sub(r"\g<0>the issue ", _REFERENCE_SIGN.sub(r"\g<0> ", text))
 
 
 def in_margin(text: str) -> str:

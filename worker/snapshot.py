@@ -3,6 +3,7 @@
 import binascii
 import os
 
+from ramet.ipc.file_sentence import fill_in, has_mark, statuses_in
 from ramet.ipc.lean import suppress
 from ramet.ipc.messages import LargeFileChunk, Layout, PackChunk, Saved, Snapshot
 from ramet.worker.changes import Changes, stage_changed
@@ -127,6 +128,9 @@ class Snapshots:
         git = self._git
         if len(parents) == 1 and tree == self._tree_of(parents[0]):
             return parents[0]
+        if has_mark(message):
+            fields = git.paths("diff-tree", "-r", "-z", "--name-status", "--no-renames", parents[0], tree)
+            message = fill_in(message, statuses_in(fields))
         options = [word for parent in parents for word in ("-p", parent)]
         return git.text("commit-tree", "--no-gpg-sign", *options, tree, stdin=message.encode(errors="replace"))
 

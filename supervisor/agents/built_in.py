@@ -64,7 +64,13 @@ class BuiltInAgent(Agent):
         if not self._window:
             self._window = Pricing.of(self._endpoint).context
         if not self._has_started_with(schemas):
-            write_prompt = partial(system_prompt, self._resources, self._task, may_spawn=self._subagents.may_spawn)
+            write_prompt = partial(
+                system_prompt,
+                self._resources,
+                self._run.journal.state,
+                self._run.attempt,
+                may_spawn=self._subagents.may_spawn,
+            )
             start = t.AgentStarted(
                 api=self._endpoint.api,
                 model=self._endpoint.model,

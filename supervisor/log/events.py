@@ -100,6 +100,7 @@ class SessionStarted(Record, frozen=True):
     skills: tuple[Skill, ...] = ()
     goal: Goal | None = None
     interactive: bool = False  # it stays open for the user, with or without tasks
+    recent_subjects: tuple[str, ...] = ()  # the latest in the repository's log, whose style messages follow
 
 
 class SessionResumed(Record, frozen=True):
@@ -239,6 +240,16 @@ class AgentGaveUp(Record, frozen=True):
 
     attempt: int
     reason: str
+
+
+class ChangeDescribed(Record, frozen=True):
+    """The agent has said what all of its work changes, and why."""
+
+    attempt: int
+    subject: str
+    body: str = ""
+    review: str = ""  # what a reviewer should look at
+    own_subject: str = ""  # for only its own edits since its work was last merged
 
 
 class VerdictGiven(Record, frozen=True):
@@ -599,6 +610,7 @@ Event = (
     | AttemptMoved
     | AttemptStalled
     | AgentGaveUp
+    | ChangeDescribed
     | VerdictGiven
     | WorkSaved
     | WorkLost

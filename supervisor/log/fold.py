@@ -33,6 +33,7 @@ _AttemptEvent = (
     e.AttemptMoved
     | e.AttemptStalled
     | e.AgentGaveUp
+    | e.ChangeDescribed
     | e.VerdictGiven
     | e.WorkSaved
     | e.WorkLost
@@ -439,6 +440,8 @@ def _apply_to_attempt(attempt: Attempt, event: _AttemptEvent, time: float) -> No
             attempt.stalled = event
         case e.AgentGaveUp():
             attempt.gave_up = event
+        case e.ChangeDescribed():
+            attempt.described = event
         case e.VerdictGiven():
             attempt.verdict = event
         case e.WorkSaved():

@@ -51,6 +51,7 @@ _NAMES_A_TASK = e.CancelRequested | e.MessageSent | e.OverlapFound | e.Compactio
 _NAMES_AN_ATTEMPT = (
     e.AttemptStalled
     | e.AgentGaveUp
+    | e.ChangeDescribed
     | e.VerdictGiven
     | e.AttemptPlaced
     | e.WorkSaved

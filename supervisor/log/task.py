@@ -54,6 +54,7 @@ class Attempt:
     cause: Cause | None = None
     result: str | None = None  # its own last reply, or its command's output
     gave_up: e.AgentGaveUp | None = None
+    described: e.ChangeDescribed | None = None
     verdict: e.VerdictGiven | None = None  # if it is a reviewer's or an auditor's attempt
     again: Again | None = None  # why another attempt follows
     conflicts: tuple[str, ...] = ()

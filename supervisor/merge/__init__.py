@@ -3,6 +3,7 @@
 A task is merged in `Lander._land`, in `queueing/lander.py`. Its work passes through the files in this order:
 
 - `commit_messages.py` writes the message of the commit that saves the work, and of each later commit.
+  `messages/` holds its parts.
 - `markers.py` and `protected.py` tell the gates whether it adds conflict markers or changes protected files.
 - `queueing/` stacks it with other work, and decides whether it is merged or refused. The next files serve that.
 - `stacking.py` makes its merge commit, in `merge_onto`.

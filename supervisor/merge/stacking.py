@@ -51,7 +51,7 @@ async def merge_onto(
 
     # The user's own history stays the first parent, so that their branch reads the same after `apply`.
     parents = [attempt.tip, top] if attempt.task.added.sync else [top, attempt.tip]
-    message = merge_message(session, attempt)
+    message = await run_sync(merge_message, repo, session, attempt)
     tree = await lock_files.make_again(merged.tree, lambda draft_tree: repo.commit(draft_tree, parents, message))
     if isinstance(tree, Refusal):
         return tree

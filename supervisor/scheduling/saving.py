@@ -28,7 +28,7 @@ _MAX_IGNORED = 10
 
 def snapshot_request(session: Session, attempt: Attempt, *, advance: bool = False, final: bool = False) -> m.Snapshot:
     sides = [attempt.own_side, attempt.base] if attempt.own_side else None
-    return m.Snapshot(attempt.tip, work_message(session, attempt), advance, final, sides=sides)
+    return m.Snapshot(attempt.tip, work_message(session, attempt, midway=advance), advance, final, sides=sides)
 
 
 class WorkSaver:

@@ -16,9 +16,11 @@ from ramet.supervisor.extensions.skills.invoking import SkillLoader
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.home import ramet_home
 from ramet.supervisor.log import events as e
+from ramet.supervisor.merge.messages.style import recent_subjects
 from ramet.supervisor.publish import per_task
 from ramet.supervisor.session.origin import Origin
 from ramet.supervisor.settings import trust
+from ramet.supervisor.settings.message_template import require_usable_template
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.settings.subset import require_usable_report, require_usable_subset
 from ramet.supervisor.taskfiles.taskfile import TaskFile
@@ -92,6 +94,7 @@ def plan(repo: Repository, draft: Draft) -> Plan:
         skills=tuple(skill_loader.loaded.values()),
         goal=draft.goal,
         interactive=draft.interactive,
+        recent_subjects=recent_subjects(repo, draft.origin.base, draft.origin.dirty),
     )
     notices = [*draft.origin.notices, *about_access, *about_caches, *about_agents]
     return Plan(start, tuple(e.Noticed(text) for text in notices))
@@ -122,6 +125,8 @@ def _final_settings(repo: Repository, draft: Draft) -> Settings:
         per_task.require_possible(repo, settings, draft.origin.base, draft.specs)
     require_usable_report(settings)
     require_usable_subset(settings)
+    if settings.commit_message:
+        require_usable_template(settings.commit_message, "commit_message", has_item=True, has_fields=False)
     require_ray(settings)
     settings = anchored(settings, repo.root, inputs=draft.inputs)
     if settings.checkpoint:

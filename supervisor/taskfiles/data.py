@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.settings.message_template import placeholders_in
 from ramet.supervisor.settings.schema import DataFile, TaskTable
 from ramet.supervisor.taskfiles import rows
 from ramet.supervisor.taskfiles.csv_rows import csv_rows
@@ -80,7 +81,8 @@ def fields_named(table: TaskTable) -> list[str]:
 
 
 def _wanted_columns(table: TaskTable, source: DataFile) -> list[str]:
-    names = (*fields_named(table), source.group_by or table.group_by)
+    in_message = [name for name in placeholders_in(table.commit_message or "") if "." in name]
+    names = (*fields_named(table), *in_message, source.group_by or table.group_by)
     return [name.removeprefix("item.") for name in names if name]
 
 

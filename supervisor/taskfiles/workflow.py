@@ -17,6 +17,7 @@ import msgspec
 
 from ramet.supervisor import globs
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.settings.message_template import with_item
 from ramet.supervisor.settings.schema import DataFile, TaskSpec, TaskTable
 from ramet.supervisor.settings.values import MAX_COMMAND_LENGTH
 from ramet.supervisor.taskfiles import items
@@ -24,10 +25,11 @@ from ramet.supervisor.taskfiles.data import DataItem, fields_named, read_items, 
 from ramet.supervisor.taskfiles.ids import default_id, unused
 from ramet.supervisor.taskfiles.rows import MAX_ROWS
 from ramet.supervisor.taskfiles.written import WrittenTask
-from ramet.supervisor.text import did_you_mean, one_line, plain
+from ramet.supervisor.text import did_you_mean, one_line, plain, without_references
 
 _MAX_CHARACTERS = 256 << 20
 _MAX_NEEDS = 2_000_000
+_MAX_VALUE_IN_MESSAGE = 2000
 
 # A task without `for_each` has the one item None.
 _Item = str | DataItem | None
@@ -129,6 +131,8 @@ def _fill(task: WrittenTask, item: _Item) -> TaskSpec:
             values["command"] = items.in_command(table.command, item, task.where)
         if table.check:
             values["check"] = items.in_command(table.check, item, task.where)
+        if table.commit_message:
+            values["commit_message"] = _fill_commit_message(table.commit_message, item)
         values["item"] = item if isinstance(item, str) else item.value
     values["id"] = _task_id(table, item)
     spec = TaskSpec(**values)
@@ -147,6 +151,18 @@ def _fill_prompt(prompt: str, item: str | DataItem) -> str:
     if is_group and "{items}" not in prompt:
         prompt += "\n\nIts rows:\n{items}"
     return items.in_text(prompt, item)
+
+
+def _fill_commit_message(template: str, item: str | DataItem) -> str:
+    """Return the template with the item filled in. A value stays on its line, and a row's closes no issue."""
+
+    def value_of(placeholder: str) -> str:
+        if isinstance(item, str):
+            return one_line(item, _MAX_VALUE_IN_MESSAGE)
+        return without_references(one_line(item(placeholder), _MAX_VALUE_IN_MESSAGE))
+
+    filled = with_item(template, value_of)
+    return filled if filled.strip() else "{subject}"
 
 
 def _task_id(table: TaskTable, item: _Item) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.settings.message_template import require_usable_template
 from ramet.supervisor.settings.schema import DataFile, Settings, TaskTable
 from ramet.supervisor.settings.values import BadKey, convert, under_key, unknown_key
 from ramet.supervisor.taskfiles.answers import read_schema
@@ -56,6 +57,7 @@ def parse_task(table: Mapping[str, object], where: str, folders: tuple[Path, ...
     values.setdefault("id", "")
     task = WrittenTask(TaskTable(**values), where, folders)
     _check_combination(task.table, where)
+    _check_commit_message(task.table, where)
     if task.table.output_schema is None:
         return task
     return _with_schema(task, task.table.output_schema)
@@ -86,6 +88,18 @@ def _check_combination(task: TaskTable, where: str) -> None:
     if task.group_by and not isinstance(task.for_each, DataFile):
         raise BadKey(
             f'{where}: "group_by" groups the rows of a file. Add for_each = {{ file = "rows.json" }}.', "group_by"
+        )
+
+
+def _check_commit_message(task: TaskTable, where: str) -> None:
+    if task.commit_message is None:
+        return
+    with under_key("commit_message"):
+        require_usable_template(
+            task.commit_message,
+            f'{where}: "commit_message"',
+            has_item=task.for_each is not None,
+            has_fields=isinstance(task.for_each, DataFile),
         )
 
 

@@ -109,7 +109,7 @@ def test_what_a_lost_node_ran_starts_again_elsewhere_and_merges_once(project, cl
     assert done.code == 0, done
     assert done.states == {"a": "merged", "c": "merged"}, done
     assert [project.show(done.json["branch"], name) for name in ("early", "late", "c")] == ["once"] * 3
-    assert project.git("log", "--format=%s", done.json["branch"]).count("Merge task") == 2
+    assert sorted(project.landings(done.json["branch"])) == ["a", "c"]
     assert len(model.requests) == 4
 
 

@@ -60,11 +60,11 @@ def test_every_commit_of_the_branch_is_green_and_all_work_is_merged_once_or_kept
         files = project.files(commit)
         assert not [name for name in files if name.startswith("bad-")]
         assert sum(name.startswith("heavy-") for name in files) <= 2
-    subjects = project.git("log", "--first-parent", "--format=%s", branch).splitlines()
+    landings = project.landings("--first-parent", branch)
     lines = (project.show(branch, "one") + "\n" + project.show(branch, "two")).split()
     for name, row in done.tasks.items():
         merged = row["state"] == "merged"
-        assert subjects.count(f"Merge task {name}") == (f"mark-{name}" in project.files(branch)) == merged
+        assert landings.count(name) == (f"mark-{name}" in project.files(branch)) == merged
         assert lines.count(name) == (merged and kinds[name] == "appends")
         assert f"mark-{name}" in project.files(row["ref"])
         assert merged or kinds[name] not in ("plain", "commits"), row
@@ -99,7 +99,8 @@ def test_the_history_has_one_merge_for_each_task_and_keeps_its_own_commits(proje
     done = project.batch({"own": "touch a; git add a; git commit -qm 'My words'; touch b", "plain": "touch c"})
     form = "--format=%s|%(trailers:key=Ramet-Session,key=Ramet-Task,valueonly,separator=|)"
     merges = project.git("log", "--first-parent", form, f"main..{done.json['branch']}").splitlines()
-    assert sorted(merges) == [f"Merge task {name}|{done.json['session']}|{name}" for name in ("own", "plain")]
+    session = done.json["session"]
+    assert sorted(merges) == [f'Merge "My words"|{session}|own', f'Merge "Run touch c"|{session}|plain']
     assert "My words" in project.git("log", "--format=%s", done.json["branch"])
 
 

@@ -55,8 +55,7 @@ def test_commands_that_rewrite_one_line_share_a_check(project):
     assert done.code == 0
     assert project.show(done.json["branch"], "count") == "6"
     assert len(checks_of_work(project, done.json["session"])) == 1
-    subjects = project.git("log", "--format=%s", done.json["branch"]).splitlines()
-    assert sorted(line for line in subjects if line.startswith("Merge task")) == [f"Merge task {n}" for n in tasks]
+    assert sorted(project.landings(done.json["branch"])) == list(tasks)
 
 
 def test_a_command_that_was_run_on_work_that_then_fails_is_run_again_without_it(project):
@@ -88,7 +87,7 @@ def test_an_agents_repair_loses_the_work_below_it_if_that_fails_and_keeps_its_ow
     assert "The work of first was taken out" in model.requests[4].news
     assert "slow" not in model.requests[5].news
     assert project.files(done.json["branch"]) == {"extra"}
-    assert "Merge task first" not in project.git("log", "--format=%s", done.json["branch"])
+    assert "first" not in project.landings(done.json["branch"])
 
 
 @pytest.mark.parametrize(("code", "state"), [(0, "merging"), (1, "failed")])
@@ -172,7 +171,7 @@ def test_held_work_whose_need_fails_a_corrected_check_goes_back_without_it(proje
     assert project.ramet("merge", "a", "--json").states["a"] == "review"
     done = project.ramet("merge", "a", "--json")
     assert project.files(done.json["commit"]) == {"mine"}
-    assert "Merge task bad" not in project.git("log", "--format=%s", done.json["commit"])
+    assert "bad" not in project.landings(done.json["commit"])
 
 
 def test_work_that_a_corrected_check_rejected_is_whole_when_it_lands_after_work_that_once_held_it(project, model):
@@ -237,5 +236,4 @@ def test_after_a_kill_repairs_start_from_the_stack_and_keep_their_turns(project)
     done = resumed.finish()
     assert done.code == 0
     assert conflicts() == 2
-    subjects = project.git("log", "--format=%s", done.json["branch"]).splitlines()
-    assert sorted(line for line in subjects if line.startswith("Merge task")) == [f"Merge task {n}" for n in tasks]
+    assert sorted(project.landings(done.json["branch"])) == list(tasks)

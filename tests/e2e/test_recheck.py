@@ -35,7 +35,7 @@ def assert_branch_holds(project, done, files):
     branch = done.json["branch"]
     assert project.files(branch) == files, done
     assert project.git("rev-parse", branch) == done.json["commit"]
-    merges = Counter(project.git("log", "--first-parent", "--merges", "--format=%s", branch).splitlines())
+    merges = Counter(project.landings("--first-parent", branch))
     assert max(merges.values(), default=1) == 1
 
 

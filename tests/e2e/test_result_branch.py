@@ -18,7 +18,7 @@ def test_a_revert_on_the_result_branch_is_checked_and_used(project, stays_on_it)
     done = project.batch({"a": "touch a", "b": "touch b"}, check="true")
     branch = done.json["branch"]
     project.git("switch", "-q", branch)
-    merge = project.git("log", "--format=%H", "--grep=Merge task b")
+    merge = project.git("log", "--format=%H", "--merges", "--grep=^Ramet-Task: b$")
     project.git("revert", "--no-edit", "-m", "1", merge)
     if not stays_on_it:
         project.git("switch", "-q", "main")

@@ -130,7 +130,7 @@ def test_a_torn_tail_is_set_aside_and_damage_is_named(project):
     resumed = project.ramet("resume", "--json")
     assert resumed.code == 0
     assert resumed.states == {"a": "merged"}
-    assert project.git("log", "--format=%s", done.json["branch"]).count("Merge task a") == 1
+    assert project.landings(done.json["branch"]) == ["a"]
     assert log.with_name("session.jsonl.torn").exists()
 
     damaged = whole.replace(b"sandbox_proved", b"sandbox_pruned")

@@ -78,10 +78,7 @@ def assert_finished_once(project, done, expected):
     assert done.code == 0, done
     branch = done.json["branch"]
     assert {name: project.show(branch, name) for name in project.files(branch)} == expected
-    merges = Counter(
-        line for line in project.git("log", "--format=%s", branch).splitlines() if line.startswith("Merge task")
-    )
-    assert merges == {f"Merge task {name}": 1 for name in done.tasks}
+    assert Counter(project.landings(branch)) == dict.fromkeys(done.tasks, 1)
     assert len(project.git("worktree", "list").splitlines()) == 1
     folder = project.folder(done.json["session"])
     assert not (folder / "work").exists()

@@ -202,6 +202,11 @@ class Project:
     def files(self, commit):
         return set(self.git("ls-tree", "-r", "-z", "--name-only", commit).split("\0")) - {"README.md", ".gitignore", ""}
 
+    def landings(self, *revisions):
+        """Return the task of each commit that merges a task's work into a line, the latest first."""
+        form = "--format=%(trailers:key=Ramet-Task,valueonly,separator=%x20)"
+        return self.git("log", "--merges", '--grep=^Merge "', form, *revisions).splitlines()
+
     def fingerprint(self):
         """Every byte and mode of the checkout and its git directory, less the new objects and refs that are Ramet's."""
         own = (".git/objects", ".git/refs/ramet", ".git/refs/heads/ramet", ".git/logs/refs/heads/ramet")

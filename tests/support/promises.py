@@ -133,7 +133,8 @@ class Trial:
             assert int(ref.rpartition("/")[2]) in session.attempts
         assert replay(SessionFolder(folder)).difference is None
         if session.branch_commit:
-            subjects = self.project.git("log", "--merges", "--format=%s", session.branch_commit).splitlines()
+            form = "--format=%s %(trailers:key=Ramet-Task,separator=%x20)"
+            subjects = self.project.git("log", "--merges", form, session.branch_commit).splitlines()
             assert max(Counter(subjects).values(), default=1) == 1, subjects
 
     def _assert_sandboxed(self, session):

@@ -114,7 +114,9 @@ class ExternalAgent(Agent):
         self._transcript.append(t.GuestStarted(resolved.name, resolved.model, resolved.access.source))
         if not self._conversation.turns:
             self._transcript.append(await self._first_message())
-            self._notify(prompt.for_external_agent(self._resources, self._task, may_spawn=self._subagents.may_spawn))
+            session = self._run.journal.state
+            may_spawn = self._subagents.may_spawn
+            self._notify(prompt.for_external_agent(self._resources, session, self._run.attempt, may_spawn=may_spawn))
         elif self._thread.in_turn:
             self._notify("\n".join([_STOPPED, *self._subagents.headlines()]))
 

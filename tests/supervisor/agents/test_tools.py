@@ -28,6 +28,7 @@ def test_the_tools_have_their_documented_names_and_arguments():
         "subagent_cancel": ["id"],
         "subagent_wait": ["ids?", "timeout?"],
         "subagent_read_result": ["id"],
+        "describe_change": ["subject", "body?", "review?", "own_subject?"],
         "give_up": ["reason"],
         "verdict": ["approve", "reasons"],
         "ask_scout": ["question"],

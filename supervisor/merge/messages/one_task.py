@@ -1,0 +1,94 @@
+"""Describing one task's own work, over one round or several. The functions here block.
+
+A subject from here is not shaped yet, and may hold the mark for a sentence about the files.
+"""
+
+from collections.abc import Sequence
+
+from ramet.ipc.file_sentence import has_mark
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.states import LANDED, State
+from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.merge.messages import rounds
+from ramet.supervisor.merge.messages.description import Description, cleaned, cleaned_subject, paragraphs
+from ramet.supervisor.merge.messages.form import Form
+from ramet.supervisor.merge.messages.own_commits import own_commits
+
+_MAX_BODY = 20_000
+# Such a commit mends an earlier one, and says nothing of its own.
+_FIXUPS = ("fixup! ", "squash! ", "amend! ")
+
+
+def describe_rounds(repo: Repository, form: Form, attempts: Sequence[Attempt]) -> Description:
+    """Return one description for these rounds of a task. The messages that it does not use are in its body."""
+    task = attempts[0].task
+    messages = [message for attempt in attempts for message in messages_of_round(repo, form, attempt)]
+    whole = None
+    if not rounds.has_merged_children(task) and not rounds.is_follow_up(attempts[0]):
+        whole = latest_description(attempts[-1])
+    if whole and not _is_reworded(repo, attempts[0], whole):
+        first = rounds.as_description(whole, task)
+    else:
+        first = next((message for message in messages if not has_mark(message.subject)), messages[0])
+    return _folded(first, messages)
+
+
+def latest_description(attempt: Attempt) -> e.ChangeDescribed | None:
+    """Return the task's description as of this landing. A later round that changed no file may have mended it."""
+    attempts = attempt.chain
+    for later in attempt.task.latest[attempt.lane].chain[len(attempts) :]:
+        if later.state is State.MERGED:
+            break
+        if later.state in LANDED:
+            attempts = later.chain
+    return rounds.last_described(attempts)
+
+
+def messages_of_round(repo: Repository, form: Form, attempt: Attempt) -> list[Description]:
+    """Return all that was said about a round's own edits, the best first. There is at least one message."""
+    task = attempt.task
+    committed = [
+        Description(cleaned_subject(commit.subject, task), cleaned(commit.body, task))
+        for commit in own_commits(repo, attempt)
+        if not commit.by_ramet and commit.subject and not commit.subject.startswith(_FIXUPS)
+    ]
+    described = rounds.described_edits(attempt)
+    given = rounds.last_described(attempt.since_last_landing)
+    if described and given and not _is_reworded(repo, attempt, given):
+        return [described, *committed]
+    return committed or [rounds.undescribed_edits(form, attempt)]
+
+
+def _is_reworded(repo: Repository, attempt: Attempt, described: e.ChangeDescribed) -> bool:
+    """Return whether the agent, sent back after it gave this description, has put all its work into one commit."""
+    earlier = next((other for other in attempt.since_last_landing[:-1] if other.described is described), None)
+    if earlier is None:
+        return False
+    commits = own_commits(repo, attempt)
+    if len(commits) != 1 or commits[0].by_ramet:
+        return False
+    return not repo.is_ancestor(commits[0].id, earlier.tip)
+
+
+def _folded(first: Description, messages: Sequence[Description]) -> Description:
+    """Return `first`, with the other messages as a list below its body."""
+    parts = [first.body]
+    room = _MAX_BODY
+    left_out = 0
+    for message in dict.fromkeys(messages):
+        if message == first or has_mark(message.subject):
+            continue
+        heading = "" if message.subject == first.subject else f"* {message.subject}"
+        says_nothing = message.body in first.body or message.body.startswith(rounds.PART_OF)
+        entry = paragraphs(heading, "" if says_nothing else message.body)
+        if len(entry) > room:
+            entry = heading
+        if len(entry) > room:
+            left_out += 1
+        else:
+            parts.append(entry)
+            room -= len(entry)
+    if left_out:
+        parts.append(f"* And {left_out:,} more")
+    return Description(first.subject, paragraphs(*parts), first.review)

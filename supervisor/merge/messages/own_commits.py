@@ -1,0 +1,67 @@
+"""Reading the commits that a task has made, and the files that it has changed. The functions here block."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ramet.ipc.file_sentence import statuses_in
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.merge.messages.rounds import has_merged_children
+
+_FORMAT = "%H%x00%(trailers:key=Ramet-Session,valueonly,unfold,separator=%x20)%x00%s%x00%b%x00"
+
+
+@dataclass(frozen=True)
+class OwnCommit:
+    """A commit with a task's own edits."""
+
+    id: str
+    by_ramet: bool  # Ramet wrote its message, for what the child had left uncommitted
+    subject: str
+    body: str
+
+
+def own_commits(repo: Repository, attempt: Attempt) -> tuple[OwnCommit, ...]:
+    """Return the commits of the attempt's round, oldest first, without merges and without its children's."""
+    return _commits_between(repo, attempt.base, attempt.tip, first_parents=has_merged_children(attempt.task))
+
+
+# The queue may stack the same work many times.
+@lru_cache(256)
+def _commits_between(repo: Repository, base: str, tip: str, *, first_parents: bool) -> tuple[OwnCommit, ...]:
+    options = ["--no-merges", "--reverse", "--topo-order", "--no-commit-header", "--encoding=UTF-8"]
+    if first_parents:
+        options.append("--first-parent")
+    output = repo.git("rev-list", *options, f"--format={_FORMAT}", tip, f"^{base}", "--").out
+    commits = []
+    fields = output.decode(errors="replace").split("\0")[:-1]
+    for start in range(0, len(fields), 4):
+        commit, session, subject, body = fields[start : start + 4]
+        commits.append(OwnCommit(commit.strip(), bool(session), subject, body))
+    return tuple(commits)
+
+
+def own_statuses(repo: Repository, attempts: Iterable[Attempt]) -> dict[str, str]:
+    """Return the status of each file that these attempts have changed themselves. They are oldest first."""
+    lines = []
+    for attempt in attempts:
+        if has_merged_children(attempt.task):
+            lines += [commit.id for commit in own_commits(repo, attempt)]
+        else:
+            lines.append(f"{attempt.tip} {attempt.base}")
+    command = ("diff-tree", "--stdin", "--no-commit-id", "-r", "-z", "--name-status", "--no-renames")
+    return statuses_in(repo.git(*command, stdin="".join(f"{line}\n" for line in lines).encode()).fields)
+
+
+def statuses_between(repo: Repository, old: str, new: str) -> dict[str, str]:
+    """Return the status of each file that differs. For a task's work the gates have asked, so no git is run."""
+    statuses = {}
+    for change in repo.changes(old, new):
+        if change.new and not change.old:
+            statuses[change.path] = "A"
+        elif change.old and not change.new:
+            statuses[change.path] = "D"
+        else:
+            statuses[change.path] = "M"
+    return statuses
