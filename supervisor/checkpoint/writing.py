@@ -148,6 +148,8 @@ class Checkpoint:
                 refs[state.attempt_ref(attempt)] = work
             for extra in attempt.extras:
                 refs[state.extra_ref(attempt, extra)] = extra
+        for made in state.deliveries:
+            refs[state.delivery_ref(made.commit)] = made.commit
         for task in state.unfinished:
             if commit := task.added.sync:
                 refs[f"{state.refs}/syncs/{commit}"] = commit
@@ -164,13 +166,17 @@ class Checkpoint:
         """Write the bundle, the blobs and the logs, in that order. This blocks."""
         if refs != self._bundled_refs:
             since = layout.prerequisite(self._repo, self._journal.state)
-            layout.write_bundle(self._repo, folder / layout.BUNDLE, refs, since)
+            layout.write_bundle(self._repo, folder / layout.BUNDLE, self._without_pruned_deliveries(refs), since)
             self._bundled_refs = refs
         for blob in self._session.blobs.folder.glob("*"):
             if blob not in self._copied_lengths and blob.name != "draft":
                 self._copy(blob, blob.stat().st_size, folder)
         for path, length in lengths.items():
             self._copy(path, length, folder)
+
+    def _without_pruned_deliveries(self, refs: dict[str, str]) -> dict[str, str]:
+        prefix = self._journal.state.delivery_refs
+        return {ref: tip for ref, tip in refs.items() if not ref.startswith(prefix) or self._repo.resolve(tip)}
 
     def _copy(self, path: Path, length: int, folder: Path) -> None:
         """Bring a file's copy up to its first `length` bytes, by appending to it where that is possible."""

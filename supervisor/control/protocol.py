@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Struct
 
-from ramet.supervisor.log.events import ApprovalDecided, Goal
+from ramet.supervisor.log.events import ApprovalDecided, DeliveryMade, Goal
 
 MAX_REQUEST = 4 << 20
 
@@ -83,6 +83,12 @@ class Answer(_Request, frozen=True):
     decided: ApprovalDecided
 
 
+class RecordDelivery(_Request, frozen=True):
+    """Log a commit that the client is about to apply or push."""
+
+    made: DeliveryMade
+
+
 class Shell(_Request, frozen=True):
     """Open a shell in a child's sandbox.
 
@@ -134,7 +140,20 @@ class QueueStatus(_Request, frozen=True):
 
 Decision = Cancel | Merge | Discard | Sync | Reopen | PinGoal  # these also work on a session that is not running
 Request = (
-    Send | Spawn | Answer | Shell | Peek | Halt | Compact | Change | Close | Watch | Status | QueueStatus | Decision
+    Send
+    | Spawn
+    | Answer
+    | Shell
+    | Peek
+    | Halt
+    | Compact
+    | Change
+    | Close
+    | Watch
+    | Status
+    | QueueStatus
+    | RecordDelivery
+    | Decision
 )
 
 

@@ -1,30 +1,38 @@
 """Taking a line apart into the changes that each task made. The functions here block.
 
-A task that has landed once is one piece. A parent's landing holds the pieces of its children, and between and after
-those the pieces that it made itself.
+A task that has landed once is one piece, and each later round is another. A parent's landing holds the pieces of its
+children, and before, between and after those the pieces that it made itself.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ramet.supervisor.git.graph import CommitGraph
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge.combining import keep_both_insertions
 
 
 @dataclass(frozen=True, kw_only=True)
 class Piece:
-    """One task's change, as two pairs of commits."""
+    """One task's change, as two pairs of commits. The log knows a piece by its `after`, which no other piece has."""
 
     attempt: Attempt
     base: str  # from `base` to `work` is the change as the task made it
     work: str
     before: str  # from `before` to `after` is the change as it landed, with whatever was combined or generated
     after: str
+    arrival: str | None = None  # the commit to which the root line moved when it got this piece
 
     @property
     def task(self) -> Task:
         return self.attempt.task
+
+    @property
+    def is_parents_own(self) -> bool:
+        """Whether it is a stretch of a parent's own work, which no gate has seen by itself."""
+        return self.after == self.work
 
 
 def pieces_of(repo: Repository, session: Session) -> list[Piece]:
@@ -35,19 +43,24 @@ def pieces_of(repo: Repository, session: Session) -> list[Piece]:
     return _Walk(repo, session, root.tip).pieces_on_root()
 
 
+def pieces_of_work(repo: Repository, session: Session, attempt: Attempt) -> list[Piece]:
+    """Return the pieces of work that no line holds, as under `--pr-each`."""
+    whole = Piece(attempt=attempt, base=attempt.base, work=attempt.tip, before=attempt.base, after=attempt.tip)
+    return _Walk(repo, session, attempt.tip).with_children(whole)
+
+
 class _Walk:
     """Follows the moves of the lines that lead to one commit."""
 
     def __init__(self, repo: Repository, session: Session, tip: str) -> None:
         self._repo = repo
         self._session = session
-        rows = repo.git("rev-list", "--parents", tip, f"^{session.start.base}").text.splitlines()
-        self._parents = {commit: parents for commit, *parents in map(str.split, rows)}
-        self._seen: set[str] = set()  # the moves, by their commit, that an earlier landing has brought
+        self._graph = CommitGraph(repo.git, [tip], [session.start.base])
+        self._seen: set[tuple[int, str]] = set()  # the moves, by line and commit, that an earlier landing has brought
 
     def pieces_on_root(self) -> list[Piece]:
-        moves = self._session.lines[e.ROOT].moves
-        return [piece for move in moves if move.new in self._parents for piece in self._landed_by(move)]
+        moves = [move for move in self._session.lines[e.ROOT].moves if move.new in self._graph]
+        return [replace(piece, arrival=move.new) for move in moves for piece in self._landed_by(move)]
 
     def _landed_by(self, move: e.LineMoved) -> list[Piece]:
         """Return the pieces of a move. Its commit is the last in a row of merges, one for each of its attempts."""
@@ -56,36 +69,50 @@ class _Walk:
         for number in reversed(move.attempts):
             attempt = self._session.attempts[number]
             # A sync has the user's history as its first parent.
-            before = self._parents[after][-1 if attempt.task.added.sync else 0]
-            landings.append(Piece(attempt=attempt, base=attempt.base, work=attempt.tip, before=before, after=after))
+            before = self._graph.parents[after][-1 if attempt.task.added.sync else 0]
+            # Work that a rewind has taken back stays in the history of the work that was built on it.
+            if attempt.landed:
+                landings.append(Piece(attempt=attempt, base=attempt.base, work=attempt.tip, before=before, after=after))
             after = before
-        return [piece for landing in reversed(landings) for piece in self._with_children(landing)]
+        return [piece for landing in reversed(landings) for piece in self.with_children(landing)]
 
-    def _with_children(self, landing: Piece) -> list[Piece]:
+    def with_children(self, landing: Piece) -> list[Piece]:
         """Return the pieces of the children that a parent's landing has brought, and the parent's own among them."""
         attempt = landing.attempt
         line = self._session.lines.get(attempt.own_line)
-        if line is None:
+        if line is None or attempt.task.added.sync:
+            return [landing]
+        moves = [move for move in line.moves if self._graph.is_ancestor(move.new, attempt.tip)]
+        if not any(move.attempts and (move.line, move.new) not in self._seen for move in moves):
+            self._seen.update((move.line, move.new) for move in moves)
             return [landing]
         pieces = []
         reached = None
-        for move in line.moves:
-            if not self._repo.is_ancestor(move.new, attempt.tip):
-                continue
-            if move.new not in self._seen:
-                self._seen.add(move.new)
+        for move in moves:
+            if (move.line, move.new) not in self._seen:
+                self._seen.add((move.line, move.new))
                 pieces += self._landed_by(move) if move.attempts else self._own(attempt, reached, move.new)
             reached = move.new
         return pieces + self._own(attempt, reached, attempt.tip)
 
     def _own(self, attempt: Attempt, line_tip: str | None, work: str) -> list[Piece]:
         """Return what a parent's `work` adds to its line and to its base, if it adds anything."""
-        bases = [earlier.base for earlier in attempt.chain if self._repo.is_ancestor(earlier.base, work)]
+        bases = [earlier.base for earlier in attempt.chain if self._graph.is_ancestor(earlier.base, work)]
         base = bases[-1] if bases else attempt.base
-        if line_tip and self._repo.is_ancestor(base, line_tip):
+        if line_tip and self._graph.is_ancestor(base, line_tip):
             base = line_tip
-        elif line_tip and not self._repo.is_ancestor(line_tip, base):
-            base = self._repo.commit(self._repo.merge(base, line_tip).tree, [base, line_tip], "What others did")
-        if not self._repo.changed_files(base, work):
+        elif line_tip and not self._graph.is_ancestor(line_tip, base):
+            base = self._what_others_did(base, line_tip, work)
+        if self._tree(base) == self._tree(work):
             return []
         return [Piece(attempt=attempt, base=base, work=work, before=base, after=work)]
+
+    def _what_others_did(self, base: str, line_tip: str, work: str) -> str:
+        """Return a commit with both a parent's new base and its children's work, as `work` has reconciled them."""
+        repo = self._repo
+        merged = keep_both_insertions(repo, self._session.settings, repo.merge(base, line_tip), base, line_tip)
+        tree = repo.with_files(merged.tree, work, merged.conflicts) if merged.conflicts else merged.tree
+        return repo.commit(tree, [base, line_tip], "What others did")
+
+    def _tree(self, commit: str) -> str:
+        return self._graph.trees.get(commit) or self._repo.tree(commit)

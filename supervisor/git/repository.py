@@ -36,6 +36,9 @@ class Identity(Struct, frozen=True):
     email: str
 
 
+NO_IDENTITY = Identity("Ramet", "ramet@localhost")
+
+
 class NoRepository(BadInput):
     """A folder is not in any git repository."""
 
@@ -63,7 +66,7 @@ class Repository:
         """The user's identity if git has one configured, and otherwise Ramet's."""
         ident = self.git("-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT", check=False).text
         found = re.match(r"(.+) <(.*)>", ident)
-        return Identity(found[1], found[2]) if found else Identity("Ramet", "ramet@localhost")
+        return Identity(found[1], found[2]) if found else NO_IDENTITY
 
     @cached_property
     def config(self) -> dict[str, str]:

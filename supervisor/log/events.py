@@ -578,6 +578,16 @@ class PullRequestFound(Record, frozen=True):
     attempt: int | None = None
 
 
+class DeliveryMade(Record, frozen=True):
+    """A commit that no line holds is about to be applied or pushed. Only git can say whether it arrived."""
+
+    commit: str
+    source: str  # the checked commit whose tree it has
+    pieces: tuple[str, ...]  # the changes that it holds, each named by the commit that it led to on its line
+    root: str  # the first commit of the root line that holds all of those
+    request: str  # a hash of all that it was made from
+
+
 class GoalPinned(Record, frozen=True):
     """The session gets a goal."""
 
@@ -645,6 +655,7 @@ Event = (
     | AttemptPlaced
     | PushStarted
     | PullRequestFound
+    | DeliveryMade
     | SkillLoaded
     | ObserverAsked
     | GoalPinned

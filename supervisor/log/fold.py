@@ -124,6 +124,8 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             if event.attempt:
                 session.attempts[event.attempt].landed = True
             return session.tasks[event.task]
+        case e.DeliveryMade():
+            session.deliveries.append(event)
         case e.SettingsChanged():
             session.settings = event.settings
             session.changes += 1
@@ -161,6 +163,8 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
 
 def _update_totals(session: Session, event: e.Event, time: float) -> None:
     """Update what the budgets are measured by. It needs the state from before the event."""
+    if isinstance(event, e.DeliveryMade):
+        return  # it may be logged long after the last supervisor has stopped
     # No supervisor ran in the time before a resume.
     if session.running and not isinstance(event, e.SessionResumed):
         session.worked += max(time - session.updated, 0)

@@ -67,6 +67,7 @@ class Session:
     goal: e.Goal | None = None
     audit: e.GoalAudited | None = None  # the latest audit of that goal
     branch_commit: str | None = None  # where the result branch was last put
+    deliveries: list[e.DeliveryMade] = field(default_factory=list)
     forgiven: int = 0  # checks up to this number failed before the user asked for another try
     outdated: int = 0  # checks up to this number ran while installs were off, and so say nothing now
     retrying: bool = False  # it was resumed with --retry
@@ -193,6 +194,14 @@ class Session:
 
     def extra_ref(self, attempt: Attempt, commit: str) -> str:
         return f"{self.refs}/extras/{attempt.number}/{commit[:12]}"
+
+    @property
+    def delivery_refs(self) -> str:
+        """The prefix of the refs that hold the deliveries. They hold no work of their own."""
+        return f"{self.refs}/deliveries/"
+
+    def delivery_ref(self, commit: str) -> str:
+        return f"{self.delivery_refs}{commit[:12]}"
 
     @property
     def stack_refs(self) -> str:

@@ -28,7 +28,7 @@ def plan_rewind(repo: Repository, session: Session, staying: Collection[Task]) -
     """Return the furthest rewind that harms nothing of the user's, and leaves the work of `staying` on the line."""
     root = session.lines[e.ROOT]
     on_the_line = history(repo, session, root.tip)
-    handed_over = history(repo, session, *_users_commits(repo, session))
+    handed_over = _handed_over(repo, session)
     tip = session.start.base
     landed: list[Attempt] = []
     for move in root.moves:
@@ -70,6 +70,19 @@ def history(repo: Repository, session: Session, *commits: str) -> set[str]:
 def _landed_on_root(session: Session) -> Iterable[Attempt]:
     """Return all that the root line holds. After a rewind to a synced commit, no move names that sync any more."""
     return (attempt for attempt in session.attempts.values() if attempt.landed and attempt.line == e.ROOT)
+
+
+def _handed_over(repo: Repository, session: Session) -> set[str]:
+    """Return the commits that the user holds, be it as they are or through a delivery."""
+    held = history(repo, session, *_users_commits(repo, session))
+    deliveries = [made for made in session.deliveries if made.commit in held]
+    held.update(made.root for made in deliveries)
+    # A sync that is judged again needs the line to hold the deliveries on which its commit is built.
+    for made in deliveries:
+        moves = (move for move in session.lines[e.ROOT].moves if not move.attempts and move.new != move.old)
+        if joined := next((move.new for move in moves if repo.is_ancestor(made.commit, move.new)), None):
+            held.add(joined)
+    return held
 
 
 def _users_commits(repo: Repository, session: Session) -> list[str]:

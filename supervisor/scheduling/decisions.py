@@ -12,6 +12,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, WITH_WORKER, Again, State
 from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge.deliveries import is_delivery
 from ramet.supervisor.scheduling.goals import audit_terms
 from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.taskfiles.ids import unused
@@ -132,7 +133,7 @@ def write_off(task: Task, how: str) -> e.TaskEnded:
 def sync(session: Session, repo: Repository, commit: str) -> e.TaskAdded | None:
     """Return the task that merges the user's commit into the result, or None if the root line holds it. This blocks."""
     tip = session.lines[e.ROOT].tip if e.ROOT in session.lines else session.start.base
-    if repo.is_ancestor(commit, tip):
+    if repo.is_ancestor(commit, tip) or is_delivery(session, commit):
         return None
     if repo.git("merge-base", commit, tip, check=False).code:
         raise BadInput(

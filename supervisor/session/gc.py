@@ -128,13 +128,23 @@ def _work_that_would_be_lost(repo: Repository, session: Session) -> str | None:
     """Describe what exists only in the session. A branch or a tag, such as the result branch, keeps what it holds."""
     if session.unfinished:
         return f"it has {count(len(session.unfinished), 'unfinished task')}"
-    tips = [tip for ref, tip in repo.refs(session.refs).items() if not ref.startswith(session.stack_refs)]
-    listed = "".join(f"{tip}\n" for tip in tips).encode()
-    found = repo.git("rev-list", "--stdin", "--not", "--branches", "--tags", "--remotes", stdin=listed)
-    only_here = set(found.text.split())
+    without_work = (session.stack_refs, session.delivery_refs)
+    tips = [tip for ref, tip in repo.refs(session.refs).items() if not ref.startswith(without_work)]
+    # A branch that holds a delivery has the work from which that was made, although in other commits.
+    deliveries = [made for made in session.deliveries if repo.resolve(made.commit)]
+    undelivered = _on_no_branch(repo, [made.commit for made in deliveries])
+    delivered = [f"^{made.source}" for made in deliveries if made.commit not in undelivered]
+    only_here = _on_no_branch(repo, [*tips, *delivered])
     if unmerged := sum(tip in only_here for tip in tips):
         return f"it has unmerged work under {count(unmerged, 'ref')}"
     return None
+
+
+def _on_no_branch(repo: Repository, revisions: list[str]) -> set[str]:
+    """Return the commits of these revisions that no branch and no tag holds."""
+    listed = "".join(f"{revision}\n" for revision in revisions).encode()
+    others = ("--not", "--branches", "--tags", "--remotes")
+    return set(repo.git("rev-list", "--ignore-missing", "--stdin", *others, stdin=listed).text.split())
 
 
 def _remove(repo: Repository, folder: SessionFolder) -> None:

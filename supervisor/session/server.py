@@ -129,6 +129,9 @@ class ControlServer:
                 answered = answers.answer(self._state, request.decided)
                 await self._scheduler.commit(answered)
                 return answers.numbers(answered)
+            case p.RecordDelivery():
+                await self._journal.record(request.made)
+                return None
             case p.Spawn():
                 return await self._spawn(request)
             case p.Shell():

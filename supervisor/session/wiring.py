@@ -34,6 +34,7 @@ from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.base_build import BaseBuild
 from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.merge.checks import Checks
+from ramet.supervisor.merge.deliveries import join_deliveries
 from ramet.supervisor.merge.drivers import Drivers
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.queueing.intake import Tasks
@@ -199,6 +200,8 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
 
     async def start_of(task: Task, lane: int) -> Start:
         await saved_refs.confirm_line(task.line)
+        if task.added.sync:
+            await join_deliveries(journal.state, repo, lines, task.added.sync)
         return await next_start(journal, repo, drivers, workspaces.installs, queues, task, lane)
 
     # Taking whole tasks to their end.

@@ -105,6 +105,7 @@ def legal_for_attempt(session, attempt, rng):
     if attempt.task.observer:
         return
     yield e.PushStarted(number, "branch")
+    yield e.DeliveryMade("commit", "source", ("piece",), "root", "request")
     yield e.GoalAudited(number, "commit", rng.random() < 0.5, "why")
     yield e.ObserverAsked(len(session.attempts) + 1, rng.choice(["scout", "reviewer"]), number, "commit", "Look")
     yield e.ApprovalAsked(len(session.approvals) + 1, number, "call", "make", (), True, plan=rng.random() < 0.5)
