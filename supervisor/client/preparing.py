@@ -66,7 +66,7 @@ def shape_and_record(
             made = e.DeliveryMade(
                 commit=commit,
                 source=contents.commit,
-                pieces=tuple(piece.after for piece in contents.pieces),
+                pieces=tuple(piece.key for piece in contents.pieces),
                 root=contents.pieces[-1].arrival or contents.commit,
                 request=request,
             )
@@ -79,7 +79,7 @@ def _hash_of_request(repo: Repository, session: Session, contents: Contents, sha
     parts = [
         received.bases,
         repo.tree(contents.commit),
-        [piece.after for piece in contents.pieces],
+        [piece.key for piece in contents.pieces],
         shape.history,
         session.settings.commit_message,
         Committer(repo, signoff=shape.signoff, sign=shape.sign).settings,

@@ -16,13 +16,14 @@ from ramet.supervisor.merge.combining import keep_both_insertions
 
 @dataclass(frozen=True, kw_only=True)
 class Piece:
-    """One task's change, as two pairs of commits. The log knows a piece by its `after`, which no other piece has."""
+    """One task's change, as two pairs of commits."""
 
     attempt: Attempt
     base: str  # from `base` to `work` is the change as the task made it
     work: str
     before: str  # from `before` to `after` is the change as it landed, with whatever was combined or generated
     after: str
+    key: str = ""  # how the log names it: `after` as it was on its line, which no other piece has
     arrival: str | None = None  # the commit to which the root line moved when it got this piece
 
     @property
@@ -32,7 +33,7 @@ class Piece:
     @property
     def is_parents_own(self) -> bool:
         """Whether it is a stretch of a parent's own work, which no gate has seen by itself."""
-        return self.after == self.work
+        return self.key == self.work
 
 
 def pieces_of(repo: Repository, session: Session) -> list[Piece]:
@@ -46,7 +47,8 @@ def pieces_of(repo: Repository, session: Session) -> list[Piece]:
 def pieces_of_work(repo: Repository, session: Session, attempt: Attempt) -> list[Piece]:
     """Return the pieces of work that no line holds, as under `--pr-each`."""
     whole = Piece(attempt=attempt, base=attempt.base, work=attempt.tip, before=attempt.base, after=attempt.tip)
-    return _Walk(repo, session, attempt.tip).with_children(whole)
+    pieces = _Walk(repo, session, attempt.tip).with_children(whole)
+    return [replace(piece, key=piece.after) for piece in pieces]
 
 
 class _Walk:
@@ -60,7 +62,9 @@ class _Walk:
 
     def pieces_on_root(self) -> list[Piece]:
         moves = [move for move in self._session.lines[e.ROOT].moves if move.new in self._graph]
-        return [replace(piece, arrival=move.new) for move in moves for piece in self._landed_by(move)]
+        return [
+            replace(piece, key=piece.after, arrival=move.new) for move in moves for piece in self._landed_by(move)
+        ]
 
     def _landed_by(self, move: e.LineMoved) -> list[Piece]:
         """Return the pieces of a move. Its commit is the last in a row of merges, one for each of its attempts."""

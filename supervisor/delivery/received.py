@@ -20,7 +20,7 @@ class Received:
     commits: frozenset[str]  # those that the bases hold, and those for which the deliveries stand
 
     def has(self, piece: Piece) -> bool:
-        return piece.after in self.commits
+        return piece.key in self.commits
 
 
 def received_by(repo: Repository, session: Session, receiver: str | None, onto: str) -> Received:

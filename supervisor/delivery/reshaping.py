@@ -85,7 +85,7 @@ class _Shaper:
         commit = self._committer.commit(tree, [onto], self._described(step.attempts))
         if self._history == "tasks":
             return commit
-        message = merge_message(self._session, step.attempts[0])
+        message = merge_message(self._repo, self._session, step.attempts[0])
         return self._committer.commit(tree, [onto, commit], Authorship(message=message))
 
     def _described(self, attempts: Sequence[Attempt]) -> Authorship:

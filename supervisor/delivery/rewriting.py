@@ -21,7 +21,7 @@ class Rewriter:
         self._session = session
         self._contents = contents
         self._received = received
-        delivered = [piece.after for piece in contents.pieces if received.has(piece)]
+        delivered = [piece.key for piece in contents.pieces if received.has(piece)]
         self._graph = CommitGraph(repo.git, [contents.commit], [*received.bases, *delivered])
         self._parents, outside = self._needed()
         self._in_place_of = self._stand_ins(outside)
