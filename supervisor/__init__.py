@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from ramet.supervisor.client.results import Event, Summary, TaskStatus, Usage
     from ramet.supervisor.errors import BadInput, NoSandbox, RametError
     from ramet.supervisor.log.states import State
+    from ramet.supervisor.merge.apply import Applied, Undone
 
 __all__ = [
+    "Applied",
     "BadInput",
     "BlockingClient",
     "Client",
@@ -20,10 +22,12 @@ __all__ = [
     "State",
     "Summary",
     "TaskStatus",
+    "Undone",
     "Usage",
 ]
 
 _DEFINED_IN = {
+    "Applied": "merge.apply",
     "BadInput": "errors",
     "BlockingClient": "client.blocking",
     "Client": "client.asynchronous",
@@ -33,6 +37,7 @@ _DEFINED_IN = {
     "State": "log.states",
     "Summary": "client.results",
     "TaskStatus": "client.results",
+    "Undone": "merge.apply",
     "Usage": "client.results",
 }
 

@@ -8,21 +8,33 @@ import click
 from ramet.supervisor.cli.lookups import chosen_session, current_repository
 from ramet.supervisor.cli.options import attempt_option, json_option, session_option
 from ramet.supervisor.cli.printing import answer, print_aside
+from ramet.supervisor.client.apply_options import APPLY_PARAMETERS
 from ramet.supervisor.errors import BadInput, RametError
 
 _MAX_LABEL = 80
 
 
-@click.command()
+@click.command(params=list(APPLY_PARAMETERS))
 @session_option
 @json_option
-def apply(session: str | None, as_json: bool) -> None:
-    """Bring a session's result into your current branch."""
-    from ramet.supervisor.client.delivery import sync_and_apply
-    from ramet.supervisor.client.outcomes import cautions_after_applying
-    from ramet.supervisor.views.summary import describe_applied
+def apply(session: str | None, as_json: bool, undo: bool, **given: Any) -> None:
+    """Bring a session's result into your current branch.
 
-    state, applied = sync_and_apply(current_repository(), chosen_session(session), print_aside)
+    With ids, only the work of those tasks is brought, once the check has passed on it alone.
+    """
+    from ramet.supervisor.client import applying
+    from ramet.supervisor.client.outcomes import cautions_after_applying
+    from ramet.supervisor.merge.apply import ApplyOptions
+    from ramet.supervisor.views.applied import describe_applied, describe_undone
+
+    options = ApplyOptions(**given)
+    if undo:
+        options.require_none()
+        only_of = chosen_session(session).id if session else None
+        undone = applying.undo(current_repository(), only_of, print_aside)
+        answer(as_json, dataclasses.asdict(undone), describe_undone(undone))
+        return
+    state, applied = applying.sync_and_apply(current_repository(), chosen_session(session), options, print_aside)
     for caution in cautions_after_applying(state, applied):
         print_aside(caution)
     answer(as_json, dataclasses.asdict(applied), describe_applied(applied))

@@ -21,6 +21,7 @@ from ramet.supervisor.log.store import SessionFolder
 
 if TYPE_CHECKING:
     from ramet.supervisor.client.processes import SupervisorProcess
+    from ramet.supervisor.merge.apply import Applied, Undone
 
 
 class BlockingClient:
@@ -123,6 +124,28 @@ class BlockingClient:
         repo = repository_of(self._folder)
         old, new = diff.commits_to_compare(self._folder, id, None)
         return diff.patch(repo, old, new, stat=False).decode(errors="replace")
+
+    def apply(
+        self,
+        *ids: str,
+        history: str | None = None,
+        signoff: bool | None = None,
+        sign: bool | None = None,
+        uncommitted: bool = False,
+    ) -> "Applied":
+        """Bring these tasks' work, or the whole result, into the checkout in which the session runs."""
+        from ramet.supervisor.client.applying import apply_in_subprocess
+        from ramet.supervisor.merge.apply import ApplyOptions
+
+        options = ApplyOptions(tasks=ids, history=history, signoff=signoff, sign=sign, uncommitted=uncommitted)
+        _, applied = apply_in_subprocess(repository_of(self._folder), self._folder, options)
+        return applied
+
+    def undo_apply(self) -> "Undone":
+        """Take back the last apply in that checkout, which must have been of this session."""
+        from ramet.supervisor.client.applying import undo_in_subprocess
+
+        return undo_in_subprocess(repository_of(self._folder), self.id)
 
     def events(self) -> Iterator[Event]:
         """Yield every record from the first, as it is written, until the session stops."""

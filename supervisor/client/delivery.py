@@ -11,7 +11,6 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.merge.apply import Applied, head_to_sync
 from ramet.supervisor.merge.result_branch import commit_to_adopt
 
 Say = Callable[[str], object]
@@ -32,28 +31,6 @@ def sync_revision(checkout: Repository, folder: SessionFolder, revision: str) ->
     if commit is None:
         raise BadInput(f'"{revision}" is not a commit in this repository. Check the name, or fetch it.')
     return bring_in(repository_of(folder), folder, commit)
-
-
-def sync_and_apply(checkout: Repository, folder: SessionFolder, say: Say) -> tuple[Session, Applied]:
-    """Bring the result into the user's checkout. If their branch has moved, it is synced into the result first."""
-    from ramet.supervisor.merge.applying import apply_result, ready_checkout
-
-    session = require_commits(folder)
-    for report in ready_checkout(checkout):
-        say(report)
-    session = adopt_users_commits(checkout, folder, session, say, "Nothing was changed")
-    if head := head_to_sync(checkout, session):
-        say("Your branch has moved, so it is synced into the result first.")
-        session, syncs = bring_in(checkout, folder, head)
-        for task in syncs:
-            if not task.ending:
-                raise Stopped("Nothing was changed: the sync has not finished. Run `ramet apply` again.", session.exit)
-            if task.state is not State.MERGED:
-                raise RametError(
-                    f"Nothing was changed: your branch could not be synced ({task.state}), because {task.reason}\n"
-                    f"To finish by hand: git merge {session.start.branch}"
-                )
-    return session, apply_result(checkout, session)
 
 
 def adopt_users_commits(repo: Repository, folder: SessionFolder, session: Session, say: Say, verdict: str) -> Session:
@@ -82,9 +59,3 @@ def sync_in_subprocess(checkout: Repository, folder: SessionFolder, revision: st
     """Do as `sync_revision` does, in a process of its own."""
     job = jobs.SyncRevision(folder=str(folder.path), revision=revision)
     return read_outcome(folder, processes.run_operation(job, checkout.root, list[str]))
-
-
-def apply_in_subprocess(checkout: Repository, folder: SessionFolder, say: Say) -> tuple[Session, Applied]:
-    """Do as `sync_and_apply` does, in a process of its own."""
-    applied = processes.run_operation(jobs.Apply(folder=str(folder.path)), checkout.root, Applied, say)
-    return folder.read(), applied

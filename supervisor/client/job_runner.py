@@ -10,7 +10,7 @@ from typing import Any, assert_never
 
 import msgspec
 
-from ramet.supervisor.client import decisions, delivery, jobs, proposing, starting
+from ramet.supervisor.client import applying, decisions, delivery, jobs, proposing, starting
 from ramet.supervisor.client.lookup import repository_of
 from ramet.supervisor.errors import Exit, RametError
 from ramet.supervisor.git.environment import drop_repository_variables
@@ -89,6 +89,8 @@ def _run(job: jobs.Job, lifeline: int, replies: _Replies) -> int:
 
 
 def _operate(job: jobs.Operation, replies: _Replies) -> object:
+    if isinstance(job, jobs.Undo):
+        return applying.undo(repository_or_folder(Path.cwd()), job.only_of, replies.say)
     folder = SessionFolder(Path(job.folder))
     match job:
         case jobs.Decide():
@@ -98,7 +100,7 @@ def _operate(job: jobs.Operation, replies: _Replies) -> object:
             _, tasks = delivery.sync_revision(repository_or_folder(Path.cwd()), folder, job.revision)
             return [task.id for task in tasks]
         case jobs.Apply():
-            _, applied = delivery.sync_and_apply(repository_or_folder(Path.cwd()), folder, replies.say)
+            _, applied = applying.sync_and_apply(repository_or_folder(Path.cwd()), folder, job.options, replies.say)
             return applied
         case jobs.Propose():
             return proposing.prepare(folder, job.options, replies.say)

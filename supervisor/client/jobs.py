@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from ramet.supervisor.control.protocol import Decision
 from ramet.supervisor.errors import BadInput, NoSandbox, RametError, Stopped
+from ramet.supervisor.merge.apply import ApplyOptions
 from ramet.supervisor.publish.proposals import Prepared, PullRequestOptions
 from ramet.supervisor.text import plain
 
@@ -86,6 +87,13 @@ class Apply(_Tagged, frozen=True, kw_only=True):
     """Bring the result into the current checkout. The result is an `Applied`."""
 
     folder: str
+    options: ApplyOptions
+
+
+class Undo(_Tagged, frozen=True, kw_only=True):
+    """Take back the current checkout's last apply. The result is an `Undone`."""
+
+    only_of: str | None  # the id of the session whose apply it must be
 
 
 class Propose(_Tagged, frozen=True, kw_only=True):
@@ -104,7 +112,7 @@ class Publish(_Tagged, frozen=True, kw_only=True):
 
 
 Start = StartLead | StartBatch | StartDemo | StartEmpty | StartInteractive
-Operation = Decide | SyncRevision | Apply | Propose | Publish
+Operation = Decide | SyncRevision | Apply | Undo | Propose | Publish
 Job = Start | Resume | Operation
 
 

@@ -55,9 +55,18 @@ class Merge(Arguments, frozen=True):
 
 
 class Apply(Arguments, frozen=True):
-    """Bring the result branch into the user's current branch and files. Uncommitted changes are kept."""
+    """Bring the result branch into the user's current branch and files. Uncommitted changes are kept.
+
+    Leave out `history`, `signoff` and `sign` unless the user asked for them. The user's settings then hold.
+    """
 
     name = "subagent_apply"
+    ids: Annotated[tuple[ChildId, ...], Meta(description="Only these children's work. Leave it out for all.")] = ()
+    history: Annotated[str, Meta(description="merge, tasks for one commit for each child, or single.")] = ""
+    signoff: Annotated[bool, Meta(description="Add the user's Signed-off-by trailer.")] = False
+    sign: Annotated[bool, Meta(description="Sign the commits with the user's git settings.")] = False
+    uncommitted: Annotated[bool, Meta(description="Change the working files, and commit nothing.")] = False
+    undo: Annotated[bool, Meta(description="Take back the last apply. It goes with no other argument.")] = False
 
 
 TOOLS: tuple[type[Arguments], ...] = (

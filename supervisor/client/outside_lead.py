@@ -11,9 +11,9 @@ from trio.to_thread import run_sync
 
 from ramet.supervisor.agents.tools import subagents as tools
 from ramet.supervisor.agents.tools.definition import read_call
-from ramet.supervisor.client import lead_tools
+from ramet.supervisor.client import applying, lead_tools
 from ramet.supervisor.client.asynchronous import Client
-from ramet.supervisor.client.delivery import bring_in, sync_and_apply
+from ramet.supervisor.client.delivery import bring_in
 from ramet.supervisor.client.lookup import locate, repository_of
 from ramet.supervisor.client.results import TaskStatus
 from ramet.supervisor.errors import Denied, RametError
@@ -23,12 +23,12 @@ from ramet.supervisor.log.states import FINAL, NOT_LANDED, State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.log.transcript import ToolCall
-from ramet.supervisor.merge.apply import head_to_sync
+from ramet.supervisor.merge.apply import ApplyOptions, head_to_sync
 from ramet.supervisor.merge.protected import hooks_in_result
 from ramet.supervisor.taskfiles.ids import unused
 from ramet.supervisor.text import clipped, listing, one_line
 from ramet.supervisor.views import permissions
-from ramet.supervisor.views.summary import describe_applied
+from ramet.supervisor.views.applied import describe_applied, describe_undone
 
 # The reports in one answer share this many characters at each end, but each report keeps at least the minimum.
 _REPORT_ROOM = 12_000
@@ -132,7 +132,7 @@ async def _run_tool(client: Client, folder: SessionFolder, tool: object) -> str:
         case lead_tools.Merge():
             return _headlines(await client.merge(*tool.ids))
         case lead_tools.Apply():
-            return await run_sync(_apply, folder)
+            return await run_sync(_apply, folder, tool)
         case _:
             # Only the status tool is left.
             return _headlines(await client.tasks())
@@ -166,14 +166,25 @@ def _sync_new_commits(folder: SessionFolder) -> str | None:
     return None
 
 
-def _apply(folder: SessionFolder) -> str:
+def _apply(folder: SessionFolder, tool: lead_tools.Apply) -> str:
     repo = repository_of(folder)
     if repo.in_place:
         return "The work is already in the folder."
+    options = ApplyOptions(
+        tasks=tool.ids,
+        history=tool.history or None,
+        signoff=tool.signoff or None,
+        sign=tool.sign or None,
+        uncommitted=tool.uncommitted,
+    )
+    remarks: list[str] = []
+    if tool.undo:
+        options.require_none()
+        undone = applying.undo(repo, folder.id, remarks.append)
+        return "\n".join([*remarks, describe_undone(undone)])
     if hooks := hooks_in_result(repo, folder.read()):
         raise RametError(f"{listing(hooks)} would run unasked. Ask the user to read it and run `ramet apply`.")
-    remarks: list[str] = []
-    _, applied = sync_and_apply(repo, folder, remarks.append)
+    _, applied = applying.sync_and_apply(repo, folder, options, remarks.append)
     return "\n".join([*remarks, describe_applied(applied)])
 
 

@@ -1,5 +1,6 @@
 """Reading the state of the user's working files."""
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -8,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.git.swap import is_file_or_link
 from ramet.supervisor.textfile import read_text
 
 UPDATES = "ramet-apply"  # this folder of the common git directory exists only while an `apply` is unfinished
@@ -31,6 +33,14 @@ def git_folder(repo: Repository) -> Path:
     return Path(repo.git("rev-parse", "--absolute-git-dir").text).resolve()
 
 
+def checkout_key(repo: Repository, own: Path) -> str:
+    """Return a name that tells the repository's worktrees apart, and stays the same when they are moved.
+
+    `own` is the worktree's git directory.
+    """
+    return hashlib.sha256(os.fsencode(os.path.relpath(own, repo.common))).hexdigest()[:8]
+
+
 def operation_in_progress(repo: Repository) -> str | None:
     """Return the git command that has stopped half-way in this checkout, if there is one."""
     folder = git_folder(repo)
@@ -44,6 +54,13 @@ def operation_in_progress(repo: Repository) -> str | None:
 def unmerged_files(repo: Repository) -> list[str]:
     """Return the files whose conflicts have not been resolved."""
     return sorted({row.split("\t", 1)[1] for row in repo.git("ls-files", "-z", "--unmerged").fields})
+
+
+def index_entries(repo: Repository, paths: Collection[str]) -> dict[str, str]:
+    """Return the mode and the object that the index has for each of these paths that it holds."""
+    wanted = set(paths)
+    rows = (row.split("\t", 1) for row in repo.git("ls-files", "-z", "--stage").fields)
+    return {path: entry for entry, path in rows if path in wanted}
 
 
 def dependency_folders(repo: Repository, names: Collection[str]) -> list[str]:
@@ -121,7 +138,9 @@ def uncommitted(repo: Repository, dependencies: Collection[str]) -> list[str]:
 
 
 @contextmanager
-def working_tree(repo: Repository, dependencies: Collection[str]) -> Iterator[tuple[str, dict[str, str]]]:
+def working_tree(
+    repo: Repository, dependencies: Collection[str], even_if_ignored: Collection[str] = ()
+) -> Iterator[tuple[str, dict[str, str]]]:
     """Yield the tree of the working files as they are, and the environment that names a scratch index of that tree."""
     index = repo.git("rev-parse", "--path-format=absolute", "--git-path", "index").text
     with tempfile.TemporaryDirectory(prefix="ramet-", ignore_cleanup_errors=True) as scratch:
@@ -139,6 +158,7 @@ def working_tree(repo: Repository, dependencies: Collection[str]) -> Iterator[tu
         # A name that ends in a slash is a repository of its own.
         files = [path for path in untracked if not path.endswith(b"/")]
         new = [path + b"\0" for path in files if not (path + b"/").startswith(left_out)]
+        new += [os.fsencode(path) + b"\0" for path in even_if_ignored if is_file_or_link(repo.root, path)]
         repo.git(*exact, "update-index", "--add", "-z", "--stdin", stdin=b"".join(new), env=env)
         yield repo.git("write-tree", env=env).text, env
 

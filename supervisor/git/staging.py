@@ -11,6 +11,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ramet.supervisor.errors import RametError
+from ramet.supervisor.git.originals import Originals, restore_files
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.git.swap import FOLDER, Change, files_beneath, folders_above, is_folder, mark, mark_in
 from ramet.supervisor.text import listing
@@ -26,6 +27,14 @@ class InTheWay(RametError):
     """The update would overwrite something of the user's."""
 
 
+def refused_by_git(errors: str) -> InTheWay:
+    """Return the error for an update that `git read-tree` would not make."""
+    return InTheWay(
+        f"Nothing was changed. Git says:\n{errors}\n"
+        "If that is about a change of yours, commit it, stash it or move it away. Then run the command again."
+    )
+
+
 class Staging:
     """Prepares, in `folder`, the update of a checkout from one tree to another. `index` is a copy, and is updated."""
 
@@ -38,8 +47,11 @@ class Staging:
         self._env = {"GIT_INDEX_FILE": str(index)}
         self._stores: dict[Path, Path] = {}
 
-    def prepare(self, old: str, new: str) -> tuple[list[Change], list[str]]:
-        """Return the changes, with their new files in their slots, and the submodules that the update removes."""
+    def prepare(self, old: str, new: str, originals: Originals | None) -> tuple[list[Change], list[str]]:
+        """Return the changes, with their new files in their slots, and the submodules that the update removes.
+
+        With `originals`, the new files are made exactly like those.
+        """
         paths = self._repo.changed_files(old, new)
         # The marks are taken before git looks for the user's edits, so that an edit at any later time is noticed.
         marks = {path: mark_in(self._root, path) for path in paths}
@@ -47,6 +59,8 @@ class Staging:
         before = self._entries()
         self._write_files(old, new, paths)
         after = self._entries()
+        if originals:
+            self._forget_sizes(restore_files(self._repo, originals, self._files), after)
 
         # The user may have staged the very change already, and the file is then left alone.
         changed = {path for path in paths if before.get(path) != after.get(path)}
@@ -79,10 +93,13 @@ class Staging:
         git("update-index", "-q", "--refresh", env=self._env)
         answer = git(*_READ_TREE, "--dry-run", old, new, env=self._env, check=False)
         if answer.code:
-            raise InTheWay(
-                f"Nothing was changed. Git says:\n{answer.errors}\n"
-                "If that is about a change of yours, commit it, stash it or move it away. Then run `ramet apply` again."
-            )
+            raise refused_by_git(answer.errors)
+
+    def _forget_sizes(self, paths: Collection[str], entries: dict[str, str]) -> None:
+        """Make git read these files again. It takes a file whose size is not the one in the index to be edited."""
+        if paths:
+            rows = b"".join(os.fsencode(f"{entries[path]}\t{path}\0") for path in paths)
+            self._repo.git("update-index", "-z", "--index-info", stdin=rows, env=self._env)
 
     def _entries(self) -> dict[str, str]:
         """Return the mode and the object of each path in the index."""
@@ -126,9 +143,7 @@ class Staging:
                 found.append(path)
         obstacles = [path for path in found if path not in old_files and not self._is_alias(path, old_files)]
         if obstacles:
-            raise InTheWay(
-                f"Nothing was changed: the result would overwrite {listing(obstacles)}. Move that away first."
-            )
+            raise InTheWay(f"Nothing was changed: it would overwrite {listing(obstacles)}. Move that away first.")
 
     def _is_alias(self, path: str, others: Collection[str]) -> bool:
         """Return whether the path is one of `others` in another case, on a disk that ignores case."""

@@ -66,6 +66,11 @@ def is_folder(path: Path) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
+def is_file_or_link(root: Path, path: str) -> bool:
+    """Return whether something that is no folder is at a path beneath `root`."""
+    return is_reachable(root, path) and os.path.lexists(root / path) and not is_folder(root / path)
+
+
 def mark_in(root: Path, path: str) -> str | None:
     """Return the mark of a path beneath `root`. What lies behind a link does not count as being there."""
     return mark(root / path) if is_reachable(root, path) else None
@@ -122,12 +127,13 @@ class Swap:
             if change.new not in (None, FOLDER)
         )
 
-    def remove_empty_folders(self) -> None:
+    def remove_empty_folders(self, spared: Collection[str] = ()) -> None:
         """Remove the folders that the changes have emptied, as git does."""
         for change in reversed(self._changes):
             if change.new is None:
                 for folder in reversed(folders_above(change.path)):
-                    remove_if_empty(self._root, folder)
+                    if folder not in spared:
+                        remove_if_empty(self._root, folder)
 
     def _old_file(self, change: Change) -> Path:
         return self._root / f"{change.slot}.old"

@@ -5,14 +5,13 @@ An update has a folder in the git directory, and holds git's own lock on the ind
 1. The new files and the new index are prepared in that folder, and the old files are put under a ref.
 2. The plan is written. Until then, the folder is only litter.
 3. The files are swapped, and then the index, by renames alone.
-4. A ref moves. That is the one step at which the update happens.
+4. A ref moves, and others with it. That is the one step at which the update happens.
 
 After an error or a kill, an update whose ref has moved is only tidied up, and any other is taken back. The exception is
 a user who has since edited one of the new files. The update is then finished, so that the edit keeps its foundation.
 """
 
 import fcntl
-import hashlib
 import json
 import os
 import secrets
@@ -24,10 +23,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ramet.supervisor.errors import RametError
-from ramet.supervisor.git.checkout import UPDATES, git_folder
+from ramet.supervisor.git.checkout import UPDATES, checkout_key, git_folder
+from ramet.supervisor.git.originals import Originals, restore_folders
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.git.staging import InTheWay, Staging, stores_outside
-from ramet.supervisor.git.swap import Change, Swap, folders_above, mark, remove_if_empty
+from ramet.supervisor.git.staging import InTheWay, Staging, refused_by_git, stores_outside
+from ramet.supervisor.git.swap import FOLDER, Change, Swap, folders_above, mark, remove_if_empty
 from ramet.supervisor.text import listing
 
 _WAIT_SECONDS = 60
@@ -36,23 +36,39 @@ _RETRY_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Move:
-    """The move of a ref that completes an update. `old` is None if the ref does not exist yet."""
+    """The move of a ref. None stands for a ref that does not exist."""
 
     ref: str
     old: str | None
-    new: str
-    reason: str  # for the reflog
+    new: str | None
+
+    @property
+    def instruction(self) -> str:
+        """The line that makes `git update-ref --stdin` do this."""
+        if self.new is None:
+            return f"delete {self.ref} {self.old}\n"
+        return f"update {self.ref} {self.new} {self.old or ''}\n"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Request:
     """What an update is to do. The files go from the commit `old` to the commit or tree `new`."""
 
     old: str
     new: str
-    move: Move
+    moves: list[Move]  # the first of them shows whether the update has happened, so it must change its ref
+    reason: str  # for the reflog
     backup_ref: str  # where `old` is kept
-    scratch_index: str | None = None  # an index of `old`, if the user's own index and branch are to stay as they are
+    scratch_index: str | None = None  # an index of `old`. Without one, the user's index changes as the files do
+    index: tuple[str, str] | None = None  # beside a scratch index, the trees between which the user's index goes
+    originals: Originals | None = None  # what the new files are to be exactly like
+    must_write_all: bool = False  # refuse if git leaves a path out, as it does beyond a sparse checkout
+    command: str = "ramet apply"
+
+    @property
+    def index_trees(self) -> tuple[str, str] | None:
+        """The trees between which the user's index goes, or None if it stays as it is."""
+        return self.index if self.scratch_index else (self.old, self.new)
 
 
 @dataclass(frozen=True)
@@ -102,7 +118,7 @@ def _settle_all(repo: Repository) -> list[str]:
         return []
     own = git_folder(repo)
     reports = []
-    for folder in list((repo.common / UPDATES).glob(f"{_checkout_key(repo, own)}-*")):
+    for folder in list((repo.common / UPDATES).glob(f"{checkout_key(repo, own)}-*")):
         update = Update(repo, own, folder)
         if report := update.recover():
             reports.append(report)
@@ -111,11 +127,6 @@ def _settle_all(repo: Repository) -> list[str]:
     with suppress(OSError):
         (repo.common / UPDATES).rmdir()
     return reports
-
-
-def _checkout_key(repo: Repository, own: Path) -> str:
-    """Return a name that tells the repository's worktrees apart, and stays the same when they are moved."""
-    return hashlib.sha256(os.fsencode(os.path.relpath(own, repo.common))).hexdigest()[:8]
 
 
 @contextmanager
@@ -145,7 +156,7 @@ class Update:
     def __init__(self, repo: Repository, own: Path, folder: Path | None = None) -> None:
         self._repo = repo
         self._own = own
-        self._folder = folder or repo.common / UPDATES / f"{_checkout_key(repo, own)}-{secrets.token_hex(4)}"
+        self._folder = folder or repo.common / UPDATES / f"{checkout_key(repo, own)}-{secrets.token_hex(4)}"
         self._index = own / "index"
         self._index_lock = own / "index.lock"
         self._old_index = self._folder / "index.old"
@@ -178,10 +189,10 @@ class Update:
             self._take_back_or_raise(plan)
             raise
         try:
-            self._move_ref(request.move)
+            self._move_refs(request)
         except BaseException:
             with self._reporting_failure(plan):
-                has_moved = self._has_moved(request.move)
+                has_moved = self._has_moved(request)
             if not has_moved:
                 self._take_back_or_raise(plan)
                 raise
@@ -192,13 +203,14 @@ class Update:
         if not self._plan_file.exists():
             return None
         plan = _decode(self._plan_file.read_bytes())
+        cut_short = f"An earlier `{plan.request.command}` was cut short."
         with self._reporting_failure(plan):
-            if self._has_moved(plan.request.move) or self._finish_if_built_on(plan):
+            if self._has_moved(plan.request) or self._finish_if_built_on(plan):
                 self._tidy(plan)
-                return "An earlier `ramet apply` was cut short. It has now been finished."
+                return f"{cut_short} It has now been finished."
             kept = self._take_back(plan, self._committed_since(plan))
-        report = "An earlier `ramet apply` was cut short. It has now been taken back"
-        return f"{report}, {_describe_kept(plan, kept)}" if kept else f"{report}, so nothing is applied."
+        report = f"{cut_short} It has now been taken back"
+        return f"{report}, {_describe_kept(plan, kept)}" if kept else f"{report}, so it has changed nothing."
 
     def end(self) -> None:
         """Unlock the index and remove the update's folder, unless that is still needed to mend the checkout."""
@@ -217,20 +229,25 @@ class Update:
     # Going forward
 
     def _prepare(self, request: Request) -> _Plan:
-        with suppress(FileNotFoundError):
-            # The copy keeps the index's modification time, by which git spots quick edits.
-            shutil.copy2(request.scratch_index or self._index, self._new_index)
-        staging = Staging(self._repo, self._own, self._folder, self._new_index)
-        changes, removed_submodules = staging.prepare(request.old, request.new)
+        if request.index_trees:
+            with suppress(FileNotFoundError):
+                # The copy keeps the index's modification time, by which git spots quick edits.
+                shutil.copy2(self._index, self._new_index)
+        if request.index:
+            self._prepare_index_alone(*request.index)
+        index_of_files = Path(request.scratch_index or self._new_index)
+        staging = Staging(self._repo, self._own, self._folder, index_of_files)
+        changes, removed_submodules = staging.prepare(request.old, request.new, request.originals)
+        if request.must_write_all:
+            self._require_all_written(request, changes)
         old_index = new_index = None
-        if not request.scratch_index:
+        if request.index_trees:
             old_index = mark(self._index)
             new_index = mark(self._new_index)
         if old_index:
             shutil.copy2(self._index, self._old_index)
         self._repo.set_refs({request.backup_ref: request.old})
-        move = request.move
-        self._command.write_bytes(os.fsencode(f"update {move.ref} {move.new} {move.old or ''}\n"))
+        self._command.write_bytes(os.fsencode("".join(move.instruction for move in request.moves)))
         plan = _Plan(
             request=request,
             head=self._repo.resolve("HEAD"),
@@ -247,26 +264,41 @@ class Update:
         draft.rename(self._plan_file)
         return plan
 
+    def _prepare_index_alone(self, old: str, new: str) -> None:
+        env = {"GIT_INDEX_FILE": str(self._new_index)}
+        answer = self._repo.git("read-tree", "-m", "-i", old, new, env=env, check=False)
+        if answer.code:
+            raise refused_by_git(answer.errors)
+
+    def _require_all_written(self, request: Request, changes: list[Change]) -> None:
+        written = {change.path for change in changes if {change.old, change.new} - {None, FOLDER}}
+        left_out = [path for path in self._repo.changed_files(request.old, request.new) if path not in written]
+        if left_out:
+            raise InTheWay(
+                f"Nothing was changed: your working files cannot hold the change to {listing(left_out)}, which is a "
+                "submodule or lies outside your sparse checkout. Only a commit can hold that."
+            )
+
     def _change_checkout(self, plan: _Plan) -> None:
         Swap(self._repo.root, plan.changes).make()
         if plan.new_index and self._new_index.exists():
             self._new_index.rename(self._index)
 
-    def _move_ref(self, move: Move) -> None:
-        if move.old == move.new:
-            # The ref cannot show that the update has happened, so the end of the plan does.
-            self._plan_file.unlink()
-            return
+    def _move_refs(self, request: Request) -> None:
         # Git outlives a kill of this process. It inherits the lock with its input, so that it can be waited for.
         with self._command.open("r+b") as command:
             fcntl.flock(command, fcntl.LOCK_EX)
-            self._repo.git("update-ref", "-m", move.reason, "--stdin", stdin=command)
+            self._repo.git("update-ref", "-m", request.reason, "--stdin", stdin=command)
 
-    def _has_moved(self, move: Move) -> bool:
-        if move.old == move.new:
-            return not self._plan_file.exists()
+    def _has_moved(self, request: Request) -> bool:
         with suppress(FileNotFoundError), self._command.open("r+b") as command:
             _wait_for_lock(command.fileno(), _WAIT_SECONDS)
+        move = request.moves[0]
+        if move.new is None:
+            return self._repo.resolve(move.ref) is None
+        # The user may have committed since, on whichever of the two commits the ref was at.
+        if move.old and self._repo.is_ancestor(move.new, move.old):
+            return not self._repo.is_ancestor(move.old, move.ref)
         return self._repo.is_ancestor(move.new, move.ref)
 
     def _finish_if_built_on(self, plan: _Plan) -> bool:
@@ -277,8 +309,8 @@ class Update:
             return False
         with suppress(OSError, RametError):
             self._change_checkout(plan)
-            self._move_ref(plan.request.move)
-        return self._has_moved(plan.request.move)
+            self._move_refs(plan.request)
+        return self._has_moved(plan.request)
 
     def _tidy(self, plan: _Plan) -> None:
         """Do what git does after a fast-forward. The update has happened, so nothing here can fail it."""
@@ -287,10 +319,12 @@ class Update:
         for submodule in plan.removed_submodules:
             for folder in (submodule, *reversed(folders_above(submodule))):
                 remove_if_empty(root, folder)
-        Swap(root, plan.changes).remove_empty_folders()
+        originals = plan.request.originals or Originals()
+        Swap(root, plan.changes).remove_empty_folders(spared=originals.folder_modes)
+        restore_folders(root, originals, [change.path for change in plan.changes if change.new == FOLDER])
         with suppress(OSError, RametError):
-            if plan.new_index and self._holds_index_lock():
-                self._repo.git("update-ref", "ORIG_HEAD", plan.request.old, check=False)
+            if plan.head and plan.new_index and self._holds_index_lock():
+                self._repo.git("update-ref", "ORIG_HEAD", plan.head, check=False)
                 # A rename changes a time that the index records.
                 shutil.copy2(self._index, self._new_index)
                 self._repo.git("update-index", "-q", "--refresh", env={"GIT_INDEX_FILE": str(self._new_index)})
@@ -302,7 +336,7 @@ class Update:
         with self._reporting_failure(plan):
             kept = self._take_back(plan, set())
         if kept:
-            raise CutShort(f"`ramet apply` failed and was taken back, {_describe_kept(plan, kept)}")
+            raise CutShort(f"`{plan.request.command}` failed and was taken back, {_describe_kept(plan, kept)}")
 
     def _take_back(self, plan: _Plan, committed: set[str]) -> list[str]:
         """Restore the files and the index, apart from the `committed` paths. Return the paths that were not."""
@@ -328,9 +362,11 @@ class Update:
         """Take the update out of an index that git has been free to change, and keep what the user has staged."""
         git = self._repo.git
         listing_against = ("diff-index", "--cached", "-z", "--name-only", "--no-renames")
-        paths = set(self._repo.changed_files(plan.request.old, plan.request.new))
-        paths -= set(git(*listing_against, plan.request.new).fields)
-        paths &= set(git(*listing_against, plan.request.new, env={"GIT_INDEX_FILE": str(self._old_index)}).fields)
+        assert plan.request.index_trees
+        old, new = plan.request.index_trees
+        paths = set(self._repo.changed_files(old, new))
+        paths -= set(git(*listing_against, new).fields)
+        paths &= set(git(*listing_against, new, env={"GIT_INDEX_FILE": str(self._old_index)}).fields)
         if self._holds_index_lock():
             self._index_lock.unlink()
         if paths:
@@ -358,8 +394,9 @@ class Update:
             yield
         except (OSError, RametError) as error:
             raise CutShort(
-                f"`ramet apply` was cut short, and your checkout could not be restored yet: {error}. Deal with that, "
-                f"and the next `ramet` command restores it. Your files are also under {plan.request.backup_ref}."
+                f"`{plan.request.command}` was cut short, and your checkout could not be restored yet: {error}. "
+                "Deal with that, and the next `ramet` command restores it. "
+                f"Your files are also under {plan.request.backup_ref}."
             ) from error
 
 
@@ -381,7 +418,11 @@ def _link_or_copy(source: Path, target: Path) -> None:
 def _decode(data: bytes) -> _Plan:
     # The standard library's JSON keeps file names that are not UTF-8.
     fields = json.loads(data)
-    fields["request"] = Request(**fields["request"] | {"move": Move(**fields["request"]["move"])})
+    request = fields["request"]
+    request["moves"] = [Move(**move) for move in request["moves"]]
+    if request["originals"]:
+        request["originals"] = Originals(**request["originals"])
+    fields["request"] = Request(**request)
     fields["changes"] = [Change(**change) for change in fields["changes"]]
     return _Plan(**fields)
 

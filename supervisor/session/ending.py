@@ -34,7 +34,7 @@ async def apply(
     journal: Journal, repo: Repository, run_tasks: Callable[[Sequence[Task]], Awaitable[None]]
 ) -> Applied | None:
     """Carry out `--apply`. Return None if commits that the user has made meanwhile could not be synced."""
-    from ramet.supervisor.merge.applying import apply_result, ready_checkout
+    from ramet.supervisor.merge.applying import apply_commit, ready_checkout, require_result
 
     state = journal.state
     for report in await run_sync(ready_checkout, repo):
@@ -53,7 +53,8 @@ async def apply(
             await run_tasks(state.unfinished)
         if not state.ok:
             return None
-    return await run_sync(apply_result, repo, state)
+    commit = await run_sync(require_result, repo, state)
+    return await run_sync(apply_commit, repo, state, commit)
 
 
 def last_record(state: Session, stopped_by: int | None, fault: Fault | None) -> e.SessionStopped:

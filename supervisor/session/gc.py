@@ -7,6 +7,7 @@ from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.store import SessionFolder, list_sessions
+from ramet.supervisor.merge.receipts import refs_of_applies
 from ramet.supervisor.session import supervisor
 from ramet.supervisor.text import count
 from ramet.supervisor.views.presenter import Presenter
@@ -128,8 +129,10 @@ def _work_that_would_be_lost(repo: Repository, session: Session) -> str | None:
     """Describe what exists only in the session. A branch or a tag, such as the result branch, keeps what it holds."""
     if session.unfinished:
         return f"it has {count(len(session.unfinished), 'unfinished task')}"
-    without_work = (session.stack_refs, session.delivery_refs)
+    without_work = (session.stack_refs, session.delivery_refs, *refs_of_applies(session.id))
     tips = [tip for ref, tip in repo.refs(session.refs).items() if not ref.startswith(without_work)]
+    # The base of a --dirty session is under no branch, but it is no work of the session's either.
+    tips = [tip for tip in tips if tip != session.start.base]
     # A branch that holds a delivery has the work from which that was made, although in other commits.
     deliveries = [made for made in session.deliveries if repo.resolve(made.commit)]
     undelivered = _on_no_branch(repo, [made.commit for made in deliveries])

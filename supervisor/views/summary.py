@@ -5,15 +5,15 @@ from collections import defaultdict
 from rich.console import Console
 from rich.text import Text
 
-from ramet.supervisor.dependencies.names import is_declaration
 from ramet.supervisor.errors import Cause
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.merge.apply import Applied
+from ramet.supervisor.merge.apply import WORKING_FILES, Applied
 from ramet.supervisor.models.gauges import gauges
-from ramet.supervisor.text import argument, count, dollars, in_margin, listing, one_line, plain, span, tail
+from ramet.supervisor.text import argument, dollars, in_margin, listing, one_line, plain, span, tail
 from ramet.supervisor.views import causes, permissions, races, status, tables
+from ramet.supervisor.views.applied import describe_applied
 
 _MAX_ROWS = 40
 _MAX_DETAILS = 10
@@ -69,22 +69,13 @@ def describe_goal(session: Session) -> str:
     return "\n".join(lines)
 
 
-def describe_applied(applied: Applied) -> str:
-    """Say what applying the session changed in the user's checkout."""
-    place = applied.target if applied.target in ("working files", "HEAD") else f"branch {applied.target}"
-    if not applied.files:
-        return f"Nothing to apply: session {applied.session} has merged nothing that is not already in your {place}."
-    text = f"Applied to your {place}: {count(len(applied.files), 'file')} changed."
-    if declarations := [path for path in applied.files if is_declaration(path)]:
-        text += f" Among them: {one_line(listing(declarations), 200)}. Your installed dependencies may need an update."
-    return text
-
-
 def next_command(session: Session, applied: Applied | None) -> str:
     """Return the command that the user most likely wants to run next."""
     session_flag = f"--session {session.id}"
+    if applied and applied.target == WORKING_FILES:
+        return "git diff"
     if applied:
-        return "git diff" if session.start.dirty else f"git log --first-parent {session.start.base[:12]}.."
+        return f"git log --first-parent {session.start.base[:12]}.."
     for task in session.unfinished:
         if task.state is State.REVIEW:
             return _review_command(task, session_flag)

@@ -8,11 +8,14 @@ def test_apply_keeps_staged_unstaged_and_untracked_changes(project):
     project.git("add", "staged")
     status = project.git("status", "--porcelain")
     applied = project.ramet("apply", "--json")
+    arrived = project.git("rev-parse", "HEAD^2", "HEAD").split()
     assert applied.json == {
         "session": done.json["session"],
         "commit": done.json["commit"],
         "target": "main",
         "files": ["a"],
+        "commits": [{"id": commit, "subject": project.git("log", "-1", "--format=%s", commit)} for commit in arrived],
+        "tasks": [],
     }
     assert project.git("rev-parse", "main") == done.json["commit"]
     assert project.git("status", "--porcelain") == status

@@ -9,31 +9,45 @@ from pathlib import Path
 
 import click
 
-from ramet.supervisor.client import delivery, outcomes
+from ramet.supervisor.client import applying, delivery, outcomes
+from ramet.supervisor.client.apply_options import APPLY_PARAMETERS
 from ramet.supervisor.client.committing import commit_all, uncommitted_changes
 from ramet.supervisor.client.export import export_session
 from ramet.supervisor.errors import BadInput
+from ramet.supervisor.merge.apply import ApplyOptions
 from ramet.supervisor.text import count, tail
 from ramet.supervisor.ui.commands.arguments import parse_options, split_words
 from ramet.supervisor.ui.commands.context import Context
 from ramet.supervisor.ui.commands.reports import report_decision
 from ramet.supervisor.ui.dialogs import Ask
-from ramet.supervisor.views.summary import describe_applied
+from ramet.supervisor.views.applied import describe_applied, describe_undone
 
 _CHANGES_LISTED = 12
 
 
 def apply(context: Context, rest: str) -> None:
-    """Bring the result into the user's branch."""
+    """Bring the result into the user's branch, or take the last apply back."""
+    given = parse_options(rest, APPLY_PARAMETERS)
+    is_undo = given.pop("undo")
+    options = ApplyOptions(**given)
+    if is_undo:
+        options.require_none()
+        context.background.at_once("Undoing", partial(_undo, context))
+        return
     folder = context.link.require_folder()
-    parse_options(rest, [])  # it takes none, and refuses any
 
     def work() -> str:
         lines: list[str] = []
-        session, applied = delivery.apply_in_subprocess(context.link.repo, folder, lines.append)
+        session, applied = applying.apply_in_subprocess(context.link.repo, folder, options, lines.append)
         return "\n".join([*lines, *outcomes.cautions_after_applying(session, applied), describe_applied(applied)])
 
     context.background.at_once("Applying", work)
+
+
+def _undo(context: Context) -> str:
+    lines: list[str] = []
+    undone = applying.undo_in_subprocess(context.link.repo, None, lines.append)
+    return "\n".join([*lines, describe_undone(undone)])
 
 
 def sync(context: Context, rest: str) -> None:

@@ -81,7 +81,9 @@ COMMANDS = {
     "merge": Command("[ID|--all]", "Land held work", tasks.merge, takes_task=True),
     "discard": Command("[ID]", "Drop held or failed work", tasks.discard, takes_task=True),
     "git": Command("", "The merge queue, the check and the result", _git, needs_git=True),
-    "apply": Command("", "Bring the result into your branch", delivery.apply, needs_git=True),
+    "apply": Command(
+        "[ID...] [--undo]", "Bring the result into your branch", delivery.apply, needs_git=True, takes_task=True
+    ),
     "commit": Command("[TEXT]", "Commit the changes in your checkout", delivery.commit, needs_git=True),
     "sync": Command("", "Bring your new commits into the result", delivery.sync, needs_git=True),
     "push": Command("", "Push the result branch", pull_requests.push, needs_git=True),
