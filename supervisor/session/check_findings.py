@@ -115,6 +115,7 @@ def _cure(trial: Trial, settings: Settings, cures: Cures) -> str | None:
         return f"{cure} {cures.another_check}"
     return (
         "No failed test accounts for this, so a session could not tell good work from bad. Mend the base or the check. "
-        "The sandbox has the committed files and the dependency folders, and `setup` can make the rest. "
+        "The sandbox has the committed files and the dependency folders. `copy` adds ignored files of yours, such as a "
+        "generated _version.py, and `setup` can make the rest. "
         f"{cures.another_check}"
     )

@@ -48,6 +48,15 @@ def test_a_folder_that_the_check_cannot_start_from_is_no_cache(project, recipe):
     assert found["caches"] == []
 
 
+@pytest.mark.slow
+def test_the_version_file_that_an_install_wrote_into_the_package_is_copied(project):
+    makefile = "test:\n\ttest -e src/app/_version.py\n"
+    project.commit({"Makefile": makefile, "src/app/__init__.py": "", ".gitignore": "_version.py\n.tox/\n"})
+    project.write({"src/app/_version.py": "", ".tox/app/__init__.py": "", ".tox/app/_version.py": ""})
+    assert project.ramet("init", "--json").json["verdict"] == "passed"
+    assert tomllib.loads(written(project))["copy"] == [".env", "/src/app/_version.py"]
+
+
 def test_the_next_command_is_tried_when_the_first_cannot_run(project):
     project.commit({"Makefile": "test:\n\tno-such-runner\n", "test_a.py": PASSES})
     found = project.ramet("init", "--json").json

@@ -20,6 +20,7 @@ def config_text(proposal: Proposal) -> str:
             "# Untracked folders with these names, at any depth, are lent to each child.",
             _list_setting("dependencies", names_to_lend(proposal.dependencies)),
         ],
+        _copy(proposal),
         _caches(proposal),
         _install(proposal),
         _install_network(proposal),
@@ -53,6 +54,12 @@ def _alternatives(proposal: Proposal) -> list[str]:
 def _commands(candidate: Candidate) -> list[str]:
     commands = {"setup": candidate.setup, "check": candidate.check}
     return [tomli_w.dumps({name: command}).rstrip("\n") for name, command in commands.items() if command]
+
+
+def _copy(proposal: Proposal) -> list[str]:
+    if not proposal.copy:
+        return []
+    return ["# These ignored files are copied from your checkout to each child.", _list_setting("copy", proposal.copy)]
 
 
 def _caches(proposal: Proposal) -> list[str]:

@@ -39,12 +39,18 @@ class Proposal:
     ranking: Ranking
     projects: list[Project]  # those that have something to install
     hosts: tuple[str, ...]  # the registries that their installs need
+    version_files: tuple[str, ...] = ()  # as patterns for the setting `copy`
     hosts_allowed: bool = False  # the user has said that installs may reach them
     tried: tuple[Tried, ...] = ()
     why_untried: str | None = None
     fresh: Tried | None = None  # the chosen check, after an install from nothing
     caches: tuple[str, ...] = ()
     unignored: tuple[str, ...] = ()  # build folders that would be caches if git ignored them
+
+    @property
+    def copy(self) -> tuple[str, ...]:
+        """The value to write for the setting `copy`, or nothing if its default will do."""
+        return (*Settings().copy, *self.version_files) if self.version_files else ()
 
     @property
     def best(self) -> Tried | None:

@@ -22,6 +22,7 @@ def as_data(path: Path, proposal: Proposal) -> dict[str, Any]:
         "check": chosen.check if chosen else None,
         "setup": chosen.setup if chosen else None,
         "dependencies": proposal.dependencies,
+        "copy": list(proposal.copy),
         "caches": list(proposal.caches),
         "verdict": proposal.verdict,
         "why_not_tried": proposal.why_untried,
@@ -68,6 +69,8 @@ def _settings(proposal: Proposal) -> list[str]:
         outcome = f"it {ending(proposal.best.trial)}" if proposal.best else "not tried"
         lines.append(f"check: {one_line(chosen.check, _WIDTH)} ({outcome})")
     lines.append(f"dependency folders: {listing(proposal.dependencies, 10) or 'none are installed'}")
+    if proposal.copy:
+        lines.append(f"copy: {listing(proposal.copy, 10)}")
     if proposal.caches:
         lines.append(f"caches: {listing(proposal.caches, 10)}")
     if proposal.projects:

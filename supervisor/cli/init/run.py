@@ -16,6 +16,7 @@ from ramet.supervisor.detection.dependency_folders import installed_folders
 from ramet.supervisor.detection.files import ProjectFiles
 from ramet.supervisor.detection.installs import hosts_for, projects_to_install
 from ramet.supervisor.detection.ranking import rank_checks
+from ramet.supervisor.detection.version_files import version_files
 from ramet.supervisor.errors import BadInput, NoSandbox
 from ramet.supervisor.settings import trust
 from ramet.supervisor.settings.load import from_file, repository_file
@@ -34,6 +35,7 @@ def run_init(*, force: bool, with_trial: bool, allow_registries: bool, as_json: 
     projects = projects_to_install(repo, folders)
     hosts = hosts_for(projects, repo.root)
     proposal = Proposal(dependencies=folders, ranking=rank_checks(files), projects=projects, hosts=hosts)
+    proposal.version_files = version_files(files)
     if hosts and allow_registries:
         print_aside(f"Installs may reach {', '.join(hosts)}.")
         proposal.hosts_allowed = True

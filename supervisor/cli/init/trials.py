@@ -74,6 +74,7 @@ def _settings(proposal: Proposal) -> Settings:
         own,
         dependencies=names_to_lend(proposal.dependencies),
         install_network=proposal.hosts if proposal.hosts_allowed else own.install_network,
+        copy=proposal.copy or own.copy,
         caches=(),
     )
 
