@@ -62,9 +62,7 @@ class _Walk:
 
     def pieces_on_root(self) -> list[Piece]:
         moves = [move for move in self._session.lines[e.ROOT].moves if move.new in self._graph]
-        return [
-            replace(piece, key=piece.after, arrival=move.new) for move in moves for piece in self._landed_by(move)
-        ]
+        return [replace(piece, key=piece.after, arrival=move.new) for move in moves for piece in self._landed_by(move)]
 
     def _landed_by(self, move: e.LineMoved) -> list[Piece]:
         """Return the pieces of a move. Its commit is the last in a row of merges, one for each of its attempts."""
