@@ -62,6 +62,7 @@ class Snapshot(NamedTuple):
     final: bool  # background processes are ended first
     make_room: bool = False  # the worktree is about to go, so the files that are never saved are removed first
     sides: list[str] | None = None  # `ours` and `theirs`, if the work began with `OpenMerge`
+    settled: list[str] | None = None  # if given, the snapshot need only keep those of these commits that it would have
 
 
 class ExcludeChanges(NamedTuple):
@@ -260,6 +261,7 @@ class Saved(NamedTuple):
     extras: dict[str, str]  # stashes, side branches and abandoned commits: description to object id
     refusal: str | None  # why this work must not be merged
     ignored: list[str] | None = None  # ignored paths that the child wrote, if it changed nothing else
+    rewritten: bool = False  # the commit does not descend from the work that the child was given
 
 
 _GitRequest = Checkout | Sync | OpenMerge | Snapshot | ExcludeChanges | Watch

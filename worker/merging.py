@@ -9,6 +9,7 @@ import os
 
 from ramet.ipc.lean import suppress
 from ramet.ipc.messages import OpenMerge
+from ramet.worker.amending import holds, may_replace
 from ramet.worker.git import Git
 
 
@@ -42,13 +43,14 @@ def _index_entries(git: Git, request: OpenMerge) -> list[str]:
     return entries
 
 
-def parents_of_work(git: Git, ours: str, theirs: str, *, keep_commits: bool) -> list[str]:
+def parents_of_work(git: Git, ours: str, theirs: str, settled: list[str] | None, *, keep_commits: bool) -> list[str]:
     """Return the parents for a commit of the files. They hold `theirs` only if the merge has not been undone."""
-    has_merged = _holds(git, "HEAD", theirs)
-    is_merging = not has_merged and _holds(git, "MERGE_HEAD", theirs)
-    if keep_commits and has_merged:
+    has_merged = holds(git, "HEAD", theirs)
+    is_merging = not has_merged and holds(git, "MERGE_HEAD", theirs)
+    keeps_head = keep_commits and may_replace(git, ours, settled)
+    if keeps_head and has_merged:
         return [git.head()]
-    first = git.head() if keep_commits and _holds(git, "HEAD", ours) else ours
+    first = git.head() if keeps_head else ours
     return [first, theirs] if has_merged or is_merging else [first]
 
 
@@ -57,7 +59,3 @@ def close_merge(git: Git) -> None:
     for name in ("MERGE_HEAD", "MERGE_MSG"):
         with suppress(FileNotFoundError):
             os.unlink(f"{git.folder}/{name}")
-
-
-def _holds(git: Git, revision: str, commit: str) -> bool:
-    return git.run("merge-base", "--is-ancestor", commit, revision).code == 0

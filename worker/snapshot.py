@@ -61,9 +61,9 @@ class Snapshots:
             # A sparse, partial clone lacks the files outside its patterns.
             tree = scratch.text("write-tree", "--missing-ok")
             if request.sides:
-                commit = self._commit_merge(tree, request, request.sides, excluded)
+                commit, rewritten = self._commit_merge(tree, request, request.sides, excluded)
             else:
-                commit = self._commit(tree, request, excluded)
+                commit, rewritten = self._commit(tree, request, excluded)
             extras = _extras(git, commit, self._inherited_refs)
             if commit != request.base or extras:
                 self._send_pack([commit, *extras.values()], request.base)
@@ -80,7 +80,7 @@ class Snapshots:
         if written:
             refusal = f"it wrote inside the submodule {', '.join(written)}, which cannot be merged"
         is_unchanged = request.final and commit == request.base
-        return Saved(commit, extras, refusal, self._ignored_writes() if is_unchanged else None)
+        return Saved(commit, extras, refusal, self._ignored_writes() if is_unchanged else None, rewritten)
 
     def _ignored_writes(self) -> list[str] | None:
         if self._changes.paths() == []:
@@ -96,32 +96,42 @@ class Snapshots:
             return []
         return stage_all(scratch, base, self.submodules, self._layout)
 
-    def _commit(self, tree: str, request: Snapshot, excluded: list[str]) -> str:
-        """Return a commit of `tree` that descends from the base.
+    def _commit(self, tree: str, request: Snapshot, excluded: list[str]) -> tuple[str, bool]:
+        """Return a commit of `tree`, and whether it takes the place of the base instead of descending from it.
 
-        The child's own commits are kept as history if they build on the base and hold nothing excluded. If not, they
-        become extras.
+        The child's own commits are kept as history if they hold nothing excluded. If they do, they become extras.
         """
         git = self._git
         base = request.base
         head = git.head()
-        if head != base:
-            builds_on_base = git.run("merge-base", "--is-ancestor", base, "HEAD").code == 0
-            if not builds_on_base or self.excluded.in_history(excluded, base):
-                head = base
-        return self._commit_on([head], tree, request.message)
+        if head in (base, "") or self.excluded.in_history(excluded, base):
+            return self._commit_on([base], tree, request.message), False
 
-    def _commit_merge(self, tree: str, request: Snapshot, sides: list[str], excluded: list[str]) -> str:
-        """Return a commit of `tree` for work that began as a merge in progress. It takes the place of the base."""
+        from ramet.worker.amending import holds, may_replace, replay_on
+
+        if holds(git, head, base):
+            return self._commit_on([head], tree, request.message), False
+        if holds(git, base, head) and tree == self._tree_of(base):
+            return base, False  # an earlier snapshot of these files has left HEAD behind
+        if may_replace(git, base, request.settled):
+            return self._commit_on([head], tree, request.message), True
+        return self._commit_on([replay_on(git, base, tree)], tree, request.message), False
+
+    def _commit_merge(self, tree: str, request: Snapshot, sides: list[str], excluded: list[str]) -> tuple[str, bool]:
+        """Return a commit of `tree` for work that began as a merge in progress, and whether it rewrites `ours`.
+
+        The commit takes the place of the base.
+        """
+        from ramet.worker.amending import holds
         from ramet.worker.merging import parents_of_work
 
         git = self._git
         ours, theirs = sides
         keep_commits = bool(git.head()) and not self.excluded.in_history(excluded, request.base)
-        parents = parents_of_work(git, ours, theirs, keep_commits=keep_commits)
+        parents = parents_of_work(git, ours, theirs, request.settled, keep_commits=keep_commits)
         if git.text("rev-parse", f"{request.base}^{{tree}}", f"{request.base}^@").split() == [tree, *parents]:
-            return request.base
-        return self._commit_on(parents, tree, request.message)
+            return request.base, False
+        return self._commit_on(parents, tree, request.message), not holds(git, parents[0], ours)
 
     def _commit_on(self, parents: list[str], tree: str, message: str) -> str:
         """Return a commit of `tree`, which is the only parent itself if that has the same files."""

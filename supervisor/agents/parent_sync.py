@@ -5,16 +5,20 @@ from dataclasses import dataclass
 
 from trio.to_thread import run_sync
 
+from ramet.supervisor.errors import Denied, Unavailable
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.merge.commit_messages import parent_sync_message, relock_message
 from ramet.supervisor.merge.drivers import Drivers, Side, Sides
+from ramet.supervisor.merge.formatting import Formatter
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.markers import Combined, files_with_new_markers
+from ramet.supervisor.merge.own_history import new_markers_in_work, without_marked_commits
 from ramet.supervisor.merge.relocking import is_checked
 from ramet.supervisor.merge.saved_refs import SavedRefs
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.settings.choice import choose
+from ramet.supervisor.text import listing
 from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFailed
 from ramet.supervisor.worktrees.installs import Installs
 
@@ -33,13 +37,20 @@ class ParentSync:
     """Keeps parents and their lines in step."""
 
     def __init__(
-        self, repo: Repository, lines: Lines, drivers: Drivers, saved_refs: SavedRefs, installs: Installs
+        self,
+        repo: Repository,
+        lines: Lines,
+        drivers: Drivers,
+        saved_refs: SavedRefs,
+        installs: Installs,
+        formatter: Formatter,
     ) -> None:
         self._repo = repo
         self._lines = lines
         self._drivers = drivers
         self._saved_refs = saved_refs
         self._installs = installs
+        self._formatter = formatter
 
     async def confirm_line(self, run: Run) -> None:
         """Have the log say so, if the user's git has pruned what the parent's children merged."""
@@ -50,7 +61,14 @@ class ParentSync:
         line = run.attempt.own_line
         await self.confirm_line(run)
         await run.worktree.save()
-        own = await self._update_lock_files(run)
+        if marked := await run_sync(new_markers_in_work, self._repo, run.attempt):
+            raise Denied(
+                f"Nothing was spawned: there are conflict markers in {listing(marked)}, and children start from your "
+                "files. Resolve the conflicts, then spawn again."
+            )
+        await self._update_lock_files(run)
+        await self._tidy(run)
+        own = run.attempt.tip
         while True:
             tip = self._lines.tip(line)
             combined = await self._combine(run, own, tip) if tip else Combined(own)
@@ -85,18 +103,30 @@ class ParentSync:
             await run.worktree.make_anew()
         return Received(tuple(changed), tuple(conflicts), changes_dependencies, is_made_anew)
 
-    async def _update_lock_files(self, run: Run) -> str:
-        """Return the parent's saved work, locked so that its children can have what it has declared."""
+    async def _tidy(self, run: Run) -> None:
+        """Do now what the gates would do to the parent's commits. Once they are on its line, they cannot change."""
+        attempt = run.attempt
+        if attempt.tip == self._lines.tip(attempt.own_line):
+            return
+        commit = await run_sync(without_marked_commits, self._repo, run.journal.state, attempt)
+        if commit != attempt.tip:
+            await run.worktree.replace_with(commit)
+        if self._formatter.applies_to(attempt) and attempt.tip != attempt.formatted:
+            # The user hears of that when the first finished work reaches the gate.
+            with suppress(Unavailable):
+                await run.worktree.replace_with(await self._formatter.formatted(attempt), formatted=True)
+
+    async def _update_lock_files(self, run: Run) -> None:
+        """Lock the parent's saved work, so that its children can have what it has declared."""
         attempt = run.attempt
         if attempt.read_only or attempt.own_side or not is_checked(run.journal.state, attempt.task):
-            return attempt.tip
+            return
         for project in await self._installs.changed(attempt.base, attempt.tip):
             # The parent answers for such a failure when its own work reaches the gate.
             with suppress(InstallFailed, CannotInstall):
                 if tree := await self._installs.relock(project, attempt.tip):
                     message = relock_message(run.journal.state, attempt, project.lock_files)
                     await run.worktree.move_to(await run_sync(self._repo.commit, tree, [attempt.tip], message))
-        return attempt.tip
 
     async def _combine(self, run: Run, own: str, tip: str) -> Combined:
         parent = run.attempt.task.id

@@ -9,6 +9,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.log.transcript import Conversation, ToolFinished, UserSaid
 from ramet.supervisor.merge.messages.form import Form
+from ramet.supervisor.scheduling import scope
 from ramet.supervisor.scheduling.goals import audit_terms
 from ramet.supervisor.scheduling.worktree import NEEDS_FILE
 from ramet.supervisor.text import clipped
@@ -175,6 +176,8 @@ def _facts(resources: WorkspaceResources) -> list[str]:
         )
     if settings.check:
         facts.append(f"Your work lands only if this command passes on the result: {settings.check}")
+    if settings.fix:
+        facts.append(f"When you finish or spawn, Ramet formats the files that you changed, with: {settings.fix}")
     if resources.contents.dependencies:
         facts.append(f"The project's dependencies are installed in: {', '.join(resources.contents.dependencies[:10])}")
     if settings.check and settings.install != "none" and not resources.repo.in_place:
@@ -225,6 +228,11 @@ def first_message(resources: WorkspaceResources, session: Session, task: Task, s
         parts.append("Your checkout is read-only. Your last reply is the result, so put all of the answer in it.")
     if task.spec.output_schema is not None:
         parts.append(f"Your last reply must be JSON alone, and fit this schema:\n{json.dumps(task.spec.output_schema)}")
+    if scope.limits(task) and not task.spec.read_only:
+        parts.append(
+            f"You may change only these files, and what is in these folders: {scope.in_words(task)}. If you add, "
+            "change, move or delete any other, your work is refused. If the job cannot be done so, give up and say why."
+        )
     if task.spec.check:
         parts.append(f"This command must pass on your work: {task.spec.check}")
     template = Form.of(session, [task]).template

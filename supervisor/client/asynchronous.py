@@ -55,6 +55,7 @@ class Client:
         read_only: bool = False,
         output_schema: dict[str, Any] | None = None,
         must_change: bool | None = None,
+        paths: Sequence[str] | None = None,
     ) -> str:
         spawn = partial(
             self._blocking.spawn,
@@ -70,6 +71,7 @@ class Client:
             timeout=timeout,
             on_tip=on_tip,
             must_change=must_change,
+            paths=paths,
             read_only=read_only,
             output_schema=output_schema,
         )

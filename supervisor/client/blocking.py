@@ -68,6 +68,7 @@ class BlockingClient:
         read_only: bool = False,
         output_schema: dict[str, Any] | None = None,
         must_change: bool | None = None,
+        paths: Sequence[str] | None = None,
     ) -> str:
         """Add a task, and return its id. With `on_tip` it starts from all that is merged, and not from the base."""
         table = {
@@ -82,6 +83,7 @@ class BlockingClient:
             "review": review,
             "timeout": timeout,
             "must_change": must_change,
+            "paths": paths,
             "read_only": read_only,
             "output_schema": output_schema,
         }

@@ -11,7 +11,7 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import REPAIRS, Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.checks import Checks
-from ramet.supervisor.merge.markers import files_with_new_markers
+from ramet.supervisor.merge.own_history import new_markers_in_work
 from ramet.supervisor.merge.protected import protected_paths
 from ramet.supervisor.merge.refusal import Refusal, for_failed_check
 from ramet.supervisor.scheduling.landing import has_changes
@@ -70,12 +70,8 @@ class BasicGates:
         return None
 
     async def no_new_markers(self, attempt: Attempt) -> Refusal | None:
-        """Refuse work that leaves conflict markers. Those in the user's own commits do not count against a sync."""
-        marked = await run_sync(files_with_new_markers, self._repo, attempt.base, attempt.tip)
-        synced = attempt.task.added.sync
-        if marked and synced:
-            new_to_the_user = await run_sync(files_with_new_markers, self._repo, synced, attempt.tip)
-            marked = sorted(set(marked) & set(new_to_the_user))
+        """Refuse work that leaves conflict markers."""
+        marked = await run_sync(new_markers_in_work, self._repo, attempt)
         if not marked:
             return None
         return Refusal(

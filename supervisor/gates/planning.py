@@ -20,6 +20,7 @@ from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.refusal import Refusal
+from ramet.supervisor.scheduling.landing import Gate
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.settings.tomlfile import is_toml
@@ -44,6 +45,7 @@ class PlanGate:
         lines: Lines,
         scheduler: Scheduler,
         command_policy: Policy,
+        tidy_history: Gate,
     ) -> None:
         self._journal = journal
         self._state = journal.state
@@ -52,6 +54,7 @@ class PlanGate:
         self._lines = lines
         self._scheduler = scheduler
         self._command_policy = command_policy
+        self._tidy_history = tidy_history
 
     async def __call__(self, attempt: Attempt) -> Refusal | None:
         if not attempt.planning:
@@ -97,6 +100,7 @@ class PlanGate:
         call_id = _call_id(attempt)
         begun = any(child.added.call == call_id for child in attempt.task.children)
         if not begun and self._lines.tip(attempt.own_line) != attempt.tip:
+            await self._tidy_history(attempt)  # it may carry on work that never reached the gates
             await self._lines.move(attempt.own_line, attempt.tip, green=None)
         new = [spec for spec in specs if spec.id not in self._state.tasks]
         await self._scheduler.commit([e.TaskAdded(spec, attempt.own_line, call=call_id) for spec in new])

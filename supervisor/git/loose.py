@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path
 
 _MAX_BYTES = 256 << 10
-_FIRST_PARENT = re.compile(rb"tree [0-9a-f]+\nparent ([0-9a-f]+)\n")
+_PARENTS = re.compile(rb"tree [0-9a-f]+\n((?:parent [0-9a-f]+\n)+)")
 
 
 def read_loose(objects: Path, kind: bytes, object_id: str) -> bytes | None:
@@ -25,7 +25,12 @@ def read_loose(objects: Path, kind: bytes, object_id: str) -> bytes | None:
     return content
 
 
+def loose_parents(objects: Path, commit: str) -> list[str]:
+    """Return the parents of the commit with this id. The list is empty if it has none or git must be asked."""
+    found = _PARENTS.match(read_loose(objects, b"commit", commit) or b"")
+    return found[1].decode().split()[1::2] if found else []
+
+
 def loose_first_parent(objects: Path, commit: str) -> str | None:
     """Return the first parent of the commit with this id, or None if it has none or git must be asked."""
-    found = _FIRST_PARENT.match(read_loose(objects, b"commit", commit) or b"")
-    return found[1].decode() if found else None
+    return next(iter(loose_parents(objects, commit)), None)

@@ -14,8 +14,8 @@ ROOT = 0  # the line into which top-level tasks merge
 
 # A task's own check may run a part of a suite on a red base, so its verdict never stands in for a merge's.
 # Neither does that of a subset, which runs only some tests of the session's check.
-# A run that is there to "warm" the caches judges nothing.
-Purpose = Literal["merge", "task", "regenerate", "goal", "subset", "warm"]
+# A run that is there to "warm" the caches judges nothing, and neither does one of the setting `fix`.
+Purpose = Literal["merge", "task", "regenerate", "goal", "subset", "warm", "fix"]
 InstallOutcome = Literal["done", "failed", "not_run"]
 Role = Literal["scout", "reviewer", "auditor"]
 
@@ -266,6 +266,8 @@ class WorkSaved(Record, frozen=True):
     attempt: int
     commit: str
     extras: dict[str, str] = {}
+    replaced: str | None = None  # its earlier work, if `commit` has rewritten that
+    formatted: bool = False  # `fix` has run on it
 
 
 class IgnoredFilesWritten(Record, frozen=True):

@@ -449,10 +449,7 @@ def _apply_to_attempt(attempt: Attempt, event: _AttemptEvent, time: float) -> No
         case e.VerdictGiven():
             attempt.verdict = event
         case e.WorkSaved():
-            attempt.commit = event.commit
-            attempt.ignored = ()
-            attempt.kept = None
-            attempt.extras.update({commit: name for name, commit in event.extras.items()})
+            _save_work(attempt, event)
         case e.IgnoredFilesWritten():
             attempt.ignored = event.paths
         case e.WorkLost():
@@ -470,6 +467,18 @@ def _apply_to_attempt(attempt: Attempt, event: _AttemptEvent, time: float) -> No
             attempt.spend += event.usage.cost_usd or event.assumed_usd
             if not event.broken:
                 attempt.replies += 1
+
+
+def _save_work(attempt: Attempt, event: e.WorkSaved) -> None:
+    attempt.commit = event.commit
+    attempt.ignored = ()
+    attempt.kept = None
+    attempt.extras.update({commit: name for name, commit in event.extras.items()})
+    if event.replaced:
+        attempt.extras[event.replaced] = "earlier version"
+        attempt.replaced.add(event.replaced)
+    if event.formatted:
+        attempt.formatted = event.commit
 
 
 def _lose_work(attempt: Attempt, event: e.WorkLost, time: float) -> None:

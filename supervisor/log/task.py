@@ -67,6 +67,8 @@ class Attempt:
     commit: str | None = None  # its saved work
     lost: str | None = None  # the commit that was its tip, if git has pruned that
     extras: dict[str, str] = field(default_factory=dict)  # descriptions of other saved commits, by commit
+    replaced: set[str] = field(default_factory=set)  # those of the extras that its later commits stand for
+    formatted: str | None = None  # its work as `fix` last left it
     kept: e.WorktreeKept | None = None
     replies: int = 0  # model calls whose usage is counted
     spend: float = 0.0  # dollars, as the budget counts them
@@ -89,6 +91,11 @@ class Attempt:
     def tip(self) -> str:
         """Its saved work, or else the commit that it started from. Lost work must never pass for no change."""
         return self.commit or self.lost or self.start
+
+    @property
+    def left_aside(self) -> dict[str, str]:
+        """The extras that hold work of their own, such as a stash."""
+        return {commit: description for commit, description in self.extras.items() if commit not in self.replaced}
 
     @property
     def chain(self) -> list["Attempt"]:

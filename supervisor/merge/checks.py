@@ -1,4 +1,4 @@
-"""Running the user's commands on a commit, each in a fresh sandbox: checks, generators and merge drivers.
+"""Running the user's commands on a commit, each in a fresh sandbox: checks, generators, merge drivers and `fix`.
 
 Every run is in the log, with the tree that it ran on. A verdict is looked up there before a check is run, so content
 that has been judged is not judged again, even after a resume. One pass is final. A failure stands once the check has
@@ -26,7 +26,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.flakes import flakes_shown_by
-from ramet.supervisor.merge.suites.running import run_suite
+from ramet.supervisor.merge.suites.running import SuiteRun, run_suite
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import span
 from ramet.supervisor.worktrees.channel import NodeLost, WorkerDied
@@ -39,6 +39,7 @@ from ramet.supervisor.worktrees.workspace import Installing, SetupFailed, Worksp
 
 _CHANGED_FILES = "ramet-changed-files"  # the file, in the sandbox's temporary folder, that lists them
 _END_OF_TIMEOUT_NOTE = "; check_timeout allows more]"
+_CANNOT_RUN = (126, 127)  # the exit codes of a shell that cannot start a program, or cannot find it
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class CheckResult:
     rerun: str | None = None  # the command that runs only those tests, if there is one
     check: int = 0  # the number of the run
     install_failed: bool = False  # the command did not run, since the commit's dependencies do not install
-    commit: str | None = None  # what a command that regenerates files left behind
+    cannot_run: bool = False  # the shell could not find or start a program of `fix`
+    commit: str | None = None  # what a command that regenerates or formats files left behind
     extras: Mapping[str, str] = field(default_factory=dict)  # and the refs that it made, each with its commit
 
     @classmethod
@@ -266,7 +268,7 @@ class Checks:
             if request.is_generator:
                 env = await self._create_for_generator(workspace, started.commit)
             else:
-                env = await self._create_workspace(workspace, started.commit, request.since)
+                env = await self._create_workspace(workspace, request)
         except NodeLost:
             raise
         except (WorkerDied, GitError) as error:
@@ -277,6 +279,8 @@ class Checks:
         if exited.timed_out:
             note = f"[timed out after {span(settings.check_timeout)}{_END_OF_TIMEOUT_NOTE}"
             return CheckResult(passed=False, output=f"{exited.output}\n{note}")
+        if started.purpose == "fix":
+            return await _result_of_fix(workspace, started.commit, exited)
         if exited.code:
             lines = [exited.output or f"[exit code {exited.code}]"]
             for denial in sandbox.denials(exited.output):
@@ -303,15 +307,28 @@ class Checks:
             raise Unavailable("its sandbox could not be started again", cause=Cause.MACHINE)
         return await hand_in_settings(running_sandbox(workspace), "install", self._repo.root, credentials=False)
 
-    async def _create_workspace(self, workspace: Workspace, commit: str, since: str | None) -> dict[str, str]:
-        """Check `commit` out, and return the variables that tell the command which files have changed."""
+    async def _create_workspace(self, workspace: Workspace, request: CheckRequest) -> dict[str, str]:
+        """Check the commit out, and return the variables that tell the command which files have changed."""
+        commit = request.commit
+        since = request.since
         if not since or self._repo.in_place:
             await workspace.create(commit, {})
             return {}
-        changed = await run_sync(self._repo.changed_files, since, commit)
+        changes = await run_sync(self._repo.changes, since, commit)
+        # A formatter fails on a file that is gone, or is a link.
+        changed = [change.path for change in changes if change.new or request.purpose != "fix"]
         listed = b"".join(os.fsencode(path) + b"\n" for path in changed)
         await workspace.create(commit, {_CHANGED_FILES: listed})
         return {"RAMET_SINCE": since, "RAMET_CHANGED_FILES": str(running_sandbox(workspace).temp / _CHANGED_FILES)}
+
+
+async def _result_of_fix(workspace: Workspace, commit: str, exited: SuiteRun) -> CheckResult:
+    """Return what `fix` has left. Many formatters exit with 1 when they have changed a file, so that is a pass too."""
+    output = exited.output or f"[exit code {exited.code}]"
+    if exited.code in _CANNOT_RUN:
+        return CheckResult(passed=False, output=output, cannot_run=True)
+    saved = await workspace.snapshot(m.Snapshot(commit, "Format", advance=False, final=True), current=True)
+    return CheckResult(passed=not exited.code or saved.commit != commit, output=output, commit=saved.commit)
 
 
 def _not_run(error: Exception) -> Shortage:

@@ -14,6 +14,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.commit_messages import work_message
+from ramet.supervisor.merge.own_history import settled_commits
 from ramet.supervisor.merge.saved_refs import SavedRefs
 from ramet.supervisor.text import one_line, tail
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
@@ -28,7 +29,8 @@ _MAX_IGNORED = 10
 
 def snapshot_request(session: Session, attempt: Attempt, *, advance: bool = False, final: bool = False) -> m.Snapshot:
     sides = [attempt.own_side, attempt.base] if attempt.own_side else None
-    return m.Snapshot(attempt.tip, work_message(session, attempt, midway=advance), advance, final, sides=sides)
+    message = work_message(session, attempt, midway=advance)
+    return m.Snapshot(attempt.tip, message, advance, final, sides=sides, settled=settled_commits(session, attempt))
 
 
 class WorkSaver:
@@ -104,6 +106,13 @@ class WorkSaver:
             await self._move_ref(attempt, commit)
             await self._journal.record(e.WorkSaved(attempt.number, commit, {}))
 
+    async def replace(self, attempt: Attempt, commit: str, *, formatted: bool = False) -> None:
+        """Make `commit`, which is another version of the attempt's work, its saved work. The old one keeps a ref."""
+        replaced = attempt.tip if commit != attempt.tip else None
+        with trio.CancelScope(shield=True):
+            await run_sync(self._put_under_refs, attempt, commit, [replaced] if replaced else [])
+            await self._journal.record(e.WorkSaved(attempt.number, commit, replaced=replaced, formatted=formatted))
+
     async def remove_leftover(self, attempt: Attempt) -> None:
         """Save and remove the worktree that a dead supervisor left for this attempt, if there is one."""
         workspace = self._workspaces.for_attempt(attempt)
@@ -134,9 +143,11 @@ class WorkSaver:
         saved = await workspace.snapshot(request)
         extras = {name: tip for name, tip in saved.extras.items() if tip not in attempt.extras}
         if saved.commit != attempt.tip or extras or attempt.kept:
+            replaced = (attempt.own_side or attempt.tip) if saved.rewritten else None
+            others = [*extras.values(), replaced] if replaced else list(extras.values())
             with trio.CancelScope(shield=True):
-                await run_sync(self._put_under_refs, attempt, saved.commit, list(extras.values()))
-                await self._journal.record(e.WorkSaved(attempt.number, saved.commit, extras))
+                await run_sync(self._put_under_refs, attempt, saved.commit, others)
+                await self._journal.record(e.WorkSaved(attempt.number, saved.commit, extras, replaced))
         elif workspace.node:
             # A safeguard may hold edits that were undone since.
             await self._move_ref(attempt, attempt.tip)

@@ -117,6 +117,11 @@ class AttemptWorktree:
         await self.workspace.sync(self._attempt.tip, commit)
         await self._saver.keep(self._attempt, commit)
 
+    async def replace_with(self, commit: str, *, formatted: bool = False) -> None:
+        """Do as `move_to` does, for a commit that rewrites the work that was just saved."""
+        await self.workspace.sync(self._attempt.tip, commit)
+        await self._saver.replace(self._attempt, commit, formatted=formatted)
+
     async def declares_other_dependencies(self) -> bool:
         """Return whether the saved work declares other dependencies than the worktree was made with."""
         return self._wants_installs() and bool(await self._installs.changed(self._installed_for, self._attempt.tip))

@@ -137,7 +137,9 @@ def _work_that_would_be_lost(repo: Repository, session: Session) -> str | None:
     deliveries = [made for made in session.deliveries if repo.resolve(made.commit)]
     undelivered = _on_no_branch(repo, [made.commit for made in deliveries])
     delivered = [f"^{made.source}" for made in deliveries if made.commit not in undelivered]
-    only_here = _on_no_branch(repo, [*tips, *delivered])
+    # What was amended or formatted lives on in the commits that took its place.
+    replaced = {commit for attempt in session.attempts.values() for commit in attempt.replaced}.intersection(tips)
+    only_here = _on_no_branch(repo, [*tips, *delivered, *(f"^{commit}" for commit in replaced)])
     if unmerged := sum(tip in only_here for tip in tips):
         return f"it has unmerged work under {count(unmerged, 'ref')}"
     return None

@@ -39,7 +39,7 @@ def find_origin(repo: Repository, settings: Settings) -> Origin:
 
 
 def _in_place(folder: PlainFolder, settings: Settings) -> Origin:
-    for name in ("base", "branch", "review", "must_change", "cluster", "checkpoint"):
+    for name in ("base", "branch", "review", "must_change", "fix", "cluster", "checkpoint"):
         if getattr(settings, name):
             flag = "--" + name.replace("_", "-")
             raise BadInput(

@@ -111,6 +111,8 @@ def require_repository_for(repo: Repository, specs: Sequence[TaskSpec]) -> None:
             )
         if spec.must_change:
             raise BadInput(f'"{spec.id}" has must_change, which needs a git repository to tell. Run `git init`.')
+        if spec.paths:
+            raise BadInput(f'"{spec.id}" has paths, which only a git repository can hold it to. Run `git init`.')
 
 
 def _final_settings(repo: Repository, draft: Draft) -> Settings:

@@ -25,9 +25,12 @@ from ramet.supervisor.extensions.servers import Servers
 from ramet.supervisor.gates.audit import GoalGate
 from ramet.supervisor.gates.basic import BasicGates
 from ramet.supervisor.gates.dependencies import DependencyGate
+from ramet.supervisor.gates.formatting import FormattingGate
+from ramet.supervisor.gates.history import HistoryGate
 from ramet.supervisor.gates.planning import PlanGate
 from ramet.supervisor.gates.races import RaceGate
 from ramet.supervisor.gates.reviewer import ReviewerGate
+from ramet.supervisor.gates.scope import ScopeGate
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.task import Attempt, Task
@@ -36,6 +39,7 @@ from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.deliveries import join_deliveries
 from ramet.supervisor.merge.drivers import Drivers
+from ramet.supervisor.merge.formatting import Formatter
 from ramet.supervisor.merge.lines import Lines
 from ramet.supervisor.merge.queueing.intake import Tasks
 from ramet.supervisor.merge.queueing.queues import Queues
@@ -114,6 +118,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
     scheduler = Scheduler(journal, pacing, repair_turns)
     checks = Checks(journal, repo, workspaces, machine)
     drivers = Drivers(repo, checks, state.settings)
+    formatter = Formatter(journal, repo, checks)
     lines = Lines(journal, repo, saved_refs)
     baselines = Baselines(journal, checks)
     tasks = Tasks(
@@ -158,7 +163,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
             SubagentTools,
             scheduler=scheduler,
             board=board,
-            sync=ParentSync(repo, lines, drivers, saved_refs, workspaces.installs),
+            sync=ParentSync(repo, lines, drivers, saved_refs, workspaces.installs, formatter),
             repo=repo,
         ),
         open_toolbox=partial(
@@ -171,16 +176,27 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
 
     # Landing finished work: the gates in their order, and then delivery.
     basic = BasicGates(journal, repo, checks, hooks)
+    history = HistoryGate(state, repo, saver)
     gates: list[Gate] = [
         PlanGate(
-            journal=journal, repo=repo, folder=folder, lines=lines, scheduler=scheduler, command_policy=approvals.policy
+            journal=journal,
+            repo=repo,
+            folder=folder,
+            lines=lines,
+            scheduler=scheduler,
+            command_policy=approvals.policy,
+            tidy_history=history,
         ),
         basic.merge_not_aborted,
         basic.answer_fits,
         basic.changes_something,
         basic.no_new_markers,
         basic.no_filtered_files,
+        ScopeGate(repo, workspaces.installs),
+        history,
         DependencyGate(journal, repo, workspaces.installs, saver, board),
+        FormattingGate(formatter, saver, board),
+        basic.changes_something,  # the formatter may have undone it all
         basic.own_check,
         basic.flag_protected_files,
         ReviewerGate(journal, repo, observers),

@@ -231,6 +231,8 @@ class Settings(Struct, frozen=True, kw_only=True):
         Setting(
             doc="The changes of this command, such as [a formatter](checks.md#formatting), join each task's work.",
             trust=Trust.NEVER,
+            option=Option(metavar="CMD", help="A formatter, whose changes join each task's work."),
+            change=Change.ON_RESUME,
         ),
     ] = None
 

@@ -29,9 +29,14 @@ def has_placeholder(text: str, item: Item) -> bool:
     return bool(_pattern(item).search(text))
 
 
-def in_text(text: str, item: Item) -> str:
-    """Return the text with its placeholders filled in."""
-    return _pattern(item).sub(lambda found: _value(item, found[1]), text)
+def placeholders(text: str, item: Item) -> list[str]:
+    """Return the placeholders in the text, with their braces."""
+    return [found[0] for found in _pattern(item).finditer(text)]
+
+
+def in_text(text: str, item: Item, escape: Callable[[str], str] = str) -> str:
+    """Return the text with its placeholders filled in. Each value goes through `escape`."""
+    return _pattern(item).sub(lambda found: escape(_value(item, found[1])), text)
 
 
 def in_command(command: str, item: Item, where: str) -> str:

@@ -163,8 +163,9 @@ def _task_table(row: object, where: str, *, all_text: bool) -> dict[str, Any]:
             table[rows.folded(key)] = value
     if type(table.get("id")) is int:
         table["id"] = str(table["id"])
-    if all_text and "needs" in table:
-        table["needs"] = _split_cell(table["needs"])
+    for key in ("needs", "paths"):
+        if all_text and key in table:
+            table[key] = _split_cell(table[key])
     if all_text and "race" in table and not table["race"].isdecimal():
         table["race"] = _split_cell(table["race"])
     return table

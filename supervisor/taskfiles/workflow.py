@@ -23,6 +23,7 @@ from ramet.supervisor.settings.values import MAX_COMMAND_LENGTH
 from ramet.supervisor.taskfiles import items
 from ramet.supervisor.taskfiles.data import DataItem, fields_named, read_items, relative
 from ramet.supervisor.taskfiles.ids import default_id, unused
+from ramet.supervisor.taskfiles.paths import fill_paths
 from ramet.supervisor.taskfiles.rows import MAX_ROWS
 from ramet.supervisor.taskfiles.written import WrittenTask
 from ramet.supervisor.text import did_you_mean, one_line, plain, without_references
@@ -133,6 +134,7 @@ def _fill(task: WrittenTask, item: _Item) -> TaskSpec:
             values["check"] = items.in_command(table.check, item, task.where)
         if table.commit_message:
             values["commit_message"] = _fill_commit_message(table.commit_message, item)
+        values["paths"] = fill_paths(table.paths, item, task.where)
         values["item"] = item if isinstance(item, str) else item.value
     values["id"] = _task_id(table, item)
     spec = TaskSpec(**values)

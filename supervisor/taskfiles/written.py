@@ -13,6 +13,7 @@ from ramet.supervisor.settings.message_template import require_usable_template
 from ramet.supervisor.settings.schema import DataFile, Settings, TaskTable
 from ramet.supervisor.settings.values import BadKey, convert, under_key, unknown_key
 from ramet.supervisor.taskfiles.answers import read_schema
+from ramet.supervisor.taskfiles.paths import check_paths
 from ramet.supervisor.text import one_line
 from ramet.supervisor.textfile import read_text
 
@@ -51,13 +52,17 @@ def find_file(name: str, task: WrittenTask) -> Path:
 def parse_task(table: Mapping[str, object], where: str, folders: tuple[Path, ...] = ()) -> WrittenTask:
     """Return the checked task that a table describes. Without `folders`, it may name no file."""
     _check_keys(table, where)
-    if isinstance(table.get("needs"), str):
-        table = {**table, "needs": [table["needs"]]}
+    for key in ("needs", "paths"):
+        if isinstance(table.get(key), str):
+            table = {**table, key: [table[key]]}
     values = convert(table, TaskTable, where)
     values.setdefault("id", "")
     task = WrittenTask(TaskTable(**values), where, folders)
     _check_combination(task.table, where)
     _check_commit_message(task.table, where)
+    if "paths" in table and not task.table.paths:
+        raise BadKey(f'{where}: "paths" is empty. List what the task may change, or set read_only = true.', "paths")
+    check_paths(task.table, where)
     if task.table.output_schema is None:
         return task
     return _with_schema(task, task.table.output_schema)

@@ -160,7 +160,7 @@ def _note(session: Session, task: Task) -> str:
 def _recovery_details(session: Session, task: Task) -> str | None:
     """Describe the task's work that the user may want to recover, if there is any."""
     attempt = task.attempt
-    if attempt is None or (task.state in LANDED and not attempt.extras):
+    if attempt is None or (task.state in LANDED and not attempt.left_aside):
         return None
     lines = []
     if task.state in NOT_LANDED or attempt.kept or causes.cause(session, task) is Cause.DEPENDENCIES:
@@ -175,7 +175,7 @@ def _recovery_details(session: Session, task: Task) -> str | None:
         lines.append(f"Its work is saved at {session.attempt_ref(attempt)}.")
     if lines and (next_step := causes.next_step(session, task, live=False)):
         lines.append(next_step)
-    for commit, description in list(attempt.extras.items())[:5]:
+    for commit, description in list(attempt.left_aside.items())[:5]:
         lines.append(f"Its {description} is saved at {session.extra_ref(attempt, commit)}.")
     if not lines:
         return None

@@ -14,7 +14,7 @@ from ramet.supervisor.errors import Cause, TaskFailure
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.filters import large_file
 from ramet.supervisor.git.loose import loose_first_parent
-from ramet.supervisor.git.repository import OBJECT_ID
+from ramet.supervisor.git.repository import OBJECT_ID, Repository
 from ramet.supervisor.worktrees.channel import Channel
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 
@@ -69,7 +69,13 @@ def import_snapshot(resources: WorkspaceResources, pack: BinaryIO, saved: m.Save
     if not any(resources.repo.is_ancestor(start, saved.commit) for start in starts):
         if not resources.repo.resolve(saved.commit):
             raise GitError(f"the commit {saved.commit[:12]} is not in the repository. Is `git gc --prune=now` running?")
-        raise TaskFailure("its snapshot does not descend from the commit that it was given")
+        if not _keeps_what_is_settled(resources.repo, starts[0], saved.commit, request.settled):
+            raise TaskFailure("its snapshot does not descend from the commit that it was given")
+
+
+def _keeps_what_is_settled(repo: Repository, old: str, new: str, settled: list[str] | None) -> bool:
+    """Return whether `new` rewrites only those commits of `old` that a child may rewrite."""
+    return settled is not None and set(settled).isdisjoint(repo.git("rev-list", old, f"^{new}", "--").text.split())
 
 
 def _store_large_files(resources: WorkspaceResources, data: BinaryIO, ends: list[int]) -> None:

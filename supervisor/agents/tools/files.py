@@ -1,11 +1,13 @@
 """The tools that read, write and search files. The worker does the work, inside the sandbox."""
 
+import os
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
 from ramet.ipc import messages as m
+from ramet.supervisor.agents.prompt import from_ramet
 from ramet.supervisor.agents.tools.context import WORKER_GRACE_SECONDS, ToolContext
 from ramet.supervisor.agents.tools.definition import (
     Arguments,
@@ -17,12 +19,28 @@ from ramet.supervisor.agents.tools.definition import (
     Writes,
     to_every_agent,
 )
+from ramet.supervisor.scheduling import scope
 
 Path = Annotated[str, Meta(min_length=1, description="Relative to the repository root, or absolute.")]
 
 
 async def _in_worker(context: ToolContext, arguments: Arguments) -> Result:
     output, failed = await context.in_worker(arguments.name, msgspec.structs.asdict(arguments))
+    return Result(output, failed)
+
+
+async def _write(context: ToolContext, arguments: "WriteFile | EditFile") -> Result:
+    """Write in the worker, and warn the agent at once if the file is outside its task's `paths`."""
+    output, failed = await context.in_worker(arguments.name, msgspec.structs.asdict(arguments))
+    task = context.run.attempt.task
+    root = context.run.worktree.sandbox.root
+    path = os.path.relpath(os.path.join(root, arguments.path), root)
+    if not failed and not path.startswith("../") and scope.outside(task, [path]):
+        warning = (
+            f"{path} is outside your paths, which are {scope.in_words(task)}. Unless git ignores it, undo this "
+            "before you finish, or your work is refused."
+        )
+        output += f"\n{from_ramet(warning)}"
     return Result(output, failed)
 
 
@@ -67,7 +85,7 @@ WRITE_FILE = Tool(
     writes=Writes.ALWAYS,
     repeat=Repeat.SAFE,
     approval=None,
-    handler=_in_worker,
+    handler=_write,
 )
 
 
@@ -97,7 +115,7 @@ EDIT_FILE = Tool(
     writes=Writes.ALWAYS,
     repeat=RepeatUnlessDone(_preview_edit, report=lambda edit: f"Edited {edit.path}."),
     approval=None,
-    handler=_in_worker,
+    handler=_write,
 )
 
 
