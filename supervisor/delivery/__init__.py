@@ -3,6 +3,7 @@
 - `pieces.py` takes the result apart into the changes that each task made.
 - `contents.py` holds what is to be delivered: some pieces, and a commit of them on which the check has passed.
 - `shape.py` says which history they are to have. A shape never changes the tree, so the verdict holds.
+- `making.py` makes the commit that is handed over, and its record.
 - `received.py` finds what a branch has already, on which the next delivery builds.
 - `reshaping.py` writes that history: `rewriting.py` keeps the merges, and `straightening.py` lays out a commit for each
   task, by replaying the pieces on the trees of `files.py`.

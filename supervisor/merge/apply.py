@@ -6,6 +6,7 @@ from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
+from ramet.supervisor.merge.deliveries import holds_result, is_delivery
 from ramet.supervisor.merge.result_branch import require_adopted
 from ramet.supervisor.settings.schema import HISTORIES
 from ramet.supervisor.text import listing, one_line
@@ -88,7 +89,7 @@ def already_applied(repo: Repository, session: Session) -> Applied | None:
     if session.start.dirty:
         is_applied = repo.resolve(applied_ref(session)) == result
     else:
-        is_applied = repo.is_ancestor(result, "HEAD")
+        is_applied = _has_result(repo, session, result)
     if not is_applied:
         return None
     try:
@@ -96,6 +97,14 @@ def already_applied(repo: Repository, session: Session) -> Applied | None:
     except RametError:
         return None
     return Applied(session=session.id, commit=result, target=target_of(repo, session), files=())
+
+
+def _has_result(repo: Repository, session: Session, result: str) -> bool:
+    head = repo.resolve("HEAD")
+    if head is None or repo.resolve(result) is None:
+        return False
+    # After `apply --uncommitted`, the user may have committed the very same files in their own way.
+    return holds_result(repo, session, head) or repo.tree(head) == repo.tree(result)
 
 
 def head_to_sync(repo: Repository, session: Session) -> str | None:
@@ -113,9 +122,9 @@ def head_to_sync(repo: Repository, session: Session) -> str | None:
             "so applying it would bring that commit in as well. For the session's own changes alone: "
             f"ramet diff --session {session.id} | git apply --3way. For all of it: git merge {session.start.branch}"
         )
-    if repo.is_ancestor(head, root.tip):
+    if repo.is_ancestor(head, root.tip) or is_delivery(session, head):
         return None
-    if session.result and repo.is_ancestor(root.tip, head):
+    if holds_result(repo, session, head):
         # The user has the result already, and has gone on from there.
         return None
     return head

@@ -4,6 +4,7 @@ import signal
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
+import trio
 from trio.to_thread import run_sync
 
 from ramet.supervisor.errors import Exit, RametError
@@ -34,7 +35,7 @@ async def apply(
     journal: Journal, repo: Repository, run_tasks: Callable[[Sequence[Task]], Awaitable[None]]
 ) -> Applied | None:
     """Carry out `--apply`. Return None if commits that the user has made meanwhile could not be synced."""
-    from ramet.supervisor.merge.applying import apply_commit, ready_checkout, require_result
+    from ramet.supervisor.merge.applying import apply_commit, ready_checkout
 
     state = journal.state
     for report in await run_sync(ready_checkout, repo):
@@ -53,8 +54,32 @@ async def apply(
             await run_tasks(state.unfinished)
         if not state.ok:
             return None
-    commit = await run_sync(require_result, repo, state)
+    commit = await run_sync(_shaped_result, journal, repo)
     return await run_sync(apply_commit, repo, state, commit)
+
+
+def _shaped_result(journal: Journal, repo: Repository) -> str:
+    """Return the result with the history and the signatures that the settings ask for. This runs in a thread."""
+    from ramet.supervisor.delivery.contents import whole_result
+    from ramet.supervisor.delivery.making import make_delivery
+    from ramet.supervisor.delivery.shape import Shape
+    from ramet.supervisor.merge.applying import require_result
+
+    def record(event: e.Event) -> None:
+        trio.from_thread.run(journal.record, event)
+
+    state = journal.state
+    require_result(repo, state)
+    delivery = make_delivery(
+        repo,
+        state,
+        whole_result(repo, state),
+        shape=Shape.of(state.settings),
+        receiver=repo.resolve("HEAD"),
+        say=lambda text: record(e.Noticed(text)),
+        record=record,
+    )
+    return delivery.commit
 
 
 def last_record(state: Session, stopped_by: int | None, fault: Fault | None) -> e.SessionStopped:

@@ -17,6 +17,7 @@ from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Check, Session
 from ramet.supervisor.log.states import State
+from ramet.supervisor.merge.deliveries import holds_result
 from ramet.supervisor.text import count, listing, one_line, plain, tail
 from ramet.supervisor.ui.dialogs import Dialog
 from ramet.supervisor.ui.link import Link
@@ -97,7 +98,7 @@ def _describe_result(repo: Repository, session: Session) -> Text:
         return Text(f"{branch} has no changes yet.", "dim")
     commits = f"{session.start.base}..{tip}"
     log = repo.git("log", "--first-parent", "--no-show-signature", "-n5", "--format=%h %s", commits, "--").text
-    applied = " It is applied." if repo.is_ancestor(tip, "HEAD") else ""
+    applied = " It is applied." if holds_result(repo, session, "HEAD") else ""
     return Text.assemble(plain(f"{branch}: {stat}.{applied}\n"), (plain(log), "dim"))
 
 

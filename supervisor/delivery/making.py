@@ -1,0 +1,77 @@
+"""Making the commit that is handed over, and the record of it. The functions here block."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import replace
+
+from ramet.supervisor.delivery.contents import Contents
+from ramet.supervisor.delivery.received import Received, received_by
+from ramet.supervisor.delivery.reshaping import reshape
+from ramet.supervisor.delivery.shape import Shape
+from ramet.supervisor.git.authoring import Committer
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session
+
+_UNSIGNED = "Your git has commit.gpgsign set, but these commits are not signed. --sign or `sign = true` signs them."
+
+
+def make_delivery(
+    repo: Repository,
+    session: Session,
+    contents: Contents,
+    *,
+    shape: Shape,
+    receiver: str | None,
+    say: Callable[[str], object],
+    record: Callable[[e.DeliveryMade], object],
+) -> Contents:
+    """Return checked contents in this shape. A commit that the root line lacks is put under a ref and recorded."""
+    # What a --dirty session has done is only ever written to the working files.
+    if session.start.dirty or not contents.pieces:
+        return contents
+    received = received_by(repo, session, receiver, contents.onto)
+    request = _hash_of_request(repo, session, contents, shape, received)
+    earlier = _made_for(repo, session, request)
+    commit = earlier or reshape(repo, session, contents, shape, received).commit
+    if commit in received.commits:
+        return replace(contents, commit=commit)
+
+    if not shape.sign and _user_signs_commits(repo):
+        say(_UNSIGNED)
+    if not repo.is_ancestor(commit, session.lines[e.ROOT].tip) or commit != contents.commit:
+        repo.set_refs({session.delivery_ref(commit): commit})
+        if not earlier:
+            made = e.DeliveryMade(
+                commit=commit,
+                source=contents.commit,
+                pieces=tuple(piece.key for piece in contents.pieces),
+                root=contents.pieces[-1].arrival or contents.commit,
+                request=request,
+            )
+            record(made)
+    return replace(contents, commit=commit)
+
+
+def _hash_of_request(repo: Repository, session: Session, contents: Contents, shape: Shape, received: Received) -> str:
+    """Return a hash of all that a delivery is made from, so that asking again costs no second signature."""
+    parts = [
+        received.bases,
+        repo.tree(contents.commit),
+        [piece.key for piece in contents.pieces],
+        shape.history,
+        session.settings.commit_message,
+        Committer(repo, signoff=shape.signoff, sign=shape.sign).settings,
+    ]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def _made_for(repo: Repository, session: Session, request: str) -> str | None:
+    """Return the commit that was made for the same request before, unless git has pruned it."""
+    commits = (made.commit for made in reversed(session.deliveries) if made.request == request)
+    return next(filter(repo.resolve, commits), None)
+
+
+def _user_signs_commits(repo: Repository) -> bool:
+    return repo.config.get("commit.gpgsign", "false").lower() not in ("false", "no", "off", "0", "")
