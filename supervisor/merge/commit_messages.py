@@ -13,7 +13,7 @@ from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.messages import rounds
 from ramet.supervisor.merge.messages.description import Description, cleaned, cleaned_subject, publishable
 from ramet.supervisor.merge.messages.form import Form
-from ramet.supervisor.merge.messages.many_tasks import Summary, by_task, with_files
+from ramet.supervisor.merge.messages.many_tasks import Summary, by_task
 from ramet.supervisor.merge.messages.one_task import messages_of_round
 from ramet.supervisor.merge.messages.own_commits import statuses_between
 from ramet.supervisor.merge.messages.style import recent_subjects
@@ -77,7 +77,7 @@ def describe(repo: Repository, session: Session, attempts: Sequence[Attempt]) ->
 def delivered_message(repo: Repository, session: Session, attempts: Sequence[Attempt]) -> str:
     """Return the message of one commit that holds all the work of these landed attempts. This blocks."""
     summary = _summary(repo, session, attempts)
-    return summary.form.message(summary.description())
+    return summary.form.message(summary.for_commit())
 
 
 def _summary(repo: Repository, session: Session, attempts: Sequence[Attempt]) -> Summary:
@@ -96,7 +96,7 @@ def merge_message(repo: Repository, session: Session, attempt: Attempt) -> str:
     description = _merged_work(repo, form, attempt)
     if has_mark(description.subject):
         statuses = statuses_between(repo, attempt.base, attempt.tip)
-        description = replace(description, subject=with_files(form, description.subject, statuses))
+        description = replace(description, subject=form.with_files(description.subject, statuses))
     subject = f'Merge "{form.shaped(description).subject}"'
     if form.is_conventional:
         # Commitlint knows a merge by the word "into".
@@ -134,7 +134,7 @@ def repair_message(session: Session, attempt: Attempt) -> str:
 def relock_message(session: Session, attempt: Attempt, lock_files: Sequence[str]) -> str:
     """Return the message of the commit that brings lock files in line with the attempt's manifests."""
     form = Form.of(session, [attempt.task])
-    subject = with_files(form, form.styled(MARK), dict.fromkeys(lock_files, "M"))
+    subject = form.with_files(form.styled(MARK), dict.fromkeys(lock_files, "M"))
     return form.message(Description(subject, "The declared dependencies have changed."))
 
 

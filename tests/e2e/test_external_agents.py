@@ -265,6 +265,13 @@ def test_a_key_with_a_line_break_is_refused_and_not_shown(project, mine):
     assert "half" not in done.err
 
 
+def test_it_describes_its_change_through_ramets_tool(project, mine):
+    mine.script("Work", shell("touch a"), call("describe_change", subject="Add the file a"), "Done.")
+    done = project.batch(WORK)
+    assert "describe_change of the MCP server ramet" in mine.requests[0].raw.decode()
+    assert project.git("log", "-1", "--format=%s", done.tasks["a"]["ref"]) == "Add the file a"
+
+
 def test_observers_and_the_gates_of_plans_and_goals_work_with_it(project, mine):
     plan = "```toml\n[[task]]\nid = 'kid'\nprompt = 'Work'\n```"
 

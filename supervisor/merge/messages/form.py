@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ramet.ipc.file_sentence import LEAST_ROOM, SUBJECT_WIDTH
+from ramet.ipc.file_sentence import LEAST_ROOM, SUBJECT_WIDTH, fill_in
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.redact import without_secrets
 from ramet.supervisor.log.task import Task
@@ -75,6 +75,11 @@ class Form:
         if self.style is Style.CONVENTIONAL and not self.needs_type:
             return lower_case(sentence)
         return self.style.applied_to(sentence)
+
+    def with_files(self, subject: str, statuses: dict[str, str]) -> str:
+        """Return the subject with a sentence about the files for its mark, leaving room for what the template adds."""
+        padding = " " * (len(self._filled(subject)[0]) - len(subject))
+        return fill_in(subject + padding, statuses).rstrip()
 
     def shaped(self, description: Description) -> Description:
         """Return the description with what the template adds, apart from its trailers."""

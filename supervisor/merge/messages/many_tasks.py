@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ramet.ipc.file_sentence import MARK, fill_in, has_mark, joined
+from ramet.ipc.file_sentence import MARK, has_mark, joined
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.text import count
+from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.messages import rounds
@@ -15,7 +17,9 @@ from ramet.supervisor.merge.messages.own_commits import own_commits, own_statuse
 from ramet.supervisor.merge.messages.style import CONVENTIONAL_PREFIX, lower_case
 
 _MAX_LISTED = 50
+_MAX_JOINED = 3
 _MAX_WITH_BODIES = 5
+_MAX_BODIES = 20_000
 # The type of several changes is the first of these that one of them has, so that no release misses it.
 _WEIGHTY_TYPES = ("feat", "fix", "perf")
 
@@ -42,21 +46,25 @@ class Summary:
         self._covered: dict[Task, bool] = {}
         self.form = self._form(*work)
 
+    def for_commit(self) -> Description:
+        """Return the description for a commit. One task's commit is in that task's words, even if it is all."""
+        if len(self._work) == 1:
+            (task,) = self._work
+            return self._of_own_work(task)
+        return self.description()
+
     def description(self) -> Description:
         tasks = list(self._work)
-        if len(tasks) == 1:
-            return self._of_own_work(tasks[0])
         # A parent that has described its children's work speaks for them.
         speakers: dict[Task, list[Task]] = {}
         for task in tasks:
             speakers.setdefault(self._speaker_for(task), []).append(task)
         if len(speakers) == 1:
-            (parent,) = speakers
-            return self._of_family(parent, tasks)
+            (speaker,) = speakers
+            return self._spoken_by(speaker, tasks)
         entries = []
         for speaker, members in list(speakers.items())[:_MAX_LISTED]:
-            entry = self._of_own_work(speaker) if members == [speaker] else self._of_family(speaker, members)
-            entries.append(self._as_entry(speaker, entry))
+            entries.append(self._as_entry(speaker, self._spoken_by(speaker, members)))
         unlisted = len(speakers) - len(entries)
         reviews = [f"{entry.subject}: {entry.review}" for entry in entries if entry.review]
         return Description(self._subject(entries, unlisted), _as_list(entries, unlisted), paragraphs(*reviews[:10]))
@@ -69,6 +77,11 @@ class Summary:
         form = self._form(task)
         return description if form.template == self.form.template else form.shaped(description)
 
+    def _spoken_by(self, speaker: Task, members: Sequence[Task]) -> Description:
+        if list(members) == [speaker]:
+            return self._of_own_work(speaker)
+        return self._of_family(speaker, members)
+
     def _of_own_work(self, task: Task) -> Description:
         form = self._form(task)
         description = describe_rounds(self._repo, form, self._work[task])
@@ -80,12 +93,19 @@ class Summary:
         described = latest_description(parent.last_landed)
         assert described
         description = rounds.as_description(described, parent)
-        later_rounds = [
-            attempt for attempt in parent.last_landed.chain if attempt.since_last_landing[0].number > described.attempt
+        rounds_since = [
+            attempt.number
+            for attempt in parent.last_landed.chain
+            if attempt.since_last_landing[0].number > described.attempt
         ]
-        if not later_rounds:
-            return description
-        later = [task for task in members if self._work[task][-1].number >= later_rounds[0].number]
+        later = []
+        for task in members:
+            last = self._work[task][-1]
+            is_in_later_round = bool(rounds_since) and last.number >= rounds_since[0]
+            # A child that is reopened after its parent has landed merges into the root line.
+            is_reopened = task is not parent and last.line == e.ROOT and last.number > described.attempt
+            if is_in_later_round or is_reopened:
+                later.append(task)
         entries = [self._as_entry(task, self._of_own_work(task)) for task in later[:_MAX_LISTED]]
         return replace(description, body=paragraphs(description.body, _as_list(entries, len(later) - len(entries))))
 
@@ -123,7 +143,7 @@ class Summary:
             return subject
         subjects = list(dict.fromkeys(entry.subject for entry in entries))
         prefix = _common_type(subjects) if self.form.needs_type else ""
-        if not unlisted:
+        if not unlisted and len(subjects) <= _MAX_JOINED:
             if len(subjects) == 1 and self.form.fits(subjects[0]):
                 return subjects[0]
             sentences = [CONVENTIONAL_PREFIX.sub("", subject, count=1) for subject in subjects]
@@ -137,13 +157,7 @@ class Summary:
     def _with_files(self, form: Form, subject: str, attempts: Sequence[Attempt]) -> str:
         if not has_mark(subject):
             return subject
-        return with_files(form, subject, own_statuses(self._repo, attempts))
-
-
-def with_files(form: Form, subject: str, statuses: dict[str, str]) -> str:
-    """Return the subject with a sentence about the files for its mark, leaving room for what the template adds."""
-    padding = " " * max(len(form.shaped(Description(subject)).subject) - len(subject), 0)
-    return fill_in(subject + padding, statuses).rstrip()
+        return form.with_files(subject, own_statuses(self._repo, attempts))
 
 
 def _common_type(subjects: Sequence[str]) -> str:
@@ -161,9 +175,10 @@ def _common_type(subjects: Sequence[str]) -> str:
 
 def _as_list(entries: Sequence[Description], unlisted: int) -> str:
     """Return a list of the subjects. If they are few, each has its body below it."""
-    lines = [f"* {entry.subject}" for entry in entries]
+    length = sum(len(entry.body) for entry in entries)
+    if not unlisted and len(entries) <= _MAX_WITH_BODIES and 0 < length <= _MAX_BODIES:
+        return paragraphs(*(paragraphs(f"* {entry.subject}", entry.body) for entry in entries))
+    lines = list(dict.fromkeys(f"* {entry.subject}" for entry in entries))
     if unlisted:
-        lines.append(f"* And the work of {unlisted:,} more tasks")
-    if len(entries) > _MAX_WITH_BODIES or not any(entry.body for entry in entries):
-        return "\n".join(dict.fromkeys(lines))
-    return paragraphs(*(paragraphs(line, entry.body) for line, entry in zip(lines, entries, strict=True)))
+        lines.append(f"* And the work of {count(unlisted, 'more task')}")
+    return "\n".join(lines)

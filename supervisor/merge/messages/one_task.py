@@ -9,13 +9,15 @@ from ramet.ipc.file_sentence import has_mark
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.states import LANDED, State
-from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.messages import rounds
 from ramet.supervisor.merge.messages.description import Description, cleaned, cleaned_subject, paragraphs
 from ramet.supervisor.merge.messages.form import Form
-from ramet.supervisor.merge.messages.own_commits import own_commits
+from ramet.supervisor.merge.messages.own_commits import OwnCommit, own_commits, own_statuses
+from ramet.supervisor.text import clipped, one_line
 
 _MAX_BODY = 20_000
+_MAX_OWN_SUBJECT = 250
 # Such a commit mends an earlier one, and says nothing of its own.
 _FIXUPS = ("fixup! ", "squash! ", "amend! ")
 
@@ -23,15 +25,26 @@ _FIXUPS = ("fixup! ", "squash! ", "amend! ")
 def describe_rounds(repo: Repository, form: Form, attempts: Sequence[Attempt]) -> Description:
     """Return one description for these rounds of a task. The messages that it does not use are in its body."""
     task = attempts[0].task
-    messages = [message for attempt in attempts for message in messages_of_round(repo, form, attempt)]
+    messages = []
+    in_words = []  # the messages that say more than which files have changed
+    for attempt in attempts:
+        of_round = messages_of_round(repo, form, attempt)
+        if not has_mark(of_round[0].subject):
+            in_words += of_round
+        elif len(attempts) > 1:
+            subject = form.with_files(of_round[0].subject, own_statuses(repo, [attempt]))
+            messages.append(Description(subject))
+            continue
+        messages += of_round
     whole = None
     if not rounds.has_merged_children(task) and not rounds.is_follow_up(attempts[0]):
         whole = latest_description(attempts[-1])
     if whole and not _is_reworded(repo, attempts[0], whole):
         first = rounds.as_description(whole, task)
-    else:
-        first = next((message for message in messages if not has_mark(message.subject)), messages[0])
-    return _folded(first, messages)
+        return _folded(first, messages)
+    if in_words:
+        return _folded(in_words[0], messages)
+    return rounds.undescribed_edits(form, attempts[0])
 
 
 def latest_description(attempt: Attempt) -> e.ChangeDescribed | None:
@@ -49,7 +62,7 @@ def messages_of_round(repo: Repository, form: Form, attempt: Attempt) -> list[De
     """Return all that was said about a round's own edits, the best first. There is at least one message."""
     task = attempt.task
     committed = [
-        Description(cleaned_subject(commit.subject, task), cleaned(commit.body, task))
+        _message_of(commit, task)
         for commit in own_commits(repo, attempt)
         if not commit.by_ramet and commit.subject and not commit.subject.startswith(_FIXUPS)
     ]
@@ -58,6 +71,12 @@ def messages_of_round(repo: Repository, form: Form, attempt: Attempt) -> list[De
     if described and given and not _is_reworded(repo, attempt, given):
         return [described, *committed]
     return committed or [rounds.undescribed_edits(form, attempt)]
+
+
+def _message_of(commit: OwnCommit, task: Task) -> Description:
+    """Return a child's message, within bounds. A whole message must fit into one argument of git."""
+    subject = one_line(cleaned_subject(commit.subject, task), _MAX_OWN_SUBJECT)
+    return Description(subject, clipped(cleaned(commit.body, task), _MAX_BODY // 4))
 
 
 def _is_reworded(repo: Repository, attempt: Attempt, described: e.ChangeDescribed) -> bool:
