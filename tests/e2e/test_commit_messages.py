@@ -3,13 +3,13 @@
 import signal
 
 import pytest
+from release.comparing import RECORDED
+from release.storing import restore_session
 
 from ramet.supervisor.delivery.pieces import pieces_of
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.merge.commit_messages import Description, delivered_message, describe
-from release.comparing import RECORDED
-from release.storing import restore_session
 from support.standin import WAIT, call, calls, shell, spawn, write
 
 pytestmark = pytest.mark.slow
@@ -51,7 +51,9 @@ def test_a_lead_describes_the_whole_and_each_child_its_part_in_the_style_of_the_
     refused = [described("Add import"), described("feat: a\nb"), described("feat: " + "x" * 70)]
     accepted = described("feat: add import.", "Typing is slow.\n\nSigned-off-by: Ada <ada@example.com>")
     model.script("importer", calls(write("in", "bad"), *refused, accepted), "Done.", write("in", "good"), "Mended.")
-    model.script("exporter", shell("touch out; git add out; git commit -qm 'feat: add export' -m 'To back up.'"), "Done.")
+    model.script(
+        "exporter", shell("touch out; git add out; git commit -qm 'feat: add export' -m 'To back up.'"), "Done."
+    )
     done = project.ramet("run", PASTED, "--check", "! grep -s bad in", "--json")
     assert done.code == 0, done
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from ramet.ipc.file_sentence import MARK, has_mark, joined
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.text import count
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Attempt, Task
@@ -15,6 +14,7 @@ from ramet.supervisor.merge.messages.form import Form
 from ramet.supervisor.merge.messages.one_task import describe_rounds, latest_description
 from ramet.supervisor.merge.messages.own_commits import own_commits, own_statuses
 from ramet.supervisor.merge.messages.style import CONVENTIONAL_PREFIX, lower_case
+from ramet.supervisor.text import count
 
 _MAX_LISTED = 50
 _MAX_JOINED = 3
