@@ -100,7 +100,8 @@ def test_a_follow_up_has_a_commit_of_its_own_and_no_message_is_lost_when_the_rou
         "Lay the ground",
     ]
     assert Landed(project, done.json["session"]).message() == (
-        "APP-7 Add import and export\n\nBoth help.\n\n* Add import\n\nIt is slow.\n\n* Lay the ground\n\n* Add export\n\n"
+        "APP-7 Add import and export\n\nBoth help.\n\n"
+        "* Add import\n\nIt is slow.\n\n* Lay the ground\n\n* Add export\n\n"
         f"Refs: a\nRamet-Session: {done.json['session']}\nRamet-Task: a\n"
     )
 
