@@ -19,9 +19,13 @@ from ramet.sandbox.backend import Load
 from ramet.sandbox.policy import Access, Mount, Spec, shared_folders, unseen_paths, within
 from ramet.sandbox.sockets import HostSocket, host_sockets, landlock_covers_sockets
 
+# The cgroup namespace is shared. In a new one, /proc/self/cgroup would no longer lead to the process's folder in
+# /sys/fs/cgroup. Java then misreads its limits, and some versions throw an error that stops Gradle.
 _ISOLATION = (
-    "--unshare-all",
     "--unshare-user",
+    "--unshare-pid",
+    "--unshare-ipc",
+    "--unshare-uts",
     "--new-session",
     "--die-with-parent",
     "--cap-drop",
@@ -60,8 +64,8 @@ class Bubblewrap:
         args: list[str | Path] = [self.program, *_ISOLATION, "--info-fd", str(info_fd)]
         if spec.setup_fd is not None:
             args += ["--block-fd", str(spec.setup_fd)]
-        if spec.whole_network:
-            args.append("--share-net")
+        if not spec.whole_network:
+            args.append("--unshare-net")
         args += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
         args += self._file_system_args(spec)
         return [*map(str, args), "--chdir", str(spec.cwd), "--", *spec.argv]

@@ -49,7 +49,7 @@ class Weakened(bubblewrap.Bubblewrap):
 @pytest.mark.parametrize(
     ("swap", "fault"),
     [
-        (("--unshare-all", ["--unshare-all", "--share-net"]), "it can reach the host's network"),
+        (("--unshare-net", []), "it can reach the host's network"),
         (("--ro-bind", ["--bind"]), "it can write outside its folder"),
         (("--bind", ["--ro-bind"]), "it cannot write in its own folder"),
         (("--new-session", ["--no-such-flag"]), "Unknown option"),
