@@ -33,7 +33,7 @@ def run(project, *command):
 
 def add_remote_that_demands_signatures(project):
     remote = project.top / "remote.git"
-    project.git("clone", "-q", "--bare", ".", str(remote))
+    project.git("clone", "-q", "--bare", "--single-branch", ".", str(remote))
     project.git("remote", "add", "origin", str(remote))
     project.git("fetch", "-q", "origin")
     (remote / "hooks").mkdir(exist_ok=True)
