@@ -52,6 +52,7 @@ _COMMANDS = (
     approvals.deny,
     review.merge,
     review.discard,
+    review.drop,
     review.sync,
     deliver.apply,
     pull_requests.pr,

@@ -62,10 +62,23 @@ def merge(tasks: tuple[str, ...], everything: bool, attempt: int | None, session
 @session_option
 @json_option
 def discard(tasks: tuple[str, ...], session: str | None, as_json: bool) -> int:
-    """Drop work that is held or did not land. It stays under its ref."""
+    """Give up work that is held or did not land. It stays under its ref."""
     from ramet.supervisor.control.protocol import Discard
 
     return run_decision(chosen_session(session), Discard(tasks), as_json)
+
+
+@click.command()
+@click.argument("tasks", metavar="ID...", nargs=-1, required=True)
+@session_option
+@json_option
+def drop(tasks: tuple[str, ...], session: str | None, as_json: bool) -> int:
+    """Take landed work out of the result, through the check."""
+    from ramet.supervisor.client import dropping
+    from ramet.supervisor.client.outcomes import still_red
+
+    state, dropped = dropping.drop(chosen_session(session), tasks, print_aside)
+    return _report(state, dropped, as_json, still_red(state))
 
 
 @click.command()

@@ -89,6 +89,9 @@ class Client:
     async def discard(self, *ids: str) -> list[TaskStatus]:
         return await _in_thread(partial(self._blocking.discard, *ids))
 
+    async def drop(self, *ids: str) -> list[TaskStatus]:
+        return await _in_thread(partial(self._blocking.drop, *ids))
+
     async def wait(self, *ids: str, timeout: float | None = None) -> list[TaskStatus]:
         return await _in_cancellable_thread(partial(self._blocking.wait, *ids, timeout=timeout))
 

@@ -107,8 +107,18 @@ class BlockingClient:
         return self._decide(protocol.Merge(ids or None, attempt))
 
     def discard(self, *ids: str) -> list[TaskStatus]:
-        """Drop work that is held or did not land."""
+        """Give up work that is held or did not land."""
         return self._decide(protocol.Discard(ids))
+
+    def drop(self, *ids: str) -> list[TaskStatus]:
+        """Take landed work out of the result, through the check. If other work depends on it, this raises."""
+        from ramet.supervisor.client.dropping import drop_in_subprocess
+
+        if not ids:
+            return []
+        session, tasks = drop_in_subprocess(self._folder, ids)
+        live = self._folder.is_live()
+        return [task_status(session, task, live=live) for task in tasks]
 
     def wait(self, *ids: str, timeout: float | None = None) -> list[TaskStatus]:
         """Wait until these tasks, or all, have ended or need the user, or the time is up. Return how they stand."""

@@ -10,7 +10,7 @@ from typing import Any, assert_never
 
 import msgspec
 
-from ramet.supervisor.client import applying, decisions, delivery, jobs, proposing, starting
+from ramet.supervisor.client import applying, decisions, delivery, dropping, jobs, proposing, starting
 from ramet.supervisor.client.lookup import repository_of
 from ramet.supervisor.errors import Exit, RametError
 from ramet.supervisor.git.environment import drop_repository_variables
@@ -95,6 +95,9 @@ def _operate(job: jobs.Operation, replies: _Replies) -> object:
     match job:
         case jobs.Decide():
             _, tasks = decisions.carry_out(repository_of(folder), folder, job.request)
+            return [task.id for task in tasks]
+        case jobs.Drop():
+            _, tasks = dropping.drop(folder, job.tasks, replies.say)
             return [task.id for task in tasks]
         case jobs.SyncRevision():
             _, tasks = delivery.sync_revision(repository_or_folder(Path.cwd()), folder, job.revision)

@@ -76,6 +76,13 @@ class Decide(_Tagged, frozen=True, kw_only=True):
     request: Decision
 
 
+class Drop(_Tagged, frozen=True, kw_only=True):
+    """Take landed work out of the result. The result is the ids of the tasks concerned."""
+
+    folder: str
+    tasks: tuple[str, ...]
+
+
 class SyncRevision(_Tagged, frozen=True, kw_only=True):
     """Bring a revision of the current checkout into the result. The result is the ids of the tasks concerned."""
 
@@ -112,7 +119,7 @@ class Publish(_Tagged, frozen=True, kw_only=True):
 
 
 Start = StartLead | StartBatch | StartDemo | StartEmpty | StartInteractive
-Operation = Decide | SyncRevision | Apply | Undo | Propose | Publish
+Operation = Decide | Drop | SyncRevision | Apply | Undo | Propose | Publish
 Job = Start | Resume | Operation
 
 

@@ -54,6 +54,13 @@ class Merge(Arguments, frozen=True):
     ids: Annotated[tuple[ChildId, ...], Meta(description="Leave it out for all that is held.")] = ()
 
 
+class Drop(Arguments, frozen=True):
+    """Take merged work out of the result branch again. It is refused if other work depends on it."""
+
+    name = "subagent_drop"
+    ids: Annotated[tuple[ChildId, ...], Meta(min_length=1)]
+
+
 class Apply(Arguments, frozen=True):
     """Bring the result branch into the user's current branch and files. Uncommitted changes are kept.
 
@@ -78,5 +85,6 @@ TOOLS: tuple[type[Arguments], ...] = (
     tools.ReadResult,
     Diff,
     Merge,
+    Drop,
     Apply,
 )

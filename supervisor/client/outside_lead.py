@@ -14,6 +14,7 @@ from ramet.supervisor.agents.tools.definition import read_call
 from ramet.supervisor.client import applying, lead_tools
 from ramet.supervisor.client.asynchronous import Client
 from ramet.supervisor.client.delivery import bring_in
+from ramet.supervisor.client.dropping import drop_in_subprocess
 from ramet.supervisor.client.lookup import locate, repository_of
 from ramet.supervisor.client.results import TaskStatus
 from ramet.supervisor.errors import Denied, RametError
@@ -131,6 +132,10 @@ async def _run_tool(client: Client, folder: SessionFolder, tool: object) -> str:
             return clipped(await client.diff(tool.id or None), _DIFF_ROOM) or "There are no changes."
         case lead_tools.Merge():
             return _headlines(await client.merge(*tool.ids))
+        case lead_tools.Drop():
+            remarks: list[str] = []
+            _, dropped = await run_sync(drop_in_subprocess, folder, tool.ids, remarks.append)
+            return "\n".join([_headlines(await client.wait(*(task.id for task in dropped), timeout=0)), *remarks])
         case lead_tools.Apply():
             return await run_sync(_apply, folder, tool)
         case _:

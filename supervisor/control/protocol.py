@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Struct
 
-from ramet.supervisor.log.events import ApprovalDecided, DeliveryMade, Goal
+from ramet.supervisor.log.events import ApprovalDecided, DeliveryMade, Goal, Subset
 
 MAX_REQUEST = 4 << 20
 
@@ -53,9 +53,21 @@ class Merge(_Request, frozen=True):
 
 
 class Discard(_Request, frozen=True):
-    """Drop work that is held or did not land."""
+    """Give up work that is held or did not land."""
 
     tasks: tuple[str, ...]
+
+
+class Drop(_Request, frozen=True):
+    """Take landed work out of the result. The response lists the number of the choice, whose answer is logged."""
+
+    tasks: tuple[str, ...]
+
+
+class CheckSubsets(_Request, frozen=True):
+    """Build and check parts of the result. The response lists the numbers of the choices, whose answers are logged."""
+
+    subsets: tuple[Subset, ...]
 
 
 class Sync(_Request, frozen=True):
@@ -139,6 +151,7 @@ class QueueStatus(_Request, frozen=True):
 
 
 Decision = Cancel | Merge | Discard | Sync | Reopen | PinGoal  # these also work on a session that is not running
+Choosing = Drop | CheckSubsets  # and so do these
 Request = (
     Send
     | Spawn
@@ -154,6 +167,7 @@ Request = (
     | QueueStatus
     | RecordDelivery
     | Decision
+    | Choosing
 )
 
 

@@ -417,6 +417,69 @@ class WorkRequeued(Record, frozen=True):
     dependants: tuple[Dependant, ...] = ()
 
 
+class Change(Struct, frozen=True):
+    """One piece of an attempt's work. It was made from `base` to `work`, and landed from `before` to `after`."""
+
+    attempt: int
+    base: str
+    work: str
+    before: str
+    after: str
+
+
+class Subset(Struct, frozen=True):
+    """Changes that are merged in this order onto `start`, and then judged against `onto`, which the receiver has."""
+
+    onto: str
+    start: str
+    changes: tuple[Change, ...] = ()
+
+
+class SubsetAsked(Record, frozen=True):
+    """The user wants a part of the result built and checked. A choice with no answer lapses with its supervisor."""
+
+    choice: int
+    subset: Subset
+
+
+class DropAsked(Record, frozen=True):
+    """The user wants the work of these tasks taken out of the result."""
+
+    choice: int
+    tasks: tuple[str, ...]
+
+
+class ChoicePassed(Record, frozen=True):
+    """A subset has passed the check, or a drop is complete."""
+
+    choice: int
+    commits: tuple[str, ...] = ()  # the subset after each of its changes
+    known_failures: tuple[str, ...] = ()
+
+
+class ChoiceRefused(Record, frozen=True):
+    """A subset or a drop has changed nothing. Only a conflict or a failed check says anything about the work."""
+
+    choice: int
+    kind: Literal["conflict", "check", "other"]
+    reason: str
+    change: Change | None = None  # the one that conflicts
+    conflicts: tuple[str, ...] = ()
+    failed_tests: tuple[str, ...] = ()
+
+
+class WorkDropped(Record, frozen=True):
+    """The root line moves on to a commit without the work of these tasks, and they are discarded."""
+
+    choice: int
+    tasks: tuple[str, ...]
+    old: str
+    new: str
+    green: bool
+    known_failures: tuple[str, ...] = ()
+    messages: tuple[MessageSent, ...] = ()  # for the agents that may still count on that work
+
+
 class BranchMoved(Record, frozen=True):
     """The result branch moves."""
 
@@ -638,6 +701,11 @@ Event = (
     | TipFailed
     | LineMoved
     | WorkRequeued
+    | SubsetAsked
+    | DropAsked
+    | ChoicePassed
+    | ChoiceRefused
+    | WorkDropped
     | BranchMoved
     | ApprovalAsked
     | ApprovalDecided

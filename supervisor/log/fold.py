@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from ramet.supervisor.errors import Cause
 from ramet.supervisor.log import events as e
-from ramet.supervisor.log.model import Check, Line, Session
+from ramet.supervisor.log.model import Check, Choice, Drop, Line, Session
 from ramet.supervisor.log.records import Entry
 from ramet.supervisor.log.rules import validate, validate_first
 from ramet.supervisor.log.states import FINAL, LANDED, Again, State
-from ramet.supervisor.log.task import LOST_WORK, Approval, Attempt, Task
+from ramet.supervisor.log.task import DROPPED, LOST_WORK, Approval, Attempt, Task
 from ramet.supervisor.settings.schema import TaskSpec
 
 PLAN_SKILL = "plan"
@@ -108,6 +108,12 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             _move_line(session, event)
         case e.WorkRequeued():
             _requeue(session, event, entry.time)
+        case e.SubsetAsked() | e.DropAsked():
+            session.choices[event.choice] = Choice(event)
+        case e.ChoicePassed() | e.ChoiceRefused():
+            session.choices[event.choice].answer = event
+        case e.WorkDropped():
+            _drop(session, event, entry.time)
         case e.BranchMoved():
             session.branch_commit = event.new
         case e.SessionStopped():
@@ -201,6 +207,21 @@ def _move_line(session: Session, event: e.LineMoved) -> None:
         session.attempts[number].landed = True
 
 
+def _drop(session: Session, event: e.WorkDropped, time: float) -> None:
+    session.choices[event.choice].dropped = event
+    _move_line(session, e.LineMoved(e.ROOT, event.old, event.new, event.green, known_failures=event.known_failures))
+    tasks = [session.tasks[name] for name in event.tasks]
+    attempts = [attempt for task in tasks for attempt in task.attempts if attempt.counts_as_landed]
+    session.drops.append(Drop(event, attempts))
+    for attempt in attempts:
+        attempt.dropped = True
+    for task in tasks:
+        task.ending = e.TaskEnded(task.id, State.DISCARDED, DROPPED)
+        task.ended = task.ended or time
+    for message in event.messages:
+        _deliver_message(session.tasks[message.task], message)
+
+
 def _resume(session: Session, event: e.SessionResumed) -> None:
     if event.recheck and not session.recheck_due and _check_could_judge(session):
         session.before_recheck = session.settings
@@ -218,6 +239,8 @@ def _resume(session: Session, event: e.SessionResumed) -> None:
         _forgive_checks(session)
     for check in session.checks.values():
         check.cancelled = not check.finished
+    for choice in session.choices.values():
+        choice.lapsed = choice.answer is None
     _clear_stalls(session.attempts.values())
     for task in session.tasks.values():
         task.interactive = task.lead and event.interactive

@@ -37,6 +37,28 @@ class Check:
 
 
 @dataclass
+class Choice:
+    """A subset or a drop that the user has asked for."""
+
+    asked: e.SubsetAsked | e.DropAsked
+    answer: e.ChoicePassed | e.ChoiceRefused | None = None
+    dropped: e.WorkDropped | None = None  # the answer follows once the refs have moved too
+    lapsed: bool = False  # its supervisor stopped before it had an answer
+
+    @property
+    def open(self) -> bool:
+        return self.answer is None and not self.lapsed
+
+
+@dataclass
+class Drop:
+    """A move of the root line that took work out, and the attempts whose work that was."""
+
+    move: e.WorkDropped
+    attempts: list[Attempt]
+
+
+@dataclass
 class Session:
     """All that the log says about a session."""
 
@@ -51,6 +73,8 @@ class Session:
     lines: dict[int, Line] = field(default_factory=dict)
     checks: dict[int, Check] = field(default_factory=dict)
     approvals: dict[int, Approval] = field(default_factory=dict)
+    choices: dict[int, Choice] = field(default_factory=dict)
+    drops: list[Drop] = field(default_factory=list)
     flaky: list[str] = field(default_factory=list)  # the names of tests
     hooks: dict[str, e.HookFinished] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
@@ -145,7 +169,7 @@ class Session:
         if not self.audit or not self.audit.met:
             return True
         passed = self.attempts[self.audit.attempt]
-        return not passed.landed and passed.state is not State.UNCHANGED
+        return not passed.counts_as_landed and passed.state is not State.UNCHANGED
 
     @property
     def ok(self) -> bool:
@@ -212,6 +236,10 @@ class Session:
         """Return the ref for what may become the line's next commit, or else for the commit under check in a slot."""
         ref = f"{self.stack_refs}{line or 'root'}"
         return f"{ref}-{slot}" if slot else ref
+
+    def choice_ref(self, choice: int) -> str:
+        """Return the ref for the commit that a subset or a drop has made."""
+        return f"{self.stack_refs}choice-{choice}"
 
     def line_ref(self, line: int) -> str:
         return f"{self.refs}/lines/{line or 'root'}"

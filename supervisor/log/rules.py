@@ -23,8 +23,9 @@ There are three kinds of rule:
 
    A final state is never left. A repair or a retry is a new attempt in the same lane, which may start once the last
    one is marked with `again`. A task's state is worked out from its lanes (see `task.py`) until `TaskEnded` fixes it.
-   After that, the task can only be reopened, or be discarded if it did not land. The one exception is `WorkLost`,
-   which fails an attempt and its task whatever they had reached, since the work that it stood for is gone.
+   After that, the task can only be reopened, or be discarded if it did not land. There are two exceptions.
+   `WorkLost` fails an attempt and its task whatever they had reached, since the work that it stood for is gone.
+   `WorkDropped` discards tasks that did land, in the same record that takes their work out of the result.
 
 The rules also judge stored logs. A new rule must therefore accept every log that an earlier release could write.
 """
@@ -132,6 +133,19 @@ def validate(session: Session, event: e.Event) -> None:
                 _require_known("attempt", number, session.attempts)
         case e.WorkRequeued():
             _require_may_requeue(session, event)
+        case e.SubsetAsked():
+            _require_new("choice", event.choice, session.choices)
+            for change in event.subset.changes:
+                _require_known("attempt", change.attempt, session.attempts)
+        case e.DropAsked():
+            _require_new("choice", event.choice, session.choices)
+        case e.ChoicePassed() | e.ChoiceRefused():
+            _require_open(session, event.choice)
+        case e.WorkDropped():
+            _require_open(session, event.choice)
+            _require_known("line", e.ROOT, session.lines)
+            for name in (*event.tasks, *(message.task for message in event.messages)):
+                _require_known("task", name, session.tasks)
         case e.ApprovalAsked():
             _require_new("approval", event.approval, session.approvals)
             _require_known("attempt", event.attempt, session.attempts)
@@ -179,6 +193,12 @@ def _require_due(task: Task, event: e.AttemptStarted) -> None:
     previous = task.latest.get(event.lane)
     if previous and not previous.again:
         raise IllegalTransition(f"attempt {event.attempt} of {task.id} is not due")
+
+
+def _require_open(session: Session, choice: int) -> None:
+    _require_known("choice", choice, session.choices)
+    if not session.choices[choice].open:
+        raise IllegalTransition(f"choice {choice} has its answer already, or has lapsed")
 
 
 def _require_may_requeue(session: Session, event: e.WorkRequeued) -> None:

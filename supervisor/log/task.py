@@ -32,6 +32,8 @@ _PRECEDENCE = (
 
 LOST_WORK = "its work is lost, since the session's refs were deleted and git has pruned what they held"
 
+DROPPED = "the user dropped it from the result"
+
 _LATER_REPORT = "\n\n[After further work]\n"
 
 
@@ -85,7 +87,13 @@ class Attempt:
     checked: e.WorkChecked | None = None  # the verdict with which it was offered, if it is in a race
     lost_transcript: bool = False  # its conversation could not be read
     landed: bool = False  # a line holds it, or is about to
+    dropped: bool = False  # the user has taken its landed work out of the result's files
     usage: e.Usage = field(default_factory=e.Usage)
+
+    @property
+    def counts_as_landed(self) -> bool:
+        """Whether it has landed, and has not been dropped since. Dropped work is still in the line's history."""
+        return self.landed and not self.dropped
 
     @property
     def tip(self) -> str:
@@ -286,12 +294,13 @@ class Task:
     @property
     def last_landed(self) -> Attempt | None:
         """The latest attempt that landed. Unlike `winner`, it is remembered when the task is reopened."""
-        return next((attempt for attempt in reversed(self.attempts) if attempt.landed), None)
+        return next((attempt for attempt in reversed(self.attempts) if attempt.counts_as_landed), None)
 
     @property
     def winner(self) -> Attempt | None:
         """The attempt that has landed since the task was last reopened, if one has."""
-        return next((attempt for attempt in self.latest.values() if attempt.landed and not attempt.again), None)
+        landed = (attempt for attempt in self.latest.values() if attempt.counts_as_landed)
+        return next((attempt for attempt in landed if not attempt.again), None)
 
     @property
     def stop_reason(self) -> str | None:

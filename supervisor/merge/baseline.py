@@ -97,9 +97,18 @@ class Baselines:
                 return failure
         return standing
 
-    async def compare(self, command: str, commit: str, base: str, purpose: e.Purpose = "merge") -> Comparison:
-        """Judge `commit` alone, against `base`. Raise `Unavailable` if the base no longer passes as it did."""
+    async def compare(
+        self, command: str, commit: str, base: str, purpose: e.Purpose = "merge", known: tuple[str, ...] = ()
+    ) -> Comparison:
+        """Judge `commit` alone, against `base`. Raise `Unavailable` if the base no longer passes as it did.
+
+        If its content has passed before without the `known` failures, nothing is run.
+        """
         request = CheckRequest(command, commit, since=base, purpose=purpose)
+        if known:
+            for earlier in await self._checks.earlier(replace(request, skipped=known)):
+                if earlier.passed:
+                    return Comparison(earlier, Standing(known))
         result, _ = await self._steady_failures(request)
         if result.passed:
             return Comparison(result, Standing())

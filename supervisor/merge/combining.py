@@ -24,7 +24,7 @@ _USUAL_NAME = re.compile(
 
 def keep_both_insertions(repo: Repository, settings: Settings, merged: Merged, first: str, second: str) -> Merged:
     """Resolve what `combine` can in a merge of two commits. The lines that `first` has inserted come first."""
-    files = [file for file in merged.without_drivers if _is_combined(settings, file.path)]
+    files = [file for file in merged.without_drivers if is_combined(settings, file.path)]
     blobs = [blob for file in files for blob in (file.base, *file.blobs.values()) if blob]
     contents = read_blobs(repo.git, blobs, whole_unless_huge)
     results = {}
@@ -41,7 +41,8 @@ def keep_both_insertions(repo: Repository, settings: Settings, merged: Merged, f
     return merged.resolved(results, with_replaced_blobs(repo.git, merged.tree, results))
 
 
-def _is_combined(settings: Settings, path: str) -> bool:
+def is_combined(settings: Settings, path: str) -> bool:
+    """Return whether the setting `combine` covers this file."""
     if generated.matching_paths(settings.generated, [path]):
         return False
     if settings.combine is None:

@@ -8,6 +8,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
@@ -46,6 +47,27 @@ def keep_both(git: Git, base: bytes, first: bytes, second: bytes) -> bytes | Non
     if _stays_unfinished(base, first, second):
         return merged.removesuffix(b"\n").removesuffix(b"\r")
     return merged
+
+
+def without_lines_that_are_gone(base: bytes, work: bytes, other: bytes) -> tuple[bytes, bytes] | None:
+    """Return `base` and `work` without the lines of `base` that `other` lacks, or None unless `work` only inserts.
+
+    An entry that was added beside another can then be merged into a text that does not have that other one.
+    """
+    old = _lines(base)
+    new = _lines(work)
+    steps = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    if any(kind not in ("equal", "insert") for kind, *_ in steps):
+        return None
+    shared = SequenceMatcher(None, old, _lines(other), autojunk=False).get_matching_blocks()
+    kept = {index for block in shared for index in range(block.a, block.a + block.size)}
+    trimmed = []
+    for _, old_start, old_end, new_start, new_end in steps:
+        if old_start == old_end:
+            trimmed += new[new_start:new_end]
+        else:
+            trimmed += [old[index] for index in range(old_start, old_end) if index in kept]
+    return b"".join(old[index] for index in sorted(kept)), b"".join(trimmed)
 
 
 def _lines(text: bytes) -> list[bytes]:

@@ -1,6 +1,7 @@
 """Moving a line, and the result branch that follows the root line."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 
 import trio
 from trio.to_thread import run_sync
@@ -11,7 +12,7 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import State
-from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.log.task import DROPPED, Attempt
 from ramet.supervisor.merge.result_branch import make_again, move_past_adopted
 from ramet.supervisor.merge.saved_refs import SavedRefs
 from ramet.supervisor.worktrees.patience import patiently
@@ -31,6 +32,7 @@ class Lines:
         self._saved_refs = saved_refs
         self._ref_lock = trio.StrictFIFOLock()  # refs move in the order of the log
         self._reported_obstacle: str | None = None
+        self._root_holder = trio.StrictFIFOLock()
 
     def tip(self, line: int) -> str | None:
         """Return the line's commit, or None if the line does not exist yet."""
@@ -68,14 +70,40 @@ class Lines:
             e.LineMoved(line=line, old=old, new=new, green=green, attempts=numbers, known_failures=known)
         )
         with trio.CancelScope(shield=True):
-            async with self._ref_lock:
-                await self._journal.sync()
-                is_there = old == new or await patiently(self._move_ref, line, old, new)
-                if line == e.ROOT and green and is_there:
-                    await self._move_branch(new)
+            await self._follow_log(line, old, new, green)
             for attempt in attempts:
                 if attempt.landed:  # unless its work was found to be lost
                     self._journal.append(e.AttemptMoved(attempt.number, State.MERGED))
+
+    async def drop(self, dropped: e.WorkDropped) -> None:
+        """Move the root line on to a commit without some of its work, as `move` would."""
+        self._journal.append(dropped)
+        # These only tell those who follow the tasks. The first record has discarded them.
+        for name in dropped.tasks:
+            self._journal.append(e.TaskEnded(name, State.DISCARDED, DROPPED))
+        with trio.CancelScope(shield=True):
+            await self._follow_log(e.ROOT, dropped.old, dropped.new, dropped.green)
+
+    @asynccontextmanager
+    async def holding_root(self) -> AsyncIterator[None]:
+        """Let nothing land on the root line meanwhile, so that a drop has its turn however busy the queue is."""
+        try:
+            async with self._root_holder:
+                yield
+        finally:
+            self._journal.wake(None)
+
+    async def wait_while_held(self, line: int) -> None:
+        """Wait until work may land on the line. Nothing else runs between that moment and the return."""
+        await self._journal.until(lambda: line != e.ROOT or not self._root_holder.locked())
+
+    async def _follow_log(self, line: int, old: str | None, new: str, green: bool | None) -> None:
+        """Carry out in git the move that has just been logged."""
+        async with self._ref_lock:
+            await self._journal.sync()
+            is_there = old == new or await patiently(self._move_ref, line, old, new)
+            if line == e.ROOT and green and is_there:
+                await self._move_branch(new)
 
     async def _move_ref(self, line: int, old: str | None, new: str) -> bool:
         """Move the line's ref, even if the user has deleted it. Return False if git has pruned `new`."""

@@ -28,7 +28,7 @@ def commit_to_adopt(repo: Repository, session: Session) -> str | None:
             f"The result branch {branch} was reset or rewritten: it is at {tip[:12]}, which does not hold "
             f"{known[:12]}. Ramet uses neither. To use the branch as it is, unchecked, merge or push it with git. "
             f"To use the session's result: git update-ref refs/heads/{branch} {known[:12]}. To take work out of the "
-            "result, do that and then `git revert` it on the branch."
+            "result, do that and then run `ramet drop ID`."
         )
     # A running session moves the line's ref before the branch, and may have moved both since its state was read.
     root = session.lines.get(e.ROOT)

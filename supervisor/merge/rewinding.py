@@ -35,19 +35,34 @@ def plan_rewind(repo: Repository, session: Session, staying: Collection[Task]) -
         if move.new not in on_the_line:
             continue  # an earlier rewind has undone it
         attempts = [session.attempts[number] for number in move.attempts]
-        landed += [attempt for attempt in attempts if attempt.landed]
+        landed += [attempt for attempt in attempts if attempt.counts_as_landed]
         must_stay = any(attempt.task in staying or attempt.task.added.from_branch for attempt in attempts)
         if must_stay or move.new in handed_over:
             tip = move.new
     # What the user has synced may be what makes the check pass, so the work is judged on top of it.
     if repo.is_ancestor(tip, session.foundation):
         tip = session.foundation
+    tip = _past_lasting_drops(repo, session, tip, on_the_line)
 
     remaining = history(repo, session, tip)
     in_order = dict.fromkeys([*landed, *_landed_on_root(session)])
     taken_back = [attempt for attempt in in_order if (attempt.task.added.sync or attempt.tip) not in remaining]
     kept = [attempt for attempt in in_order if attempt.tip in remaining and not attempt.task.added.sync]
     return Rewind(tip, taken_back, kept)
+
+
+def _past_lasting_drops(repo: Repository, session: Session, tip: str, on_the_line: Collection[str]) -> str:
+    """Return `tip`, or the last drop after it whose work would come back: with that commit, or with other work."""
+    drops = [drop for drop in session.drops if drop.move.new in on_the_line]
+    if not drops:
+        return tip
+    wanted = [task for task in session.tasks.values() if task.last_landed or not task.ok]
+    others = [attempt.tip for task in wanted for attempt in task.latest.values() if not attempt.lost]
+    for drop in drops:
+        held = history(repo, session, tip, *others)
+        if any(attempt.tip in held for attempt in drop.attempts) and not repo.is_ancestor(drop.move.new, tip):
+            tip = drop.move.new
+    return tip
 
 
 def taken_out_of(repo: Repository, session: Session, parent: Attempt) -> list[Task]:
@@ -69,7 +84,7 @@ def history(repo: Repository, session: Session, *commits: str) -> set[str]:
 
 def _landed_on_root(session: Session) -> Iterable[Attempt]:
     """Return all that the root line holds. After a rewind to a synced commit, no move names that sync any more."""
-    return (attempt for attempt in session.attempts.values() if attempt.landed and attempt.line == e.ROOT)
+    return (attempt for attempt in session.attempts.values() if attempt.counts_as_landed and attempt.line == e.ROOT)
 
 
 def _handed_over(repo: Repository, session: Session) -> set[str]:

@@ -15,6 +15,7 @@ from ramet.supervisor.merge import generated
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.commit_messages import merge_message
 from ramet.supervisor.merge.drivers import Drivers, Sides
+from ramet.supervisor.merge.dropped import notices_of_dropped_work
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.merge.relocking import LockFiles
 from ramet.supervisor.settings.schema import Generated
@@ -64,6 +65,8 @@ async def merge_onto(
             summary = f"`{one_line(rule.command)}` fails to regenerate {listing(rule.paths)} with its work merged in"
             return Refusal(State.CONFLICT, summary, evidence=result.output, again=Again.MERGE, cause=Cause.CONFLICT)
         tree = await run_sync(_with_generated_files, repo, rule, tree, result.commit)
+    if session.drops:
+        notices += await run_sync(notices_of_dropped_work, repo, session, attempt, top)
     return Stacked(await run_sync(repo.commit, tree, parents, message), notices)
 
 

@@ -78,6 +78,8 @@ def discard(session: Session, names: Sequence[str]) -> Decided:
             decided[task] = [write_off(task, "discarded by the user")]
         else:
             hint = "" if task.settled else " `ramet cancel` stops it."
+            if task.state is State.MERGED:
+                hint = " `ramet drop` takes landed work out of the result."
             raise RametError(
                 f'"{task.id}" is {task.state}: only work that is held or did not land can be discarded.{hint}'
             )

@@ -17,5 +17,6 @@ class Instructions:
 
     @property
     def runs_tasks(self) -> bool:
-        """Whether any task is to be carried on. If not, it only logs the events and saves leftover worktrees."""
-        return self.only is None or len(self.only) > 0
+        """Whether any task or choice is carried out. If not, it only logs the events and saves leftover worktrees."""
+        has_choice = any(isinstance(event, e.SubsetAsked | e.DropAsked) for event in self.events)
+        return self.only is None or len(self.only) > 0 or has_choice

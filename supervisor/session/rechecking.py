@@ -156,6 +156,6 @@ def _why_kept(kept: list[Attempt], staying: list[Task]) -> str:
             "failed. Finish, cancel or discard that, and then give the check to `ramet resume --check` again."
         )
     return (
-        f"{opening}, because you have applied it, pushed it or committed on top of it. "
-        "If the check fails on it, commit a fix and run `ramet sync`."
+        f"{opening}, because you have applied it, pushed it or committed on top of it, or have dropped work that it "
+        "was built on. If the check fails on it, commit a fix and run `ramet sync`, or take it out with `ramet drop`."
     )

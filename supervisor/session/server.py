@@ -28,6 +28,7 @@ from ramet.supervisor.scheduling.board import StatusBoard
 from ramet.supervisor.scheduling.run import Run
 from ramet.supervisor.scheduling.saving import snapshot_request
 from ramet.supervisor.scheduling.scheduler import Scheduler
+from ramet.supervisor.session.choices import questions
 from ramet.supervisor.session.decide import decide
 from ramet.supervisor.session.prepare import require_repository_for
 from ramet.supervisor.session.presence import Presence
@@ -142,6 +143,10 @@ class ControlServer:
                 events, names = decide(self._state, self._repo, request)
                 await self._commit(events)
                 return names
+            case p.Drop() | p.CheckSubsets():
+                asked = questions(self._state, request)
+                await self._commit(asked)
+                return [question.choice for question in asked]
             case _:
                 assert_never(request)
 

@@ -113,7 +113,7 @@ def _open_journal(folder: SessionFolder, first: e.SessionStarted | None) -> Iter
 def _resumption(repo: Repository, state: Session, instructions: Instructions) -> e.SessionResumed:
     if instructions.resumed:
         return instructions.resumed
-    if instructions.only and state.recheck_due:
+    if instructions.only is not None and instructions.runs_tasks and state.recheck_due:
         raise RametError(
             f"Session {state.id} was stopped while its check was being changed. "
             f"Run `ramet resume --session {state.id}` first."

@@ -20,6 +20,7 @@ from ramet.supervisor.agents.subagents import SubagentTools
 from ramet.supervisor.agents.toolbox import Toolbox
 from ramet.supervisor.approvals.queue import ApprovalQueue
 from ramet.supervisor.checkpoint.writing import Checkpoint
+from ramet.supervisor.delivery.rebuilding import Rebuilder
 from ramet.supervisor.extensions.hooks import Hooks
 from ramet.supervisor.extensions.servers import Servers
 from ramet.supervisor.gates.audit import GoalGate
@@ -61,6 +62,8 @@ from ramet.supervisor.scheduling.saving import WorkSaver
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.scheduling.starts import Start, next_start
 from ramet.supervisor.scheduling.worktree import AttemptWorktree
+from ramet.supervisor.session.choices import Choices
+from ramet.supervisor.session.dropping import Dropping
 from ramet.supervisor.session.presence import Presence
 from ramet.supervisor.session.rechecking import Recheck
 from ramet.supervisor.session.recovery import Recovery
@@ -240,9 +243,14 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
     presence = Presence(journal, scheduler, approvals, interrupt)
     control = ControlServer(journal, repo, scheduler, board, presence, resources.share_skill)
 
+    rebuilder = Rebuilder(state, repo, checks)
+    dropping = Dropping(journal, repo, rebuilder, baselines, lines)
+    choices = Choices(journal, repo, rebuilder, baselines, dropping, scheduler.start_job)
+
     def on_start() -> None:
         BaseBuild(journal, checks, resources.warm, scheduler.start_job).offer()
         queues.check_base()
+        choices.take_up()
 
     return LiveSession(
         run_tasks=partial(scheduler.run, drive=driver.drive, on_start=on_start),

@@ -136,7 +136,7 @@ class Lander:
     async def _land(self, stacks: Stacks, numbers: Stack, standing: Standing, commit: str) -> None:
         """Move the line to `commit`, and tell its attempts that they are merged, unless the step is out of date."""
         green = await self._tip.is_green(standing)
-        await trio.lowlevel.checkpoint()
+        await self._lines.wait_while_held(self._number)
         if stacks is not self.current_stacks() or not self._waiting.are_wanted(numbers):
             return
         stack = stacks.landed + numbers

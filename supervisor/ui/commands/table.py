@@ -79,7 +79,8 @@ COMMANDS = {
     "cancel": Command("[ID|--all]", "Kill a task. Its work is saved", tasks.cancel, takes_task=True),
     "diff": Command("[ID]", "A task's changes, or the whole result", tasks.diff, needs_git=True, takes_task=True),
     "merge": Command("[ID|--all]", "Land held work", tasks.merge, takes_task=True),
-    "discard": Command("[ID]", "Drop held or failed work", tasks.discard, takes_task=True),
+    "discard": Command("[ID]", "Give up held or failed work", tasks.discard, takes_task=True),
+    "drop": Command("ID...", "Take landed work out of the result", tasks.drop, needs_git=True, takes_task=True),
     "git": Command("", "The merge queue, the check and the result", _git, needs_git=True),
     "apply": Command(
         "[ID...] [--undo]", "Bring the result into your branch", delivery.apply, needs_git=True, takes_task=True

@@ -2,13 +2,13 @@
 
 import re
 
-from ramet.supervisor.client import decisions
+from ramet.supervisor.client import decisions, dropping
 from ramet.supervisor.control import protocol as p
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.log.states import FINAL, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import count
-from ramet.supervisor.ui.commands.arguments import MissingArgument, named_task
+from ramet.supervisor.ui.commands.arguments import MissingArgument, named_task, split_words
 from ramet.supervisor.ui.commands.context import Context
 from ramet.supervisor.ui.commands.reports import report_decision
 from ramet.supervisor.ui.dialogs import Choose, Page
@@ -140,9 +140,24 @@ def merge(context: Context, rest: str) -> None:
 
 
 def discard(context: Context, rest: str) -> None:
-    """Drop work that is held or did not land."""
+    """Give up work that is held or did not land."""
     task, _ = named_task(context, rest)
     _decide(context, p.Discard((task.id,)))
+
+
+def drop(context: Context, rest: str) -> None:
+    """Take the landed work of one or more tasks out of the result."""
+    folder = context.link.require_folder()
+    if not rest:
+        raise BadInput("Name the tasks whose work is to go: /drop ID...")
+    names = [rest] if rest in context.link.require_state().tasks else split_words(rest)
+
+    def work() -> str:
+        remarks: list[str] = []
+        outcome = dropping.drop_in_subprocess(folder, names, remarks.append)
+        return "\n".join([report_decision(outcome), *remarks])
+
+    context.background.at_once("Dropping", work)
 
 
 def _decide(context: Context, request: p.Decision) -> None:

@@ -61,6 +61,16 @@ def legal_for_session(session, rng):
     if session.checks:
         yield e.TipFailed(e.ROOT, len(session.checks))
     yield e.FlakyTestsFound(("test_a",))
+    yield e.SubsetAsked(len(session.choices) + 1, e.Subset("base", "base"))
+    yield e.DropAsked(len(session.choices) + 1, ("lead",))
+    for number, choice in session.choices.items():
+        if choice.open:
+            yield e.ChoicePassed(number)
+            yield e.ChoiceRefused(number, "check", "why")
+            if e.ROOT in session.lines:
+                ended = tuple(task.id for task in session.tasks.values() if task.ending and task.state not in LANDED)
+                told = e.MessageSent("lead", "ramet", "It is gone.")
+                yield e.WorkDropped(number, ended, "tip", "revert", green=True, messages=(told,))
 
 
 def legal_for_task(session, task, rng):
@@ -188,6 +198,13 @@ def illegal_events(session):
     yield e.CheckCancelled(UNKNOWN)
     yield e.WorkRequeued((e.Requeued(UNKNOWN + 1, UNKNOWN, e.ROOT, builds_on=()),))
     yield e.WorkRequeued(taken_back=(UNKNOWN,))
+    yield e.SubsetAsked(UNKNOWN, e.Subset("base", "base", (e.Change(UNKNOWN, "base", "work", "base", "work"),)))
+    yield e.ChoicePassed(UNKNOWN)
+    for number, choice in session.choices.items():
+        yield choice.asked
+        yield e.WorkDropped(number, ("absent",), "tip", "revert", green=True)
+        if not choice.open:
+            yield e.ChoiceRefused(number, "other", "why")
     yield e.TipFailed(e.ROOT, UNKNOWN)
     yield e.LineMoved(UNKNOWN, None, "other", True)
     yield e.LineMoved(e.ROOT, None, "other", True, (*session.attempts, UNKNOWN))

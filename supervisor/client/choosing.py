@@ -1,0 +1,119 @@
+"""Having a part of the result built and checked, for `apply ID...` and `pr ID...`.
+
+The session's supervisor does both, in sandboxes, whether or not it was running. No line and no branch moves.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ramet.supervisor.client.asking import ask
+from ramet.supervisor.client.lookup import repository_of, require_commits
+from ramet.supervisor.control import protocol
+from ramet.supervisor.delivery import dependence, selecting
+from ramet.supervisor.delivery.contents import Contents
+from ramet.supervisor.delivery.pieces import Piece, pieces_of
+from ramet.supervisor.errors import RametError
+from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log import events as e
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.text import count, plain
+
+Say = Callable[[str], object]
+
+
+def choose(
+    repo: Repository,
+    folder: SessionFolder,
+    *,
+    onto: str,
+    names: Sequence[str],
+    offered: Sequence[Piece] | None = None,
+    verb: str = "apply",
+    say: Say,
+) -> Contents:
+    """Return the work of the named tasks, merged onto `onto` and checked. Raise if it depends on other work.
+
+    `offered` are the pieces that `onto` lacks, and by default all but the syncs of the user's branch. `verb` is the
+    command that an error suggests.
+    """
+    session = require_commits(folder)
+    selecting.require_one_result(session)
+    pieces = pieces_of(repo, session)
+    wanted = {piece.task.id for piece in selecting.named_pieces(session, pieces, names)}
+    if offered is None:
+        offered = [piece for piece in pieces if not piece.task.added.sync or piece.task.added.from_branch]
+    chosen = [piece for piece in offered if piece.task.id in wanted]
+    (contents,) = choose_each(repo, folder, onto=onto, groups=[chosen], offered=offered, verb=verb, say=say)
+    return contents
+
+
+def choose_each(
+    repo: Repository,
+    folder: SessionFolder,
+    *,
+    onto: str,
+    groups: Sequence[Sequence[Piece]],
+    offered: Sequence[Piece],
+    verb: str,
+    say: Say,
+) -> list[Contents]:
+    """Return each group of the `offered` pieces, merged alone onto `onto` and checked. The checks run side by side.
+
+    If any group depends on work outside it, this raises one error that names them all.
+    """
+    session = folder.read()
+    for group in groups:
+        selecting.require_needs(session, group, _others(offered, group), verb)
+    subsets = [e.Subset(onto, onto, tuple(map(selecting.as_change, group))) for group in groups if group]
+    if subsets and session.settings.check:
+        what = "the chosen work" if len(subsets) == 1 else f"each of {count(len(subsets), 'part')}"
+        say(f"Checking {what} without the rest of the result.")
+    answers = iter(_ask(folder, subsets))
+
+    all_contents = []
+    problems = []
+    for group in groups:
+        if not group:
+            all_contents.append(Contents(onto=onto, commit=onto, pieces=()))
+            continue
+        answer = next(answers)
+        left_out = _others(offered, group)
+        if isinstance(answer, e.ChoicePassed):
+            all_contents.append(_contents(onto, group, answer.commits))
+            _mention_parents(repo, group, left_out, say)
+        else:
+            problems.append(dependence.why_not_alone(repo, session, answer, chosen=group, left_out=left_out, verb=verb))
+    if problems:
+        raise RametError("\n\n".join(problems))
+    return all_contents
+
+
+def check_alone(folder: SessionFolder, *, onto: str, commits: Sequence[str]) -> list[str | None]:
+    """Have each commit checked against `onto`, side by side. Return for each why it did not pass, or None if it did."""
+    problems: list[str | None] = []
+    for answer in _ask(folder, [e.Subset(onto, commit) for commit in commits]):
+        problems.append(dependence.why_refused(answer) if isinstance(answer, e.ChoiceRefused) else None)
+    return problems
+
+
+def _ask(folder: SessionFolder, subsets: Sequence[e.Subset]) -> list[e.ChoicePassed | e.ChoiceRefused]:
+    if not subsets:
+        return []
+    _, choices = ask(repository_of(folder), folder, protocol.CheckSubsets(tuple(subsets)))
+    return [choice.answer for choice in choices if choice.answer]
+
+
+def _others(offered: Sequence[Piece], group: Sequence[Piece]) -> list[Piece]:
+    chosen = set(map(selecting.as_change, group))
+    return [piece for piece in offered if selecting.as_change(piece) not in chosen]
+
+
+def _contents(onto: str, group: Sequence[Piece], commits: Sequence[str]) -> Contents:
+    steps = zip(group, [onto, *commits], commits, strict=False)
+    pieces = tuple(replace(piece, before=before, after=after) for piece, before, after in steps)
+    return Contents(onto=onto, commit=commits[-1], pieces=pieces)
+
+
+def _mention_parents(repo: Repository, group: Sequence[Piece], left_out: Sequence[Piece], say: Say) -> None:
+    if parents := dependence.parents_beneath(repo, group, left_out):
+        say(plain(f"The chosen work started from edits that {selecting.quoted(parents)} made, and those are left out."))
