@@ -5,6 +5,7 @@ changes, so that it costs no further check.
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
@@ -18,6 +19,7 @@ from ramet.supervisor.text import listing, one_line, plain
 
 # A shorter name of a file, such as `a`, would be found in any output.
 _SHORTEST_NAME = 3
+_MOST_OWNERS = 2
 
 
 def why_not_alone(
@@ -46,7 +48,7 @@ def why_not_alone(
         needed = _tasks(_mentioned(repo, beneath or left_out, refused) or beneath or _if_one_task(left_out))
         finding = f"{_check_fails(refused)} with only {quoted(tasks)}."
         if needed:
-            finding += f" That work probably depends on {quoted(needed)}, which you left out."
+            finding += f" That work may depend on {quoted(needed)}, which you left out."
     for parent in needed:
         if children := [task for task in tasks if task in parent.family()[1:]]:
             finding += f' {quoted(children)} started from the edits of its parent, "{parent.id}".'
@@ -69,21 +71,19 @@ def why_not_dropped(
     """Return why the other pieces cannot do without those that are to go, and the command that may work."""
     if refused.kind == "other":
         return _with_evidence(refused.reason, "")
-    above = [piece for piece in staying if _beneath(repo, going, [piece.base])]
     if refused.change:
-        culprit = session.attempts[refused.change.attempt].task
-        # Whatever else is built on these files would be the next to conflict.
-        dependants = _tasks(_changing(repo, above, refused.conflicts))
-        if culprit in _tasks(staying):
-            dependants = list(dict.fromkeys([culprit, *dependants]))
+        dependants = [session.attempts[refused.change.attempt].task]
         sources = _tasks(_changing(repo, going, refused.conflicts) or going)
-        who = quoted(dependants) or "other work"
-        finding = f"the work of {who} builds on what {quoted(sources)} changed in {_files(refused)}."
+        finding = f"the work of {quoted(dependants)} builds on what {quoted(sources)} changed in {_files(refused)}."
     else:
-        dependants = _tasks(_mentioned(repo, staying, refused) or above or _if_one_task(staying))
+        above = _above(repo, staying, going)
+        mentioned = _mentioned(repo, above, refused) or _mentioned(repo, staying, refused)
+        dependants = _tasks(mentioned or _if_one_task(above or staying))
         finding = f"{_check_fails(refused)} without {quoted(_tasks(going))}."
         if dependants:
             finding += f" The work of {quoted(dependants)} probably depends on it."
+        elif above:
+            finding += f" These began with it in their files: {quoted(_tasks(above))}."
     if any(task.added.sync for task in dependants):
         cure = "A sync holds your own commits. Make those do without it, run `ramet sync`, and drop it then."
     elif dependants:
@@ -147,12 +147,20 @@ def _beneath(repo: Repository, pieces: Sequence[Piece], bases: Collection[str]) 
     return [piece for piece in pieces if piece.work in history]
 
 
+def _above(repo: Repository, pieces: Sequence[Piece], others: Sequence[Piece]) -> list[Piece]:
+    """Return the pieces that were made on top of one of the others."""
+    bases = {base for base in {piece.base for piece in pieces} if _beneath(repo, others, [base])}
+    return [piece for piece in pieces if piece.base in bases]
+
+
 def _mentioned(repo: Repository, pieces: Sequence[Piece], refused: e.ChoiceRefused) -> list[Piece]:
     """Return the pieces that change a file whose name is in the check's output, with or without its extension."""
-    words = set(re.findall(r"[\w-]+", " ".join([refused.reason, *refused.failed_tests])))
-    found = []
+    names = {}
     for piece in pieces:
-        names = {PurePosixPath(path).stem for path in repo.changed_files(piece.base, piece.work)}
-        if any(len(name) >= _SHORTEST_NAME for name in names & words):
-            found.append(piece)
-    return found
+        stems = (PurePosixPath(path).stem for path in repo.changed_files(piece.base, piece.work))
+        names[piece] = {stem for stem in stems if len(stem) >= _SHORTEST_NAME}
+    # A file that many tasks change, such as a changelog, points at none of them.
+    owners = Counter(name for of_one_piece in names.values() for name in of_one_piece)
+    words = set(re.findall(r"[\w-]+", " ".join([refused.reason, *refused.failed_tests])))
+    telling = {name for name in words if 0 < owners[name] <= _MOST_OWNERS}
+    return [piece for piece in pieces if names[piece] & telling]

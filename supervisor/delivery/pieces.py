@@ -37,11 +37,14 @@ class Piece:
 
 
 def pieces_of(repo: Repository, session: Session) -> list[Piece]:
-    """Return the pieces that the root line holds, in the order in which they landed. A sync is a piece too."""
+    """Return the pieces that the root line holds, in the order in which they landed. A sync is a piece too.
+
+    Dropped work is left out, and so is the commit that has taken it out.
+    """
     root = session.lines.get(e.ROOT)
     if root is None:
         return []
-    return _Walk(repo, session, root.tip).pieces_on_root()
+    return [piece for piece in _Walk(repo, session, root.tip).pieces_on_root() if not piece.attempt.dropped]
 
 
 def pieces_of_work(repo: Repository, session: Session, attempt: Attempt) -> list[Piece]:

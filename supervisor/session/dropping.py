@@ -5,6 +5,7 @@ the dropped work then merges as it would after any other change, and does not ca
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from trio.to_thread import run_sync
 
@@ -105,22 +106,25 @@ class Dropping:
         """Return the files of the line without these pieces.
 
         To undo them is quick, but it would also undo what another task has changed in the same way. So where others
-        have changed the same files, the line is made again from the pieces that stay, if that can be done.
+        have changed the same files, the first try is to make the line again from the pieces that stay.
         """
-        undoing = [
+        if not await run_sync(self._files, going) & await run_sync(self._files, staying):
+            with suppress(DoesNotMerge):
+                return await self._undo(tip, going)
+        start = await run_sync(self._start_of_line, tip)
+        try:
+            return await self._rebuilder.tree(start, [as_change(piece) for piece in staying])
+        except DoesNotMerge:
+            with suppress(DoesNotMerge):
+                return await self._undo(tip, going)
+            raise  # this failure names the work that is in the way
+
+    async def _undo(self, tip: str, pieces: Sequence[Piece]) -> str:
+        backwards = [
             e.Change(piece.attempt.number, base=piece.after, work=piece.before, before=piece.after, after=piece.before)
-            for piece in reversed(going)
+            for piece in reversed(pieces)
         ]
-        if await run_sync(self._files, going) & await run_sync(self._files, staying):
-            start = await run_sync(self._start_of_line, tip)
-            try:
-                return await self._rebuilder.tree(start, [as_change(piece) for piece in staying])
-            except DoesNotMerge as failure:
-                try:
-                    return await self._rebuilder.tree(tip, undoing)
-                except DoesNotMerge:
-                    raise failure from None  # it names the work that is in the way
-        return await self._rebuilder.tree(tip, undoing)
+        return await self._rebuilder.tree(tip, backwards)
 
     def _files(self, pieces: Sequence[Piece]) -> set[str]:
         return {path for piece in pieces for path in self._repo.changed_files(piece.base, piece.work)}

@@ -1,0 +1,189 @@
+"""`ramet drop` takes landed work out of the result."""
+
+import pytest
+
+from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.views.replay import replay
+from support.crashes import assert_nothing_runs
+from support.project import until
+from support.standin import WAIT, calls, shell, spawn, write
+
+pytestmark = pytest.mark.slow
+
+CHANGELOG = {"CHANGELOG.md": "# Changes\n\n- old\n"}
+# `user` is of no use without `library`.
+CHECK = "if test -e user && test ! -e library; then echo user is broken; exit 1; fi"
+
+
+def with_entry(name):
+    text = f"{{ head -2 CHANGELOG.md; echo '- {name}'; tail -n +3 CHANGELOG.md; }}"
+    return f"touch {name}; {text} > new; mv new CHANGELOG.md"
+
+
+def entries(project, commit):
+    return sorted(project.show(commit, "CHANGELOG.md").splitlines()[2:])
+
+
+def test_applied_work_is_dropped_once_and_the_next_apply_takes_it_out(project):
+    project.commit(CHANGELOG)
+    done = project.batch({name: with_entry(name) for name in "abc"}, check="true")
+    branch = done.json["branch"]
+    assert project.ramet("apply").code == 0
+
+    dropped = project.ramet("drop", "b", "--json")
+    assert dropped.code == 0, dropped
+    assert dropped.states == {"b": "discarded"}
+    assert 'You have applied the work of "b"' in dropped.err
+    assert project.files(branch) == {"CHANGELOG.md", "a", "c"}
+    assert entries(project, branch) == ["- a", "- c", "- old"]
+    assert project.git("rev-parse", f"{branch}^") == done.json["commit"]
+    assert project.git("log", "-1", "--format=%s", branch).startswith('Revert "')
+    checked = project.events(done.json["session"], "check_started")[-1]
+    assert checked["tree"] == project.git("rev-parse", f"{branch}^{{tree}}")
+
+    again = project.ramet("drop", "b")
+    assert again.code == 0, again
+    assert 'The work of "b" was dropped already.' in again.err
+    retried = project.ramet("resume", "--retry", "--json")
+    assert retried.code == 0, retried
+    assert retried.states == {"a": "merged", "b": "discarded", "c": "merged"}
+    assert project.git("rev-parse", f"{branch}^") == done.json["commit"]
+    assert project.ramet("apply").code == 0
+    assert not (project.root / "b").exists()
+    assert "b" in project.files(project.ramet("branch", "b").out.strip())
+
+
+def test_a_drop_on_which_other_work_depends_says_why_and_changes_nothing(project):
+    project.commit({"text": "one\n"})
+    running = project.start_batch(
+        {
+            "library": "touch library",
+            "first": "echo two > text",
+            "needed": "touch needed",
+            "needy": {"command": "touch needy", "needs": ["needed"]},
+            "user": {"command": "touch user", "needs": ["slow"]},
+            "second": {"command": "echo three > text", "needs": ["slow"]},
+            "slow": "hold slow",
+        },
+        check=CHECK,
+    )
+    for name in ("library", "first"):
+        running.reach(name, "merged")
+    early = project.ramet("drop", "user")
+    assert early.code == 1
+    assert '"user" is queued, so it is not in the result yet' in early.err
+    project.release("slow")
+    done = running.finish()
+    session = done.json["session"]
+    reasons = {
+        "needed": ('"needy" needs "needed"', "needed needy"),
+        "first": ('the work of "second" builds on what "first" changed in text', "first second"),
+        "library": ('the check fails without "library"', "library user"),
+    }
+    for name, (reason, names) in reasons.items():
+        refused = project.ramet("drop", name)
+        assert refused.code == 1, refused
+        assert reason in refused.err
+        assert f"ramet drop --session {session} {names}" in refused.err
+    assert "changed nothing" in project.ramet("drop", "slow").err
+    assert project.ramet("drop", "nobody").code == 2
+    assert project.git("rev-parse", done.json["branch"]) == done.json["commit"]
+    assert project.events(session)[-1]["exit"] == 0
+
+    assert project.ramet("drop", "library", "user", "first", "second").code == 0
+    assert project.files(done.json["branch"]) == {"text", "needed", "needy"}
+    assert project.show(done.json["branch"], "text") == "one"
+
+
+def test_work_in_flight_is_told_of_a_drop_and_does_not_bring_it_back(project, model):
+    project.commit({"shared": "1\n2\n3\n4\n5\n"})
+    model.script("Extend", shell("hold extend; echo 6 >> shared"), "Done.")
+    running = project.start_batch(
+        {
+            "unwanted": "touch unwanted; { echo 0; cat shared; } > new; mv new shared",
+            "gate": "hold gate",
+            "extend": {"prompt": "Extend", "needs": ["gate"]},
+        },
+        check="true",
+    )
+    running.reach("unwanted", "merged")
+    project.release("gate")
+    until(lambda: model.seen("Extend"), "the agent to begin")
+    dropped = project.ramet("drop", "unwanted", "--json")
+    assert dropped.code == 0, dropped
+    assert project.files(f"ramet/{running.session}") == {"shared"}
+    project.release("extend")
+
+    done = running.finish()
+    assert done.code == 0, done
+    assert done.states == {"unwanted": "discarded", "gate": "unchanged", "extend": "merged"}
+    assert project.files(done.json["branch"]) == {"shared"}
+    assert project.show(done.json["branch"], "shared") == "1\n2\n3\n4\n5\n6"
+    assert 'The user has dropped the work of "unwanted"' in model.seen("Extend")[-1].news
+    notices = [event["text"] for event in project.events(done.json["session"], "noticed")]
+    assert any("extend was begun on the work of unwanted" in notice for notice in notices)
+
+
+def test_a_dropped_child_stays_out_of_its_leads_next_turn_and_out_of_a_recheck(project, model):
+    project.commit(CHANGELOG)
+    model.script(
+        "Lead",
+        calls(write("plan", "x"), spawn("a"), WAIT),
+        calls(spawn("b"), WAIT),
+        "Done.",
+        shell("ls > seen"),
+        "Done.",
+    )
+    for name in "ab":
+        model.script(name, shell(with_entry(name)), "Done.")
+    done = project.ramet("run", "Lead", "--check", "true", "--json")
+    branch = done.json["branch"]
+
+    # The entry of `b` was written beside that of `a`.
+    assert project.ramet("drop", "a", "--json").states == {"a": "discarded"}
+    assert entries(project, branch) == ["- b", "- old"]
+    assert project.ramet("send", "--reopen", "lead", "Look around").code == 0
+    assert any('dropped the work of "a"' in text for _, text in model.seen("Lead")[3].turns)
+    assert project.show(branch, "seen").split() == ["CHANGELOG.md", "README.md", "b", "plan", "seen"]
+
+    rechecked = project.ramet("resume", "--check", "test ! -e seen", "--json")
+    assert rechecked.states == {"lead": "rejected", "a": "discarded", "b": "merged"}, rechecked
+    assert project.files(branch) == {"CHANGELOG.md", "b", "plan"}
+    family = project.ramet("drop", "lead", "--json")
+    assert family.states == {"lead": "discarded", "b": "discarded"}, family
+    assert project.git("diff", "HEAD", branch) == ""
+    assert project.events(done.json["session"])[-1]["exit"] == 0
+
+
+def test_a_recheck_judges_the_work_that_stays_and_not_the_dropped(project):
+    done = project.batch({name: f"touch {name}" for name in ("good", "bad", "gone")}, check="true")
+    assert project.ramet("drop", "gone").code == 0
+    rechecked = project.ramet("resume", "--check", "test ! -e bad", "--json")
+    assert rechecked.states == {"good": "merged", "bad": "rejected", "gone": "discarded"}, rechecked
+    assert project.files(done.json["branch"]) == {"good"}
+
+
+def test_a_drop_survives_a_kill_before_and_after_each_of_its_records(project):
+    done = project.batch({name: f"touch {name}" for name in "abcde"}, check="true")
+    branch = done.json["branch"]
+    too_early = [("drop_asked", "before"), ("drop_asked", "after"), ("work_dropped", "before")]
+    for moment in too_early:
+        assert project.ramet("drop", "a", die_at=moment).code < 0
+    resumed = project.ramet("resume", "--json")
+    assert resumed.code == 0, resumed
+    assert set(resumed.states.values()) == {"merged"}
+    assert project.git("rev-parse", branch) == done.json["commit"]
+
+    left = set("abcde")
+    too_late = [("work_dropped", "after"), ("branch_moved", "before"), ("choice_passed", "before")]
+    for name, moment in zip("abcd", [*too_late, ("choice_passed", "after")], strict=True):
+        assert project.ramet("drop", name, die_at=moment).code < 0
+        again = project.ramet("drop", name, "--json")
+        assert again.code == 0, again
+        assert again.states == {name: "discarded"}
+        left.remove(name)
+        assert project.files(branch) == left
+    assert project.git("rev-list", "--count", f"{done.json['commit']}..{branch}") == "4"
+    assert project.events(done.json["session"])[-1]["exit"] == 0
+    assert_nothing_runs(project)
+    assert replay(SessionFolder(project.folder(done.json["session"]))).difference is None
