@@ -12,6 +12,7 @@ from ramet.supervisor.control import protocol
 from ramet.supervisor.delivery import dependence, selecting
 from ramet.supervisor.delivery.contents import Contents
 from ramet.supervisor.delivery.pieces import Piece, pieces_of
+from ramet.supervisor.delivery.received import received_by
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -22,27 +23,26 @@ Say = Callable[[str], object]
 
 
 def choose(
-    repo: Repository,
-    folder: SessionFolder,
-    *,
-    onto: str,
-    names: Sequence[str],
-    offered: Sequence[Piece] | None = None,
-    verb: str = "apply",
-    say: Say,
+    repo: Repository, folder: SessionFolder, *, names: Sequence[str], receiver: str | None, verb: str, say: Say
 ) -> Contents:
-    """Return the work of the named tasks, merged onto `onto` and checked. Raise if it depends on other work.
+    """Return the work of the named tasks on top of what `receiver` has, checked. Raise if it depends on other work.
 
-    `offered` are the pieces that `onto` lacks, and by default all but the syncs of the user's branch. `verb` is the
-    command that an error suggests.
+    `verb` is the command that an error suggests.
     """
     session = require_commits(folder)
     selecting.require_one_result(session)
     pieces = pieces_of(repo, session)
-    wanted = {piece.task.id for piece in selecting.named_pieces(session, pieces, names)}
-    if offered is None:
-        offered = [piece for piece in pieces if not piece.task.added.sync or piece.task.added.from_branch]
-    chosen = [piece for piece in offered if piece.task.id in wanted]
+    wanted = {piece.key for piece in selecting.named_pieces(session, pieces, names)}
+    received = received_by(repo, session, receiver, session.foundation)
+    onto, *other_bases = received.bases
+    in_onto = received
+    if other_bases:
+        # The result was synced after a delivery. No one commit has both, so the delivered work is merged again.
+        wanted.update(piece.key for piece in pieces if received.has(piece))
+        onto = session.foundation
+        in_onto = received_by(repo, session, None, onto)
+    offered = [piece for piece in pieces if not in_onto.has(piece) and not _syncs_users_branch(piece)]
+    chosen = [piece for piece in offered if piece.key in wanted]
     (contents,) = choose_each(repo, folder, onto=onto, groups=[chosen], offered=offered, verb=verb, say=say)
     return contents
 
@@ -96,6 +96,10 @@ def check_alone(folder: SessionFolder, *, onto: str, commits: Sequence[str]) -> 
     return problems
 
 
+def _syncs_users_branch(piece: Piece) -> bool:
+    return bool(piece.task.added.sync) and not piece.task.added.from_branch
+
+
 def _ask(folder: SessionFolder, subsets: Sequence[e.Subset]) -> list[e.ChoicePassed | e.ChoiceRefused]:
     if not subsets:
         return []
@@ -104,8 +108,8 @@ def _ask(folder: SessionFolder, subsets: Sequence[e.Subset]) -> list[e.ChoicePas
 
 
 def _others(offered: Sequence[Piece], group: Sequence[Piece]) -> list[Piece]:
-    chosen = set(map(selecting.as_change, group))
-    return [piece for piece in offered if selecting.as_change(piece) not in chosen]
+    chosen = {piece.key for piece in group}
+    return [piece for piece in offered if piece.key not in chosen]
 
 
 def _contents(onto: str, group: Sequence[Piece], commits: Sequence[str]) -> Contents:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from ramet.supervisor.client.choosing import choose
 from ramet.supervisor.client.recording import record_delivery
 from ramet.supervisor.delivery.contents import Contents, whole_result
 from ramet.supervisor.delivery.making import make_delivery
@@ -19,13 +20,17 @@ def prepare_delivery(
     shape: Shape,
     receiver: str | None,
     say: Callable[[str], object],
+    verb: str = "apply",
 ) -> Contents:
     """Return the named tasks, or else the whole result, as a checked commit in this shape.
 
     `receiver` is the commit at which the user's branch or the pushed branch stands, if it exists. What it has from an
     earlier delivery is not delivered again, and the new commit builds on that. No branch is moved here.
     """
-    contents = whole_result(repo, folder.read())
+    if names:
+        contents = choose(repo, folder, names=names, receiver=receiver, verb=verb, say=say)
+    else:
+        contents = whole_result(repo, folder.read())
     return shape_and_record(repo, folder, contents, shape=shape, receiver=receiver, say=say)
 
 

@@ -161,7 +161,7 @@ class _Proposer:
         """Return the part's proposal, or None if it changes nothing."""
         receiver = self._remote.fetch_tip(part.branch) if self._remote else None
         contents = prepare_delivery(
-            self._repo, self._folder, names=part.names, shape=self._shape(), receiver=receiver, say=self._say
+            self._repo, self._folder, names=part.names, shape=self._shape(), receiver=receiver, say=self._say, verb="pr"
         )
         session = self._folder.read()  # a subset has just been checked
         changed = self._repo.changed_files(session.foundation, contents.commit)

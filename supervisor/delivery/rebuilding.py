@@ -118,4 +118,4 @@ class Rebuilder:
         work = change.work
         if not repo.is_ancestor(change.base, top) or repo.is_ancestor(work, top):
             work = repo.commit(tree, [top], delivered_message(repo, self._session, [attempt]))
-        return repo.commit(tree, [top, work], merge_message(self._session, attempt))
+        return repo.commit(tree, [top, work], merge_message(repo, self._session, attempt))

@@ -56,7 +56,7 @@ def named_pieces(session: Session, pieces: Sequence[Piece], names: Sequence[str]
 def require_needs(session: Session, chosen: Sequence[Piece], left_out: Sequence[Piece], verb: str) -> None:
     """Raise if a chosen task needs one that is left out."""
     tasks = list(dict.fromkeys(piece.task for piece in chosen))
-    absent = {piece.task for piece in left_out}.difference(tasks)
+    absent = {piece.task.id for piece in left_out} - {task.id for task in tasks}
     missing = {task: _needs_among(session, task, absent) for task in tasks}
     reasons = [f'"{task.id}" needs {quoted(needs)}' for task, needs in missing.items() if needs]
     if reasons:
@@ -129,13 +129,13 @@ def _require_at_rest(session: Session, pieces: Sequence[Piece], task: Task) -> N
 
 
 def _require_no_dependants(session: Session, pieces: Sequence[Piece], tasks: list[Task], names: Sequence[str]) -> None:
-    going = set(tasks)
+    going = {task.id for task in tasks}
     with_work = {piece.task for piece in pieces}
     landed = []
     coming = []
     reasons = []
     for task in session.tasks.values():
-        needs = [] if task in going else _needs_among(session, task, going)
+        needs = [] if task.id in going else _needs_among(session, task, going)
         if not needs:
             continue
         if task.state not in FINAL:
@@ -153,8 +153,8 @@ def _require_no_dependants(session: Session, pieces: Sequence[Piece], tasks: lis
     raise RametError(f"Nothing was changed: {listing(reasons)}. To give that work up too: {', then '.join(steps)}")
 
 
-def _needs_among(session: Session, task: Task, others: Collection[Task]) -> list[Task]:
-    """Return those of `others` that the task or one of its parents needs, be it through further tasks."""
+def _needs_among(session: Session, task: Task, others: Collection[str]) -> list[Task]:
+    """Return the tasks with these ids that the task or one of its parents needs, be it through further tasks."""
     to_visit = [task]
     while parent := to_visit[-1].parent:
         to_visit.append(parent)
@@ -165,4 +165,4 @@ def _needs_among(session: Session, task: Task, others: Collection[Task]) -> list
             if need not in needed:
                 needed[need] = None
                 to_visit.append(need)
-    return [member for need in needed for member in need.family() if member in others]
+    return [member for need in needed for member in need.family() if member.id in others]
