@@ -261,7 +261,7 @@ class Saved(NamedTuple):
     extras: dict[str, str]  # stashes, side branches and abandoned commits: description to object id
     refusal: str | None  # why this work must not be merged
     ignored: list[str] | None = None  # ignored paths that the child wrote, if it changed nothing else
-    rewritten: bool = False  # the commit does not descend from the work that the child was given
+    replaced: str | None = None  # the earlier work that the child has rewritten, or else its HEAD if that was replayed
 
 
 _GitRequest = Checkout | Sync | OpenMerge | Snapshot | ExcludeChanges | Watch

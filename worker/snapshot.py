@@ -61,9 +61,9 @@ class Snapshots:
             # A sparse, partial clone lacks the files outside its patterns.
             tree = scratch.text("write-tree", "--missing-ok")
             if request.sides:
-                commit, rewritten = self._commit_merge(tree, request, request.sides, excluded)
+                commit, replaced = self._commit_merge(tree, request, request.sides, excluded)
             else:
-                commit, rewritten = self._commit(tree, request, excluded)
+                commit, replaced = self._commit(tree, request, excluded)
             extras = _extras(git, commit, self._inherited_refs)
             if commit != request.base or extras:
                 self._send_pack([commit, *extras.values()], request.base)
@@ -80,7 +80,7 @@ class Snapshots:
         if written:
             refusal = f"it wrote inside the submodule {', '.join(written)}, which cannot be merged"
         is_unchanged = request.final and commit == request.base
-        return Saved(commit, extras, refusal, self._ignored_writes() if is_unchanged else None, rewritten)
+        return Saved(commit, extras, refusal, self._ignored_writes() if is_unchanged else None, replaced)
 
     def _ignored_writes(self) -> list[str] | None:
         if self._changes.paths() == []:
@@ -96,8 +96,8 @@ class Snapshots:
             return []
         return stage_all(scratch, base, self.submodules, self._layout)
 
-    def _commit(self, tree: str, request: Snapshot, excluded: list[str]) -> tuple[str, bool]:
-        """Return a commit of `tree`, and whether it takes the place of the base instead of descending from it.
+    def _commit(self, tree: str, request: Snapshot, excluded: list[str]) -> tuple[str, str | None]:
+        """Return a commit of `tree`, and the commit whose place it takes if the child has rewritten history.
 
         The child's own commits are kept as history if they hold nothing excluded. If they do, they become extras.
         """
@@ -105,23 +105,23 @@ class Snapshots:
         base = request.base
         head = git.head()
         if head in (base, "") or self.excluded.in_history(excluded, base):
-            return self._commit_on([base], tree, request.message), False
+            return self._commit_on([base], tree, request.message), None
 
         from ramet.worker.amending import holds, may_replace, replay_on
 
         if holds(git, head, base):
-            return self._commit_on([head], tree, request.message), False
+            return self._commit_on([head], tree, request.message), None
         if holds(git, base, head) and tree == self._tree_of(base):
-            return base, False  # an earlier snapshot of these files has left HEAD behind
+            return base, None  # an earlier snapshot of these files has left HEAD behind
         if may_replace(git, base, request.settled):
-            return self._commit_on([head], tree, request.message), True
-        return self._commit_on([replay_on(git, base, tree)], tree, request.message), False
+            return self._commit_on([head], tree, request.message), base
+        replayed = replay_on(git, base, tree)
+        return self._commit_on([replayed], tree, request.message), head if replayed != base else None
 
-    def _commit_merge(self, tree: str, request: Snapshot, sides: list[str], excluded: list[str]) -> tuple[str, bool]:
-        """Return a commit of `tree` for work that began as a merge in progress, and whether it rewrites `ours`.
-
-        The commit takes the place of the base.
-        """
+    def _commit_merge(
+        self, tree: str, request: Snapshot, sides: list[str], excluded: list[str]
+    ) -> tuple[str, str | None]:
+        """Do as `_commit` does, for work that began as a merge in progress. The commit never builds on the draft."""
         from ramet.worker.amending import holds
         from ramet.worker.merging import parents_of_work
 
@@ -130,8 +130,8 @@ class Snapshots:
         keep_commits = bool(git.head()) and not self.excluded.in_history(excluded, request.base)
         parents = parents_of_work(git, ours, theirs, request.settled, keep_commits=keep_commits)
         if git.text("rev-parse", f"{request.base}^{{tree}}", f"{request.base}^@").split() == [tree, *parents]:
-            return request.base, False
-        return self._commit_on(parents, tree, request.message), not holds(git, parents[0], ours)
+            return request.base, None
+        return self._commit_on(parents, tree, request.message), None if holds(git, parents[0], ours) else ours
 
     def _commit_on(self, parents: list[str], tree: str, message: str) -> str:
         """Return a commit of `tree`, which is the only parent itself if that has the same files."""

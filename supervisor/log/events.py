@@ -268,6 +268,7 @@ class WorkSaved(Record, frozen=True):
     extras: dict[str, str] = {}
     replaced: str | None = None  # its earlier work, if `commit` has rewritten that
     formatted: bool = False  # `fix` has run on it
+    amends_settled: bool = False  # the child amended a commit that must stay, so the change is in a commit of its own
 
 
 class IgnoredFilesWritten(Record, frozen=True):

@@ -500,6 +500,8 @@ def _save_work(attempt: Attempt, event: e.WorkSaved) -> None:
     if event.replaced:
         attempt.extras[event.replaced] = "earlier version"
         attempt.replaced.add(event.replaced)
+    if event.amends_settled:
+        attempt.amends_settled = True
     if event.formatted:
         attempt.formatted = event.commit
 

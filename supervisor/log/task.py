@@ -70,6 +70,7 @@ class Attempt:
     lost: str | None = None  # the commit that was its tip, if git has pruned that
     extras: dict[str, str] = field(default_factory=dict)  # descriptions of other saved commits, by commit
     replaced: set[str] = field(default_factory=set)  # those of the extras that its later commits stand for
+    amends_settled: bool = False  # it amended a commit that must stay, such as one that has landed
     formatted: str | None = None  # its work as `fix` last left it
     kept: e.WorktreeKept | None = None
     replies: int = 0  # model calls whose usage is counted

@@ -40,6 +40,7 @@ class Formatter:
         self._session = journal.state
         self._repo = repo
         self._checks = checks
+        self._has_told_of_failure = False
 
     def applies_to(self, attempt: Attempt) -> bool:
         """Return whether there is a formatter for this work. The user's own commits are taken as they are."""
@@ -79,11 +80,9 @@ class Formatter:
 
     def _tell_of_failure(self, attempt: Attempt, command: str, result: CheckResult) -> None:
         """Tell the user of the command's first failure. It may fail in the same way for a thousand tasks."""
-        runs = (check for check in self._session.checks.values() if check.started.purpose == "fix")
-        finished = (run.finished for run in runs if run.finished and run.started.command == command)
-        first_failure = next(run for run in finished if not run.passed)
-        if first_failure.check != result.check:
+        if self._has_told_of_failure:
             return
+        self._has_told_of_failure = True
         notice = (
             f"The `fix` command, `{one_line(command)}`, failed on the work of {attempt.task.id} and changed nothing. "
             f"Such work goes on as it is. The command said:\n{tail(result.output, _OUTPUT_LINES)}"

@@ -7,6 +7,7 @@ are tidied before they go onto that line, so a settled commit never needs it.
 
 from collections.abc import Collection, Sequence
 
+from ramet.supervisor.git.graph import independent
 from ramet.supervisor.git.loose import loose_parents
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.git.rewriting import Commit, commits_beyond, make_again
@@ -62,7 +63,7 @@ def without_marked_commits(repo: Repository, session: Session, attempt: Attempt)
             left_out[commit.id] = [*folded, commit]
             continue
         if folded:
-            parents = _independent(repo, parents)
+            parents = independent(repo.git, parents)
         message = _joint_message(session, [*folded, commit])
         stand_ins[commit.id] = [make_again(repo, commit, tree=commit.tree, parents=parents, message=message)]
     return stand_ins[attempt.tip][0]
@@ -96,12 +97,6 @@ def _marked(repo: Repository, commits: Sequence[Commit]) -> set[str]:
         if new_to_each and set.intersection(*new_to_each):
             marked.add(commit.id)
     return marked
-
-
-def _independent(repo: Repository, parents: Sequence[str]) -> list[str]:
-    """Return the parents in their order, without those that another one holds."""
-    needed = repo.git("merge-base", "--independent", *parents).text.split()
-    return [parent for parent in dict.fromkeys(parents) if parent in needed]
 
 
 def _joint_message(session: Session, commits: Sequence[Commit]) -> str:

@@ -33,6 +33,14 @@ def snapshot_request(session: Session, attempt: Attempt, *, advance: bool = Fals
     return m.Snapshot(attempt.tip, message, advance, final, sides=sides, settled=settled_commits(session, attempt))
 
 
+def _record_of(attempt: Attempt, saved: m.Saved, extras: dict[str, str]) -> e.WorkSaved:
+    """Return the record of a snapshot. The worker is not trusted to name any other commit as the one it replaces."""
+    if saved.replaced in (attempt.tip, attempt.own_side, None):
+        return e.WorkSaved(attempt.number, saved.commit, extras, saved.replaced)
+    replaced = saved.replaced if saved.replaced in saved.extras.values() else None
+    return e.WorkSaved(attempt.number, saved.commit, extras, replaced, amends_settled=True)
+
+
 class WorkSaver:
     """Keeps the promise that no work is lost. Every attempt's worktree is removed through this class."""
 
@@ -143,11 +151,11 @@ class WorkSaver:
         saved = await workspace.snapshot(request)
         extras = {name: tip for name, tip in saved.extras.items() if tip not in attempt.extras}
         if saved.commit != attempt.tip or extras or attempt.kept:
-            replaced = (attempt.own_side or attempt.tip) if saved.rewritten else None
-            others = [*extras.values(), replaced] if replaced else list(extras.values())
+            record = _record_of(attempt, saved, extras)
+            others = [*extras.values(), record.replaced] if record.replaced else list(extras.values())
             with trio.CancelScope(shield=True):
                 await run_sync(self._put_under_refs, attempt, saved.commit, others)
-                await self._journal.record(e.WorkSaved(attempt.number, saved.commit, extras, replaced))
+                await self._journal.record(record)
         elif workspace.node:
             # A safeguard may hold edits that were undone since.
             await self._move_ref(attempt, attempt.tip)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.project import until
 from support.standin import WAIT, calls, shell, spawn, write
 
 pytestmark = pytest.mark.slow
@@ -129,3 +130,19 @@ def test_amending_what_has_landed_adds_commits_with_the_new_messages(project):
         project.git("merge-base", done.tasks["first"]["commit"], done.tasks["squash"]["commit"])
         == done.tasks["first"]["commit"]
     )
+
+
+@pytest.mark.parametrize("edit", ["true", "echo more > a"])
+def test_the_message_of_an_amend_after_landing_is_the_one_that_is_delivered(project, model, edit):
+    amend = shell(f"{edit}; git commit -qa --amend -m Better")
+    model.script("Edit", shell("touch a; git add .; git commit -qm Poor"), "Done.", amend, "Amended.")
+    running = project.start_batch({"a": {"prompt": "Edit"}, "open": "hold open"}, merge_window=0.01)
+    running.reach("a", "merged")
+    assert project.ramet("send", "a", "Reword it", "--reopen").code == 0
+    until(lambda: len(project.events(running.session, "task_ended")) == 2)
+    project.release("open")
+    assert "is saved at" not in running.finish().err
+    assert project.ramet("apply", "--history", "tasks").code == 0
+    assert project.git("log", "--format=%s") == "Better\nA change by the user"
+    assert "Poor" not in project.git("log")
+    assert project.show("main", "a") == ("" if edit == "true" else "more")

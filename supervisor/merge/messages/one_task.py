@@ -39,7 +39,10 @@ def describe_rounds(repo: Repository, form: Form, attempts: Sequence[Attempt]) -
     whole = None
     if not rounds.has_merged_children(task) and not rounds.is_follow_up(attempts[0]):
         whole = latest_description(attempts[-1])
-    if whole and not _is_reworded(repo, attempts[0], whole):
+    if amended := _amended_message(repo, attempts):
+        first = amended
+        messages = [message for attempt in attempts[1:] for message in messages_of_round(repo, form, attempt)]
+    elif whole and not _is_reworded(repo, attempts[0], whole):
         first = rounds.as_description(whole, task)
         return _folded(first, messages)
     if in_words:
@@ -47,15 +50,31 @@ def describe_rounds(repo: Repository, form: Form, attempts: Sequence[Attempt]) -
     return rounds.undescribed_edits(form, attempts[0])
 
 
+def _amended_message(repo: Repository, attempts: Sequence[Attempt]) -> Description | None:
+    """Return the message with which the agent last amended this work, after its first round had landed."""
+    task = attempts[0].task
+    for later in reversed(_chain_as_of(attempts[-1])[len(attempts[0].chain) :]):
+        if later.state in LANDED and any(earlier.amends_settled for earlier in later.since_last_landing):
+            for commit in own_commits(repo, later):
+                if not commit.by_ramet and commit.subject:
+                    return Description(cleaned_subject(commit.subject, task), cleaned(commit.body, task))
+    return None
+
+
 def latest_description(attempt: Attempt) -> e.ChangeDescribed | None:
     """Return the task's description as of this landing. A later round that changed no file may have mended it."""
+    return rounds.last_described(_chain_as_of(attempt))
+
+
+def _chain_as_of(attempt: Attempt) -> list[Attempt]:
+    """Return the lane's attempts up to this landing, and those of the rounds right after it that changed no file."""
     attempts = attempt.chain
     for later in attempt.task.latest[attempt.lane].chain[len(attempts) :]:
         if later.state is State.MERGED:
             break
         if later.state in LANDED:
             attempts = later.chain
-    return rounds.last_described(attempts)
+    return attempts
 
 
 def messages_of_round(repo: Repository, form: Form, attempt: Attempt) -> list[Description]:
@@ -87,7 +106,9 @@ def _is_reworded(repo: Repository, attempt: Attempt, described: e.ChangeDescribe
     commits = own_commits(repo, attempt)
     if len(commits) != 1 or commits[0].by_ramet:
         return False
-    return not repo.is_ancestor(commits[0].id, earlier.tip)
+    # The id says nothing, since `fix` makes a commit again too.
+    messages_before = {(commit.subject, commit.body) for commit in own_commits(repo, earlier)}
+    return (commits[0].subject, commits[0].body) not in messages_before
 
 
 def _folded(first: Description, messages: Sequence[Description]) -> Description:
