@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ramet.supervisor.client.asynchronous import Client
     from ramet.supervisor.client.blocking import BlockingClient
-    from ramet.supervisor.client.results import Event, Summary, TaskStatus, Usage
+    from ramet.supervisor.client.results import Event, PullRequest, Summary, TaskStatus, Usage
     from ramet.supervisor.errors import BadInput, NoSandbox, RametError
     from ramet.supervisor.log.states import State
     from ramet.supervisor.merge.apply import Applied, Undone
@@ -18,6 +18,7 @@ __all__ = [
     "Client",
     "Event",
     "NoSandbox",
+    "PullRequest",
     "RametError",
     "State",
     "Summary",
@@ -33,6 +34,7 @@ _DEFINED_IN = {
     "Client": "client.asynchronous",
     "Event": "client.results",
     "NoSandbox": "errors",
+    "PullRequest": "client.results",
     "RametError": "errors",
     "State": "log.states",
     "Summary": "client.results",

@@ -148,6 +148,8 @@ class Checkpoint:
                 refs[state.attempt_ref(attempt)] = work
             for extra in attempt.extras:
                 refs[state.extra_ref(attempt, extra)] = extra
+            if attempt.push and (pushed := attempt.push.commit):
+                refs[state.delivery_ref(pushed)] = pushed
         for made in state.deliveries:
             refs[state.delivery_ref(made.commit)] = made.commit
         for task in state.unfinished:

@@ -10,7 +10,7 @@ import anyio
 import anyio.to_thread
 
 from ramet.supervisor.client.blocking import BlockingClient
-from ramet.supervisor.client.results import Event, Summary, TaskStatus
+from ramet.supervisor.client.results import Event, PullRequest, Summary, TaskStatus
 from ramet.supervisor.client.waiting import wait_cancelled
 from ramet.supervisor.log.follow import POLL_SECONDS
 
@@ -116,6 +116,42 @@ class Client:
 
     async def undo_apply(self) -> "Undone":
         return await _in_thread(self._blocking.undo_apply)
+
+    async def pr(
+        self,
+        *ids: str,
+        title: str | None = None,
+        body: str | None = None,
+        labels: Sequence[str] = (),
+        reviewers: Sequence[str] = (),
+        base: str | None = None,
+        remote: str | None = None,
+        history: str | None = None,
+        signoff: bool | None = None,
+        sign: bool | None = None,
+        draft: bool = False,
+        dry_run: bool = False,
+        push_only: bool = False,
+        allow_flagged: bool = False,
+    ) -> list[PullRequest]:
+        pr = partial(
+            self._blocking.pr,
+            *ids,
+            title=title,
+            body=body,
+            labels=labels,
+            reviewers=reviewers,
+            base=base,
+            remote=remote,
+            history=history,
+            signoff=signoff,
+            sign=sign,
+            draft=draft,
+            dry_run=dry_run,
+            push_only=push_only,
+            allow_flagged=allow_flagged,
+        )
+        return await _in_thread(pr)
 
     async def events(self) -> AsyncIterator[Event]:
         batches = self._blocking._batches()

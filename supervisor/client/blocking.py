@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ramet.supervisor.client import decisions
 from ramet.supervisor.client.lookup import locate, repository_of
-from ramet.supervisor.client.results import Event, Summary, TaskStatus, log_event, session_summary, task_status
+from ramet.supervisor.client.results import (
+    Event,
+    PullRequest,
+    Summary,
+    TaskStatus,
+    log_event,
+    session_summary,
+    task_status,
+)
 from ramet.supervisor.client.waiting import wait_for_stop, wait_for_tasks
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import call
@@ -158,6 +166,49 @@ class BlockingClient:
         from ramet.supervisor.client.applying import undo_in_subprocess
 
         return undo_in_subprocess(repository_of(self._folder), self.id)
+
+    def pr(
+        self,
+        *ids: str,
+        title: str | None = None,
+        body: str | None = None,
+        labels: Sequence[str] = (),
+        reviewers: Sequence[str] = (),
+        base: str | None = None,
+        remote: str | None = None,
+        history: str | None = None,
+        signoff: bool | None = None,
+        sign: bool | None = None,
+        draft: bool = False,
+        dry_run: bool = False,
+        push_only: bool = False,
+        allow_flagged: bool = False,
+    ) -> list[PullRequest]:
+        """Push these tasks, or the whole result, and return the pull requests. It asks nothing."""
+        from ramet.supervisor.client import proposing
+        from ramet.supervisor.publish.proposals import PullRequestOptions
+
+        if isinstance(labels, str) or isinstance(reviewers, str):
+            raise BadInput('`labels` and `reviewers` are lists, as in labels=["bug"].')
+        options = PullRequestOptions(
+            names=ids,
+            title=title,
+            body=body,
+            labels=tuple(labels),
+            reviewers=tuple(reviewers),
+            base=base,
+            remote=remote,
+            history=history,
+            signoff=signoff,
+            sign=sign,
+            draft=draft,
+            dry_run=dry_run,
+            push_only=push_only,
+            flagged=allow_flagged,
+        )
+        prepared = proposing.prepare_in_subprocess(self._folder, options)
+        published = proposing.publish_in_subprocess(self._folder, options, prepared)
+        return [PullRequest(**vars(proposal)) for proposal in published.pull_requests]
 
     def events(self) -> Iterator[Event]:
         """Yield every record from the first, as it is written, until the session stops."""

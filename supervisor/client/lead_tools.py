@@ -76,6 +76,25 @@ class Apply(Arguments, frozen=True):
     undo: Annotated[bool, Meta(description="Take back the last apply. It goes with no other argument.")] = False
 
 
+class PullRequest(Arguments, frozen=True):
+    """Show the pull request for the merged work. With dry_run false, push the work and open it on GitHub.
+
+    That publishes it in the user's name, so do it only if they have asked for a pull request.
+    """
+
+    name = "subagent_pr"
+    ids: Annotated[tuple[ChildId, ...], Meta(description="Leave it out for all merged work.")] = ()
+    dry_run: Annotated[bool, Meta(description="Only show the title and the body. It is true by default.")] = True
+    title: Annotated[str, Meta(description="Leave it out for the one that a dry run shows.")] = ""
+    body: Annotated[str, Meta(description="Leave it out for the one that a dry run shows.")] = ""
+    labels: Annotated[tuple[str, ...], Meta(description="Labels that the repository has.")] = ()
+    reviewers: Annotated[tuple[str, ...], Meta(description="Handles of people or teams.")] = ()
+    history: Annotated[str, Meta(description="merge, tasks or single. Leave it out for the user's setting.")] = ""
+    signoff: Annotated[bool, Meta(description="Add the user's Signed-off-by to each commit.")] = False
+    sign: Annotated[bool, Meta(description="Sign each commit with the user's key.")] = False
+    draft: Annotated[bool, Meta(description="Open it as a draft.")] = False
+
+
 TOOLS: tuple[type[Arguments], ...] = (
     Spawn,
     tools.Status,
@@ -87,4 +106,5 @@ TOOLS: tuple[type[Arguments], ...] = (
     Merge,
     Drop,
     Apply,
+    PullRequest,
 )

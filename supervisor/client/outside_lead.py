@@ -11,7 +11,7 @@ from trio.to_thread import run_sync
 
 from ramet.supervisor.agents.tools import subagents as tools
 from ramet.supervisor.agents.tools.definition import read_call
-from ramet.supervisor.client import applying, lead_tools
+from ramet.supervisor.client import applying, lead_tools, outcomes, proposing
 from ramet.supervisor.client.asynchronous import Client
 from ramet.supervisor.client.delivery import bring_in
 from ramet.supervisor.client.dropping import drop_in_subprocess
@@ -26,6 +26,7 @@ from ramet.supervisor.log.task import Task
 from ramet.supervisor.log.transcript import ToolCall
 from ramet.supervisor.merge.apply import ApplyOptions, head_to_sync
 from ramet.supervisor.merge.protected import hooks_in_result
+from ramet.supervisor.publish.proposals import PullRequestOptions
 from ramet.supervisor.taskfiles.ids import unused
 from ramet.supervisor.text import clipped, listing, one_line
 from ramet.supervisor.views import permissions
@@ -138,6 +139,8 @@ async def _run_tool(client: Client, folder: SessionFolder, tool: object) -> str:
             return "\n".join([_headlines(await client.wait(*(task.id for task in dropped), timeout=0)), *remarks])
         case lead_tools.Apply():
             return await run_sync(_apply, folder, tool)
+        case lead_tools.PullRequest():
+            return await run_sync(_pull_request, folder, tool)
         case _:
             # Only the status tool is left.
             return _headlines(await client.tasks())
@@ -191,6 +194,30 @@ def _apply(folder: SessionFolder, tool: lead_tools.Apply) -> str:
         raise RametError(f"{listing(hooks)} would run unasked. Ask the user to read it and run `ramet apply`.")
     _, applied = applying.sync_and_apply(repo, folder, options, remarks.append)
     return "\n".join([*remarks, describe_applied(applied)])
+
+
+def _pull_request(folder: SessionFolder, tool: lead_tools.PullRequest) -> str:
+    """Show or open a pull request. Only the user can let flagged files be pushed."""
+    options = PullRequestOptions(
+        names=tool.ids,
+        title=tool.title or None,
+        body=tool.body or None,
+        labels=tool.labels,
+        reviewers=tool.reviewers,
+        history=tool.history or None,
+        signoff=tool.signoff or None,
+        sign=tool.sign or None,
+        draft=tool.draft,
+        dry_run=tool.dry_run,
+    )
+    lines: list[str] = []
+    prepared = proposing.prepare_in_subprocess(folder, options, lines.append)
+    published = proposing.publish_in_subprocess(folder, options, prepared)
+    if tool.dry_run:
+        lines.append(outcomes.show_proposals(published.pull_requests))
+    lines += outcomes.describe_push(folder.read(), published)
+    lines += [proposal.url for proposal in published.pull_requests if proposal.url]
+    return "\n".join(lines)
 
 
 def _headlines(tasks: Sequence[TaskStatus]) -> str:

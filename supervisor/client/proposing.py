@@ -22,7 +22,8 @@ from ramet.supervisor.publish.description import title_and_body
 from ramet.supervisor.publish.proposals import Prepared, Proposal, Published, PullRequestOptions
 from ramet.supervisor.publish.refusals import PushRefused
 from ramet.supervisor.publish.remote import GitHubRemote, base_branch, require_gh
-from ramet.supervisor.text import listing
+from ramet.supervisor.settings.schema import HISTORIES
+from ramet.supervisor.text import listing, one_line
 from ramet.supervisor.textfile import read_text
 
 _MAX_LABEL = 40
@@ -38,6 +39,8 @@ class _Part:
 
 def prepare(folder: SessionFolder, options: PullRequestOptions, say: Say) -> Prepared:
     """Return the proposals that the options ask for, each with a checked commit."""
+    if options.history not in (None, *HISTORIES):
+        raise BadInput(f'"{one_line(str(options.history))}" is no history. Choose one of {listing(HISTORIES)}.')
     repo = repository_of(folder)
     session = _require_result(repo, folder, say)
     parts = _parts(session, options)
@@ -170,6 +173,10 @@ class _Proposer:
         self._judge_flagged(session, changed)
         if receiver:
             self._require_fast_forward(part.branch, receiver, contents.commit)
+        if receiver and (self._options.history or self._options.signoff or self._options.sign):
+            self._say(
+                f"The remote has {part.branch} already. Its commits stay as they are, and only new ones are shaped."
+            )
 
         tasks = dict.fromkeys(piece.task.id for piece in contents.pieces if not piece.task.added.sync)
         proposal = Proposal(branch=part.branch, commit=contents.commit, tasks=tuple(tasks))

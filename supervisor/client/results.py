@@ -55,6 +55,19 @@ class Summary:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PullRequest:
+    """A branch that was pushed, or in a dry run would be, and its pull request."""
+
+    branch: str
+    commit: str
+    tasks: tuple[str, ...]
+    title: str
+    body: str
+    url: str | None
+    created: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Event:
     """A record of the session's log."""
 

@@ -633,6 +633,8 @@ class PushStarted(Record, frozen=True):
 
     attempt: int
     branch: str
+    commit: str | None = None  # what is pushed, unless that is the saved work as it is
+    history: str | None = None  # the shape that `commit` has
 
 
 class PullRequestFound(Record, frozen=True):

@@ -125,6 +125,7 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             session.checkout = event.checkout
         case e.PushStarted():
             session.attempts[event.attempt].task.pushed = event.branch
+            session.attempts[event.attempt].push = event
         case e.PullRequestFound():
             session.tasks[event.task].pull_request = event
             if event.attempt:

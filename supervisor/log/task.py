@@ -87,6 +87,7 @@ class Attempt:
     ignored: tuple[str, ...] = ()  # paths that it wrote and git ignores, if it changed nothing else
     checked: e.WorkChecked | None = None  # the verdict with which it was offered, if it is in a race
     lost_transcript: bool = False  # its conversation could not be read
+    push: e.PushStarted | None = None  # its latest push, under `--pr-each`
     landed: bool = False  # a line holds it, or is about to
     dropped: bool = False  # the user has taken its landed work out of the result's files
     usage: e.Usage = field(default_factory=e.Usage)

@@ -1,7 +1,8 @@
 """Pushing work and opening pull requests. Credentials stay outside every sandbox.
 
 - `proposals.py` holds what `ramet pr` prepares and sends. `client/proposing.py` takes those steps.
-- `per_task.py` is `--pr-each`, which opens one pull request for each task.
-- `description.py` writes the title and the body, and `edits.py` keeps what the user makes of them.
+- `per_task.py` is `--pr-each`, which opens one pull request for each task. `task_commit.py` shapes its commits.
+- `description.py` writes the title and the body, with `review_notes.py` and `template.py`. `pasted.py` and `prose.py`
+  make an agent's words fit to be published. `edits.py` keeps what the user makes of it all.
 - `route.py` chooses the remote and the upstream, `remote.py` runs `git push` and `gh`, and `refusals.py` reads a no.
 """

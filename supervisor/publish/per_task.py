@@ -8,6 +8,7 @@ from functools import cached_property
 import trio
 from trio.to_thread import run_sync
 
+from ramet.supervisor.delivery.contents import Contents
 from ramet.supervisor.errors import BadInput, Cause, RametError, Unavailable
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -15,12 +16,13 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.baseline import Baselines
-from ramet.supervisor.merge.commit_messages import publishable
 from ramet.supervisor.merge.refusal import Refusal, for_failed_check
-from ramet.supervisor.publish.remote import MAX_BODY_LENGTH, GitHubRemote, base_branch, require_gh
+from ramet.supervisor.publish.description import title_and_body
+from ramet.supervisor.publish.refusals import PushRefused
+from ramet.supervisor.publish.remote import GitHubRemote, base_branch, require_gh
+from ramet.supervisor.publish.task_commit import shaped_work
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.text import listing, one_line
-from ramet.supervisor.views import markdown
 
 
 def require_possible(repo: Repository, settings: Settings, base: str, specs: Sequence[TaskSpec]) -> None:
@@ -129,10 +131,15 @@ class PullRequests:
             if open_url:
                 self._journal.append(e.PullRequestFound(task.id, branch, open_url))
                 return Refusal(State.SKIPPED, f"its pull request is open: {open_url}")
-        await self._journal.record(e.PushStarted(attempt.number, branch))
+        contents = await run_sync(self._contents_to_push, attempt, branch, abandon_on_cancel=True)
+        started = e.PushStarted(attempt.number, branch)
+        if contents.commit != attempt.tip:
+            await run_sync(self._repo.set_refs, {self._session.delivery_ref(contents.commit): contents.commit})
+            started = e.PushStarted(attempt.number, branch, contents.commit, self._session.settings.history)
+        await self._journal.record(started)
         # A machine that takes over must know of this push, or it would do the work again and push another commit.
         await self._before_push()
-        url = await run_sync(self._push_and_open, attempt, branch, self._body(task), abandon_on_cancel=True)
+        url = await run_sync(self._push_and_open, attempt, branch, contents, abandon_on_cancel=True)
         self._journal.append(e.PullRequestFound(task.id, branch, url, attempt.number))
         self._journal.append(e.AttemptMoved(attempt.number, State.MERGED))
         return None
@@ -159,20 +166,20 @@ class PullRequests:
             name = f"{first_name}.{number}"
         return name, None
 
-    def _body(self, task: Task) -> str:
-        opening = markdown.signature(self._session)
-        return markdown.report(self._session, [task], [opening], MAX_BODY_LENGTH, states=False)
+    def _contents_to_push(self, attempt: Attempt, branch: str) -> Contents:
+        receiver = self._remote.fetch_tip(branch) if attempt.task.pushed else None
+        return shaped_work(self._repo, self._session, attempt, receiver)
 
-    def _push_and_open(self, attempt: Attempt, branch: str, body: str) -> str:
+    def _push_and_open(self, attempt: Attempt, branch: str, contents: Contents) -> str:
         """Push the work, and return the address of its pull request. One may be open from before a crash."""
-        self._remote.push(attempt.tip, branch)
+        try:
+            self._remote.push(contents.commit, branch)
+        except PushRefused as refusal:
+            if not refusal.settings:
+                raise
+            wanted = " and ".join(f"`{setting}`" for setting in refusal.settings)
+            raise RametError(f"{refusal}\nPut {wanted} into the task file, and run it again.") from None
         if url := self._remote.find_pull_request(branch):
             return url
-        return self._remote.create_pull_request(branch, _title(attempt.task.spec), body)
-
-
-def _title(spec: TaskSpec) -> str:
-    """Return the id of a command task, or the first line of an agent's prompt."""
-    first_line = spec.objective.strip().split("\n")[0]
-    title = spec.id if spec.command else first_line
-    return one_line(publishable(title, spec), 72)
+        title, body = title_and_body(self._repo, self._session, contents, alone=attempt)
+        return self._remote.create_pull_request(branch, title, body)

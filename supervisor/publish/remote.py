@@ -17,7 +17,6 @@ from ramet.supervisor.publish.route import choose_route
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import encodable, for_program, tail
 
-MAX_BODY_LENGTH = 60_000  # GitHub takes 65,536 characters
 _GH_SECONDS = 120
 # These keep `gh` from asking questions, and from decorating output that is parsed.
 _PLAIN_OUTPUT = {

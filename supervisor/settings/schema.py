@@ -97,7 +97,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     pr_each: Annotated[
         Flag,
         Setting(
-            doc="Each task is checked alone and gets [a pull request](ci.md) of its own.",
+            doc="Each task is checked alone and gets [a pull request](pull-requests.md) of its own.",
             trust=Trust.ALWAYS,
             option=Option(help="Check each task alone, and open a pull request for each.", commands=("batch",)),
         ),

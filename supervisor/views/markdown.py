@@ -15,16 +15,15 @@ _MAX_TESTS = 20
 _BYTES_FOR_LAST_NOTE = 100
 
 
-def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room: int, *, states: bool = True) -> str:
+def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room: int) -> str:
     """Return a report on the tasks that begins with the paragraphs of `opening`.
 
     Tasks that did not land come first. A task's section that does not fit into `room` bytes is left out whole.
     """
     ordered = sorted(tasks, key=lambda task: task.ok)
     parts = list(opening)
-    if states:
-        tally = tables.tally(status.shown_state(task, live=False) for task in tasks)
-        parts.append(f"{tally.capitalize()}.")
+    tally = tables.tally(status.shown_state(task, live=False) for task in tasks)
+    parts.append(f"{tally.capitalize()}.")
     flagged = sorted({path for task in tasks for path in permissions.flagged(task)})
     if flagged:
         paths = ", ".join(code(path) for path in flagged[:_MAX_FLAGGED_PATHS])
@@ -38,7 +37,7 @@ def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room
 
     room -= sum(_paragraph_bytes(part) for part in parts) + _BYTES_FOR_LAST_NOTE
     for number, task in enumerate(ordered):
-        section = _section(session, task, states)
+        section = _section(session, task)
         room -= _paragraph_bytes(section)
         if room < 0:
             parts.append(f"The other {len(ordered) - number} are left out, for length.")
@@ -47,18 +46,9 @@ def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room
     return "\n\n".join(parts) + "\n"
 
 
-def signature(session: Session) -> str:
-    """Return the paragraph with which a pull request begins."""
-    check = session.settings.check
-    checked = "No check was configured, so it is untested."
-    if check:
-        checked = f"{code(check)} passed on it{status.apart_from_known_failures(session)}."
-    return f"Made by Ramet, in session {session.id}. {checked}"
-
-
-def code(text: str) -> str:
+def code(text: str, width: int = 120) -> str:
     """Return `text` as one short line of inline code."""
-    line = one_line(without_secrets(text), 120)
+    line = one_line(without_secrets(text), width)
     if line and "`" not in line:
         return f"`{line}`"
     fence = _fence(line, shortest=1)
@@ -83,13 +73,11 @@ def _table(tasks: Sequence[Task]) -> str:
     return "\n".join(lines)
 
 
-def _section(session: Session, task: Task, with_state: bool) -> str:
-    heading = f"### {code(task.id)}"
-    if with_state:
-        heading += f": {status.shown_state(task, live=False)}"
+def _section(session: Session, task: Task) -> str:
+    heading = f"### {code(task.id)}: {status.shown_state(task, live=False)}"
     texts = {
         "Asked": task.spec.objective,
-        "Reason": status.shown_reason(session, task, live=False) if with_state else None,
+        "Reason": status.shown_reason(session, task, live=False),
         "Failed tests": "\n".join(status.failed_tests(task)),
         "Pull request": task.pull_request.url if task.pull_request else None,
         "Result": task.report,
@@ -98,11 +86,12 @@ def _section(session: Session, task: Task, with_state: bool) -> str:
     parts = [heading]
     for label, text in texts.items():
         if text and text.strip():
-            parts.append(f"{label}:\n\n{_code_block(text)}")
+            parts.append(f"{label}:\n\n{code_block(text)}")
     return "\n\n".join(parts)
 
 
-def _code_block(text: str) -> str:
+def code_block(text: str) -> str:
+    """Return `text` as a block of code, without its middle if it is long."""
     body = clipped(plain(without_secrets(text)).strip(), 1000)
     fence = _fence(body, shortest=3)
     return f"{fence}text\n{body}\n{fence}"

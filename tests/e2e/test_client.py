@@ -100,7 +100,7 @@ async def test_any_mcp_client_can_be_the_lead(project, model):
             text = result.content[0].text
             return f"ERROR {text}" if result.is_error else text
 
-        assert len((await lead.list_tools()).tools) == 9
+        assert len((await lead.list_tools()).tools) == 10
         assert await use("status") == "You have no children."
         for name in ("First", "Idle"):
             await use("spawn", objective=name, id=name.lower())
@@ -117,6 +117,8 @@ async def test_any_mcp_client_can_be_the_lead(project, model):
         assert "Wrote the second." in await use("read_result", id="second")
         assert (await use("read_result", id="third")).startswith("ERROR ")
         assert not (project.root / "second").exists()
+        assert "2 files changed: `first`, `second`" in await use("pr")
+        assert "no remote to push to" in await use("pr", dry_run=False)
         assert "2 files changed" in await use("apply")
     assert (project.root / "second").read_text() == "1\n2\n"
     until(lambda: project.ramet("ps", "--json").json["status"] == "succeeded")

@@ -53,7 +53,7 @@ def test_each_task_is_checked_alone_and_a_rerun_skips_those_that_are_open(projec
     running = project.start_batch(tasks, "--pr-each", "--check=test ! -e bad")
     running.reach("a", "merged")
     assert running.process.poll() is None
-    assert "a" in [pull["title"] for pull in github.pulls]
+    assert "Run echo a > f" in [pull["title"] for pull in github.pulls]
     project.release("slow")
     done = running.finish()
     assert done.states == {"a": "merged", "b": "merged", "bad": "rejected", "idle": "unchanged", "slow": "merged"}
@@ -74,10 +74,7 @@ def test_each_task_is_checked_alone_and_a_rerun_skips_those_that_are_open(projec
 
 
 def test_a_failed_push_pauses_and_a_changed_workflow_waits_for_review(project, github):
-    hook = github.path / "hooks/pre-receive"
-    hook.parent.mkdir(exist_ok=True)
-    hook.write_text("#!/bin/sh\nexit 1\n")
-    hook.chmod(0o755)
+    hook = github.hook("exit 1")
     done = project.batch({"a": "touch a", "ci": "mkdir .ci; touch .ci/run"}, "--pr-each")
     assert done.code == 4
     assert done.states == {"a": "paused", "ci": "review"}

@@ -137,11 +137,15 @@ def test_a_race_is_compared_and_the_result_is_shipped_from_the_git_panel(preside
         await you.sees("1 file changed", "passed on", "all is well")
         await you.press("d")
         await you.sees("+by-2")
-        await you.press("escape", "ctrl+g", "p", "enter")
+        await you.press("escape", "ctrl+g", "p")
+        await you.sees("This sends ramet/")
+        await you.press("enter")
         await you.sees("Pushed ramet/")
         assert len(github.branches) == 1
         assert github.pulls == []
-        await you.press("ctrl+g", "r", "enter")
+        await you.press("ctrl+g", "r")
+        await you.sees("Pull request for")
+        await you.press("ctrl+s")
         await you.sees("https://github.example/pull/")
         await you.press("ctrl+g", "a")
         await you.sees("Applied to your branch main")

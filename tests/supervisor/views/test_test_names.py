@@ -72,7 +72,6 @@ def test_a_pass_with_known_failures_is_never_called_simply_a_pass():
     assert "test_moody" in text
     assert "Failed tests: test_new" in text
     assert "\x1b" not in text
-    assert markdown.signature(session).endswith("passed on it, apart from 2 known failures.")
 
 
 def test_a_line_that_is_red_only_for_known_tests_names_them_and_the_way_on():
