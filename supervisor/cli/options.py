@@ -65,10 +65,18 @@ def _make_flag(entry: "Entry") -> click.Option:
     assert option
     help_text = option.help.replace("{default}", entry.default_text)
     short = [option.short] if option.short else []
+    if option.repeatable:
+        return click.Option(
+            [entry.flag, *short], metavar=option.metavar, help=help_text, multiple=True, callback=_joined_by_commas
+        )
     if option.metavar:
         return click.Option([entry.flag, *short], metavar=option.metavar, help=help_text)
     # A switch that was not given is None, so that it does not override the other sources.
     return click.Option([f"{entry.flag}/{_opposite(entry.flag)}", *short], default=None, help=help_text)
+
+
+def _joined_by_commas(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> str | None:
+    return ",".join(values) if values else None
 
 
 def _opposite(flag: str) -> str:

@@ -53,6 +53,7 @@ class Option(NamedTuple):
     short: str | None = None
     commands: tuple[str, ...] = STARTING_COMMANDS  # `resume` has the flag too if the setting may change.
     completions: tuple[str, ...] = ()
+    repeatable: bool = False  # The flag may be given several times, which is the same as commas between the values.
 
 
 class Setting(NamedTuple):

@@ -297,6 +297,7 @@ class Settings(Struct, frozen=True, kw_only=True):
                 metavar="HOSTS",
                 help="Registries that only the install may reach, with commas between them.",
                 commands=_CHECKING_COMMANDS,
+                repeatable=True,
             ),
             change=Change.ON_RESUME,
         ),

@@ -1,0 +1,15 @@
+import pytest
+
+from ramet.supervisor.cli.start import resume
+
+
+@pytest.mark.parametrize(
+    ("words", "value"),
+    [
+        ([], None),
+        (["--install-network", "a.test,b.test"], "a.test,b.test"),
+        (["--install-network", "a.test", "--install-network", "b.test"], "a.test,b.test"),
+    ],
+)
+def test_each_host_of_a_repeated_flag_counts(words, value):
+    assert resume.make_context("resume", words).params["install_network"] == value
