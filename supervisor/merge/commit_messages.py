@@ -107,7 +107,7 @@ def merge_message(repo: Repository, session: Session, attempt: Attempt) -> str:
 def _merged_work(repo: Repository, form: Form, attempt: Attempt) -> Description:
     """Return the description of all that the attempt brings to its line."""
     task = attempt.task
-    if rounds.has_merged_children(task):
+    if rounds.has_merged_children(attempt):
         if described := rounds.last_described(attempt.since_last_landing):
             return rounds.as_description(described, task)
         instruction = None if rounds.is_follow_up(attempt) else rounds.instruction(form, task)

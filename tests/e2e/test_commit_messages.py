@@ -106,6 +106,17 @@ def test_a_follow_up_has_a_commit_of_its_own_and_no_message_is_lost_when_the_rou
     )
 
 
+def test_a_leads_first_round_keeps_its_words_when_a_later_one_has_children_and_no_description(project, model):
+    first = calls(write("a", ""), described("Add import", "It is slow."))
+    model.script("Lead", first, "Done.", calls(spawn("kid", "Add export"), WAIT), "Done again.")
+    model.script("Add export", write("b", ""), "Done.")
+    done = project.ramet("run", "Lead", "--json")
+    assert project.ramet("send", "lead", "And export.", "--reopen").code == 0
+    landed = Landed(project, done.json["session"])
+    assert landed.message("lead").startswith("Add import\n\nIt is slow.\n")
+    assert landed.description() == Description("Add import", "It is slow.\n\n* Add export")
+
+
 def test_a_message_that_is_reworded_after_a_send_back_replaces_the_description(project, model):
     reword = shell("touch ok; git add ok; git commit -q --amend -m 'Add the importer'")
     model.script("Work", calls(write("a", ""), described("Add stuff")), "Done.", reword, "Reworded.")

@@ -131,7 +131,7 @@ class Summary:
             if not attempt.landed or attempt in held:
                 continue
             # A parent that made no edits has no work of its own to be held.
-            if not rounds.has_merged_children(task) or own_commits(self._repo, attempt):
+            if not rounds.has_merged_children(attempt) or own_commits(self._repo, attempt):
                 return False
         return True
 

@@ -37,7 +37,7 @@ def describe_rounds(repo: Repository, form: Form, attempts: Sequence[Attempt]) -
             continue
         messages += of_round
     whole = None
-    if not rounds.has_merged_children(task) and not rounds.is_follow_up(attempts[0]):
+    if not rounds.has_merged_children(attempts[-1]) and not rounds.is_follow_up(attempts[0]):
         whole = latest_description(attempts[-1])
     if amended := _amended_message(repo, attempts):
         first = amended

@@ -24,7 +24,7 @@ class OwnCommit:
 
 def own_commits(repo: Repository, attempt: Attempt) -> tuple[OwnCommit, ...]:
     """Return the commits of the attempt's round, oldest first, without merges and without its children's."""
-    return _commits_between(repo, attempt.base, attempt.tip, first_parents=has_merged_children(attempt.task))
+    return _commits_between(repo, attempt.base, attempt.tip, first_parents=has_merged_children(attempt))
 
 
 # The queue may stack the same work many times.
@@ -46,7 +46,7 @@ def own_statuses(repo: Repository, attempts: Iterable[Attempt]) -> dict[str, str
     """Return the status of each file that these attempts have changed themselves. They are oldest first."""
     lines = []
     for attempt in attempts:
-        if has_merged_children(attempt.task):
+        if has_merged_children(attempt):
             lines += [commit.id for commit in own_commits(repo, attempt)]
         else:
             lines.append(f"{attempt.tip} {attempt.base}")

@@ -1,5 +1,6 @@
 """What the log alone says about a task's work. A round is all the attempts that went into one landing."""
 
+import math
 from collections.abc import Iterable
 
 from ramet.ipc.file_sentence import MARK
@@ -37,8 +38,11 @@ def is_follow_up(attempt: Attempt) -> bool:
     return any(earlier.state is State.MERGED for earlier in earlier_rounds(attempt))
 
 
-def has_merged_children(task: Task) -> bool:
-    return any(attempt.landed for child in task.children for attempt in child.attempts)
+def has_merged_children(attempt: Attempt) -> bool:
+    """Return whether a child's work has been merged, apart from what was begun after this attempt."""
+    task = attempt.task
+    end = next((later.number for later in task.attempts if later.previous is attempt), math.inf)
+    return any(work.landed and work.number < end for child in task.children for work in child.attempts)
 
 
 def described_edits(attempt: Attempt) -> Description | None:
@@ -51,13 +55,13 @@ def described_edits(attempt: Attempt) -> Description | None:
     if described is None:
         return None
     whole = as_description(described, task)
-    is_part = has_merged_children(task) or is_follow_up(attempt)
+    is_part = has_merged_children(attempt) or is_follow_up(attempt)
     if not is_part:
         return whole
     if described.own_subject:
         return Description(cleaned_subject(described.own_subject, task), part_of(whole.subject))
     earlier = last_described(earlier_rounds(attempt))
-    if has_merged_children(task) or (earlier and earlier.subject == described.subject):
+    if has_merged_children(attempt) or (earlier and earlier.subject == described.subject):
         return None
     return whole
 
@@ -69,7 +73,7 @@ def part_of(subject: str) -> str:
 def undescribed_edits(form: Form, attempt: Attempt) -> Description:
     """Return a description of the round's own edits that is made of the instruction, or else has a mark for files."""
     task = attempt.task
-    has_other_work = has_merged_children(task) or (is_follow_up(attempt) and not task.spec.command)
+    has_other_work = has_merged_children(attempt) or (is_follow_up(attempt) and not task.spec.command)
     if not has_other_work and (subject := instruction(form, task)):
         return Description(subject)
     if described := last_described(attempt.chain):
@@ -84,6 +88,9 @@ def instruction(form: Form, task: Task) -> str | None:
     """Return the task's objective as a subject, if the whole of it makes one."""
     objective = task.spec.objective.strip()
     if len(objective) > _MAX_INSTRUCTION or "\n" in objective:
+        return None
+    # An item with special characters is passed in a variable, and such a command is no longer as it was written.
+    if task.spec.command and objective.startswith("export RAMET_ITEM"):
         return None
     # What the user says to a lead later may have nothing to do with the first message.
     if task.interactive or (task.lead and any(message.sender == "user" for message in task.messages)):

@@ -148,6 +148,11 @@ def test_a_template_has_the_fields_of_a_row_as_text(tmp_path):
     assert written(spec).startswith("Mend {id} closes # 9 Signed-off-by: Ada\n\nCloses #7\n\nRamet-Session:")
 
 
+def test_a_command_that_ramet_has_rewritten_for_its_item_is_no_subject():
+    (spec,) = expand([parse_task({"command": "touch {item}", "for_each": ["a b"]}, "tasks.toml")], list)
+    assert written(spec).startswith("Update docs/a.md\n")
+
+
 def test_a_repair_keeps_the_first_description_and_quotes_no_output():
     session, attempt = session_and_attempt(TaskSpec(id="docs", prompt="Work"), earlier_reason="it fails:\n1 error")
     attempt.previous.described = e.ChangeDescribed(1, "Add the guide")
