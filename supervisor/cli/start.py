@@ -16,7 +16,7 @@ from ramet.supervisor.cli.options import (
     setting_options,
     skill_option,
 )
-from ramet.supervisor.cli.printing import print_aside, print_json
+from ramet.supervisor.cli.printing import answer, print_aside, print_json
 from ramet.supervisor.errors import BadInput, Exit
 
 if TYPE_CHECKING:
@@ -73,17 +73,39 @@ def goal(objective: str | None, skills: tuple[str, ...], session: str | None, as
 @click.command(cls=CommandWithSettings)
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
 @click.option("--dry-run", is_flag=True, help="Print the plan, and start nothing.")
+@click.option("--only", metavar="ID", multiple=True, help="Run only this task and those that it needs. Repeatable.")
+@click.option("--session", metavar="ID", help="Go on in that session, with the file as it is now.")
+@click.option("--retry", is_flag=True, help="With --session, also retry the unchanged tasks that did not land.")
 @skill_option
 @setting_options
 @json_option
-def batch(file: Path, dry_run: bool, skills: tuple[str, ...], as_json: bool, **flags: object) -> int:
+def batch(
+    file: Path,
+    dry_run: bool,
+    only: tuple[str, ...],
+    session: str | None,
+    retry: bool,
+    skills: tuple[str, ...],
+    as_json: bool,
+    **flags: object,
+) -> int:
     """Run the tasks in a file: TOML, JSON, JSON Lines, CSV, or a prompt on each line.
 
-    FILE may also be the name of a workflow in .ramet/workflows.
+    FILE may also be the name of a workflow in .ramet/workflows. With --session, tasks that have landed do not run
+    again, and new and changed ones do.
     """
     from ramet.supervisor.client.jobs import StartBatch
 
-    job = StartBatch(file=str(file), skills=skills, flags=flags)
+    job = StartBatch(file=str(file), skills=skills, only=only, flags=flags)
+    if session == "":
+        raise click.UsageError("--session is empty. Give the id of a session. `ramet sessions` lists them.")
+    if retry and not session:
+        raise click.UsageError("--retry needs --session, since a new session has nothing to retry.")
+    if session and dry_run:
+        _preview_revision(job, session, as_json, retry=retry)
+        return Exit.OK
+    if session:
+        return _continue(job, session, as_json, retry=retry)
     if dry_run:
         _preview(job, as_json)
         return Exit.OK
@@ -143,6 +165,33 @@ def _start(job: "jobs.Start", as_json: bool) -> int:
     from ramet.supervisor.views.presenter import Presenter
 
     return start_session(current_folder(), job, Presenter(as_json)).exit
+
+
+def _continue(job: "jobs.StartBatch", session: str, as_json: bool, *, retry: bool) -> int:
+    from ramet.supervisor.client.starting import continue_batch
+    from ramet.supervisor.views.presenter import Presenter
+
+    return continue_batch(current_folder(), job, session, Presenter(as_json), retry=retry).exit
+
+
+def _preview_revision(job: "jobs.StartBatch", session: str, as_json: bool, *, retry: bool) -> None:
+    """Print what would become of each task if the session went on with the file."""
+    from ramet.supervisor.client.lookup import repository_of
+    from ramet.supervisor.client.starting import request_to_continue
+    from ramet.supervisor.session import revising
+
+    folder = chosen_session(session)
+    repo = repository_of(folder)
+    state = folder.read()
+    request = request_to_continue(repo, job, retry=retry)
+    proposal = revising.propose(repo, state, request)
+    answer(
+        as_json, proposal.report.record, "\n".join([*proposal.report.lines, "This is a dry run, so nothing was done."])
+    )
+    try:
+        revising.instruct(repo, state, request, proposal)
+    except BadInput as error:
+        print_aside(f"As things are, a real run would be refused: {error}")
 
 
 def _preview(job: "jobs.Start", as_json: bool) -> None:

@@ -18,6 +18,7 @@ from ramet.supervisor.git.plain import repository_or_folder
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.views.presenter import Presenter
+from ramet.supervisor.views.revision import Report
 
 
 class _Replies:
@@ -43,8 +44,8 @@ class _Announcer(Presenter):
         super().__init__(False, progress=False, closing=False)
         self._replies = replies
 
-    def begin(self, session: Session) -> None:
-        super().begin(session)
+    def begin(self, session: Session, report: Report | None = None) -> None:
+        super().begin(session, report)
         self._replies.send(jobs.Succeeded(result=session.id))
 
 

@@ -37,6 +37,7 @@ class StartBatch(_Tagged, frozen=True, kw_only=True):
     flags: dict[str, Any]
     file: str
     skills: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()  # just these tasks, and those that they need
 
 
 class StartDemo(_Tagged, frozen=True, kw_only=True):

@@ -13,18 +13,22 @@ from ramet.supervisor.client import jobs
 from ramet.supervisor.client.checkouts import open_checkout
 from ramet.supervisor.client.goals import make_goal
 from ramet.supervisor.client.lookup import locate, repository_of
+from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.checkout import came_with
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.events import TaskAdded
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.session import prepare, supervisor
+from ramet.supervisor.session import prepare, revising, supervisor
 from ramet.supervisor.session.origin import find_origin
 from ramet.supervisor.session.prepare import Draft
 from ramet.supervisor.session.resuming import resumption
 from ramet.supervisor.settings.load import load_settings
-from ramet.supervisor.settings.schema import TaskSpec
+from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.taskfiles import taskfile
 from ramet.supervisor.taskfiles.data import unconfirmed_headers
+from ramet.supervisor.taskfiles.selection import select
+from ramet.supervisor.taskfiles.source import source_of
+from ramet.supervisor.taskfiles.workflow import expand_with_groups
 from ramet.supervisor.text import one_line
 from ramet.supervisor.views.presenter import Presenter
 
@@ -44,13 +48,39 @@ def resume_session(inside: Path, job: jobs.Resume, presenter: Presenter) -> Sess
     instructions = partial(resumption, retry=job.retry, interactive=job.interactive)
     if job.checkpoint is None:
         folder = locate(inside, job.session)
-        return supervisor.reopen(repository_of(folder), folder, partial(instructions, flags=job.flags), presenter)
+        repo = repository_of(folder)
+        return supervisor.reopen(repo, folder, partial(instructions, repo, flags=job.flags), presenter)
     flags = dict(job.flags)
     if flags.get("checkpoint") is None:
         flags["checkpoint"] = job.checkpoint
     repo = open_checkout(inside)
     folder = restore(repo, Path(job.checkpoint))
-    return supervisor.reopen(repo, folder, partial(instructions, flags=flags, moved_to=repo), presenter)
+    return supervisor.reopen(repo, folder, partial(instructions, repo, flags=flags, moved_to=repo), presenter)
+
+
+def continue_batch(inside: Path, job: jobs.StartBatch, session: str, presenter: Presenter, *, retry: bool) -> Session:
+    """Run a stored session in this process with the tasks of its file as they are now, until it stops again."""
+    folder = locate(inside, session)
+    if folder.is_live():
+        raise BadInput(
+            f"Session {folder.id} is running, and takes up its file only once it has stopped. Wait for it, or stop it "
+            "with Ctrl-C, which saves all work. Meanwhile `ramet spawn` adds a task, and `ramet cancel` ends one."
+        )
+    repo = repository_of(folder)
+    request = request_to_continue(repo, job, retry=retry)
+
+    def decide(state: Session) -> supervisor.Instructions:
+        return revising.instruct(repo, state, request, revising.propose(repo, state, request))
+
+    return supervisor.reopen(repo, folder, decide, presenter)
+
+
+def request_to_continue(repo: Repository, job: jobs.StartBatch, *, retry: bool) -> revising.Request:
+    """Read the task file with which a stored session is to go on."""
+    contents, settings = _read_batch(repo, job)
+    return revising.Request(
+        file=contents, settings=settings, flags=job.flags, skills=job.skills, only=job.only, retry=retry
+    )
 
 
 def draft_session(repo: Repository, job: jobs.Start) -> Draft:
@@ -92,13 +122,20 @@ def _draft_lead(repo: Repository, job: jobs.StartLead) -> Draft:
     )
 
 
-def _draft_batch(repo: Repository, job: jobs.StartBatch) -> Draft:
+def _read_batch(repo: Repository, job: jobs.StartBatch) -> tuple[taskfile.TaskFile, Settings]:
+    """Return the task file, and the settings from it and all other sources. Refuse a file that lacks trust."""
     contents = taskfile.read_own_task_file(taskfile.locate(Path(job.file), repo.root), repo.root)
     checked_in = contents.path.absolute() if came_with(repo, contents.path) else None
     tables = [task.table for task in contents.tasks]
-    settings = load_settings(repo.root, job.flags, contents.settings, checked_in, tables)
+    return contents, load_settings(repo.root, job.flags, contents.settings, checked_in, tables)
+
+
+def _draft_batch(repo: Repository, job: jobs.StartBatch) -> Draft:
+    contents, settings = _read_batch(repo, job)
     origin = find_origin(repo, settings)
-    tasks = prepare.tasks_of(repo, origin, contents)
+    specs, groups = expand_with_groups(contents.tasks, lambda: repo.paths(origin.base), root=repo.root)
+    chosen = select(specs, groups, job.only)
+    tasks = [TaskAdded(spec) for spec in specs if spec.id in chosen]
     notices = origin.notices
     if not tasks:
         settings = replace(settings, check=None)
@@ -110,6 +147,7 @@ def _draft_batch(repo: Repository, job: jobs.StartBatch) -> Draft:
         tasks=tasks,
         skills=job.skills,
         inputs=contents.files,
+        source=source_of(contents, repo.root, skills=job.skills, left_out=len(specs) - len(tasks)),
     )
 
 

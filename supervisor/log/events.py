@@ -82,6 +82,25 @@ class TaskAdded(Record, frozen=True):
     from_branch: bool = False  # the commit in `sync` was the tip of the result branch
 
 
+class TaskSource(Struct, frozen=True, omit_defaults=True):
+    """The task file of a session, as it was last read. A path inside the repository is relative to its root."""
+
+    path: str | None  # None if it cannot be read again, as a pipe cannot
+    folder: str  # the current folder, in which the files that it names are looked for too
+    settings: dict[str, str] = {}  # a hash of each setting that it gives
+    skills: tuple[str, ...] = ()  # those that every agent among its tasks gets
+    left_out: int = 0  # how many of its tasks --only has kept from running
+
+
+class Revision(Struct, frozen=True, omit_defaults=True):
+    """The changes that bring a session's tasks in line with its task file."""
+
+    source: TaskSource
+    tasks: tuple[TaskAdded, ...] = ()  # one that has the id of an earlier task takes that task's place
+    removed: tuple[str, ...] = ()  # the tasks that are gone from the file, and are discarded
+    skills: tuple[Skill, ...] = ()
+
+
 class SessionStarted(Record, frozen=True):
     """A session starts. The record holds the first tasks, so that a crash cannot leave only some of them."""
 
@@ -101,6 +120,7 @@ class SessionStarted(Record, frozen=True):
     goal: Goal | None = None
     interactive: bool = False  # it stays open for the user, with or without tasks
     recent_subjects: tuple[str, ...] = ()  # the latest in the repository's log, whose style messages follow
+    source: TaskSource | None = None
 
 
 class SessionResumed(Record, frozen=True):
@@ -110,6 +130,7 @@ class SessionResumed(Record, frozen=True):
     retry: bool = False
     interactive: bool = False
     recheck: bool = False  # the saved work is to be judged by the check in `settings`, and no other work is done
+    revision: Revision | None = None  # it goes on with its task file as that is now
 
 
 class SessionMoved(Record, frozen=True):

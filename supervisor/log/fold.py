@@ -13,6 +13,7 @@ from ramet.supervisor.errors import Cause
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Check, Choice, Drop, Line, Session
 from ramet.supervisor.log.records import Entry
+from ramet.supervisor.log.revising import set_aside
 from ramet.supervisor.log.rules import validate, validate_first
 from ramet.supervisor.log.states import FINAL, LANDED, Again, State
 from ramet.supervisor.log.task import DROPPED, LOST_WORK, Approval, Attempt, Task
@@ -70,9 +71,10 @@ def begin(entry: Entry[e.Event]) -> Session:
         skills={skill.name: skill for skill in start.skills},
         goal=start.goal,
         interactive=start.interactive,
+        source=start.source,
     )
     for added in start.tasks:
-        _add_task(session, added)
+        _add_task(session, added).from_file = not added.lead
     return session
 
 
@@ -120,6 +122,8 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             session.stop = event
         case e.SessionResumed():
             _resume(session, event)
+            if event.revision:
+                _revise(session, event.revision, entry.time)
         case e.SessionMoved():
             session.repository = event.repository
             session.checkout = event.checkout
@@ -134,6 +138,7 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
         case e.DeliveryMade():
             session.deliveries.append(event)
         case e.SettingsChanged():
+            _forget_refused_check(session, event)
             session.settings = event.settings
             session.changes += 1
             _clear_stalls(session.attempts.values())
@@ -224,13 +229,14 @@ def _drop(session: Session, event: e.WorkDropped, time: float) -> None:
 
 
 def _resume(session: Session, event: e.SessionResumed) -> None:
-    if event.recheck and not session.recheck_due and _check_could_judge(session):
+    recheck = event.recheck or (event.revision is not None and event.settings.check != session.settings.check)
+    if recheck and not session.recheck_due and _check_could_judge(session):
         session.before_recheck = session.settings
     turns_installs_on = session.settings.install == "none" and event.settings.install != "none"
     if turns_installs_on:
         session.outdated = len(session.checks)
-    if event.recheck or turns_installs_on or event.settings.known_failures != session.settings.known_failures:
-        _forget_verdicts(session, event)
+    if recheck or turns_installs_on or event.settings.known_failures != session.settings.known_failures:
+        _forget_verdicts(session, event, recheck=recheck)
     session.settings = event.settings
     session.retrying = event.retry
     session.rechecking = event.recheck
@@ -248,6 +254,23 @@ def _resume(session: Session, event: e.SessionResumed) -> None:
         task.halted = task.halted and event.interactive
 
 
+def _revise(session: Session, revision: e.Revision, time: float) -> None:
+    session.source = revision.source
+    session.skills |= {skill.name: skill for skill in revision.skills}
+    set_aside(session, revision, time)
+    for added in revision.tasks:
+        _add_task(session, added).from_file = True
+    if revision.tasks:
+        _forgive_checks(session)
+
+
+def _forget_refused_check(session: Session, event: e.SettingsChanged) -> None:
+    """Let the file's new check still count as a change, if the session goes back to the old one."""
+    if session.source and not session.rechecking and event.settings.check != session.settings.check:
+        settings = {name: digest for name, digest in session.source.settings.items() if name != "check"}
+        session.source = replace(session.source, settings=settings)
+
+
 def _check_could_judge(session: Session) -> bool:
     """Return whether the session's check has given verdicts that are worth keeping."""
     if session.settings.pr_each:
@@ -256,14 +279,14 @@ def _check_could_judge(session: Session) -> bool:
     return root is not None and bool(root.green or root.known_failures)
 
 
-def _forget_verdicts(session: Session, event: e.SessionResumed) -> None:
+def _forget_verdicts(session: Session, event: e.SessionResumed, *, recheck: bool) -> None:
     """Have every line judged afresh, since what counts as a pass has changed."""
     root = session.lines.get(e.ROOT)
     # Work that was merged onto a line that failed anyway has never been told from bad work.
     holds_unjudged_work = session.merged_anything and root and root.green is False and not root.known_failures
     # No line holds the work that known failures have kept from its pull request.
     releases_work = session.settings.pr_each and event.settings.known_failures == "allow"
-    if event.recheck or holds_unjudged_work or releases_work:
+    if recheck or holds_unjudged_work or releases_work:
         session.recheck_due = True
     for line in session.lines.values():
         line.green = None
@@ -433,6 +456,7 @@ def _reopen_task(task: Task, event: e.TaskReopened) -> None:
     task.ending = None
     task.ended = None
     task.cancel = None
+    task.removed = False
     task.reopenings += 1
     task.reopened_lanes = event.lanes
     for lane in task.latest.keys() & event.lanes:

@@ -98,11 +98,18 @@ class Session:
     rechecking: bool = False  # it was resumed with --check, so no model is called and no command is run
     recheck_due: bool = False  # the check has changed, and the saved work has yet to be requeued
     before_recheck: Settings | None = None  # the settings until then, unless their check could judge nothing
+    source: e.TaskSource | None = None  # its task file. A session of the first release has no record of that
+    replaced: list[Task] = field(default_factory=list)  # the earlier selves of tasks that were started afresh
     stop: e.SessionStopped | None = None
 
     @property
     def id(self) -> str:
         return self.start.session
+
+    @property
+    def has_task_file(self) -> bool:
+        """Whether it began with the tasks of a file."""
+        return self.source is not None or any(not added.lead for added in self.start.tasks)
 
     @property
     def result(self) -> str | None:

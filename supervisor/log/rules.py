@@ -11,7 +11,8 @@ asks them before it changes anything, so the writer and every reader agree, and 
 There are three kinds of rule:
 
 1. An event refers only to a task, an attempt, a line, a check or an approval that an earlier event introduced.
-2. Each of those is introduced once, and so is the session, by the first event.
+2. Each of those is introduced once, and so is the session, by the first event. Only a revision of the task file may put
+   a new task in the place of one that has not landed.
 3. Only an attempt has a state of its own. It begins as `running`, or as `merging` if it requeues saved work, and moves
    as `TRANSITIONS` allows:
 
@@ -98,6 +99,8 @@ def validate(session: Session, event: e.Event) -> None:
         case e.TaskAdded():
             _require_new("task", event.spec.id, session.tasks)
             _require_line(event.line, session.attempts)
+        case e.SessionResumed() if event.revision:
+            _require_may_revise(session, event.revision)
         case e.TaskEnded():
             _require_known("task", event.task, session.tasks)
             _require_may_end(session.tasks[event.task], event.state)
@@ -199,6 +202,19 @@ def _require_open(session: Session, choice: int) -> None:
     _require_known("choice", choice, session.choices)
     if not session.choices[choice].open:
         raise IllegalTransition(f"choice {choice} has its answer already, or has lapsed")
+
+
+def _require_may_revise(session: Session, revision: e.Revision) -> None:
+    names = [*revision.removed, *(added.spec.id for added in revision.tasks)]
+    if len(set(names)) < len(names):
+        raise IllegalTransition("a revision names a task twice")
+    for name in revision.removed:
+        _require_known("task", name, session.tasks)
+    for added in revision.tasks:
+        _require_line(added.line, attempts=())
+    for task in (session.tasks[name] for name in names if name in session.tasks):
+        if not task.from_file or task.state in LANDED:
+            raise IllegalTransition(f"task {task.id} has landed or is not the file's, so it cannot be revised")
 
 
 def _require_may_requeue(session: Session, event: e.WorkRequeued) -> None:

@@ -255,6 +255,8 @@ class Task:
     pushed: str | None = None  # the remote branch to which its own work was pushed
     pull_request: e.PullRequestFound | None = None
     compactions: int = 0  # how many the user has asked for
+    from_file: bool = False  # it came from the session's task file
+    removed: bool = False  # it was discarded because it is no longer in that file
     reopenings: int = 0
     reopened_lanes: tuple[int, ...] = ()
 
@@ -414,6 +416,14 @@ class Task:
             return None
         end = self.ended or now
         return max(end - self.attempts[0].started, 0)
+
+    def subtree(self) -> list["Task"]:
+        """Return the task and all that depend on it. A child that was reopened onto the root line no longer does."""
+        members = [self]
+        for child in self.children:
+            if child.line != e.ROOT:
+                members += child.subtree()
+        return members
 
     def family(self) -> list["Task"]:
         """Return the task and all its descendants."""

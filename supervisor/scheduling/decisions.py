@@ -90,7 +90,7 @@ def cancel(tasks: Iterable[Task], reason: str, *, by_name: bool) -> Decided:
     """Cancel those of the tasks that it is not too late for, and their descendants."""
     chosen = dict.fromkeys(task for task in tasks if not task.settled)
     decided: Decided = {}
-    for task in (member for top in chosen for member in _subtree(top)):
+    for task in (member for top in chosen for member in top.subtree()):
         if task.settled:
             continue
         if task.cancel:
@@ -116,15 +116,6 @@ def tell_parent(task: Task, text: str) -> list[e.Event]:
     if task.parent is None or task.parent.settled:
         return []
     return [e.MessageSent(task.parent.id, "ramet", text)]
-
-
-def _subtree(task: Task) -> list[Task]:
-    """Return the task and all that depend on it. A child that was reopened onto the root line no longer does."""
-    members = [task]
-    for child in task.children:
-        if child.line != e.ROOT:
-            members += _subtree(child)
-    return members
 
 
 def write_off(task: Task, how: str) -> e.TaskEnded:

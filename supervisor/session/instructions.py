@@ -1,9 +1,11 @@
 """What a supervisor is asked to do."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.task import Task
+from ramet.supervisor.views.revision import Report
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,8 @@ class Instructions:
     only: Sequence[str] | None = None  # carry on just these tasks, and leave the others paused
     resumed: e.SessionResumed | None = None  # by default, with the settings as they were
     lifeline: int | None = None  # a pipe from the client that holds the session open
+    held: Collection[Task] = ()  # these stay paused, unless they need only the queue
+    report: Report | None = None  # what the user is told before anything runs
 
     @property
     def runs_tasks(self) -> bool:

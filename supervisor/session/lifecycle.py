@@ -98,7 +98,7 @@ class Lifecycle:
             await self._journal.record(e.SandboxWaived())
         else:
             await self._journal.record(e.SandboxProved(self._backend.name))
-        self._presenter.begin(self._state)
+        self._presenter.begin(self._state, self._instructions.report)
         self._journal.listeners.append(self._presenter.event)
 
     async def _work(self, listener: socket.socket) -> None:
@@ -209,18 +209,19 @@ class Lifecycle:
                 self._journal.append(event)
         async with background(live.checkpoint.keep_current):
             useless_check = await live.recheck.requeue_if_due()
-            await live.run_tasks(self._tasks_to_run())
+            await live.run_tasks(self._tasks_to_run(only_the_queue=state.rechecking or useless_check is not None))
         if useless_check:
             raise useless_check
 
-    def _tasks_to_run(self) -> list[Task]:
+    def _tasks_to_run(self, *, only_the_queue: bool) -> list[Task]:
         state = self._state
         if self._instructions.only is not None:
             return requeuing.with_work_below([state.task(name) for name in self._instructions.only])
-        if state.rechecking:
+        if only_the_queue:
             tasks = [task for task in state.unfinished if requeuing.needs_only_the_queue(task)]
             return sorted(tasks, key=lambda task: task.attempts[-1].number)
-        return state.unfinished
+        held = self._instructions.held
+        return [task for task in state.unfinished if task not in held or requeuing.needs_only_the_queue(task)]
 
     async def _conclude(self, live: LiveSession) -> None:
         """Check a shared folder, or apply the result if the user asked for that."""

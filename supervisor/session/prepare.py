@@ -43,6 +43,7 @@ class Draft:
     goal: e.Goal | None = None
     interactive: bool = False
     inputs: Sequence[Path] = ()  # the files that the tasks were read from, which no report may overwrite
+    source: e.TaskSource | None = None
 
     @property
     def specs(self) -> list[TaskSpec]:
@@ -94,6 +95,7 @@ def plan(repo: Repository, draft: Draft) -> Plan:
         skills=tuple(skill_loader.loaded.values()),
         goal=draft.goal,
         interactive=draft.interactive,
+        source=draft.source,
         recent_subjects=recent_subjects(repo, draft.origin.base, draft.origin.dirty),
     )
     notices = [*draft.origin.notices, *about_access, *about_caches, *about_agents]

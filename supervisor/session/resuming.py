@@ -14,12 +14,14 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.models import pacing
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.session.instructions import Instructions
+from ramet.supervisor.session.stale_file import notices_about_file
 from ramet.supervisor.settings.load import from_flags, with_current_restrictions
 from ramet.supervisor.views.reports import anchored
 from ramet.supervisor.worktrees.preflight import require_ray
 
 
 def resumption(
+    repo: Repository,
     state: Session,
     flags: Mapping[str, object],
     *,
@@ -51,8 +53,10 @@ def resumption(
     reopened = decisions.retry(state) if retry else []
     tasks = [*state.unfinished, *(state.tasks[event.task] for event in reopened)]
     with_agents = [] if recheck else [task.spec for task in tasks if task.needs_a_model]
-    notices = requirements.require(settings, with_agents)
-    new_notices = [e.Noticed(text) for text in notices if text not in state.notices]
+    # Whoever restores a checkpoint has asked for the session as it was, and may have made the file afresh.
+    about_file = notices_about_file(repo, state, {event.task for event in reopened}, may_refuse=not moved_to)
+    notices = [text for text in requirements.require(settings, with_agents) if text not in state.notices]
+    new_notices = [e.Noticed(text) for text in (*notices, *about_file)]
     moves = arrival(moved_to, state) if moved_to else ()
     resumed = e.SessionResumed(settings, retry=retry, interactive=interactive, recheck=recheck)
     return Instructions([*moves, *new_notices, *reopened], resumed=resumed)

@@ -43,6 +43,13 @@ class _Expanded(NamedTuple):
     where: str
 
 
+class Expansion(NamedTuple):
+    """The tasks of a file, and the ids of the tasks that each id in the file stands for."""
+
+    specs: list[TaskSpec]
+    groups: _Groups
+
+
 def expand(
     written: Sequence[WrittenTask],
     paths: Callable[[], Sequence[str]],
@@ -53,6 +60,16 @@ def expand(
 
     `paths` lists the base commit's files, and its folders with a final slash. `existing` are the ids already in use.
     """
+    return expand_with_groups(written, paths, existing, root).specs
+
+
+def expand_with_groups(
+    written: Sequence[WrittenTask],
+    paths: Callable[[], Sequence[str]],
+    existing: Collection[str] = (),
+    root: Path | None = None,
+) -> Expansion:
+    """Do as `expand` does, and also return what the written ids stand for."""
     paths = cache(paths)
     groups: _Groups = {name: [name] for name in existing}
     wanted: list[tuple[WrittenTask, _Item]] = []
@@ -66,7 +83,7 @@ def expand(
     expanded = _make_tasks(wanted, groups)
     specs = _resolve_needs(expanded, groups)
     _refuse_cycles(specs, {spec.id: where for spec, where in expanded})
-    return specs
+    return Expansion(specs, groups)
 
 
 def _require_at_most(number: int, limit: int, what: str, where: str) -> None:

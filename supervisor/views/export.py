@@ -78,6 +78,7 @@ class Export(Struct, omit_defaults=True):
     tasks: list[ExportedTask]
     events: list[Logged[e.Event]]
     observers: list[ExportedTask] = []
+    replaced: list[ExportedTask] = []
 
 
 def schema() -> str:
@@ -103,6 +104,7 @@ def export(folder: SessionFolder, repo: Repository | None, *, redacted: bool) ->
         tasks=[_export_task(folder, repo, task) for task in session.tasks.values()],
         events=[Logged(entry.seq, entry.time, entry.event) for entry in entries],
         observers=[_export_task(folder, repo, observer) for observer in session.observers.values()],
+        replaced=[_export_task(folder, repo, task) for task in session.replaced],
     )
     document = msgspec.to_builtins(exported)
     if redacted:

@@ -20,6 +20,7 @@ from ramet.supervisor.log.task import Approval, Task
 from ramet.supervisor.merge.apply import Applied
 from ramet.supervisor.text import count, json_text, one_line, plain, span
 from ramet.supervisor.views import causes, permissions, rows, status, tables
+from ramet.supervisor.views.revision import Report
 from ramet.supervisor.views.summary import print_summary
 
 _FRAME_SECONDS = 0.2
@@ -64,12 +65,15 @@ class Presenter:
         """Return a presenter that prints nothing."""
         return cls(as_json=False, progress=False, closing=False)
 
-    def begin(self, session: Session) -> None:
-        """Announce a session that has just started or resumed."""
+    def begin(self, session: Session, report: Report | None = None) -> None:
+        """Announce a session that has just started or resumed, and what has become of its task file's tasks."""
         self._session = session
         self._shown_states = {task: task.state for task in session.tasks.values()}
         self._thread.start()
         self._emit({"type": "session_started", "session": session.id})
+        if report:
+            self._emit(report.record)
+            self.say("\n".join(report.lines))
         if self._closing:
             self.say(_opening_line(session))
         if session.settings.no_sandbox:
@@ -106,7 +110,7 @@ class Presenter:
                     self._show_state_if_changed(self._session.attempts[requeued.attempt].task)
             case e.GoalAudited():
                 self._emit({"type": "audit", "met": event.met, "reason": event.reason, "weakened": event.weakened})
-            case _ if task and not task.observer:
+            case _ if task and self._session.tasks.get(task.id) is task:  # it is no observer, and was not replaced
                 self._show_state_if_changed(task)
 
     def _show_state_if_changed(self, task: Task) -> None:

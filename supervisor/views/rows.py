@@ -145,6 +145,8 @@ def summary(session: Session) -> dict[str, Any]:
         "reason": found_problems[0] if found_problems else None,
         "tasks": [task_row(session, task, live=False) for task in session.tasks.values()],
     }
+    if session.source and session.source.left_out:
+        row["left_out"] = session.source.left_out
     if projected := projection(session):
         row["projection"] = dataclasses.asdict(projected)
     return row | session_totals(session, live=False)

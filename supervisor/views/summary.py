@@ -12,7 +12,7 @@ from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import WORKING_FILES, Applied
 from ramet.supervisor.models.gauges import gauges
 from ramet.supervisor.text import argument, dollars, in_margin, listing, one_line, plain, span, tail
-from ramet.supervisor.views import causes, permissions, races, status, tables
+from ramet.supervisor.views import causes, permissions, races, revision, status, tables
 from ramet.supervisor.views.applied import describe_applied
 
 _MAX_ROWS = 40
@@ -40,6 +40,8 @@ def print_summary(console: Console, session: Session, applied: Applied | None) -
         _say(console, f"The work is in {session.start.repository}.")
     if applied:
         _say(console, describe_applied(applied))
+    for note in revision.closing_notes(session):
+        _say(console, note)
     _say(console, f"Next: {next_command(session, applied)}", "bold")
 
 

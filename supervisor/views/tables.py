@@ -111,7 +111,8 @@ def name_cell(task: Task) -> Text:
 def in_tree_order(session: Session) -> Iterator[Task]:
     """Yield each top-level task, followed by its descendants."""
     for task in session.tasks.values():
-        if task.parent is None:
+        # A child that was reopened onto the root line outlasts a parent that has been started afresh.
+        if task.parent is None or session.tasks.get(task.parent.id) is not task.parent:
             yield from task.family()
 
 
