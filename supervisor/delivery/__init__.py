@@ -6,7 +6,7 @@
 - `making.py` makes the commit that is handed over, and its record.
 - `received.py` finds what a branch has already, on which the next delivery builds.
 - `reshaping.py` writes that history: `rewriting.py` keeps the merges, and `straightening.py` lays out a commit for each
-  task, by replaying the pieces on the trees of `files.py`.
+  task, by replaying `changes.py` on the trees of `files.py`.
 - `selecting.py` finds the pieces that some ids stand for, and `rebuilding.py` merges them without the rest.
 - `refusals.py` and `dependence.py` say which work cannot do without what was left out.
 - `reverts.py` words the commit that takes dropped work out.

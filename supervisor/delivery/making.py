@@ -13,8 +13,12 @@ from ramet.supervisor.git.authoring import Committer
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
+from ramet.supervisor.merge.deliveries import is_delivery
 
 _UNSIGNED = "Your git has commit.gpgsign set, but these commits are not signed. --sign or `sign = true` signs them."
+_NOT_REWRITTEN = (
+    "The branch has this work already, as it was merged. Its commits are not reshaped or signed afterwards."
+)
 
 
 def make_delivery(
@@ -29,13 +33,15 @@ def make_delivery(
 ) -> Contents:
     """Return checked contents in this shape. A commit that the root line lacks is put under a ref and recorded."""
     # What a --dirty session has done is only ever written to the working files.
-    if session.start.dirty or not contents.pieces:
+    if session.start.dirty or not contents.keys:
         return contents
     received = received_by(repo, session, receiver, contents.onto)
     request = _hash_of_request(repo, session, contents, shape, received)
     earlier = _made_for(repo, session, request)
     commit = earlier or reshape(repo, session, contents, shape, received).commit
-    if commit in received.commits:
+    if any(repo.is_ancestor(commit, base) for base in received.bases):
+        if shape != Shape() and not is_delivery(session, commit) and commit != contents.onto:
+            say(_NOT_REWRITTEN)
         return replace(contents, commit=commit)
 
     if not shape.sign and _user_signs_commits(repo):
@@ -46,12 +52,18 @@ def make_delivery(
             made = e.DeliveryMade(
                 commit=commit,
                 source=contents.commit,
-                pieces=tuple(piece.key for piece in contents.pieces),
-                root=contents.pieces[-1].arrival or contents.commit,
+                pieces=contents.keys,
+                root=_first_root_commit_with(contents),
                 request=request,
             )
             record(made)
     return replace(contents, commit=commit)
+
+
+def _first_root_commit_with(contents: Contents) -> str:
+    if contents.reverts:
+        return contents.commit  # only the whole result has any
+    return contents.pieces[-1].arrival or contents.commit
 
 
 def _hash_of_request(repo: Repository, session: Session, contents: Contents, shape: Shape, received: Received) -> str:
@@ -59,7 +71,7 @@ def _hash_of_request(repo: Repository, session: Session, contents: Contents, sha
     parts = [
         received.bases,
         repo.tree(contents.commit),
-        [piece.key for piece in contents.pieces],
+        contents.keys,
         shape.history,
         session.settings.commit_message,
         Committer(repo, signoff=shape.signoff, sign=shape.sign).settings,

@@ -36,6 +36,14 @@ class Piece:
         return self.key == self.work
 
 
+@dataclass(frozen=True, kw_only=True)
+class Revert:
+    """The commit with which a drop took these pieces out. It matters only to a branch that has some of them."""
+
+    commit: str
+    pieces: tuple[Piece, ...]
+
+
 def pieces_of(repo: Repository, session: Session) -> list[Piece]:
     """Return the pieces that the root line holds, in the order in which they landed. A sync is a piece too.
 
@@ -45,6 +53,20 @@ def pieces_of(repo: Repository, session: Session) -> list[Piece]:
     if root is None:
         return []
     return [piece for piece in _Walk(repo, session, root.tip).pieces_on_root() if not piece.attempt.dropped]
+
+
+def reverts_of(repo: Repository, session: Session) -> list[Revert]:
+    """Return what each drop has taken out of the root line, with the oldest first."""
+    if not session.drops:
+        return []
+    tip = session.lines[e.ROOT].tip
+    pieces = _Walk(repo, session, tip).pieces_on_root()
+    reverts = []
+    for drop in session.drops:
+        dropped = tuple(piece for piece in pieces if piece.attempt in drop.attempts)
+        if dropped and repo.is_ancestor(drop.move.new, tip):
+            reverts.append(Revert(commit=drop.move.new, pieces=dropped))
+    return reverts
 
 
 def pieces_of_work(repo: Repository, session: Session, attempt: Attempt) -> list[Piece]:

@@ -1,8 +1,8 @@
 """What a branch has of the result already, so that it is not delivered twice. The functions here block."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ramet.supervisor.delivery.pieces import Piece
+from ramet.supervisor.delivery.pieces import Piece, Revert
 from ramet.supervisor.git.graph import CommitGraph, independent
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -21,6 +21,13 @@ class Received:
 
     def has(self, piece: Piece) -> bool:
         return piece.key in self.commits
+
+    def still_needs(self, revert: Revert) -> Revert | None:
+        """Return the revert with only the pieces that were delivered and not yet reverted, if there are any."""
+        pieces = tuple(filter(self.has, revert.pieces))
+        if not pieces or revert.commit in self.commits:
+            return None
+        return replace(revert, pieces=pieces)
 
 
 def received_by(repo: Repository, session: Session, receiver: str | None, onto: str) -> Received:

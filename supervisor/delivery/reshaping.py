@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ramet.supervisor.delivery.changes import Change, changes_of, changes_of_revert
 from ramet.supervisor.delivery.contents import Contents
 from ramet.supervisor.delivery.pieces import Piece
 from ramet.supervisor.delivery.received import Received, received_by
+from ramet.supervisor.delivery.reverts import revert_message
 from ramet.supervisor.delivery.rewriting import Rewriter
 from ramet.supervisor.delivery.shape import Shape
 from ramet.supervisor.delivery.straightening import Step, Straightener
@@ -48,7 +50,8 @@ class _Shaper:
         self._history = shape.history
         self._received = received
         self._committer = Committer(repo, signoff=shape.signoff, sign=shape.sign)
-        self._pieces = _to_show(contents.pieces, received)
+        self._pieces = [piece for piece in contents.pieces if not received.has(piece)]
+        self._reverts = [needed for revert in contents.reverts if (needed := received.still_needs(revert))]
 
     def write(self) -> str:
         repo = self._repo
@@ -60,38 +63,55 @@ class _Shaper:
                 return rewriter.rewrite(self._committer)
         if len(bases) == 1 and repo.tree(bases[0]) == repo.tree(checked):
             return bases[0]
-        straightener = Straightener(repo, self._session.settings, self._pieces, bases, checked)
+        straightener = Straightener(repo, self._session.settings, self._changes(), checked)
         onto = bases[0]
         if len(bases) > 1:
             message = f"Merge commit '{bases[-1][:12]}'\n\nRamet-Session: {self._session.id}\n"
-            onto = self._committer.commit(straightener.tree_without_pieces(), bases, Authorship(message=message))
+            onto = self._committer.commit(straightener.tree_without_changes(), bases, Authorship(message=message))
         if self._history == "single":
             return self._write_one(onto)
-        for step, tree in straightener.steps(onto, self._contents.pieces[-1].attempt):
+        for step, tree in straightener.steps(onto, self._last_landed()):
             onto = self._write_step(onto, step, tree)
         return onto
+
+    def _changes(self) -> list[Change]:
+        undoing = [change for revert in self._reverts for change in changes_of_revert(revert)]
+        doing = [change for piece in self._pieces for change in changes_of(self._repo, piece, self._received.bases)]
+        return undoing + doing
+
+    def _last_landed(self) -> Attempt:
+        pieces = self._contents.pieces or self._contents.reverts[-1].pieces
+        return pieces[-1].attempt
 
     def _write_one(self, onto: str) -> str:
         tree = self._repo.tree(self._contents.commit)
         if tree == self._repo.tree(onto):
             return onto
-        work = [piece for piece in self._pieces if not piece.task.added.sync] or self._contents.pieces[-1:]
-        return self._committer.commit(tree, [onto], self._described([piece.attempt for piece in work]))
+        work = [piece.attempt for piece in self._pieces if not piece.task.added.sync]
+        reverted = [piece for revert in self._reverts for piece in revert.pieces]
+        if reverted and not work:
+            return self._committer.commit(tree, [onto], self._reverting(reverted))
+        message = self._described(work or [self._last_landed()]).message
+        if reverted:
+            text, _, trailers = message.rpartition("\n\n")
+            revert_subject = self._reverting(reverted).message.partition("\n")[0]
+            message = f"{text}\n\nAlso:\n{revert_subject}\n\n{trailers}"
+        return self._committer.commit(tree, [onto], Authorship(message=message))
 
     def _write_step(self, onto: str, step: Step, tree: str) -> str:
         if step.users_commit:
             authorship = authorship_of(self._repo, [step.users_commit])[step.users_commit]
             return self._committer.commit(tree, [onto], authorship, is_users=True)
+        if step.revert:
+            return self._committer.commit(tree, [onto], self._reverting(step.revert.pieces))
         commit = self._committer.commit(tree, [onto], self._described(step.attempts))
         if self._history == "tasks":
             return commit
         message = merge_message(self._repo, self._session, step.attempts[0])
         return self._committer.commit(tree, [onto, commit], Authorship(message=message))
 
+    def _reverting(self, pieces: Sequence[Piece]) -> Authorship:
+        return Authorship(message=revert_message(self._repo, self._session, pieces))
+
     def _described(self, attempts: Sequence[Attempt]) -> Authorship:
         return Authorship(message=delivered_message(self._repo, self._session, list(dict.fromkeys(attempts))))
-
-
-def _to_show(pieces: Sequence[Piece], received: Received) -> list[Piece]:
-    """Return the pieces that the new commits are to show."""
-    return [piece for piece in pieces if not received.has(piece)]

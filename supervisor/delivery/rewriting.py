@@ -3,9 +3,9 @@
 That is needed to sign them, and to put them on an earlier delivery in place of the commits for which that stands.
 """
 
+from ramet.supervisor.delivery.changes import users_commits
 from ramet.supervisor.delivery.contents import Contents
 from ramet.supervisor.delivery.received import Received
-from ramet.supervisor.delivery.straightening import users_commits
 from ramet.supervisor.git.authoring import Authorship, Committer, authorship_of
 from ramet.supervisor.git.graph import CommitGraph
 from ramet.supervisor.git.repository import NO_IDENTITY, Repository
@@ -21,7 +21,8 @@ class Rewriter:
         self._session = session
         self._contents = contents
         self._received = received
-        delivered = [piece.key for piece in contents.pieces if received.has(piece)]
+        dropped = [piece.key for revert in contents.reverts for piece in revert.pieces]
+        delivered = [key for key in (*contents.keys, *dropped) if key in received.commits]
         self._graph = CommitGraph(repo.git, [contents.commit], [*received.bases, *delivered])
         self._parents, outside = self._needed()
         self._in_place_of = self._stand_ins(outside)

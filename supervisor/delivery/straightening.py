@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ramet.supervisor.delivery.changes import Change
 from ramet.supervisor.delivery.files import Edit, Edits, Entry, Files, edits_between, merged_entry
-from ramet.supervisor.delivery.pieces import Piece
-from ramet.supervisor.git.graph import CommitGraph
+from ramet.supervisor.delivery.pieces import Revert
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.markers import files_with_new_markers
@@ -24,41 +24,23 @@ class Step:
 
     attempts: list[Attempt]
     users_commit: str | None = None  # the commit of the user's that it repeats
+    revert: Revert | None = None
     edits: Edits = field(default_factory=dict)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Change:
-    """A piece, or one commit of the user's that a sync has brought."""
-
-    attempt: Attempt
-    old: str
-    new: str
-    is_users: bool = False
-    may_have_markers: bool = False
-
-
-def users_commits(repo: Repository, sync: Piece, held: Sequence[str]) -> CommitGraph:
-    """Return the commits that a sync has brought, apart from those that the commits in `held` have."""
-    assert sync.task.added.sync
-    return CommitGraph(repo.git, [sync.task.added.sync], [sync.before, *held])
-
-
 class Straightener:
-    """Lays out the pieces that lead from the commits in `held` to the tree of the commit `checked`."""
+    """Lays out the changes that lead to the tree of the commit `checked`."""
 
-    def __init__(
-        self, repo: Repository, settings: Settings, pieces: Sequence[Piece], held: Sequence[str], checked: str
-    ) -> None:
+    def __init__(self, repo: Repository, settings: Settings, changes: Sequence[Change], checked: str) -> None:
         self._repo = repo
         self._settings = settings
         self._checked = checked
-        self._changes = [change for piece in pieces for change in _changes_of(repo, piece, held)]
+        self._changes = changes
         self._edits = edits_between(repo, [(change.old, change.new) for change in self._changes])
         self._final = Files(repo, settings, checked)
 
-    def tree_without_pieces(self) -> str:
-        """Return the checked tree with the pieces undone, as far as they can be."""
+    def tree_without_changes(self) -> str:
+        """Return the checked tree with the changes undone, as far as they can be."""
         files = Files(self._repo, self._settings, self._checked)
         for undone in reversed(self._undone):
             files.put(undone)
@@ -85,27 +67,37 @@ class Straightener:
         """Return a step for each task, and the edits that are then still needed to reach the checked tree."""
         files = Files(self._repo, self._settings, onto)
         steps: list[Step] = []
-        latest: dict[Task, Step] = {}
+        latest: dict[Task | Revert, Step] = {}
         shown = Files(self._repo, self._settings, onto)  # `files`, but for those that have markers
         marked: list[str] = []
         for index, change in enumerate(self._changes):
-            entries, conflicts = files.replay(change.old, change.new, self._edits[index])
+            entries, conflicts = self._replay(files, index)
             entries |= {path: self._known_good(index, path) for path in conflicts}
             paths = {*files.put(entries), *marked}
             if change.may_have_markers or marked:
                 marked = self._marked(shown, files)
             edits = shown.put({path: files[path] for path in paths if path not in marked})
-            task = change.attempt.task
+            owner = change.revert or change.attempt.task
             if change.is_users:
                 steps.append(Step(attempts=[change.attempt], users_commit=change.new, edits=edits))
-            elif task in latest and _fold(self._repo, steps, latest[task], edits):
-                latest[task].attempts.append(change.attempt)
+            elif owner in latest and _fold(self._repo, steps, latest[owner], edits):
+                latest[owner].attempts.append(change.attempt)
             elif edits:
-                latest[task] = Step(attempts=[change.attempt], edits=edits)
-                steps.append(latest[task])
+                latest[owner] = Step(attempts=[change.attempt], revert=change.revert, edits=edits)
+                steps.append(latest[owner])
             elif conflicts and (holder := _last_to_change(steps, conflicts[0])):
                 holder.attempts.append(change.attempt)  # it could not be told from that earlier work
         return steps, shown.put(shown.differences(self._final))
+
+    def _replay(self, files: Files, index: int) -> tuple[dict[str, Entry], tuple[str, ...]]:
+        """Replay a change as it landed. If that conflicts, as it may beside dropped work, try it as it was made."""
+        change = self._changes[index]
+        entries, conflicts = files.replay(change.old, change.new, self._edits[index])
+        if conflicts and change.as_made:
+            (edits,) = edits_between(self._repo, [change.as_made])
+            as_made, _ = files.replay(*change.as_made, edits)
+            entries |= {path: as_made[path] for path in conflicts if path in as_made}
+        return entries, tuple(path for path in conflicts if path not in entries)
 
     def _marked(self, shown: Files, files: Files) -> list[str]:
         """Return the files in which a parent has yet to resolve a conflict. Their change waits until it has."""
@@ -137,23 +129,11 @@ class Straightener:
         return undone[::-1]
 
 
-def _changes_of(repo: Repository, piece: Piece, held: Sequence[str]) -> list[_Change]:
-    attempt = piece.attempt
-    if not piece.task.added.sync:
-        return [_Change(attempt=attempt, old=piece.before, new=piece.after, may_have_markers=piece.is_parents_own)]
-    commits = users_commits(repo, piece, held).parents
-    return [
-        _Change(attempt=attempt, old=parents[0], new=commit, is_users=True)
-        for commit, parents in commits.items()
-        if len(parents) == 1
-    ]
-
-
 def _add_the_rest(steps: list[Step], rest: Edits, last_landed: Attempt) -> None:
     """Give each remaining edit to the last step that changed its file, or else to the last task."""
-    last_task = next((step for step in reversed(steps) if not step.users_commit), None)
+    last_task = next((step for step in reversed(steps) if not step.users_commit and not step.revert), None)
     for path, edit in rest.items():
-        step = _last_to_change(steps, path) or last_task
+        step = _last_to_change(steps, path) or last_task or next((step for step in steps if step.revert), None)
         if step is None:
             step = last_task = Step(attempts=[last_landed])
             steps.append(step)

@@ -122,3 +122,84 @@ def test_a_later_delivery_adds_only_what_is_new_and_a_sync_does_not_conflict_wit
     assert project.git("log", "--format=%H", f"{head}..{last}", "--", "b") == ""
     assert len(project.git("log", "--no-merges", "--format=%H", last, "--", "a").split()) == 3
     assert not model.seen("The user's branch has moved")
+
+
+def apply(project, *arguments):
+    applied = project.ramet("apply", *arguments)
+    assert applied.code == 0, applied
+    return project.git("rev-parse", "HEAD")
+
+
+def test_dropped_work_is_reverted_only_if_it_was_delivered(project):
+    base = project.commit({"CHANGELOG.md": "# Changes\n"})
+    done = project.batch({name: f"touch {name}; echo '- {name}' >> CHANGELOG.md" for name in "abc"}, "-j1")
+    with_a = apply(project, "a", "--history", "tasks")
+    assert project.ramet("drop", "a", "b").code == 0
+
+    fresh = deliver(project, done.json["session"], receiver=None, history="tasks")
+    assert straight_line(project, f"{base}..{fresh}") == [("c", ["CHANGELOG.md", "c"])]
+    last = apply(project, "--history", "tasks")
+    (revert, reverted), rest = straight_line(project, f"{with_a}..{last}")
+    assert revert.startswith('Revert "')
+    assert reverted == ["CHANGELOG.md", "a"]
+    assert rest == ("c", ["CHANGELOG.md", "c"])
+    assert project.show(f"{last}^", "CHANGELOG.md") == "# Changes"
+    assert apply(project, "--history", "tasks") == last
+
+
+def test_a_pushed_delivery_goes_on_with_a_merge_of_what_was_synced_since(project):
+    done = project.batch({"a": "touch a", "b": {"command": "touch b", "review": True}})
+    session = done.json["session"]
+    first = deliver(project, session, receiver=None, history="tasks")
+    head = project.commit({"mine": "mine\n"})
+    assert project.ramet("merge", "b").code == 0
+    assert project.ramet("sync").code == 0
+    second = deliver(project, session, receiver=first, history="tasks")
+    assert project.git("log", "-1", "--format=%P", f"{second}^") == f"{first} {head}"
+    assert project.files(f"{second}^") == {"a", "mine"}
+    assert straight_line(project, f"{second}^..{second}") == [("b", ["b"])]
+
+
+def test_delivered_work_is_not_taken_back_by_another_check(project):
+    held = {name: {"command": f"touch {name}", "review": True} for name in ("good", "bad")}
+    done = project.batch({"applied": "touch applied", **held}, check="true")
+    first = apply(project, "--history", "single")
+    assert project.ramet("merge", "--all").code == 0
+    rechecked = project.ramet("resume", "--check", "! ls bad", "--json")
+    assert "The work of applied stays merged" in rechecked.err, rechecked
+    last = apply(project, "--history", "tasks")
+    assert straight_line(project, f"{first}..{last}") == [("good", ["good"])]
+
+
+def test_work_that_a_branch_holds_through_a_delivery_does_not_keep_its_session_from_gc(project):
+    first = project.git("rev-parse", "HEAD")
+    done = project.batch({"a": "touch a"})
+    last = apply(project, "--history", "single")
+    project.git("branch", "-D", done.json["branch"])
+    project.git("reset", "-q", "--hard", first)
+    assert "unmerged work" in project.ramet("gc", "--older-than", "0s").out
+    project.git("reset", "-q", "--hard", last)
+    assert project.ramet("gc", "--older-than", "0s").code == 0
+    assert project.git("for-each-ref", "refs/ramet") == ""
+
+
+def test_a_running_session_logs_a_delivery_and_its_checkpoint_holds_it(project):
+    saved = project.top / "checkpoint"
+    running = project.start_batch({"a": "touch a", "b": "hold b; touch b"}, "--checkpoint", str(saved))
+    running.reach("a", "merged")
+    first = apply(project, "--history", "tasks")
+    project.release("b")
+    assert running.finish().code == 0
+    assert first in project.git("bundle", "list-heads", str(saved / "work.bundle"))
+    assert straight_line(project, f"{first}..{apply(project, '--history', 'tasks')}") == [("b", ["b"])]
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_an_apply_that_is_killed_at_its_record_changes_nothing_and_can_be_run_again(project, moment):
+    base = project.git("rev-parse", "HEAD")
+    session = project.batch({"a": "touch a"}).json["session"]
+    assert project.ramet("apply", "--history", "tasks", die_at=("delivery_made", moment)).code < 0
+    assert project.git("rev-parse", "HEAD") == base
+    commit = apply(project, "--history", "tasks")
+    assert [made["commit"] for made in project.events(session, "delivery_made")] == [commit]
+    assert project.ramet("ps", "--json").code == 0

@@ -11,6 +11,7 @@ import pytest
 from release.comparing import RECORDED, RELEASES, losses
 from release.scenarios import SCENARIOS, teach
 from release.storing import NEUTRAL, restore_repository, restore_session, worktree_files
+from support.deliveries import straight_line, tree
 
 AFTER_THE_KILL = {
     "README.md": "hello\n",
@@ -174,3 +175,19 @@ def test_recorded_data_holds_no_path_of_the_machine_that_made_it(release):
     neutral = (*(f"{NEUTRAL / name}/" for name in SCENARIOS), "/run/ramet/")
     assert f"{NEUTRAL}/killed/repo" in paths
     assert [path for path in paths if not path.startswith(neutral)] == []
+
+
+@pytest.mark.slow
+def test_a_finished_session_can_be_delivered_as_a_commit_for_each_task(empty, model, stored):
+    session = restore_session(empty, stored / "finished", model.url)
+    base = empty.git("rev-parse", "HEAD")
+    applied = empty.ramet("apply", "--history", "tasks")
+    assert applied.code == 0, applied
+    assert dict(straight_line(empty, f"{base}..HEAD")) == {
+        "command": ["command.txt"],
+        "child": ["child.txt"],
+        "lead": ["lead.txt"],
+        "reader": ["read.txt"],
+        "editor": ["README.md"],
+    }
+    assert tree(empty, "HEAD") == tree(empty, f"ramet/{session}")
