@@ -57,6 +57,16 @@ def not_adopted(session: Session) -> RametError:
     )
 
 
+def remove_if_unused(repo: Repository, session: Session) -> None:
+    """Delete the result branch if it is still at the base and is not checked out. The next merge makes it again."""
+    base = session.start.base
+    branch = session.start.branch
+    if session.branch_commit != base or session.merged_anything or repo.checked_out_at(branch):
+        return
+    # This fails, as it should, if the user has moved the branch or has deleted it.
+    repo.git("update-ref", "-d", f"refs/heads/{branch}", base, check=False)
+
+
 def make_again(repo: Repository, session: Session, new: str) -> bool:
     """Make the branch at `new` if the user has deleted it, and return whether that was done."""
     try:

@@ -3,6 +3,7 @@
 from typing import assert_never
 
 from ramet.supervisor.control import protocol as p
+from ramet.supervisor.errors import BadInput
 from ramet.supervisor.extensions.skills.invoking import SkillLoader
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -35,6 +36,11 @@ def decide(session: Session, repo: Repository, request: p.Decision) -> tuple[lis
 
 
 def _sync(session: Session, repo: Repository, commit: str) -> tuple[list[e.Event], list[str]]:
+    if session.settings.pr_each:
+        raise BadInput(
+            f"Session {session.id} ran with --pr-each, so it has no result to sync into: each task has a pull request "
+            "of its own. Update those on GitHub, or run the task file again on the new base."
+        )
     # Syncs go one at a time: an unfinished one is carried on, and the caller then looks again.
     if under_way := [task.id for task in session.unfinished if task.added.sync]:
         return [], under_way

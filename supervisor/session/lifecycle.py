@@ -23,6 +23,7 @@ from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import Applied, already_applied
+from ramet.supervisor.merge.result_branch import remove_if_unused
 from ramet.supervisor.scheduling import decisions, requeuing
 from ramet.supervisor.session import ending
 from ramet.supervisor.session.ending import Fault
@@ -171,6 +172,8 @@ class Lifecycle:
                     await self._ask_hooks_to_start(live.hooks)
                     await self._run_tasks(live)
                     await self._conclude(live)
+                    if not self._state.unfinished and not self._state.start.in_place:
+                        await run_sync(remove_if_unused, self._repo, self._state)
 
     async def _join_cluster(self, live: LiveSession, resources: WorkspaceResources, stack: AsyncExitStack) -> None:
         if not self._state.settings.cluster or not (self._state.unfinished or self._state.recheck_due):
