@@ -1,4 +1,4 @@
-"""`ramet apply` does all or nothing."""
+"""`ramet apply` and its undo do all or nothing."""
 
 import os
 import shutil
@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import forks, steps
+from support.checkouts import state
 from support.people import InTheOpen
 from support.project import until
 
@@ -18,30 +19,46 @@ LIST = "1\n2\n3\n4\n5\n6\n7\n"
 WORK = "echo 8 >> list; chmod +x list; rm -r gone shape; echo file > shape; mkdir new; ln -s ../list new/link"
 BOTH_WAYS = pytest.mark.parametrize("dirty", [False, True], ids=["fast-forward", "dirty"])
 
+# For each other kind of apply: whether its session is --dirty, the applies that come before it, and its arguments.
+# A delivery that was made and undone before is used again, so its commit is the same in every trial.
+KINDS = {
+    "uncommitted": (False, [], ["--uncommitted"]),
+    "undo": (False, [[]], ["--undo"]),
+    "undo-after-uncommitted": (False, [["--uncommitted"], []], ["--undo"]),
+    "undo-uncommitted": (False, [["--uncommitted"]], ["--undo"]),
+    "undo-dirty": (True, [[]], ["--undo"]),
+    "after-uncommitted": (False, [["--uncommitted"]], []),
+    "reshaped": (False, [["--history=tasks"], ["--undo"]], ["--history=tasks"]),
+    "subset": (False, [["a"], ["--undo"]], ["a"]),
+}
+# `EVERY_STEP=1` tries each kind in every way, which takes minutes.
+EVERY_STEP = bool(os.environ.get("EVERY_STEP"))
 
-def prepare(project, dirty, work=WORK):
+
+def kinds(*usual):
+    return pytest.mark.parametrize("kind", list(KINDS) if EVERY_STEP else usual)
+
+
+def prepare_kind(project, kind, work=WORK):
+    """Bring the checkout to where an apply of this kind is next, and return that apply's arguments."""
+    dirty, earlier, arguments = KINDS[kind]
+    prepare(project, dirty, work, others={"b": "touch b"} if kind == "subset" else {})
+    for earlier_arguments in earlier:
+        assert project.ramet("apply", *earlier_arguments).code == 0
+    return arguments
+
+
+def prepare(project, dirty, work=WORK, others=None):
     """Run a session, beside changes of the user's of every kind."""
     project.commit({"list": LIST, "gone/file": "old", "shape/inner": "old", "mine": "1"})
     project.write({"mine": "staged"})
     project.git("add", "mine")
     project.write({"mine": "unstaged", "untracked": "u", "ignored.log": "i"})
-    done = project.batch({"a": work}, *["--dirty"] * dirty)
+    done = project.batch({"a": work, **(others or {})}, *["--dirty"] * dirty)
     assert done.code == 0, done
     if dirty:
         project.write({"list": LIST.replace("1", "an uncommitted edit")})
     return done
-
-
-def state(project):
-    """The branch, the index, every file and folder with its mode, and any lock or litter in the git directory."""
-    found = {"HEAD": project.git("rev-parse", "HEAD"), "index": project.git("ls-files", "--stage")}
-    found["litter"] = [*project.root.glob(".git/*.lock"), *project.root.glob(".git/ramet-apply/*")]
-    for parent, folders, files in os.walk(project.root):
-        folders[:] = [name for name in folders if name != ".git"]
-        for path in (Path(parent, name) for name in folders + files):
-            content = os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
-            found[str(path.relative_to(project.root))] = (path.lstat().st_mode, content)
-    return found
 
 
 @pytest.fixture
@@ -49,8 +66,8 @@ def strike(project, monkeypatch):
     """Start `ramet apply`, and kill it, fail it or pause it just before a step."""
     monkeypatch.setattr(forks, "_server", steps.server)
 
-    def start(step, action):
-        return project.start("apply", die_at=[step, action, str(project.top / "steps")])
+    def start(step, action, arguments=()):
+        return project.start("apply", *arguments, die_at=[step, action, str(project.top / "steps")])
 
     return start
 
@@ -61,7 +78,25 @@ def strike(project, monkeypatch):
 @BOTH_WAYS
 def test_a_kill_or_an_error_at_each_step_leaves_all_or_nothing(project, strike, dirty, action):
     prepare(project, dirty)
-    before = state(project)
+    assert_all_or_nothing(project, strike, action, [], every_step=True)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("action", ["kill", "error"] if EVERY_STEP else ["kill"])
+@kinds("uncommitted", "undo")
+def test_every_kind_of_apply_and_its_undo_is_all_or_nothing(project, strike, kind, action):
+    arguments = prepare_kind(project, kind)
+    assert_all_or_nothing(project, strike, action, arguments, every_step=EVERY_STEP)
+
+
+def state_and_receipts(project):
+    return state(project) | {"receipts": project.git("for-each-ref", "--format=%(refname)", "refs/ramet/*/applies/**")}
+
+
+def assert_all_or_nothing(project, strike, action, arguments, every_step):
+    """Strike an apply at each step, or else just before and after the one at which it happens."""
+    before = state_and_receipts(project)
     shutil.copytree(project.root, project.top / "saved", symlinks=True)
 
     def start_again():
@@ -69,27 +104,31 @@ def test_a_kill_or_an_error_at_each_step_leaves_all_or_nothing(project, strike, 
         shutil.copytree(project.top / "saved", project.root, symlinks=True)
 
     start_again()
-    assert strike(0, action).finish().code == 0
-    after = state(project)
-    listed = (project.top / "steps").read_text().splitlines()
+    assert strike(0, action, arguments).finish().code == 0
+    after = state_and_receipts(project)
+    assert after["receipts"] != before["receipts"]
+    listed = list(enumerate((project.top / "steps").read_text().splitlines(), 1))
+    if not every_step:
+        (decisive,) = [number for number, step in listed if "git update-ref -m" in step]
+        listed = listed[decisive - 1 : decisive + 1]
     start_again()
     ends = set()
-    for number, step in enumerate(listed, 1):
-        struck = strike(number, action).finish()
+    for number, step in listed:
+        struck = strike(number, action, arguments).finish()
         if action == "kill":
             assert struck.code == -9, (step, struck)
         elif struck.code:
             assert "Nothing was changed" in struck.err, (step, struck)
-            assert state(project) == before, (step, struck)
+            assert state_and_receipts(project) == before, (step, struck)
         if struck.code != 1:
             assert project.ramet("sessions").code == 0
-        now = state(project)
+        now = state_and_receipts(project)
         if now == before and struck.code:
             ends.add("before")
             continue
         # A folder that has been emptied may stay if its removal fails, as it does with git.
         if action == "error" and step.startswith("os.rmdir"):
-            now.pop("gone", None)
+            now = {path: found for path, found in now.items() if path in after or path not in ("gone", "new")}
         assert now == after, (step, struck)
         ends.add("after")
         start_again()
@@ -180,23 +219,39 @@ def in_a_namespace(project, script):
 @BOTH_WAYS
 def test_a_full_disk_changes_nothing_however_much_room_is_left(project, dirty):
     prepare(project, dirty, work=f"yes | head -c 60000 | tee -a list > zz; {WORK}")
+    assert apply_on_a_full_disk(project, []) >= 3
+    assert (project.top / "applied/zz").stat().st_size == 60000
+
+
+@pytest.mark.slow
+@kinds("undo")
+def test_a_full_disk_stops_every_kind_of_apply_and_its_undo_whole(project, kind):
+    arguments = prepare_kind(project, kind)
+    assert apply_on_a_full_disk(project, arguments) >= 1
+    is_applied = kind == "undo-after-uncommitted" or "--undo" not in arguments
+    assert (project.top / "applied/shape").is_file() == is_applied
+
+
+def apply_on_a_full_disk(project, arguments):
+    """Free a little room after each refusal, and return how many there were. The folder `applied` has the outcome."""
     script = """
         mv repo saved; mkdir repo; mount -t tmpfs -o size=4m none repo; cp -a saved/. repo; cd repo
         look() { git rev-parse HEAD; git ls-files -s; ls .git; find . -name .git -prune -o -printf '%p %m\\n' | sort
                  find . -name .git -prune -o -type f -exec cksum {} + | sort; }
         cat /dev/zero > .git/filler 2> /dev/null || true
         look > ../before
-        until "$1" apply 2> ../said; do
+        until "$1" apply $ARGUMENTS 2> ../said; do
             grep -q 'Nothing was changed' ../said || { cat ../said; exit 1; }
             look | diff ../before -
             echo refused
             truncate -s -48K .git/filler
         done
-        test $(wc -c < zz) = 60000
+        rm .git/filler; cp -a . ../applied
     """
+    project.env["ARGUMENTS"] = " ".join(arguments)
     outcome = in_a_namespace(project, script)
     assert outcome.code == 0, outcome
-    assert outcome.out.count("refused") >= 3, outcome
+    return outcome.out.count("refused")
 
 
 @pytest.mark.slow
@@ -237,6 +292,25 @@ def test_a_folder_that_cannot_be_written_changes_nothing(dirty):
         before = state(project)
         refused = project.ramet("apply")
         assert state(project) == before
+        assert "Nothing was changed" in refused.err
+        assert "zone/file" in refused.err
+    finally:
+        project.close()
+
+
+@pytest.mark.slow
+@kinds("undo-uncommitted")
+def test_a_folder_that_cannot_be_written_stops_every_kind_of_apply_and_its_undo(kind):
+    if kind.endswith("after-uncommitted"):
+        pytest.skip("this kind writes no file")
+    project = InTheOpen("user")
+    try:
+        project.commit({"zone/file": "old"})
+        arguments = prepare_kind(project, kind, work=f"echo new > zone/file; {WORK}")
+        (project.root / "zone").chmod(0o555)
+        before = state_and_receipts(project)
+        refused = project.ramet("apply", *arguments)
+        assert state_and_receipts(project) == before
         assert "Nothing was changed" in refused.err
         assert "zone/file" in refused.err
     finally:

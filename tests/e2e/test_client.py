@@ -48,6 +48,12 @@ def test_a_script_starts_spawns_messages_cancels_and_waits(here, model):
     assert events[0].type == "session_started"
     assert events[-1].type == "session_stopped"
     assert events[-1].fields["exit"] == 0
+    applied = session.apply(history="single")
+    assert [commit.id for commit in applied.commits] == [here.git("rev-parse", "HEAD")]
+    assert trio.run(Client(session).undo_apply).commits == applied.commits
+    assert here.files("HEAD") == set()
+    with pytest.raises(BadInput, match="merge, tasks, single"):
+        session.apply(history="flat")
     with pytest.raises(BadInput, match='Did you mean "jobs"'):
         BlockingClient.start(here.root, job=1)
 
@@ -119,6 +125,8 @@ async def test_any_mcp_client_can_be_the_lead(project, model):
         assert not (project.root / "second").exists()
         assert "2 files changed: `first`, `second`" in await use("pr")
         assert "no remote to push to" in await use("pr", dry_run=False)
+        assert "working files: 2 files changed" in await use("apply", uncommitted=True)
+        assert "back out of your working files" in await use("apply", undo=True)
         assert "2 files changed" in await use("apply")
     assert (project.root / "second").read_text() == "1\n2\n"
     until(lambda: project.ramet("ps", "--json").json["status"] == "succeeded")

@@ -25,7 +25,7 @@ def test_an_agent_that_gives_up_fails_with_its_work_saved_and_can_be_retried(pro
     assert row["cause"] == "blocked"
     assert "The schema is missing." in row["reason"]
     assert project.files(row["ref"]) == {"half"}
-    assert project.files(done.json["branch"]) == set()
+    assert project.files(done.json["commit"]) == set()
     assert len(model.requests) == 1
     assert "call give_up" in model.requests[0].raw.decode()
 
@@ -59,7 +59,7 @@ def test_a_lead_that_gives_up_blocks_its_children(project, model):
     done = project.ramet("run", "Lead", "--json")
     assert done.states == {"lead": "failed", "done": "merged", "busy": "cancelled"}
     assert set(causes(done).values()) == {"blocked"}
-    assert project.files(done.json["branch"]) == set()
+    assert project.files(done.json["commit"]) == set()
 
 
 def test_must_change_fails_only_the_tasks_that_should_have_changed_something(project, model):

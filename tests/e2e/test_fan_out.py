@@ -105,7 +105,7 @@ def test_a_lead_that_collides_with_its_child_is_told_and_markers_do_not_land(pro
     assert "Resolve the conflicts in: README.md" in model.seen("Lead")[1].news
     assert "<<<<<<<" in model.seen("Lead")[1].news
     assert done.states["lead"] == ("merged" if resolves else "conflict")
-    assert project.show(done.json["branch"], "README.md") == ("both" if resolves else "hello")
+    assert project.show(done.json["commit"], "README.md") == ("both" if resolves else "hello")
     assert resolves or "not into the result" in done.tasks["kid"]["reason"]
 
 

@@ -111,3 +111,13 @@ def test_a_request_that_another_session_opened_meanwhile_is_not_opened_again(pro
     project.git("fetch", "-q")
     project.commit({"private": ""})
     assert "unpushed commits" in project.batch(task, "--pr-each").err
+
+
+def test_sync_is_refused_with_pr_each_and_the_session_stays_as_it_ended(project, github):
+    session = project.batch({"a": "touch a"}, "--pr-each").json["session"]
+    records = project.events(session)
+    project.commit({"mine": ""})
+    refused = project.ramet("sync")
+    assert refused.code == 2
+    assert "--pr-each" in refused.err
+    assert project.events(session) == records

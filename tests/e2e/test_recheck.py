@@ -241,7 +241,8 @@ def test_work_stays_until_its_failed_follow_up_is_discarded(project, model):
     project.ramet("discard", "a")
     done = recheck(project)
     assert done.states == {"a": "rejected"}
-    assert_branch_holds(project, done, set())
+    assert done.json["commit"] == project.git("rev-parse", "HEAD")
+    assert project.git("branch", "--list", "ramet/*") == ""
 
 
 @slow

@@ -123,3 +123,17 @@ def test_the_apply_flag_takes_a_commit_that_was_made_while_the_session_ran(proje
     project.release("b")
     assert running.finish().code == 0
     assert project.files("HEAD") == {"a", "mine"}
+
+
+@pytest.mark.slow
+def test_a_session_that_changed_nothing_leaves_no_branch_until_work_lands(project):
+    done = project.batch({"idle": "true"})
+    assert done.code == 0
+    assert done.json["commit"] == project.git("rev-parse", "HEAD")
+    assert project.ramet("resume").code == 0
+    assert "Nothing to apply" in project.ramet("apply").out
+    assert project.git("branch", "--list", "ramet/*") == ""
+
+    project.commit({"mine": ""})
+    assert project.ramet("sync").code == 0
+    assert project.files(done.json["branch"]) == {"mine"}

@@ -149,6 +149,8 @@ def test_a_race_is_compared_and_the_result_is_shipped_from_the_git_panel(preside
         await you.sees("https://github.example/pull/")
         await you.press("ctrl+g", "a")
         await you.sees("Applied to your branch main")
+        await you.press(*"/apply --undo", "enter")
+        await you.sees("back out of your branch main")
         project.write({"mine": ""})
         await you.press("ctrl+g", "c")
         await you.sees("?? mine")
