@@ -67,12 +67,9 @@ class _Undoing:
         receipt = self._receipt
         if self._head == receipt.new_head:
             return
-        cure = "take the changes out with git"
-        if receipt.new_head:
-            cure += f", or put the branch back at {receipt.new_head[:12]} first"
         raise RametError(
             f"Nothing was changed: {self._place} has moved since the last apply, and an undo would lose or break what "
-            f"you have committed. Either {cure}."
+            f"you have committed. Take the changes out with git, or first put it back at {str(receipt.new_head)[:12]}."
         )
 
     def pushed_elsewhere(self) -> list[str]:

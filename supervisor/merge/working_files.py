@@ -30,7 +30,7 @@ def snapshot(repo: Repository, session: Session) -> Iterator[Snapshot]:
     written = {path for receipt in receipts for path in repo.changed_files(receipt.before, receipt.after)}
     dependencies = checkout.dependency_folders(repo, session.settings.dependencies)
     with checkout.working_tree(repo, dependencies, written) as (tree, scratch):
-        is_left = bool(receipts) and _is_still_there(repo, session, receipts[-1], tree)
+        is_left = bool(receipts) and _is_still_there(repo, session, receipts[-1], written, tree)
         yield Snapshot(tree=tree, index=scratch["GIT_INDEX_FILE"], left=receipts[-1] if is_left else None)
 
 
@@ -82,8 +82,11 @@ def merge_into(repo: Repository, session: Session, tree: str, *, base: str, earl
     )
 
 
-def _is_still_there(repo: Repository, session: Session, receipt: Receipt, tree: str) -> bool:
-    """Return whether the user has neither committed nor thrown away what an apply wrote. They may have edited it."""
+def _is_still_there(repo: Repository, session: Session, receipt: Receipt, written: set[str], tree: str) -> bool:
+    """Return whether the user has neither committed nor thrown away what an apply wrote. They may have edited it.
+
+    `written` holds the paths that this apply or an earlier one has changed.
+    """
     base_then = session.start.base if session.start.dirty else receipt.old_head
     base_now = session.start.base if session.start.dirty else repo.resolve("HEAD")
     if not base_then or not base_now:
@@ -91,7 +94,7 @@ def _is_still_there(repo: Repository, session: Session, receipt: Receipt, tree: 
     delivered = set(repo.changed_files(base_then, receipt.commit))
     uncommitted = delivered.intersection(repo.changed_files(base_now, tree))
     as_written = uncommitted.difference(repo.changed_files(receipt.after, tree))
-    if as_written.intersection(repo.changed_files(receipt.before, receipt.after)):
+    if as_written.intersection(written):
         return True
     return uncommitted == delivered and not delivered.isdisjoint(repo.changed_files(receipt.before, tree))
 
