@@ -50,12 +50,15 @@ def apply(session: str | None, as_json: bool, undo: bool, **given: Any) -> None:
 def branch(task: str, name: str | None, attempt: int | None, session: str | None, as_json: bool) -> None:
     """Make an ordinary branch of a task's saved work."""
     from ramet.supervisor.client.lookup import require_commits
+    from ramet.supervisor.log.states import State
     from ramet.supervisor.views.status import UNSAVED
 
     repo = current_repository()
     folder = chosen_session(session)
     state = require_commits(folder)
     work = state.task(task).attempt_in(attempt)
+    if work and work.commit is None and work.state is State.UNCHANGED:
+        work = work.task.last_landed  # a follow-up that only answered a question
     if work is None or work.commit is None:
         crashed = not folder.is_live() and not state.stop
         advice = UNSAVED if crashed else "`ramet diff` shows a running task's edits"

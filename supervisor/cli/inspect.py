@@ -59,7 +59,7 @@ def diff(task: str | None, stat: bool, attempt: int | None, session: str | None,
     folder = chosen_session(session)
     require_commits(folder)
     repo = repository_of(folder)
-    old, new = view.commits_to_compare(folder, task, attempt)
+    old, new = view.commits_to_compare(repo, folder, task, attempt)
     if as_json:
         patch = view.patch(repo, old, new, stat=stat).decode(errors="replace")
         print_json(

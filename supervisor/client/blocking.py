@@ -142,7 +142,7 @@ class BlockingClient:
         from ramet.supervisor.views import diff
 
         repo = repository_of(self._folder)
-        old, new = diff.commits_to_compare(self._folder, id, None)
+        old, new = diff.commits_to_compare(repo, self._folder, id, None)
         return diff.patch(repo, old, new, stat=False).decode(errors="replace")
 
     def apply(

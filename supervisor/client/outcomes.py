@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from ramet.supervisor.errors import Exit
 from ramet.supervisor.log.events import ROOT
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import count, listing, one_line, plain
 from ramet.supervisor.views import rows, status
@@ -61,18 +60,9 @@ def cautions_after_applying(session: Session, applied: "Applied") -> list[str]:
     if session.unfinished:
         left = count(len(session.unfinished), "task")
         cautions.append(f"This is only part of the result: session {session.id} has {left} unfinished.")
-    if with_parents := [task.id for task in session.tasks.values() if _waits_with_parent(task)]:
-        names = one_line(listing(with_parents), 200)
-        cautions.append(f"The work of {names} is with its parent, and joins the result when the parent's work does.")
+    if note := status.only_with_parents(session):
+        cautions.append(note)
     return cautions
-
-
-def _waits_with_parent(task: Task) -> bool:
-    """Return whether the task is merged only into the work of a parent that is still at work."""
-    parent = task.parent
-    if task.state is not State.MERGED or task.line == ROOT or parent is None:
-        return False
-    return not parent.ending or _waits_with_parent(parent)
 
 
 def describe_push(session: Session, published: "Published") -> list[str]:
@@ -80,6 +70,8 @@ def describe_push(session: Session, published: "Published") -> list[str]:
     lines = []
     if session.unfinished:
         lines.append(f"This is only part of the result: {count(len(session.unfinished), 'task')} unfinished.")
+    if note := status.only_with_parents(session):
+        lines.append(note)
     if not published.pull_requests:
         lines.append("The result changes nothing, so nothing was pushed.")
     elif not published.remote:

@@ -15,6 +15,7 @@ from ramet.supervisor.control.protocol import Peek
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.log.states import WITH_WORKER
 from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.merge.rounds import base_of_all_rounds
 from ramet.supervisor.text import plain
 from ramet.supervisor.ui.link import Link
 from ramet.supervisor.views.diff import patch, style_of
@@ -46,10 +47,11 @@ class _Change(NamedTuple):
 
 
 class Diffs:
-    """A cache of what each attempt has changed. One thread fills it, and the interface's own thread reads it."""
+    """A cache of what each attempt's lane has changed. One thread fills it, and the interface's thread reads it."""
 
     def __init__(self, link: Link) -> None:
         self._known: dict[Attempt, _Change] = {}
+        self._bases: dict[Attempt, str] = {}
         self._link = link
 
     def patch_of(self, attempt: Attempt) -> str | None:
@@ -91,10 +93,16 @@ class Diffs:
                 return False
             snapshot = self._link.call(Peek(attempt.task.id, attempt.lane)) if running else None
             tip = snapshot or attempt.tip
-            added, removed = self._count_lines(attempt.base, tip)
-            text = patch_text(patch(self._link.repo, attempt.base, tip, stat=False)) if with_patch else None
+            base = self._base_of(attempt)
+            added, removed = self._count_lines(base, tip)
+            text = patch_text(patch(self._link.repo, base, tip, stat=False)) if with_patch else None
             self._known[attempt] = _Change(added, removed, patch=text, version=version, fetched_at=time.monotonic())
         return True
+
+    def _base_of(self, attempt: Attempt) -> str:
+        if attempt not in self._bases:
+            self._bases[attempt] = base_of_all_rounds(self._link.repo, attempt)
+        return self._bases[attempt]
 
     def _transcript_size(self, attempt: Attempt) -> int:
         return self._link.require_folder().transcript_reader(attempt).path.stat().st_size

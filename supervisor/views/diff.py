@@ -18,19 +18,22 @@ from ramet.supervisor.log.states import FINAL
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import LOST_WORK
 from ramet.supervisor.merge.result_branch import commit_to_adopt, not_adopted
+from ramet.supervisor.merge.rounds import base_of_all_rounds
 from ramet.supervisor.text import plain
 from ramet.supervisor.views import tables
-from ramet.supervisor.views.status import UNSAVED
+from ramet.supervisor.views.status import UNSAVED, only_with_parents
 
 _DIFF = ("-c", "core.quotePath=false", "diff-tree", "-r", "-M")
 # The first prefix that a line starts with decides its style.
 _STYLES = {"+++": "bold", "---": "bold", "diff ": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
 
-def commits_to_compare(folder: SessionFolder, name: str | None, lane: int | None) -> tuple[str, str]:
+def commits_to_compare(repo: Repository, folder: SessionFolder, name: str | None, lane: int | None) -> tuple[str, str]:
     """Return the two commits to compare for the task `name`, or for the whole session if there is no name."""
     if not name:
         session = folder.read()
+        if note := only_with_parents(session):
+            print(plain(f"{note} `ramet diff ID` shows it."), file=sys.stderr)
         return session.foundation, _tip_to_show(session)
 
     snapshot = None
@@ -44,7 +47,7 @@ def commits_to_compare(folder: SessionFolder, name: str | None, lane: int | None
         raise RametError(f'"{name}" has no diff: {LOST_WORK}.')
     if attempt.state not in FINAL and not session.stop and not folder.is_live():
         print(f"The supervisor died, so this may not be all of its work: {UNSAVED}.", file=sys.stderr)
-    return attempt.base, snapshot or attempt.tip
+    return base_of_all_rounds(repo, attempt), snapshot or attempt.tip
 
 
 def _tip_to_show(session: Session) -> str:

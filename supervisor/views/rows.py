@@ -9,7 +9,7 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.settings.choice import choose
 from ramet.supervisor.views import causes, permissions, races
-from ramet.supervisor.views.status import failed_tests, observer_state, problems, shown_reason, shown_state
+from ramet.supervisor.views.status import failed_tests, observer_state, only_in, problems, shown_reason, shown_state
 
 
 def usage(used: e.Usage) -> dict[str, Any]:
@@ -62,10 +62,12 @@ def attempt_row(session: Session, attempt: Attempt, live: bool, now: float) -> d
 def task_row(session: Session, task: Task, live: bool) -> dict[str, Any]:
     """Return one task as JSON. `live` says whether a supervisor is running the session."""
     attempt_with_work = task.last_landed if task.state is State.MERGED else task.attempt
+    holder = only_in(task)
     row = {
         "id": task.id,
         "parent": task.parent.id if task.parent else None,
         "state": shown_state(task, live).value,
+        "only_in": holder.id if holder else None,
         **_saved_work(session, attempt_with_work),
         "result": task.report,
         "reason": shown_reason(session, task, live),

@@ -44,6 +44,30 @@ def unlanded_ancestor(task: Task) -> Task | None:
     return None
 
 
+def only_in(task: Task) -> Task | None:
+    """Return the ancestor in whose work this task's merged work lies, unless it has gone on to the result."""
+    attempt = task.last_landed if task.state is State.MERGED else None
+    while attempt and attempt.line != e.ROOT and attempt.task.parent:
+        parent = attempt.task.parent
+        # A parent may land several times, and each landing brings the children that began before it had finished.
+        later = [one for one in parent.attempts if one.stopped and one.stopped >= attempt.started]
+        carriers = [one for one in later if one.own_line == attempt.line and (one.landed or one.state in LANDED)]
+        if not carriers:
+            return parent
+        attempt = carriers[-1]
+    return None
+
+
+def only_with_parents(session: Session) -> str | None:
+    """Say whose merged work is not in the result yet, because it waits with a parent that has not landed."""
+    waiting = {task.id: parent.id for task in session.tasks.values() if (parent := only_in(task)) and not parent.ending}
+    if not waiting:
+        return None
+    names = one_line(listing(list(waiting)), 200)
+    parents = one_line(listing(list(dict.fromkeys(waiting.values()))), 200)
+    return f"The work of {names} has reached only {parents}, and joins the result when that lands."
+
+
 def shown_reason(session: Session, task: Task, live: bool) -> str | None:
     """Return why the task is in the state that is shown, with where its work is if that is not obvious."""
     if task.attempt and task.attempt.kept:
@@ -78,6 +102,8 @@ def how_it_landed(task: Task) -> str | None:
     if winner is None:
         return None
     parts = []
+    if parent := only_in(task):
+        parts.append(f"only into {parent.id}, not yet into the result")
     if task.pull_request:
         parts.append(task.pull_request.url)
     if len(task.lanes) > 1:

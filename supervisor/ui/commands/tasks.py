@@ -15,6 +15,7 @@ from ramet.supervisor.ui.dialogs import Choose, Page
 from ramet.supervisor.ui.diffs import DiffView, patch_text
 from ramet.supervisor.ui.race import RaceDialog
 from ramet.supervisor.views.diff import commits_to_compare, patch
+from ramet.supervisor.views.status import only_with_parents
 
 _DEFAULT_ATTEMPTS = 3
 # A number of attempts, or names with commas between them, and then the objective.
@@ -183,10 +184,13 @@ def diff(context: Context, rest: str) -> None:
     view = DiffView()
 
     def fetch() -> None:
-        old, new = commits_to_compare(folder, None, None)
+        old, new = commits_to_compare(context.link.repo, folder, None, None)
         context.app.call_later(view.show, patch_text(patch(context.link.repo, old, new, stat=False)))
 
-    context.app.push_screen(Page("All that has been merged", view))
+    title = "All that has been merged"
+    if note := only_with_parents(context.link.require_state()):
+        title += f". {note}"
+    context.app.push_screen(Page(title, view))
     context.background.at_once("", fetch)
 
 
