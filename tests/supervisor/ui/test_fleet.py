@@ -151,6 +151,8 @@ def test_a_race_is_compared_and_the_result_is_shipped_from_the_git_panel(preside
         await you.sees("Applied to your branch main")
         await you.press(*"/apply --undo", "enter")
         await you.sees("back out of your branch main")
+        await you.press(*"/apply --history single", "enter")
+        await you.sees("in 1 commit.")
         project.write({"mine": ""})
         await you.press("ctrl+g", "c")
         await you.sees("?? mine")
