@@ -9,12 +9,15 @@ from ramet.supervisor.client.lookup import repository_of, require_commits
 from ramet.supervisor.control import protocol
 from ramet.supervisor.delivery import dependence, selecting
 from ramet.supervisor.delivery.pieces import Piece, pieces_of
+from ramet.supervisor.delivery.received import received_by
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import applied_ref
+from ramet.supervisor.merge.working_files import uncommitted_applies
 from ramet.supervisor.text import plain
 
 Say = Callable[[str], object]
@@ -27,7 +30,7 @@ def drop(folder: SessionFolder, names: Sequence[str], say: Say) -> Outcome:
     # A drop that is wrong is found before a supervisor starts.
     pieces = pieces_of(repo, session)
     selecting.tasks_to_drop(session, pieces, names)
-    earlier = [task for task in map(session.task, names) if selecting.is_dropped(task)]
+    earlier = [task for task in map(session.task, names) if task.dropped]
     going = {member.id for name in names for member in session.task(name).family()}
 
     session, (choice,) = ask(repo, folder, protocol.Drop(tuple(names)))
@@ -66,21 +69,32 @@ def _where_it_still_is(repo: Repository, session: Session, dropped: Sequence[Pie
     """Return what the user should know if the work has been applied or pushed."""
     remarks = []
     checkout = f"refs/heads/{session.checkout}" if session.checkout else "HEAD"
-    if applied := _held_by(repo, session, dropped, [applied_ref(session) if session.start.dirty else checkout]):
+    committed = _held_by(repo, session, dropped, [checkout, applied_ref(session)])
+    if applied := [*committed, *_in_working_files(repo, session, dropped)]:
         remarks.append(
-            f"You have applied the work of {applied}, and your files still hold it. "
+            f"You have applied the work of {selecting.quoted(applied)}, and this has not changed your files. "
             f"The next `ramet apply --session {session.id}` takes it out of them."
         )
     if pushed := _held_by(repo, session, dropped, list(repo.refs(f"refs/remotes/*/{session.start.branch}"))):
         remarks.append(
-            f"You have pushed the work of {pushed}. "
+            f"You have pushed the work of {selecting.quoted(pushed)}. "
             f"The next `ramet pr --session {session.id}` adds a commit that takes it out there."
         )
     return remarks
 
 
-def _held_by(repo: Repository, session: Session, pieces: Sequence[Piece], refs: Sequence[str]) -> str:
-    """Return a list of the tasks whose pieces one of these refs holds, which is empty if there is none."""
-    commits = [commit for ref in refs if (commit := repo.resolve(ref))]
-    held = [piece for piece in pieces if any(repo.is_ancestor(piece.work, commit) for commit in commits)]
-    return selecting.quoted(piece.task for piece in held)
+def _held_by(repo: Repository, session: Session, pieces: Sequence[Piece], refs: Sequence[str]) -> list[Task]:
+    """Return the tasks of those pieces that one of the refs has, in any shape."""
+    commits = filter(None, map(repo.resolve, refs))
+    holders = [received_by(repo, session, commit, session.start.base) for commit in commits]
+    return [piece.task for piece in pieces if any(received.has(piece) for received in holders)]
+
+
+def _in_working_files(repo: Repository, session: Session, pieces: Sequence[Piece]) -> list[Task]:
+    """Return the tasks of those pieces that the last apply to the working files has written."""
+    receipts = uncommitted_applies(repo, session)
+    if not receipts:
+        return []
+    last = receipts[-1]
+    named = {member.id for name in last.tasks for member in session.task(name).family()}
+    return [piece.task for piece in pieces if piece.task.id in named or repo.is_ancestor(piece.key, last.commit)]

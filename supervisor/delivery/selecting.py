@@ -37,11 +37,6 @@ def require_one_result(session: Session) -> None:
         )
 
 
-def is_dropped(task: Task) -> bool:
-    """Return whether the user has dropped the task, and has not reopened it since."""
-    return task.state is State.DISCARDED and not task.last_landed and any(one.dropped for one in task.attempts)
-
-
 def named_pieces(session: Session, pieces: Sequence[Piece], names: Sequence[str]) -> list[Piece]:
     """Return the pieces of the named tasks, in the order in which they landed. Raise if one of them has none."""
     with_work = {piece.task for piece in pieces}
@@ -70,7 +65,7 @@ def require_needs(session: Session, chosen: Sequence[Piece], left_out: Sequence[
 def tasks_to_drop(session: Session, pieces: Sequence[Piece], names: Sequence[str]) -> list[Task]:
     """Return the tasks that a drop discards, which are none if it was done before. Raise if it cannot be done."""
     require_one_result(session)
-    named = [task for task in map(session.task, names) if not is_dropped(task)]
+    named = [task for task in map(session.task, names) if not task.dropped]
     named_pieces(session, pieces, [task.id for task in named])
     family = list(dict.fromkeys(member for task in named for member in task.family()))
     for task in family:
@@ -92,7 +87,7 @@ def quoted(tasks: Iterable[Task]) -> str:
 
 
 def _why_not_in_result(session: Session, task: Task) -> str:
-    if is_dropped(task):
+    if task.dropped:
         return f"was dropped from the result. Its work is still saved: {command(session, 'branch', [task.id])}"
     if task.spec.read_only:
         return "is read-only, so it has no work in the result. Leave its id out."

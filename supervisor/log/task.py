@@ -301,6 +301,11 @@ class Task:
         return next((attempt for attempt in reversed(self.attempts) if attempt.counts_as_landed), None)
 
     @property
+    def dropped(self) -> bool:
+        """Whether the user has dropped its work, and has not reopened it since."""
+        return self.state is State.DISCARDED and not self.last_landed and any(one.dropped for one in self.attempts)
+
+    @property
     def winner(self) -> Attempt | None:
         """The attempt that has landed since the task was last reopened, if one has."""
         landed = (attempt for attempt in self.latest.values() if attempt.counts_as_landed)

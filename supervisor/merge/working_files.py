@@ -49,7 +49,8 @@ def with_tasks_already_there(repo: Repository, session: Session, tasks: Sequence
             return list(tasks)
         if not files.left.tasks:
             return []
-        return list(dict.fromkeys([*files.left.tasks, *tasks]))
+        still_wanted = [name for name in files.left.tasks if not session.task(name).dropped]
+        return list(dict.fromkeys([*still_wanted, *tasks]))
 
 
 def covers(tasks: Collection[str], earlier: Receipt) -> bool:

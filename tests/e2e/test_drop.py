@@ -53,6 +53,26 @@ def test_applied_work_is_dropped_once_and_the_next_apply_takes_it_out(project):
     assert "b" in project.files(project.ramet("branch", "b").out.strip())
 
 
+def test_a_straight_history_has_a_revert_only_of_the_dropped_work_that_it_had(project):
+    project.commit(CHANGELOG)
+    project.batch({name: with_entry(name) for name in "abc"}, history="tasks")
+    assert project.ramet("drop", "a").code == 0
+    assert project.ramet("apply").code == 0
+    assert len(project.git("log", "--format=%s").splitlines()) == 4
+    assert "a" not in project.git("log", "--format=", "--name-only").split()
+
+    assert 'You have applied the work of "b"' in project.ramet("drop", "b").err
+    assert project.ramet("apply").code == 0
+    assert project.git("log", "-1", "--format=%s").startswith('Revert "Run touch b')
+    assert project.git("show", "--format=", "--name-only").split() == ["CHANGELOG.md", "b"]
+    assert entries(project, "HEAD") == ["- c", "- old"]
+
+    assert project.ramet("drop", "c").code == 0
+    assert project.ramet("apply", "--history", "single").code == 0
+    assert project.git("log", "-1", "--format=%s").startswith('Revert "Run touch c')
+    assert project.git("diff", "HEAD~4") == ""
+
+
 def test_a_drop_on_which_other_work_depends_says_why_and_changes_nothing(project):
     project.commit({"text": "one\n"})
     running = project.start_batch(
