@@ -63,13 +63,13 @@ def test_a_straight_history_has_a_revert_only_of_the_dropped_work_that_it_had(pr
 
     assert 'You have applied the work of "b"' in project.ramet("drop", "b").err
     assert project.ramet("apply").code == 0
-    assert project.git("log", "-1", "--format=%s").startswith('Revert "Run touch b')
+    assert project.git("log", "-1", "--format=%s") == 'Revert "Update CHANGELOG.md and b"'
     assert project.git("show", "--format=", "--name-only").split() == ["CHANGELOG.md", "b"]
     assert entries(project, "HEAD") == ["- c", "- old"]
 
     assert project.ramet("drop", "c").code == 0
     assert project.ramet("apply", "--history", "single").code == 0
-    assert project.git("log", "-1", "--format=%s").startswith('Revert "Run touch c')
+    assert project.git("log", "-1", "--format=%s") == 'Revert "Update CHANGELOG.md and c"'
     assert project.git("diff", "HEAD~4") == ""
 
 
