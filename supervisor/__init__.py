@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from ramet.supervisor.client.results import Event, PullRequest, Summary, TaskStatus, Usage
     from ramet.supervisor.errors import BadInput, NoSandbox, RametError
     from ramet.supervisor.log.states import State
-    from ramet.supervisor.merge.apply import Applied, Undone
+    from ramet.supervisor.merge.applied import Applied, Undone
 
 __all__ = [
     "Applied",
@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 _DEFINED_IN = {
-    "Applied": "merge.apply",
+    "Applied": "merge.applied",
     "BadInput": "errors",
     "BlockingClient": "client.blocking",
     "Client": "client.asynchronous",
@@ -39,7 +39,7 @@ _DEFINED_IN = {
     "State": "log.states",
     "Summary": "client.results",
     "TaskStatus": "client.results",
-    "Undone": "merge.apply",
+    "Undone": "merge.applied",
     "Usage": "client.results",
 }
 

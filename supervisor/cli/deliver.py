@@ -25,7 +25,7 @@ def apply(session: str | None, as_json: bool, undo: bool, **given: Any) -> None:
     """
     from ramet.supervisor.client import applying
     from ramet.supervisor.client.outcomes import cautions_after_applying
-    from ramet.supervisor.merge.apply import ApplyOptions
+    from ramet.supervisor.merge.applied import ApplyOptions
     from ramet.supervisor.views.applied import describe_applied, describe_undone
 
     options = ApplyOptions(**given)

@@ -11,7 +11,8 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.merge import undoing
-from ramet.supervisor.merge.apply import Applied, ApplyOptions, Undone, head_to_sync
+from ramet.supervisor.merge.applied import Applied, ApplyOptions, Undone
+from ramet.supervisor.merge.apply import head_to_sync
 from ramet.supervisor.merge.applying import apply_commit, ready_checkout, require_result
 from ramet.supervisor.merge.working_files import with_tasks_already_there
 

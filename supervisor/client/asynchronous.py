@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import anyio
 import anyio.to_thread
@@ -13,9 +13,7 @@ from ramet.supervisor.client.blocking import BlockingClient
 from ramet.supervisor.client.results import Event, PullRequest, Summary, TaskStatus
 from ramet.supervisor.client.waiting import wait_cancelled
 from ramet.supervisor.log.follow import POLL_SECONDS
-
-if TYPE_CHECKING:
-    from ramet.supervisor.merge.apply import Applied, Undone
+from ramet.supervisor.merge.applied import Applied, Undone
 
 T = TypeVar("T")
 
@@ -108,13 +106,13 @@ class Client:
         signoff: bool | None = None,
         sign: bool | None = None,
         uncommitted: bool = False,
-    ) -> "Applied":
+    ) -> Applied:
         apply = partial(
             self._blocking.apply, *ids, history=history, signoff=signoff, sign=sign, uncommitted=uncommitted
         )
         return await _in_thread(apply)
 
-    async def undo_apply(self) -> "Undone":
+    async def undo_apply(self) -> Undone:
         return await _in_thread(self._blocking.undo_apply)
 
     async def pr(

@@ -26,10 +26,10 @@ from ramet.supervisor.control.client import call
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.log.follow import POLL_SECONDS, Follower
 from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.merge.applied import Applied, ApplyOptions, Undone
 
 if TYPE_CHECKING:
     from ramet.supervisor.client.processes import SupervisorProcess
-    from ramet.supervisor.merge.apply import Applied, Undone
 
 
 class BlockingClient:
@@ -152,16 +152,15 @@ class BlockingClient:
         signoff: bool | None = None,
         sign: bool | None = None,
         uncommitted: bool = False,
-    ) -> "Applied":
+    ) -> Applied:
         """Bring these tasks' work, or the whole result, into the checkout in which the session runs."""
         from ramet.supervisor.client.applying import apply_in_subprocess
-        from ramet.supervisor.merge.apply import ApplyOptions
 
         options = ApplyOptions(tasks=ids, history=history, signoff=signoff, sign=sign, uncommitted=uncommitted)
         _, applied = apply_in_subprocess(repository_of(self._folder), self._folder, options)
         return applied
 
-    def undo_apply(self) -> "Undone":
+    def undo_apply(self) -> Undone:
         """Take back the last apply in that checkout, which must have been of this session."""
         from ramet.supervisor.client.applying import undo_in_subprocess
 

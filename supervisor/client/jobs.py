@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from ramet.supervisor.control.protocol import Decision
 from ramet.supervisor.errors import BadInput, NoSandbox, RametError, Stopped
-from ramet.supervisor.merge.apply import ApplyOptions
+from ramet.supervisor.merge.applied import ApplyOptions
 from ramet.supervisor.publish.proposals import Prepared, PullRequestOptions
 from ramet.supervisor.text import plain
 

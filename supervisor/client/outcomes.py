@@ -11,7 +11,7 @@ from ramet.supervisor.text import count, listing, one_line, plain
 from ramet.supervisor.views import rows, status
 
 if TYPE_CHECKING:
-    from ramet.supervisor.merge.apply import Applied
+    from ramet.supervisor.merge.applied import Applied
     from ramet.supervisor.publish.proposals import Proposal, Published
 
 

@@ -24,7 +24,8 @@ from ramet.supervisor.log.states import FINAL, NOT_LANDED, State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.log.transcript import ToolCall
-from ramet.supervisor.merge.apply import ApplyOptions, head_to_sync
+from ramet.supervisor.merge.applied import ApplyOptions
+from ramet.supervisor.merge.apply import head_to_sync
 from ramet.supervisor.merge.protected import hooks_in_result
 from ramet.supervisor.publish.proposals import PullRequestOptions
 from ramet.supervisor.taskfiles.ids import unused

@@ -13,7 +13,8 @@ from ramet.supervisor.git.update import Move, Request, Update, settle, updating
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.merge import working_files
-from ramet.supervisor.merge.apply import WORKING_FILES, Applied, applied_ref, commits_between
+from ramet.supervisor.merge.applied import WORKING_FILES, Applied
+from ramet.supervisor.merge.apply import applied_ref, commits_between
 from ramet.supervisor.merge.receipts import Receipt, backup_ref, store_receipt
 from ramet.supervisor.merge.result_branch import require_adopted
 from ramet.supervisor.merge.working_files import Snapshot

@@ -13,7 +13,8 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.merge.apply import Applied, head_to_sync
+from ramet.supervisor.merge.applied import Applied
+from ramet.supervisor.merge.apply import head_to_sync
 from ramet.supervisor.merge.protected import hooks_in_result
 from ramet.supervisor.merge.result_branch import commit_to_adopt
 from ramet.supervisor.models.pacing import why_paused

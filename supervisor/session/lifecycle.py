@@ -22,7 +22,8 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.merge.apply import Applied, already_applied
+from ramet.supervisor.merge.applied import Applied
+from ramet.supervisor.merge.apply import already_applied
 from ramet.supervisor.merge.result_branch import remove_if_unused
 from ramet.supervisor.scheduling import decisions, requeuing
 from ramet.supervisor.session import ending

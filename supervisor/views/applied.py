@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ramet.supervisor.dependencies.names import is_declaration
-from ramet.supervisor.merge.apply import WORKING_FILES, Applied, Commit, Undone
+from ramet.supervisor.merge.applied import WORKING_FILES, Applied, Commit, Undone
 from ramet.supervisor.text import count, listing, one_line
 
 _MAX_COMMITS = 10

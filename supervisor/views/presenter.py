@@ -17,7 +17,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Approval, Task
-from ramet.supervisor.merge.apply import Applied
+from ramet.supervisor.merge.applied import Applied
 from ramet.supervisor.text import count, json_text, one_line, plain, span
 from ramet.supervisor.views import causes, permissions, rows, status, tables
 from ramet.supervisor.views.revision import Report

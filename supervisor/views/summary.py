@@ -9,7 +9,7 @@ from ramet.supervisor.errors import Cause
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.merge.apply import WORKING_FILES, Applied
+from ramet.supervisor.merge.applied import WORKING_FILES, Applied
 from ramet.supervisor.models.gauges import gauges
 from ramet.supervisor.text import argument, dollars, in_margin, listing, one_line, plain, span, tail
 from ramet.supervisor.views import causes, permissions, races, revision, status, tables

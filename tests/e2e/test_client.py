@@ -106,7 +106,7 @@ async def test_any_mcp_client_can_be_the_lead(project, model):
             text = result.content[0].text
             return f"ERROR {text}" if result.is_error else text
 
-        assert len((await lead.list_tools()).tools) == 10
+        assert len((await lead.list_tools()).tools) == 11
         assert await use("status") == "You have no children."
         for name in ("First", "Idle"):
             await use("spawn", objective=name, id=name.lower())

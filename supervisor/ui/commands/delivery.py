@@ -14,7 +14,7 @@ from ramet.supervisor.client.apply_options import APPLY_PARAMETERS
 from ramet.supervisor.client.committing import commit_all, uncommitted_changes
 from ramet.supervisor.client.export import export_session
 from ramet.supervisor.errors import BadInput
-from ramet.supervisor.merge.apply import ApplyOptions
+from ramet.supervisor.merge.applied import ApplyOptions
 from ramet.supervisor.text import count, tail
 from ramet.supervisor.ui.commands.arguments import parse_options, split_words
 from ramet.supervisor.ui.commands.context import Context
