@@ -4,8 +4,10 @@ from trio.to_thread import run_sync
 
 from ramet.supervisor.errors import Cause
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt
+from ramet.supervisor.merge import generated
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.scheduling import scope
 from ramet.supervisor.text import listing, one_line
@@ -15,7 +17,8 @@ from ramet.supervisor.worktrees.installs import Installs
 class ScopeGate:
     """Refuses work that changes other files than its task may."""
 
-    def __init__(self, repo: Repository, installs: Installs) -> None:
+    def __init__(self, session: Session, repo: Repository, installs: Installs) -> None:
+        self._session = session
         self._repo = repo
         self._installs = installs
 
@@ -26,7 +29,8 @@ class ScopeGate:
         changed = await run_sync(self._repo.changed_files, attempt.base, attempt.tip)
         strays = scope.outside(task, changed)
         if strays:
-            following = await self._files_that_follow(attempt, set(changed).difference(strays))
+            allowed = set(changed).difference(strays)
+            following = await self._lock_files(attempt, allowed) | self._generated_files(attempt, allowed, strays)
             strays = [path for path in strays if path not in following]
         if not strays:
             return None
@@ -36,8 +40,15 @@ class ScopeGate:
             evidence += f" Every other file must be as it is in the commit {attempt.base[:12]}."
         return Refusal(State.REJECTED, summary, evidence=evidence, again=Again.FIX, cause=Cause.SCOPE)
 
-    async def _files_that_follow(self, attempt: Attempt, allowed: set[str]) -> set[str]:
-        """Return the files that Ramet makes again because of the `allowed` changes, as a lock file for a manifest."""
+    def _generated_files(self, attempt: Attempt, allowed: set[str], strays: list[str]) -> set[str]:
+        """Return the strays that Ramet may have generated, when it merged `allowed` changes of a parent's children."""
+        if not attempt.task.children:
+            return set()
+        rules = [rule for rule in self._session.settings.generated if generated.matching_paths([rule], allowed)]
+        return set(generated.matching_paths(rules, strays))
+
+    async def _lock_files(self, attempt: Attempt, allowed: set[str]) -> set[str]:
+        """Return the files that Ramet makes again because of `allowed` changes to a manifest."""
         projects = await self._installs.changed(attempt.base, attempt.tip)
         followed = [project for project in projects if not allowed.isdisjoint(project.files)]
         return {path for project in followed for path in (*project.lock_files, *project.relock_edits)}

@@ -195,7 +195,7 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         basic.changes_something,
         basic.no_new_markers,
         basic.no_filtered_files,
-        ScopeGate(repo, workspaces.installs),
+        ScopeGate(state, repo, workspaces.installs),
         history,
         DependencyGate(journal, repo, workspaces.installs, saver, board),
         FormattingGate(formatter, saver, board),

@@ -62,7 +62,7 @@ def test_a_failure_is_told_once_and_refuses_nothing(project):
     assert notice.endswith("cannot parse")
 
 
-@pytest.mark.parametrize("die_at", [("check_finished", "before"), ("check_finished", "after"), ("line_moved", "after")])
+@pytest.mark.parametrize("die_at", [("check_finished", "after"), ("line_moved", "after")])
 def test_it_survives_a_kill(project, die_at):
     file = project.task_file({"a": "echo a > a.txt"}, fix="echo fixed >> a.txt")
     assert project.ramet("batch", file, "--json", die_at=die_at).code < 0

@@ -299,3 +299,14 @@ def test_a_registry_that_refuses_pip_pauses_the_task_and_its_answer_goes_into_th
         registry.failure = None
         done = project.ramet("resume", "--json")
     assert done.states == {"up": "merged"}, done
+
+
+def test_the_lock_file_that_ramet_makes_is_within_the_paths_of_its_manifest(project, registry):
+    app = NpmProject(project, registry, ["a"])
+    tasks = {"a": {"command": app.upgrade("a"), "paths": ["package.json"], "review": True}}
+    assert project.batch(tasks, check=app.CHECK, install_network=app.network).code == 4
+    # The work now has its lock file, and passes the gates again.
+    assert project.ramet("merge", "a").code == 0
+    done = project.ramet("resume", "--json")
+    assert done.states == {"a": "merged"}, done
+    assert app.locked(done.json["commit"]) == {"a": "2.0.0"}

@@ -146,3 +146,16 @@ def test_the_message_of_an_amend_after_landing_is_the_one_that_is_delivered(proj
     assert project.git("log", "--format=%s") == "Better\nA change by the user"
     assert "Poor" not in project.git("log")
     assert project.show("main", "a") == ("" if edit == "true" else "more")
+
+
+def test_an_amend_of_ramets_merge_in_a_repair_rewords_the_work(project, model):
+    first = shell("hold late; touch a bad; git add .; git commit -qm Poor")
+    model.script("Edit", first, "Done.", shell("git rm bad; git commit -q --amend -m Better"), "Mended.")
+    tasks = {"first": "touch first", "late": {"prompt": "Edit"}}
+    running = project.start_batch(tasks, check="test ! -e bad", merge_window=0.01)
+    running.reach("first", "merged")
+    project.release("late")
+    assert running.finish().code == 0
+    assert project.ramet("apply", "--history", "tasks").code == 0
+    assert project.git("log", "-1", "--format=%s") == "Better"
+    assert "Poor" not in project.git("log")

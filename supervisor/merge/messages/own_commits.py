@@ -1,7 +1,7 @@
 """Reading the commits that a task has made, and the files that it has changed. The functions here block."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from ramet.ipc.file_sentence import statuses_in
@@ -9,7 +9,7 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.messages.rounds import has_merged_children
 
-_FORMAT = "%H%x00%(trailers:key=Ramet-Session,valueonly,unfold,separator=%x20)%x00%s%x00%b%x00"
+_FORMAT = "%H %P%x00%(trailers:key=Ramet-Session,valueonly,unfold,separator=%x20)%x00%s%x00%b%x00"
 
 
 @dataclass(frozen=True)
@@ -24,21 +24,31 @@ class OwnCommit:
 
 def own_commits(repo: Repository, attempt: Attempt) -> tuple[OwnCommit, ...]:
     """Return the commits of the attempt's round, oldest first, without merges and without its children's."""
-    return _commits_between(repo, attempt.base, attempt.tip, first_parents=has_merged_children(attempt))
+    # A repair begins on Ramet's merge of its base. An agent that amends that merge means the commit before it.
+    repairs = [other for other in attempt.since_last_landing if other.start in other.replaced and not other.own_side]
+    amended = frozenset(repair.base for repair in repairs)
+    return _commits_between(repo, attempt.base, attempt.tip, amended, first_parents=has_merged_children(attempt))
 
 
 # The queue may stack the same work many times.
 @lru_cache(256)
-def _commits_between(repo: Repository, base: str, tip: str, *, first_parents: bool) -> tuple[OwnCommit, ...]:
-    options = ["--no-merges", "--reverse", "--topo-order", "--no-commit-header", "--encoding=UTF-8"]
+def _commits_between(
+    repo: Repository, base: str, tip: str, amended: frozenset[str], *, first_parents: bool
+) -> tuple[OwnCommit, ...]:
+    """Return the commits that are no merges. A merge of one of the `amended` gives its message to the one before."""
+    options = ["--reverse", "--topo-order", "--no-commit-header", "--encoding=UTF-8"]
     if first_parents:
         options.append("--first-parent")
     output = repo.git("rev-list", *options, f"--format={_FORMAT}", tip, f"^{base}", "--").out
     commits = []
     fields = output.decode(errors="replace").split("\0")[:-1]
     for start in range(0, len(fields), 4):
-        commit, session, subject, body = fields[start : start + 4]
-        commits.append(OwnCommit(commit.strip(), bool(session), subject, body))
+        ids, session, subject, body = fields[start : start + 4]
+        commit, *parents = ids.split()
+        if len(parents) < 2:
+            commits.append(OwnCommit(commit, bool(session), subject, body))
+        elif parents[1] in amended and commits and not session:
+            commits[-1] = replace(commits[-1], by_ramet=False, subject=subject, body=body)
     return tuple(commits)
 
 
