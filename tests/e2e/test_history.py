@@ -162,7 +162,7 @@ def test_a_pushed_delivery_goes_on_with_a_merge_of_what_was_synced_since(project
 
 def test_delivered_work_is_not_taken_back_by_another_check(project):
     held = {name: {"command": f"touch {name}", "review": True} for name in ("good", "bad")}
-    done = project.batch({"applied": "touch applied", **held}, check="true")
+    project.batch({"applied": "touch applied", **held}, check="true")
     first = apply(project, "--history", "single")
     assert project.ramet("merge", "--all").code == 0
     rechecked = project.ramet("resume", "--check", "! ls bad", "--json")

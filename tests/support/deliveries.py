@@ -1,6 +1,7 @@
 """Looking at delivered history, and the keys and the remote with which signatures are tested."""
 
 import os
+import tempfile
 from unittest import mock
 
 from ramet.supervisor.client.preparing import prepare_delivery
@@ -11,6 +12,7 @@ from ramet.supervisor.log.store import SessionFolder
 
 def deliver(project, session, receiver="HEAD", names=(), **shape):
     """Return the commit that `apply` or `pr` would hand to the receiver. No branch moves."""
+    tempfile.gettempdir()  # Python remembers the first answer, which must not be this project's folder
     with mock.patch.dict(os.environ, project.env, clear=True):
         repo = Repository(project.root)
         folder = SessionFolder(project.folder(session))
