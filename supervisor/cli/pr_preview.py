@@ -68,10 +68,12 @@ def _edit(folder: SessionFolder, proposal: Proposal) -> Proposal:
     before = read_text(path)
     # As in git, the editor is a shell command, which may have arguments.
     command = ["sh", "-c", f'{editor} "$@"', editor, str(path)]
-    code = subprocess.call(command, cwd=repo.root, env=without_repository_variables(os.environ))
-    text = read_text(path)
-    if text == before and not was_edited:
-        path.unlink()
+    try:
+        code = subprocess.call(command, cwd=repo.root, env=without_repository_variables(os.environ))
+    finally:
+        text = read_text(path)
+        if text == before and not was_edited:
+            path.unlink()
     if code:
         print_aside(f"The editor, {editor}, ended with exit code {code}.")
     return edits.with_text(proposal, text)

@@ -10,6 +10,8 @@ from ramet.supervisor.client.delivery import Say, adopt_users_commits
 from ramet.supervisor.client.lookup import repository_of, require_commits
 from ramet.supervisor.client.preparing import prepare_delivery
 from ramet.supervisor.delivery.contents import Contents
+from ramet.supervisor.delivery.pieces import pieces_of
+from ramet.supervisor.delivery.received import received_by
 from ramet.supervisor.delivery.shape import Shape
 from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.git.repository import Repository
@@ -178,6 +180,8 @@ class _Proposer:
                 f"The remote has {part.branch} already. Its commits stay as they are, and only new ones are shaped."
             )
 
+        if receiver and part.names:
+            contents = _with_what_was_pushed(self._repo, session, contents)
         tasks = dict.fromkeys(piece.task.id for piece in contents.pieces if not piece.task.added.sync)
         proposal = Proposal(branch=part.branch, commit=contents.commit, tasks=tuple(tasks))
         if self._options.push_only:
@@ -228,6 +232,14 @@ class _Proposer:
         return proposal
 
 
+def _with_what_was_pushed(repo: Repository, session: Session, contents: Contents) -> Contents:
+    """Return a subset's contents with the pieces that its branch had already, since its pull request shows all."""
+    held = received_by(repo, session, contents.commit, session.foundation)
+    in_foundation = received_by(repo, session, None, session.foundation)
+    pieces = [piece for piece in pieces_of(repo, session) if held.has(piece) and not in_foundation.has(piece)]
+    return replace(contents, onto=session.foundation, pieces=tuple(pieces))
+
+
 def _send(repo: Repository, remote: GitHubRemote, proposal: Proposal, options: PullRequestOptions) -> Proposal:
     """Push one proposal, and return it with the address of its pull request."""
     tip = remote.fetch_tip(proposal.branch)
@@ -236,6 +248,15 @@ def _send(repo: Repository, remote: GitHubRemote, proposal: Proposal, options: P
         remote.push(proposal.commit, proposal.branch)
     if options.push_only:
         return proposal
+    try:
+        return _open(remote, proposal, options)
+    except RametError as error:
+        raise RametError(
+            f"{error}\n{proposal.branch} was pushed all the same. You can run the command again."
+        ) from None
+
+
+def _open(remote: GitHubRemote, proposal: Proposal, options: PullRequestOptions) -> Proposal:
     if url := proposal.url or remote.find_pull_request(proposal.branch):
         remote.add_to_pull_request(url, labels=options.labels, reviewers=options.reviewers)
         return replace(proposal, url=url)

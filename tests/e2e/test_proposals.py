@@ -102,6 +102,22 @@ def test_a_fork_gets_signed_commits_and_its_upstream_the_request(project, monkey
         client.pr(history="squash")
 
 
+def test_a_subset_keeps_its_branch_and_is_described_although_it_was_pushed_before(project):
+    github = GitHub(project)
+    done = project.batch({"a": "touch a", "ci": "mkdir .ci; touch .ci/run"}, check="true")
+    failed = project.ramet("pr", "a", "--label=unheard-of")
+    assert "'unheard-of' not found" in failed.err
+    (branch,) = github.branches
+    assert branch != done.json["branch"]
+    (pull,) = project.ramet("pr", "a", "--json").json["pull_requests"]
+    assert pull["branch"] == branch
+    assert pull["title"] == "Run touch a"
+    assert pull["tasks"] == ["a"]
+    assert "1 file changed: `a`" in pull["body"]
+    assert "`true` passed" in pull["body"]
+    assert f"{branch} was pushed" in failed.err
+
+
 def test_at_a_terminal_it_can_be_cancelled_or_edited_and_the_edit_outlives_a_failed_push(project):
     github = GitHub(project)
     project.batch({"a": "touch a"})

@@ -351,7 +351,7 @@ def test_each_pull_request_is_judged_again_and_none_is_opened_twice(project):
     done = recheck(project)
     assert done.states == {"good": "merged", "bad": "rejected", "shy": "merged"}, done
     assert first.tasks["bad"]["pull_request"] in done.tasks["bad"]["reason"]
-    assert [pull["title"] for pull in github.pulls] == ["shy"]
+    assert [pull["title"] for pull in github.pulls] == ["Run touch shy"]
 
 
 @slow
@@ -368,7 +368,7 @@ def test_pull_requests_that_a_typo_and_then_an_old_failure_kept_back_are_opened(
     assert allowed.states == {"good": "merged", "bad": "rejected"}
     assert allowed.json["known_failures"] == [runner.name("all", "old")]
     (pull,) = github.pulls
-    assert "passed on it, apart from 1 known failure." in pull["body"]
+    assert f"apart from 1 known failure that the base has too: `{runner.name('all', 'old')}`." in pull["body"]
 
 
 @slow

@@ -222,13 +222,17 @@ def test_sync_and_pr_take_the_arguments_of_their_commands_and_show_their_errors(
         await you.sees("No such option", "--title")
         await you.press("ctrl+c")
         await you.enter("/pr --title 'In my words'")
-        await you.sees("Pull request for", "In my words")
-        await you.press("ctrl+s")
+        await you.sees("Pull request for", "In my words", "What changed")
+        await you.press("end", "s", "escape")
+        await you.enter("/pr")
+        await you.sees("as you edited them", "In my wordss")
+        await you.press("end", "backspace", "tab", *"Mine", "enter", "ctrl+s")
         await you.sees("https://github.example/pull/")
 
     preside(scenario, done.json["session"])
     assert project.files(done.json["branch"]) == {"a", "mine"}
     assert [pull["title"] for pull in github.pulls] == ["In my words"]
+    assert github.pulls[0]["body"].startswith("Mine\n## What changed")
 
 
 def test_a_session_that_cannot_be_read_does_not_hide_the_others(preside, project):
