@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 from release.comparing import RECORDED, RELEASES, losses
-from release.scenarios import SCENARIOS, teach
+from release.scenarios import SCENARIOS, SETTINGS, teach
 from release.storing import NEUTRAL, restore_repository, restore_session, worktree_files
 from support.deliveries import straight_line, tree
 
@@ -108,6 +108,21 @@ def test_a_killed_session_goes_on_with_the_unsaved_work_in_its_worktree(empty, m
     assert_exports(empty, stored / "killed/session")
     # The agent copied notes.txt from an ignored file, which only its own worktree had.
     assert files_after_apply(empty) == AFTER_THE_KILL | {"unsaved.txt": "once\n", "notes.txt": "ignored\n"}
+
+
+@pytest.mark.slow
+def test_a_stored_session_goes_on_with_its_changed_task_file(empty, model, stored):
+    session = restore_session(empty, stored / "held", model.url)
+    tasks = {
+        "landed": {"command": "echo landed > landed.txt", "review": False},
+        "command": {"command": "echo mended > command.txt", "review": False},
+        "agent": {"prompt": "Draft"},
+    }
+    done = empty.batch(tasks, "--session", session, review=True, **SETTINGS)
+    assert done.states == {"landed": "merged", "command": "merged", "agent": "review"}, done
+    assert done.lines[1]["settings"] == []
+    assert model.requests == []
+    assert files_after_apply(empty) == {"README.md": "hello\n", "landed.txt": "landed\n", "command.txt": "mended\n"}
 
 
 def test_held_work_stays_held_and_can_be_merged_or_discarded(empty, model, stored):
