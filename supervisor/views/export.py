@@ -64,7 +64,10 @@ class ExportedTask(Struct):
 
 
 class Export(Struct, omit_defaults=True):
-    """A Ramet session. `exit` is null if it has not stopped, and `commit` if it has no result branch."""
+    """A Ramet session. `exit` is null if it has not stopped, and `commit` if it has no result branch.
+
+    `replaced` holds the earlier selves of the tasks that were started afresh after their task file changed.
+    """
 
     format: Literal[1]
     session: str
