@@ -1,6 +1,5 @@
 """How a session's result stands to the user's checkout. `applying.py` brings it there."""
 
-
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
