@@ -20,5 +20,7 @@ A task is merged in `Lander._land`, in `queueing/lander.py`. Its work passes thr
 - `saved_refs.py` makes refs again that the user has deleted, and `rewinding.py` serves `resume --check`.
 - `result_branch.py` notices what the user has done to the result branch since.
 - `apply.py` tells whether the user's checkout has the result, or needs a sync first.
-- `applying.py` brings the result into the user's checkout when the user asks for it.
+- `applying.py` brings the result into the user's checkout when the user asks for it, and `working_files.py` merges
+  it with uncommitted edits. `applied.py` holds the request and the outcome.
+- `receipts.py` notes what each apply did, and `undoing.py` takes the last one back.
 """
