@@ -5,6 +5,7 @@ A task is merged in `Lander._land`, in `queueing/lander.py`. Its work passes thr
 - `commit_messages.py` writes the message of the commit that saves the work, and of each later commit.
   `messages/` holds its parts.
 - `markers.py` and `protected.py` tell the gates whether it adds conflict markers or changes protected files.
+- `weakened.py` finds changes that may weaken the check, for the auditor and for a pull request.
 - `queueing/` stacks it with other work, and decides whether it is merged or refused. The next files serve that.
 - `stacking.py` makes its merge commit, in `merge_onto`.
 - `drivers.py` runs the user's merge drivers for that commit, in a sandbox.
