@@ -4,6 +4,7 @@ from ramet.supervisor.client import jobs, processes
 from ramet.supervisor.client.delivery import Say, adopt_users_commits, bring_in
 from ramet.supervisor.client.lookup import require_commits
 from ramet.supervisor.client.preparing import prepare_delivery
+from ramet.supervisor.delivery.selecting import require_one_result
 from ramet.supervisor.delivery.shape import Shape
 from ramet.supervisor.errors import BadInput, RametError, Stopped
 from ramet.supervisor.git.repository import Repository
@@ -23,6 +24,8 @@ def sync_and_apply(
     """Bring the result into the user's checkout. If their branch has moved, it is synced into the result first."""
     session = require_commits(folder)
     options.require_sense(session)
+    if options.tasks:
+        require_one_result(session)
     for report in ready_checkout(checkout):
         say(report)
     session = adopt_users_commits(checkout, folder, session, say, "Nothing was changed")

@@ -80,6 +80,10 @@ def _where_it_still_is(repo: Repository, session: Session, dropped: Sequence[Pie
             f"You have pushed the work of {selecting.quoted(pushed)}. "
             f"The next `ramet pr --session {session.id}` adds a commit that takes it out there."
         )
+    for ref in repo.refs(f"refs/remotes/*/{session.start.branch}-*"):
+        if in_part := _held_by(repo, session, dropped, [ref]):
+            branch = ref.removeprefix("refs/remotes/")
+            remarks.append(f"{branch} keeps the work of {selecting.quoted(in_part)}. See to its pull request yourself.")
     return remarks
 
 

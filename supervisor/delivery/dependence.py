@@ -78,7 +78,7 @@ def why_not_dropped(
     else:
         above = _above(repo, staying, going)
         mentioned = _mentioned(repo, above, refused) or _mentioned(repo, staying, refused)
-        dependants = _tasks(mentioned or _if_one_task(above or staying))
+        dependants = _tasks(mentioned or _if_one_task(above))
         finding = f"{_check_fails(refused)} without {quoted(_tasks(going))}."
         if dependants:
             finding += f" The work of {quoted(dependants)} probably depends on it."

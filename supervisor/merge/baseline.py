@@ -102,18 +102,14 @@ class Baselines:
     ) -> Comparison:
         """Judge `commit` alone, against `base`. Raise `Unavailable` if the base no longer passes as it did.
 
-        If its content has passed before without the `known` failures, nothing is run.
+        The tests in `known` are taken to fail on both.
         """
         request = CheckRequest(command, commit, since=base, purpose=purpose)
-        if known:
-            for earlier in await self._checks.earlier(replace(request, skipped=known)):
-                if earlier.passed:
-                    return Comparison(earlier, Standing(known))
-        result, _ = await self._steady_failures(request)
+        result, _ = await self._steady_failures(replace(request, skipped=known))
         if result.passed:
-            return Comparison(result, Standing())
+            return Comparison(result, Standing(known))
         async with self._comparing:
-            standing = await self.assess(command, base)
+            standing = await self.assess(command, base, known)
         if known := standing.known_failures:
             result, _ = await self._steady_failures(replace(request, skipped=known))
         if known and result.passed and self.can_run_alone(known):

@@ -127,7 +127,10 @@ async def _on_the_tip(
         journal.append(e.Noticed(notice))
     commit = await run_sync(_without_earlier_draft, repo, source, combined.commit, tip, message)
 
-    parts = ["Your files now hold your work together with all that others have merged.", *combined.notices]
+    opening = "Your files now hold your work together with all that others have merged."
+    if previous.dropped:
+        opening = "Your files now hold the result as it stands."
+    parts = [opening, *combined.notices]
     if draft := await run_sync(draft_at, repo, commit, tip):
         conflicts = await run_sync(describe_conflicts, repo, session, previous.task, draft, combined.conflicts)
         return Start(tip, commit, _brief(previous, " ".join(parts), conflicts), draft.ours)

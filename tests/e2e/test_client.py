@@ -128,5 +128,6 @@ async def test_any_mcp_client_can_be_the_lead(project, model):
         assert "working files: 2 files changed" in await use("apply", uncommitted=True)
         assert "back out of your working files" in await use("apply", undo=True)
         assert "2 files changed" in await use("apply")
+        assert (await use("drop", ids=["second"])).startswith('"second": discarded')
     assert (project.root / "second").read_text() == "1\n2\n"
     until(lambda: project.ramet("ps", "--json").json["status"] == "succeeded")

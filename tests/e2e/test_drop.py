@@ -115,6 +115,31 @@ def test_a_drop_on_which_other_work_depends_says_why_and_changes_nothing(project
     assert project.show(done.json["branch"], "text") == "one"
 
 
+def test_work_that_passes_during_a_drop_waits_for_it_and_is_checked_again(project):
+    # Only the tree of the drop is held in its check.
+    check = 'test "$(ls | xargs)" != "README.md kept" || hold drop'
+    tasks = {"unwanted": "touch unwanted", "kept": "hold kept; touch kept", "late": "hold late; touch late"}
+    running = project.start_batch(tasks, check=check, check_jobs=2)
+    running.reach("unwanted", "merged")
+    project.release("kept")
+    running.reach("kept", "merged")
+    session = running.session
+    started = len(project.events(session, "check_started"))
+    dropping = project.start("drop", "unwanted")
+    until(lambda: len(project.events(session, "check_started")) > started, "the drop's check")
+    project.release("late")
+    until(lambda: len(project.events(session, "check_finished")) > started, "the check of the late work")
+    project.release("drop")
+    assert dropping.finish().code == 0
+
+    done = running.finish()
+    assert done.code == 0, done
+    branch = done.json["branch"]
+    assert project.files(branch) == {"kept", "late"}
+    assert project.git("log", "-1", "--format=%s", f"{branch}^").startswith("Revert ")
+    assert project.events(session, "check_started")[-1]["tree"] == project.git("rev-parse", f"{branch}^{{tree}}")
+
+
 def test_work_in_flight_is_told_of_a_drop_and_does_not_bring_it_back(project, model):
     project.commit({"shared": "1\n2\n3\n4\n5\n"})
     model.script("Extend", shell("hold extend; echo 6 >> shared"), "Done.")

@@ -29,6 +29,8 @@ with BlockingClient.start() as session:
 # The session has stopped, so each of these needs a supervisor.
 print(session.merge("keep")[0].state, session.discard("drop")[0].state, *session.cancel("cancel"))
 assert "keep" in session.diff()
+assert session.drop("keep")[0].state == "discarded"
+assert session.diff() == ""
 assert dict(os.environ) == environment
 """
 
