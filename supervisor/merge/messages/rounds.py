@@ -34,8 +34,8 @@ def earlier_rounds(attempt: Attempt) -> list[Attempt]:
 
 
 def is_follow_up(attempt: Attempt) -> bool:
-    """Return whether work of the task was merged before this round."""
-    return any(earlier.state is State.MERGED for earlier in earlier_rounds(attempt))
+    """Return whether work of the task was merged before this round, and has not been dropped."""
+    return any(earlier.state is State.MERGED and not earlier.dropped for earlier in earlier_rounds(attempt))
 
 
 def has_merged_children(attempt: Attempt) -> bool:

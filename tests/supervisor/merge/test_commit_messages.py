@@ -11,6 +11,7 @@ from ramet.supervisor.errors import BadInput, Cause
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.fold import begin
 from ramet.supervisor.log.records import Entry
+from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge.commit_messages import (
     merge_message,
@@ -151,6 +152,14 @@ def test_a_template_has_the_fields_of_a_row_as_text(tmp_path):
 def test_a_command_that_ramet_has_rewritten_for_its_item_is_no_subject():
     (spec,) = expand([parse_task({"command": "touch {item}", "for_each": ["a b"]}, "tasks.toml")], list)
     assert written(spec).startswith("Update docs/a.md\n")
+
+
+@pytest.mark.parametrize(("dropped", "subject"), [(False, "Update a.md"), (True, "Add the guide")])
+def test_the_prompt_describes_a_later_round_only_if_the_first_was_dropped(dropped, subject):
+    session, attempt = session_and_attempt(TaskSpec(id="docs", prompt="Add the guide"), earlier_reason="none")
+    attempt.previous.state = State.MERGED
+    attempt.previous.dropped = dropped
+    assert fill_in(work_message(session, attempt), {"a.md": "M"}).startswith(f"{subject}\n")
 
 
 def test_a_repair_keeps_the_first_description_and_quotes_no_output():
