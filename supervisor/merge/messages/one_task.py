@@ -40,9 +40,9 @@ def describe_rounds(repo: Repository, form: Form, attempts: Sequence[Attempt]) -
     if not rounds.has_merged_children(attempts[-1]) and not rounds.is_follow_up(attempts[0]):
         whole = latest_description(attempts[-1])
     if amended := _amended_message(repo, attempts):
-        first = amended
-        messages = [message for attempt in attempts[1:] for message in messages_of_round(repo, form, attempt)]
-    elif whole and not _is_reworded(repo, attempts[0], whole):
+        superseded = messages_of_round(repo, form, attempts[0])
+        return _folded(amended, [message for message in in_words if message not in superseded])
+    if whole and not _is_reworded(repo, attempts[0], whole):
         first = rounds.as_description(whole, task)
         return _folded(first, messages)
     if in_words:
