@@ -99,6 +99,8 @@ class _Applying:
             return self._outcome(target)
         head = self._require_head_within()
         files = repo.changed_files(head, self._commit)
+        # Nothing may fail once the update has happened, so it is described first.
+        applied = self._outcome(target, files, since=head)
         if not working_files.uncommitted_applies(repo, self._session):
             self._fast_forward(head)
         elif not files:
@@ -106,7 +108,7 @@ class _Applying:
             return self._outcome(target)
         else:
             self._fast_forward_after_uncommitted(head)
-        return self._outcome(target, files, since=head)
+        return applied
 
     def to_working_files(self) -> Applied:
         """Write the commit's changes to the working files, and leave the branch and the index as they are."""

@@ -38,8 +38,10 @@ def undo_last_apply(repo: Repository, only_of: str | None = None) -> Undone:
         undoing.require_no_commit_since()
         pushed_to = undoing.pushed_elsewhere()
         with undoing.request() as request:
+            # Nothing may fail once the update has happened, so it is described first.
+            undone = undoing.outcome(request, pushed_to)
             update.carry_out(request)
-        return undoing.outcome(request, pushed_to)
+        return undone
 
 
 class _Undoing:
