@@ -118,6 +118,7 @@ class Client:
     async def pr(
         self,
         *ids: str,
+        split: str | None = None,
         title: str | None = None,
         body: str | None = None,
         labels: Sequence[str] = (),
@@ -135,6 +136,7 @@ class Client:
         pr = partial(
             self._blocking.pr,
             *ids,
+            split=split,
             title=title,
             body=body,
             labels=labels,

@@ -169,6 +169,7 @@ class BlockingClient:
     def pr(
         self,
         *ids: str,
+        split: str | None = None,
         title: str | None = None,
         body: str | None = None,
         labels: Sequence[str] = (),
@@ -191,6 +192,7 @@ class BlockingClient:
             raise BadInput('`labels` and `reviewers` are lists, as in labels=["bug"].')
         options = PullRequestOptions(
             names=ids,
+            split=split,
             title=title,
             body=body,
             labels=tuple(labels),

@@ -12,12 +12,12 @@ from ramet.supervisor.control import protocol
 from ramet.supervisor.delivery import dependence, selecting
 from ramet.supervisor.delivery.contents import Contents
 from ramet.supervisor.delivery.pieces import Piece, pieces_of
-from ramet.supervisor.delivery.received import received_by
+from ramet.supervisor.delivery.received import Received, received_by
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
-from ramet.supervisor.text import count, plain
+from ramet.supervisor.text import plain
 
 Say = Callable[[str], object]
 
@@ -41,51 +41,35 @@ def choose(
         wanted.update(piece.key for piece in pieces if received.has(piece))
         onto = session.foundation
         in_onto = received_by(repo, session, None, onto)
-    offered = [piece for piece in pieces if not in_onto.has(piece) and not _syncs_users_branch(piece)]
+    offered = offered_pieces(pieces, in_onto)
     chosen = [piece for piece in offered if piece.key in wanted]
-    (contents,) = choose_each(repo, folder, onto=onto, groups=[chosen], offered=offered, verb=verb, say=say)
-    return contents
+    if not chosen:
+        return Contents(onto=onto, commit=onto, pieces=())
+    left_out = [piece for piece in offered if piece.key not in wanted]
+    selecting.require_needs(session, chosen, left_out, verb)
+    if session.settings.check:
+        say("Checking the chosen work without the rest of the result.")
+    (outcome,) = try_each(folder, onto=onto, groups=[chosen])
+    if isinstance(outcome, e.ChoiceRefused):
+        raise RametError(dependence.why_not_alone(repo, session, outcome, chosen=chosen, left_out=left_out, verb=verb))
+    _mention_parents(repo, chosen, left_out, say)
+    return outcome
 
 
-def choose_each(
-    repo: Repository,
-    folder: SessionFolder,
-    *,
-    onto: str,
-    groups: Sequence[Sequence[Piece]],
-    offered: Sequence[Piece],
-    verb: str,
-    say: Say,
-) -> list[Contents]:
-    """Return each group of the `offered` pieces, merged alone onto `onto` and checked. The checks run side by side.
+def offered_pieces(pieces: Sequence[Piece], in_onto: Received) -> list[Piece]:
+    """Return the pieces that can be merged onto a commit which has this much already."""
+    return [piece for piece in pieces if not in_onto.has(piece) and not _syncs_users_branch(piece)]
 
-    If any group depends on work outside it, this raises one error that names them all.
-    """
-    session = folder.read()
-    for group in groups:
-        selecting.require_needs(session, group, _others(offered, group), verb)
-    subsets = [e.Subset(onto, onto, tuple(map(selecting.as_change, group))) for group in groups if group]
-    if subsets and session.settings.check:
-        what = "the chosen work" if len(subsets) == 1 else f"each of {count(len(subsets), 'part')}"
-        say(f"Checking {what} without the rest of the result.")
-    answers = iter(_ask(folder, subsets))
 
-    all_contents = []
-    problems = []
-    for group in groups:
-        if not group:
-            all_contents.append(Contents(onto=onto, commit=onto, pieces=()))
-            continue
-        answer = next(answers)
-        left_out = _others(offered, group)
-        if isinstance(answer, e.ChoicePassed):
-            all_contents.append(_contents(onto, group, answer.commits))
-            _mention_parents(repo, group, left_out, say)
-        else:
-            problems.append(dependence.why_not_alone(repo, session, answer, chosen=group, left_out=left_out, verb=verb))
-    if problems:
-        raise RametError("\n\n".join(problems))
-    return all_contents
+def try_each(
+    folder: SessionFolder, *, onto: str, groups: Sequence[Sequence[Piece]]
+) -> list[Contents | e.ChoiceRefused]:
+    """Return each group, merged alone onto `onto` and checked, or else why it is not. The checks run side by side."""
+    subsets = [e.Subset(onto, onto, tuple(map(selecting.as_change, group))) for group in groups]
+    return [
+        answer if isinstance(answer, e.ChoiceRefused) else _contents(onto, group, answer.commits)
+        for group, answer in zip(groups, _ask(folder, subsets), strict=True)
+    ]
 
 
 def check_alone(folder: SessionFolder, *, onto: str, commits: Sequence[str]) -> list[str | None]:
@@ -105,11 +89,6 @@ def _ask(folder: SessionFolder, subsets: Sequence[e.Subset]) -> list[e.ChoicePas
         return []
     _, choices = ask(repository_of(folder), folder, protocol.CheckSubsets(tuple(subsets)))
     return [choice.answer for choice in choices if choice.answer]
-
-
-def _others(offered: Sequence[Piece], group: Sequence[Piece]) -> list[Piece]:
-    chosen = {piece.key for piece in group}
-    return [piece for piece in offered if piece.key not in chosen]
 
 
 def _contents(onto: str, group: Sequence[Piece], commits: Sequence[str]) -> Contents:

@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 # Apart from `body_file`, they are named as in `PullRequestOptions`.
 PR_OPTIONS = (
     click.Argument(["names"], metavar="[ID]...", nargs=-1),
+    click.Option(
+        ["--split"],
+        type=click.Choice(["tasks", "owners"]),
+        help="Open one for each task, or for each set of CODEOWNERS. Each is checked alone.",
+    ),
     click.Option(["--title"], metavar="TEXT", help="Default: what the work changes."),
     click.Option(["--body-file"], metavar="FILE", help="Take the body from this file, or with - from standard input."),
     click.Option(["--label", "labels"], metavar="NAME", multiple=True, help="Add this label. May be repeated."),

@@ -1,14 +1,14 @@
 """`ramet pr` in two steps, between which the user may read and edit. `prepare` pushes nothing, and `publish` does."""
 
-import hashlib
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache
 
 from ramet.supervisor.client import jobs, processes
 from ramet.supervisor.client.delivery import Say, adopt_users_commits
 from ramet.supervisor.client.lookup import repository_of, require_commits
-from ramet.supervisor.client.preparing import prepare_delivery
+from ramet.supervisor.client.preparing import prepare_delivery, shape_and_record
+from ramet.supervisor.client.splitting import Splitter
 from ramet.supervisor.delivery.contents import Contents
 from ramet.supervisor.delivery.pieces import pieces_of
 from ramet.supervisor.delivery.received import received_by
@@ -19,33 +19,25 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.merge.protected import protected_paths
 from ramet.supervisor.merge.result_branch import require_adopted
-from ramet.supervisor.publish import edits
+from ramet.supervisor.publish import edits, parts
 from ramet.supervisor.publish.description import title_and_body
-from ramet.supervisor.publish.proposals import Prepared, Proposal, Published, PullRequestOptions
+from ramet.supervisor.publish.proposals import SPLITS, Prepared, Proposal, Published, PullRequestOptions
 from ramet.supervisor.publish.refusals import PushRefused
 from ramet.supervisor.publish.remote import GitHubRemote, base_branch, require_gh
 from ramet.supervisor.settings.schema import HISTORIES
 from ramet.supervisor.text import listing, one_line
 from ramet.supervisor.textfile import read_text
 
-_MAX_LABEL = 40
-
-
-@dataclass(frozen=True)
-class _Part:
-    """What one pull request is to deliver: the named tasks, or else the whole result."""
-
-    branch: str
-    names: tuple[str, ...]
-
 
 def prepare(folder: SessionFolder, options: PullRequestOptions, say: Say) -> Prepared:
     """Return the proposals that the options ask for, each with a checked commit."""
     if options.history not in (None, *HISTORIES):
         raise BadInput(f'"{one_line(str(options.history))}" is no history. Choose one of {listing(HISTORIES)}.')
+    if options.split not in (None, *SPLITS):
+        raise BadInput(f'Work cannot be split by "{one_line(str(options.split))}". Choose one of {listing(SPLITS)}.')
     repo = repository_of(folder)
     session = _require_result(repo, folder, say)
-    parts = _parts(session, options)
+    names = sorted({session.task(name).id for name in options.names})
     if session.result and not repo.changed_files(session.foundation, session.result):
         return Prepared()
 
@@ -53,8 +45,8 @@ def prepare(folder: SessionFolder, options: PullRequestOptions, say: Say) -> Pre
     if remote and not options.push_only:
         require_gh()
     proposer = _Proposer(repo, folder, options, remote, say)
-    proposals = tuple(filter(None, map(proposer.propose, parts)))
-    return Prepared(proposals=proposals, destination=_destination(remote, options) if remote else "")
+    proposals = proposer.propose_parts() if options.split else proposer.propose(names)
+    return Prepared(proposals=tuple(proposals), destination=_destination(remote, options) if remote else "")
 
 
 def publish(folder: SessionFolder, options: PullRequestOptions, prepared: Prepared) -> Published:
@@ -99,21 +91,6 @@ def publish_in_subprocess(folder: SessionFolder, options: PullRequestOptions, pr
     return processes.run_operation(job, repository_of(folder).root, Published)
 
 
-def _parts(session: Session, options: PullRequestOptions) -> list[_Part]:
-    """Return what each pull request is to deliver."""
-    names = tuple(sorted({session.task(name).id for name in options.names}))
-    return [_Part(_branch_for(session, names), names)]
-
-
-def _branch_for(session: Session, names: Sequence[str]) -> str:
-    """Return the branch for these tasks. It depends on nothing else, so that a later `ramet pr` finds it."""
-    if not names:
-        return session.start.branch
-    label = "-".join(re.findall(r"[A-Za-z0-9_]+", " ".join(names)))[:_MAX_LABEL].rstrip("-")
-    digest = hashlib.sha256("\0".join(names).encode(errors="replace")).hexdigest()[:8]
-    return "-".join(filter(None, [session.start.branch, label, digest]))
-
-
 def _require_result(repo: Repository, folder: SessionFolder, say: Say) -> Session:
     """Return the session with the user's commits on its result branch, or raise if it has nothing to be pushed."""
     session = require_commits(folder)
@@ -146,7 +123,7 @@ def _destination(remote: GitHubRemote, options: PullRequestOptions) -> str:
 
 
 class _Proposer:
-    """Makes the proposal for each part. In a dry run there is no remote."""
+    """Makes the proposals of one `ramet pr`. In a dry run there is no remote."""
 
     def __init__(
         self,
@@ -160,35 +137,74 @@ class _Proposer:
         self._folder = folder
         self._options = options
         self._remote = remote
-        self._say = say
+        self._say = cache(say)  # what holds for every part is said once
 
-    def propose(self, part: _Part) -> Proposal | None:
-        """Return the part's proposal, or None if it changes nothing."""
-        receiver = self._remote.fetch_tip(part.branch) if self._remote else None
+    def propose(self, names: Sequence[str]) -> list[Proposal]:
+        """Return the proposal for these tasks, or else for the whole result. There is none if they change nothing."""
+        branch = parts.branch_for(self._folder.read(), names)
+        receiver = self._tip_of(branch)
         contents = prepare_delivery(
-            self._repo, self._folder, names=part.names, shape=self._shape(), receiver=receiver, say=self._say, verb="pr"
+            self._repo, self._folder, names=names, shape=self._shape(), receiver=receiver, say=self._say, verb="pr"
         )
         session = self._folder.read()  # a subset has just been checked
-        changed = self._repo.changed_files(session.foundation, contents.commit)
-        if not changed:
-            return None
-        self._judge_flagged(session, changed)
-        if receiver:
-            self._require_fast_forward(part.branch, receiver, contents.commit)
-        if receiver and (self._options.history or self._options.signoff or self._options.sign):
-            self._say(
-                f"The remote has {part.branch} already. Its commits stay as they are, and only new ones are shaped."
-            )
-
-        if receiver and part.names:
+        if not self._repo.changed_files(session.foundation, contents.commit):
+            return []
+        self._judge_flagged(session, contents)
+        if receiver and names:
             contents = _with_what_was_pushed(self._repo, session, contents)
+        proposal = self._proposal(branch, receiver, contents)
+        if self._options.push_only or proposal.url:
+            return [proposal]
+        title, body = title_and_body(self._repo, session, contents, is_whole=not names)
+        proposal = self._as_edited(replace(proposal, title=title, body=body))
+        # The options come before an edit that was never sent.
+        given_body = self._options.body
+        title = self._options.title or proposal.title
+        return [replace(proposal, title=title, body=proposal.body if given_body is None else given_body)]
+
+    def propose_parts(self) -> list[Proposal]:
+        """Return a proposal for each part of a split. None is shaped or signed until all have passed."""
+        repo = self._repo
+        options = self._options
+        whole, found = Splitter(repo, self._folder, options, self._remote, self._say).split()
+        if not found:
+            return []
+        session = self._folder.read()
+        for part in found:
+            self._judge_flagged(session, part.contents)
+        texts = [title_and_body(repo, session, part.contents) for part in found]
+        whole_title = options.title or title_and_body(repo, session, whole, is_whole=not options.names)[0]
+        titles = [options.title or title for title, _ in texts]
+        titles = parts.told_apart(titles, found, always=options.split == "owners" or bool(options.title))
+
+        proposals = []
+        for index, part in enumerate(found):
+            receiver = self._tip_of(part.branch)
+            shaped = shape_and_record(
+                repo, self._folder, part.contents, shape=self._shape(), receiver=receiver, say=self._say
+            )
+            proposal = self._proposal(part.branch, receiver, shaped)
+            if not options.push_only and not proposal.url:
+                introduction = parts.introduction(part, index + 1, len(found), whole_title)
+                body = texts[index][1] if options.body is None else options.body
+                proposal = self._as_edited(replace(proposal, title=titles[index], body=f"{introduction}\n\n{body}"))
+            proposals.append(proposal)
+        return proposals
+
+    def _tip_of(self, branch: str) -> str | None:
+        return self._remote.fetch_tip(branch) if self._remote else None
+
+    def _proposal(self, branch: str, receiver: str | None, contents: Contents) -> Proposal:
+        """Return a proposal without a title and a body. It has an address if its pull request is open."""
+        if receiver:
+            self._require_fast_forward(branch, receiver, contents.commit)
+        if receiver and (self._options.history or self._options.signoff or self._options.sign):
+            self._say(f"The remote has {branch} already. Its commits stay as they are, and only new ones are shaped.")
         tasks = dict.fromkeys(piece.task.id for piece in contents.pieces if not piece.task.added.sync)
-        proposal = Proposal(branch=part.branch, commit=contents.commit, tasks=tuple(tasks))
-        if self._options.push_only:
-            return proposal
-        if self._remote and (url := self._remote.find_pull_request(part.branch)):
-            return replace(proposal, url=url)
-        return self._described(proposal, session, contents, is_whole=not part.names)
+        url = None
+        if self._remote and not self._options.push_only:
+            url = self._remote.find_pull_request(branch)
+        return Proposal(branch=branch, commit=contents.commit, tasks=tuple(tasks), url=url)
 
     def _shape(self) -> Shape:
         options = self._options
@@ -196,7 +212,8 @@ class _Proposer:
         sign = False if options.dry_run else options.sign
         return Shape.of(self._folder.read().settings, history=options.history, signoff=options.signoff, sign=sign)
 
-    def _judge_flagged(self, session: Session, changed: Sequence[str]) -> None:
+    def _judge_flagged(self, session: Session, contents: Contents) -> None:
+        changed = self._repo.changed_files(session.foundation, contents.commit)
         paths = protected_paths(self._repo, session, changed)
         if self._options.flagged or not paths:
             return
@@ -209,26 +226,25 @@ class _Proposer:
         self._say(f"This would not be pushed, since it {reason}")
 
     def _require_fast_forward(self, branch: str, receiver: str, commit: str) -> None:
-        if not self._repo.is_ancestor(receiver, commit) and not self._repo.is_ancestor(commit, receiver):
-            raise RametError(
-                f"Nothing was pushed: the remote's {branch} has commits that this work lacks, and a push is never "
-                f"forced. To check them with the result and bring them in: ramet sync --session {self._folder.id} "
-                f"{receiver[:12]}"
-            )
+        if self._repo.is_ancestor(receiver, commit) or self._repo.is_ancestor(commit, receiver):
+            return
+        cure = (
+            f"To check them with the result and bring them in: ramet sync --session {self._folder.id} {receiver[:12]}"
+        )
+        if self._options.split:
+            # A sync would make this part the base of all the others.
+            cure = f"Merge {commit[:12]}, which has this part's new work, into that branch, and run this again."
+        raise RametError(
+            f"Nothing was pushed: the remote's {branch} has commits that this work lacks, and a push is never "
+            f"forced. {cure}"
+        )
 
-    def _described(self, proposal: Proposal, session: Session, contents: Contents, *, is_whole: bool) -> Proposal:
-        """Give the proposal its title and body. The options come first, and then an edit that was never sent."""
+    def _as_edited(self, proposal: Proposal) -> Proposal:
+        """Return the proposal with the title and the body of an edit that was never sent, if there is one."""
         edit = edits.edit_path(self._folder, proposal.branch)
         if edit.exists() and (text := read_text(edit).strip()):
             self._say(f"This is the title and body as you edited them. To start again, delete {edit}")
-            proposal = edits.with_text(proposal, text)
-        else:
-            title, body = title_and_body(self._repo, session, contents, is_whole=is_whole)
-            proposal = replace(proposal, title=title, body=body)
-        if self._options.title:
-            proposal = replace(proposal, title=self._options.title)
-        if self._options.body is not None:
-            proposal = replace(proposal, body=self._options.body)
+            return edits.with_text(proposal, text)
         return proposal
 
 
@@ -280,5 +296,6 @@ def _advice(error: RametError, folder: SessionFolder, failed: Proposal, sent: Se
     if edits.edit_path(folder, failed.branch).exists():
         lines.append("Your edit of the title and body is kept for the next `ramet pr`.")
     if sent:
-        lines.append(f"Sent before that: {listing([proposal.url or proposal.branch for proposal in sent])}")
+        lines.append(f"That was {failed.branch}. These were sent before it, and the same command sends the rest:")
+        lines += [f"  {proposal.url or proposal.branch}" for proposal in sent]
     return lines

@@ -25,7 +25,7 @@ class Change:
 def changes_of(repo: Repository, piece: Piece, held: Sequence[str]) -> list[Change]:
     """Return what a piece adds to the commits in `held`."""
     attempt = piece.attempt
-    if not piece.task.added.sync:
+    if piece.is_share or not piece.task.added.sync:
         as_made = None if piece.base == piece.before else (piece.base, piece.work)
         marked = piece.is_parents_own
         return [Change(attempt=attempt, old=piece.before, new=piece.after, as_made=as_made, may_have_markers=marked)]

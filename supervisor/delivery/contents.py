@@ -16,6 +16,7 @@ class Contents:
     commit: str
     pieces: tuple[Piece, ...]
     reverts: tuple[Revert, ...] = ()
+    has_history: bool = True  # False if only the files of `commit` count, so that every shape is made from the pieces
 
     @property
     def keys(self) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.text import listing, one_line, plain
+from ramet.supervisor.text import in_margin, listing, one_line, plain
 
 # A shorter name of a file, such as `a`, would be found in any output.
 _SHORTEST_NAME = 3
@@ -34,21 +34,45 @@ def why_not_alone(
     """Return why the chosen pieces cannot be delivered without the others, and the command that may work."""
     if refused.kind == "other":
         return _with_evidence(refused.reason, "")
+    sentences = _what_is_missing(repo, session, refused, chosen, left_out, verb, "which you left out")
+    return _with_evidence(sentences, refused.reason)
+
+
+def why_not_as_part(
+    repo: Repository, session: Session, refused: e.ChoiceRefused, *, chosen: Sequence[Piece], left_out: Sequence[Piece]
+) -> str:
+    """Return why one part of `pr --split` did not pass alone, and the command that may work."""
+    sentences = refused.reason
+    if refused.kind != "other":
+        sentences = _what_is_missing(repo, session, refused, chosen, left_out, "pr", "which is not in this part")
+        sentences += f"\n{in_margin(refused.reason)}"
+    return sentences[:1].upper() + sentences[1:].rstrip()
+
+
+def _what_is_missing(
+    repo: Repository,
+    session: Session,
+    refused: e.ChoiceRefused,
+    chosen: Sequence[Piece],
+    left_out: Sequence[Piece],
+    verb: str,
+    absent: str,
+) -> str:
     tasks = _tasks(chosen)
     if refused.change:
         task = session.attempts[refused.change.attempt].task
         touching = _changing(repo, left_out, refused.conflicts)
         needed = _tasks(_beneath(repo, touching, [refused.change.base]) or touching)
         if needed:
-            finding = f'"{task.id}" builds on what {quoted(needed)} changed in {_files(refused)}, which you left out.'
+            finding = f'"{task.id}" builds on what {quoted(needed)} changed in {_files(refused)}, {absent}.'
         else:
-            finding = f'the work of "{task.id}" does not merge without the work that you left out.'
+            finding = f'the work of "{task.id}" does not merge without other work, {absent}.'
     else:
         beneath = _beneath(repo, left_out, [piece.base for piece in chosen])
         needed = _tasks(_mentioned(repo, beneath or left_out, refused) or beneath or _if_one_task(left_out))
         finding = f"{_check_fails(refused)} with only {quoted(tasks)}."
         if needed:
-            finding += f" That work may depend on {quoted(needed)}, which you left out."
+            finding += f" That work may depend on {quoted(needed)}, {absent}."
     for parent in needed:
         if children := [task for task in tasks if task in parent.family()[1:]]:
             finding += f' {quoted(children)} started from the edits of its parent, "{parent.id}".'
@@ -56,7 +80,7 @@ def why_not_alone(
         cure = f"With that work: {command(session, verb, shortest_names([*needed, *tasks]))}"
     else:
         cure = f"Name more tasks, or deliver them all: {command(session, verb, [])}"
-    return _with_evidence(f"{finding} {cure}", refused.reason)
+    return f"{finding} {cure}"
 
 
 def why_not_dropped(

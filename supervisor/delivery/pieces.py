@@ -25,6 +25,7 @@ class Piece:
     after: str
     key: str = ""  # how the log names it: `after` as it was on its line, which no other piece has
     arrival: str | None = None  # the commit to which the root line moved when it got this piece
+    is_share: bool = False  # whether it was cut down to some of its files, and so got a key of its own
 
     @property
     def task(self) -> Task:

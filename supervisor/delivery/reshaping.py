@@ -27,7 +27,7 @@ def reshape(
     By default that is `contents.onto`. Signing may ask for a passphrase, so call this in the user's own process.
     """
     received = received or received_by(repo, session, None, contents.onto)
-    if shape == Shape() and not session.deliveries:
+    if shape == Shape() and contents.has_history and not session.deliveries:
         return contents
     commit = _Shaper(repo, session, contents, shape, received).write()
     if repo.tree(commit) != repo.tree(contents.commit):
@@ -57,7 +57,7 @@ class _Shaper:
         repo = self._repo
         checked = self._contents.commit
         bases = self._received.bases
-        if self._history == "merge":
+        if self._history == "merge" and self._contents.has_history:
             rewriter = Rewriter(repo, self._session, self._contents, self._received)
             if rewriter.is_possible:
                 return rewriter.rewrite(self._committer)

@@ -52,7 +52,7 @@ def require_needs(session: Session, chosen: Sequence[Piece], left_out: Sequence[
     """Raise if a chosen task needs one that is left out."""
     tasks = list(dict.fromkeys(piece.task for piece in chosen))
     absent = {piece.task.id for piece in left_out} - {task.id for task in tasks}
-    missing = {task: _needs_among(session, task, absent) for task in tasks}
+    missing = {task: needs_among(session, task, absent) for task in tasks}
     reasons = [f'"{task.id}" needs {quoted(needs)}' for task, needs in missing.items() if needs]
     if reasons:
         names = [task.id for needs in missing.values() for task in needs] + shortest_names(tasks)
@@ -130,7 +130,7 @@ def _require_no_dependants(session: Session, pieces: Sequence[Piece], tasks: lis
     coming = []
     reasons = []
     for task in session.tasks.values():
-        needs = [] if task.id in going else _needs_among(session, task, going)
+        needs = [] if task.id in going else needs_among(session, task, going)
         if not needs:
             continue
         if task.state not in FINAL:
@@ -148,7 +148,7 @@ def _require_no_dependants(session: Session, pieces: Sequence[Piece], tasks: lis
     raise RametError(f"Nothing was changed: {listing(reasons)}. To give that work up too: {', then '.join(steps)}")
 
 
-def _needs_among(session: Session, task: Task, others: Collection[str]) -> list[Task]:
+def needs_among(session: Session, task: Task, others: Collection[str]) -> list[Task]:
     """Return the tasks with these ids that the task or one of its parents needs, be it through further tasks."""
     to_visit = [task]
     while parent := to_visit[-1].parent:

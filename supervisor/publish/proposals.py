@@ -5,12 +5,15 @@ All of it is plain data, since the interface prepares and sends in processes of 
 
 from dataclasses import dataclass
 
+SPLITS = ("tasks", "owners")
+
 
 @dataclass(frozen=True, kw_only=True)
 class PullRequestOptions:
     """The options of `ramet pr`. Where `history`, `signoff` or `sign` is None, the session's setting holds."""
 
     names: tuple[str, ...] = ()  # the tasks to deliver, or none for the whole result
+    split: str | None = None  # one of SPLITS, for several pull requests
     remote: str | None = None
     base: str | None = None
     title: str | None = None
