@@ -1,5 +1,7 @@
 """`ramet pr --split` opens several pull requests, each of which has passed the check alone on the base."""
 
+import os
+
 import pytest
 
 from ramet.supervisor import BadInput, BlockingClient
@@ -127,7 +129,7 @@ def test_a_leads_children_get_one_each_and_a_second_run_finishes_the_first(proje
         assert_checked_and_holds_only(project, session, pull, [files[tuple(pull["tasks"])]])
 
 
-def test_tasks_that_need_each_other_share_one_and_a_second_run_pushes_nothing(project):
+def test_tasks_that_need_each_other_share_one_and_a_second_run_pushes_nothing(project, monkeypatch):
     name_the_user(project)
     github = GitHub(project)
     tasks = {"first": "touch first", "second": {"command": "touch second", "needs": ["first"]}, "apart": "touch apart"}
@@ -138,6 +140,7 @@ def test_tasks_that_need_each_other_share_one_and_a_second_run_pushes_nothing(pr
     assert sorted(pull["tasks"] for pull in pulls) == [["apart"], ["first", "second"]]
     for pull in pulls:
         assert_checked_and_holds_only(project, session, pull, pull["tasks"])
+    monkeypatch.setattr(os, "environ", project.env)
     stored = BlockingClient.attach(session, project.root)
     assert [pull.commit for pull in stored.pr(split="tasks")] == [pull["commit"] for pull in pulls]
     assert len(github.pulls) == 2
