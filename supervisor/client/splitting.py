@@ -194,7 +194,7 @@ class Splitter:
         if not self._remote or self._options.push_only:
             return
         if urls := [url for branch, url in self._remote.list_pull_requests().items() if is_outdated(branch)]:
-            self._say(f"The work of these was dropped, or is now in another part, so close them: {listing(urls)}")
+            self._say(f"The work of these is now dropped, in the base or in another part, so close them: {listing(urls)}")
 
 
 def _renamed(repo: Repository, whole: Contents) -> dict[str, str]:

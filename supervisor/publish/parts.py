@@ -87,7 +87,8 @@ def told_apart(titles: Sequence[str], parts: Sequence[Part], *, always: bool) ->
 def introduction(part: Part, number: int, total: int, whole_title: str) -> str:
     """Return the paragraph that opens the body."""
     whole = prose.line(whole_title, 2 * _MAX_IN_TITLE)
-    return f'This is part {number} of {total} of "{whole}". It holds {part.holds}.'
+    which = f"part {number} of {total}" if total > 1 else "the only part"
+    return f'This is {which} of "{whole}". It holds {part.holds}.'
 
 
 def _names_of_owners(group: OwnerGroup) -> list[str]:

@@ -1,7 +1,5 @@
 """`ramet pr --split` opens several pull requests, each of which has passed the check alone on the base."""
 
-import os
-
 import pytest
 
 from ramet.supervisor import BadInput, BlockingClient
@@ -140,7 +138,8 @@ def test_tasks_that_need_each_other_share_one_and_a_second_run_pushes_nothing(pr
     assert sorted(pull["tasks"] for pull in pulls) == [["apart"], ["first", "second"]]
     for pull in pulls:
         assert_checked_and_holds_only(project, session, pull, pull["tasks"])
-    monkeypatch.setattr(os, "environ", project.env)
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
     stored = BlockingClient.attach(session, project.root)
     assert [pull.commit for pull in stored.pr(split="tasks")] == [pull["commit"] for pull in pulls]
     assert len(github.pulls) == 2
