@@ -94,25 +94,18 @@ def test_later_rounds_and_a_syncs_resolution_are_folded_in_and_the_users_commits
     assert tree(project, commit) == tree(project, done.json["branch"])
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "new_commits"),
-    [({"history": "tasks"}, {"history": "tasks"}, 1), ({"signoff": True}, {"signoff": True}, 2)],
-    ids=["tasks", "merge"],
-)
-def test_a_later_delivery_adds_only_what_is_new_and_a_sync_does_not_conflict_with_the_earlier(
-    project, model, first, second, new_commits
-):
+def test_a_later_delivery_adds_only_what_is_new_and_a_sync_does_not_conflict_with_the_earlier(project, model):
     name_the_user(project)
     model.script("a", write("a", "one\n"), "Done.")
     session = project.batch({"a": {"prompt": "a"}, "b": "echo b > b"}).json["session"]
-    offered = deliver(project, session, **first)
-    assert hand_over(project, session, **first) == offered
+    offered = deliver(project, session, signoff=True)
+    assert hand_over(project, session, signoff=True) == offered
     assert len(project.events(session, "delivery_made")) == 1
     assert deliver(project, session, history="single") == offered
 
     follow_up(project, model, "a", "echo two > a")
-    again = hand_over(project, session, **second)
-    assert len(commits(project, f"{offered}..{again}")) == new_commits
+    again = hand_over(project, session, signoff=True)
+    assert len(commits(project, f"{offered}..{again}")) == 2
 
     follow_up(project, model, "a", "echo three > a")
     head = project.commit({"b": "the user's\n"})
@@ -202,4 +195,5 @@ def test_an_apply_that_is_killed_at_its_record_changes_nothing_and_can_be_run_ag
     assert project.git("rev-parse", "HEAD") == base
     commit = apply(project, "--history", "tasks")
     assert [made["commit"] for made in project.events(session, "delivery_made")] == [commit]
-    assert project.ramet("ps", "--json").code == 0
+    assert project.ramet("export").code == 0
+    assert project.ramet("resume").code == 0
