@@ -65,7 +65,7 @@ def test_held_work_is_merged_discarded_or_sent_back_with_one_key(preside, projec
         await you.sees("redo merged")
         await you.until(lambda: project.files(done.json["branch"]) == {"keep", "redo"})
         await you.enter("/drop keep")
-        await you.sees("keep discarded", no="Dropping")
+        await you.sees("keep: discarded", no="Dropping")
 
     preside(scenario, done.json["session"])
     assert project.files(done.json["branch"]) == {"redo"}
