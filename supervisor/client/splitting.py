@@ -104,7 +104,8 @@ class Splitter:
                 "which this part lacks. Name that too, or close its pull request and delete the branch."
             )
         reverts = tuple(filter(received.still_needs, whole.reverts))
-        return replace(part, contents=replace(part.contents, reverts=reverts, has_history=not reverts))
+        # The part's own commits start from the base, while new ones must go on from what was pushed.
+        return replace(part, contents=replace(part.contents, reverts=reverts, has_history=False))
 
     def _advice_for(self, passed: Sequence[TaskGroup]) -> str:
         """Return how to open the parts that have passed. A parent's id would stand for its failed children too."""
@@ -194,7 +195,9 @@ class Splitter:
         if not self._remote or self._options.push_only:
             return
         if urls := [url for branch, url in self._remote.list_pull_requests().items() if is_outdated(branch)]:
-            self._say(f"The work of these is now dropped, in the base or in another part, so close them: {listing(urls)}")
+            self._say(
+                f"The work of these is now dropped, in the base or in another part, so close them: {listing(urls)}"
+            )
 
 
 def _renamed(repo: Repository, whole: Contents) -> dict[str, str]:

@@ -146,3 +146,18 @@ def test_tasks_that_need_each_other_share_one_and_a_second_run_pushes_nothing(pr
     with pytest.raises(BadInput, match="cannot be split by"):
         stored.pr(split="files")
     assert 'also holds the work of "second"' in project.ramet("pr", "first", "--split", "tasks").err
+
+    assert project.ramet("drop", "second").code == 0
+    (first,), _ = split(project, "tasks", "first", "--history", "tasks")
+    assert not first["created"]
+    assert project.files(first["commit"]) == {"first"}
+    assert subjects(project, first)[-1].startswith("Revert")
+
+
+def test_too_many_parts_are_refused_before_any_is_checked(project):
+    project.commit({"CODEOWNERS": "".join(f"/{number} @team{number}\n" for number in range(51))})
+    session = project.batch({"all": "touch $(seq 0 50)"}, check="true").json["session"]
+    refused = project.ramet("pr", "--split", "owners", "--dry-run")
+    assert refused.code == 2, refused
+    assert "would open 51 pull requests, and the limit is 50" in refused.err
+    assert not project.events(session, "subset_asked")
