@@ -9,5 +9,6 @@
   task, by replaying `changes.py` on the trees of `files.py`.
 - `selecting.py` finds the pieces that some ids stand for, and `rebuilding.py` merges them without the rest.
 - `refusals.py` and `dependence.py` say which work cannot do without what was left out.
+- `by_tasks.py` and `by_files.py` divide work for `pr --split`, and `groups.py` keeps what belongs together.
 - `reverts.py` words the commit that takes dropped work out.
 """
