@@ -1,16 +1,14 @@
 """Putting a choice to a session's supervisor, whether or not it is running, and waiting for the answer."""
 
-import time
 
+from ramet.supervisor.client.reaching import call_patiently
 from ramet.supervisor.control import protocol
-from ramet.supervisor.control.client import NotRunning, call
+from ramet.supervisor.control.client import NotRunning
 from ramet.supervisor.errors import Exit, Stopped
 from ramet.supervisor.git.repository import Repository
-from ramet.supervisor.log.follow import POLL_SECONDS, follow
+from ramet.supervisor.log.follow import follow
 from ramet.supervisor.log.model import Choice, Session
 from ramet.supervisor.log.store import SessionFolder
-
-_STOPPING_SECONDS = 60
 
 
 def ask(repo: Repository, folder: SessionFolder, request: protocol.Choosing) -> tuple[Session, list[Choice]]:
@@ -28,19 +26,15 @@ def ask(repo: Repository, folder: SessionFolder, request: protocol.Choosing) -> 
 
 
 def _ask_running_session(folder: SessionFolder, request: protocol.Choosing) -> tuple[Session, list[int]] | None:
-    """Return None if the session is not running. One that is starting or stopping is given time to do so."""
-    deadline = time.monotonic() + _STOPPING_SECONDS
-    while folder.is_live() and time.monotonic() < deadline:
-        try:
-            numbers: list[int] = call(folder, request)
-        except NotRunning:
-            time.sleep(POLL_SECONDS)
-            continue
-        for session, _ in follow(folder):
-            if not any(session.choices[number].open for number in numbers):
-                break
-        return session, numbers
-    return None
+    """Return None if the session is not running."""
+    try:
+        numbers: list[int] = call_patiently(folder, request)
+    except NotRunning:
+        return None
+    for session, _ in follow(folder):
+        if not any(session.choices[number].open for number in numbers):
+            break
+    return session, numbers
 
 
 def _run_stopped_session(

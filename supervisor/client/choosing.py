@@ -3,10 +3,11 @@
 The session's supervisor does both, in sandboxes, whether or not it was running. No line and no branch moves.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ramet.supervisor.client.asking import ask
+from ramet.supervisor.client.delivery import Say
 from ramet.supervisor.client.lookup import repository_of, require_commits
 from ramet.supervisor.control import protocol
 from ramet.supervisor.delivery import dependence, selecting
@@ -18,8 +19,6 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.text import plain
-
-Say = Callable[[str], object]
 
 
 def choose(

@@ -4,11 +4,11 @@ A running session is asked through its socket. For one that has stopped, a super
 alone. What that needs is imported only then, so that steering a running session stays quick.
 """
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ramet.supervisor.client.lookup import repository_of
+from ramet.supervisor.client.reaching import call_patiently
 from ramet.supervisor.client.waiting import wait_for_tasks
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call
@@ -17,9 +17,6 @@ from ramet.supervisor.log.events import ApprovalDecided
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Approval, Task
-
-_STOPPING_SECONDS = 60
-_RETRY_SECONDS = 0.05
 
 Outcome = tuple[Session, list[Task]]  # the state afterwards, and the tasks concerned
 CarryOut = Callable[[Repository, SessionFolder, protocol.Decision], Outcome]
@@ -76,17 +73,13 @@ def read_outcome(folder: SessionFolder, names: Sequence[str]) -> Outcome:
 
 
 def _ask_running_session(folder: SessionFolder, request: protocol.Decision) -> Outcome | None:
-    """Return None if the session is not running. One that is starting or stopping is given time to do so."""
-    deadline = time.monotonic() + _STOPPING_SECONDS
-    while folder.is_live() and time.monotonic() < deadline:
-        try:
-            names = call(folder, request)
-        except NotRunning:
-            time.sleep(_RETRY_SECONDS)
-        else:
-            snapshot = wait_for_tasks(folder, names)
-            return snapshot.session, snapshot.tasks
-    return None
+    """Return None if the session is not running."""
+    try:
+        names = call_patiently(folder, request)
+    except NotRunning:
+        return None
+    snapshot = wait_for_tasks(folder, names)
+    return snapshot.session, snapshot.tasks
 
 
 def _run_stopped_session(repo: Repository, folder: SessionFolder, request: protocol.Decision) -> Outcome:

@@ -1,10 +1,11 @@
 """`ramet drop`, for the command, the interface, the Python API and `ramet mcp`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from ramet.supervisor.client import jobs, processes
 from ramet.supervisor.client.asking import ask
 from ramet.supervisor.client.decisions import Outcome, read_outcome
+from ramet.supervisor.client.delivery import Say
 from ramet.supervisor.client.lookup import repository_of, require_commits
 from ramet.supervisor.control import protocol
 from ramet.supervisor.delivery import dependence, selecting
@@ -19,8 +20,6 @@ from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.apply import applied_ref
 from ramet.supervisor.merge.working_files import uncommitted_applies
 from ramet.supervisor.text import plain
-
-Say = Callable[[str], object]
 
 
 def drop(folder: SessionFolder, names: Sequence[str], say: Say) -> Outcome:
