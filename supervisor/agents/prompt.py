@@ -85,10 +85,13 @@ description no longer fits. If you are asked for more after your work was merged
 cover all of your work so far, and own_subject only the new edits."""
 
 _DESCRIBING_AS_PARENT = """\
-Your description covers the whole change, with your children's work. Edits that you made yourself get a commit of \
-their own, so give own_subject for those."""
+If you start children, your description covers the whole change, with their work. The edits that you make yourself, \
+before or after that, then get a commit of their own: give own_subject for those."""
 
-_DESCRIBING_AS_LEAD = "Your description becomes the title and the body of the pull request."
+_DESCRIBING_AS_LEAD = (
+    "Your description becomes the title and the body of the pull request. Ramet puts it into the repository's "
+    "template, and adds how the work was checked."
+)
 _SHOWN_SUBJECTS = 8
 
 _AS_EXTERNAL = """\

@@ -1,6 +1,5 @@
 """Putting a choice to a session's supervisor, whether or not it is running, and waiting for the answer."""
 
-
 from ramet.supervisor.client.reaching import call_patiently
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning

@@ -27,12 +27,12 @@ class DescribeChange(Arguments, frozen=True):
     name = "describe_change"
     subject: Annotated[str, Meta(description="What changed, in one line of at most 72 characters.")]
     body: Annotated[str, Meta(description="Why it changed, in a few sentences.")] = ""
-    review: Annotated[str, Meta(description="What a reviewer should look at, if anything.")] = ""
+    review: Annotated[str, Meta(description="What a pull request's reviewer should look at, if anything.")] = ""
     own_subject: Annotated[
         str,
         Meta(
-            description="If you have children, or some of your work was merged before: a subject for only the edits "
-            "that you made yourself since then."
+            description="Only if you have children, or earlier work of yours was merged: a subject for just the edits "
+            "that you made yourself and that are not merged yet."
         ),
     ] = ""
 
