@@ -12,11 +12,12 @@ from ramet.supervisor.client.lookup import repository_of, require_commits
 from ramet.supervisor.control import protocol
 from ramet.supervisor.delivery import dependence, selecting
 from ramet.supervisor.delivery.contents import Contents
-from ramet.supervisor.delivery.pieces import Piece, pieces_of
+from ramet.supervisor.delivery.pieces import Piece, Revert, pieces_of, reverts_of
 from ramet.supervisor.delivery.received import Received, received_by
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.text import plain
 
@@ -48,7 +49,10 @@ def choose(
     selecting.require_needs(session, chosen, left_out, verb)
     if session.settings.check:
         say("Checking the chosen work without the rest of the result.")
-    (outcome,) = try_each(folder, onto=onto, groups=[chosen])
+    if reverts := _reverts_of_earlier_work(repo, session, chosen, in_onto):
+        outcome = _try_after_reverts(folder, onto, reverts, chosen)
+    else:
+        (outcome,) = try_each(folder, onto=onto, groups=[chosen])
     if isinstance(outcome, e.ChoiceRefused):
         raise RametError(dependence.why_not_alone(repo, session, outcome, chosen=chosen, left_out=left_out, verb=verb))
     _mention_parents(repo, chosen, left_out, say)
@@ -77,6 +81,26 @@ def check_alone(folder: SessionFolder, *, onto: str, commits: Sequence[str]) -> 
     for answer in _ask(folder, [e.Subset(onto, commit) for commit in commits]):
         problems.append(dependence.why_refused(answer) if isinstance(answer, e.ChoiceRefused) else None)
     return problems
+
+
+def _reverts_of_earlier_work(
+    repo: Repository, session: Session, chosen: Sequence[Piece], in_onto: Received
+) -> list[Revert]:
+    """Return the drops that the receiver has yet to get, of tasks that were reopened since and are now chosen."""
+    tasks = {piece.task for piece in chosen}
+    needed = filter(None, map(in_onto.still_needs, reverts_of(repo, session)))
+    return [revert for revert in needed if any(piece.task in tasks for piece in revert.pieces)]
+
+
+def _try_after_reverts(
+    folder: SessionFolder, onto: str, reverts: Sequence[Revert], chosen: Sequence[Piece]
+) -> Contents | e.ChoiceRefused:
+    undoing = selecting.as_undoing([piece for revert in reverts for piece in revert.pieces])
+    (answer,) = _ask(folder, [e.Subset(onto, onto, (*undoing, *map(selecting.as_change, chosen)))])
+    if isinstance(answer, e.ChoiceRefused):
+        return answer
+    reverted, *commits = answer.commits[len(undoing) - 1 :]
+    return replace(_contents(reverted, chosen, commits), onto=onto, reverts=tuple(reverts), has_history=False)
 
 
 def _syncs_users_branch(piece: Piece) -> bool:

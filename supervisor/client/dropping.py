@@ -38,7 +38,14 @@ def drop(folder: SessionFolder, names: Sequence[str], say: Say) -> Outcome:
     if earlier:
         say(plain(f"The work of {selecting.quoted(earlier)} was dropped already."))
     if choice.dropped:
-        for remark in _where_it_still_is(repo, session, [piece for piece in pieces if piece.task.id in going]):
+        remarks, gone = dependence.what_stays(
+            repo,
+            session,
+            choice.dropped.new,
+            going=[piece for piece in pieces if piece.task.id in going],
+            staying=[piece for piece in pieces if piece.task.id not in going],
+        )
+        for remark in [*remarks, *_where_it_still_is(repo, session, gone)]:
             say(plain(remark))
         names = [*names, *choice.dropped.tasks]
     return session, [session.task(name) for name in dict.fromkeys(names)]

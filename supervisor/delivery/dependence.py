@@ -9,12 +9,14 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import PurePosixPath
 
+from ramet.supervisor.delivery.files import Files, edits_between
 from ramet.supervisor.delivery.pieces import Piece
 from ramet.supervisor.delivery.selecting import command, quoted, shortest_names
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
+from ramet.supervisor.merge.combining import is_combined
 from ramet.supervisor.text import in_margin, listing, one_line, plain
 
 # A shorter name of a file, such as `a`, would be found in any output.
@@ -133,6 +135,29 @@ def parents_beneath(repo: Repository, chosen: Sequence[Piece], left_out: Sequenc
         if _beneath(repo, [own], [piece.base for piece in chosen if piece.task in children]):
             parents.append(own.task)
     return list(dict.fromkeys(parents))
+
+
+def what_stays(
+    repo: Repository, session: Session, tip: str, *, going: Sequence[Piece], staying: Sequence[Piece]
+) -> tuple[list[str], list[Piece]]:
+    """Return a remark on each dropped change that `tip` still holds through other work, and the pieces that it lost."""
+    files = Files(repo, session.settings, tip)
+    remarks = []
+    gone = []
+    for piece, edits in zip(going, edits_between(repo, [(piece.base, piece.work) for piece in going]), strict=True):
+        entries, conflicts = files.replay(piece.base, piece.work, edits)
+        absent = {*conflicts, *(path for path, entry in entries.items() if files[path] != entry)}
+        paths = [path for path in edits if path not in absent and files[path] != edits[path].old]
+        holders = _tasks(_changing(repo, staying, paths)) if paths else []
+        own_files = [path for path in edits if not is_combined(session.settings, path)]
+        if not holders or not set(paths).issuperset(own_files or edits):
+            gone.append(piece)
+        subject = f'What "{piece.task.id}" changed in {one_line(listing(paths), 500)} stays'
+        if any(task.added.sync for task in holders):
+            remarks.append(f"{subject}, since your own commits make the same change. Undo it there, and sync.")
+        elif holders:
+            remarks.append(f"{subject}, since the work of {quoted(holders)} changes that too.")
+    return list(dict.fromkeys(remarks)), gone
 
 
 def _with_evidence(sentences: str, evidence: str) -> str:

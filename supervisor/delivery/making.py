@@ -35,7 +35,7 @@ def make_delivery(
     # What a --dirty session has done is only ever written to the working files.
     if session.start.dirty or not contents.keys:
         return contents
-    received = received_by(repo, session, receiver, contents.onto)
+    received = received_by(repo, session, receiver, contents.onto, *_users_branches_in(repo, session, contents))
     request = _hash_of_request(repo, session, contents, shape, received)
     earlier = _made_for(repo, session, request)
     commit = earlier or reshape(repo, session, contents, shape, received).commit
@@ -60,9 +60,17 @@ def make_delivery(
     return replace(contents, commit=commit)
 
 
+def _users_branches_in(repo: Repository, session: Session, contents: Contents) -> list[str]:
+    """Return the base and the synced commits that the contents hold. They are delivered as they are, in any shape."""
+    landed = [task.added for task in session.tasks.values() if task.last_landed]
+    synced = [added.sync for added in landed if added.sync and not added.from_branch]
+    others = [commit for commit in [session.start.base, *synced] if commit != contents.onto]
+    return [commit for commit in others if repo.is_ancestor(commit, contents.commit)]
+
+
 def _first_root_commit_with(contents: Contents) -> str:
-    if contents.reverts:
-        return contents.commit  # only the whole result has any
+    if contents.reverts and (contents.has_history or not contents.pieces):
+        return contents.commit  # it is the whole result
     return contents.pieces[-1].arrival or contents.commit
 
 

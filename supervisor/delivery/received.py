@@ -30,14 +30,14 @@ class Received:
         return replace(revert, pieces=pieces)
 
 
-def received_by(repo: Repository, session: Session, receiver: str | None, onto: str) -> Received:
-    """Return what the commit `receiver` has of the session's work, together with what the commit `onto` has."""
-    holders = [receiver, onto] if receiver else [onto]
+def received_by(repo: Repository, session: Session, receiver: str | None, *onto: str) -> Received:
+    """Return what the commit `receiver` has of the session's work, together with what the commits `onto` have."""
+    holders = [receiver, *onto] if receiver else onto
     deliveries = deliveries_in(repo, session, *holders)
     candidates = [made.commit for made in reversed(deliveries)]
     if receiver and (root := session.lines.get(e.ROOT)):
         candidates += repo.git("merge-base", "--all", receiver, root.tip, check=False).text.split()
-    bases = independent(repo.git, [*candidates, onto])
+    bases = independent(repo.git, [*candidates, *onto])
     commits = set(CommitGraph(repo.git, bases, [session.start.base]).parents)
     commits.update(piece for made in deliveries for piece in made.pieces)
     return Received(bases=tuple(bases), deliveries=tuple(deliveries), commits=frozenset(commits))

@@ -89,14 +89,24 @@ class _Shaper:
             return onto
         work = [piece.attempt for piece in self._pieces if not piece.task.added.sync]
         reverted = [piece for revert in self._reverts for piece in revert.pieces]
+        also = []
         if reverted and not work:
-            return self._committer.commit(tree, [onto], self._reverting(reverted))
-        message = self._described(work or [self._last_landed()]).message
-        if reverted:
+            message = self._reverting(reverted).message
+        else:
+            message = self._described(work or [self._last_landed()]).message
+        if reverted and work:
+            also.append(self._reverting(reverted))
+        if reverted or work:
+            also += self._users_own_commits()
+        if also:
             text, _, trailers = message.rpartition("\n\n")
-            revert_subject = self._reverting(reverted).message.partition("\n")[0]
-            message = f"{text}\n\nAlso:\n{revert_subject}\n\n{trailers}"
+            subjects = "\n".join(authorship.message.partition("\n")[0] for authorship in also)
+            message = f"{text}\n\nAlso:\n{subjects}\n\n{trailers}"
         return self._committer.commit(tree, [onto], Authorship(message=message))
+
+    def _users_own_commits(self) -> list[Authorship]:
+        commits = [change.new for change in self._changes() if change.is_users]
+        return list(authorship_of(self._repo, commits).values())
 
     def _write_step(self, onto: str, step: Step, tree: str) -> str:
         if step.users_commit:

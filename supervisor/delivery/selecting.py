@@ -28,6 +28,14 @@ def as_change(piece: Piece) -> e.Change:
     return e.Change(piece.attempt.number, piece.base, piece.work, piece.before, piece.after)
 
 
+def as_undoing(pieces: Sequence[Piece]) -> list[e.Change]:
+    """Return the changes that take these pieces out again."""
+    return [
+        e.Change(piece.attempt.number, base=piece.after, work=piece.before, before=piece.after, after=piece.before)
+        for piece in reversed(pieces)
+    ]
+
+
 def require_one_result(session: Session) -> None:
     """Refuse a session that has no result from which tasks could be chosen."""
     if session.settings.pr_each:

@@ -14,6 +14,7 @@ from ramet.supervisor.delivery.files import Edit, Edits, Entry, Files, edits_bet
 from ramet.supervisor.delivery.pieces import Revert
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.task import Attempt, Task
+from ramet.supervisor.merge.combining import is_combined
 from ramet.supervisor.merge.markers import files_with_new_markers
 from ramet.supervisor.settings.schema import Settings
 
@@ -72,6 +73,8 @@ class Straightener:
         marked: list[str] = []
         for index, change in enumerate(self._changes):
             entries, conflicts = self._replay(files, index)
+            if not conflicts and self._is_there_already(files, index, entries):
+                continue
             entries |= {path: self._known_good(index, path) for path in conflicts}
             paths = {*files.put(entries), *marked}
             if change.may_have_markers or marked:
@@ -98,6 +101,13 @@ class Straightener:
             as_made, _ = files.replay(*change.as_made, edits)
             entries |= {path: as_made[path] for path in conflicts if path in as_made}
         return entries, tuple(path for path in conflicts if path not in entries)
+
+    def _is_there_already(self, files: Files, index: int, entries: dict[str, Entry]) -> bool:
+        """Return whether the files have a task's change, as after a squash, so that it would only repeat entries."""
+        change = self._changes[index]
+        if change.is_users or change.revert or all(is_combined(self._settings, path) for path in self._edits[index]):
+            return False
+        return all(is_combined(self._settings, path) or files[path] == entry for path, entry in entries.items())
 
     def _marked(self, shown: Files, files: Files) -> list[str]:
         """Return the files in which a parent has yet to resolve a conflict. Their change waits until it has."""

@@ -13,7 +13,7 @@ from ramet.supervisor.delivery.pieces import Piece, pieces_of
 from ramet.supervisor.delivery.rebuilding import DoesNotMerge, Rebuilder
 from ramet.supervisor.delivery.refusals import refused_by_check
 from ramet.supervisor.delivery.reverts import revert_message
-from ramet.supervisor.delivery.selecting import as_change, quoted, tasks_to_drop
+from ramet.supervisor.delivery.selecting import as_change, as_undoing, quoted, tasks_to_drop
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -110,21 +110,14 @@ class Dropping:
         """
         if not await run_sync(self._files, going) & await run_sync(self._files, staying):
             with suppress(DoesNotMerge):
-                return await self._undo(tip, going)
+                return await self._rebuilder.tree(tip, as_undoing(going))
         start = await run_sync(self._start_of_line, tip)
         try:
             return await self._rebuilder.tree(start, [as_change(piece) for piece in staying])
         except DoesNotMerge:
             with suppress(DoesNotMerge):
-                return await self._undo(tip, going)
+                return await self._rebuilder.tree(tip, as_undoing(going))
             raise  # this failure names the work that is in the way
-
-    async def _undo(self, tip: str, pieces: Sequence[Piece]) -> str:
-        backwards = [
-            e.Change(piece.attempt.number, base=piece.after, work=piece.before, before=piece.after, after=piece.before)
-            for piece in reversed(pieces)
-        ]
-        return await self._rebuilder.tree(tip, backwards)
 
     def _files(self, pieces: Sequence[Piece]) -> set[str]:
         return {path for piece in pieces for path in self._repo.changed_files(piece.base, piece.work)}

@@ -5,6 +5,7 @@ import pytest
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.views.replay import replay
 from support.crashes import assert_nothing_runs
+from support.deliveries import straight_line
 from support.project import until
 from support.standin import WAIT, calls, shell, spawn, write
 
@@ -232,3 +233,38 @@ def test_a_drop_survives_a_kill_before_and_after_each_of_its_records(project):
     assert project.events(done.json["session"])[-1]["exit"] == 0
     assert_nothing_runs(project)
     assert replay(SessionFolder(project.folder(done.json["session"]))).difference is None
+
+
+def test_a_task_that_was_dropped_and_done_again_replaces_its_delivered_work(project, model):
+    project.commit(CHANGELOG)
+    model.script("Add", shell(with_entry("old-way")), "Done.", shell(with_entry("new-way")), "Done.")
+    project.batch({"add": {"prompt": "Add"}, "other": "touch other"}, check="true", history="tasks")
+    assert project.ramet("apply", "add").code == 0
+    assert project.ramet("drop", "add").code == 0
+    assert project.ramet("send", "--reopen", "add", "Do it the new way").code == 0
+
+    applied = project.ramet("apply", "add")
+    assert applied.code == 0, applied
+    assert project.files("HEAD") == {"CHANGELOG.md", "new-way"}
+    assert entries(project, "HEAD") == ["- new-way", "- old"]
+    assert project.git("log", "-1", "--format=%s", "HEAD^").startswith('Revert "')
+    before = project.git("rev-parse", "HEAD")
+    assert project.ramet("apply").code == 0
+    assert straight_line(project, f"{before}..HEAD") == [("other", ["other"])]
+
+
+def test_work_that_the_user_has_squashed_is_not_delivered_again_and_a_drop_says_that_it_stays(project):
+    project.commit(CHANGELOG)
+    running = project.start_batch({"a": with_entry("a"), "b": f"hold b; {with_entry('b')}"}, history="tasks")
+    running.reach("a", "merged")
+    project.release("b")
+    running.finish()
+    squashed = project.commit({"b": "", "CHANGELOG.md": "# Changes\n\n- b\n- old\n"})
+    assert project.ramet("apply").code == 0
+    assert straight_line(project, f"{squashed}..HEAD") == [("a", ["CHANGELOG.md", "a"])]
+
+    dropped = project.ramet("drop", "b")
+    assert dropped.code == 0, dropped
+    assert 'What "b" changed in CHANGELOG.md, b stays, since your own commits make the same change' in dropped.err
+    assert "takes it out" not in dropped.err
+    assert "stays" not in project.ramet("drop", "a").err

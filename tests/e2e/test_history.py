@@ -197,3 +197,29 @@ def test_an_apply_that_is_killed_at_its_record_changes_nothing_and_can_be_run_ag
     assert [made["commit"] for made in project.events(session, "delivery_made")] == [commit]
     assert project.ramet("export").code == 0
     assert project.ramet("resume").code == 0
+
+
+def test_the_commits_of_a_base_that_the_branch_lacks_are_merged_as_they_are(project):
+    name_the_user(project)
+    project.git("checkout", "-q", "-b", "feature")
+    feature = project.commit({"feature": ""})
+    project.git("checkout", "-q", "main")
+    main = project.commit({"main": ""})
+    project.batch({"a": "touch a"}, base="feature")
+
+    assert project.ramet("apply", "--signoff").code == 0
+    assert feature in commits(project, "HEAD")
+    assert project.ramet("apply", "--undo").code == 0
+    assert project.ramet("apply", "--history", "tasks").code == 0
+    assert project.git("log", "-1", "--format=%P", "HEAD^").split() == [main, feature]
+    assert straight_line(project, "HEAD^..HEAD") == [("a", ["a"])]
+
+
+def test_a_single_commit_names_the_users_own_commits_that_it_holds(project):
+    done = project.batch({"a": "touch a"})
+    project.git("checkout", "-q", done.json["branch"])
+    project.commit({"mine": ""})
+    project.git("checkout", "-q", "main")
+    assert project.ramet("apply", "--history", "single").code == 0
+    assert straight_line(project, "HEAD^..HEAD") == [("a", ["a", "mine"])]
+    assert "\n\nAlso:\nA change by the user\n\n" in project.git("log", "-1", "--format=%B")
