@@ -6,10 +6,12 @@ import msgspec
 import pytest
 
 from ramet.supervisor import BadInput, BlockingClient, NoSandbox, RametError
-from ramet.supervisor.client import delivery, jobs, processes
+from ramet.supervisor.client import jobs, processes
+from ramet.supervisor.client.applying import apply_in_subprocess
 from ramet.supervisor.client.lookup import locate, repository_of
 from ramet.supervisor.client.waiting import wait_for_stop
 from ramet.supervisor.errors import Stopped
+from ramet.supervisor.merge.applied import ApplyOptions
 
 
 @pytest.mark.parametrize(
@@ -52,7 +54,7 @@ def test_a_batch_runs_from_its_description_and_is_applied_after_a_sync(here):
     here.commit({"mine": ""})
     folder = locate(here.root, None)
     said = []
-    _, applied = delivery.apply_in_subprocess(repository_of(folder), folder, said.append)
+    _, applied = apply_in_subprocess(repository_of(folder), folder, ApplyOptions(), said.append)
     assert said == ["Your branch has moved, so it is synced into the result first."]
     assert applied.files == ("a",)
     assert here.files("HEAD") == {"a", "mine"}
