@@ -31,7 +31,8 @@ def sync_and_apply(
     session = adopt_users_commits(checkout, folder, session, say, "Nothing was changed")
     session = _sync_head(checkout, folder, session, say)
     require_result(checkout, session)
-    tasks = list(dict.fromkeys(options.tasks))
+    tasks = session.ids_of(options.tasks)
+    receiver = session.start.base if session.start.dirty else checkout.resolve("HEAD")
     if options.uncommitted or session.start.dirty:
         tasks = with_tasks_already_there(checkout, session, tasks)
         shape = Shape()

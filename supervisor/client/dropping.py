@@ -26,6 +26,7 @@ def drop(folder: SessionFolder, names: Sequence[str], say: Say) -> Outcome:
     """Take the tasks' work out of the result, or else change nothing and raise."""
     session = require_commits(folder)
     repo = repository_of(folder)
+    names = session.ids_of(names)
     # A drop that is wrong is found before a supervisor starts.
     pieces = pieces_of(repo, session)
     selecting.tasks_to_drop(session, pieces, names)

@@ -37,7 +37,7 @@ def prepare(folder: SessionFolder, options: PullRequestOptions, say: Say) -> Pre
         raise BadInput(f'Work cannot be split by "{one_line(str(options.split))}". Choose one of {listing(SPLITS)}.')
     repo = repository_of(folder)
     session = _require_result(repo, folder, say)
-    names = sorted({session.task(name).id for name in options.names})
+    names = sorted(session.ids_of(options.names))
     if session.result and not repo.changed_files(session.foundation, session.result):
         return Prepared()
 

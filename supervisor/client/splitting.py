@@ -42,7 +42,7 @@ class Splitter:
         self._options = options
         self._remote = remote
         self._say = say
-        self._names = sorted({self._session.task(name).id for name in options.names})
+        self._names = sorted(self._session.ids_of(options.names))
 
     def split(self) -> tuple[Contents, list[Part]]:
         """Return the whole, and those of its parts that change something. Raise unless every one passes alone."""

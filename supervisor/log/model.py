@@ -1,5 +1,6 @@
 """The state of a session, which only the fold changes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ramet.supervisor.errors import BadInput, Exit
@@ -197,6 +198,19 @@ class Session:
             hint = did_you_mean(name, self.tasks) or " `ramet ps` lists them."
             raise BadInput(f'Session {self.id} has no task "{one_line(name)}".{hint}')
         return self.tasks[name]
+
+    def ids_of(self, names: Iterable[str]) -> list[str]:
+        """Return the ids of the tasks that a user named. The id of a `for_each` table stands for its landed tasks."""
+        ids = []
+        for name in names:
+            prefix = f"{name}:"
+            rows = [task for task in self.tasks.values() if task.spec.item is not None and task.id.startswith(prefix)]
+            if rows and name not in self.tasks:
+                landed = [task for task in rows if task.last_landed and not task.dropped]
+                ids += [task.id for task in landed or rows]
+            else:
+                ids.append(self.task(name).id)
+        return list(dict.fromkeys(ids))
 
     def agent(self, name: str) -> Task:
         """Return the task with this id, or else the observer with this role or id."""

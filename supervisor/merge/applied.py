@@ -24,8 +24,7 @@ class ApplyOptions:
         """Raise if the options do not fit together, or do not fit the session."""
         if self.history is not None and self.history not in HISTORIES:
             raise BadInput(f'There is no history "{one_line(self.history)}". Choose one of {listing(HISTORIES)}.')
-        for name in self.tasks:
-            session.task(name)
+        session.ids_of(self.tasks)
         given = {"--history": self.history, "--signoff": self.signoff, "--sign": self.sign}
         shaping = listing([flag for flag, value in given.items() if value])
         if shaping and self.uncommitted:

@@ -122,3 +122,14 @@ def test_the_check_of_a_subset_survives_a_kill_before_and_after_each_of_its_reco
     assert project.files("HEAD") == {"library"}
     assert project.git("rev-parse", "HEAD^{tree}") in checked_trees(project, done.json["session"])
     assert project.ramet("resume").code == 0
+
+
+def test_the_id_of_a_for_each_table_stands_for_its_landed_tasks(project):
+    pages = {"command": "touch {item}", "for_each": ["a", "b", "README.md"]}  # the last one changes nothing
+    project.batch({"page": pages, "page:other": "touch other"})
+    (pull,) = project.ramet("pr", "page", "--dry-run", "--json").json["pull_requests"]
+    assert sorted(pull["tasks"]) == ["page:a", "page:b"]
+    assert project.ramet("apply", "page", "--json").json["files"] == ["a", "b"]
+    assert project.ramet("drop", "page").code == 0
+    assert project.ramet("apply").code == 0
+    assert project.files("HEAD") == {"other"}
