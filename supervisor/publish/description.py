@@ -57,7 +57,8 @@ class _Writer:
         self._is_whole = is_whole
         self._alone = alone
         self._changed = repo.changed_files(contents.onto, contents.commit)
-        self._attempts = list(dict.fromkeys(piece.attempt for piece in contents.pieces))
+        # The contents may come from an earlier reading of the log, whose attempts and tasks are other objects.
+        self._attempts = list(dict.fromkeys(session.attempts[piece.attempt.number] for piece in contents.pieces))
         self._work: dict[Task, list[Attempt]] = {}
         for attempt in self._attempts:
             if not attempt.task.added.sync:

@@ -63,11 +63,16 @@ def about_missing(tasks: Sequence[Task], clean: Clean) -> list[str]:
     if not missing:
         return []
     tally = tables.tally(status.shown_state(task, live=not task.ending) for task in tasks)
-    # The lines after the first are some program's output.
-    reasons = [(task, (task.reason or "").strip().partition("\n")[0] or str(task.state)) for task in missing]
+    reasons = [(task, _why_missing(task)) for task in missing]
     details = _said("{}", reasons, clean, room=_ROOM_FOR_A_KIND // 2)
     heading = f"This lacks the work of {count(len(missing), 'task')} ({tally}):"
     return ["\n  - ".join([heading, *details])]
+
+
+def _why_missing(task: Task) -> str:
+    # The lines after the first are some program's output, and a colon leads into them.
+    first_line = (task.reason or "").strip().partition("\n")[0]
+    return first_line.removesuffix(":") or str(task.state)
 
 
 def _said(label: str, texts: Iterable[tuple[Task, str]], clean: Clean, room: int = _ROOM_FOR_A_KIND) -> list[str]:

@@ -15,7 +15,7 @@ def describe_applied(applied: Applied) -> str:
     if not applied.files and not applied.commits:
         if applied.tasks:
             return f"Nothing to apply: the work of {one_line(listing(applied.tasks), 200)} is already in your {place}."
-        return f"Nothing to apply: the result of session {applied.session} holds nothing that your {place} lacks."
+        return f"Nothing to apply: the result of session {applied.session} has nothing new for your {place}."
     headline = f"Applied to your {place}: {_amount(applied.files, applied.commits)}."
     if declarations := [path for path in applied.files if is_declaration(path)]:
         names = one_line(listing(declarations), 200)
