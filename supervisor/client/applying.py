@@ -3,7 +3,7 @@
 from ramet.supervisor.client import jobs, processes
 from ramet.supervisor.client.delivery import Say, adopt_users_commits, bring_in
 from ramet.supervisor.client.lookup import require_commits
-from ramet.supervisor.client.preparing import prepare_delivery
+from ramet.supervisor.client.preparing import prepare_delivery, shape_for
 from ramet.supervisor.delivery.selecting import require_one_result
 from ramet.supervisor.delivery.shape import Shape
 from ramet.supervisor.errors import BadInput, RametError, Stopped
@@ -37,8 +37,9 @@ def sync_and_apply(
         tasks = with_tasks_already_there(checkout, session, tasks)
         shape = Shape()
     else:
-        shape = Shape.of(session.settings, history=options.history, signoff=options.signoff, sign=options.sign)
-    receiver = session.start.base if session.start.dirty else checkout.resolve("HEAD")
+        shape = shape_for(
+            checkout, session, receiver, say, history=options.history, signoff=options.signoff, sign=options.sign
+        )
     contents = prepare_delivery(checkout, folder, names=tasks, shape=shape, receiver=receiver, say=say)
     session = folder.read()
     return session, apply_commit(checkout, session, contents.commit, tasks=tasks, uncommitted=options.uncommitted)

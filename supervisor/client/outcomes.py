@@ -78,9 +78,19 @@ def describe_push(session: Session, published: "Published") -> list[str]:
         lines.append("This was a dry run, so nothing was pushed.")
     else:
         for proposal in published.pull_requests:
-            lines.append(f"Pushed {proposal.branch} to {published.remote}.")
-            if proposal.url and not proposal.created:
-                lines.append("Its pull request was open already, and keeps its title and body.")
+            lines += _describe_sent(proposal, published.remote)
+    return lines
+
+
+def _describe_sent(proposal: "Proposal", remote: str) -> list[str]:
+    if proposal.pushed:
+        lines = [f"Pushed {proposal.branch} to {remote}."]
+    else:
+        lines = [f"{proposal.branch} on {remote} has all of this work already, so nothing was pushed."]
+    if proposal.url and not proposal.created:
+        lines.append("Its pull request was open already, and keeps its title and body.")
+        if proposal.pushed:
+            lines.append("They describe the earlier commits. `ramet pr --dry-run` prints new ones.")
     return lines
 
 

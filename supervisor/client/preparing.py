@@ -1,6 +1,7 @@
 """Making the commit that `apply` or `pr` hands over."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from ramet.supervisor.client.choosing import choose
@@ -9,7 +10,41 @@ from ramet.supervisor.delivery.contents import Contents, whole_result
 from ramet.supervisor.delivery.making import make_delivery
 from ramet.supervisor.delivery.shape import Shape
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.store import SessionFolder
+from ramet.supervisor.merge.deliveries import deliveries_in
+
+
+def shape_for(
+    repo: Repository,
+    session: Session,
+    receiver: str | None,
+    say: Callable[[str], object],
+    *,
+    history: str | None,
+    signoff: bool | None,
+    sign: bool | None,
+) -> Shape:
+    """Return the shape that the flags ask for. Where one is None, the last delivery to `receiver` is followed."""
+    usual = Shape.of(session.settings, history=history, signoff=signoff, sign=sign)
+    earlier = deliveries_in(repo, session, receiver) if receiver else []
+    if not earlier:
+        return usual
+    last = earlier[-1]
+    shape = usual
+    flags = []
+    if history is None and last.history and last.history != usual.history:
+        shape = replace(shape, history=last.history)
+        flags.append(f"--history {last.history}")
+    if signoff is None and last.signoff and not usual.signoff:
+        shape = replace(shape, signoff=True)
+        flags.append("--signoff")
+    if sign is None and last.sign and not usual.sign:
+        shape = replace(shape, sign=True)
+        flags.append("--sign")
+    if flags:
+        say(f"As before on this branch: {' '.join(flags)}.")
+    return shape
 
 
 def prepare_delivery(

@@ -7,7 +7,7 @@ from functools import cache
 from ramet.supervisor.client import jobs, processes
 from ramet.supervisor.client.delivery import Say, adopt_users_commits
 from ramet.supervisor.client.lookup import repository_of, require_commits
-from ramet.supervisor.client.preparing import prepare_delivery, shape_and_record
+from ramet.supervisor.client.preparing import prepare_delivery, shape_and_record, shape_for
 from ramet.supervisor.client.splitting import Splitter
 from ramet.supervisor.delivery.contents import Contents
 from ramet.supervisor.delivery.pieces import pieces_of
@@ -143,8 +143,9 @@ class _Proposer:
         """Return the proposal for these tasks, or else for the whole result. There is none if they change nothing."""
         branch = parts.branch_for(self._folder.read(), names)
         receiver = self._tip_of(branch)
+        shape = self._shape(receiver)
         contents = prepare_delivery(
-            self._repo, self._folder, names=names, shape=self._shape(), receiver=receiver, say=self._say, verb="pr"
+            self._repo, self._folder, names=names, shape=shape, receiver=receiver, say=self._say, verb="pr"
         )
         session = self._folder.read()  # a subset has just been checked
         if not self._repo.changed_files(session.foundation, contents.commit):
@@ -181,7 +182,7 @@ class _Proposer:
         for index, part in enumerate(found):
             receiver = self._tip_of(part.branch)
             shaped = shape_and_record(
-                repo, self._folder, part.contents, shape=self._shape(), receiver=receiver, say=self._say
+                repo, self._folder, part.contents, shape=self._shape(receiver), receiver=receiver, say=self._say
             )
             proposal = self._proposal(part.branch, receiver, shaped)
             if not options.push_only and not proposal.url:
@@ -206,11 +207,14 @@ class _Proposer:
             url = self._remote.find_pull_request(branch)
         return Proposal(branch=branch, commit=contents.commit, tasks=tuple(tasks), url=url)
 
-    def _shape(self) -> Shape:
+    def _shape(self, receiver: str | None) -> Shape:
         options = self._options
         # Signing may ask for a passphrase, which a dry run has no use for.
         sign = False if options.dry_run else options.sign
-        return Shape.of(self._folder.read().settings, history=options.history, signoff=options.signoff, sign=sign)
+        session = self._folder.read()
+        return shape_for(
+            self._repo, session, receiver, self._say, history=options.history, signoff=options.signoff, sign=sign
+        )
 
     def _judge_flagged(self, session: Session, contents: Contents) -> None:
         changed = self._repo.changed_files(session.foundation, contents.commit)
@@ -262,6 +266,7 @@ def _send(repo: Repository, remote: GitHubRemote, proposal: Proposal, options: P
     # Someone may have pushed on top of this very commit.
     if tip is None or not repo.is_ancestor(proposal.commit, tip):
         remote.push(proposal.commit, proposal.branch)
+        proposal = replace(proposal, pushed=True)
     if options.push_only:
         return proposal
     try:

@@ -65,6 +65,7 @@ class PullRequest:
     body: str
     url: str | None
     created: bool
+    pushed: bool
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -55,6 +55,9 @@ def make_delivery(
                 pieces=contents.keys,
                 root=_first_root_commit_with(contents),
                 request=request,
+                history=shape.history,
+                signoff=shape.signoff,
+                sign=shape.sign,
             )
             record(made)
     return replace(contents, commit=commit)

@@ -57,11 +57,14 @@ class _Shaper:
         repo = self._repo
         checked = self._contents.commit
         bases = self._received.bases
+        is_same = len(bases) == 1 and repo.tree(bases[0]) == repo.tree(checked)
+        if is_same and self._received.deliveries and not self._pieces and not self._reverts:
+            return bases[0]
         if self._history == "merge" and self._contents.has_history:
             rewriter = Rewriter(repo, self._session, self._contents, self._received)
             if rewriter.is_possible:
                 return rewriter.rewrite(self._committer)
-        if len(bases) == 1 and repo.tree(bases[0]) == repo.tree(checked):
+        if is_same:
             return bases[0]
         straightener = Straightener(repo, self._session.settings, self._changes(), checked)
         onto = bases[0]

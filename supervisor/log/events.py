@@ -675,6 +675,9 @@ class DeliveryMade(Record, frozen=True):
     pieces: tuple[str, ...]  # the changes that it holds, each named by the commit that it led to on its line
     root: str  # the first commit of the root line that holds all of those
     request: str  # a hash of all that it was made from
+    history: str | None = None  # with the next two, the shape that a later delivery on top of this one takes
+    signoff: bool = False
+    sign: bool = False
 
 
 class GoalPinned(Record, frozen=True):

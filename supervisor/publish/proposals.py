@@ -40,6 +40,7 @@ class Proposal:
     body: str = ""
     url: str | None = None  # set once the pull request is open
     created: bool = False  # False if it was open already
+    pushed: bool = False  # False if the remote had the commit already
 
 
 @dataclass(frozen=True, kw_only=True)

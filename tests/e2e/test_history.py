@@ -223,3 +223,11 @@ def test_a_single_commit_names_the_users_own_commits_that_it_holds(project):
     assert project.ramet("apply", "--history", "single").code == 0
     assert straight_line(project, "HEAD^..HEAD") == [("a", ["a", "mine"])]
     assert "\n\nAlso:\nA change by the user\n\n" in project.git("log", "-1", "--format=%B")
+
+
+def test_a_later_apply_keeps_the_shape_of_the_one_that_the_branch_has(project):
+    project.batch({"a": "touch a", "b": "touch b"})
+    first = apply(project, "a", "--history", "tasks")
+    last = apply(project)
+    assert straight_line(project, f"{first}..{last}") == [("b", ["b"])]
+    assert apply(project, "--history", "merge") == last

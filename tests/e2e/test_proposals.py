@@ -169,3 +169,38 @@ def test_pr_each_pushes_one_signed_commit_also_after_a_crash_and_builds_on_it(pr
     assert running.finish().code == 0
     assert github.git("rev-parse", f"{branch}~") == first
     assert github.git("diff", "--name-only", first, branch) == "c"
+
+
+def test_what_a_lead_without_edits_of_its_own_reported_reaches_the_reviewer(project, model):
+    model.script("Split it", spawn("part"), WAIT, "You need to raise the version before releasing.")
+    model.script("part", write("part.py", ""), "Done.")
+    assert project.ramet("run", "Split it").code == 0
+    for names in ([], ["lead"]):
+        (pull,) = project.ramet("pr", *names, "--dry-run", "--json").json["pull_requests"]
+        assert "Reported by `lead`: You need to raise the version before releasing." in pull["body"]
+
+
+def test_a_second_push_has_the_shape_and_the_signatures_of_the_first_and_says_if_nothing_is_new(project):
+    github = GitHub(project)
+    github.hook(DEMAND_SIGNATURES)
+    set_up_signing(project)
+    branch = project.batch({"a": "touch a", "b": "touch b"}).json["branch"]
+    first = project.ramet("pr", "--history=tasks", "--sign", "--signoff", "--json").json["commit"]
+
+    again = project.ramet("pr", "--history=merge")
+    assert github.git("rev-parse", branch) == first
+    assert f"{branch} on origin has all of this work already, so nothing was pushed." in again.err
+    assert "Pushed" not in again.err
+
+    assert project.ramet("drop", "b").code == 0
+    later = project.ramet("pr")
+    assert later.code == 0, later
+    assert "As before on this branch: --history tasks --signoff --sign." in later.err
+    assert "`ramet pr --dry-run` prints new ones" in later.err
+    assert github.git("log", "-1", "--format=%P", branch) == first
+    assert "Signed-off-by: Una User" in github.git("log", "-1", branch)
+
+
+def test_the_reason_of_a_task_that_did_not_land_does_not_end_in_a_colon(project):
+    project.batch({"a": "touch a", "wide": {"command": "touch b c", "paths": ["b"]}})
+    assert "`wide`: it changes c, outside its paths\n" in project.ramet("pr", "--dry-run").out
