@@ -1,5 +1,9 @@
 """Bringing a result to the user."""
 
+import pytest
+
+pytestmark = pytest.mark.delivery
+
 
 def test_apply_keeps_staged_unstaged_and_untracked_changes(project):
     project.commit({"mine": "1"})

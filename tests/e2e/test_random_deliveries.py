@@ -11,6 +11,8 @@ import pytest
 from support.deliveries import assert_no_markers, commits, deliver, name_the_user, straight_line, tree
 from support.standin import WAIT, calls, shell, spawn
 
+pytestmark = pytest.mark.delivery
+
 SEEDS = range(*map(int, os.environ.get("DELIVERY_SEEDS", "0:1").split(":")))
 SHAPES = ("merge", "tasks", "single")
 FILES = {"one": "".join(f"{number}\n" for number in range(8)), "two": "0\n1\n2\n", "CHANGELOG.md": "# Changes\n"}
