@@ -6,6 +6,7 @@ on standard input, and messages come back as lines on standard output. `job_runn
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -73,10 +74,13 @@ def run_operation(
 def _start(job: jobs.Job, inside: Path, say: Callable[[str], object] | None) -> tuple["subprocess.Popen[bytes]", Any]:
     """Start a process on the job, and return it with the job's result. If the job fails, raise its error."""
     line = jobs.to_line(job)
+    # GnuPG would ask for a passphrase at that terminal, over whatever the caller is showing and reading there.
+    environment = {name: value for name, value in os.environ.items() if name != "GPG_TTY"}
     with tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(
             [*_RUNNER, _label(job)],
             cwd=inside,
+            env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from ramet.supervisor import BlockingClient, RametError
 from support.deliveries import assert_no_markers, commits, name_the_user, straight_line, tree
 from support.people import needs
 from support.project import until
@@ -168,3 +169,15 @@ def test_nothing_changes_without_an_identity_or_a_key_and_a_passphrase_is_asked_
     asking.process.stdin.flush()
     assert asking.finish().code == 0
     assert project.git("log", "-1", "--format=%G? %an", pushed(project, branch)) == "G Una User"
+
+
+def test_gpg_is_not_told_of_a_terminal_that_the_interface_or_a_script_is_using(project, monkeypatch):
+    project.batch({"a": "touch a"})
+    name_the_user(project)
+    project.git("config", "gpg.program", "telling-gpg")
+    for name, value in {**project.env, "GPG_TTY": "the user's terminal"}.items():
+        monkeypatch.setenv(name, value)
+    project.program("telling-gpg", f'#!/bin/sh\necho "${{GPG_TTY:-none}}" > {project.top}/told\nexit 1\n')
+    with pytest.raises(RametError, match="unlock the key"):
+        BlockingClient.attach(repository=project.root).apply(sign=True)
+    assert (project.top / "told").read_text() == "none\n"
