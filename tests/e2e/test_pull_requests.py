@@ -53,7 +53,7 @@ def test_each_task_is_checked_alone_and_a_rerun_skips_those_that_are_open(projec
     running = project.start_batch(tasks, "--pr-each", "--check=test ! -e bad")
     running.reach("a", "merged")
     assert running.process.poll() is None
-    assert "Run echo a > f" in [pull["title"] for pull in github.pulls]
+    assert "Add f" in [pull["title"] for pull in github.pulls]
     project.release("slow")
     done = running.finish()
     assert done.states == {"a": "merged", "b": "merged", "bad": "rejected", "idle": "unchanged", "slow": "merged"}

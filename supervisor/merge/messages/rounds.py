@@ -1,6 +1,7 @@
 """What the log alone says about a task's work. A round is all the attempts that went into one landing."""
 
 import math
+import re
 from collections.abc import Iterable
 
 from ramet.ipc.file_sentence import MARK
@@ -15,6 +16,8 @@ PART_OF = "This is part of"
 
 _MAX_INSTRUCTION = 200
 _MAX_COMMAND = 400
+# `make docs` tells a reader what changed, and a line with quotes, variables or redirections does not.
+_SCRIPT_SIGN = re.compile(r"""[;&|<>$`'"\\()]""")
 
 
 def last_described(attempts: Iterable[Attempt]) -> e.ChangeDescribed | None:
@@ -89,8 +92,7 @@ def instruction(form: Form, task: Task) -> str | None:
     objective = task.spec.objective.strip()
     if len(objective) > _MAX_INSTRUCTION or "\n" in objective:
         return None
-    # An item with special characters is passed in a variable, and such a command is no longer as it was written.
-    if task.spec.command and objective.startswith("export RAMET_ITEM"):
+    if task.spec.command and _SCRIPT_SIGN.search(objective):
         return None
     # What the user says to a lead later may have nothing to do with the first message.
     if task.interactive or (task.lead and any(message.sender == "user" for message in task.messages)):

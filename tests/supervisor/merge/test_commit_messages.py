@@ -84,6 +84,7 @@ def written(spec, *, paths=("docs/a.md",), described=None, **fields):
         ({"prompt": "Fix the typos " + "and more " * 8}, (), "Update docs/a.md"),
         ({"command": "make docs"}, (), "Run make docs"),
         ({"command": "ruff format ."}, CONVENTIONAL, "chore: run `ruff format .`"),
+        ({"command": "echo x > a"}, (), "Update docs/a.md\n\nThis command made the change:\n\n    echo x > a"),
         ({"command": LONG}, (), f"Update docs/a.md\n\nThis command made the change:\n\n    {LONG}"),
     ],
 )
