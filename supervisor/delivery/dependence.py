@@ -147,7 +147,8 @@ def what_stays(
     for piece, edits in zip(going, edits_between(repo, [(piece.base, piece.work) for piece in going]), strict=True):
         entries, conflicts = files.replay(piece.base, piece.work, edits)
         absent = {*conflicts, *(path for path, entry in entries.items() if files[path] != entry)}
-        paths = [path for path in edits if path not in absent and files[path] != edits[path].old]
+        # A file that other work has renamed is no longer there to show the change.
+        paths = [path for path, edit in edits.items() if path not in absent and files[path].mode == edit.new.mode]
         holders = _tasks(_changing(repo, staying, paths)) if paths else []
         own_files = [path for path in edits if not is_combined(session.settings, path)]
         if not holders or not set(paths).issuperset(own_files or edits):

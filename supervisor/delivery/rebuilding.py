@@ -16,7 +16,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.combining import is_combined
 from ramet.supervisor.merge.commit_messages import delivered_message, merge_message
-from ramet.supervisor.merge.insertions import without_lines_that_are_gone
+from ramet.supervisor.merge.insertions import with_the_same_removed, without_lines_that_are_gone
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.merge.restacking import with_parents
 from ramet.supervisor.merge.stacking import merge_onto
@@ -81,7 +81,7 @@ class Rebuilder:
         return merged if isinstance(merged, Refusal) else merged.commit
 
     def _without_others_entries(self, top: str, change: e.Change, conflicts: Sequence[str]) -> tuple[str, str] | None:
-        """Return the change's base and work as if their changelogs had never held the entries that `top` lacks."""
+        """Return the change's base and work as if the other entries of their changelogs were those of `top`."""
         repo = self._repo
         own = {file.path: file for file in repo.changes(change.base, change.work)}
         on_top = {file.path: file.new for file in repo.changes(change.base, top)}
@@ -92,7 +92,7 @@ class Rebuilder:
             if path not in own or not is_combined(self._session.settings, path):
                 continue
             versions = self._read([own[path].old, own[path].new, on_top.get(path)])
-            if versions and (trimmed := without_lines_that_are_gone(*versions)):
+            if versions and (trimmed := without_lines_that_are_gone(*versions) or with_the_same_removed(*versions)):
                 base_tree = repo.with_new_file(base_tree, path, trimmed[0])
                 work_tree = repo.with_new_file(work_tree, path, trimmed[1])
                 trimmed_any = True

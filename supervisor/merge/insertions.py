@@ -70,6 +70,23 @@ def without_lines_that_are_gone(base: bytes, work: bytes, other: bytes) -> tuple
     return b"".join(old[index] for index in sorted(kept)), b"".join(trimmed)
 
 
+def with_the_same_removed(base: bytes, work: bytes, other: bytes) -> tuple[bytes, bytes] | None:
+    """Return `other`, and `other` without the lines that `work` removes from `base`, whatever stands beside them.
+
+    Return None unless `work` only removes lines, and `other` has each stretch of them exactly once.
+    """
+    old = _lines(base)
+    text = b"\n" + other
+    for kind, start, end, *_ in SequenceMatcher(None, old, _lines(work), autojunk=False).get_opcodes():
+        if kind == "equal":
+            continue
+        removed = b"\n" + b"".join(old[start:end])
+        if kind != "delete" or not removed.endswith(b"\n") or text.count(removed) != 1:
+            return None
+        text = text.replace(removed, b"\n")
+    return other, text[1:]
+
+
 def _lines(text: bytes) -> list[bytes]:
     """Return the lines with their endings. As in git, only a line feed ends one."""
     return BytesIO(text).readlines()

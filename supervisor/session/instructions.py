@@ -22,5 +22,9 @@ class Instructions:
     @property
     def runs_tasks(self) -> bool:
         """Whether any task or choice is carried out. If not, it only logs the events and saves leftover worktrees."""
-        has_choice = any(isinstance(event, e.SubsetAsked | e.DropAsked) for event in self.events)
-        return self.only is None or len(self.only) > 0 or has_choice
+        return self.only is None or len(self.only) > 0 or self.is_choice
+
+    @property
+    def is_choice(self) -> bool:
+        """Whether the session is run only to answer a subset or a drop."""
+        return any(isinstance(event, e.SubsetAsked | e.DropAsked) for event in self.events)

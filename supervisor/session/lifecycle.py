@@ -81,6 +81,8 @@ class Lifecycle:
             stop = await self._write_reports(fault)
             with suppress(LogError):
                 await self._log_stop(stop)
+            if self._instructions.is_choice and self._signal:
+                stop = ending.last_record(self._state, self._signal, fault)  # for the command's own exit code
             self._state.stop = stop  # also if the log could not be written
             await patiently(run_sync, self._presenter.end, self._state, self._applied)
 
@@ -242,7 +244,7 @@ class Lifecycle:
 
     async def _write_reports(self, fault: Fault | None) -> e.SessionStopped:
         """Write the files that scripts read, and return the last record. A report that fails is a fault too."""
-        stop = ending.last_record(self._state, self._signal, fault)
+        stop = self._last_record(fault)
         self._state.stop = stop  # the reports show it
         try:
             if self._reports:
@@ -250,8 +252,13 @@ class Lifecycle:
         except OSError as error:
             reason = f"a report could not be written: {error}. `ramet resume` writes it again"
             fault = fault or Fault(reason, is_shortage=is_shortage(error))
-            return ending.last_record(self._state, self._signal, fault)
+            return self._last_record(fault)
         return stop
+
+    def _last_record(self, fault: Fault | None) -> e.SessionStopped:
+        # To interrupt a choice gives up only that, and not the session's work.
+        stopped_by = None if self._instructions.is_choice else self._signal
+        return ending.last_record(self._state, stopped_by, fault)
 
     async def _log_stop(self, stop: e.SessionStopped) -> None:
         if self._hooks:

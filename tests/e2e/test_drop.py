@@ -237,8 +237,11 @@ def test_a_drop_survives_a_kill_before_and_after_each_of_its_records(project):
 
 def test_a_task_that_was_dropped_and_done_again_replaces_its_delivered_work(project, model):
     project.commit(CHANGELOG)
-    model.script("Add", shell(with_entry("old-way")), "Done.", shell(with_entry("new-way")), "Done.")
-    project.batch({"add": {"prompt": "Add"}, "other": "touch other"}, check="true", history="tasks")
+    model.script("Add", shell(f"hold add; {with_entry('old-way')}"), "Done.", shell(with_entry("new-way")), "Done.")
+    running = project.start_batch({"add": {"prompt": "Add"}, "other": with_entry("other")}, history="tasks")
+    running.reach("other", "merged")
+    project.release("add")
+    running.finish()
     assert project.ramet("apply", "add").code == 0
     assert project.ramet("drop", "add").code == 0
     assert project.ramet("send", "--reopen", "add", "Do it the new way").code == 0
@@ -250,7 +253,7 @@ def test_a_task_that_was_dropped_and_done_again_replaces_its_delivered_work(proj
     assert project.git("log", "-1", "--format=%s", "HEAD^").startswith('Revert "')
     before = project.git("rev-parse", "HEAD")
     assert project.ramet("apply").code == 0
-    assert straight_line(project, f"{before}..HEAD") == [("other", ["other"])]
+    assert straight_line(project, f"{before}..HEAD") == [("other", ["CHANGELOG.md", "other"])]
 
 
 def test_work_that_the_user_has_squashed_is_not_delivered_again_and_a_drop_says_that_it_stays(project):
@@ -268,3 +271,12 @@ def test_work_that_the_user_has_squashed_is_not_delivered_again_and_a_drop_says_
     assert 'What "b" changed in CHANGELOG.md, b stays, since your own commits make the same change' in dropped.err
     assert "takes it out" not in dropped.err
     assert "stays" not in project.ramet("drop", "a").err
+
+
+def test_an_edit_is_dropped_from_a_file_that_other_work_has_renamed(project):
+    project.commit({"old": "".join(f"{number}\n" for number in range(30))})
+    done = project.batch({"edit": "echo last >> old", "move": "mv old new"})
+    dropped = project.ramet("drop", "edit")
+    assert dropped.code == 0, dropped
+    assert "stays" not in dropped.err
+    assert project.show(done.json["branch"], "new") == project.show("HEAD", "old")

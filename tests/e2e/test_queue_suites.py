@@ -194,3 +194,17 @@ def test_with_pr_each_a_parents_children_land_on_a_base_with_an_allowed_failure(
     assert done.code == 0
     assert set(done.states.values()) == {"merged"}
     assert len(github.pulls) == 1
+
+
+def test_an_allowed_failure_holds_back_no_subset_and_no_drop(project):
+    suite(project, old="false")
+    done = project.batch(
+        {name: f"touch {name}" for name in "ab"}, check=PYTEST.check, known_failures="allow", **TOGETHER
+    )
+    applied = project.ramet("apply", "a")
+    assert applied.code == 0, applied
+    assert project.files("HEAD") & {"a", "b"} == {"a"}
+    dropped = project.ramet("drop", "a")
+    assert dropped.code == 0, dropped
+    assert project.files(done.json["branch"]) & {"a", "b"} == {"b"}
+    assert project.ramet("resume", "--json").json["known_failures"] == [OLD]

@@ -1,7 +1,10 @@
 """`apply ID...` delivers some tasks of a result, as a new tree that has passed the check."""
 
+import signal
+
 import pytest
 
+from support.project import marker, processes_with, until
 from support.standin import WAIT, calls, shell, spawn, write
 
 pytestmark = [pytest.mark.delivery, pytest.mark.slow]
@@ -133,3 +136,16 @@ def test_the_id_of_a_for_each_table_stands_for_its_landed_tasks(project):
     assert project.ramet("drop", "page").code == 0
     assert project.ramet("apply").code == 0
     assert project.files("HEAD") == {"other"}
+
+
+def test_interrupting_the_check_of_a_subset_leaves_a_finished_session_as_it_was(project):
+    word = marker()
+    project.batch({name: f"touch {name}" for name in "ab"}, check=f"test ! -e {project.bin}/slow || hold {word}")
+    project.program("slow", "")
+    running = project.start("apply", "a", real=True)
+    until(lambda: processes_with(word))
+    running.process.send_signal(signal.SIGINT)
+    assert running.finish().code == 130
+    assert project.files("HEAD") == set()
+    assert project.ramet("ps", "--json").json["status"] == "succeeded"
+    assert project.ramet("wait").code == 0

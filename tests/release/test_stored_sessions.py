@@ -206,3 +206,12 @@ def test_a_finished_session_can_be_delivered_as_a_commit_for_each_task(empty, mo
         "editor": ["README.md"],
     }
     assert tree(empty, "HEAD") == tree(empty, f"ramet/{session}")
+
+
+@pytest.mark.slow
+def test_tasks_of_a_finished_session_can_be_chosen_and_dropped(empty, model, stored):
+    restore_session(empty, stored / "finished", model.url)
+    assert empty.ramet("apply", "child").code == 0
+    assert empty.files("HEAD") == {"long.txt", "child.txt"}
+    assert empty.ramet("drop", "lead", "--json").states == {"lead": "discarded", "child": "discarded"}
+    assert set(files_after_apply(empty)) == {"README.md", "long.txt", "command.txt", "read.txt"}
