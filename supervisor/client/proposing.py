@@ -24,6 +24,7 @@ from ramet.supervisor.publish.description import title_and_body
 from ramet.supervisor.publish.proposals import SPLITS, Prepared, Proposal, Published, PullRequestOptions
 from ramet.supervisor.publish.refusals import PushRefused
 from ramet.supervisor.publish.remote import GitHubRemote, base_branch, require_gh
+from ramet.supervisor.publish.unpushed import about_unpushed
 from ramet.supervisor.settings.schema import HISTORIES
 from ramet.supervisor.text import listing, one_line
 from ramet.supervisor.textfile import read_text
@@ -46,6 +47,8 @@ def prepare(folder: SessionFolder, options: PullRequestOptions, say: Say) -> Pre
         require_gh()
     proposer = _Proposer(repo, folder, options, remote, say)
     proposals = proposer.propose_parts() if options.split else proposer.propose(names)
+    if proposals and (warning := about_unpushed(repo, session, options)):
+        say(warning)
     return Prepared(proposals=tuple(proposals), destination=_destination(remote, options) if remote else "")
 
 
@@ -296,11 +299,32 @@ def _open(remote: GitHubRemote, proposal: Proposal, options: PullRequestOptions)
 def _advice(error: RametError, folder: SessionFolder, failed: Proposal, sent: Sequence[Proposal]) -> list[str]:
     """Return what the user should know when a proposal could not be sent."""
     lines = []
-    if isinstance(error, PushRefused) and error.settings:
-        lines.append(f"Run it again with {' '.join(error.settings.values())}.")
+    if isinstance(error, PushRefused):
+        lines += _advice_on_options(list(error.settings.values()), folder.read(), failed.commit)
     if edits.edit_path(folder, failed.branch).exists():
         lines.append("Your edit of the title and body is kept for the next `ramet pr`.")
     if sent:
         lines.append(f"That was {failed.branch}. These were sent before it, and the same command sends the rest:")
         lines += [f"  {proposal.url or proposal.branch}" for proposal in sent]
+    return lines
+
+
+def _advice_on_options(wanted: Sequence[str], session: Session, commit: str) -> list[str]:
+    """Return which of the options that the remote seems to want are lacking, and which were not enough."""
+    in_effect = set()
+    for made in session.deliveries:
+        if made.commit == commit:
+            in_effect.add(f"--history {made.history}")
+            if made.signoff:
+                in_effect.add("--signoff")
+            if made.sign:
+                in_effect.add("--sign")
+    lines = []
+    if lacking := [option for option in wanted if option not in in_effect]:
+        lines.append(f"Run it again with {' '.join(lacking)}.")
+    if tried := [option for option in wanted if option in in_effect]:
+        lines.append(
+            f"The new commits were made with {' '.join(tried)} already. So the remote does not accept your key or "
+            "your name, or it means an earlier commit, which Ramet never rewrites."
+        )
     return lines

@@ -204,3 +204,24 @@ def test_a_second_push_has_the_shape_and_the_signatures_of_the_first_and_says_if
 def test_the_reason_of_a_task_that_did_not_land_does_not_end_in_a_colon(project):
     project.batch({"a": "touch a", "wide": {"command": "touch b c", "paths": ["b"]}})
     assert "`wide`: it changes c, outside its paths\n" in project.ramet("pr", "--dry-run").out
+
+
+def test_the_users_unpushed_commits_are_named_since_they_go_out_too_and_no_option_signs_them(project):
+    github = GitHub(project)
+    github.hook(DEMAND_SIGNATURES)
+    set_up_signing(project)
+    project.git("fetch", "-q", "origin")
+    project.commit({"mine": ""})
+    project.batch({"a": "touch a"})
+    warning = 'This work is built on 1 commit that origin/main lacked when you last fetched: "A change by the user".'
+    assert warning in project.ramet("pr", "--dry-run").err
+
+    refused = project.ramet("pr", "--sign")
+    assert refused.code == 1
+    assert warning in refused.err
+    assert "Run it again with --sign" not in refused.err
+    assert "The new commits were made with --sign already." in refused.err
+
+    github.hook("true")
+    project.git("push", "-q", "origin", "main")
+    assert "built on" not in project.ramet("pr").err
