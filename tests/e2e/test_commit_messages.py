@@ -150,5 +150,6 @@ def test_a_session_of_the_first_release_is_described_without_its_old_subjects(em
     session = restore_session(empty, RECORDED / "0.1.0/sessions/finished", model.url)
     landed = Landed(empty, session)
     assert landed.description("lead") == Description("Add lead.txt")
-    assert landed.description().body.endswith("* Edit\n* Read\n* Help\n* Add lead.txt")
+    entries = [line for line in landed.description().body.splitlines() if line.startswith("* ")]
+    assert entries == ["* Add command.txt", "* Edit", "* Read", "* Help", "* Add lead.txt"]
     assert landed.message().count("Ramet-Session") == 1
