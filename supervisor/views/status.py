@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ramet.supervisor.errors import Exit
+from ramet.supervisor.errors import Cause, Exit
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import FINAL, LANDED, NOT_LANDED, REPAIRS, WITH_WORKER, Again, State
@@ -122,6 +122,8 @@ def how_it_landed(task: Task) -> str | None:
 def _cause_of_repair(attempt: Attempt) -> str:
     if attempt.conflicts:
         return f"a conflict in {listing(attempt.conflicts, 3)}"
+    if attempt.cause is Cause.SCOPE:
+        return "changes outside its paths"
     if attempt.state is State.REJECTED:
         return "a failed check"
     return "a conflict"

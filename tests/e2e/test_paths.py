@@ -31,6 +31,7 @@ def test_an_agent_and_its_child_are_told_and_get_a_repair(project, model):
     model.script("kid", writes, "Done.", shell("rm docs/b"), "Mended.")
     done = project.batch({"lead": {"prompt": "Lead", "paths": "src/"}})
     assert done.states == {"lead": "merged", "kid": "merged"}, done
+    assert "repaired after changes outside its paths" in project.ramet("ps").out
     assert project.files(done.json["branch"]) == {"src/a"}
     assert "what is in these folders: src/." in model.seen("Lead")[0].objective
     told, warned, refused, _ = model.seen("kid")
