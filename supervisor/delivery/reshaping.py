@@ -27,7 +27,7 @@ def reshape(
     By default that is `contents.onto`. Signing may ask for a passphrase, so call this in the user's own process.
     """
     received = received or received_by(repo, session, None, contents.onto)
-    if shape == Shape() and contents.has_history and not session.deliveries:
+    if shape == Shape() and contents.has_history and contents.pieces and not session.deliveries:
         return contents
     commit = _Shaper(repo, session, contents, shape, received).write()
     if repo.tree(commit) != repo.tree(contents.commit):
@@ -58,7 +58,7 @@ class _Shaper:
         checked = self._contents.commit
         bases = self._received.bases
         is_same = len(bases) == 1 and repo.tree(bases[0]) == repo.tree(checked)
-        if is_same and self._received.deliveries and not self._pieces and not self._reverts:
+        if is_same and not self._pieces and not self._reverts:
             return bases[0]
         if self._history == "merge" and self._contents.has_history:
             rewriter = Rewriter(repo, self._session, self._contents, self._received)

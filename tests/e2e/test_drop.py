@@ -280,3 +280,11 @@ def test_an_edit_is_dropped_from_a_file_that_other_work_has_renamed(project):
     assert dropped.code == 0, dropped
     assert "stays" not in dropped.err
     assert project.show(done.json["branch"], "new") == project.show("HEAD", "old")
+
+
+def test_a_result_whose_work_was_all_dropped_adds_no_commits_to_the_branch(project):
+    head = project.git("rev-parse", "HEAD")
+    project.batch({"a": "touch a"})
+    assert project.ramet("drop", "a").code == 0
+    assert "Nothing to apply" in project.ramet("apply").out
+    assert project.git("rev-parse", "HEAD") == head
