@@ -81,15 +81,22 @@ class Rebuilder:
         return merged if isinstance(merged, Refusal) else merged.commit
 
     def _without_others_entries(self, top: str, change: e.Change, conflicts: Sequence[str]) -> tuple[str, str] | None:
-        """Return the change's base and work as if the other entries of their changelogs were those of `top`."""
+        """Return the change's base and work as if the lines beside its own were those of `top`.
+
+        That is right for a changelog. It is also right for a file in which the task had a conflict: it wrote its lines
+        without knowing of the others, and only its repair has put the two side by side.
+        """
         repo = self._repo
+        attempts = self._session.attempts[change.attempt].since_last_landing
+        repaired = {path for attempt in attempts for path in attempt.conflicts}
         own = {file.path: file for file in repo.changes(change.base, change.work)}
         on_top = {file.path: file.new for file in repo.changes(change.base, top)}
         base_tree = repo.tree(change.base)
         work_tree = repo.tree(change.work)
         trimmed_any = False
         for path in conflicts:
-            if path not in own or not is_combined(self._session.settings, path):
+            is_independent = path in repaired or is_combined(self._session.settings, path)
+            if path not in own or not is_independent:
                 continue
             versions = self._read([own[path].old, own[path].new, on_top.get(path)])
             if versions and (trimmed := without_lines_that_are_gone(*versions) or with_the_same_removed(*versions)):

@@ -80,7 +80,7 @@ def test_a_lead_describes_the_whole_and_each_child_its_part_in_the_style_of_the_
     assert landed.message("importer") == f"feat: add import\n\nTyping is slow.\n\n{trailers}"
     # The lead's words are not true of a part of the work.
     part = landed.description("lead", "importer")
-    assert part.subject == "feat: add rows and add import"
+    assert part.subject == "feat: add rows and import"
     assert "* feat: add import\n\nTyping is slow." in part.body
 
 

@@ -288,3 +288,21 @@ def test_a_result_whose_work_was_all_dropped_adds_no_commits_to_the_branch(proje
     assert project.ramet("drop", "a").code == 0
     assert "Nothing to apply" in project.ramet("apply").out
     assert project.git("rev-parse", "HEAD") == head
+
+
+@pytest.mark.parametrize("verb", ["drop", "apply"])
+def test_tasks_that_only_conflicted_by_adding_neighbouring_lines_can_be_parted(project, verb):
+    project.commit({"imports.py": "import os\n"})
+    tasks = {"first": "echo import re >> imports.py", "late": "hold late; echo import sys >> imports.py"}
+    running = project.start_batch(tasks, check="python3 imports.py", merge_window=0.01)
+    running.reach("first", "merged")
+    project.release("late")
+    assert running.finish().code == 0
+    assert project.ramet("diff").out.endswith("+import re\n+import sys\n")
+
+    done = project.ramet("drop", "first") if verb == "drop" else project.ramet("apply", "late", "--history=tasks")
+    assert done.code == 0, done
+    if verb == "drop":
+        assert project.ramet("apply", "--history=tasks").code == 0
+    assert project.show("HEAD", "imports.py") == "import os\nimport sys"
+    assert project.git("log", "-1", "--format=%(trailers:key=Ramet-Task,valueonly)").strip() == "late"

@@ -147,7 +147,7 @@ class Summary:
             if len(subjects) == 1 and self.form.fits(subjects[0]):
                 return subjects[0]
             sentences = [CONVENTIONAL_PREFIX.sub("", subject, count=1) for subject in subjects]
-            together = joined([sentences[0], *map(lower_case, sentences[1:])])
+            together = _in_one_sentence(sentences)
             subject = prefix + lower_case(together) if prefix else together
             if self.form.fits(subject):
                 return subject
@@ -158,6 +158,15 @@ class Summary:
         if not has_mark(subject):
             return subject
         return form.with_files(subject, own_statuses(self._repo, attempts))
+
+
+def _in_one_sentence(sentences: Sequence[str]) -> str:
+    """Join the sentences. A verb with which they all begin is said once."""
+    first, *others = sentences
+    verb = first.partition(" ")[0] + " "
+    if all(sentence.startswith(verb) for sentence in others):
+        return joined([first, *(sentence.removeprefix(verb) for sentence in others)])
+    return joined([first, *map(lower_case, others)])
 
 
 def _common_type(subjects: Sequence[str]) -> str:
