@@ -139,7 +139,9 @@ class Snapshots:
         if len(parents) == 1 and tree == self._tree_of(parents[0]):
             return parents[0]
         if has_mark(message):
-            fields = git.paths("diff-tree", "-r", "-z", "--name-status", "--no-renames", parents[0], tree)
+            # Git reads the index even to compare two trees, and the child may have spoilt its own.
+            without_index = git._replace(index_file=_unused_index_name(git))
+            fields = without_index.paths("diff-tree", "-r", "-z", "--name-status", "--no-renames", parents[0], tree)
             message = fill_in(message, statuses_in(fields))
         options = [word for parent in parents for word in ("-p", parent)]
         return git.text("commit-tree", "--no-gpg-sign", *options, tree, stdin=message.encode(errors="replace"))
@@ -177,7 +179,7 @@ class _ScratchIndex:
 
     def __init__(self, git: Git) -> None:
         self._original = git.index_file
-        self._git = git._replace(index_file=f"{git.index_file}-{os.urandom(6).hex()}")
+        self._git = git._replace(index_file=_unused_index_name(git))
 
     def __enter__(self) -> Git:
         copy_index(self._original, self._git.index_file)
@@ -186,6 +188,10 @@ class _ScratchIndex:
     def __exit__(self, *_: object) -> None:
         with suppress(FileNotFoundError):
             os.unlink(self._git.index_file)
+
+
+def _unused_index_name(git: Git) -> str:
+    return f"{git.index_file}-{os.urandom(6).hex()}"
 
 
 def _encoded(data: bytes) -> str:

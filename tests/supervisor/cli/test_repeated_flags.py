@@ -12,4 +12,6 @@ from ramet.supervisor.cli.start import resume
     ],
 )
 def test_each_host_of_a_repeated_flag_counts(words, value):
-    assert resume.make_context("resume", words).params["install_network"] == value
+    # Click remembers a command's help option, with the names that its first context gave it.
+    context = resume.make_context("resume", words, help_option_names=["-h", "--help"])
+    assert context.params["install_network"] == value
