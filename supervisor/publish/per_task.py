@@ -17,7 +17,6 @@ from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.merge.refusal import Refusal, for_failed_check
-from ramet.supervisor.publish.description import title_and_body
 from ramet.supervisor.publish.refusals import PushRefused
 from ramet.supervisor.publish.remote import GitHubRemote, base_branch, require_gh
 from ramet.supervisor.publish.task_commit import shaped_work
@@ -181,5 +180,8 @@ class PullRequests:
             raise RametError(f"{refusal}\nPut {wanted} into the task file, and run it again.") from None
         if url := self._remote.find_pull_request(branch):
             return url
+        # Every session imports this module, and most of them need not wait for a parser of Markdown.
+        from ramet.supervisor.publish.description import title_and_body
+
         title, body = title_and_body(self._repo, self._session, contents, alone=attempt)
         return self._remote.create_pull_request(branch, title, body)
