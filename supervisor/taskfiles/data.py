@@ -162,6 +162,8 @@ def _field(value: Any, name: str, where: str) -> Any:
     if isinstance(value, list) and first.isdecimal():
         index = int(first[:18])  # Python refuses to convert a very long number.
         inner = value[index] if index < len(value) else None
+    elif isinstance(value, list):
+        return _field_of_each(value, name, where)
     elif (key := _matching_key(name, keys)) is not None:
         return value[key]
     elif (key := _matching_key(first, keys)) is not None:
@@ -169,6 +171,18 @@ def _field(value: Any, name: str, where: str) -> Any:
     else:
         raise _no_such_field(first, keys, where)
     return _field(inner, rest, where) if rest else inner
+
+
+def _field_of_each(entries: list[Any], name: str, where: str) -> rows.Cells:
+    """Return the values that a field has in the entries of an array, such as the names of an issue's labels."""
+    values = rows.Cells()
+    for entry in entries:
+        value = _field(entry, name, where)
+        if isinstance(value, rows.Cells):
+            values += value
+        elif value is not None:
+            values.append(value)
+    return values
 
 
 def _matching_key(name: str, keys: list[str]) -> str | None:

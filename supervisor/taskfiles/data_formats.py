@@ -11,15 +11,13 @@ from ramet.supervisor.taskfiles.csv_rows import csv_rows
 from ramet.supervisor.taskfiles.json_rows import FOR_DATA, is_json, json_rows, sole_object
 from ramet.supervisor.taskfiles.junit_rows import is_junit, junit_rows
 from ramet.supervisor.taskfiles.list_rows import list_rows
+from ramet.supervisor.taskfiles.pages import rows_of_pages
 from ramet.supervisor.taskfiles.rows import Contents, Row
 from ramet.supervisor.taskfiles.totals import notices_of_totals
 from ramet.supervisor.text import listing
 from ramet.supervisor.textfile import read_text
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".ods", ".numbers")
-# GitHub and Jira answer a search with the rows under one of the first keys, beside one of the second.
-_KEYS_OF_ROWS = ("items", "issues")
-_KEYS_OF_PAGING = ("total_count", "totalCount", "total", "isLast")
 
 
 def read_rows(path: Path, wanted: list[str], root: Path | None, paths: Callable[[], Sequence[str]]) -> Contents:
@@ -60,9 +58,10 @@ def _from_json(text: str, path: Path, wanted: list[str], root: Path | None) -> C
 
         return sarif_rows(values, path, root, wanted)
     document = sole_object(found, text)
-    if path.suffix.lower() == ".json" and not any(name in document for name in wanted):
-        if search := _from_search(document, path):
-            return search
+    is_wrapper = bool(document) and path.suffix.lower() == ".json" and not any(name in document for name in wanted)
+    if paged := rows_of_pages(found, path, wanted, is_wrapper=is_wrapper):
+        return paged
+    if is_wrapper:
         _refuse_wrapped_rows(document, path)
     return Contents([row for row in found if row.value is not None])
 
@@ -84,23 +83,14 @@ def _is_sarif_log(value: Any) -> bool:
     return has_tools and value.get("version") == "2.1.0"
 
 
-def _from_search(document: dict[str, Any], path: Path) -> Contents | None:
-    """Return the rows of what GitHub or Jira answered to a search, or None if the object is something else."""
-    lists = [document[key] for key in _KEYS_OF_ROWS if isinstance(document.get(key), list)]
-    paging = [document[key] for key in _KEYS_OF_PAGING if isinstance(document.get(key), int)]
-    if not lists or not paging:
-        return None
-    found = rows.bounded((Row(value, line=0) for value in lists[0]), path)
-    if document.get("isLast") is False or (paging[0] is not True and paging[0] > len(found)):
-        return Contents(found, [f"{path} holds only one page of the search. Export the rest too."])
-    return Contents(found)
-
-
 def _refuse_wrapped_rows(document: dict[str, Any], path: Path) -> None:
     """Raise BadInput for an object that seems to hold the rows under one of its keys, instead of being a row."""
-    for key, value in document.items():
-        if key and isinstance(value, list):
-            quoted = json.dumps(key)
-            raise BadInput(
-                f"{path}: it holds one object, and not an array of rows. If they are under {quoted}: jq '.[{quoted}]'"
-            )
+    keys = [key for key, value in document.items() if key and isinstance(value, list)]
+    if not keys:
+        return
+    # Bandit and Semgrep put a list of their own errors before the results.
+    likeliest = "results" if "results" in keys else max(keys, key=lambda key: len(document[key]))
+    quoted = json.dumps(likeliest)
+    raise BadInput(
+        f"{path}: it holds one object, and not an array of rows. If they are under {quoted}: jq '.[{quoted}]'"
+    )

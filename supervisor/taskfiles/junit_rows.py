@@ -15,6 +15,10 @@ from ramet.supervisor.text import one_line
 _START_OF_JUNIT = re.compile(r"\s*(<\?xml[^>]*>\s*)?<testsuites?[\s>/]")
 # This matches `src/a.py:12`, and Python's `"src/a.py", line 12`.
 _PLACE = re.compile(r"""(?<![^\s("'\[])([^\s("'\[]{1,500}\.\w{1,10})(?::|", line )(\d{1,9})""")
+_TEARDOWN = "failed on teardown with"
+# In these languages, a test's class name spells the path of its file.
+_SUFFIXES_OF_CLASSES = (".py", ".java", ".kt")
+_MAX_NESTED_CLASSES = 4
 
 
 def is_junit(text: str, path: Path) -> bool:
@@ -26,11 +30,14 @@ def is_junit(text: str, path: Path) -> bool:
 
 def junit_rows(text: str, path: Path, root: Path | None, paths: Callable[[], Sequence[str]]) -> Contents:
     """Return a row for each failed test. `paths` lists the repository's files."""
-    found = []
+    found: list[Row] = []
     seen = Counter[tuple[str, str]]()
     files = _Files(root, paths)
 
     def take(case: Case) -> None:
+        if found and _is_teardown_of(found[-1], case):
+            found[-1].value["output"] += f"\n\n{case.output.strip()}"
+            return
         # Tests that passed are counted too, so that a test keeps its id when its namesake is mended.
         key = (case.suite.get("name", ""), case.full_name)
         seen[key] += 1
@@ -53,6 +60,13 @@ def junit_rows(text: str, path: Path, root: Path | None, paths: Callable[[], Seq
     if not seen:
         notices.append(f"{path} holds no tests at all. See whether the runner found any.")
     return Contents(bounded(found, path), notices)
+
+
+def _is_teardown_of(row: Row, case: Case) -> bool:
+    """Return whether the case repeats the row's test, as pytest does when both a test and its teardown fail."""
+    if not case.message.startswith(_TEARDOWN) or row.value["test"] != case.full_name:
+        return False
+    return _TEARDOWN not in row.value["output"]
 
 
 class _Files:
@@ -81,11 +95,23 @@ class _Files:
             candidates = [path for path in candidates if _belongs_to(PurePosixPath(path), classname)]
         return candidates[0] if len(candidates) == 1 else None
 
+    def of_class(self, classname: str) -> str | None:
+        """Return the file that a name such as `tests.test_a.TestB` or `org.app.ATest$Inner` stands for, if any."""
+        if "/" in classname:  # This is a package of Go, or the name of a file.
+            return None
+        module = classname.partition("$")[0]
+        for _ in range(_MAX_NESTED_CLASSES + 1):
+            for suffix in _SUFFIXES_OF_CLASSES:
+                if module and (file := self.find(module.replace(".", "/") + suffix, classname)):
+                    return file
+            module = module.rpartition(".")[0]
+        return None
+
 
 def _belongs_to(file: PurePosixPath, classname: str) -> bool:
     """Return whether the file is in the Go package, or holds the Java class, of this name."""
     is_in_package = classname.endswith(f"/{file.parent}")
-    holds_class = f"/{file.parent}/{file.stem}".endswith("/" + classname.replace(".", "/"))
+    holds_class = f"/{file.parent}/{file.stem}".endswith("/" + classname.partition("$")[0].replace(".", "/"))
     return is_in_package or holds_class
 
 
@@ -110,9 +136,16 @@ def _place(case: Case, files: _Files) -> tuple[str | None, int | None]:
     stated = case.attributes.get("file") or case.suite.get("file")
     # Vitest gives the file as the class name.
     file = files.find(stated or classname, classname) or stated
+    lines: dict[str, int] = {}
     for written, line in _PLACE.findall(case.output):
-        named = files.find(written, classname)
-        if named and file in (None, named):
-            return named, int(line)
+        if named := files.find(written, classname):
+            lines.setdefault(named, int(line))
+    if not file:
+        # A trace may name the code under test first. A class name may also match a file by chance.
+        file = files.of_class(classname)
+        if lines and file not in lines:
+            file = next(iter(lines))
+    if file in lines:
+        return file, lines[file]
     stated_line = case.attributes.get("line", "")
     return file, int(stated_line[:9]) if stated_line.isdecimal() else None

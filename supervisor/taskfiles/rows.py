@@ -27,8 +27,8 @@ class Row(NamedTuple):
     label: str = ""  # A row of a report has this name in every run of the tool, whichever fields a task uses.
 
 
-class Cells(list[str]):
-    """The filled cells that a row has in the columns of one name."""
+class Cells(list[Any]):
+    """The values that a row has under one name: in columns that repeat it, or in the entries of an array."""
 
 
 class Contents(NamedTuple):

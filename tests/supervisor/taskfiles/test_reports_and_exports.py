@@ -159,6 +159,8 @@ def test_json_that_is_not_read_as_a_report_stays_one_row(expand):
         ("r.xml", "<testsuite>\n<testcase", "line 2"),
         ("r.xml", "<!DOCTYPE x><testsuite/>", "DOCTYPE"),
         ("r.xml", '<testsuite errors="1"/>', "a failure that is no test's"),
+        ("r.json", {"errors": [], "results": []}, 'under "results"'),
+        ("r.json", {"warnings": [], "findings": [{}]}, 'under "findings"'),
         ("r.xlsx", "PK", "Save its sheet as CSV"),
     ],
 )
@@ -168,12 +170,18 @@ def test_a_file_that_cannot_be_used_is_refused_with_the_cause(expand, name, text
 
 
 def test_each_failed_test_of_pytest_is_a_row(expand, tmp_path):
-    (tmp_path / "test_a.py").write_text("def test_ok(): pass\ndef test_bad():\n    raise ValueError('é')\n")
+    (tmp_path / "test_a.py").write_text(
+        "import pytest\n"
+        "def test_bad(db):\n    raise ValueError('é')\n"
+        "def test_ok(): pass\n"
+        "@pytest.fixture\ndef db():\n    yield\n    raise OSError('still open')\n"
+    )
     (tmp_path / "test_b.py").write_text("import not_installed\n")
     options = ["--continue-on-collection-errors", "--junitxml=r.xml", "--disable-plugin-autoload", "-c", "/dev/null"]
     subprocess.run([sys.executable, "-m", "pytest", "--rootdir=.", *options], cwd=tmp_path, check=False)
     expansion = expand("r.xml", None, "{item.test}|{item.file}|{item.line}|{item.message}", ["test_a.py", "test_b.py"])
     assert prompts(expansion) == ["test_b|test_b.py|1|collection failure", "test_a.test_bad|test_a.py|3|ValueError: é"]
+    assert "OSError: still open" in expansion.specs[1].item["output"]
 
 
 @pytest.mark.parametrize(
@@ -184,11 +192,16 @@ def test_each_failed_test_of_pytest_is_a_row(expand, tmp_path):
         ('classname="example.com/m/b"', "    x_test.go:12: wrong", "b/x_test.go:12"),
         ('classname="q.T"', "at org.Assert.fail(Assert.java:8)\nat q.T.t(T.java:5)", "src/q/T.java:5"),
         ('file="ROOT/web/a.js" line="4"', "Failed", "web/a.js:4"),
+        ('classname="tests.test_a.TestB"', "app.py:98: ValueError\ntests/test_a.py:9: in t", "tests/test_a.py:9"),
+        ('classname="tests.test_a"', "[XPASS(strict)]", "tests/test_a.py:"),
+        ('classname="q.T$Inner"', "at q.Code.f(Code.java:8)\nat q.T.t(T.java:5)", "src/q/T.java:5"),
+        ('classname="app"', "at web/a.js:3:1", "web/a.js:3"),
         ("", "x_test.go:12: in which package?", ":"),
     ],
 )
 def test_the_place_of_a_failure_is_a_file_of_the_repository(expand, tmp_path, attributes, output, place):
-    files = ["web/a.js", "a/x_test.go", "b/x_test.go", "src/p/T.java", "src/q/T.java"]
+    files = ["web/a.js", "a/x_test.go", "b/x_test.go", "src/p/T.java", "src/q/T.java", "src/q/Code.java"]
+    files += ["app.py", "tests/test_a.py"]
     report = f'<testsuite><testcase name="t" {attributes}><failure>{output}</failure></testcase></testsuite>'
     assert prompts(expand("r.xml", report.replace("ROOT", str(tmp_path)), "{item.file}:{item.line}", files)) == [place]
 
@@ -234,6 +247,11 @@ def test_a_row_that_gives_its_task_nothing_gets_a_notice(expand):
     [
         ('[{"n": 1}][{"n": 2}]\n[]', True),
         ({"total_count": 2, "items": [{"n": 1}, {"n": 2}]}, True),
+        ('[[{"n": 1}], [{"n": 2}], []]', True),
+        ('{"total_count": 2, "items": [{"n": 1}]}{"total_count": 2, "items": [{"n": 2}]}', True),
+        ([{"isLast": False, "issues": [{"n": 1}]}, {"isLast": True, "issues": [{"n": 2}]}], True),
+        ([{"total_count": 3, "items": [{"n": 1}]}, {"total_count": 3, "items": [{"n": 2}]}], False),
+        ({"total_count": 2, "incomplete_results": True, "items": [{"n": 1}, {"n": 2}]}, False),
         ({"total": 3, "issues": [{"n": 1}, {"n": 2}]}, False),
         ({"isLast": False, "issues": [{"n": 1}, {"n": 2}]}, False),
     ],
@@ -242,3 +260,19 @@ def test_the_answers_of_github_and_jira_are_rows(expand, text, is_whole):
     expansion = expand("i.json", text, "{item.n}")
     assert prompts(expansion) == ["1", "2"]
     assert bool(expansion.notices) != is_whole
+
+
+def test_rows_that_look_like_pages_stay_rows(expand):
+    orders = [{"total": 5, "items": [{"n": 1}, {"n": 2}]}]
+    assert prompts(expand("o.json", orders, "{item.total}")) == ["5"]
+    assert [spec.item for spec in expand("o.json", orders).specs] == orders
+    assert prompts(expand("o.json", [[1, 2], [3, 4]], "{item.1}")) == ["2", "4"]
+    search = [{"total_count": 2, "incomplete_results": False, "items": [1, 2]}]
+    assert prompts(expand("o.json", search)) == ["1", "2"]
+
+
+def test_a_field_of_an_array_is_that_of_each_entry(expand):
+    issues = [{"labels": [{"name": "bug"}, {"name": None}, {"name": "easy"}]}, {"labels": []}]
+    assert prompts(expand("i.json", issues, "<{item.labels.name}>")) == ["<bug\neasy>", "<>"]
+    with pytest.raises(BadInput, match='Did you mean "name"'):
+        expand("i.json", issues, "{item.labels.nam}")
