@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ramet.supervisor.log.keys import SHORTEST_SECRET
 from ramet.supervisor.log.patterns import SECRET_NAME
@@ -30,13 +30,15 @@ def remember_secrets(folder: SessionFolder) -> None:
 
 
 class Remembered:
-    """The secrets of which a session has stored the hashes."""
+    """The secrets of which a session has stored the hashes. The search is slow, so it leaves out the `known`."""
 
-    def __init__(self, folder: SessionFolder) -> None:
+    def __init__(self, folder: SessionFolder, known: Iterable[str] = ()) -> None:
         self._folder = folder
+        known_digests = {_digest(folder, secret) for secret in known}
         self._digests: dict[int, set[str]] = defaultdict(set)  # by the length of the secret
         for line in _lines(folder):
-            if found := re.fullmatch(r"(?P<length>\d+) (?P<digest>\w+)\n", line):
+            found = re.fullmatch(r"(?P<length>\d+) (?P<digest>\w+)\n", line)
+            if found and found["digest"] not in known_digests:
                 self._digests[int(found["length"])].add(found["digest"])
 
     def find(self, text: str) -> Iterator[str]:

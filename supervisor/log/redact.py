@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ramet.supervisor.git.repository import OBJECT_ID
+from ramet.supervisor.log.cut_secrets import CutSecrets
 from ramet.supervisor.log.fingerprints import secrets_in_environment
 from ramet.supervisor.log.patterns import secret_spans
 
 MASK = "[redacted]"
 SHORTEST = 8  # anything shorter is removed only where its name or shape gives it away
 _PLAIN_WORDS = re.compile(r"[A-Za-z_. -]+")
+_LINE_OF_A_KEY = re.compile(r"^[A-Za-z0-9+/]{40,}=*(?=\r?$)", re.MULTILINE)
 
 _Span = tuple[int, int]
 _Index = dict[str, dict[int, set[str]]]  # secrets by their first characters, and then by their length
@@ -23,24 +25,33 @@ def redact(
     """Return a JSON document with its secrets masked.
 
     Secrets are the `known` values, those that `find_known` finds in a text, and whatever has the name or the shape of
-    one. A value that is recognised in one place is removed from all the others too. With `keep_lines`, each text
-    keeps its number of lines.
+    one. A value that is recognised in one place is removed from all the others too, and so is what a cut has left
+    of it. With `keep_lines`, each text keeps its number of lines.
     """
     texts = set(_texts(document))
     # A field that is nothing but an object id is one of the session's own commits.
     commits = {text for text in texts if OBJECT_ID.fullmatch(text)}
     secrets = set(known)
+    plain_secrets = set()
     spans: dict[str, list[_Span]] = {}
     for text in texts:
         secrets.update(find_known(text))
         spans[text] = [(start, end) for start, end in secret_spans(text) if text[start:end] not in commits]
         for start, end in spans[text]:
             # A plain word that served as a password would take ordinary text with it.
-            if not _PLAIN_WORDS.fullmatch(text[start:end]):
+            if _PLAIN_WORDS.fullmatch(text[start:end]):
+                plain_secrets.add(text[start:end])
+            else:
                 secrets.add(text[start:end])
+    # A hunk of a diff, or the end of an output, may hold only some lines of a key.
+    secrets |= {line for secret in secrets for line in _LINE_OF_A_KEY.findall(secret)}
 
     index = _index(secrets)
-    masked = {text: _mask(text, [*spans[text], *_occurrences(text, index)], keep_lines) for text in texts}
+    cut_secrets = CutSecrets(secret for secret in secrets | plain_secrets if len(secret) >= SHORTEST)
+    masked = {}
+    for text in texts:
+        found = [*spans[text], *_occurrences(text, index), *cut_secrets.spans(text)]
+        masked[text] = _mask(text, found, keep_lines)
     return _rewrite(document, masked)
 
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from ramet.supervisor.log.redact import MASK, redact
+from ramet.supervisor.text import clipped, one_line
 
 
 def cleaned(value):
@@ -86,6 +87,25 @@ def test_a_secret_found_once_goes_from_every_field():
         MASK: {"b": f"I typed {MASK}, then {MASK}."},
         "n": 1,
     }
+
+
+def test_what_a_cut_leaves_of_a_secret_goes_too():
+    secret = "correct-horse-battery-9"
+    texts = [one_line(f"it is {secret}", 13), clipped(f"a {secret} and {secret} b", 9), "Loading... horse..."]
+    assert redact(texts, [secret], lambda _: ()) == [
+        f"it is {MASK}...",
+        f"a {MASK}\n[... 37 characters omitted ...]\n{MASK} b",
+        "Loading... horse...",
+    ]
+
+
+def test_a_line_of_a_key_goes_without_the_others():
+    lines = ["MIIEvQ" * 10, "kqhkiG" * 10]
+    assert redact(f"ends in\n{lines[1]}", ["\n".join(lines)], lambda _: ()) == f"ends in\n{MASK}"
+
+
+def test_a_name_is_found_after_characters_that_grow_in_lower_case():
+    assert cleaned("İİ ß \udc80 Password=abc") == f"İİ ß \udc80 Password={MASK}"
 
 
 def test_tags_and_the_sessions_own_commit_ids():
