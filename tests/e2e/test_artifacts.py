@@ -93,6 +93,26 @@ def test_an_agent_is_told_of_artifacts_and_keeps_its_own_through_a_repair(projec
     assert 'folders of $RAMET_ARTIFACTS: "build"' in standin.requests[0].news
 
 
+def test_a_command_with_until_has_the_files_of_its_last_round_and_an_agent_those_of_all(project, standin):
+    project.env |= {"RAMET_MODEL": "m", "RAMET_BASE_URL": f"{standin.url}/v1"}
+    standin.script("Count", shell("echo 1 | tee a > first.log"), "One.", shell("echo 2 | tee b > second.log"), "Two.")
+    command = 'echo x >> count; cp count "round$(grep -c x count).log"'
+    tasks = {
+        "command": {"command": command, "until": "echo > until.log; test $(grep -c x count) = 2"},
+        "agent": {"prompt": "Count", "until": "test -e b"},
+        "use": {"command": 'cd "$RAMET_ARTIFACTS"; echo */*', "needs": ["command", "agent"]},
+    }
+    done = project.batch(tasks, "--artifacts", "out", artifacts=["*.log"])
+
+    assert done.code == 0, done
+    assert files_in(project.root / "out") == {
+        "command/round2.log": "x\nx\n",
+        "agent/first.log": "1\n",
+        "agent/second.log": "2\n",
+    }
+    assert done.tasks["use"]["result"] == "agent/first.log agent/second.log command/round2.log\n"
+
+
 def test_another_clone_gets_them_from_a_checkpoint(project):
     checkpoint = str(project.top / "checkpoint")
     first = project.batch({"build": BUILD, "use": USE}, "--checkpoint", checkpoint, "--limit", "1")

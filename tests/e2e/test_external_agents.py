@@ -135,6 +135,15 @@ def test_each_agent_gets_only_a_model_that_is_meant_for_it(project, vendors):
     assert "cannot use the model" in wrong.err
 
 
+def test_it_reads_the_artifacts_of_its_needs_and_its_own_are_kept(project, mine):
+    mine.script("Work", shell('cat "$RAMET_ARTIFACTS/build/built.log" > copy.log; echo a > a'), "Done.")
+    tasks = {"build": "echo wheel > built.log", "a": {"prompt": "Work", "needs": ["build"]}}
+    done = project.batch(tasks, "--artifacts", "out", artifacts=["*.log"])
+    assert done.code == 0, done
+    assert (project.root / "out/a/copy.log").read_text() == "wheel\n"
+    assert 'folders of $RAMET_ARTIFACTS: "build"' in mine.seen("Work")[0].news
+
+
 def test_it_leads_through_mcp_and_hears_a_message_while_it_waits(project, mine):
     mine.script(
         "Lead",
