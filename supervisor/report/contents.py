@@ -10,7 +10,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.applied import Applied
-from ramet.supervisor.report import tones
+from ramet.supervisor.report import artifacts, tones
 from ramet.supervisor.report.changes import ChangeReader
 from ramet.supervisor.report.checks import check_entries
 from ramet.supervisor.report.model import Cost, Fact, Link, Page, Share, TaskEntry, Verdict
@@ -87,7 +87,13 @@ def _facts(session: Session, applied: Applied | None) -> list[Fact]:
     """Return what is wrong with the session as a whole, and where its result is."""
     facts = [Fact("Problem", problem, is_wrong=True) for problem in status.problems(session)]
     if session.goal:
-        facts.append(Fact("Goal", summary.describe_goal(session), session.goal_open))
+        facts.append(
+            Fact("Goal not met" if session.goal_open else "Goal met", session.goal.objective, session.goal_open)
+        )
+    if session.goal and session.audit:
+        facts.append(Fact("Audit", session.audit.reason))
+        if session.audit.weakened:
+            facts.append(Fact("Weakened tests", "\n".join(session.audit.weakened), is_wrong=True))
     flagged = {path for task in session.tasks.values() for path in permissions.flagged(task)}
     if flagged:
         warning = "These files can act outside any sandbox, so read them first: " + ", ".join(sorted(flagged))
@@ -100,6 +106,7 @@ def _facts(session: Session, applied: Applied | None) -> list[Fact]:
     if note := status.only_with_parents(session):
         facts.append(Fact("Not here yet", note))
     facts += [Fact("Tests", note) for note in status.notes_on_tests(session)]
+    facts += artifacts.of_session(session)
     if applied:
         facts.append(Fact("Applied", describe_applied(applied)))
     return facts

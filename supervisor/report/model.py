@@ -88,6 +88,7 @@ class Track(Part):
 class Timeline(Part):
     tasks: list[Track]
     checks: list[Track]
+    gaps: list[Track]  # one row, if idle time is drawn shorter than it was
     ticks: list[str]
     is_packed: bool  # tasks share rows
     left_out: int

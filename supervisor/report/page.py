@@ -22,7 +22,7 @@ from ramet.supervisor.text import argument, count, one_line, plain
 from ramet.supervisor.views.patches import shown_line
 
 _SECONDS_FOR_DIFFS = 60
-# A CI runner kills a job a few seconds after it has asked it to stop, and masking takes seconds for a megabyte.
+# A CI runner kills a job a few seconds after it has asked it to stop, and masking is slow for a large page.
 _SECONDS_FOR_DIFFS_IN_A_HURRY = 2
 _PORTION_IN_A_HURRY = 0.2
 _COMMAND = re.compile(r"`(ramet [^`]*)`")
@@ -47,9 +47,21 @@ def _without_secrets(page: Page, session: Session, folder: SessionFolder) -> Pag
     # The variables are not shown, but a secret that is recognised in one of them is masked wherever it stands.
     env = session.settings.env
     assignments = [f"{name}={value}" for name, value in env.items()] if isinstance(env, dict) else env
-    document = [msgspec.to_builtins(page), assignments]
-    masked, _ = redact(document, secrets_in_environment(SHORTEST), Remembered(folder).find, keep_lines=True)
+    document = [msgspec.to_builtins(page), [*assignments, *_texts_that_views_shorten(session)]]
+    known = secrets_in_environment(SHORTEST)
+    masked, _ = redact(document, known, Remembered(folder, known).find, keep_lines=True)
     return msgspec.convert(masked, Page)
+
+
+def _texts_that_views_shorten(session: Session) -> list[str]:
+    """Return these texts whole. What a cut leaves of a secret is masked only if all of it is seen somewhere."""
+    texts = [*session.known_failures, *session.flaky]
+    for line in session.lines.values():
+        texts += {name for move in line.moves for name in move.known_failures}
+    for task in session.tasks.values():
+        for question in task.open_questions:
+            texts += [question.asked.text, *question.asked.options]
+    return [plain(text) for text in texts]
 
 
 def _render(page: Page) -> bytes:

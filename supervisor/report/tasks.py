@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from ramet.supervisor.log.model import Session
+from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
-from ramet.supervisor.report import needs, tones
+from ramet.supervisor.report import artifacts, needs, tones
 from ramet.supervisor.report.changes import ChangeReader
 from ramet.supervisor.report.model import Changes, Fact, Link, TaskEntry
 from ramet.supervisor.report.room import Budget, Room
@@ -97,6 +98,10 @@ class TaskEntries:
             for finding in found
             if not (task.failed_tests and finding.names == task.failed_tests)
         ]
+        if task.state is State.UNCHANGED and task.artifacts and task.artifacts.files:
+            # All that there is to say of how it landed is the start of the list that follows.
+            whole = [fact for fact in whole if fact.text != status.how_it_landed(task)]
+        whole += artifacts.of_task(task)
         whole.append(Fact("Command" if task.spec.command else "Asked", task.spec.objective))
         if task.report and task.report.strip():
             whole.append(Fact("Output" if task.spec.command else "Report", task.report))

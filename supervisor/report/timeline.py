@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from ramet.supervisor.log.model import Check, Session
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.report import tones
+from ramet.supervisor.report.axis import Axis, Stretch
 from ramet.supervisor.report.model import Bar, Timeline, Track
 from ramet.supervisor.text import span
 from ramet.supervisor.views import status
@@ -17,7 +18,8 @@ _TICKS = 4
 
 def timeline(session: Session, numbers: Mapping[Task, int], live: bool, now: float) -> Timeline:
     """Return the timeline up to `now`. Each of a few tasks has a row of its own, and many share the rows."""
-    painter = _Painter(session, live, now)
+    axis = Axis(session.started, now, _busy_stretches(session, live, now))
+    painter = _Painter(axis, live, now)
     started = [task for task in numbers if task.attempts]
     attempts = sorted((attempt for task in started for attempt in task.attempts), key=lambda attempt: attempt.started)
     bars = {attempt: painter.attempt_bar(attempt, numbers[attempt.task]) for attempt in attempts[-_MAX_BARS:]}
@@ -35,20 +37,35 @@ def timeline(session: Session, numbers: Mapping[Task, int], live: bool, now: flo
     return Timeline(
         tasks=tracks,
         checks=_packed("Checks", [painter.check_bar(check) for check in checks]),
-        ticks=[span(painter.length * tick / _TICKS) for tick in range(_TICKS + 1)],
+        gaps=_packed("Idle", [painter.gap_bar(gap) for gap in axis.gaps]),
+        ticks=[span(axis.time_at(100 * tick / _TICKS) - session.started) for tick in range(_TICKS + 1)],
         is_packed=is_packed,
         left_out=len(attempts) - len(bars) + len(session.checks) - len(checks),
     )
 
 
+def _busy_stretches(session: Session, live: bool, now: float) -> list[Stretch]:
+    attempts = [(attempt.started, attempt.stopped or now) for attempt in session.attempts.values()]
+    checks = [
+        (check.start_time, check.start_time + (_seconds_of(check, live, now) or 0)) for check in session.checks.values()
+    ]
+    return attempts + checks
+
+
+def _seconds_of(check: Check, live: bool, now: float) -> float | None:
+    """Return how long a check has run. The log's state does not say that of one that was stopped."""
+    if check.running and live:
+        return now - check.start_time
+    return check.seconds
+
+
 class _Painter:
     """Turns times into bars."""
 
-    def __init__(self, session: Session, live: bool, now: float) -> None:
-        self._start = session.started
+    def __init__(self, axis: Axis, live: bool, now: float) -> None:
+        self._axis = axis
         self._live = live
         self._now = now
-        self.length = max(now - session.started, 0.001)
 
     def attempt_bar(self, attempt: Attempt, number: int) -> Bar:
         state = status.shown_state(attempt, self._live)
@@ -64,15 +81,18 @@ class _Painter:
     def check_bar(self, check: Check) -> Bar:
         outcome, tone = tones.of_check(check, self._live)
         title = f"Check {check.started.check}: {outcome}"
-        # The log's state does not say when a check was stopped, so only its start is marked.
-        seconds = self._now - check.start_time if outcome == "running" else check.seconds
+        seconds = _seconds_of(check, self._live, self._now)
         if seconds is not None:
             title += f", {span(seconds)}"
         return self._bar(check.start_time, seconds or 0, tone, title, None)
 
+    def gap_bar(self, gap: Stretch) -> Bar:
+        began, ended = gap
+        return self._bar(began, ended - began, "quiet", f"Nothing ran for {span(ended - began)}", None)
+
     def _bar(self, began: float, seconds: float, tone: str, title: str, number: int | None) -> Bar:
-        start = min(max((began - self._start) / self.length * 100, 0), 100 - _LEAST_WIDTH)
-        width = min(max(seconds / self.length * 100, _LEAST_WIDTH), 100 - start)
+        start = min(self._axis.place_of(began), 100 - _LEAST_WIDTH)
+        width = max(self._axis.place_of(began + seconds) - start, _LEAST_WIDTH)
         return Bar(round(start, 3), round(width, 3), tone, title, number)
 
 

@@ -6,8 +6,10 @@ import pytest
 
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
+from ramet.supervisor.log.artifacts import Artifact
 from ramet.supervisor.log.states import State
 from ramet.supervisor.report import contents, page
+from ramet.supervisor.report.axis import Axis
 from ramet.supervisor.report.room import Budget, Room
 from ramet.supervisor.settings.schema import Settings
 from support.fleets import FoldedSession
@@ -69,6 +71,75 @@ def test_secrets_are_masked_everywhere_before_a_text_is_shortened(tmp_path, monk
     text = page_file(folded, tmp_path).read_text()
     assert re.findall("ghp_|a1B2|sesame|hunter2|MIIE", text) == []
     assert "[redacted] [redacted] [redacted]" in text
+
+
+def test_no_start_of_a_secret_is_left_where_a_view_shortens_a_text(tmp_path):
+    folded = FoldedSession()
+    base = folded.session.start.base
+    asker = folded.add("asker").attempt.number
+    question = "q " * 141 + "ghp_" + "q1Q2" * 9
+    option = "o " * 141 + "ghp_" + "o1O2" * 9
+    folded.record(e.QuestionAsked(1, asker, "call", "user", question, (option,)))
+    folded.record(e.LineMoved(e.ROOT, base, base, True, known_failures=("k " * 91 + "ghp_" + "k1K2" * 9,)))
+    folded.session.flaky.append("f " * 91 + "ghp_" + "f1F2" * 9)
+    folded.session.goal = e.Goal("g " * 141 + TOKEN, "true")
+    folded.session.audit = e.GoalAudited(asker, base, False, KEY + "more\n" * 28)
+    text = page_file(folded, tmp_path).read_text()
+    assert re.findall("ghp_|kqhk", text) == []
+    for letter in "okfg":
+        assert f"{letter} [redacted]" in text
+
+
+def test_a_tasks_artifacts_are_listed_with_those_that_were_left_out(tmp_path):
+    folded = FoldedSession(settings=Settings(artifacts_dir="out"))
+    files = (Artifact("dist/<a>.whl", 2048), *(Artifact(f"{number}.log", 0) for number in range(102)))
+    task = folded.add("build", State.UNCHANGED)
+    task.attempt.artifacts = e.ArtifactsKept(1, files, left_out=("latest is a link",), left_out_count=3)
+    text = page_file(folded, tmp_path).read_text()
+    assert "103 files (2 KiB), for the folder out" in text
+    assert ">dist/&lt;a&gt;.whl (2 KiB)\n" in text
+    assert "98.log (0 B)\nand 3 more files<" in text
+    assert ">latest is a link\nand 2 more files<" in text
+
+
+@pytest.mark.parametrize(
+    ("url", "links"),
+    [
+        ("https://example.com/o/r/pull/7", ["https://example.com/o/r/pull/7"]),
+        ('https://example.com/"><b>', ["https://example.com/&#34;&gt;&lt;b&gt;"]),
+        ("javascript:alert(1)", []),
+    ],
+)
+def test_a_pull_request_is_named_and_only_an_https_address_is_a_link(tmp_path, url, links):
+    folded = FoldedSession(settings=Settings(pr_each=True))
+    folded.add("a", State.QUEUED)
+    folded.record(e.PullRequestFound("a", "ramet/a", url))
+    text = page_file(folded, tmp_path).read_text()
+    assert "Pull request: " in text
+    assert re.findall('href="([^#][^"]*)"', text) == links
+
+
+def test_a_night_between_two_runs_takes_little_of_the_timeline(tmp_path):
+    folded = FoldedSession()
+    for name, started in (("evening", 0), ("morning", 36_100)):
+        attempt = folded.add(name, State.MERGED).attempt
+        attempt.started = started
+        attempt.stopped = started + 100
+    folded.session.updated = 36_200
+    text = page_file(folded, tmp_path).read_text()
+    assert re.findall(r'class="good" x="(\d+)[.\d]*%" width="(\d+)', text) == [("0", "48"), ("51", "48")]
+    assert "Nothing ran for 10h00m" in text
+    assert "<span>0s</span><span>52s</span>" in text
+    assert "<span>10h03m</span></div>" in text
+
+
+def test_short_waits_stay_to_scale_and_a_session_without_work_has_an_axis():
+    axis = Axis(0, 1000, [(0, 400), (100, 200), (500, 1000)])
+    assert axis.gaps == []
+    assert axis.place_of(450) == 45
+    assert axis.place_of(2000) == 100
+    assert Axis(0, 1000, []).time_at(100) == 1000
+    assert Axis(5, 5, []).place_of(5) == 0
 
 
 def test_a_diff_keeps_its_line_numbers_around_a_secret_and_shows_hidden_characters(changing):
