@@ -12,8 +12,8 @@ from ramet.supervisor.settings.message_template import placeholders_in
 from ramet.supervisor.settings.schema import DataFile, TaskTable
 from ramet.supervisor.taskfiles import rows
 from ramet.supervisor.taskfiles.data_formats import read_rows
-from ramet.supervisor.taskfiles.items import PLACEHOLDER_WITH_FIELDS
-from ramet.supervisor.taskfiles.written import WrittenTask, find_file
+from ramet.supervisor.taskfiles.items import PLACEHOLDER_WITH_FIELDS, in_text
+from ramet.supervisor.taskfiles.written import WrittenTask, find_files
 from ramet.supervisor.text import did_you_mean, listing, one_line
 
 
@@ -101,23 +101,40 @@ def read_items(
     task: WrittenTask, source: DataFile, root: Path | None, paths: Callable[[], Sequence[str]]
 ) -> tuple[list[DataItem], list[str]]:
     """Return an item for each row of a task's data file, or for each group of rows, and the notices about the file."""
-    path = find_file(source.file, task)
+    files = find_files(source.file, task)
     wanted = _wanted_columns(task.table, source)
-    contents = read_rows(path, wanted, root, paths)
-    notices = list(contents.notices)
+    items: list[DataItem] = []
+    notices: list[str] = []
+    for path in files:
+        contents = read_rows(path, wanted, root, paths)
+        items += (DataItem(members=[row], path=path, root=root) for row in contents.rows)
+        notices += contents.notices
+        if len(items) > rows.MAX_ROWS:
+            raise rows.too_many(Path(source.file))
     # Unless the task names a column, nothing shows that the table has a header.
-    if not wanted and path.suffix.lower() in rows.TABLES:
+    if not wanted and files[0].suffix.lower() in rows.TABLES:
         notices.append(
             f"The first row of {source.file} is taken for a header, and makes no task. If it is none, add one."
         )
-    items = [DataItem(members=[row], path=path, root=root) for row in contents.rows]
     key = source.group_by or task.table.group_by
     if not key:
+        _refuse_blank_prompts(task.table.prompt, items)
         return items, notices
     groups = defaultdict[str, list[rows.Row]](list)
     for item in items:
         groups[_group_of(item, key)] += item.members
+    # A group may have rows from several files, so errors then name the pattern.
+    path = files[0] if len(files) == 1 else Path(source.file)
     return [DataItem(members=members, group=group, path=path, root=root) for group, members in groups.items()], notices
+
+
+def _refuse_blank_prompts(prompt: str | None, items: Sequence[DataItem]) -> None:
+    if not prompt or PLACEHOLDER_WITH_FIELDS.sub("", prompt).strip():
+        return
+    for item in items:
+        if not in_text(prompt, item).strip():
+            where = rows.place(item.path, item.members[0].line)
+            raise BadInput(f'{where}: a row leaves the prompt "{one_line(prompt, 60)}" blank. Fill or remove that row.')
 
 
 def _group_of(item: DataItem, key: str) -> str:

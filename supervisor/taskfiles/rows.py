@@ -57,8 +57,12 @@ def bounded(rows: Iterable[T], path: Path) -> list[T]:
     """Return the rows as a list. Raise BadInput as soon as there are more than the limit."""
     found = list(islice(rows, MAX_ROWS + 1))
     if len(found) > MAX_ROWS:
-        raise BadInput(f"{path}: it has more than {MAX_ROWS:,} rows, which is the limit. Split it.")
+        raise too_many(path)
     return found
+
+
+def too_many(path: Path) -> BadInput:
+    return BadInput(f"{path}: it has more than {MAX_ROWS:,} rows, which is the limit. Split it.")
 
 
 def depth(value: object) -> int:

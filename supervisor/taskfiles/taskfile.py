@@ -23,7 +23,7 @@ from ramet.supervisor.taskfiles.json_rows import FOR_TASKS, array_rows, is_json,
 from ramet.supervisor.taskfiles.list_rows import list_rows
 from ramet.supervisor.taskfiles.rows import Row
 from ramet.supervisor.taskfiles.totals import notices_of_totals
-from ramet.supervisor.taskfiles.written import KEYS, WrittenTask, find_file, parse_task
+from ramet.supervisor.taskfiles.written import KEYS, WrittenTask, find_files, parse_task
 from ramet.supervisor.text import did_you_mean, listing, one_line
 from ramet.supervisor.textfile import read_text
 
@@ -51,7 +51,7 @@ class TaskFile:
         files = [self.path]
         for task in self.tasks:
             if isinstance(task.table.for_each, DataFile):
-                files.append(find_file(task.table.for_each.file, task))
+                files += find_files(task.table.for_each.file, task)
         schemas = {task.schema_file for task in self.tasks if task.schema_file}
         return [*files, *schemas]
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,11 @@ from ramet.supervisor.settings.values import BadKey, convert, under_key, unknown
 from ramet.supervisor.taskfiles.answers import read_schema
 from ramet.supervisor.taskfiles.paths import check_paths
 from ramet.supervisor.text import one_line
-from ramet.supervisor.textfile import read_text
+from ramet.supervisor.textfile import MAX_BYTES, read_text
 
 # The user may write these keys in a task. Ramet fills in "item".
 KEYS = [name for name in TaskTable.__struct_fields__ if name != "item"]
+_MAX_MATCHES = 10_000
 
 
 @dataclass(frozen=True)
@@ -33,20 +35,57 @@ class WrittenTask:
 
 def find_file(name: str, task: WrittenTask) -> Path:
     """Return the file that a task names, from the first of its folders that has it."""
-    from ramet.sandbox.aliases import aliases
-    from ramet.sandbox.policy import credential_paths, within
-
-    if not task.folders or "\0" in name:
-        raise BadInput(f'{task.where} cannot name the file "{one_line(name)}". Only a task file of yours can name one.')
-    places = list(dict.fromkeys(folder / os.path.expanduser(name) for folder in task.folders))
+    places = _places(name, task)
     path = next((place for place in places if os.path.exists(place)), None)
     if path is None:
         raise BadInput(f'{task.where}: there is no file "{one_line(name)}". Looked for: {", ".join(map(str, places))}')
+    _require_readable([path], name, task)
+    return path
+
+
+def find_files(name: str, task: WrittenTask) -> list[Path]:
+    """Return the file of this name, or else those that match it as a pattern in the first folder that has any."""
+    if "*" not in name or any(os.path.exists(place) for place in _places(name, task)):
+        return [find_file(name, task)]
+    where = f'{task.where}: the pattern "{one_line(name)}"'
+    # A task file may come with a repository, and so must not search the rest of the machine.
+    if name.startswith(("/", "~")) or ".." in name.split("/"):
+        raise BadInput(f"{where} may not lead to other folders. Write it from the repository's root.")
+    for folder in task.folders:
+        if found := _matching_files(name, folder, where):
+            _require_readable(found, name, task)
+            return found
+    raise BadInput(f"{where} matches no file. Looked in: {', '.join(map(str, dict.fromkeys(task.folders)))}")
+
+
+def _matching_files(pattern: str, folder: Path, where: str) -> list[Path]:
+    """Return the files that match, in order. Those that a link leads to outside the folder are left out."""
+    if any("**" in part and part != "**" for part in pattern.split("/")):
+        raise BadInput(f"{where} has ** within a name. Write it between slashes, as in build/**/*.xml.")
+    top = folder.resolve()
+    matches = (path for path in folder.glob(pattern) if os.path.isfile(path) and path.resolve().is_relative_to(top))
+    found = sorted(islice(matches, _MAX_MATCHES + 1))
+    if len(found) > _MAX_MATCHES or sum(path.stat().st_size for path in found) > MAX_BYTES:
+        limits = f"{_MAX_MATCHES:,} files or {MAX_BYTES >> 20} MiB"
+        raise BadInput(f"{where} matches more than {limits}, which is the limit. Narrow it.")
+    return found
+
+
+def _places(name: str, task: WrittenTask) -> list[Path]:
+    if not task.folders or "\0" in name:
+        raise BadInput(f'{task.where} cannot name the file "{one_line(name)}". Only a task file of yours can name one.')
+    return list(dict.fromkeys(folder / os.path.expanduser(name) for folder in task.folders))
+
+
+def _require_readable(paths: list[Path], name: str, task: WrittenTask) -> None:
+    from ramet.sandbox.aliases import aliases
+    from ramet.sandbox.policy import credential_paths, within
+
     # A task file may come with a repository, and so must not pass the user's secrets on.
     credentials = credential_paths()
-    if within(path.resolve(), (*credentials, *aliases(credentials), Path("/proc"))) or not os.path.isfile(path):
+    forbidden = (*credentials, *aliases(credentials), Path("/proc"))
+    if any(within(path.resolve(), forbidden) or not os.path.isfile(path) for path in paths):
         raise BadInput(f'{task.where}: "{one_line(name)}" holds credentials, or is no regular file. Name another.')
-    return path
 
 
 def parse_task(table: Mapping[str, object], where: str, folders: tuple[Path, ...] = ()) -> WrittenTask:

@@ -276,3 +276,41 @@ def test_a_field_of_an_array_is_that_of_each_entry(expand):
     assert prompts(expand("i.json", issues, "<{item.labels.name}>")) == ["<bug\neasy>", "<>"]
     with pytest.raises(BadInput, match='Did you mean "name"'):
         expand("i.json", issues, "{item.labels.nam}")
+
+
+def test_a_row_that_leaves_the_prompt_blank_is_named(expand):
+    with pytest.raises(BadInput, match=r'line 4 of .*j.csv: a row leaves the prompt "\{item.Comment\}" blank'):
+        expand("j.csv", JIRA, "{item.Comment}")
+
+
+def test_a_pattern_gives_the_rows_of_each_file_in_the_folder(expand, tmp_path, tmp_path_factory):
+    report = '<testsuite><testcase classname="{}" name="t"><failure/></testcase></testsuite>'
+    for module in ("web", "api"):
+        (tmp_path / module / "reports").mkdir(parents=True)
+        (tmp_path / module / "reports/TEST-A.xml").write_text(report.format(module))
+    elsewhere = tmp_path_factory.mktemp("elsewhere") / "r.xml"
+    elsewhere.write_text(report.format("elsewhere"))
+    (tmp_path / "api/reports/TEST-link.xml").symlink_to(elsewhere)
+    assert prompts(expand("**/TEST-*.xml", None, "{item.test}")) == ["api.t", "web.t"]
+    (group,) = expand("**/TEST-*.xml", None, group_by="name").specs
+    assert [row["test"] for row in group.item] == ["api.t", "web.t"]
+    (tmp_path / "other.txt").write_text("other")
+    assert prompts(expand("*.txt", "a file of this very name")) == ["a file of this very name"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [
+        ("*.xml", "matches no file"),
+        ("../*.xml", "may not lead to other folders"),
+        ("~/*.xml", "may not lead to other folders"),
+        ("**.xml", "between slashes"),
+        ("*.big", "more than 10,000 files or 64 MiB"),
+    ],
+)
+def test_a_pattern_that_cannot_be_used_is_refused(expand, tmp_path, pattern, message):
+    for name in ("a.big", "b.big"):
+        with (tmp_path / name).open("wb") as file:
+            file.truncate(33 << 20)
+    with pytest.raises(BadInput, match=message):
+        expand(pattern, None)
