@@ -3,29 +3,24 @@
 import json
 import os
 import re
-import shutil
-import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-from ramet.supervisor.errors import BadInput, RametError
-from ramet.supervisor.git.environment import without_repository_variables
+from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.publish.failed_checks import failed_checks
+from ramet.supervisor.publish.gh_program import Gh
+from ramet.supervisor.publish.gh_program import require_gh as require_gh
+from ramet.supervisor.publish.github_api import GitHubApi
+from ramet.supervisor.publish.github_records import FailedCheck, PullRequest, Remark
+from ramet.supervisor.publish.pull_history import pull_request_in, rows_under
 from ramet.supervisor.publish.refusals import refusal_in
+from ramet.supervisor.publish.remarks import RemarkReader
 from ramet.supervisor.publish.route import choose_route
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import encodable, for_program, tail
 
-_GH_SECONDS = 120
-# These keep `gh` from asking questions, and from decorating output that is parsed.
-_PLAIN_OUTPUT = {
-    "GH_PROMPT_DISABLED": "1",
-    "GH_NO_UPDATE_NOTIFIER": "1",
-    "NO_COLOR": "1",
-    "CLICOLOR_FORCE": "0",
-    "GH_FORCE_TTY": "",
-}
 _MAX_OPEN_PULL_REQUESTS = 10_000
 
 
@@ -33,14 +28,26 @@ class GitHubRemote:
     """One of the repository's remotes. Pushing works with any host, and pull requests need GitHub.
 
     `base` is the branch that pull requests should merge into, if one is known. Without a `name`, the remote is the one
-    that the user would push to.
+    that the user would push to. `on_wait` is given a sentence for the user before each wait for a rate limit, in the
+    thread that waits.
     """
 
-    def __init__(self, repo: Repository, base: str | None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        repo: Repository,
+        base: str | None,
+        name: str | None = None,
+        *,
+        on_wait: Callable[[str], None] | None = None,
+    ) -> None:
         self.route = choose_route(repo, base, name)
         self.name = self.route.remote
         self._repo = repo
         self._base = base
+        target = self.route.target
+        self._gh = Gh(repo.root, target.host if target else None, on_wait)
+        self._api = GitHubApi(self._gh, target)
+        self._remarks = RemarkReader(self._api)
 
     @property
     def base(self) -> str | None:
@@ -57,20 +64,33 @@ class GitHubRemote:
         return self.name if pushed == fetched else pushed
 
     def has_branch(self, branch: str) -> bool:
-        return self._tip(branch) is not None
+        return branch in self._tips(self._pushed_repository, branch)
+
+    def tips_under(self, prefix: str) -> dict[str, str]:
+        """Return the commit of each of the remote's branches beneath `prefix`, by the branch's whole name."""
+        tips = self._tips(self._pushed_repository, f"{prefix}/*")
+        return {branch: commit for branch, commit in tips.items() if branch.startswith(f"{prefix}/")}
 
     def fetch_tip(self, branch: str) -> str | None:
         """Return the commit at which the remote's branch stands, if it exists. It is fetched, and no ref moves."""
-        tip = self._tip(branch)
+        return self._fetch(self._pushed_repository, branch)
+
+    def fetch_base_tip(self, branch: str) -> str | None:
+        """Do as `fetch_tip` does for a branch of the repository that gets the pull requests."""
+        return self._fetch(self.route.target_remote, branch)
+
+    def _fetch(self, repository: str, branch: str) -> str | None:
+        tip = self._tips(repository, branch).get(branch)
         if tip and not self._repo.resolve(tip):
             options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="]
-            self._repo.git("fetch", *options, "--", self._pushed_repository, f"refs/heads/{branch}")
+            self._repo.git("fetch", *options, "--", repository, f"refs/heads/{branch}")
         return tip
 
-    def _tip(self, branch: str) -> str | None:
-        ref = f"refs/heads/{branch}"
-        rows = self._repo.git("ls-remote", "--heads", "--", self._pushed_repository, ref).text.splitlines()
-        return next((commit for commit, name in map(str.split, rows) if name == ref), None)
+    def _tips(self, repository: str, pattern: str) -> dict[str, str]:
+        """Return the commits of the branches that git finds for a pattern. It also matches the end of a longer name."""
+        rows = self._repo.git("ls-remote", "--heads", "--", repository, f"refs/heads/{pattern}").text.split("\n")
+        pairs = (row.split("\t") for row in rows if row)
+        return {ref.removeprefix("refs/heads/"): commit for commit, ref in pairs}
 
     def push(self, commit: str, branch: str) -> None:
         """Push `commit` to `branch`, and never by force. Raise `PushRefused` if the remote gives a reason not to."""
@@ -91,7 +111,8 @@ class GitHubRemote:
         # Here `--head` takes no owner.
         options = ["--head", branch] if branch else []
         options += ["--state", "open", "--limit", str(_MAX_OPEN_PULL_REQUESTS)]
-        answer = self._gh("pr", "list", *options, "--json", "headRefName,url,isCrossRepository,headRepositoryOwner")
+        options += ["--json", "headRefName,url,isCrossRepository,headRepositoryOwner"]
+        answer = self._gh.read(self._pr("list", *options))
         try:
             return {row["headRefName"]: row["url"] for row in json.loads(answer or "[]") if self._is_ours(row)}
         except (ValueError, TypeError, KeyError, AttributeError):
@@ -109,6 +130,33 @@ class GitHubRemote:
     def find_pull_request(self, branch: str) -> str | None:
         """Return the address of the branch's open pull request, or None if it has none."""
         return self.list_pull_requests(branch).get(branch)
+
+    def pull_requests_under(self, prefix: str) -> list[PullRequest]:
+        """Return our pull requests, in every state, whose branches lie or lay beneath `prefix`. The newest is first."""
+        source = self._api.full_name
+        if self.route.source and self.route.fork_owner:
+            source = f"{self.route.source.owner}/{self.route.source.name}"
+        return [pull_request_in(row) for row in rows_under(self._api, source, prefix) if self._is_ours(row)]
+
+    def remarks(self, pull: PullRequest) -> list[Remark]:
+        """Return the comments and the reviews of a pull request, oldest first, without those that are pending."""
+        return self._remarks.read(pull.number)
+
+    def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
+        """Return the checks whose latest run on the pull request's last commit failed."""
+        return failed_checks(self._api, pull.head)
+
+    def comment(self, pull_url: str, body: str) -> None:
+        """Add a comment to the conversation of a pull request."""
+
+        def if_written() -> str | None:
+            remarks = self._remarks.read(int(pull_url.rpartition("/")[2]))
+            own = [remark for remark in remarks if remark.own and remark.kind == "comment"]
+            if own and own[-1].body.split() == encodable(body).split():
+                return own[-1].url
+            return None
+
+        self._gh.write(self._pr("comment", pull_url, "--body-file", "-"), body, if_done=if_written)
 
     def create_pull_request(
         self,
@@ -130,7 +178,15 @@ class GitHubRemote:
         options += [*_each("--label", labels), *_each("--reviewer", reviewers)]
         if draft:
             options.append("--draft")
-        return tail(self._gh("pr", "create", *options, stdin=body), 1)
+
+        def if_opened() -> str | None:
+            url = self.find_pull_request(branch)
+            if url:
+                # `gh` adds these with further requests, which may be the ones that failed.
+                self.add_to_pull_request(url, labels=labels, reviewers=reviewers)
+            return url
+
+        return tail(self._gh.write(self._pr("create", *options), body, if_done=if_opened), 1)
 
     def create_draft_if_possible(self, branch: str, title: str, body: str) -> str:
         """Open a draft, or an ordinary pull request in a repository that has no drafts. Return its address."""
@@ -142,36 +198,21 @@ class GitHubRemote:
         return self.create_pull_request(branch, title, body)
 
     def rewrite_pull_request(self, url: str, title: str, body: str) -> None:
-        self._gh("pr", "edit", url, "--title", for_program(title), "--body-file", "-", stdin=body)
+        self._gh.write(self._pr("edit", url, "--title", for_program(title), "--body-file", "-"), body)
 
     def mark_ready(self, url: str) -> None:
         """Make an open pull request ready for review. It is no error if it is that already."""
-        self._gh("pr", "ready", url)
+        self._gh.write(self._pr("ready", url))
 
     def add_to_pull_request(self, url: str, *, labels: Sequence[str], reviewers: Sequence[str]) -> None:
         """Give an open pull request these labels and reviewers too."""
         if options := [*_each("--add-label", labels), *_each("--add-reviewer", reviewers)]:
-            self._gh("pr", "edit", url, *options)
+            self._gh.write(self._pr("edit", url, *options))
 
-    def _gh(self, *args: str, stdin: str = "") -> str:
-        require_gh()
-        command = f"gh {args[0]} {args[1]}"
+    def _pr(self, *args: str) -> list[str]:
+        """Return the arguments of `gh` for a command of `gh pr` in the repository that gets the pull requests."""
         repository = ["--repo", str(self.route.target)] if self.route.target else []
-        try:
-            done = subprocess.run(
-                ["gh", *args, *repository],
-                cwd=self._repo.root,
-                env=without_repository_variables(os.environ) | _PLAIN_OUTPUT,
-                input=encodable(stdin).encode(),
-                capture_output=True,
-                timeout=_GH_SECONDS,
-                start_new_session=True,
-            )
-        except subprocess.TimeoutExpired:
-            raise RametError(f"`{command}` did not answer in {_GH_SECONDS} seconds. Try again.") from None
-        if done.returncode:
-            raise RametError(f"`{command}` failed: {tail(done.stderr.decode(errors='replace'), 5)}")
-        return done.stdout.decode(errors="replace").strip()
+        return ["pr", *args, *repository]
 
 
 def _each(flag: str, values: Sequence[str]) -> list[str]:
@@ -185,11 +226,3 @@ def base_branch(repo: Repository, settings: Settings, checkout: str | None) -> s
     ref = repo.git("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", settings.base, check=False).text
     branch = re.match(r"refs/(?:heads|remotes/[^/]+)/(.+)", ref)
     return branch[1] if branch else checkout
-
-
-def require_gh() -> None:
-    """Raise unless `gh` is installed."""
-    if not shutil.which("gh"):
-        raise BadInput(
-            "Pull requests need GitHub's `gh` on the PATH. Install it, then run `gh auth login` or set GH_TOKEN."
-        )

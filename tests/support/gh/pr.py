@@ -1,29 +1,26 @@
-"""A stand-in for `gh pr`, which is run as a program with the test's folder as its first argument.
+"""`gh pr`."""
 
-It is as strict as gh 2.23 and GitHub's documentation. Repositories are bare, and pull requests are lines in a file.
-"""
-
-import argparse
-import fcntl
 import json
 import re
-import subprocess
 import sys
-from pathlib import Path
+
+from support.gh.store import VIEWER, Refused, full_name, git
 
 LABELS = {"bug", "good first issue", "dependencies"}
 _FIELDS = {"headRefName", "baseRefName", "url", "isCrossRepository", "headRepositoryOwner", "title", "body"}
 
 
-def _parser():
-    parser = argparse.ArgumentParser(allow_abbrev=False)
-    commands = parser.add_subparsers(required=True).add_parser("pr").add_subparsers(dest="command", required=True)
+def add_commands(groups):
+    commands = groups.add_parser("pr").add_subparsers(dest="command", required=True)
     listing, creating, editing = (commands.add_parser(name, allow_abbrev=False) for name in ("list", "create", "edit"))
     readying = commands.add_parser("ready", allow_abbrev=False)
-    for command in (listing, creating, editing, readying):
+    commenting = commands.add_parser("comment", allow_abbrev=False)
+    commenting.add_argument("url")
+    commenting.add_argument("--body-file", choices=["-"], required=True)
+    for command in (listing, creating, editing, readying, commenting):
         command.add_argument("--repo")
     listing.add_argument("--head")
-    listing.add_argument("--state", choices=["open", "closed", "merged", "all"])
+    listing.add_argument("--state", choices=["open", "closed", "merged", "all"], default="open")
     listing.add_argument("--limit", type=int, default=30)
     listing.add_argument("--json", required=True)
     for flag in ("--head", "--title"):
@@ -38,30 +35,29 @@ def _parser():
     for command, prefix in ((creating, "--"), (editing, "--add-")):
         for name in ("label", "reviewer"):
             command.add_argument(prefix + name, dest=name + "s", action="extend", type=_by_commas, default=[])
-    return parser
 
 
 def _by_commas(text):
     return text.split(",")
 
 
-def _git(repository, *args):
-    return subprocess.run(["git", "-C", repository, *args], capture_output=True, text=True).stdout.strip()
+def run(store, given):
+    return getattr(_Commands(store, given), given.command)()
 
 
-class _Hub:
-    def __init__(self, top, given, pulls):
+class _Commands:
+    def __init__(self, store, given):
+        self._store = store
         self._given = given
-        self._pulls = pulls
-        self._has_drafts = not (top / "no-drafts").exists()
-        # The key "" stands for a remote whose URL is only a path.
-        self._repositories = json.loads((top / "repositories.json").read_text())
+        self._pulls = store.pulls
+        self._has_drafts = not (store.top / "no-drafts").exists()
+        self._repositories = store.repositories
         self._repo = given.repo or ""
         if given.repo and not re.fullmatch(r"([^/]+/)?[^/]+/[^/]+", given.repo):
             sys.exit(f'expected the "[HOST/]OWNER/REPO" format, got "{given.repo}"')
         if self._repo not in self._repositories:
             sys.exit(f"GraphQL: Could not resolve to a Repository with the name '{self._repo}'. (repository)")
-        self._here = [row for row in pulls if row["repo"] == given.repo]
+        self._here = [row for row in store.pulls if row["repo"] == given.repo]
         if unknown := set(vars(given).get("labels", [])) - LABELS:
             sys.exit(f"could not add label: '{unknown.pop()}' not found")
 
@@ -71,7 +67,10 @@ class _Hub:
             sys.exit(f'Unknown JSON field: "{unknown.pop()}"')
         # This `--head` is the branch's name alone, so `owner:branch` finds nothing.
         rows = [row for row in self._here if self._given.head in (None, row["headRefName"])]
-        print(json.dumps([{name: row[name] for name in fields} for row in rows[: self._given.limit]]))
+        # A merged pull request counts as closed too.
+        states = {"all": ("open", "closed", "merged"), "closed": ("closed", "merged")}
+        rows = [row for row in reversed(rows) if row["state"] in states.get(self._given.state, [self._given.state])]
+        return json.dumps([{name: row[name] for name in fields} for row in rows[: self._given.limit]])
 
     def create(self):
         given = self._given
@@ -82,7 +81,7 @@ class _Hub:
             source = f"{host}/{owner}/{name}"
         base = given.base or "main"
         body = sys.stdin.read()
-        if any(row["head"] == given.head for row in self._here):
+        if any(row["head"] == given.head and row["state"] == "open" for row in self._here):
             sys.exit(f'a pull request for branch "{given.head}" into branch "{base}" already exists')
         if given.draft and not self._has_drafts:
             sys.exit("pull request create failed: GraphQL: Draft pull requests are not supported in this repository.")
@@ -92,13 +91,17 @@ class _Hub:
             sys.exit("pull request create failed: GraphQL: Body is too long (maximum is 65536 characters)")
         for which, repository, name in (("Head", source, branch), ("Base", self._repo, base)):
             path = self._repositories.get(repository)
-            if not path or not _git(path, "for-each-ref", f"refs/heads/{name}"):
+            if not path or not git(path, "for-each-ref", f"refs/heads/{name}"):
                 sys.exit(f"pull request create failed: GraphQL: {which} ref must be a branch (createPullRequest)")
-        url = f"https://github.example/pull/{len(self._pulls) + 1}"
+        number = len(self._pulls) + 1
+        url = f"https://github.example/pull/{number}"
         row = vars(given) | {"headRefName": branch, "baseRefName": base, "url": url, "body": body}
+        row |= {"number": number, "state": "open", "source": source, "createdAt": self._store.now(), "remarks": []}
+        row["headRefOid"] = git(self._repositories[source], "rev-parse", f"refs/heads/{branch}")
+        owner = full_name(source).partition("/")[0]
         row |= {"isCrossRepository": source != self._repo, "headRepositoryOwner": {"id": "", "login": owner}}
         self._pulls.append(row)
-        print(url)
+        return url
 
     def edit(self):
         (row,) = (row for row in self._here if row["url"] == self._given.url)
@@ -108,27 +111,21 @@ class _Hub:
             row["title"] = self._given.title
         if self._given.body_file:
             row["body"] = sys.stdin.read()
-        print(row["url"])
+        return row["url"]
 
     def ready(self):
         (row,) = (row for row in self._here if row["url"] == self._given.url)
+        if row["state"] != "open":
+            sys.exit(f'X Pull request #{row["number"]} is closed. Only draft pull requests can be marked as "ready"')
         row["draft"] = False
+        return ""
 
-
-def main(top, *args):
-    top = Path(top)
-    given = _parser().parse_args(args)
-    with (top / "gh-calls").open("a") as calls:
-        fcntl.flock(calls, fcntl.LOCK_EX)
-        print(json.dumps(args), file=calls, flush=True)
-        store = top / "pulls"
-        pulls = [json.loads(line) for line in store.read_text().splitlines()] if store.exists() else []
-        getattr(_Hub(top, given, pulls), given.command)()
-        # A test may read the file at any moment.
-        draft = top / "pulls.new"
-        draft.write_text("".join(json.dumps(row) + "\n" for row in pulls))
-        draft.replace(store)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    def comment(self):
+        (row,) = (row for row in self._here if row["url"] == self._given.url)
+        body = sys.stdin.read()
+        if not body.strip():
+            raise Refused("GraphQL: Body cannot be blank (addComment)")
+        if len(body) > 65_536:
+            raise Refused("GraphQL: Body is too long (maximum is 65536 characters) (addComment)")
+        remark = self._store.add_remark(row, VIEWER, body, kind="comment")
+        return f"{row['url']}#{remark['id']}"
