@@ -2,22 +2,23 @@
 
 from typing import Any
 
-from ramet.supervisor.models import provider_errors, wire
+from ramet.supervisor.models import ollama, provider_errors, wire
 from ramet.supervisor.models.chat_parts import Calls, ReasoningDetails
-from ramet.supervisor.models.openai_client import OpenAIClient
-from ramet.supervisor.models.openai_stream import EventStream
+from ramet.supervisor.models.streaming import StreamingClient
 from ramet.supervisor.models.usage import read_usage
 
 # Where compatible servers put a model's reasoning as text. Several refuse a tool's result unless it comes back.
 _REASONING = ("reasoning_content", "reasoning")
 
 
-class ChatClient(OpenAIClient):
+class ChatClient(StreamingClient):
     """Makes calls to a Chat Completions API."""
 
     async def reply(self, request: bytes, progress: wire.Progress) -> wire.Received:
         reply = _Reply(progress)
-        await self._stream("/chat/completions", request, EventStream[object], progress, reply.add)
+        await self._stream(request, progress, reply.add)
+        if reply.is_from_ollama:
+            await ollama.require_uncut(self._http, self._endpoint, request)
         return reply.finished()
 
 
@@ -25,6 +26,7 @@ class _Reply:
     """A reply that is put together from the chunks of its stream."""
 
     def __init__(self, progress: wire.Progress) -> None:
+        self.is_from_ollama = False
         self._progress = progress
         self._extras: dict[str, Any] = {}  # the fields of the message that the server wants back
         self._details = ReasoningDetails()
@@ -36,6 +38,8 @@ class _Reply:
     def add(self, chunk: dict[str, Any]) -> None:
         if chunk.get("object") == "error":
             raise provider_errors.refusal(provider_errors.IN_STREAM, {}, chunk)
+        if chunk.get("system_fingerprint") == ollama.FINGERPRINT:
+            self.is_from_ollama = True
         choices = chunk.get("choices") or ()
         if choices or chunk.get("usage"):  # and not a keep-alive
             self._progress.begin()
@@ -50,6 +54,8 @@ class _Reply:
 
     def _add_delta(self, delta: dict[str, Any]) -> None:
         self._add_content(delta.get("content") or delta.get("refusal"))
+        if len(delta) == 1 and "content" in delta:  # as in nearly every chunk
+            return
         self._refusal += str(delta.get("refusal") or "")
         self._add_reasoning(delta)
         if signature := delta.get("extra_content"):

@@ -88,6 +88,11 @@ class Endpoint:
         return self.provider is AZURE or (self.provider is OPENAI and self.location.url_variable is not None)
 
     @property
+    def uses_invoke_model(self) -> bool:
+        """Whether it is Claude on Bedrock's runtime, which has paths and a binary stream of its own."""
+        return self.provider is BEDROCK and self.api == "messages" and not self.location.is_mantle
+
+    @property
     def key_variable(self) -> str:
         variables = self.location.key_variables
         return first_set(variables) or variables[0]
@@ -159,7 +164,7 @@ def _require_access(model: str, endpoint: Endpoint, provider: Provider) -> None:
     if provider.needs_key and not endpoint.key:
         raise BadInput(f"The model {model} needs a key. Set {endpoint.key_variable}.")
     # Only botocore can read the binary stream in which Bedrock's runtime sends Claude's replies.
-    reads_aws_stream = provider is BEDROCK and endpoint.api == "messages" and not endpoint.location.is_mantle
+    reads_aws_stream = endpoint.uses_invoke_model
     if not (endpoint.signs_in or reads_aws_stream) or all(map(_is_installed, provider.sign_in_modules)):
         return
     extra = provider.name

@@ -201,7 +201,7 @@ class Gateway:
         """Return the endpoint's client, which is made on first use."""
         async with self._connecting:
             if endpoint not in self._clients:
-                # An SDK takes about a second to import.
+                # The libraries for HTTP and prices are slow to import, and so are the certificates to load.
                 self._clients[endpoint] = await trio.to_thread.run_sync(
                     _connect, endpoint, self._stall, abandon_on_cancel=True
                 )

@@ -2,6 +2,9 @@
 
 import json
 from collections.abc import Mapping
+from typing import Any
+
+import msgspec
 
 from ramet.supervisor.text import encodable
 
@@ -9,6 +12,15 @@ from ramet.supervisor.text import encodable
 def serialise(body: Mapping[str, object]) -> bytes:
     """Return compact JSON in UTF-8."""
     return encodable(json.dumps(body, ensure_ascii=False, separators=(",", ":"))).encode()
+
+
+def decode(data: bytes) -> Any:
+    """Return the value in `data`, or raise ValueError."""
+    try:
+        return msgspec.json.decode(data)
+    except msgspec.DecodeError:
+        # A stream may split a pair of surrogates between two events, which only the slower decoder takes.
+        return json.loads(data.decode())
 
 
 def json_object(text: str) -> dict[str, object] | None:

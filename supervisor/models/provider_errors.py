@@ -9,14 +9,10 @@ import re
 import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ramet.supervisor.models.json_text import json_value
 from ramet.supervisor.models.wire import ModelError
 from ramet.supervisor.text import one_line
-
-if TYPE_CHECKING:
-    import httpx2
 
 IN_STREAM = 200  # an error event in a stream that began well
 OUT_OF_CREDIT = 402
@@ -122,19 +118,12 @@ def refusal(status: int, headers: Mapping[str, str], body: object) -> ModelError
     )
 
 
-async def require_stream(response: "httpx2.Response") -> None:
-    """Raise the error that a server has sent as plain JSON, although with the status of a success."""
-    if not response.headers.get("content-type", "").startswith("application/json"):
-        return
-    body = json_value((await response.aread()).decode(errors="replace"))
-    if not isinstance(body, str):  # or else it is a stream with the wrong label
-        raise refusal(IN_STREAM, response.headers, body)
-
-
-def broken(error: Exception) -> ModelError:
+def broken(error: Exception, summary: str = "") -> ModelError:
     """Return the error for a connection that failed, a stream that stalled, or one that made no sense."""
     reason = str(error) or type(error).__name__
-    if error.__cause__ and str(error.__cause__) not in reason:
+    if summary:
+        reason = f"{summary} ({reason})"
+    elif error.__cause__ and str(error.__cause__) not in reason:
         reason += f" ({error.__cause__})"
     return ModelError(one_line(reason, 400), transient=True)
 

@@ -23,9 +23,6 @@ _REQUEST_BUILDERS: dict[str, Callable[[Conversation], bytes]] = {
 
 # The names under which servers send an event that only keeps the connection alive.
 KEEP_ALIVES = ("ping", "keepalive", "keep-alive", "heartbeat")
-# A stream that breaks off this far into an event has carried more than keep-alives.
-_LONG_EVENT_BYTES = 256 << 10
-_END = object()
 
 
 @dataclass
@@ -87,7 +84,7 @@ class ModelError(Exception):
 
 
 class Client(Protocol):
-    """A connection to one endpoint, through the SDK of its API."""
+    """A connection to one endpoint."""
 
     async def reply(self, request: bytes, progress: Progress) -> Received:
         """Send the request once, and read the whole stream."""
@@ -99,20 +96,3 @@ def build_request(conversation: Conversation) -> bytes:
     """Return the exact body to send. It depends on the conversation and on nothing else."""
     assert conversation.start
     return _REQUEST_BUILDERS[conversation.start.api](conversation)
-
-
-async def drain(stream: Any, progress: Progress, add: Callable[[Any], None]) -> None:
-    """Pass each event of an SDK's stream to `add`.
-
-    The connection bounds the wait. It sees the keep-alives of a model that is thinking, which the SDKs swallow.
-    """
-    bytes_in_events = 0
-    try:
-        while (event := await anext(stream, _END)) is not _END:
-            bytes_in_events = stream.response.num_bytes_downloaded
-            add(event)
-    finally:
-        unfinished_bytes = stream.response.num_bytes_downloaded - bytes_in_events
-        if unfinished_bytes > _LONG_EVENT_BYTES:
-            progress.begin()
-            progress.output_bytes += unfinished_bytes

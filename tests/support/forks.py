@@ -110,7 +110,6 @@ def _be_ramet(order):
 def _import_everything():
     import genai_prices
     import git  # noqa: F401
-    from openai.types.chat import ChatCompletionChunk
 
     import ramet.supervisor
 
@@ -118,9 +117,8 @@ def _import_everything():
         # Only a few tests need these, and one of them needs Ray.
         if not {"cluster", "ui"} & {*module.name.split(".")}:
             importlib.import_module(module.name)
-    # Both build their tables on first use.
+    # It builds its tables on first use.
     genai_prices.calc_price(genai_prices.Usage(), "gpt-4o")
-    ChatCompletionChunk.model_construct(choices=[{"delta": {"tool_calls": [{"function": {}}]}}], usage={})
 
 
 def _serve():

@@ -1,4 +1,4 @@
-"""A conversation with the stand-in in memory: through the gateway and the SDKs, but through no socket."""
+"""A conversation with the stand-in in memory: through the gateway and its clients, but through no socket."""
 
 import json
 import os

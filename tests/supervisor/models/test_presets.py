@@ -1,4 +1,4 @@
-"""Each provider's preset, through its real SDK and sign-in library, against a front door that checks the call."""
+"""Each provider's preset, through its real sign-in library, against a front door that checks the call."""
 
 import hashlib
 import json
