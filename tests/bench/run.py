@@ -17,6 +17,7 @@ import psutil
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from bench import baseline, builds, merge_queue, release, repositories
 from bench import interface as in_terminal
+from bench import model_calls as with_models
 
 from ramet.supervisor.worktrees.disk import remove_tree
 from support import project as harness
@@ -207,6 +208,11 @@ def warm_builds():
         builds.measure(project, report)
 
 
+def model_calls():
+    with repository(150) as project:
+        with_models.measure(project, report)
+
+
 def interface():
     in_terminal.keys(repository, report)
 
@@ -252,6 +258,7 @@ PARTS = (
     queue,
     merging,
     warm_builds,
+    model_calls,
     interface,
     review,
     against_release,
