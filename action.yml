@@ -21,6 +21,9 @@ inputs:
   upload-artifacts:
     description: Whether the upload also holds the files that the tasks name with `artifacts`.
     default: "false"
+  allow-held-back:
+    description: Whether the step passes if all that is left are tasks that a limit has kept from starting.
+    default: "false"
   set-up-sandbox:
     description: Whether to install bubblewrap and its AppArmor profile, with sudo, unless bubblewrap works already.
     default: "true"
@@ -60,6 +63,7 @@ runs:
         INPUT_TIMEOUT: ${{ inputs.timeout-minutes }}
         INPUT_NAME: ${{ inputs.name }}
         INPUT_ARTIFACTS: ${{ inputs.upload-artifacts }}
+        INPUT_HELD_BACK: ${{ inputs.allow-held-back }}
         INPUT_SANDBOX: ${{ inputs.set-up-sandbox }}
         ALL_INPUTS: ${{ toJSON(inputs) }}
         MATRIX: ${{ toJSON(matrix) }}
@@ -80,6 +84,8 @@ runs:
           refuse "The input name must be 1 to 64 letters, digits, dots, hyphens or underscores, with a letter or digit first."
         elif [[ "$INPUT_ARTIFACTS" != true && "$INPUT_ARTIFACTS" != false ]]; then
           refuse "The input upload-artifacts must be true or false."
+        elif [[ "$INPUT_HELD_BACK" != true && "$INPUT_HELD_BACK" != false ]]; then
+          refuse "The input allow-held-back must be true or false."
         elif [[ "$INPUT_SANDBOX" != true && "$INPUT_SANDBOX" != false ]]; then
           refuse "The input set-up-sandbox must be true or false."
         fi
@@ -162,6 +168,7 @@ runs:
         INPUT_ARTIFACTS: ${{ inputs.upload-artifacts }}
         INPUT_DIRECTORY: ${{ inputs.working-directory }}
         INPUT_TIMEOUT: ${{ inputs.timeout-minutes }}
+        INPUT_HELD_BACK: ${{ inputs.allow-held-back }}
         ACTION_VENV: ${{ steps.plan.outputs.venv }}
         ACTION_CHECKPOINT: ${{ steps.plan.outputs.checkpoint }}
         ACTION_REPORTS: ${{ steps.plan.outputs.reports }}
@@ -207,10 +214,39 @@ runs:
           gh auth setup-git
         fi
 
-        # The runner signals only the step's first process. That becomes timeout, which passes each signal on to
-        # Ramet, and exits with Ramet's code.
-        exec timeout --foreground --preserve-status "${INPUT_TIMEOUT}m" \
-          "$ACTION_VENV/bin/ramet" -C "$INPUT_DIRECTORY" "${command[@]}" <<< "$INPUT_OBJECTIVE"
+        # The runner signals only this shell, which passes each signal on to timeout, and that to Ramet.
+        # Without job control, a command in the background would ignore SIGINT.
+        set -m
+        timeout --foreground --preserve-status "${INPUT_TIMEOUT}m" \
+          "$ACTION_VENV/bin/ramet" -C "$INPUT_DIRECTORY" "${command[@]}" <<< "$INPUT_OBJECTIVE" &
+        job=$!
+        set +m
+        trap 'kill -INT "$job" || true' INT
+        trap 'kill -TERM "$job" || true' TERM HUP
+        while kill -0 "$job" 2> /dev/null; do
+          wait "$job" || true # A signal ends the wait early.
+        done
+        code=0
+        wait "$job" || code=$?
+        if [[ "$code" != 4 || "$INPUT_HELD_BACK" != true ]]; then
+          exit "$code"
+        fi
+
+        # A pause also gives 4 if a task has failed, or if one that began is waiting.
+        listing=$(mktemp -p "$RUNNER_TEMP")
+        session=$(< "$ACTION_CHECKPOINT/ramet-checkpoint")
+        "$ACTION_VENV/bin/ramet" -C "$INPUT_DIRECTORY" ps --json --session "$session" > "$listing"
+        "$ACTION_VENV/bin/python" -I - "$listing" <<'PYTHON'
+        import json, sys
+
+        with open(sys.argv[1], "rb") as file:
+            tasks = json.load(file)["tasks"]
+        left = [task for task in tasks if task["state"] not in ("merged", "unchanged", "skipped", "discarded")]
+        held_back = [task for task in left if task["cause"] == "limit" and not task["attempts"]]
+        if not left or held_back != left:
+            sys.exit(4)
+        print(f"::notice title=Ramet::A limit leaves {len(left)} of {len(tasks)} tasks for a later run.")
+        PYTHON
 
     # Also after a success, so that a re-run for the sake of a later step repeats no work.
     - name: Keep the checkpoint for the next attempt

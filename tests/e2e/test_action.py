@@ -59,13 +59,14 @@ def test_a_job_is_killed_then_cancelled_then_finished_each_time_in_a_fresh_clone
 
     def kill(step):
         until(lambda: github.pulls and checkpoint_holds(job, '"state":"merged"'), "the first pull request")
-        (ramet,) = psutil.Process(step.pid).children()
+        (timeout,) = psutil.Process(step.pid).children()
+        (ramet,) = timeout.children()
         ramet.kill()
 
     move_to_a_new_runner(project, github.path, "first")
     job = Job(project)
     killed = job.use(inputs, kill)
-    assert killed.code in (-signal.SIGKILL, 128 + signal.SIGKILL), killed
+    assert killed.code == 128 + signal.SIGKILL, killed
     assert killed.outputs["session"] in Path(killed.outputs["reports-url"], "report.html").read_text()
     assert "gh auth setup-git" in job.calls
     crashes.assert_nothing_runs(project)
@@ -136,8 +137,17 @@ def test_two_uses_keep_apart_and_a_re_run_repeats_only_the_one_that_failed(proje
 @pytest.mark.slow
 def test_the_time_limit_stops_ramet_with_sigterm(project):
     use = Job(project).use({"tasks": project.task_file({"a": "hold a"}), "timeout-minutes": "0.03"})
-    # On a slow machine the signal comes before Ramet has begun to handle it.
-    assert use.code in (143, -signal.SIGTERM), use
+    assert use.code == 143, use
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("command", "code"), [("touch a", 0), ("exit 1", 4)])
+def test_tasks_that_a_limit_holds_back_may_pass_but_hide_no_failure(project, command, code):
+    tasks = project.task_file({"a": command, "b": "touch b"})
+    use = Job(project).use({"tasks": tasks, "args": "--limit 1", "allow-held-back": "true"})
+    assert use.code == code, use
+    assert use.outputs["status"] == "paused"
+    assert ("A limit leaves 1 of 2 tasks" in use.log) == (code == 0)
 
 
 def test_each_job_cell_and_use_has_an_id_of_its_own_in_every_attempt(project):
@@ -165,6 +175,7 @@ def test_each_job_cell_and_use_has_an_id_of_its_own_in_every_attempt(project):
         ({"name": "a\nb=c"}, "The input name must be"),
         ({"name": "n" * 65}, "The input name must be 1 to 64"),
         ({"set-up-sandbox": "yes"}, "must be true or false"),
+        ({"allow-held-back": "yes"}, "allow-held-back must be true or false"),
         ({"args": "--check 'open"}, "No closing quotation"),
         ({"upload-artifacts": "dist"}, "must be true or false"),
         ({"upload-artifacts": "true", "args": "--artifacts out"}, "The action sets --artifacts itself."),
