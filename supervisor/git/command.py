@@ -9,7 +9,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
@@ -20,6 +20,7 @@ from msgspec.structs import replace
 from ramet.supervisor.errors import BadInput, Lack, OutOfSpace, RametError
 from ramet.supervisor.files import as_file
 from ramet.supervisor.git.environment import REPOSITORY_VARIABLES, without_repository_variables
+from ramet.supervisor.git.long_lived import IdleProcesses, LongLived
 from ramet.supervisor.text import size, span
 
 T = TypeVar("T")
@@ -112,6 +113,7 @@ class Git:
         if shutil.which("git") is None:
             raise BadInput("git is not on the PATH. Install git 2.38 or later.")
         self._folder = folder
+        self._idle = IdleProcesses()
 
     @cached_property
     def _wrapper(self) -> Any:
@@ -154,6 +156,55 @@ class Git:
         _check(answer, args)
         return result
 
+    def keeping_processes(self) -> AbstractContextManager[None]:
+        """Return a context in which the processes behind `ask` stay for later requests."""
+        return self._idle.kept()
+
+    def ask(self, *args: str, request: bytes, ending: bytes) -> Answer:
+        """Give one request to a command that can take many. Its answer closes with `ending`, and a failure raises.
+
+        The process may have served earlier requests, and may remember objects that have been pruned since.
+        """
+        if not self._idle.are_kept:
+            return self(*args, stdin=request)
+        for _ in range(_MAX_STARTS):
+            process = self._idle.take(args) or LongLived(args, self._start(args, subprocess.PIPE, {}))
+            answer = self._ask_once(process, request, ending)
+            if -answer.code not in _TERMINAL_SIGNALS:
+                break
+        _check(answer, args)
+        return answer
+
+    def _ask_once(self, kept: LongLived, request: bytes, ending: bytes) -> Answer:
+        process = kept.started.proc
+        output = _Output(process)
+        try:
+            with suppress(BrokenPipeError):  # git has died, and its errors say why
+                process.stdin.write(request)
+                process.stdin.flush()
+            out = _read_all(cast(BinaryIO, output), kept.command, ending)
+        except BaseException as error:
+            _end_group(process)
+            kept.close()
+            if isinstance(error, TimeoutError):
+                raise GitTimeout(_name(kept.command), self._folder, _MAX_SECONDS) from error
+            raise
+        if not output.has_ended:
+            self._idle.put_back(kept)
+            return Answer(0, out, "")
+        kept.close()
+        # To end without an answer is a failure, whatever the exit code says.
+        return _answer_of(process.returncode or 1, output)
+
+    def _start(self, args: Sequence[str], stdin: BinaryIO | int | None, env: Mapping[str, str]) -> Any:
+        return self._wrapper.execute(
+            [*_unsetting_prefix(env), "git", "--no-pager", *_SETTING_OPTIONS, *args],
+            istream=stdin,
+            env={**_ENVIRONMENT, **env},
+            as_process=True,
+            start_new_session=True,  # Ctrl-C must not kill git in the middle of saving work
+        )
+
     def _run(
         self, read: Callable[[BinaryIO], T], args: Sequence[str], stdin: bytes | BinaryIO | None, env: Mapping[str, str]
     ) -> tuple[Answer, T]:
@@ -171,13 +222,7 @@ class Git:
     ) -> tuple[Answer, T]:
         if stdin:
             os.lseek(stdin.fileno(), 0, os.SEEK_SET)
-        started = self._wrapper.execute(
-            [*_unsetting_prefix(env), "git", "--no-pager", *_SETTING_OPTIONS, *args],
-            istream=stdin,
-            env={**_ENVIRONMENT, **env},
-            as_process=True,
-            start_new_session=True,  # Ctrl-C must not kill git in the middle of saving work
-        )
+        started = self._start(args, stdin, env)
         with started.proc as process:
             output = _Output(process)
             try:
@@ -189,10 +234,7 @@ class Git:
                 if not output.has_ended:
                     process.terminate()
         code = process.returncode if output.has_ended else 0
-        errors = os.fsdecode(output.errors).removesuffix("\n")
-        if code < 0 and not errors:
-            errors = f"git was killed: {signal.strsignal(-code)}"
-        return Answer(code, b"", errors), result
+        return _answer_of(code, output), result
 
     def version(self) -> str:
         """Return git's version, and refuse one that is too old."""
@@ -244,6 +286,13 @@ class _Output(io.RawIOBase):
         return [pipe for pipe, _ in ready]
 
 
+def _answer_of(code: int, output: _Output) -> Answer:
+    errors = os.fsdecode(output.errors).removesuffix("\n")
+    if code < 0 and not errors:
+        errors = f"git was killed: {signal.strsignal(-code)}"
+    return Answer(code, b"", errors)
+
+
 def _end_group(process: Any) -> None:
     """End git and the helpers that it started. It first gets the chance to remove its locks."""
     with suppress(ProcessLookupError, PermissionError):
@@ -254,7 +303,8 @@ def _end_group(process: Any) -> None:
         os.killpg(process.pid, signal.SIGKILL)
 
 
-def _read_all(output: BinaryIO, args: Sequence[str]) -> bytes:
+def _read_all(output: BinaryIO, args: Sequence[str], ending: bytes = b"") -> bytes:
+    """Read to the end of the output, or until it closes with `ending` if one is given."""
     # Whoever asks for a pack needs all of it, and a project's history alone may be large.
     limit = _MAX_PACK if args[0] == "pack-objects" else _MAX_OUTPUT
     kept = io.BytesIO()
@@ -262,6 +312,8 @@ def _read_all(output: BinaryIO, args: Sequence[str]) -> bytes:
         kept.write(piece)
         if kept.tell() > limit:
             raise TooMuchOutput(f"git {_name(args)} printed more than the limit of {size(limit)}")
+        if ending and kept.getbuffer()[-len(ending) :] == ending:
+            break
     return kept.getvalue()
 
 

@@ -4,29 +4,22 @@ import os
 import re
 import tempfile
 from collections.abc import Collection, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from msgspec import Struct
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.blobs import write_blob
 from ramet.supervisor.git.command import SETTINGS, Git
-from ramet.supervisor.git.merging import FILE_MODES, Merged, merge_commits
+from ramet.supervisor.git.differences import Change, difference
+from ramet.supervisor.git.merging import Merged, merge_commits
 from ramet.supervisor.text import for_program
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # Git's own threshold between storing a pack and storing its objects one by one.
 _UNPACK_LIMIT = 100
-
-
-class Change(NamedTuple):
-    """A path that differs between two trees, with its blob in each where it is an ordinary file."""
-
-    path: str
-    old: str | None
-    new: str | None
 
 
 class Identity(Struct, frozen=True):
@@ -60,6 +53,11 @@ class Repository:
         self.root = Path(root).resolve()
         self.common = Path(common).resolve()
         self.git = Git(self.root)
+
+    @cached_property
+    def objects(self) -> Path:
+        """The folder in which git stores the objects."""
+        return self.common / "objects"
 
     @cached_property
     def identity(self) -> Identity:
@@ -119,7 +117,7 @@ class Repository:
 
     def changes(self, old: str, new: str) -> tuple[Change, ...]:
         """Return what `changed_files` does, with the blobs."""
-        return _changes(self.git, old, new)
+        return difference(self.git, self.objects, old, new).changes
 
     def merge(self, ours: str, theirs: str, *, show_base: bool = False) -> Merged:
         """Merge two commits, given by their ids, into a tree. A file that needs a merge driver is a conflict.
@@ -165,8 +163,11 @@ class Repository:
 
     def set_refs(self, refs: dict[str, str]) -> None:
         """Move all these refs in one transaction."""
-        commands = "".join(f"update {ref} {new}\n" for ref, new in refs.items())
-        self.git("update-ref", "--stdin", stdin=commands.encode())
+        self.git("update-ref", "--stdin", stdin=_transaction(refs))
+
+    def set_refs_unconfirmed(self, refs: dict[str, str]) -> None:
+        """Do as `set_refs` does, for a caller who goes on to confirm that the commits have not been pruned."""
+        self.git.ask("update-ref", "--stdin", request=_transaction(refs), ending=b"commit: ok\n")
 
     def swap_ref(self, ref: str, old: str | None, new: str) -> None:
         """Move `ref` to `new`, but fail unless it is at `old`. If `old` is None, the ref must not exist."""
@@ -192,14 +193,7 @@ class Repository:
             self.git("unpack-objects", "--strict", "-q", stdin=pack)
 
 
-# Several gates ask about the same pair of commits.
-@lru_cache(256)
-def _changes(git: Git, old: str, new: str) -> tuple[Change, ...]:
-    fields = git("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", old, new).fields
-    changes = []
-    for info, path in zip(fields[::2], fields[1::2], strict=True):
-        old_mode, new_mode, old_blob, new_blob, _status = info.removeprefix(":").split()
-        old_file = old_blob if old_mode in FILE_MODES else None
-        new_file = new_blob if new_mode in FILE_MODES else None
-        changes.append(Change(path, old_file, new_file))
-    return tuple(changes)
+def _transaction(refs: Mapping[str, str]) -> bytes:
+    """Return the commands for `git update-ref`. If they are cut short by a crash, git carries out none of them."""
+    updates = "".join(f"update {ref} {new}\n" for ref, new in refs.items())
+    return f"start\n{updates}commit\n".encode()

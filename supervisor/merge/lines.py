@@ -47,13 +47,16 @@ class Lines:
         """
         ref = self._journal.state.stack_ref(line, slot)
         async with self._ref_lock:
-            await run_sync(self._repo.set_refs, {ref: commit})
-            try:
-                await run_sync(confirm_whole, self._repo, [commit], tip)
-            except GitError:
-                # A ref to a commit that is not whole would break the user's own git.
-                await run_sync(self._repo.set_refs, {ref: tip})
-                raise
+            await run_sync(self._put_under_ref, ref, tip, commit)
+
+    def _put_under_ref(self, ref: str, tip: str, commit: str) -> None:
+        self._repo.set_refs_unconfirmed({ref: commit})
+        try:
+            confirm_whole(self._repo, [commit], tip)
+        except GitError:
+            # A ref to a commit that is not whole would break the user's own git.
+            self._repo.set_refs({ref: tip})
+            raise
 
     async def move(
         self, line: int, new: str, green: bool | None, attempts: Sequence[Attempt] = (), known: tuple[str, ...] = ()

@@ -35,7 +35,9 @@ async def merge_onto(
     repo: Repository, checks: Checks, session: Session, top: str, attempt: Attempt
 ) -> Stacked | Refusal:
     """Return a commit that merges the attempt's work into `top`, or why there can be none. No ref is moved."""
-    rules = await run_sync(generated.stale_rules, repo, session.settings.generated, attempt, top)
+    rules = []
+    if session.settings.generated:
+        rules = await run_sync(generated.stale_rules, repo, session.settings.generated, attempt, top)
     lock_files = await LockFiles.find(repo, checks.installs, session, attempt, top)
     merged = await run_sync(_merge_trees, repo, rules, lock_files, top, attempt.tip)
     merged, notices = await Drivers(repo, checks, session.settings).run(merged, Sides.of(attempt, top))

@@ -172,7 +172,7 @@ class WorkSaver:
         state = self._journal.state
         own_ref = state.attempt_ref(attempt)
         refs = {own_ref: commit} | {state.extra_ref(attempt, tip): tip for tip in extras}
-        self._repo.set_refs(refs)
+        self._repo.set_refs_unconfirmed(refs)
         try:
             confirm_whole(self._repo, refs.values(), attempt.tip)
         except GitError:

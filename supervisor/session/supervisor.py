@@ -69,6 +69,7 @@ async def _supervise(
             path.mkdir(mode=0o700, exist_ok=True)
         stack.enter_context(folder.locked())
         listener = stack.enter_context(listening(folder.socket))
+        stack.enter_context(repo.git.keeping_processes())
         current_session.set(folder)
         for blob in plan.blobs if plan else ():
             folder.blobs.put(blob)

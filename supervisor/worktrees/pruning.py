@@ -5,17 +5,32 @@ that is still running, which may have read the refs too early and not yet have r
 objects and the packs that it saw at its start, so while one runs, the work is put into a new pack.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
+from ramet.supervisor.git.command import GitError
+from ramet.supervisor.git.differences import difference
+from ramet.supervisor.git.loose import is_loose, loose_parents, loose_tree
 from ramet.supervisor.git.repository import Repository
 
 
-def confirm_whole(repo: Repository, tips: Iterable[str], base: str) -> None:
+def confirm_whole(repo: Repository, tips: Collection[str], base: str) -> None:
     """Raise `GitError` unless all that `tips` add to `base` is there to stay. They must be under refs already."""
     revisions = "".join(f"{revision}\n" for revision in (*tips, f"^{base}")).encode()
     # A partial clone may lack the objects that its remote has promised.
     options = ("--missing=allow-promisor", "--quiet")
     if (repo.common / "gc.pid").exists():
         repo.git("pack-objects", "--revs", *options, str(repo.common / "objects" / "pack" / "pack"), stdin=revisions)
-    else:
+    elif not all(_is_loose_and_whole(repo, tip, base) for tip in tips):
         repo.git("rev-list", "--objects", *options, "--stdin", stdin=revisions)
+
+
+def _is_loose_and_whole(repo: Repository, tip: str, base: str) -> bool:
+    """Return whether `tip` is one commit on `base`, and all that it adds is there in loose files. Most work is so."""
+    tree = loose_tree(repo.objects, tip)
+    if not tree or loose_parents(repo.objects, tip) != [base]:
+        return False
+    try:
+        added = difference(repo.git, repo.objects, base, tip).new_objects
+    except GitError:
+        return False
+    return all(is_loose(repo.objects, object_id) for object_id in (tree, *added))

@@ -7,6 +7,7 @@ its way is under suspicion, since that work may yet be refused.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 
 import trio
 from trio.to_thread import run_sync
@@ -27,6 +28,7 @@ from ramet.supervisor.merge.restacking import (
 )
 
 _MAX_BATCH = 256
+_MANY = 4
 # A steady trickle of finished work delays a check by at most this many merge windows.
 _MAX_WINDOWS = 15
 
@@ -67,6 +69,14 @@ class Intake:
 
     def has_work(self) -> bool:
         return any(self._is_due(entry) for entry in self._waiting.outside.values())
+
+    def expects_more_soon(self) -> bool:
+        """Return whether many children are at work for this line, and no other work waits for the stack to land."""
+        if any(entry.was_tried for entry in self._waiting.outside.values()):
+            return False
+        state = self._journal.state
+        latest = islice(reversed(state.attempts.values()), state.settings.jobs)
+        return sum(attempt.state is State.RUNNING and attempt.line == self._line for attempt in latest) >= _MANY
 
     async def take_in(self) -> None:
         """Try to stack each entry that is due."""

@@ -14,6 +14,7 @@ merging one attempt is handed to that attempt alone.
 The queue itself stores nothing. After a resume the attempts are submitted again, and the log has the results.
 """
 
+import math
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -36,6 +37,9 @@ from ramet.supervisor.merge.queueing.tip import Tip
 from ramet.supervisor.merge.queueing.waiting import Entry, Waiting
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.worktrees.install_errors import CannotInstall
+
+# A move of the line costs more than a merge, so a stream of work that needs no check lands together at this interval.
+_LANDING_SECONDS = 0.5
 
 
 class Queue:
@@ -82,6 +86,7 @@ class Queue:
         )
         self.intake = Intake(line, journal, repo, self._waiting, self._lander.current_stacks, tasks)
         self._running = False
+        self._next_landing = -math.inf
 
     async def submit(self, attempt: Attempt) -> Refusal | None:
         """Wait for the attempt's turn. Return None once it is merged, or else why it was not.
@@ -173,11 +178,19 @@ class Queue:
         return is_shortage(error) and not self._tip.is_moving and not self._journal.failed
 
     async def _take_in_work(self) -> None:
+        deadline = math.inf  # by which the work that is stacked must land, if it needs no check
         while True:
-            await self._journal.until(self.intake.has_work)
+            with trio.move_on_at(deadline):
+                await self._journal.until(self.intake.has_work)
             await self.intake.take_in()
-            if self._tip.has_nothing_to_check:
+            deadline = math.inf
+            if not self._tip.has_nothing_to_check:
+                continue
+            if trio.current_time() < self._next_landing and self.intake.expects_more_soon():
+                deadline = self._next_landing
+            else:
                 await self._lander.land_unchecked()
+                self._next_landing = trio.current_time() + min(self._state.settings.merge_window, _LANDING_SECONDS)
 
     async def _check_base_when_possible(self) -> None:
         """Check the base. After a shortage, try once more when work needs the verdict or no more work is coming."""
