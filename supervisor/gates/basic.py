@@ -4,7 +4,7 @@ from trio.to_thread import run_sync
 
 from ramet.supervisor.errors import Cause
 from ramet.supervisor.extensions.hooks import Hooks
-from ramet.supervisor.git.filters import unfiltered
+from ramet.supervisor.git.filters import drivers, unfiltered
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -80,6 +80,8 @@ class BasicGates:
 
     async def no_filtered_files(self, attempt: Attempt) -> Refusal | None:
         """Refuse a file whose git filter did not run. One that git-crypt should encrypt would land in the clear."""
+        if not drivers(self._repo):
+            return None
         skipped = self._state.settings.skip_filters
         paths = await run_sync(unfiltered, self._repo, skipped, _start_of_own_work(attempt), attempt.tip)
         if not paths:

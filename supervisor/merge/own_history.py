@@ -45,9 +45,14 @@ def new_markers_in_work(repo: Repository, attempt: Attempt) -> list[str]:
     return marked
 
 
+def has_no_inner_commits(repo: Repository, attempt: Attempt) -> bool:
+    """Return whether the work is one commit at most, as far as can be told without starting git."""
+    return attempt.tip == attempt.base or loose_parents(repo.objects, attempt.tip) == [attempt.base]
+
+
 def without_marked_commits(repo: Repository, session: Session, attempt: Attempt) -> str:
     """Return the attempt's work, with each commit that has conflict markers folded into the one that follows it."""
-    if attempt.tip == attempt.base or loose_parents(repo.common / "objects", attempt.tip) == [attempt.base]:
+    if has_no_inner_commits(repo, attempt):
         return attempt.tip
     commits = commits_beyond(repo, attempt.tip, settled_commits(session, attempt))
     marked = _marked(repo, commits[:-1])

@@ -2,8 +2,11 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
+from contextlib import suppress
+from fnmatch import translate
+from functools import lru_cache
 from pathlib import Path
 
 from ramet.supervisor.extensions.roles.library import linked_role_paths
@@ -19,6 +22,7 @@ _CI_FILES = (
     "azure-pipelines.yml", "bitbucket-pipelines.yml",
 )  # fmt: skip
 _GIT_HOOK_FILES = (".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.y*ml", ".lefthook*")
+_NOTHING = "(?!)"  # an expression that never matches
 
 
 def protected_paths(repo: Repository, session: Session, paths: Iterable[str]) -> list[str]:
@@ -44,17 +48,21 @@ def matching_paths(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:
 
     Case is ignored, as some file systems do. A `*` matches slashes too.
     """
+    matching, above = _compiled(frozenset(patterns))
+    # A link in the place of a protected file's folder would supply that file.
+    return [path for path in paths if matching.match(path.lower()) or path.lower() in above]
+
+
+# The work of every task is held against the same patterns.
+@lru_cache(16)
+def _compiled(patterns: frozenset[str]) -> tuple[re.Pattern[str], frozenset[str]]:
+    """Return one expression for the patterns and for all that lies in them, and the folders above the patterns."""
     normalized = {os.path.normpath(pattern).strip("/").lower() for pattern in patterns}
     # `**/` also stands for no folder at all.
     normalized |= {pattern.replace("**/", "") for pattern in normalized}
-    return [path for path in paths if any(_matches(pattern, path.lower()) for pattern in normalized)]
-
-
-def _matches(pattern: str, path: str) -> bool:
-    if fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*"):
-        return True
-    # A link in the place of a protected file's folder would supply that file.
-    return pattern.startswith(f"{path}/")
+    expressions = [translate(whole) for pattern in normalized for whole in (pattern, f"{pattern}/*")]
+    above = {pattern[:end] for pattern in normalized for end, sign in enumerate(pattern) if sign == "/"}
+    return re.compile("|".join(expressions) or _NOTHING), frozenset(above)
 
 
 def _local_hook_patterns(repo: Repository, session: Session) -> list[str]:
@@ -66,6 +74,9 @@ def _local_hook_patterns(repo: Repository, session: Session) -> list[str]:
 def _git_hook_paths(repo: Repository) -> list[str]:
     """Return those of the user's git hooks that lie among the repository's files, or are links to there."""
     configured = repo.config.get("core.hookspath", repo.common / "hooks")
-    folder = repo.root / os.path.expanduser(configured)
-    targets = [Path(os.path.realpath(path)) for path in (folder, *folder.glob("*"))]
-    return [str(target.relative_to(repo.root)) for target in targets if repo.root in target.parents]
+    folder = Path(os.path.realpath(repo.root / os.path.expanduser(configured)))
+    targets = [str(folder)]
+    with suppress(OSError), os.scandir(folder) as hooks:
+        targets += [os.path.realpath(hook) if hook.is_symlink() else hook.path for hook in hooks]
+    inside = os.path.join(repo.root, "")
+    return [target.removeprefix(inside) for target in targets if target.startswith(inside)]

@@ -54,14 +54,17 @@ async def merge_onto(
 
     # The user's own history stays the first parent, so that their branch reads the same after `apply`.
     parents = [attempt.tip, top] if attempt.task.added.sync else [top, attempt.tip]
-    message = await run_sync(merge_message, repo, session, attempt)
-    tree = await lock_files.make_again(merged.tree, lambda draft_tree: repo.commit(draft_tree, parents, message))
+
+    def commit_of(tree: str) -> str:
+        return repo.commit(tree, parents, merge_message(repo, session, attempt))
+
+    tree = await lock_files.make_again(merged.tree, commit_of)
     if isinstance(tree, Refusal):
         return tree
     for rule in rules:
         # The command starts from the line's version of its files, and only those files are taken from what it leaves.
         draft_tree = await run_sync(_with_generated_files, repo, rule, tree, top)
-        draft = await run_sync(repo.commit, draft_tree, parents, message)
+        draft = await run_sync(commit_of, draft_tree)
         result = await checks.regenerate(rule.command, draft, await _installing_for(rule, checks, draft))
         if result.commit is None:
             summary = f"`{one_line(rule.command)}` fails to regenerate {listing(rule.paths)} with its work merged in"
@@ -69,7 +72,7 @@ async def merge_onto(
         tree = await run_sync(_with_generated_files, repo, rule, tree, result.commit)
     if session.drops:
         notices += await run_sync(notices_of_dropped_work, repo, session, attempt, top)
-    return Stacked(await run_sync(repo.commit, tree, parents, message), notices)
+    return Stacked(await run_sync(commit_of, tree), notices)
 
 
 async def _installing_for(rule: Generated, checks: Checks, draft: str) -> Installing:

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 # These hold commands or code that the tool runs without a question, once the user has trusted the folder.
@@ -49,6 +50,8 @@ def run_unasked(root: Path, paths: Iterable[str]) -> list[str]:
     return [path for path in paths if any(_runs(name) for name in _names_of(path, links))]
 
 
+# Each task asks about every name at the top of the checkout.
+@lru_cache(4096)
 def _steers(path: str) -> bool:
     return bool(re.search(_STEERS, path))
 
@@ -82,7 +85,7 @@ def _links(root: Path) -> dict[str, str]:
 
 def _steering_entries(root: Path, folder: Path) -> list[Path]:
     with suppress(OSError):
-        inside = folder.relative_to(root)
+        inside = str(folder.relative_to(root))
         return [folder / name for name in os.listdir(folder) if _steers(os.path.join(inside, name))]
     return []
 
