@@ -57,7 +57,7 @@ def by_turns(action, turns):
     order = [(install("HEAD"), ours), (install(RELEASE), theirs)]
     for _ in range(turns):
         for command, runs in order:
-            runs.append(_measure(command, action))
+            runs.append(measure(command, action))
         order.reverse()
     pairs = list(zip(ours, theirs, strict=True))
     return Comparison(
@@ -68,17 +68,18 @@ def by_turns(action, turns):
     )
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     seconds: float
     cpu: float
 
 
-def _measure(command, action):
+def measure(command, action):
+    """Return the time of `action` with this `ramet` command, and the CPU time of all its processes."""
     cpu_before = _cpu_of_children()
     started = time.monotonic()
     with using(command):
         action()
-    return _Run(time.monotonic() - started, _cpu_of_children() - cpu_before)
+    return Run(time.monotonic() - started, _cpu_of_children() - cpu_before)
 
 
 def _cpu_of_children():

@@ -18,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from bench import baseline, builds, merge_queue, release, repositories
 from bench import interface as in_terminal
 from bench import model_calls as with_models
+from bench import task_cost as one_more_task
 
 from ramet.supervisor.worktrees.disk import remove_tree
 from support import project as harness
@@ -54,10 +55,10 @@ def timed(action):
     return time.monotonic() - started
 
 
-def batch(project, tasks, *flags):
+def batch(project, tasks, *flags, through=()):
     def run():
         commands = {f"t{number}": f"echo {number} > task-{number}.txt" for number in range(tasks)}
-        done = project.batch(commands, f"--jobs={JOBS}", *flags)
+        done = project.ramet("batch", project.task_file(commands), "--json", f"--jobs={JOBS}", *flags, through=through)
         assert done.code == 0, done
         assert set(done.states.values()) == {"merged"}, done
 
@@ -80,6 +81,11 @@ def compare(measure, runs, theirs, factor):
         theirs / ours >= factor,
     )
     return ours
+
+
+def task_cost():
+    with repository(150) as project:
+        one_more_task.measure(project, batch, report)
 
 
 def small():
@@ -107,7 +113,7 @@ def medium():
 
 def large():
     with repository(70_000) as project:
-        compare("100 tasks, 70,000 files", [batch(project, 100)], plain(project, 70_000), 30)
+        compare("100 tasks, 70,000 files", [batch(project, 100)], plain(project, 70_000), 54)
 
 
 def crowd(count=1000):
@@ -140,7 +146,7 @@ def crowd(count=1000):
             "All",
             merged == count == len(trees),
         )
-        report("Memory for each (PSS), with the supervisor", f"{memory:.1f} MiB", "", "8 MiB", memory <= 8)
+        report("Memory for each (PSS), with the supervisor", f"{memory:.1f} MiB", "", "5.0 MiB", round(memory, 1) <= 5)
         report("Worktree on disk for each", f"{disk:.0f} KB", "", "100 KB", disk <= 100)
     model.close()
 
@@ -170,7 +176,8 @@ def steering(count=500):
             against = f"{imports:.2f} s to import trio and rich: {took / imports:.2f} times"
             report(measure, f"{took:.2f} s", against, "1.5 times at most", took <= 1.5 * imports)
         one = seconds(RAMET, "cancel", "t0")
-        report(f"`cancel` of one among {count}", f"{one:.2f} s", "", "1 s", one <= 1 and not processes_with(words[0]))
+        is_met = one <= 0.34 and not processes_with(words[0])
+        report(f"`cancel` of one among {count}", f"{one:.2f} s", "", "0.34 s", is_met)
         everyone = seconds(RAMET, "cancel", "--all")
         report(f"`cancel` of all {count}", f"{everyone:.1f} s", "", "5 s", everyone <= 5 and not sleepers())
         running.finish()
@@ -249,6 +256,7 @@ def against_release():
 
 
 PARTS = (
+    task_cost,
     small,
     medium,
     large,
