@@ -1,4 +1,4 @@
-"""The little that a worker needs of `typing`, `contextlib`, `signal` and `json`.
+"""The little that a worker needs of `typing`, `contextlib`, `signal`, `hashlib` and `json`.
 
 Importing those takes two thirds of a worker's start-up time, and over a megabyte in each of a thousand.
 """
@@ -11,9 +11,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
     from contextlib import suppress
+    from hashlib import sha1
     from typing import Any, NamedTuple
 else:
     import _signal as signal
+
+    try:
+        from _sha1 import sha1
+    except ImportError:  # some distributions build Python with OpenSSL's hashes alone
+        from hashlib import sha1
 
     class NamedTuple(tuple):
         """A tuple whose fields are its class's annotations, as with `typing.NamedTuple`."""
@@ -26,6 +32,8 @@ else:
                 setattr(cls, name, property(lambda self, index=index: self[index]))
 
         def __new__(cls, *values, **named):
+            if len(values) == len(cls._fields) and not named:
+                return tuple.__new__(cls, values)
             given = cls._defaults | dict(zip(cls._fields, values, strict=False)) | named
             if given.keys() != set(cls._fields) or len(values) + len(named) > len(cls._fields):
                 raise TypeError(f"{cls.__name__} has the fields {cls._fields}")
@@ -53,7 +61,7 @@ else:
             return kind is not None and issubclass(kind, self._kinds)
 
 
-__all__ = ["NamedTuple", "dumps", "loads", "signal", "suppress"]
+__all__ = ["NamedTuple", "dumps", "loads", "sha1", "signal", "suppress"]
 
 
 class _ScannerOptions:

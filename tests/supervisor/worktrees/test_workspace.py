@@ -140,3 +140,12 @@ async def test_a_pack_over_the_limit_is_not_taken_in(space, project, monkeypatch
     await run(space, "head -c 3000000 /dev/urandom > large")
     with pytest.raises(TaskFailure, match="its changes are over the limit"):
         await space.snapshot(request(project.git("rev-parse", "HEAD")))
+
+
+@pytest.mark.linux
+async def test_a_last_snapshot_of_a_few_files_stores_nothing_in_the_private_repository(space, project):
+    base = project.git("rev-parse", "HEAD")
+    await run(space, "echo more >> README.md; mkdir new; touch new/file")
+    saved = await space.snapshot(m.Snapshot(base, "Saved", advance=False, final=True))
+    assert project.git("diff", "--name-only", base, saved.commit).split() == ["README.md", "new/file"]
+    assert (await run(space, "git count-objects")).startswith("0 objects")
