@@ -29,7 +29,7 @@ def pr(session: str | None, as_json: bool, yes: bool, **values: Any) -> None:
     is_at_terminal = all(os.isatty(descriptor) for descriptor in (0, 1, 2))
     if is_at_terminal and not yes and not options.dry_run:
         prepared = confirm(folder, prepared)
-    published = proposing.publish(folder, options, prepared)
+    published = proposing.publish(folder, options, prepared, print_aside)
 
     if options.dry_run and published.pull_requests and not as_json:
         print(plain(show_proposals(published.pull_requests)), flush=True)

@@ -114,6 +114,6 @@ def _operate(job: jobs.Operation, replies: _Replies) -> object:
         case jobs.Propose():
             return proposing.prepare(folder, job.options, replies.say)
         case jobs.Publish():
-            return proposing.publish(folder, job.options, job.prepared)
+            return proposing.publish(folder, job.options, job.prepared, replies.say)
         case _:
             assert_never(job)

@@ -43,7 +43,7 @@ def prepare(folder: SessionFolder, options: PullRequestOptions, say: Say) -> Pre
     if changes_nothing and not _may_have_pushed_dropped_work(repo, session, options):
         return Prepared()
 
-    remote = None if options.dry_run else _remote(repo, session, options)
+    remote = None if options.dry_run else _remote(repo, session, options, say)
     if remote and not options.push_only:
         require_gh()
     proposer = _Proposer(repo, folder, options, remote, say)
@@ -53,12 +53,12 @@ def prepare(folder: SessionFolder, options: PullRequestOptions, say: Say) -> Pre
     return Prepared(proposals=tuple(proposals), destination=_destination(remote, options) if remote else "")
 
 
-def publish(folder: SessionFolder, options: PullRequestOptions, prepared: Prepared) -> Published:
+def publish(folder: SessionFolder, options: PullRequestOptions, prepared: Prepared, say: Say) -> Published:
     """Push each proposal, and open its pull request unless one is open. A dry run does neither."""
     if options.dry_run or not prepared.proposals:
         return Published(session=folder.id, pull_requests=prepared.proposals)
     repo = repository_of(folder)
-    remote = _remote(repo, folder.read(), options)
+    remote = _remote(repo, folder.read(), options, say)
     for proposal in prepared.proposals:
         if not options.push_only and not proposal.url:
             edits.require_acceptable(proposal)
@@ -89,10 +89,12 @@ def prepare_in_subprocess(folder: SessionFolder, options: PullRequestOptions, sa
     return processes.run_operation(job, repository_of(folder).root, Prepared, say)
 
 
-def publish_in_subprocess(folder: SessionFolder, options: PullRequestOptions, prepared: Prepared) -> Published:
+def publish_in_subprocess(
+    folder: SessionFolder, options: PullRequestOptions, prepared: Prepared, say: Say | None = None
+) -> Published:
     """Do as `publish` does, in a process of its own."""
     job = jobs.Publish(folder=str(folder.path), options=options, prepared=prepared)
-    return processes.run_operation(job, repository_of(folder).root, Published)
+    return processes.run_operation(job, repository_of(folder).root, Published, say)
 
 
 def _require_result(repo: Repository, folder: SessionFolder, say: Say) -> Session:
@@ -121,8 +123,8 @@ def _may_have_pushed_dropped_work(repo: Repository, session: Session, options: P
     return bool(repo.refs(f"refs/remotes/*/{session.start.branch}"))
 
 
-def _remote(repo: Repository, session: Session, options: PullRequestOptions) -> GitHubRemote:
-    return GitHubRemote(repo, base_branch(repo, session.settings, session.start.checkout), options.remote)
+def _remote(repo: Repository, session: Session, options: PullRequestOptions, say: Say) -> GitHubRemote:
+    return GitHubRemote(repo, base_branch(repo, session.settings, session.start.checkout), options.remote, on_wait=say)
 
 
 def _destination(remote: GitHubRemote, options: PullRequestOptions) -> str:

@@ -7,4 +7,6 @@
 - `description.py` writes the title and the body, with `review_notes.py` and `template.py`. `pasted.py` and `prose.py`
   make an agent's words fit to be published. `edits.py` keeps what the user makes of it all.
 - `route.py` chooses the remote and the upstream, `remote.py` runs `git push` and `gh`, and `refusals.py` reads a no.
+- `gh_program.py` runs `gh`, and waits as `rate_limits.py` says. Through `github_api.py`, the modules `pull_history.py`,
+  `remarks.py` and `failed_checks.py` read the records that `github_records.py` defines.
 """

@@ -37,20 +37,32 @@ _END_OF_REQUEST = re.compile(r"(?m)^\* Request took .*\n")
 _STATUS = re.compile(r"(?m)^< HTTP/\S+ (\d{3})")
 _HEADER = re.compile(r"(?m)^< ([\w-]+): (.*?)\r?$")
 _GIT_COMMAND = re.compile(r"(?m)^\[\S*git .*\]\n")
+# What the user can do, by words in the message of `gh`.
+_FIXES = {
+    "Resource not accessible by": (
+        "The token lacks a permission. Pull requests need `pull-requests: write`, and reading their checks needs "
+        "`checks: read`, `statuses: read` and `actions: read`."
+    ),
+    "GitHub Actions is not permitted to create": (
+        'Turn on "Allow GitHub Actions to create and approve pull requests" in the repository\'s settings for Actions.'
+    ),
+    "Projects (classic) is being deprecated": "This `gh` is too old for GitHub. Install version 2.82.1 or later.",
+}
 
 
 class GhFailed(RametError):
     """`gh` has failed, and trying again did not help or would not. `status` is that of GitHub's last response."""
 
     def __init__(self, command: str, failure: Failure) -> None:
-        super().__init__(f"`{command}` failed: {failure.message}")
+        fixes = [fix for words, fix in _FIXES.items() if words in failure.message]
+        super().__init__("\n".join([f"`{command}` failed: {failure.message}", *fixes]))
         self.status = failure.status
 
 
 class Gh:
     """The `gh` program, run in the repository at `root`. `on_wait` is told of each wait for a rate limit."""
 
-    def __init__(self, root: Path, host: str | None, on_wait: Callable[[str], None] | None) -> None:
+    def __init__(self, root: Path, host: str | None, on_wait: Callable[[str], object] | None) -> None:
         self._root = root
         self._on_wait = on_wait
         # An Enterprise Server has no rate limits unless its owner sets some.

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ramet.supervisor.errors import RametError
-from ramet.supervisor.publish.gh_program import Gh
+from ramet.supervisor.publish.gh_program import Gh, GhFailed
 from ramet.supervisor.publish.route import Address
 from ramet.supervisor.text import tail
 
@@ -32,7 +32,14 @@ class GitHubApi:
 
     def end_of_text(self, path: str, size: int) -> str:
         """Return the last `size` bytes of the text at a path beneath the repository's own."""
-        return self._gh.read(["api", self._path + path, *self._host], last_bytes=size)
+        args = ["api", self._path + path, *self._host]
+        # Without this flag a recent `gh` prints no text that has colours in it. An older one does not know the flag.
+        try:
+            return self._gh.read([*args, "--allow-escape-sequences"], last_bytes=size)
+        except GhFailed as error:
+            if error.status is not None:
+                raise
+        return self._gh.read(args, last_bytes=size)
 
     def query(self, query: str, **variables: object) -> Node:
         """Return the data that a GraphQL query asks for."""

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 
-_LIMITED = re.compile(r"(?i)rate limit|abuse detection|submitted too quickly")
+_LIMITED = re.compile(
+    r"(?i)rate limit (?:already )?exceeded|secondary rate limit|abuse detection|submitted too quickly"
+)
 _PASSING = re.compile(
     r"(?i)something went wrong while executing your query|connection reset|unexpected EOF|: EOF$|TLS handshake timeout"
 )

@@ -22,6 +22,7 @@ from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import encodable, for_program, tail
 
 _MAX_OPEN_PULL_REQUESTS = 10_000
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class GitHubRemote:
@@ -38,7 +39,7 @@ class GitHubRemote:
         base: str | None,
         name: str | None = None,
         *,
-        on_wait: Callable[[str], None] | None = None,
+        on_wait: Callable[[str], object] | None = None,
     ) -> None:
         self.route = choose_route(repo, base, name)
         self.name = self.route.remote
@@ -148,11 +149,13 @@ class GitHubRemote:
 
     def comment(self, pull_url: str, body: str) -> None:
         """Add a comment to the conversation of a pull request."""
+        # `gh` rewrites these characters in what it reads, and then the comment would not be recognised.
+        body = _CONTROL_CHARACTERS.sub("", encodable(body))
 
         def if_written() -> str | None:
             remarks = self._remarks.read(int(pull_url.rpartition("/")[2]))
             own = [remark for remark in remarks if remark.own and remark.kind == "comment"]
-            if own and own[-1].body.split() == encodable(body).split():
+            if own and own[-1].body.split() == body.split():
                 return own[-1].url
             return None
 

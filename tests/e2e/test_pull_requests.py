@@ -16,7 +16,10 @@ def test_pr_pushes_the_result_and_opens_one_pull_request(project, github):
     project.env["DEPLOY_TOKEN"] = "hunter2-hunter2"
     done = project.batch({"a": "touch a; echo hunter2-hunter2 Fixes '#1'", "b": "exit 3"}, "--check=true")
     config = (project.root / ".git/config").read_bytes()
-    first, again = project.ramet("pr", "--draft", "--json").json, project.ramet("pr", "--json").json
+    github.limit_next("pr create", seconds=1)
+    opening = project.ramet("pr", "--draft", "--json")
+    assert "GitHub's rate limit was reached" in opening.err
+    first, again = opening.json, project.ramet("pr", "--json").json
     (pull,) = github.pulls
     assert github.git("rev-parse", done.json["branch"]) == done.json["commit"]
     assert pull["head"] == done.json["branch"]

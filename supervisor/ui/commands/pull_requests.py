@@ -92,6 +92,7 @@ class _Sending:
         self._context.background.at_once("Pushing", partial(self._publish, prepared))
 
     def _publish(self, prepared: Prepared) -> str:
-        published = proposing.publish_in_subprocess(self._folder, self._options, prepared)
+        tell = partial(self._context.app.call_later, self._context.view.tell)
+        published = proposing.publish_in_subprocess(self._folder, self._options, prepared, tell)
         urls = [proposal.url for proposal in published.pull_requests if proposal.url]
         return "\n".join([*outcomes.describe_push(self._folder.read(), published), *urls])

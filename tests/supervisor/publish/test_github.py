@@ -1,11 +1,26 @@
 """What Ramet reads from GitHub and writes to it, against a bare remote and the stand-in for `gh`."""
 
-import pytest
+import threading
 
+import pytest
+import trio
+
+from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.publish import gh_program
+from ramet.supervisor.publish.refusals import PushRefused
 from ramet.supervisor.publish.remote import GitHubRemote
 from support.gh.store import locked
 from support.github import GitHub
+
+# An older `gh` prints colours without being asked, and does not know the flag for that.
+OLDER_GH = """#!/bin/sh
+case "$*" in
+  *--allow-escape-sequences) echo "unknown flag: --allow-escape-sequences" >&2; exit 1;;
+  */logs) exec new-gh "$@" --allow-escape-sequences;;
+esac
+exec new-gh "$@"
+"""
 
 
 @pytest.fixture
@@ -19,6 +34,19 @@ def github(project, monkeypatch):
 @pytest.fixture
 def remote(project, github):
     return GitHubRemote(Repository(project.root), "main")
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds of each wait, none of which takes place."""
+    asked = []
+
+    def sleep(seconds):
+        if seconds > 0:
+            asked.append(seconds)
+
+    monkeypatch.setattr(gh_program, "_sleep", sleep)
+    return asked
 
 
 def commit_on(project, parent, message):
@@ -128,6 +156,10 @@ def test_only_the_latest_run_of_a_check_counts_and_a_failure_comes_with_its_log(
     assert max(map(len, details.values())) < 5000
     assert details["legacy"] == "It broke"
 
+    (project.bin / "gh").rename(project.bin / "new-gh")
+    project.program("gh", OLDER_GH)
+    assert remote.failed_checks(pull)[0].details == details["test"]
+
 
 def test_a_shallow_clone_of_one_branch_can_fetch_another(project, github, remote):
     first = commit_on(project, "HEAD", "First")
@@ -141,3 +173,91 @@ def test_a_shallow_clone_of_one_branch_can_fetch_another(project, github, remote
     assert GitHubRemote(clone, "main").fetch_tip("ramet/a") == second
     assert clone.is_ancestor(first, second)
     assert clone.git("for-each-ref").text == refs
+
+
+def test_a_rate_limit_is_waited_out_as_github_asks_and_the_user_is_told(project, github, waits):
+    notices = []
+    remote = GitHubRemote(Repository(project.root), "main", on_wait=notices.append)
+    github.limit_next("pr create", seconds=7)
+    github.limit_next("pr ready", seconds=None, times=2)
+    github.limit_next("api graphql", kind="primary", seconds=300)
+
+    remote.mark_ready(open_pull(project, remote, "ramet/a"))
+
+    assert len(remote.pull_requests_under("ramet")) == 1
+    assert waits == [7, 60, 120, 301]
+    assert len(notices) == 4
+    assert notices[0] == "GitHub's rate limit was reached. `gh pr create` is tried again in 7s."
+
+
+def test_waiting_has_an_end(github, remote, waits):
+    github.limit_next(kind="primary", seconds=3000)
+    with pytest.raises(RametError, match=r"for another 50m01s.*at most 15m00s.*API rate limit exceeded"):
+        remote.list_pull_requests()
+    assert waits == []
+
+    github.limit_next(kind="outage", times=4)
+    with pytest.raises(RametError, match=r"^`gh pr list` failed: HTTP 502[^\n]*$"):
+        remote.list_pull_requests()
+    assert waits == [1, 2, 4]
+
+
+@pytest.mark.parametrize("after_effect", [False, True])
+def test_a_write_that_failed_is_made_exactly_once(project, github, remote, waits, after_effect):
+    for command in ("pr create", "pr comment"):
+        github.limit_next(command, kind="outage", after_effect=after_effect)
+
+    url = open_pull(project, remote, "ramet/a")
+    remote.comment(url, "It is \x1b[1mdone")
+
+    assert [pull["url"] for pull in github.pulls] == [url]
+    assert len(github.comments(url)) == 1
+    assert waits == [1, 1]
+
+
+def test_writes_to_github_com_are_a_second_apart(project, github, waits):
+    project.program("gh", "#!/bin/sh\n")
+    gh = gh_program.Gh(project.root, "github.com", None)
+
+    gh.write(["pr", "ready"])
+    gh.write(["pr", "ready"])
+    gh.read(["pr", "list"])
+
+    assert len(waits) == 1
+    assert waits[0] <= 1
+
+
+def test_a_task_that_is_cancelled_stops_waiting_and_sends_nothing_more(project, github):
+    github.limit_next("pr create", seconds=600)
+    ended = threading.Event()
+
+    async def cancel_while_waiting():
+        with trio.CancelScope() as scope:
+            repo = Repository(project.root)
+            remote = GitHubRemote(repo, "main", on_wait=lambda _: trio.from_thread.run_sync(scope.cancel))
+
+            def work():
+                try:
+                    open_pull(project, remote, "ramet/a")
+                finally:
+                    ended.set()
+
+            await trio.to_thread.run_sync(work, abandon_on_cancel=True)
+
+    trio.run(cancel_while_waiting)
+
+    assert ended.wait(30)
+    assert len(github.calls) == 1
+
+
+def test_a_push_over_the_commits_of_another_is_told_from_one_that_a_hook_declines(project, github, remote):
+    remote.push(commit_on(project, "HEAD", "Theirs"), "ramet/a")
+    ours = commit_on(project, "HEAD", "Ours")
+    with pytest.raises(PushRefused, match="Someone else has pushed") as refused:
+        remote.push(ours, "ramet/a")
+    assert refused.value.moved
+
+    github.hook("echo Not on Fridays; exit 1")
+    with pytest.raises(PushRefused, match=r"Not on Fridays\nA hook on the remote declined it") as refused:
+        remote.push(ours, "ramet/b")
+    assert not refused.value.moved

@@ -15,6 +15,7 @@ def add_command(groups):
     command.add_argument("endpoint")
     command.add_argument("--hostname")
     command.add_argument("--input", choices=["-"])
+    command.add_argument("--allow-escape-sequences", action="store_true")
 
 
 def run(store, given):
@@ -23,9 +24,14 @@ def run(store, given):
     if given.hostname not in hosts:
         raise Refused("gh: Bad credentials (HTTP 401)", 401)
     if given.endpoint != "graphql":
-        return get(store, given.endpoint.replace("{owner}/{repo}", UNNAMED))
+        text = get(store, given.endpoint.replace("{owner}/{repo}", UNNAMED))
+        if "\x1b" in text and not given.allow_escape_sequences:
+            raise Refused("the response contains terminal escape sequences; pass --allow-escape-sequences")
+        return text
     request = json.load(sys.stdin)
-    return json.dumps({"data": graphql.answer(objects.root(store), request["query"], request["variables"])})
+    data = graphql.answer(objects.root(store), request["query"], request["variables"])
+    # `gh` makes control characters in JSON harmless.
+    return json.dumps({"data": data}).replace("\\u001b", "^[")
 
 
 def get(store, endpoint):
