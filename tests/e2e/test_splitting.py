@@ -63,7 +63,7 @@ def test_owners_get_their_own_files_and_later_only_what_is_new(project):
 
     assert project.ramet("drop", "both").code == 0
     (later,), said = split(project, "owners", "--history", "tasks")
-    assert f"close them: {api['url']}, {rest['url']}" in said
+    assert f"close them: {rest['url']}, {api['url']}" in said
     assert later["url"] == web["url"]
     assert project.git("rev-parse", f"{later['commit']}^") == web["commit"]
     assert subjects(project, later)[-1].startswith("Revert")
