@@ -136,9 +136,14 @@ def _read_batch(repo: Repository, job: jobs.StartBatch) -> tuple[taskfile.TaskFi
 def _draft_batch(repo: Repository, job: jobs.StartBatch) -> Draft:
     contents, settings = _read_batch(repo, job)
     origin = find_origin(repo, settings)
-    specs, groups, about_rows = expand_with_groups(contents.tasks, lambda: repo.paths(origin.base), root=repo.root)
+    expansion = expand_with_groups(contents.tasks, lambda: repo.paths(origin.base), root=repo.root)
+    specs, groups, about_rows, versions = expansion
     chosen = select(specs, groups, job.only)
-    tasks = [TaskAdded(spec) for spec in specs if spec.id in chosen]
+    tasks = [
+        TaskAdded(spec, version=version if settings.pr_each else None)
+        for spec, version in zip(specs, versions, strict=True)
+        if spec.id in chosen
+    ]
     notices = origin.notices
     if not tasks:
         settings = replace(settings, check=None)

@@ -11,7 +11,7 @@ from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.log.states import REPAIRS, Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.checks import Checks
-from ramet.supervisor.merge.own_history import new_markers_in_work
+from ramet.supervisor.merge.own_history import new_markers_in_work, own_changes
 from ramet.supervisor.merge.protected import protected_paths
 from ramet.supervisor.merge.refusal import Refusal, for_failed_check
 from ramet.supervisor.scheduling.landing import has_changes
@@ -147,12 +147,12 @@ class BasicGates:
         return Refusal(State.REJECTED, veto, again=Again.FIX, cause=Cause.HOOK) if veto else None
 
     def _protected_changes(self, attempt: Attempt) -> list[str]:
-        start = _start_of_own_work(attempt)
+        start = attempt.task.added.sync
+        if not start:
+            return protected_paths(self._repo, self._state, own_changes(self._repo, attempt))
         paths = protected_paths(self._repo, self._state, self._repo.changed_files(start, attempt.tip))
-        if attempt.task.added.sync:
-            # What the session had already merged was flagged then.
-            return sorted(set(paths) - set(self._repo.changed_files(start, attempt.base)))
-        return paths
+        # What the session had already merged was flagged then.
+        return sorted(set(paths) - set(self._repo.changed_files(start, attempt.base)))
 
     def _flags_hold_it(self, attempt: Attempt) -> bool:
         # Work on another line reaches the result only as part of its parent's, and is looked at there.
@@ -161,7 +161,7 @@ class BasicGates:
         return self._state.settings.approvals == "strict" or self._state.settings.pr_each
 
     def _must_change(self, task: Task) -> bool:
-        if task.last_landed:
+        if task.last_landed or task.tending:
             return False  # a follow-up may only answer a question
         if task.spec.must_change is not None:
             return task.spec.must_change
@@ -190,7 +190,7 @@ def _work_under_repair(attempt: Attempt) -> Attempt | None:
     task = attempt.task
     if attempt.previous is None or attempt.previous.taken_back or task.spec.command or task.added.sync:
         return None
-    if task.last_landed or task.spec.must_change is False:
+    if task.last_landed or task.tending or task.spec.must_change is False:
         return None
     refused = attempt.previous.representative
     if refused.state in (State.CONFLICT, State.REJECTED) and refused.again is not Again.REVISE:

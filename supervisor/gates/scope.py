@@ -8,6 +8,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt
 from ramet.supervisor.merge import generated
+from ramet.supervisor.merge.own_history import own_changes
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.scheduling import scope
 from ramet.supervisor.text import listing, one_line
@@ -26,7 +27,7 @@ class ScopeGate:
         task = attempt.task
         if not scope.limits(task) or attempt.tip == attempt.base:
             return None
-        changed = await run_sync(self._repo.changed_files, attempt.base, attempt.tip)
+        changed = await run_sync(own_changes, self._repo, attempt)
         strays = scope.outside(task, changed)
         if strays:
             allowed = set(changed).difference(strays)
@@ -37,7 +38,8 @@ class ScopeGate:
         summary = f"it changes {one_line(listing(strays, 30), 3000)}, outside its paths"
         evidence = f"It may change only {scope.in_words(task)}."
         if task.spec.prompt:
-            evidence += f" Every other file must be as it is in the commit {attempt.base[:12]}."
+            before = attempt.first_of_tending.start if attempt.tending else attempt.base
+            evidence += f" Every other file must be as it is in the commit {before[:12]}."
         return Refusal(State.REJECTED, summary, evidence=evidence, again=Again.FIX, cause=Cause.SCOPE)
 
     def _generated_files(self, attempt: Attempt, allowed: set[str], strays: list[str]) -> set[str]:

@@ -109,6 +109,7 @@ class TaskAdded(Record, frozen=True):
     images: tuple[Image, ...] = ()  # those that the user attached to its objective
     folder: str | None = None  # where the user typed `ramet spawn`, relative to the repository's root
     attachments: tuple[Attachment, ...] = ()
+    version: str | None = None  # what its pull request knows it by, if that does not follow from `spec`
 
 
 class TaskSource(Struct, frozen=True, omit_defaults=True):
@@ -774,6 +775,45 @@ class PushStarted(Record, frozen=True):
     branch: str
     commit: str | None = None  # what is pushed, unless that is the saved work as it is
     history: str | None = None  # the shape that `commit` has
+    joined: str | None = None  # its merge with what others have pushed, which is then pushed in its place
+
+
+class LeftToPeople(Struct, frozen=True, kw_only=True):
+    """An open pull request that needs something which Ramet cannot do."""
+
+    url: str
+    branch: str
+    task: str | None  # None if its task is gone from the input
+    reason: str
+
+
+class PullRequestsSurveyed(Record, frozen=True):
+    """The remote was asked for its pull requests. What an earlier survey had planned and nobody began is void."""
+
+    open: int  # how many of `--pr-each` are open, under the session's prefix
+    for_people: tuple[LeftToPeople, ...] = ()
+
+
+class TendingPlanned(Record, frozen=True, kw_only=True):
+    """A task's next attempts go on from its open pull request, as the remote has that."""
+
+    task: str
+    branch: str
+    url: str
+    head: str  # the branch's tip
+    base: str  # the commit of the base branch to build on. If `head` lacks it, it is merged in
+    base_branch: str
+    own: str | None = None  # the branch's latest commit that holds nothing but the output of the task's command
+    conflicts: bool = False
+    failed_checks: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()  # the keys of the review comments in `material`
+    task_changed: bool = False
+    material: str = ""  # what the agent is told about all that
+
+    @property
+    def has_a_cause(self) -> bool:
+        """Whether the pull request asks for work. Otherwise a follow-up only takes in what others have pushed."""
+        return self.conflicts or self.task_changed or bool(self.failed_checks or self.remarks)
 
 
 class PullRequestFound(Record, frozen=True):
@@ -876,6 +916,8 @@ Event = (
     | AttemptPlaced
     | PushStarted
     | PullRequestFound
+    | PullRequestsSurveyed
+    | TendingPlanned
     | DeliveryMade
     | SkillLoaded
     | RoleLoaded

@@ -19,6 +19,7 @@ from ramet.supervisor.log.fold_tasks import (
     ask_approval,
     ask_observer,
     ask_question,
+    begin_survey,
     clear_stalls,
     decide_approval,
     forgive_checks,
@@ -127,6 +128,11 @@ def apply(session: Session, entry: Entry[e.Event]) -> Task | None:
             session.tasks[event.task].pull_request = event
             if event.attempt:
                 session.attempts[event.attempt].landed = True
+            return session.tasks[event.task]
+        case e.PullRequestsSurveyed():
+            begin_survey(session, event)
+        case e.TendingPlanned():
+            session.tasks[event.task].tending = event
             return session.tasks[event.task]
         case e.DeliveryMade():
             session.deliveries.append(event)

@@ -42,6 +42,7 @@ def add_attempt(session: Session, attempt: Attempt) -> None:
     session.attempts[attempt.number] = attempt
     attempt.task.latest[attempt.lane] = attempt
     attempt.task.attempts.append(attempt)
+    attempt.tending = attempt.original.tending if attempt.original else attempt.task.tending
 
 
 def apply_to_task(session: Session, task: Task, event: TaskEvent, time: float) -> None:
@@ -58,6 +59,8 @@ def apply_to_task(session: Session, task: Task, event: TaskEvent, time: float) -
         case e.TaskEnded():
             task.ending = event
             task.ended = task.ended or time
+            if not task.pull_request:
+                session.opening.discard(task)
         case e.TaskReopened():
             forgive_checks(session)
             if event.message:
@@ -125,6 +128,17 @@ def _start_attempt(session: Session, task: Task, event: e.AttemptStarted, time: 
     for below in attempt.builds_on:
         below.built_upon_by.append(attempt)
     task.has_late_message = False
+    if session.settings.pr_each and task.may_open_a_pull_request:
+        session.opening.add(task)
+
+
+def begin_survey(session: Session, event: e.PullRequestsSurveyed) -> None:
+    session.survey = event
+    session.opening = {task for task in session.opening if not task.pull_request}  # the survey counts the others
+    for task in session.unfinished:
+        if not task.attempts:
+            task.pull_request = None
+            task.tending = None
 
 
 def ask_question(session: Session, event: e.QuestionAsked) -> Task:

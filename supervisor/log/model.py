@@ -99,6 +99,8 @@ class Session:
     audit: e.GoalAudited | None = None  # the latest audit of that goal
     branch_commit: str | None = None  # where the result branch was last put
     deliveries: list[e.DeliveryMade] = field(default_factory=list)
+    survey: e.PullRequestsSurveyed | None = None  # the latest
+    opening: set[Task] = field(default_factory=set)  # the tasks that have opened a pull request since, or yet may
     forgiven: int = 0  # checks up to this number failed before the user asked for another try
     outdated: int = 0  # checks up to this number ran while installs were off, and so say nothing now
     retrying: bool = False  # it was resumed with --retry

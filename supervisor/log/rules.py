@@ -180,6 +180,8 @@ def validate(session: Session, event: e.Event) -> None:
                 _require_unanswered(session, number)
                 if session.questions[number].attempt.task.id != event.task:
                     raise IllegalTransition(f"question {number} is not of task {event.task}")
+        case e.TendingPlanned():
+            _require_known("task", event.task, session.tasks)
         case e.PullRequestFound():
             _require_known("task", event.task, session.tasks)
             _require_known("attempt", event.attempt, session.attempts)

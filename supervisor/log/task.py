@@ -94,6 +94,7 @@ class Attempt:
     checked: e.WorkChecked | None = None  # the verdict with which it was offered, if it is in a race
     lost_transcript: bool = False  # its conversation could not be read
     push: e.PushStarted | None = None  # its latest push, under `--pr-each`
+    tending: e.TendingPlanned | None = None  # the open pull request from which its work goes on
     landed: bool = False  # a line holds it, or is about to
     dropped: bool = False  # the user has taken its landed work out of the result's files
     taken_back: int | None = None  # the choice with which the user undid or rewound the lead's turn that it was in
@@ -159,6 +160,25 @@ class Attempt:
         while last and last.rewound_to:
             last = last.rewound_to.previous
         return None if last is None or last.lost_transcript else last
+
+    @property
+    def first_of_tending(self) -> "Attempt":
+        """The attempt of its lane that took up the pull request from which it goes on."""
+        return next(attempt for attempt in self.chain if attempt.tending is self.tending)
+
+    @property
+    def owes_a_reply(self) -> bool:
+        """Whether its pull request has asked for work, and no earlier attempt has answered that."""
+        if not self.tending or not self.tending.has_a_cause:
+            return False
+        return not any(earlier.tending is self.tending and earlier.state in LANDED for earlier in self.chain[:-1])
+
+    @property
+    def needs_no_work(self) -> bool:
+        """Whether its start is all of its work: the user's commit in a sync, or a pull request with its base."""
+        if self.previous:
+            return False
+        return bool(self.task.added.sync or (self.tending and self.task.spec.prompt and not self.brief))
 
     @property
     def follows_rewind(self) -> bool:
@@ -339,6 +359,7 @@ class Task:
     halted: bool = False  # its agent does nothing until the next message
     pushed: str | None = None  # the remote branch to which its own work was pushed
     pull_request: e.PullRequestFound | None = None
+    tending: e.TendingPlanned | None = None  # what its next attempts go on from
     compactions: int = 0  # how many the user has asked for
     from_file: bool = False  # it came from the session's task file
     removed: bool = False  # it was discarded because it is no longer in that file
@@ -583,6 +604,11 @@ class Task:
     def ok(self) -> bool:
         """Whether its outcome counts as success for the session."""
         return self.state in LANDED or self.unwanted or (self.state is State.SKIPPED and bool(self.pull_request))
+
+    @property
+    def may_open_a_pull_request(self) -> bool:
+        """Whether its work would get a new pull request under `--pr-each`."""
+        return self.line == e.ROOT and not self.spec.read_only and not self.pull_request
 
     @property
     def needs_a_model(self) -> bool:

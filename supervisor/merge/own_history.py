@@ -1,8 +1,8 @@
 """Tidying the commits that a task has made, before anything else can come to build on them. The functions here block.
 
 Only a task's own commits are made again. Those that are settled stay as they are, and stay among its ancestors: its
-bases, what it has landed, what is on the line of its children, and the user's commits in a sync. A parent's commits
-are tidied before they go onto that line, so a settled commit never needs it.
+bases, what it has landed, what is on the line of its children, the user's commits in a sync, and those of a pull
+request that it tends. A parent's commits are tidied before they go onto that line, so a settled commit never needs it.
 """
 
 from collections.abc import Collection, Sequence
@@ -25,7 +25,18 @@ def settled_commits(session: Session, attempt: Attempt) -> list[str]:
         commits += [move.new for move in line.moves]
     if attempt.task.added.sync:
         commits.append(attempt.task.added.sync)
+    if attempt.tending and attempt.task.spec.prompt:
+        commits.append(attempt.tending.head)
     return list(dict.fromkeys(commits))
+
+
+def own_changes(repo: Repository, attempt: Attempt) -> list[str]:
+    """Return the files for whose changes the attempt answers. What its pull request had already is not among them."""
+    changed = repo.changed_files(attempt.base, attempt.tip)
+    if not attempt.tending:
+        return changed
+    since_it_began = set(repo.changed_files(attempt.first_of_tending.start, attempt.tip))
+    return [path for path in changed if path in since_it_began]
 
 
 def is_built_upon(attempt: Attempt) -> bool:

@@ -1,4 +1,4 @@
-"""Holding back tasks that have not begun: near the end of a budget, and past `--limit`."""
+"""Holding back tasks that have not begun: near the end of a budget, past `--limit`, and at `max_open_prs`."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ from ramet.supervisor.log.task import Task
 from ramet.supervisor.models.gauges import near_the_limit, shortfall
 from ramet.supervisor.text import count, dollars
 
+_TOO_MANY_OPEN = "a pull request to be merged or closed, since max_open_prs is reached"
+
 
 class Pacing:
     """Decides which tasks may begin, and remembers those that it has let begin."""
@@ -17,6 +19,7 @@ class Pacing:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._begun = set(begun(session))
+        self._starting: set[Task] = set()  # they may open a pull request, and the log does not show them yet
 
     @property
     def admitted(self) -> int:
@@ -26,12 +29,21 @@ class Pacing:
     def holds_back(self, task: Task) -> str | None:
         if task in self._begun:
             return None
+        if task.may_open_a_pull_request and not self.has_room_for_a_pull_request:
+            return _TOO_MANY_OPEN
         return held_back(self._session, task, self.admitted)
+
+    @property
+    def has_room_for_a_pull_request(self) -> bool:
+        self._starting = {task for task in self._starting if not task.attempts and not task.ending}
+        return not _is_at_max_open(self._session, len(self._starting))
 
     def admit(self, task: Task) -> str | None:
         """Count the task as begun, or return the reason to hold it back."""
         reason = self.holds_back(task)
         if not reason and _counts(task):
+            if task not in self._begun and task.may_open_a_pull_request:
+                self._starting.add(task)
             self._begun.add(task)
         return reason
 
@@ -49,7 +61,17 @@ def held_back(session: Session, task: Task, admitted: int | None = None) -> str 
             admitted = len(begun(session))
         if admitted >= limit:
             return "`ramet resume`, since --limit is reached"
+    if task.may_open_a_pull_request and _is_at_max_open(session):
+        return _TOO_MANY_OPEN
     return near_the_limit(session, task)
+
+
+def _is_at_max_open(session: Session, starting: int = 0) -> bool:
+    """Return whether `max_open_prs` is reached. A task that is at work holds a place for its pull request."""
+    most = session.settings.max_open_prs
+    if most is None or session.survey is None:
+        return False
+    return session.survey.open + len(session.opening) + starting >= most
 
 
 def _counts(task: Task) -> bool:
@@ -128,6 +150,13 @@ def why_paused(session: Session) -> str | None:
         return reason
     if found := projection(session):
         return f"--limit stopped it after {count(found.ran, 'task')}. {_about_the_rest(found)}."
+    waiting = [task for task in session.unfinished if not task.attempts and task.may_open_a_pull_request]
+    if waiting and _is_at_max_open(session):
+        return (
+            f"max_open_prs = {session.settings.max_open_prs} is reached, which holds back "
+            f"{count(len(waiting), 'task')}. Once some pull requests are merged or closed, `ramet resume` or a new run "
+            "goes on"
+        )
     for task in session.unfinished:
         if not task.attempts and (reason := near_the_limit(session, task)):
             return reason

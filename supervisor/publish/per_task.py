@@ -1,14 +1,13 @@
 """`--pr-each`: in place of the merge queue, each task's work is checked alone and gets a pull request of its own."""
 
-import hashlib
-import re
 from collections.abc import Awaitable, Callable, Sequence
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import trio
 from trio.to_thread import run_sync
 
-from ramet.supervisor.delivery.contents import Contents
 from ramet.supervisor.errors import BadInput, Cause, RametError, Unavailable
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -17,11 +16,20 @@ from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.merge.refusal import Refusal, for_failed_check
-from ramet.supervisor.publish.refusals import PushRefused
+from ramet.supervisor.publish.following import may_follow_the_branch, plan_to_follow
 from ramet.supervisor.publish.remote import GitHubRemote, base_branch, require_gh
-from ramet.supervisor.publish.task_commit import shaped_work, unshaped_work
+from ramet.supervisor.publish.replies import Outcome
+from ramet.supervisor.publish.survey import Survey
+from ramet.supervisor.publish.task_branch import Push, TaskBranches
+from ramet.supervisor.scheduling.landing import has_changes
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.text import listing, one_line
+
+# How often a push is prepared again, because someone else was quicker.
+_PUSH_TRIES = 3
+
+# A cancelled task does not wait for the network.
+_in_thread = partial(run_sync, abandon_on_cancel=True)
 
 
 def require_possible(repo: Repository, settings: Settings, base: str, specs: Sequence[TaskSpec]) -> None:
@@ -54,55 +62,60 @@ class PullRequests:
         self._baselines = baselines
         self._before_push = before_push
         self._session = journal.state
+        self._branches = TaskBranches(repo, journal.state, self._notice_from_thread)
         self._one_at_a_time = trio.StrictFIFOLock()  # GitHub limits those who create many things at once
 
-    @cached_property
-    def _remote(self) -> GitHubRemote:
-        return GitHubRemote(self._repo, base_branch(self._repo, self._session.settings, self._session.start.checkout))
+    def _notice_from_thread(self, text: str) -> None:
+        trio.from_thread.run_sync(self._journal.append, e.Noticed(text))
 
-    @property
-    def _branch_prefix(self) -> str:
-        return self._session.settings.branch or "ramet"
+    async def survey(self) -> None:
+        """Skip the tasks that their pull requests leave nothing to do for, and plan the work of the others."""
+        session = self._session
+        # Even a file without rows can have left pull requests behind.
+        if not session.unfinished and (session.survey or not session.settings.pr_update):
+            return
+        events = await _in_thread(lambda: Survey(self._repo, session, self._branches.remote).events())
+        for event in events:
+            self._journal.append(event)
 
-    def skip_open_tasks(self) -> list[e.Event]:
-        """Return the events that skip each task that has not begun and has an open pull request. This blocks."""
-        prefix = self._branch_prefix
-        if self._remote.has_branch(prefix):
-            raise BadInput(
-                f'The remote has a branch "{prefix}", so none can lie beneath it. Choose another with --branch.'
-            )
-        urls = self._remote.list_pull_requests()
-        # A branch has a number at its end if its first name was taken.
-        by_first_name = {re.sub(r"\.\d+$", "", branch): branch for branch in urls}
-        events: list[e.Event] = []
-        for task in self._session.unfinished:
-            if task.attempts or task.parent:
-                continue
-            if branch := by_first_name.get(self._branch_name(task)):
-                events.append(e.PullRequestFound(task.id, branch, urls[branch]))
-                events.append(e.TaskEnded(task.id, State.SKIPPED, f"its pull request is open: {urls[branch]}"))
-        return events
+    async def follow_the_branch(self, task: Task, lane: int) -> None:
+        """Have the lane's next attempt start from the pull request's branch, if someone else has pushed to that."""
+        previous = task.latest.get(lane)
+        if previous is None or not may_follow_the_branch(previous):
+            return
+        # If the remote cannot be reached now, their commits are merged in before the push.
+        with suppress(RametError):
+            planned = await _in_thread(plan_to_follow, self._repo, self._session, self._branches.remote, previous)
+            if planned:
+                self._journal.append(planned)
 
     async def deliver(self, attempt: Attempt) -> Refusal | None:
-        """Check the attempt's work and open its pull request. Return None once that is open, or else why it is not."""
+        """Check the attempt's work and bring it to its pull request. Return None once it is there, or else why not."""
         if attempt.task.added.sync:
             return Refusal(State.FAILED, "with --pr-each there is no result to sync into", cause=Cause.SETUP)
-        if refusal := await self._check(attempt):
+        is_empty = attempt.owes_a_reply and not await has_changes(self._repo, attempt)
+        if not is_empty and (refusal := await self._check(attempt, attempt.tip)):
             return refusal
         async with self._one_at_a_time:
             if attempt.task.stop_reason:
                 await trio.sleep_forever()  # the cancellation is on its way
             try:
+                if is_empty:
+                    await self._end_unpushed(attempt, Outcome.EMPTY)
+                    return None
                 return await self._publish(attempt)
+            except Unavailable:
+                raise
             except RametError as error:
-                raise Unavailable(f"its pull request could not be opened: {error}", cause=Cause.MACHINE) from None
+                verb = "updated" if attempt.task.pull_request else "opened"
+                raise Unavailable(f"its pull request could not be {verb}: {error}", cause=Cause.MACHINE) from None
 
-    async def _check(self, attempt: Attempt) -> Refusal | None:
+    async def _check(self, attempt: Attempt, commit: str) -> Refusal | None:
         """Refuse work on which the check fails. What fails on its base too is not its fault, and gets no repair."""
         settings = self._session.settings
         if not settings.check:
             return None
-        found = await self._baselines.compare(settings.check, attempt.tip, attempt.base)
+        found = await self._baselines.compare(settings.check, commit, attempt.base)
         if found.is_to_blame:
             return for_failed_check("the check fails on its work", found.result, Again.FIX)
         if not found.result.passed:
@@ -121,72 +134,73 @@ class PullRequests:
         opened = task.pull_request
         if opened and opened.attempt and self._session.attempts[opened.attempt].tip == attempt.tip:
             # This very commit was only checked again. Its pull request may since have been merged or closed.
-            self._journal.append(e.PullRequestFound(task.id, opened.branch, opened.url, attempt.number))
-            self._journal.append(e.AttemptMoved(attempt.number, State.MERGED))
+            self._end_merged(attempt, opened.branch, opened.url)
             return None
-        branch = task.pushed
+        branch = attempt.tending.branch if attempt.tending else task.pushed
         if not branch:
-            branch, open_url = await run_sync(self._choose_branch, task, abandon_on_cancel=True)
+            branch, open_url = await run_sync(self._branches.choose, task, abandon_on_cancel=True)
             if open_url:
                 self._journal.append(e.PullRequestFound(task.id, branch, open_url))
                 return Refusal(State.SKIPPED, f"its pull request is open: {open_url}")
-        contents = await run_sync(self._contents_to_push, attempt, branch, abandon_on_cancel=True)
-        started = e.PushStarted(attempt.number, branch)
-        if contents.commit != attempt.tip:
-            await run_sync(self._repo.set_refs, {self._session.delivery_ref(contents.commit): contents.commit})
-            started = e.PushStarted(attempt.number, branch, contents.commit, self._session.settings.history)
-        await self._journal.record(started)
-        # A machine that takes over must know of this push, or it would do the work again and push another commit.
-        await self._before_push()
-        url = await run_sync(self._push_and_open, attempt, branch, contents, abandon_on_cancel=True)
-        self._journal.append(e.PullRequestFound(task.id, branch, url, attempt.number))
-        self._journal.append(e.AttemptMoved(attempt.number, State.MERGED))
+        push = await self._push(attempt, branch)
+        if isinstance(push, Refusal):
+            return push
+
+        if not attempt.tending:
+            self._end_merged(attempt, branch, await _in_thread(self._branches.open, attempt, branch, push.own))
+        elif push.has_arrived and not attempt.push:
+            await self._end_unpushed(attempt, Outcome.UNCHANGED)
+        else:
+            if attempt.owes_a_reply:
+                await _in_thread(self._branches.answer, attempt, Outcome.PUSHED, push.own)
+            self._end_merged(attempt, branch, attempt.tending.url)
         return None
 
-    def _branch_name(self, task: Task) -> str:
-        """Return the first choice for the task's branch. It depends on the task's id, so a later session finds it."""
-        words = re.sub(r"[^A-Za-z0-9_]+", "-", task.id).strip("-")[:60]
-        digest = hashlib.sha256(task.id.encode(errors="replace")).hexdigest()[:8]
-        name = f"{words}-{digest}" if words else digest
-        return f"{self._branch_prefix}/{name}"
+    async def _push(self, attempt: Attempt, branch: str) -> Push | Refusal:
+        """Bring the attempt's work to the branch, on top of whatever that has."""
+        for _ in range(_PUSH_TRIES):
+            push = await _in_thread(self._branches.prepare, attempt, branch)
+            if isinstance(push, Refusal) or push.has_arrived:
+                return push
+            refs = {self._session.delivery_ref(commit): commit for commit in (push.own, push.joined) if commit}
+            if push.joined or push.own != attempt.tip:
+                await run_sync(self._repo.set_refs, refs)
+            if push.joined and (refusal := await self._check_joined(attempt, push.joined)):
+                return refusal
+            await self._journal.record(self._record_of(attempt, branch, push))
+            # A machine that takes over must know of this push, or it would do the work again and push another commit.
+            await self._before_push()
+            if await _in_thread(self._branches.push, push.joined or push.own, branch):
+                return push
+        raise RametError(f"others keep pushing to {branch}.")
 
-    def _choose_branch(self, task: Task) -> tuple[str, str | None]:
-        """Return a free branch and None, or a branch whose pull request was opened meanwhile and that one's address.
+    def _record_of(self, attempt: Attempt, branch: str, push: Push) -> e.PushStarted:
+        if push.own == attempt.tip:
+            return e.PushStarted(attempt.number, branch, joined=push.joined)
+        return e.PushStarted(attempt.number, branch, push.own, self._session.settings.history, push.joined)
 
-        A branch that a closed pull request left is passed over, since it may hold someone's commits.
-        """
-        first_name = self._branch_name(task)
-        name = first_name
-        number = 1
-        while self._remote.has_branch(name):
-            if url := self._remote.find_pull_request(name):
-                return name, url
-            number += 1
-            name = f"{first_name}.{number}"
-        return name, None
+    async def _check_joined(self, attempt: Attempt, joined: str) -> Refusal | None:
+        """Refuse work that passes alone, but not together with what others have pushed."""
+        refusal = await self._check(attempt, joined)
+        if refusal is None or refusal.check is None:
+            return refusal
+        summary = "the check fails on its work together with what someone else has pushed to its branch"
+        again = None if attempt.task.spec.command else Again.MERGE
+        return replace(refusal, state=State.CONFLICT, summary=summary, again=again)
 
-    def _contents_to_push(self, attempt: Attempt, branch: str) -> Contents:
-        receiver = self._remote.fetch_tip(branch) if attempt.task.pushed else None
-        return shaped_work(self._repo, self._session, attempt, receiver)
+    def _end_merged(self, attempt: Attempt, branch: str, url: str) -> None:
+        self._journal.append(e.PullRequestFound(attempt.task.id, branch, url, attempt.number))
+        self._journal.append(e.AttemptMoved(attempt.number, State.MERGED))
 
-    def _push_and_open(self, attempt: Attempt, branch: str, contents: Contents) -> str:
-        """Push the work, and return the address of its pull request. One may be open from before a crash."""
-        try:
-            self._remote.push(contents.commit, branch)
-        except PushRefused as refusal:
-            if not refusal.settings:
-                raise
-            wanted = " and ".join(f"`{setting}`" for setting in refusal.settings)
-            raise RametError(f"{refusal}\nPut {wanted} into the task file, and run it again.") from None
-        if url := self._remote.find_pull_request(branch):
-            return url
-        # Every session imports this module, and most of them need not wait for a parser of Markdown.
-        from ramet.supervisor.publish.description import title_and_body
-
-        title, body = title_and_body(self._repo, self._session, contents, alone=attempt)
-        if attempt.task.spec.until:
-            return self._remote.create_draft_if_possible(branch, title, body)
-        return self._remote.create_pull_request(branch, title, body)
+    async def _end_unpushed(self, attempt: Attempt, outcome: Outcome) -> None:
+        """End an attempt that has tended a pull request, and has nothing to push to it."""
+        assert attempt.tending
+        if attempt.owes_a_reply:
+            await _in_thread(self._branches.answer, attempt, outcome, None)
+        reason = f"nothing was pushed to {attempt.tending.url}"
+        if outcome is Outcome.EMPTY:
+            reason = f"nothing is left of its change, so {attempt.tending.url} can be closed"
+        self._journal.append(e.AttemptMoved(attempt.number, State.UNCHANGED, reason))
 
     async def report_round(self, task: Task, verdict: e.RoundJudged) -> None:
         """Have the task's pull request describe all of its rounds, and make it ready once `until` has passed."""
@@ -199,18 +213,6 @@ class PullRequests:
         attempt = self._session.attempts[opened.attempt]
         async with self._one_at_a_time:
             try:
-                await run_sync(self._rewrite, attempt, opened.branch, verdict, abandon_on_cancel=True)
+                await _in_thread(self._branches.report_round, attempt, opened.branch, verdict)
             except RametError as error:
                 raise Unavailable(str(error), cause=Cause.MACHINE) from None
-
-    def _rewrite(self, attempt: Attempt, branch: str, verdict: e.RoundJudged) -> None:
-        from ramet.supervisor.publish.description import title_and_body
-
-        url = self._remote.find_pull_request(branch)
-        if url is None:
-            return  # someone has merged or closed it
-        contents = unshaped_work(self._repo, self._session, attempt)
-        title, body = title_and_body(self._repo, self._session, contents, alone=attempt, verdict=verdict)
-        self._remote.rewrite_pull_request(url, title, body)
-        if verdict.passed:
-            self._remote.mark_ready(url)

@@ -143,6 +143,10 @@ class GitHubRemote:
         """Return the comments and the reviews of a pull request, oldest first, without those that are pending."""
         return self._remarks.read(pull.number)
 
+    def remarks_at(self, pull_url: str) -> list[Remark]:
+        """Do as `remarks` does for the pull request at this address."""
+        return self._remarks.read(int(pull_url.rpartition("/")[2]))
+
     def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
         """Return the checks whose latest run on the pull request's last commit failed."""
         return failed_checks(self._api, pull.head)
@@ -153,7 +157,7 @@ class GitHubRemote:
         body = _CONTROL_CHARACTERS.sub("", encodable(body))
 
         def if_written() -> str | None:
-            remarks = self._remarks.read(int(pull_url.rpartition("/")[2]))
+            remarks = self.remarks_at(pull_url)
             own = [remark for remark in remarks if remark.own and remark.kind == "comment"]
             if own and own[-1].body.split() == body.split():
                 return own[-1].url

@@ -14,13 +14,13 @@ from ramet.supervisor.report import artifacts, tones
 from ramet.supervisor.report.changes import ChangeReader
 from ramet.supervisor.report.checks import check_entries
 from ramet.supervisor.report.model import Cost, Fact, Link, Page, Share, TaskEntry, Verdict
-from ramet.supervisor.report.needs import need
+from ramet.supervisor.report.needs import left_to_people, need
 from ramet.supervisor.report.room import Room
 from ramet.supervisor.report.tasks import TaskEntries
 from ramet.supervisor.report.timeline import timeline
 from ramet.supervisor.scheduling.attention import Item, items_of
 from ramet.supervisor.text import count, dollars, span
-from ramet.supervisor.views import findings, permissions, status, summary, tables
+from ramet.supervisor.views import findings, permissions, pull_requests, status, summary, tables
 from ramet.supervisor.views.applied import describe_applied
 
 _MAX_TASKS = 5000
@@ -40,13 +40,14 @@ def contents(session: Session, reader: ChangeReader, *, live: bool, applied: App
     describer = TaskEntries(session, numbers=numbers, items=items, reader=reader, live=live, now=now, portion=portion)
     entries = [describer.entry(task) for task in by_urgency]
     states = Counter(entry.state for entry in entries)
+    pulls = [left_to_people(session, left, numbers) for left in pull_requests.left_to_people(session)]
     return Page(
         session=session.id,
         title=session.start.title,
         began=f"{datetime.fromtimestamp(session.started, UTC):%Y-%m-%d %H:%M} UTC",
         verdict=_verdict(session, live, applied, now),
-        needs=[need(session, item, numbers, live) for item in items[:_MAX_NEEDS]],
-        need_count=len(items),
+        needs=[*(need(session, item, numbers, live) for item in items[:_MAX_NEEDS]), *pulls],
+        need_count=len(items) + len(pulls),
         timeline=timeline(session, numbers, live, now),
         checks=check_entries(session, live),
         check_count=len(session.checks),

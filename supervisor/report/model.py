@@ -28,6 +28,7 @@ class Need(Part):
     more_tasks: int
     text: str
     step: str
+    pull_request: str = ""
 
 
 class FileChange(Part):

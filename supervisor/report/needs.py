@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ramet.supervisor.log.events import LeftToPeople
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.report.model import Link, Need
@@ -34,6 +35,19 @@ def need(session: Session, item: Item, numbers: Mapping[Task, int], live: bool) 
         more_tasks=max(len(item.tasks) - _MAX_NAMES, 0),
         text=Room(_ROOM).fit(_text(session, item, live)),
         step=step(session, item, live),
+    )
+
+
+def left_to_people(session: Session, left: LeftToPeople, numbers: Mapping[Task, int]) -> Need:
+    """Return the entry for an open pull request that Ramet can do no more for."""
+    task = session.tasks.get(left.task or "")
+    return Need(
+        label="Left to you",
+        tasks=[Link(task.id, numbers.get(task)) if task else Link(left.branch, None)],
+        more_tasks=0,
+        text=Room(_ROOM).fit(left.reason[0].upper() + left.reason[1:]),
+        step="",
+        pull_request=left.url,
     )
 
 

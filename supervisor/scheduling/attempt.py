@@ -135,8 +135,8 @@ class AttemptRunner:
     async def _work(self, run: Run) -> str:
         """Return the result. An agent whose worker dies gets a new one, but a command needs a new attempt."""
         task = run.attempt.task
-        if task.added.sync and not run.attempt.previous:
-            return ""  # the user's commit is its work
+        if run.attempt.needs_no_work:
+            return ""
         require_clean_start(run)
         await self._ask_hooks(run.attempt)
         work: Work

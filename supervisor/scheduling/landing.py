@@ -78,8 +78,8 @@ class Landing:
         return None
 
     async def _merge(self, attempt: Attempt) -> Refusal | None:
-        # A sync matters for its history, even if it changes no file.
-        if attempt.task.added.sync or await has_changes(self._repo, attempt):
+        # A sync matters for its history even if it changes no file, and a tended pull request is owed an answer.
+        if attempt.task.added.sync or attempt.tending or await has_changes(self._repo, attempt):
             return await self._deliver(attempt)
         # It may have found nothing to do only because of the work below it.
         if refusal := await wait_for_work_below(self._journal, attempt):

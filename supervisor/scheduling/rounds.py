@@ -33,7 +33,7 @@ class RoundJudge:
         admission: Admission,
         board: StatusBoard,
         explain: Callable[[Exception], Exception],
-        report: Callable[[Task, e.RoundJudged], Awaitable[None]],
+        report: Callable[[Task, e.RoundJudged], Awaitable[None]] | None,
     ) -> None:
         self._journal = journal
         self._state = journal.state
@@ -54,7 +54,8 @@ class RoundJudge:
                 continue
             verdict = verdict_on(self._state, attempt, result)
             try:
-                await self._report(task, verdict)
+                if self._report:
+                    await self._report(task, verdict)
             except Exception as error:
                 await self._outlast(task, self._explain(error), "its pull request could not be updated")
                 continue

@@ -173,6 +173,17 @@ class Scheduler:
         for event in decisions.next_turn(task):
             self._journal.append(event)
         self._take_up(task)  # in case it was reopened while its ending went to disk
+        if self._journal.state.settings.max_open_prs:
+            await self._offer_free_places()
+
+    async def _offer_free_places(self) -> None:
+        """Wake the tasks that `max_open_prs` has held back, in their order, as long as there is room for one."""
+        for task in list(self._scopes):
+            if not self._pacing.has_room_for_a_pull_request:
+                return
+            if not task.attempts:
+                self._journal.wake(task)
+                await trio.lowlevel.checkpoint()
 
     async def _run_job(self, job: Job) -> None:
         try:

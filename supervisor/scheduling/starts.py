@@ -33,7 +33,7 @@ _UNCHECKED = (
     "The work of {names} counts as merged here, but it is still being checked. If a test fails because of that work "
     "and not because of yours, leave it as it is."
 )
-_LOCK_RESET = (
+LOCK_RESET = (
     "Your {names} conflicted, and is now the others' version. Ramet makes it again from the manifests when you have "
     "finished, so a version that you need must be asked for in a manifest."
 )
@@ -66,7 +66,9 @@ async def next_start(
     if previous is None:
         return await _first_start(session, repo, task, tip)
     below: tuple[int, ...] = ()
-    if previous.again in (Again.MERGE, Again.RESTACK) and previous.state is State.CONFLICT:
+    if previous.tending:
+        tip = previous.base  # its pull request builds on that, and not on the session's base
+    elif previous.again in (Again.MERGE, Again.RESTACK) and previous.state is State.CONFLICT:
         tip, below = await queues.start_for_repair(previous)
     if task.spec.command and task.spec.until and task.last_landed and session.settings.pr_each and task.line == e.ROOT:
         return Start(task.last_landed.base, task.last_landed.tip)  # no line holds its earlier rounds
@@ -98,7 +100,7 @@ async def next_start(
     if about_round := round_brief(session, previous):
         start = replace(start, brief=f"{about_round}\n\n{start.brief}")
     if lock_files.taken_from_top:
-        start = replace(start, brief=f"{start.brief}\n\n{_LOCK_RESET.format(names=listing(lock_files.taken_from_top))}")
+        start = replace(start, brief=f"{start.brief}\n\n{LOCK_RESET.format(names=listing(lock_files.taken_from_top))}")
     if not below:
         return start
     names = listing([session.attempts[number].task.id for number in below], 8)

@@ -226,9 +226,8 @@ class Lifecycle:
         state = self._state
         await live.checkpoint.begin()
         self._checkpoint = live.checkpoint
-        if state.settings.pr_each and state.unfinished:
-            for event in await run_sync(live.pull_requests.skip_open_tasks, abandon_on_cancel=True):
-                self._journal.append(event)
+        if live.pull_requests:
+            await live.pull_requests.survey()
         async with background(live.checkpoint.keep_current):
             useless_check = await live.recheck.requeue_if_due()
             await live.run_tasks(self._tasks_to_run(only_the_queue=state.rechecking or useless_check is not None))

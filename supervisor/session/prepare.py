@@ -20,7 +20,6 @@ from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.home import ramet_home
 from ramet.supervisor.log import events as e
 from ramet.supervisor.merge.messages.style import recent_subjects
-from ramet.supervisor.publish import per_task
 from ramet.supervisor.scheduling.artifacts.copying import require_usable_folder
 from ramet.supervisor.session.origin import Origin
 from ramet.supervisor.settings import trust
@@ -164,7 +163,11 @@ def _final_settings(repo: Repository, draft: Draft) -> Settings:
         settings = replace(settings, observers=has_lead)
     if draft.goal and repo.in_place:
         raise BadInput(f"A goal's audit reads the diff, and {repo.root} is not in a git repository. Run `git init`.")
+    if settings.pr_update and not settings.pr_each and draft.source:
+        raise BadInput("--pr-update tends the pull requests of --pr-each. Add --pr-each.")
     if settings.pr_each:
+        from ramet.supervisor.publish import per_task
+
         per_task.require_possible(repo, settings, draft.origin.base, draft.specs)
     require_usable_report(settings)
     require_usable_subset(settings)

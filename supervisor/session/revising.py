@@ -18,7 +18,6 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.models import pacing
-from ramet.supervisor.publish import per_task
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.session import prepare
 from ramet.supervisor.session.instructions import Instructions
@@ -53,6 +52,7 @@ class Proposal:
     settings: Settings
     report: view.Report
     roles: Mapping[str, e.AgentRole]  # those that the file names
+    versions: Mapping[str, str | None]  # by the ids of the file's tasks
 
 
 def propose(repo: Repository, state: Session, request: Request) -> Proposal:
@@ -76,6 +76,7 @@ def propose(repo: Repository, state: Session, request: Request) -> Proposal:
         settings=with_current_restrictions(settings, repo.root),
         report=report,
         roles=role_loader.loaded,
+        versions=dict(zip((spec.id for spec in comparison.specs), expansion.versions, strict=True)),
     )
 
 
@@ -88,6 +89,8 @@ def instruct(repo: Repository, state: Session, request: Request, proposal: Propo
     require_ray(settings)
     prepare.require_repository_for(repo, specs)
     if settings.pr_each:
+        from ramet.supervisor.publish import per_task
+
         per_task.require_possible(repo, settings, state.start.base, comparison.specs)
 
     going_on = _going_on(state, request, comparison)
@@ -110,7 +113,9 @@ def _revision(repo: Repository, state: Session, request: Request, proposal: Prop
     # What the user has synced is in the root line alone.
     on_tip = state.foundation != state.start.base
     fresh = [spec for spec in comparison.specs if comparison.fates[spec.id] in STARTS_AFRESH]
-    tasks = tuple(skill_loader.for_task(e.TaskAdded(spec, on_tip=on_tip), skills) for spec in fresh)
+    versions = proposal.versions if state.settings.pr_each else {}
+    added = [e.TaskAdded(spec, on_tip=on_tip, version=versions.get(spec.id)) for spec in fresh]
+    tasks = tuple(skill_loader.for_task(task, skills) for task in added)
     return e.Revision(
         source=source_of(request.file, repo.root, skills=skills, left_out=comparison.left_out),
         tasks=tasks,

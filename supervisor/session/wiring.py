@@ -8,6 +8,7 @@ import os
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import trio
 
@@ -43,7 +44,6 @@ from ramet.supervisor.merge.queueing.queues import Queues
 from ramet.supervisor.merge.refusal import Refusal
 from ramet.supervisor.merge.saved_refs import SavedRefs
 from ramet.supervisor.models.pacing import Pacing
-from ramet.supervisor.publish.per_task import PullRequests
 from ramet.supervisor.scheduling.admission import Admission
 from ramet.supervisor.scheduling.artifacts.copying import ArtifactCopies
 from ramet.supervisor.scheduling.artifacts.showing import ArtifactFolders
@@ -58,6 +58,7 @@ from ramet.supervisor.scheduling.rounds import RoundJudge
 from ramet.supervisor.scheduling.saving import WorkSaver
 from ramet.supervisor.scheduling.scheduler import Scheduler
 from ramet.supervisor.scheduling.starts import Start, next_start
+from ramet.supervisor.scheduling.tending_start import opens_tending, tending_start
 from ramet.supervisor.scheduling.worktree import AttemptWorktree
 from ramet.supervisor.session.agent_wiring import Agents
 from ramet.supervisor.session.choices import Choices
@@ -71,6 +72,9 @@ from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees.factory import WorkspaceFactory
 from ramet.supervisor.worktrees.machine import Machine
 from ramet.supervisor.worktrees.resources import WorkspaceResources
+
+if TYPE_CHECKING:
+    from ramet.supervisor.publish.per_task import PullRequests
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +93,7 @@ class LiveSession:
     mcp_servers: Servers
     checkpoint: Checkpoint
     artifact_copies: ArtifactCopies
-    pull_requests: PullRequests
+    pull_requests: "PullRequests | None"
     recovery: Recovery
     recheck: Recheck
     presence: Presence
@@ -202,10 +206,14 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         basic.merge_hooks,
     ]
     checkpoint = Checkpoint(journal, repo, folder, workspaces, board.runs)
-    pull_requests = PullRequests(journal, repo, baselines, checkpoint.update)
+    pull_requests = None
+    if state.settings.pr_each:
+        from ramet.supervisor.publish.per_task import PullRequests
+
+        pull_requests = PullRequests(journal, repo, baselines, checkpoint.update)
 
     async def deliver(attempt: Attempt) -> Refusal | None:
-        if state.settings.pr_each and attempt.line == e.ROOT:
+        if pull_requests and attempt.line == e.ROOT:
             return await pull_requests.deliver(attempt)
         return await queues.submit(attempt)
 
@@ -215,6 +223,10 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         await saved_refs.confirm_line(task.line)
         if task.added.sync:
             await join_deliveries(journal.state, repo, lines, task.added.sync)
+        if pull_requests:
+            await pull_requests.follow_the_branch(task, lane)
+        if opens_tending(task, lane):
+            return await tending_start(journal, repo, drivers, workspaces.installs, task, lane)
         return await next_start(journal, repo, drivers, workspaces.installs, queues, task, lane)
 
     # Taking whole tasks to their end.
@@ -231,7 +243,8 @@ def connect(journal: Journal, resources: WorkspaceResources, interrupt: Callable
         landing=landing,
         board=board,
     )
-    round_judge = RoundJudge(journal, checks, admission, board, attempts.explain, pull_requests.report_round)
+    report_round = pull_requests.report_round if pull_requests else None
+    round_judge = RoundJudge(journal, checks, admission, board, attempts.explain, report_round)
     artifact_copies = ArtifactCopies(journal, repo)
     driver = TaskDriver(journal, scheduler, open_lane, saver, hooks, round_judge, artifact_copies)
 

@@ -120,6 +120,27 @@ class Settings(Struct, frozen=True, kw_only=True):
             option=Option(help="Check each task alone, and open a pull request for each.", commands=("batch",)),
         ),
     ] = False
+    pr_update: Annotated[
+        Flag,
+        Setting(
+            doc="With `pr_each`, the run also [tends](tending.md) the pull requests that earlier runs have opened.",
+            trust=Trust.ALWAYS,
+            option=Option(
+                help="With --pr-each, also update open pull requests, and respect closed ones.", commands=("batch",)
+            ),
+        ),
+    ] = False
+    max_open_prs: Annotated[
+        Positive | None,
+        Setting(
+            doc="With `pr_each`, no task starts while [so many pull requests](tending.md#how-many-are-open) are open.",
+            trust=Trust.NEVER,
+            option=Option(
+                metavar="N", help="With --pr-each, start no task while N pull requests are open.", commands=("batch",)
+            ),
+            change=Change.ON_RESUME,
+        ),
+    ] = None
     check: Annotated[
         Command | None,
         Setting(

@@ -23,6 +23,7 @@ from ramet.supervisor.taskfiles.data import DataItem, fields_named, read_items, 
 from ramet.supervisor.taskfiles.ids import default_id, row_label, unused
 from ramet.supervisor.taskfiles.paths import fill_paths
 from ramet.supervisor.taskfiles.rows import MAX_ROWS
+from ramet.supervisor.taskfiles.versions import version_of
 from ramet.supervisor.taskfiles.written import WrittenTask
 from ramet.supervisor.text import did_you_mean, one_line, plain, without_references
 
@@ -47,6 +48,7 @@ class Expansion(NamedTuple):
     specs: list[TaskSpec]
     groups: _Groups
     notices: tuple[str, ...] = ()  # These are about the files of rows.
+    versions: Sequence[str | None] = ()  # For each of `specs`, this is its version if its own text would not tell it.
 
 
 def expand(
@@ -89,7 +91,19 @@ def expand_with_groups(
     expanded = _make_tasks(wanted, groups)
     specs = _resolve_needs(expanded, groups)
     _refuse_cycles(specs, {spec.id: where for spec, where in expanded})
-    return Expansion(specs, groups, tuple(dict.fromkeys(notices)))
+    versions = [_version(task.table, item) for task, item in wanted]
+    return Expansion(specs, groups, tuple(dict.fromkeys(notices)), versions)
+
+
+def _version(table: TaskTable, item: _Item) -> str | None:
+    """Return the version of a task that is made from a file's rows, unless its filled text is all that counts."""
+    if not isinstance(item, DataItem):
+        return None
+    # A report's line numbers and messages change from run to run, while the findings stay the same.
+    if labels := sorted(row.label for row in item.members if row.label):
+        return version_of(table, labels)
+    # A command can read all of its row.
+    return version_of(table, relative(item.value, item.root)) if table.command else None
 
 
 def _require_at_most(number: int, limit: int, what: str, where: str) -> None:

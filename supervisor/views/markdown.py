@@ -7,11 +7,12 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.redact import without_secrets
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.text import clipped, listing, one_line, plain
-from ramet.supervisor.views import permissions, status, tables
+from ramet.supervisor.views import permissions, pull_requests, status, tables
 
 _MAX_ROWS = 200
 _MAX_FLAGGED_PATHS = 20
 _MAX_TESTS = 20
+_MAX_LEFT_TO_PEOPLE = 40
 _BYTES_FOR_LAST_NOTE = 100
 
 
@@ -32,6 +33,8 @@ def report(session: Session, tasks: Sequence[Task], opening: Sequence[str], room
         parts.append(f"Known failures, for which no task is blamed: {_tests(session.known_failures)}")
     if session.flaky:
         parts.append(f"Flaky tests, which both failed and passed on one tree: {_tests(session.flaky)}")
+    for left in pull_requests.left_to_people(session)[:_MAX_LEFT_TO_PEOPLE]:
+        parts.append(f"{code(left.url, 300)} needs a person: {code(left.reason, 300)}")
     if len(tasks) > 1:
         parts.append(_table(ordered[:_MAX_ROWS]))
 

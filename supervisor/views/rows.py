@@ -9,7 +9,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.settings.choice import choose
-from ramet.supervisor.views import causes, permissions, races
+from ramet.supervisor.views import causes, permissions, pull_requests, races
 from ramet.supervisor.views.status import failed_tests, observer_state, only_in, problems, shown_reason, shown_state
 
 
@@ -95,6 +95,13 @@ def task_row(session: Session, task: Task, live: bool) -> dict[str, Any]:
     if task.pull_request:
         row["pull_request"] = task.pull_request.url
         row["branch"] = task.pull_request.branch
+    if task.tending and task.tending.has_a_cause:
+        row["tended"] = {
+            "conflicts": task.tending.conflicts,
+            "failed_checks": list(task.tending.failed_checks),
+            "comments": len(task.tending.remarks),
+            "task_changed": task.tending.task_changed,
+        }
     return row
 
 
@@ -128,6 +135,11 @@ def session_totals(session: Session, live: bool) -> dict[str, Any]:
     }
     if session.observers:
         totals["observers"] = [_observer_row(observer, live) for observer in session.observers.values()]
+    if session.settings.pr_update:
+        totals["left_to_people"] = [
+            {"pull_request": left.url, "branch": left.branch, "task": left.task, "reason": left.reason}
+            for left in pull_requests.left_to_people(session)
+        ]
     if session.goal:
         totals["goal"] = goal(session)
     return totals

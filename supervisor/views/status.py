@@ -13,6 +13,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import FINAL, LANDED, NOT_LANDED, REPAIRS, WITH_WORKER, Again, State
 from ramet.supervisor.log.task import LOST_WORK, Attempt, Task
 from ramet.supervisor.text import argument, count, dollars, listing, one_line
+from ramet.supervisor.views import pull_requests
 
 _NEED_A_SUPERVISOR = (*WITH_WORKER, State.MERGING)
 _ENDED_WITHOUT_LANDING = FINAL - LANDED
@@ -114,6 +115,8 @@ def how_it_landed(task: Task) -> str | None:
         parts.append(f"only into {parent.id}, not yet into the result")
     if task.pull_request:
         parts.append(task.pull_request.url)
+    if winner.tending and winner.tending.has_a_cause:
+        parts.append(f"updated for {pull_requests.causes(winner.tending)}")
     if len(task.lanes) > 1:
         parts.append(f"attempt {winner.lane} won")
     previous = winner.previous

@@ -12,7 +12,7 @@ from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.applied import WORKING_FILES, Applied
 from ramet.supervisor.models.gauges import gauges
 from ramet.supervisor.text import argument, dollars, in_margin, listing, one_line, plain, span, tail
-from ramet.supervisor.views import causes, permissions, races, revision, status, tables
+from ramet.supervisor.views import causes, permissions, pull_requests, races, revision, status, tables
 from ramet.supervisor.views.applied import describe_applied
 
 _MAX_ROWS = 40
@@ -36,6 +36,8 @@ def print_summary(console: Console, session: Session, applied: Applied | None) -
         _say(console, f"The result is on {session.start.branch}. {_how_it_was_checked(session)}")
     for note in status.notes_on_tests(session):
         _say(console, note, "yellow")
+    for left in pull_requests.left_to_people(session)[:_MAX_ROWS]:
+        _say(console, pull_requests.describe(left), "yellow")
     if session.start.in_place:
         _say(console, f"The work is in {session.start.repository}.")
     if applied:

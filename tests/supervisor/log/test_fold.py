@@ -26,6 +26,10 @@ SEEDS = range(20)
 UNKNOWN = 9999  # no attempt, check or approval has this number
 
 
+def tending_of(name):
+    return e.TendingPlanned(task=name, branch="branch", url="url", head="head", base="base", base_branch="main")
+
+
 def task_added(name, race=1, until=None, **fields):
     return e.TaskAdded(TaskSpec(id=name, prompt="Work", race=race, until=until), **fields)
 
@@ -133,6 +137,8 @@ def legal_for_attempt(session, attempt, rng):
         return
     yield e.QuestionAsked(len(session.questions) + 1, number, "call", "user", "Why?", unattended=rng.random() < 0.2)
     yield e.PushStarted(number, "branch")
+    yield e.PullRequestsSurveyed(open=1)
+    yield tending_of(attempt.task.id)
     yield e.DeliveryMade("commit", "source", ("piece",), "root", "request")
     yield e.GoalAudited(number, "commit", rng.random() < 0.5, "why")
     yield e.ObserverAsked(len(session.attempts) + 1, rng.choice(["scout", "reviewer"]), number, "commit", "Look")
@@ -239,6 +245,7 @@ def illegal_events(session):
     yield e.ApprovalAsked(UNKNOWN, UNKNOWN, "call", "make", (), True)
     yield e.ApprovalDecided(UNKNOWN, True, "user me")
     yield e.PullRequestFound("absent", "branch", "url")
+    yield tending_of("absent")
     yield e.PullRequestFound("lead", "other", "url", UNKNOWN)
     for check in session.checks.values():
         yield check.started
