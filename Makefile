@@ -4,10 +4,10 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 BIN := .venv/bin
 # A strict editable install links each file, so it is redone when a folder gains or loses one.
 FOLDERS := $(shell find helpers ipc sandbox supervisor worker -type d ! -name __pycache__ ! -name bin)
-# Ray listens on every interface, so it gets a network that has only the loopback.
+# Ray listens on every interface, and other agents call their makers, so they get a network that has only the loopback.
 ISOLATED := unshare --user --map-root-user --net --pid --fork --mount-proc --kill-child sh -c 'ip link set lo up && "$$@"' -
 
-.PHONY: demo docs test test-slow test-repeat test-overlay test-crashes test-projects test-agents test-llama test-cluster lint bench bench-cluster screenshots soak test-install clean
+.PHONY: demo docs test test-slow test-repeat test-overlay test-crashes test-projects test-agents test-llama test-cluster lint bench bench-cluster bench-peers screenshots soak test-install clean
 
 demo: .venv/installed
 	$(BIN)/ramet demo
@@ -43,6 +43,10 @@ test-cluster: .venv/with-ray
 
 bench-cluster: .venv/with-ray
 	$(ISOLATED) $(BIN)/python tests/bench/cluster.py
+
+bench-peers: .venv/installed
+	$(BIN)/python tests/agents/install.py
+	$(ISOLATED) $(BIN)/python tests/bench/peers/run.py $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
