@@ -5,9 +5,7 @@ of its own. It reads the supervisor's CPU clock as each request arrives. So a ca
 reply, the tool call in it, their records in the log, and the next request. That clock can be read only on Linux.
 """
 
-import ssl
 import statistics
-import subprocess
 import time
 from contextlib import contextmanager
 from itertools import pairwise
@@ -15,6 +13,7 @@ from typing import NamedTuple
 
 from bench import release
 
+from support.certificates import server_context
 from support.standin import KEY, Reply, StandIn
 from support.standin.server import Handler
 
@@ -47,6 +46,8 @@ class _Handler(Handler):
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
         is_split = self.server.standin.splits(request.step)
+        if not is_split:
+            time.sleep(self.server.standin.silence)
         for event in _events(events(reply, request), reply.text, is_split):
             data = event.encode()
             self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
@@ -78,6 +79,7 @@ class _HostedModel(StandIn):
         self.arrivals = []
         self.supervisor = None
         self.splits = lambda _: False
+        self.silence = 0  # the seconds before a reply that is not split
         self.url = self.url.replace("http:", "https:")
         accept = self._server.get_request
 
@@ -101,13 +103,7 @@ class _HostedModel(StandIn):
 @contextmanager
 def _hosted_model(project):
     certificate = project.top / "certificate.pem"
-    key = project.top / "key.pem"
-    subject = ["-subj", "/CN=stand-in", "-addext", "subjectAltName=IP:127.0.0.1"]
-    making = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate]
-    subprocess.run([*making, *subject], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    model = _HostedModel(context)
+    model = _HostedModel(server_context(certificate))
     project.env |= {
         "SSL_CERT_FILE": str(certificate),
         "ANTHROPIC_BASE_URL": model.url,
@@ -120,7 +116,7 @@ def _hosted_model(project):
         model.close()
 
 
-def _converse(project, model, name, calls, words, splits=lambda _: False):
+def _converse(project, model, name, calls, words, splits=lambda _: False, silence=0):
     """Run one agent that reads 20 other lines in each of its calls. Return the seconds until its first request."""
 
     def step(request):
@@ -130,6 +126,7 @@ def _converse(project, model, name, calls, words, splits=lambda _: False):
 
     model.script("Read", step)
     model.splits = splits
+    model.silence = silence
     model.arrivals.clear()
     model.requests.clear()
     flags = [f"--model={name}", "--max-steps=1000"]
@@ -145,8 +142,12 @@ def _converse(project, model, name, calls, words, splits=lambda _: False):
 
 
 def chunk_costs(project, model, name):
-    """Return the CPU seconds of a reply in one chunk, and of the same reply in many. They come by turns."""
-    _converse(project, model, name, 2 * PAIRS_OF_REPLIES + 1, CHUNKS, splits=lambda step: step % 2 == 1)
+    """Return the CPU seconds of a reply in one chunk, and of the same reply in many.
+
+    They come by turns. Both take as long, since the supervisor also uses some CPU while it only waits.
+    """
+    duration = CHUNKS * SECONDS_BETWEEN_CHUNKS
+    _converse(project, model, name, 2 * PAIRS_OF_REPLIES + 1, CHUNKS, lambda step: step % 2 == 1, duration)
     return statistics.median(model.costs[2::2]), statistics.median(model.costs[1::2])
 
 
