@@ -153,7 +153,7 @@ def why_paused(session: Session) -> str | None:
     waiting = [task for task in session.unfinished if not task.attempts and task.may_open_a_pull_request]
     if waiting and _is_at_max_open(session):
         return (
-            f"max_open_prs = {session.settings.max_open_prs} is reached, which holds back "
+            f"the limit max_open_prs = {session.settings.max_open_prs} is reached, which holds back "
             f"{count(len(waiting), 'task')}. Once some pull requests are merged or closed, `ramet resume` or a new run "
             "goes on"
         )

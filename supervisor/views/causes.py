@@ -80,6 +80,8 @@ def _how_to_go_on(session: Session, task: Task, live: bool) -> str | None:
         advice = _ADVICE[found]
         if found is Cause.DEPENDENCIES and not task.ending:
             advice = "Mend what keeps its dependencies from being installed"
+        if found is Cause.MACHINE and task.attempt and task.attempt.push and not task.attempt.landed:
+            advice = "Mend what keeps it from its pull request"
         advice = advice.format(logs=f"ramet logs {flag} {name}", diff=f"ramet diff {flag} {name}")
         return f"{advice}, then run `{command}`{when}."
     if task.ending and not task.ok:

@@ -258,6 +258,8 @@ def _opening_line(session: Session) -> str:
     start = session.start
     if start.in_place:
         return f"Session {session.id}: {tasks} in {start.repository}"
+    if session.settings.pr_each:
+        return f"Session {session.id}: {tasks} from {start.base[:12]}, with a pull request for each"
     return f"Session {session.id}: {tasks} from {start.base[:12]}, merging into {start.branch}"
 
 
