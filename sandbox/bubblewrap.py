@@ -156,16 +156,17 @@ def _mask_args(path: Path) -> list[str | Path]:
 
 def _paths_to_mask(hidden: set[Path], mounts: tuple[Mount, ...]) -> list[Path]:
     """Return the hidden paths that would otherwise be seen. A mask on any other would leave a file behind."""
-    shows_host = {mount.target: mount.source == mount.target for mount in mounts}
+    shows_host = {mount.target.parts: mount.source == mount.target for mount in mounts}
     masks = []
-    for path in sorted(hidden - shows_host.keys()):
+    for path in sorted(hidden - {mount.target for mount in mounts}):
         # The nearest mount or mask above a path decides whether the host's file is seen there.
-        nearest = next((parent for parent in path.parents if parent in shows_host), None)
+        parents = (path.parts[:depth] for depth in range(len(path.parts) - 1, 0, -1))
+        nearest = next((parent for parent in parents if parent in shows_host), None)
         visible = nearest is None or shows_host[nearest]
         if visible and os.path.exists(path):
             masked = _closed_folder_above(path) or path
             masks.append(masked)
-            shows_host[masked] = False
+            shows_host[masked.parts] = False
     return masks
 
 

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 from pathlib import Path
 
 from ramet.sandbox.aliases import aliases
@@ -153,8 +154,13 @@ def credential_paths(passed_on: Collection[str] = ()) -> tuple[Path, ...]:
 def shared_folders() -> tuple[Path, ...]:
     """Return where the host's programs keep their sockets and scratch files. No child sees these."""
     names = ("/run", "/var/run", "/tmp", "/var/tmp", tempfile.gettempdir())
-    existing = {Path(name).resolve() for name in names if os.path.isdir(name)}
+    existing = {_real_path(name) for name in names if os.path.isdir(name)}
     return tuple(sorted({*existing, *user_folders()}))
+
+
+@cache
+def _real_path(system_folder: str) -> Path:
+    return Path(system_folder).resolve()
 
 
 def unseen_paths(hidden: Iterable[Path] = (), replaced: Iterable[Path] = ()) -> set[Path]:

@@ -41,6 +41,7 @@ class MountPlan:
         self._access_policy = access_policy
         self._git_directories = git_directories
         self._shared = self._mount(session.shared, FIXED / "shared")
+        self._temp_target = Path("/tmp").resolve()
         self._python = interpreter(backend, access_policy.hidden, [] if repo.in_place else [repo.root])
         self._tools = tuple(mount for mount in policy.tool_mounts() if not mount.target.is_relative_to(repo.root))
         self.caches = PackageCaches(backend, session, settings, repo, access_policy)
@@ -67,7 +68,7 @@ class MountPlan:
 
     def temp(self, folder: Path) -> Mount:
         """Return the mount of the workspace's private temp folder."""
-        return self._mount(folder / "tmp", Path("/tmp").resolve(), Access.WRITE)
+        return self._mount(folder / "tmp", self._temp_target, Access.WRITE)
 
     def home(self, line: int) -> Mount:
         """Return the mount in which an external agent keeps its settings and conversation between attempts."""

@@ -102,9 +102,8 @@ class PackageCaches:
         """Return the mounts of the caches. The sandbox has its temp folder at `temp`."""
         mounts = []
         for found in self._found:
-            target = self._seen_at(found, folder, temp)
             if union := _union(found, folder):
-                mounts.append(Mount(union, target, Access.WRITE))
+                mounts.append(Mount(union, self._seen_at(found, folder, temp), Access.WRITE))
                 mounts += self._mounts_behind_links(found, environment)
             elif found.is_overlaid:
                 lower = _layers_of(found.cache, environment)
@@ -114,6 +113,7 @@ class PackageCaches:
                         continue
                     lower.insert(0, found.users)
                 if lower:
+                    target = self._seen_at(found, folder, temp)
                     mounts.append(Mount(lower[0], target, layer=_overlay(found, folder), above=tuple(lower[1:])))
         sums = folder / "caches" / _GO_SUMS
         if self._go_sums and os.path.isdir(self._go_sums) and sums.exists():
@@ -148,7 +148,7 @@ class PackageCaches:
             return union
         if found.users and found.stays_in_place and os.path.isdir(found.users):
             return found.users
-        return temp / _TEMP_HOME / found.cache.usual_place
+        return temp.joinpath(_TEMP_HOME, found.cache.usual_place)
 
     def _needs_union(self, found: _Found, environment: Environment) -> bool:
         if found.is_left_alone:
@@ -286,8 +286,8 @@ def _layers_of(cache: Cache, environment: Environment) -> list[Path]:
 
 
 def _union(found: _Found, folder: Path) -> Path | None:
-    union = folder / "caches" / found.cache.name
-    return union if os.path.isdir(union) else None
+    union = f"{folder}/caches/{found.cache.name}"
+    return Path(union) if os.path.isdir(union) else None
 
 
 def _overlay(found: _Found, folder: Path) -> Path:

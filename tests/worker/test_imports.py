@@ -13,3 +13,11 @@ def test_the_worker_needs_only_light_parts_of_the_standard_library(tmp_path):
     tops = {name.partition(".")[0] for name in modules.split()}
     assert tops - sys.stdlib_module_names == {"ramet", "__main__"}
     assert not tops & {"dataclasses", "subprocess", "asyncio", "inspect", "typing", "json", "re", "enum"}
+
+
+def test_a_starting_worker_opens_no_file_for_one_of_its_modules(tmp_path):
+    compile_worker(tmp_path)
+    for module in tmp_path.glob("ramet/*/*.pyc"):
+        module.unlink()
+    code = f"import sys; sys.path.append({str(tmp_path)!r}); import ramet.worker.loop"
+    subprocess.run([sys.executable, "-I", "-S", "-c", code], check=True)
