@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from ramet.worker.commands import Commands
     from ramet.worker.program import Program
 
+# For fewer files than this, starting git's other processes costs more than they save.
+_PARALLEL_CHECKOUT = ("-c", "checkout.workers=0", "-c", "checkout.thresholdForParallelism=500")
+
 
 class Worker:
     """Carries out the requests of one sandbox, one at a time."""
@@ -223,7 +226,7 @@ class Worker:
         if holding == m.HOLDS_COPIES:
             git.run("update-index", "-q", "--refresh")
         if holding in (m.HOLDS_ANYTHING, m.HOLDS_COPIES):
-            git.text("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit)
+            git.text(*_PARALLEL_CHECKOUT, "read-tree", "--reset", "-u", commit)
         elif holding != commit:
             git.text("read-tree", "-m", "-u", holding, commit)
         if to_clean:

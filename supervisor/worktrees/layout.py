@@ -70,10 +70,11 @@ def _begin_plain_tree(resources: WorkspaceResources, folder: Path, commit: str, 
     lending = resources.mount_plan.lending
     index = folder / "git" / "index"
     resources.git_directories.create(folder / "git", commit)
-    to_clean = pool.take(folder, partial(lending.reclaim, folder, loans))
-    if to_clean is not None:
+    used = pool.take(folder, partial(lending.reclaim, folder, loans))
+    if used is not None:
         (folder / "index").rename(index)
-        return m.Checkout(commit, to_clean=to_clean)
+        holding = commit if used.holding == commit else m.HOLDS_ANYTHING
+        return m.Checkout(commit, holding, used.to_clean)
     if resources.uses_clones and pool.has_base and lending.can_begin_with(resources.base, loans):
         clone(pool.base / "tree", folder / "tree")
         shutil.copy2(pool.base / "git" / "index", index)

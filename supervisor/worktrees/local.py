@@ -202,7 +202,7 @@ class LocalWorkspace:
         if checkout.to_clean is None:
             self._resources.pool.note_checkout_time(time.monotonic() - started)
         if not self._resources.contents.submodules:
-            self._resources.pool.mark_reusable(self._folder)
+            self._resources.pool.mark_reusable(self._folder, checkout.commit)
 
     async def _check_out(self, channel: Channel, request: m.Checkout) -> None:
         try:

@@ -11,14 +11,29 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import trio
 
+from ramet.ipc.messages import HOLDS_ANYTHING
 from ramet.supervisor.worktrees.disk import CLONE_ONLY, remove, remove_attributes, remove_large, remove_tree
 from ramet.supervisor.worktrees.loans import LOANS_FILE
 
 _MAX_FOLDERS_TO_CLEAN = 200
 _ROOM_FOR_SPARES = 1 << 30  # a spare still holds its last task's build output
+
+
+class _Spare(NamedTuple):
+    folder: Path
+    commit: str
+    filled_at: int  # in nanoseconds
+
+
+class UsedTree(NamedTuple):
+    """What git must know to restore a spare."""
+
+    holding: str  # the commit whose files it has, all and no others, or else HOLDS_ANYTHING
+    to_clean: list[str]  # the folders that may have been moved with untouched files in them
 
 
 class WorktreePool:
@@ -28,8 +43,9 @@ class WorktreePool:
         self.base = base  # laid out as a workspace is
         self.making_base = trio.Lock()
         self._folder = spares
-        self._spares: list[Path] = []
-        self._reusable: set[Path] = set()  # not what a crash left, which may be half written
+        self._spares: list[_Spare] = []
+        # The commit of each workspace that may become a spare. What a crash left may be half written, and is not here.
+        self._reusable: dict[Path, str] = {}
         self._reserved = 0  # spares that a caller is about to take
         self._last_put = float("-inf")
         self._queue = trio.StrictFIFOLock()
@@ -46,10 +62,10 @@ class WorktreePool:
         trial = [*CLONE_ONLY, f"{self._folder}/trial", f"{self._folder}/clone"]
         return bool(shutil.which(CLONE_ONLY[0])) and subprocess.run(trial, capture_output=True).returncode == 0
 
-    def mark_reusable(self, folder: Path) -> None:
+    def mark_reusable(self, folder: Path, commit: str) -> None:
         """Keep the index of a tree in which nothing has run yet, since the child can make its own say anything."""
         shutil.copy2(folder / "git" / "index", folder / "index")
-        self._reusable.add(folder)
+        self._reusable[folder] = commit
 
     def note_checkout_time(self, seconds: float) -> None:
         """Note how long a new tree took. The first ones get as long again to come back, in case tasks are short."""
@@ -59,10 +75,8 @@ class WorktreePool:
 
     def put(self, folder: Path) -> None:
         """Keep the tree of a workspace whose work is saved and whose processes are dead."""
-        if folder not in self._reusable:
-            return
-        self._reusable.discard(folder)
-        if shutil.disk_usage(folder).free <= _ROOM_FOR_SPARES:
+        commit = self._reusable.pop(folder, None)
+        if commit is None or shutil.disk_usage(folder).free <= _ROOM_FOR_SPARES:
             return
         # The index's change time says when the tree was filled, and a rename would move it.
         filled_at = (folder / "index").stat().st_ctime_ns
@@ -71,8 +85,7 @@ class WorktreePool:
         for name in ("tree", "index", LOANS_FILE, "stamps"):
             if (folder / name).exists():
                 (folder / name).rename(spare / name)
-        (spare / "filled").write_text(str(filled_at))
-        self._spares.append(spare)
+        self._spares.append(_Spare(spare, commit, filled_at))
         self._last_put = time.monotonic()
 
     @asynccontextmanager
@@ -87,28 +100,30 @@ class WorktreePool:
         finally:
             self._reserved -= 1
 
-    def take(self, folder: Path, reclaim: Callable[[Path, int], bool]) -> list[str] | None:
+    def take(self, folder: Path, reclaim: Callable[[Path, int], bool]) -> UsedTree | None:
         """Give a workspace a used tree, less all that was touched since it was filled. Git then restores that.
 
         `reclaim` first takes out what was lent. It is given the spare and that time, and may refuse the tree.
-        Return the folders that may have been moved with untouched files in them, or None if there is no tree to give.
+        Return None if there is no tree to give.
         """
         try:
-            spare = self._spares.pop()
+            spare, commit, filled_at = self._spares.pop()
         except IndexError:
             return None
         try:
             tree = spare / "tree"
-            filled_at = int((spare / "filled").read_text())
             if not reclaim(spare, filled_at):
                 return None
-            to_clean = _remove_touched(str(tree), filled_at)
+            to_clean, files_left = _remove_touched(str(tree), filled_at)
             remove(tree / ".git")
+            is_whole = not to_clean and files_left == _count_entries(spare / "index")
+            # Git rereads each file that is as new as the index, in case it was edited since. None that is left was.
+            os.utime(spare / "index")
             for name in ("tree", "index"):
                 (spare / name).rename(folder / name)
             if len(to_clean) > _MAX_FOLDERS_TO_CLEAN:
-                return ["."]
-            return [os.path.relpath(path, tree) for path in to_clean]
+                return UsedTree(HOLDS_ANYTHING, ["."])
+            return UsedTree(commit if is_whole else HOLDS_ANYTHING, [os.path.relpath(path, tree) for path in to_clean])
         except (OSError, RecursionError):
             return None
         finally:
@@ -126,8 +141,14 @@ class WorktreePool:
         remove_large([folder for folder in folders if folder.exists()])
 
 
-def _remove_touched(folder: str, since: int) -> list[str]:
-    """Remove the files that changed at `since` or later, and return the topmost folders that did.
+def _count_entries(index: Path) -> int:
+    """Return the number of entries in a git index, which bytes 8 to 11 hold."""
+    with index.open("rb") as file:
+        return int.from_bytes(file.read(12)[8:])
+
+
+def _remove_touched(folder: str, since: int) -> tuple[list[str], int]:
+    """Remove the files that changed at `since` or later. Return the topmost folders that did, and how many files stay.
 
     No program can set a change time, so this finds what git would not: modes, attributes, pipes and inner `.git`s.
     """
@@ -135,17 +156,21 @@ def _remove_touched(folder: str, since: int) -> list[str]:
         os.chmod(folder, 0o755)
         remove_attributes(folder)
     to_clean = []
+    files_left = 0
     for entry in list(os.scandir(folder)):
         touched = entry.stat(follow_symlinks=False).st_ctime_ns >= since
         if not entry.is_dir(follow_symlinks=False):
             if touched:
                 os.unlink(entry.path)
+            elif entry.name != ".git":
+                files_left += 1
         elif entry.name == ".git":
             remove_tree(Path(entry.path))
         else:
-            inner = _remove_touched(entry.path, since)
+            inner, files_inside = _remove_touched(entry.path, since)
+            files_left += files_inside
             if touched:
                 to_clean.append(entry.path)
             else:
                 to_clean += inner
-    return to_clean
+    return to_clean, files_left

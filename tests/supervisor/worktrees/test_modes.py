@@ -163,3 +163,18 @@ async def test_a_tree_that_a_crash_left_half_noted_is_not_used_again(resources):
     await space.create(resources.base)
     assert await run(space, "cat a; git status -s") == "x"
     await space.destroy()
+
+
+@pytest.mark.slow
+async def test_a_tree_from_which_little_or_nothing_is_missing_is_whole_for_the_next_task(resources, project):
+    listings = set()
+    edits = {"touch new": "A\tnew", "rm a; touch new": "D\ta\nA\tnew", "printf y > b": "M\tb", "true": ""}
+    for number, (command, changes) in enumerate(edits.items()):
+        space = LocalWorkspace(resources, str(number))
+        await space.create(resources.base)
+        listings.add(await run(space, LISTING.partition("; git status")[0]))
+        await run(space, command)
+        saved = await space.snapshot(m.Snapshot(resources.base, "Final", advance=False, final=True))
+        assert project.git("diff", "--no-renames", "--name-status", resources.base, saved.commit) == changes
+        await space.destroy()
+    assert len(listings) == 1
