@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from ramet.supervisor.checkpoint import layout
@@ -15,6 +16,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.records import LogError
 from ramet.supervisor.log.states import FINAL, WITH_WORKER
 from ramet.supervisor.log.store import SessionFolder, list_sessions
+from ramet.supervisor.text import one_line
 from ramet.supervisor.worktrees.preflight import make_home
 
 _MOVED_NOTICE = (
@@ -78,7 +80,24 @@ def _unbundle(repo: Repository, bundle: Path, session: Session) -> dict[str, str
         tip, ref = line.split()
         if ref.startswith(f"{session.refs}/"):
             refs[ref] = tip
+    _fetch_older_history(repo, refs.values(), needed)
     return refs
+
+
+def _fetch_older_history(repo: Repository, tips: Iterable[str], base: str) -> None:
+    """Give a shallow clone the base's history, if work in the bundle began before the base, as a pull request may."""
+    if not (repo.common / "shallow").exists():
+        return
+    revisions = "".join(f"{tip}\n" for tip in tips).encode()
+    if repo.git("rev-list", "--quiet", "--stdin", stdin=revisions, check=False).code == 0:
+        return
+    options = ["--quiet", "--unshallow", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="]
+    answer = repo.git("fetch", *options, "origin", base, check=False)
+    if answer.code:
+        raise BadInput(
+            "The session builds on commits that this shallow clone lacks, and they could not be fetched: "
+            f"{one_line(answer.errors, 200)} Fetch them: git fetch --unshallow"
+        )
 
 
 def _read_prerequisite(bundle: Path) -> str:

@@ -152,6 +152,10 @@ class Checkpoint:
                 refs[state.extra_ref(attempt, extra)] = extra
             if attempt.push and (pushed := attempt.push.commit):
                 refs[state.delivery_ref(pushed)] = pushed
+            if attempt.tending:
+                # The work need not descend from these: an agent that resolves a conflict makes the merge anew.
+                for needed in (attempt.start, attempt.tending.head, attempt.tending.base):
+                    refs[state.delivery_ref(needed)] = needed
         for made in state.deliveries:
             refs[state.delivery_ref(made.commit)] = made.commit
         for task in state.unfinished:

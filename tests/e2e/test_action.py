@@ -12,8 +12,9 @@ from ramet.supervisor.log.store import SessionFolder
 from support import crashes
 from support.actions import ACTION, TOP, Job
 from support.github import GitHub
+from support.nights import Nights
 from support.project import until
-from support.standin import write
+from support.standin import shell, write
 
 pytestmark = [pytest.mark.linux, pytest.mark.any_worktree]
 
@@ -135,19 +136,60 @@ def test_two_uses_keep_apart_and_a_re_run_repeats_only_the_one_that_failed(proje
 
 
 @pytest.mark.slow
+def test_each_night_starts_afresh_and_a_cancelled_one_is_re_run_in_a_shallow_clone(project, model):
+    def agent(request):
+        if "Resolve" in request.news:
+            return shell("echo both > a")
+        if b"echo both" in request.raw:
+            return "Resolved." if b"hold a" in request.raw else shell("hold a")
+        return "Done." if request.turns[-1][0] == "tool" else write("a", "ours\n")
+
+    def cancel(step):
+        until(lambda: checkpoint_holds(job, "hold a"), "the agent to have resolved the conflict")
+        os.kill(step.pid, signal.SIGINT)
+
+    tasks = '[[task]]\nid = "a"\nprompt = "Write a"\n[[task]]\nid = "b"\ncommand = "touch b"\n'
+    project.commit({".ramet/workflows/lint.toml": tasks})
+    model.script("Write a", agent)
+    nights = Nights(project, model)
+    github = nights.github
+    inputs = {"tasks": "lint", "args": "--pr-each --pr-update --max-open-prs 1", "allow-held-back": "true"}
+
+    move_to_a_new_runner(project, github.path, "first")
+    first = Job(project, run=1).use(inputs)
+    assert first.code == 0, first
+    assert "a pull request for each" in first.log
+    assert "A limit leaves 1 of 2 tasks" in first.log
+    (branch,) = set(github.branches) - {"main"}
+
+    nights.push("main", {"a": "theirs\n"})
+    move_to_a_new_runner(project, github.path, "second")
+    job = Job(project, run=2)
+    cancelled = job.use(inputs, cancel)
+    assert cancelled.code == 130, cancelled
+    assert cancelled.outputs["session"] != first.outputs["session"]
+
+    project.release("a")
+    move_to_a_new_runner(project, github.path, "re-run")
+    re_run = Job(project, run=2, attempt=2).use(inputs)
+    assert re_run.code == 0, re_run
+    assert re_run.outputs["session"] == cancelled.outputs["session"]
+    assert github.git("show", f"{branch}:a") == "both"
+    assert len(github.pulls) == 1
+
+
+@pytest.mark.slow
 def test_the_time_limit_stops_ramet_with_sigterm(project):
     use = Job(project).use({"tasks": project.task_file({"a": "hold a"}), "timeout-minutes": "0.03"})
     assert use.code == 143, use
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("command", "code"), [("touch a", 0), ("exit 1", 4)])
-def test_tasks_that_a_limit_holds_back_may_pass_but_hide_no_failure(project, command, code):
-    tasks = project.task_file({"a": command, "b": "touch b"})
+def test_tasks_that_a_limit_holds_back_hide_no_failure(project):
+    tasks = project.task_file({"a": "exit 1", "b": "touch b"})
     use = Job(project).use({"tasks": tasks, "args": "--limit 1", "allow-held-back": "true"})
-    assert use.code == code, use
+    assert use.code == 4, use
     assert use.outputs["status"] == "paused"
-    assert ("A limit leaves 1 of 2 tasks" in use.log) == (code == 0)
 
 
 def test_each_job_cell_and_use_has_an_id_of_its_own_in_every_attempt(project):

@@ -30,13 +30,14 @@ esac
 class Job:
     """One attempt at a job, in the project's current clone. The cache and the uploads outlive it."""
 
-    def __init__(self, project, attempt=1, matrix=None, name="lint"):
+    def __init__(self, project, attempt=1, matrix=None, name="lint", run=77):
         self.project = project
+        self.run = run
         self.attempt = attempt
         self.matrix = matrix
         self.temp = project.top / "runner temp"
         self.cache = project.top / "cache"
-        self.uploads = project.top / "uploads"
+        self.uploads = project.top / f"uploads-{run}"
         shutil.rmtree(self.temp, ignore_errors=True)
         for folder in (self.temp, self.cache, self.uploads):
             folder.mkdir(exist_ok=True)
@@ -80,7 +81,7 @@ class Use:
         self.values = {f"inputs.{name}": value for name, value in inputs.items()}
         self.values["toJSON(inputs)"] = json.dumps(inputs)
         self.values["toJSON(matrix)"] = json.dumps(job.matrix)
-        self.values["github.run_id"] = "77"
+        self.values["github.run_id"] = str(job.run)
         self.values["github.run_attempt"] = str(job.attempt)
 
     def __repr__(self):
