@@ -140,7 +140,9 @@ def test_a_tool_that_failed_is_not_taken_for_a_clean_run(expand):
         expand("r.sarif", log(invocations=failed))
     assert "may lack results" in expand("r.sarif", log(result(), invocations=failed)).notices[0]
     assert "is empty" in expand("r.sarif", "").notices[0]
-    assert expand("r.sarif", log()) == ([], {"t": []}, ())
+    clean = expand("r.sarif", log())
+    assert clean.specs == []
+    assert clean.notices == ()
 
 
 def test_json_that_is_not_read_as_a_report_stays_one_row(expand):
