@@ -33,7 +33,11 @@ def without_noise(output: str) -> str:
 
 def repeats(turns: Sequence[Turn]) -> int:
     """Return how often the last step, or the last two or three, have been taken in a row, and failed alike."""
+    # To take the noise out of many outputs is slow, and only a circle with a failure in it counts.
     steps = _latest_steps(turns)
+    if not any(step.failed for step in steps[:_LONGEST_CIRCLE]):
+        return 0
+    steps = [step._replace(outputs=list(map(without_noise, step.outputs))) for step in steps]
     most = 0
     for length in range(1, _LONGEST_CIRCLE + 1):
         circle = steps[:length]
@@ -57,7 +61,7 @@ def _latest_steps(turns: Sequence[Turn]) -> list[_Step]:
             results.append(turn)
         elif isinstance(turn, ModelReplied) and results:
             calls = [(call.name, call.arguments) for call in turn.calls]
-            outputs = [without_noise(result.output) for result in results]
+            outputs = [result.output for result in results]
             steps.append(_Step(calls, outputs, failed=any(result.failed for result in results)))
             results = []
     return steps

@@ -334,6 +334,8 @@ class Conversation:
     inherited: tuple[Turn, ...] = ()  # the parent's turns, if the child started with those
     preface: UserSaid | None = None
     blobs: Blobs | None = field(default=None, compare=False)  # where the bytes of its images are
+    # What `models/folding.py` has worked out from the turns so far. It only saves time.
+    folds: dict[type, object] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def shown(self) -> list[Turn]:

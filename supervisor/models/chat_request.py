@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, cast
 
+from msgspec.structs import replace
+
 from ramet.supervisor.log.blobs import Blobs
 from ramet.supervisor.log.images import Image
 from ramet.supervisor.log.transcript import Conversation, ModelReplied, ToolCall, ToolFinished, Turn, UserSaid
 from ramet.supervisor.models import effort, image_parts
+from ramet.supervisor.models.calls import well_formed
 from ramet.supervisor.models.chat_rules import fit_to_server
 from ramet.supervisor.models.history import NO_REPLY, turns_to_send
-from ramet.supervisor.models.json_text import json_object, serialise
+from ramet.supervisor.models.json_text import serialise
 from ramet.supervisor.models.tool_schemas import tools_to_send
 
 if TYPE_CHECKING:
@@ -43,7 +46,10 @@ def build(conversation: Conversation) -> bytes:
 
 def _messages(conversation: Conversation) -> "list[ChatCompletionMessageParam]":
     """Return a message for each turn. A tool's message takes no image, so those follow the last result of a reply."""
+    assert conversation.start
     turns = turns_to_send(conversation)
+    if conversation.start.revision < 3:  # from which on the turns come with such arguments
+        turns = list(map(_with_json_arguments, turns))
     messages = []
     from_tools: list[Image] = []
     for turn, following in zip_longest(turns, turns[1:]):
@@ -59,6 +65,13 @@ def _messages(conversation: Conversation) -> "list[ChatCompletionMessageParam]":
             messages.append(_with_images(text, from_tools, conversation.blobs))
             from_tools = []
     return messages
+
+
+def _with_json_arguments(turn: Turn) -> Turn:
+    """Many servers parse the history's arguments, and refuse the whole request over one that is not JSON."""
+    if not isinstance(turn, ModelReplied):
+        return turn
+    return replace(turn, calls=tuple(replace(call, arguments=well_formed(call).arguments) for call in turn.calls))
 
 
 def _with_images(text: str, images: Sequence[Image], blobs: Blobs | None) -> "ChatCompletionMessageParam":
@@ -93,6 +106,4 @@ def _assistant_message(reply: ModelReplied) -> "ChatCompletionAssistantMessagePa
 
 
 def _tool_call(call: ToolCall) -> dict[str, Any]:
-    # Many servers parse the history's arguments, and refuse the whole request over one that is not JSON.
-    arguments = call.arguments if json_object(call.arguments) else "{}"
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}

@@ -6,12 +6,29 @@ from typing import Any
 
 import msgspec
 
-from ramet.supervisor.text import encodable
+_DECODER = json.JSONDecoder(parse_constant=str)
 
 
 def serialise(body: Mapping[str, object]) -> bytes:
-    """Return compact JSON in UTF-8."""
-    return encodable(json.dumps(body, ensure_ascii=False, separators=(",", ":"))).encode()
+    """Return compact JSON in UTF-8, with a question mark for each surrogate.
+
+    Logs hold the hashes of requests, so the bytes must be those that the standard library would write. msgspec is many
+    times faster, and differs only in that it takes no surrogate and spells very large and small numbers otherwise.
+    """
+    try:
+        data = msgspec.json.encode(body)
+        _FLOAT_CHECK.decode(data)
+    except (ValueError, OverflowError):
+        return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    return data
+
+
+def _require_usual_spelling(number: str) -> None:
+    if number != repr(float(number)):
+        raise ValueError(number)
+
+
+_FLOAT_CHECK = msgspec.json.Decoder(float_hook=_require_usual_spelling)
 
 
 def decode(data: bytes) -> Any:
@@ -32,7 +49,7 @@ def json_object(text: str) -> dict[str, object] | None:
 def json_value(text: str) -> object:
     """Return the value that `text` holds, or the text itself if it is not JSON."""
     try:
-        return json.loads(text, parse_constant=str)
+        return _DECODER.decode(text)
     except (ValueError, RecursionError):
         return text
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.transcript import Conversation, ModelReplied, ToolFinished, Turn
 from ramet.supervisor.models import image_parts
+from ramet.supervisor.models.folding import TurnFold
 
 BYTES_PER_TOKEN = 4
 _TOKENS_AROUND_A_TURN = 4
@@ -46,19 +47,24 @@ def size_of(conversation: Conversation) -> int:
     That is what the last reply was counted as, with a generous guess at what came after it, unless an estimate of
     the whole is larger.
     """
-    start = conversation.start
-    assert start
-    tools = sum(len(tool.description) + len(json.dumps(tool.parameters)) for tool in start.tools)
-    estimated = (len(start.system) + tools) // BYTES_PER_TOKEN
-    counted = 0
-    for turn in conversation.shown:
+    size = _Size.of(conversation)
+    return max(size.estimated, size.counted)
+
+
+class _Size(TurnFold):
+    def __init__(self, conversation: Conversation) -> None:
+        super().__init__(conversation)
+        tools = sum(len(tool.description) + len(json.dumps(tool.parameters)) for tool in self.start.tools)
+        self.estimated = (len(self.start.system) + tools) // BYTES_PER_TOKEN
+        self.counted = 0
+
+    def add(self, turn: Turn) -> None:
         tokens = tokens_in(turn)
-        estimated += tokens
+        self.estimated += tokens
         if isinstance(turn, ModelReplied) and turn.usage.input_tokens:
-            counted = turn.usage.tokens
+            self.counted = turn.usage.tokens
         else:
-            counted += tokens * 4 // 3
-    return max(estimated, counted)
+            self.counted += tokens * 4 // 3
 
 
 def usage_of_replies(turns: Sequence[Turn], first: int) -> Usage:

@@ -3,6 +3,7 @@
 import json
 import os
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 
 import httpx2
@@ -12,6 +13,8 @@ from ramet.supervisor.log import transcript as t
 from ramet.supervisor.models import connection
 from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.models.gateway import Gateway
+from ramet.supervisor.models.history import turns_to_send
+from ramet.supervisor.models.sizes import size_of
 from ramet.supervisor.models.wire import REVISION
 from ramet.supervisor.settings.models import ModelTable
 from support.clouds import events_in, from_ollama, to_ollama
@@ -102,7 +105,11 @@ class Talk:
         """Return the next reply. The stand-in gives one of `replies` to each try, and repeats the last."""
         remaining = iter(replies)
         self.standin.script("", lambda _: next(remaining, replies[-1]))
-        return await self.gateway.ask(self._endpoint, self, meter_for(self.journal, self.gateway.limiter))
+        reply = await self.gateway.ask(self._endpoint, self, meter_for(self.journal, self.gateway.limiter))
+        # What is kept from one call to the next must not show in the request, or a resumed session would send another.
+        assert size_of(self.conversation) == size_of(replace(self.conversation))
+        assert turns_to_send(self.conversation) == turns_to_send(replace(self.conversation))
+        return reply
 
     @property
     def sent(self):
