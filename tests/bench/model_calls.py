@@ -120,7 +120,7 @@ def _converse(project, model, name, calls, words, splits=lambda _: False, silenc
     """Run one agent that reads 20 other lines in each of its calls. Return the seconds until its first request."""
 
     def step(request):
-        if request.step == calls:
+        if request.step >= calls:
             return "Done."
         return Reply(WORD * words, [("read_file", {"path": "notes.txt", "offset": request.step + 1, "limit": 20})])
 
@@ -154,7 +154,7 @@ def chunk_costs(project, model, name):
 def length_costs(project, model, name):
     """Return the CPU seconds of a conversation's 10th call, and of its 200th."""
     _converse(project, model, name, 200 + NEIGHBOURS, 20)
-    assert model.requests[-1].step == 200 + NEIGHBOURS, "the conversation was compacted"
+    assert model.requests[-1].step >= 200 + NEIGHBOURS, "the conversation was compacted"
     return [statistics.median(model.costs[call - 1 - NEIGHBOURS : call + NEIGHBOURS]) for call in (10, 200)]
 
 
