@@ -15,7 +15,8 @@ from ramet.supervisor.git.repository import Repository
 
 def confirm_whole(repo: Repository, tips: Collection[str], base: str) -> None:
     """Raise `GitError` unless all that `tips` add to `base` is there to stay. They must be under refs already."""
-    revisions = "".join(f"{revision}\n" for revision in (*tips, f"^{base}")).encode()
+    # With `--missing`, a recent git passes over an id that it cannot find, but not over such an expression.
+    revisions = "".join(f"{revision}^{{object}}\n" for revision in (*tips, f"^{base}")).encode()
     # A partial clone may lack the objects that its remote has promised.
     options = ("--missing=allow-promisor", "--quiet")
     if (repo.common / "gc.pid").exists():

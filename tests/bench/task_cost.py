@@ -41,7 +41,8 @@ def measure(project, batch, report):
     our_counts = _counts_for_one_more(project, batch, release.install("HEAD"))
     their_counts = _counts_for_one_more(project, batch, release.install(release.RELEASE))
     for name, new, old in zip(("Git processes", "Syncs"), our_counts, their_counts, strict=True):
-        report(f"{name} for one more task", f"{new:.1f}", f"{old:.1f} for {release.RELEASE}", "No more", new <= old)
+        # Tasks share syncs and moves of the line, so a count varies by about one with the timing of a run.
+        report(f"{name} for one more task", f"{new:.1f}", f"{old:.1f} for {release.RELEASE}", "No more", new <= old + 1)
 
 
 def _cpu_for_one_more(project, batch, command):

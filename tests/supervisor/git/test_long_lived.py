@@ -1,5 +1,8 @@
 """The git processes that answer many requests, and what is asked of them."""
 
+import re
+from collections import Counter
+
 import psutil
 import pytest
 
@@ -92,3 +95,16 @@ def test_any_part_of_new_work_that_is_pruned_is_missed_although_git_remembers_it
     (repo.objects / name[:2] / name[2:]).unlink()
     with pytest.raises(GitError):
         confirm_whole(repo, [commit], base)
+
+
+@pytest.mark.slow
+def test_a_session_starts_only_the_process_that_verifies_for_each_small_task(project):
+    trace = project.top / "trace"
+    project.env["GIT_TRACE"] = str(trace)
+    done = project.batch({f"t{number}": f"echo {number} > {number}.txt" for number in range(4)}, jobs=1)
+    assert done.code == 0, done
+    started = Counter(re.findall(r"built-in: git (\S+)", trace.read_text()))
+    assert started["unpack-objects"] == 4
+    assert started["diff-tree"] == 1
+    assert started["hash-object"] == 2
+    assert started["merge-tree"] == 0
