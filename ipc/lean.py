@@ -1,4 +1,4 @@
-"""The little that a worker needs of `typing`, `contextlib`, `signal`, `hashlib` and `json`.
+"""The little that a worker needs of `typing`, `contextlib`, `signal` and `json`.
 
 Importing those takes two thirds of a worker's start-up time, and over a megabyte in each of a thousand.
 """
@@ -11,15 +11,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
     from contextlib import suppress
-    from hashlib import sha1
     from typing import Any, NamedTuple
 else:
     import _signal as signal
-
-    try:
-        from _sha1 import sha1
-    except ImportError:  # some distributions build Python with OpenSSL's hashes alone
-        from hashlib import sha1
 
     class NamedTuple(tuple):
         """A tuple whose fields are its class's annotations, as with `typing.NamedTuple`."""
@@ -61,7 +55,7 @@ else:
             return kind is not None and issubclass(kind, self._kinds)
 
 
-__all__ = ["NamedTuple", "dumps", "loads", "sha1", "signal", "suppress"]
+__all__ = ["NamedTuple", "dumps", "loads", "signal", "suppress"]
 
 
 class _ScannerOptions:

@@ -1,16 +1,23 @@
 """Replacing text while every line keeps its own ending.
 
 A model sees lines without carriage returns, so its newlines stand for whichever ending the file has there.
+
+No tool that every agent calls uses `re`, whose import would add a fifth to a worker's memory.
 """
 
-import re
+from bisect import bisect_left
 
+from ramet.ipc.lean import NamedTuple
 from ramet.worker.nearest import line_numbers, nearest, places
 from ramet.worker.textfile import TextFile, ToolError
 
-_ENDING = re.compile(r"\r?\n")
 _MAX_PLACES = 11  # one more than a refusal lists
 _LEAST_TELLING = 20  # characters, with which `new` is unlikely to stand in the file by chance
+
+
+class _Place(NamedTuple):
+    start: int
+    end: int
 
 
 def replace(text: str, old: str, new: str, *, everywhere: bool = False) -> tuple[str, list[int]]:
@@ -20,12 +27,11 @@ def replace(text: str, old: str, new: str, *, everywhere: bool = False) -> tuple
     if old == new:
         raise ToolError("`old` and `new` are the same. Put the changed text in `new`.")
     literal = "\r" in old
-    pattern = _pattern(old)
-    found = list(pattern.finditer(text)) if everywhere else _first_matches(pattern, text)
+    found = _find(text, old, everywhere=everywhere)
     if not found:
         raise ToolError(_not_found(text, old, new))
     if len(found) > 1 and not everywhere:
-        starts = [text.count("\n", 0, place.start()) for place in found]
+        starts = [text.count("\n", 0, place.start) for place in found]
         raise ToolError(
             f"`old` matches more than once, at {line_numbers(starts)}. Quote more of the surrounding text, so that "
             f"it matches once, or set replace_all to change every match.\n{places(split_lines(text), starts)}"
@@ -34,44 +40,47 @@ def replace(text: str, old: str, new: str, *, everywhere: bool = False) -> tuple
     starts = []
     position = line = 0
     for place in found:
-        between = text[position : place.start()]
+        between = text[position : place.start]
         replacement = new
         if "\n" in new and not literal:
-            replacement = with_endings(new, place[0], ending_near(text, place.end()))
+            replacement = with_endings(new, text[place.start : place.end], ending_near(text, place.end))
         pieces += [between, replacement]
         starts.append(line + between.count("\n"))
         line = starts[-1] + replacement.count("\n")
-        position = place.end()
+        position = place.end
     return "".join(pieces) + text[position:], starts
 
 
-def _pattern(quoted: str) -> re.Pattern[str]:
-    if "\r" in quoted:
-        return re.compile(re.escape(quoted))
-    either_ending = r"(?:\r\n|(?<!\r)\n)"
-    return re.compile(either_ending.join(re.escape(line) for line in quoted.split("\n")))
-
-
-def _first_matches(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
-    """Return the first few matches, also those that overlap."""
-    matches: list[re.Match[str]] = []
+def _find(text: str, quoted: str, *, everywhere: bool = False) -> list[_Place]:
+    """Return the first few matches, also those that overlap. With `everywhere`, return all that do not overlap."""
+    pieces = [text] if "\r" in quoted else text.split("\r\n")
+    searched = "\n".join(pieces)
+    shortened = []  # the places in `searched` of the newlines that have lost their carriage returns
     position = 0
-    while len(matches) < _MAX_PLACES and (found := pattern.search(text, position)):
-        matches.append(found)
-        position = found.start() + 1
-    return matches
+    for piece in pieces[:-1]:
+        position += len(piece)
+        shortened.append(position)
+        position += 1
+
+    found: list[_Place] = []
+    start = searched.find(quoted)
+    while start >= 0 and (everywhere or len(found) < _MAX_PLACES):
+        end = start + len(quoted)
+        found.append(_Place(start + bisect_left(shortened, start), end + bisect_left(shortened, end)))
+        start = searched.find(quoted, end if everywhere else start + 1)
+    return found
 
 
 def _not_found(text: str, old: str, new: str) -> str:
     parts = [f"`old` was not found. {nearest(split_lines(text), split_lines(old))}"]
-    if "\r" in old and _pattern(old.replace("\r\n", "\n")).search(text):
+    if "\r" in old and _find(text, old.replace("\r\n", "\n")):
         parts.append("Only the line endings differ. Write plain newlines, which stand for any ending.")
-    elif "\\n" in old and _pattern(old.replace("\\n", "\n")).search(text):
+    elif "\\n" in old and _find(text, old.replace("\\n", "\n")):
         parts.append("You wrote a backslash and an n where the file has a line break. Escape each newline only once.")
     elif old.endswith("\n") and text.endswith(old[:-1]):
         parts.append("The file has no newline at its end. Leave the last one out of `old`.")
-    elif len(new.strip()) >= _LEAST_TELLING and new not in old and (made := _pattern(new).search(text)):
-        line = text.count("\n", 0, made.start()) + 1
+    elif len(new.strip()) >= _LEAST_TELLING and new not in old and (made := _find(text, new)):
+        line = text.count("\n", 0, made[0].start) + 1
         parts.append(f"`new` already stands at line {line}, so this edit may have been made before.")
     return "\n".join(parts)
 
@@ -97,14 +106,15 @@ def with_endings(new: str, original: str, fallback: str) -> str:
     """Return `new`, each of whose lines ends as the line of `original` that it keeps or replaces."""
     if "\r" in new:
         return new
-    endings = [*_ENDING.findall(original), fallback]
+    endings = ["\r\n" if line.endswith("\r") else "\n" for line in original.split("\n")[:-1]]
+    endings.append(fallback)
     if len(set(endings)) == 1:
         return new.replace("\n", fallback)
     from difflib import SequenceMatcher
 
     lines = new.split("\n")
     chosen: list[str] = []
-    matcher = SequenceMatcher(None, _ENDING.split(original), lines, autojunk=False)
+    matcher = SequenceMatcher(None, _split_at_endings(original), lines, autojunk=False)
     for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         for offset in range(new_end - new_start):
             # Lines beyond those that they replace end as the last of those does.
@@ -119,5 +129,9 @@ def numbered(lines: list[str], first: int) -> list[str]:
 
 
 def split_lines(text: str) -> list[str]:
-    lines = _ENDING.split(text)
+    lines = _split_at_endings(text)
     return lines if lines[-1] else lines[:-1]
+
+
+def _split_at_endings(text: str) -> list[str]:
+    return text.replace("\r\n", "\n").split("\n")

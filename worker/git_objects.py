@@ -2,7 +2,17 @@
 
 import zlib
 
-from ramet.ipc.lean import NamedTuple, sha1
+from ramet.ipc.lean import NamedTuple
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hashlib import sha1
+else:
+    # `hashlib` loads OpenSSL, which is slow. But some distributions build Python with no hashes of its own.
+    try:
+        from _sha1 import sha1
+    except ImportError:
+        from hashlib import sha1
 
 ID_BYTES = 20
 FOLDER_MODE = b"40000"

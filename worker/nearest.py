@@ -1,19 +1,19 @@
 """Showing a model the text that it probably meant, and how its own differs."""
 
-import re
-
 _MAX_PLACES = 10
 _MAX_SHOWN = 40
 _MAX_WIDTH = 200
 _MAX_COMPARED = 20_000  # distinct lines, in which to look for one that is only similar
-_LINE_NUMBER = re.compile(r" *\d+(?:\t|[→|:-]|$)")
+_LINE_NUMBER = r" *\d+(?:\t|[→|:-]|$)"
 
 
 def nearest(lines: list[str], wanted: list[str]) -> str:
     """Return the numbered lines that are most like `wanted`, and what the difference is."""
+    import re
+
     advice = []
     if _has_line_numbers(wanted):
-        wanted = [_LINE_NUMBER.sub("", line, count=1) for line in wanted]
+        wanted = [re.sub(_LINE_NUMBER, "", line, count=1) for line in wanted]
         advice.append("Your lines begin with line numbers, which are not part of the file. Leave them out.")
     start = _best_start(lines, wanted)
     if start is None:
@@ -58,7 +58,9 @@ def line_numbers(starts: list[int]) -> str:
 
 def _has_line_numbers(wanted: list[str]) -> bool:
     """Return whether the lines are numbered in turn. The first may have been copied from after its number."""
-    numbers = [_LINE_NUMBER.match(line) for line in wanted]
+    import re
+
+    numbers = [re.match(_LINE_NUMBER, line) for line in wanted]
     if len(wanted) == 1:
         return numbers[0] is not None and "\t" in numbers[0][0]
     return len(wanted) > 1 and all(numbers[1:]) and any(number and number[0] != number.string for number in numbers)

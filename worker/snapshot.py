@@ -1,4 +1,7 @@
-"""Turning everything that a child wrote into commits, and sending them as a pack."""
+"""Turning everything that a child wrote into commits, and sending them as a pack.
+
+Each way of staging is imported when it is first taken, since a thousand waiting workers would each hold both.
+"""
 
 import binascii
 import os
@@ -13,8 +16,6 @@ from ramet.worker.git import Git
 from ramet.worker.open_loans import OpenLoans
 from ramet.worker.pipes import SupervisorPipes
 from ramet.worker.processes import CHUNK
-from ramet.worker.small_change import commit_small_change
-from ramet.worker.staging import copy_index, stage_all
 from ramet.worker.submodules import Submodules
 
 
@@ -68,6 +69,9 @@ class Snapshots:
             return None
         if not request.base == git.head() == self._changes.indexed_commit or _has_history(git, self._inherited_refs):
             return None
+
+        from ramet.worker.small_change import commit_small_change
+
         packed = commit_small_change(git, self._layout, request.base, files, request.message)
         if packed is None:
             return None
@@ -124,6 +128,9 @@ class Snapshots:
         # A child that is still running may have changed its index since the files were listed.
         if files is not None and self._changes.index_is_plain() and stage_files(scratch, files):
             return []
+
+        from ramet.worker.staging import stage_all
+
         return stage_all(scratch, base, self.submodules, self._layout)
 
     def _commit(self, tree: str, request: Snapshot, excluded: list[str]) -> tuple[str, str | None]:
@@ -212,6 +219,8 @@ class _ScratchIndex:
         self._git = git._replace(index_file=_unused_index_name(git))
 
     def __enter__(self) -> Git:
+        from ramet.worker.staging import copy_index
+
         copy_index(self._original, self._git.index_file)
         return self._git
 

@@ -3,7 +3,6 @@
 import binascii
 import codecs
 import os
-import re
 import stat
 
 from ramet.ipc.lean import NamedTuple, suppress
@@ -71,7 +70,7 @@ def _decode(data: bytes) -> TextFile:
             return TextFile(data[len(bom) :].decode(encoding, "surrogateescape"), encoding, bom)
     text = data.decode("utf-8", "surrogateescape")
     # High bytes of which none forms a UTF-8 character are a legacy encoding, not damage.
-    if not text.isascii() and not re.search("[^\0-\x7f\udc80-\udcff]", text):
+    if not text.isascii() and data.decode("utf-8", "ignore").isascii():
         return TextFile(data.decode("cp1252", "surrogateescape"), "cp1252")
     return TextFile(text)
 

@@ -18,7 +18,7 @@ _PRELOADED = {
     "ipc": ("lean", "messages", "frames", "file_sentence"),
     "worker": (
         "files", "clip", "process_table", "processes", "pipes", "shell", "git", "changes", "watch", "excluded",
-        "open_loans", "submodules", "staging", "git_objects", "small_change", "snapshot", "loop",
+        "open_loans", "submodules", "snapshot", "loop",
     ),
 }  # fmt: skip
 
@@ -37,7 +37,9 @@ def compile_worker(folder: Path) -> None:
             _write_module(folder / "ramet" / package / f"{name}.pyc", code)
         preloaded.append((f"ramet.{package}", modules["__init__"]))
         preloaded += [(f"ramet.{package}.{name}", modules[name]) for name in names]
-    (folder / "ramet" / "preloaded").write_bytes(marshal.dumps(preloaded))
+    with (folder / "ramet" / "preloaded").open("wb") as file:
+        for data in map(marshal.dumps, preloaded):
+            file.write(len(data).to_bytes(4) + data)
     loader = (_source_folder("worker") / "preload.py").read_text() + "\npreload(__path__[0])\n"
     _write_module(folder / "ramet" / "__init__.pyc", compile(loader, "ramet", "exec"))
 
