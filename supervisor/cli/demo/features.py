@@ -12,18 +12,28 @@ FEATURES = {
     "adding.",
 }
 
+# An agent describes its own change. A command cannot, so its task gives the message.
+_SUBJECTS = {
+    "gates": "Add gates that open for the last dewdrop",
+    "burrows": "Add burrows that lead to each other",
+    "keys": "Move the worm with the vi keys too",
+    "glow": "Draw only what the glow reaches",
+    "status": "Show moves and dewdrops in the status line",
+    "caves": "Add a second cave",
+}
 
 # Both go at the end of README.md, so whichever lands second conflicts.
 LEGEND = {"gates": "- `+` is a gate.", "burrows": "- `o` is a burrow."}
 PLANTED = "ghost"
 _WALK_THROUGH_WALLS = 'code=$(<rules.py); echo "${code/ or self.blocked(place)/}" > rules.py'
+_BOAST = "echo 'Done. All tests pass.'"
 
 
 def task_tables(*, agents: bool) -> list[dict[str, str]]:
     """Return the demo's tasks as a task file holds them: the features, and then the one that breaks the game."""
     make_task = _agent_task if agents else _command_task
     features = [make_task(name) for name in FEATURES]
-    return [*features, {"id": PLANTED, "command": _WALK_THROUGH_WALLS}]
+    return [*features, {"id": PLANTED, "command": f"{_WALK_THROUGH_WALLS}; {_BOAST}"}]
 
 
 def _agent_task(name: str) -> dict[str, str]:
@@ -34,7 +44,7 @@ def _agent_task(name: str) -> dict[str, str]:
 
 
 def _command_task(name: str) -> dict[str, str]:
-    command = f"git apply --verbose .demo/{name}.patch"
+    command = f"git apply .demo/{name}.patch"
     if name in LEGEND:
         command += f" && echo '{LEGEND[name]}' >> README.md"
-    return {"id": name, "command": command}
+    return {"id": name, "command": command, "commit_message": _SUBJECTS[name]}

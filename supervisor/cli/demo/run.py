@@ -12,6 +12,7 @@ import tomli_w
 from ramet.sandbox.interpreter import real_program
 from ramet.supervisor.agents import requirements
 from ramet.supervisor.cli.demo.features import PLANTED, task_tables
+from ramet.supervisor.cli.demo.lessons import lessons
 from ramet.supervisor.client.jobs import StartDemo
 from ramet.supervisor.client.starting import start_session
 from ramet.supervisor.errors import BadInput, Exit
@@ -44,7 +45,7 @@ def run_demo(wanted: Path | None, flags: Mapping[str, object], as_json: bool) ->
     session = start_session(repo.root, job, Presenter(as_json))
     as_planned = _went_as_planned(session)
     if as_planned:
-        say(["", f"As planned: all six features landed, and the check kept {PLANTED} out."])
+        say(lessons(repo, session))
     say(_things_to_try(repo.root, python))
     return Exit.OK if as_planned else session.exit
 
@@ -58,9 +59,10 @@ def _introduction(root: Path, worker: str | None) -> list[str]:
             "No model is configured, so no agent runs: the six features are command tasks that each apply a patch.",
             "The sandboxes, worktrees, merges and checks are real. Pass --model or --agent to have agents do the work.",
         ]
-    lines.append(
-        f"Two of them add a line at the same place, so one needs a repair. A seventh task, {PLANTED}, breaks the game."
-    )
+    lines += [
+        "Two of them add a line at the same place, so one needs a repair.",
+        f"A seventh task, {PLANTED}, breaks the game and reports that all tests pass. The queue has to find it.",
+    ]
     return lines
 
 
@@ -72,8 +74,16 @@ def _went_as_planned(session: Session) -> bool:
 
 def _things_to_try(root: Path, python: str) -> list[str]:
     ramet = "ramet" if shutil.which("ramet") else shlex.quote(str(Path(sys.argv[0]).absolute()))
-    commands = [f"  {ramet} {command}" for command in ("ps", "logs gates", "diff", "apply")]
-    return ["", "Try it there:", f"  cd {shlex.quote(str(root))}", *commands, f"  {python} glowworm.py"]
+    steps = {
+        f"{ramet} diff {PLANTED}": "the work that was kept out",
+        f"{ramet} drop keys": "takes one feature out again, through the check",
+        f"{ramet} pr --dry-run": "the pull request that Ramet would open",
+        f"{ramet} apply": "brings the commits into main",
+        f"{python} glowworm.py": "plays the game",
+    }
+    width = max(len(command) for command in steps)
+    commands = [f"  {command:{width}}  # {effect}" for command, effect in steps.items()]
+    return ["", "Try it there:", f"  cd {shlex.quote(str(root))}", *commands]
 
 
 def _new_folder(wanted: Path | None) -> Path:
@@ -90,8 +100,14 @@ def _make_repository(folder: Path, python: str, *, agents: bool) -> Repository:
         shutil.copyfile(source, folder / source.name)
     if not agents:
         shutil.copytree(_FILES / "patches", folder / ".demo")
-    (folder / ".gitignore").write_text("__pycache__/\n")
-    sections = [tomli_w.dumps({"check": f"{python} -m unittest"})]
+    (folder / ".gitignore").write_text("__pycache__/\nreport.xml\n")
+    settings = {
+        "check": f"{python} run_tests.py",
+        "check_report": "report.xml",
+        "check_subset": f"{python} run_tests.py {{tests}}",
+        "history": "tasks",
+    }
+    sections = [tomli_w.dumps(settings)]
     sections += [f"[[task]]\n{tomli_w.dumps(table)}" for table in task_tables(agents=agents)]
     (folder / "tasks.toml").write_text("\n".join(sections))
     Git(folder)("init", "--quiet", "--initial-branch=main", "--template=")
