@@ -36,6 +36,7 @@ class Remark:
     settled: bool = False  # its thread was resolved, its review was dismissed, or it was hidden
     approves: bool = False
     may_write: bool = False  # GitHub confirms that its author is a person with write access
+    access_unknown: bool = False  # the token may not ask GitHub about its author
     own: bool = False  # it was written by the account or the app as which `gh` runs
 
 

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import msgspec
 
+from ramet.supervisor.log import events as e
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.publish.github_records import PullRequest, Remark
@@ -29,6 +30,8 @@ class Mark(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     remarks: tuple[str, ...] = ()  # those that the agent has been given
     checks_of: _Commit | None = None  # the commit whose failed checks have been looked into
     empty_at: _Commit | None = None  # the commit at which nothing was left of the change
+    failed: str | None = None  # the update that the agent could not make
+    failed_on: _Commit | None = None  # the commit of the base on which it tried
 
 
 def with_mark(text: str, mark: Mark) -> str:
@@ -67,6 +70,12 @@ def task_version(task: Task) -> str:
 def remark_key(remark: Remark) -> str:
     """Return a remark's name in a mark. It changes with the text, so that an edited remark is read again."""
     return _digest(f"{remark.id}\n{remark.body}")
+
+
+def update_key(planned: e.TendingPlanned, version: str) -> str:
+    """Return an update's name in a mark. It changes with the branch, the task and all that is asked for."""
+    asked = (planned.head, version, planned.conflicts, planned.remarks, sorted(planned.failed_checks))
+    return _digest(msgspec.json.encode(asked).decode())
 
 
 def _digest(text: str) -> str:

@@ -12,11 +12,12 @@ from ramet.supervisor.errors import BadInput, Cause, RametError, Unavailable
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
-from ramet.supervisor.log.states import Again, State
+from ramet.supervisor.log.states import NOT_LANDED, Again, State
 from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.baseline import Baselines
 from ramet.supervisor.merge.refusal import Refusal, for_failed_check
 from ramet.supervisor.publish.following import may_follow_the_branch, plan_to_follow
+from ramet.supervisor.publish.needs import ONLY_OTHERS_LEFT
 from ramet.supervisor.publish.remote import GitHubRemote, base_branch, require_gh
 from ramet.supervisor.publish.replies import Outcome
 from ramet.supervisor.publish.survey import Survey
@@ -27,6 +28,8 @@ from ramet.supervisor.text import listing, one_line
 
 # How often a push is prepared again, because someone else was quicker.
 _PUSH_TRIES = 3
+# The failures that an agent is likely to repeat. A broken machine or model is no reason to stop trying.
+_LASTING_CAUSES = (Cause.BLOCKED, Cause.CHECK, Cause.CONFLICT, Cause.HOOK, Cause.LIMIT, Cause.SCOPE)
 
 # A cancelled task does not wait for the network.
 _in_thread = partial(run_sync, abandon_on_cancel=True)
@@ -77,6 +80,19 @@ class PullRequests:
         events = await _in_thread(lambda: Survey(self._repo, session, self._branches.remote).events())
         for event in events:
             self._journal.append(event)
+
+    async def report_failures(self) -> None:
+        """Tell reviewers of each update that an agent could not make. Later runs then do not pay for it again."""
+        for task in self._session.tasks.values():
+            attempt = task.attempt
+            if not (attempt and attempt.owes_a_reply and task.spec.prompt):
+                continue
+            if task.state in NOT_LANDED and task.cause in _LASTING_CAUSES and not attempt.needs_no_work:
+                try:
+                    await _in_thread(self._branches.answer, attempt, Outcome.FAILED, None)
+                except RametError as error:
+                    notice = f"The pull request of {task.id} could not be told that its update failed: {error}"
+                    self._journal.append(e.Noticed(notice))
 
     async def follow_the_branch(self, task: Task, lane: int) -> None:
         """Have the lane's next attempt start from the pull request's branch, if someone else has pushed to that."""
@@ -198,7 +214,9 @@ class PullRequests:
         if attempt.owes_a_reply:
             await _in_thread(self._branches.answer, attempt, outcome, None)
         reason = f"nothing was pushed to {attempt.tending.url}"
-        if outcome is Outcome.EMPTY:
+        if outcome is Outcome.EMPTY and attempt.task.spec.command and attempt.tending.own != attempt.tending.head:
+            reason = f"{ONLY_OTHERS_LEFT} in {attempt.tending.url}"
+        elif outcome is Outcome.EMPTY:
             reason = f"nothing is left of its change, so {attempt.tending.url} can be closed"
         self._journal.append(e.AttemptMoved(attempt.number, State.UNCHANGED, reason))
 

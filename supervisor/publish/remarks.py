@@ -41,7 +41,7 @@ class RemarkReader:
 
     def __init__(self, api: GitHubApi) -> None:
         self._api = api
-        self._writers: dict[str, bool] = {}
+        self._writers: dict[str, bool | None] = {}
 
     def read(self, number: int) -> list[Remark]:
         """Return the published remarks, oldest first. An edit does not change a remark's place."""
@@ -84,6 +84,8 @@ class RemarkReader:
 
     def _remark(self, node: Node, kind: Literal["comment", "review", "line"]) -> Remark:
         author = node["author"] or {"__typename": None, "login": "ghost"}
+        # An app's login has no "[bot]" here, so it may be the same as that of some user.
+        may_write = self._may_write(author["login"]) if author["__typename"] == "User" else False
         return Remark(
             id=node["id"],
             url=node["url"],
@@ -92,23 +94,28 @@ class RemarkReader:
             written_at=max(_published_at(node), node["lastEditedAt"] or ""),
             kind=kind,
             settled=node["isMinimized"],
-            # An app's login has no "[bot]" here, so it may be the same as that of some user.
-            may_write=author["__typename"] == "User" and self._may_write(author["login"]),
+            may_write=bool(may_write),
+            access_unknown=may_write is None,
             own=node["viewerDidAuthor"],
         )
 
-    def _may_write(self, login: str) -> bool:
+    def _may_write(self, login: str) -> bool | None:
+        """Return whether the user has write access, or None if the token may not ask."""
         if login not in self._writers:
-            try:
-                # The role "maintain" is given as "write", and "triage" as "read".
-                permission = self._api.get(f"/collaborators/{login}/permission")["permission"]
-            except GhFailed as error:
-                # There is no such user, or the token may not ask.
-                if error.status not in (403, 404):
-                    raise
-                permission = "none"
-            self._writers[login] = permission in ("admin", "write")
+            self._writers[login] = self._ask_for_access(login)
         return self._writers[login]
+
+    def _ask_for_access(self, login: str) -> bool | None:
+        try:
+            permission = self._api.get(f"/collaborators/{login}/permission")["permission"]
+        except GhFailed as error:
+            if error.status == 403:
+                return None
+            if error.status == 404:
+                return False  # there is no such user
+            raise
+        # The role "maintain" is given as "write", and "triage" as "read".
+        return permission in ("admin", "write")
 
 
 def _published_at(node: Node) -> str:

@@ -41,6 +41,8 @@ class RemoteHistory:
         for mark in reversed(marks):
             if mark.commit and self._repo.resolve(mark.commit) and self._repo.is_ancestor(mark.commit, head):
                 return mark.commit
+        if any(mark.commit for mark in marks):
+            return None  # someone has rewritten those commits
         # The first release left no marks. A commit that was amended or rebased has two different dates.
         rows = self._repo.git("rev-list", "--no-commit-header", f"--format={_FORMAT}", head, f"^{base}", "--").text
         commits = [row.split("\0") for row in rows.splitlines()]

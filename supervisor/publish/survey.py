@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from msgspec import structs
+
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -12,14 +14,26 @@ from ramet.supervisor.log.states import State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.publish import branches
 from ramet.supervisor.publish.github_records import PullRequest
-from ramet.supervisor.publish.marks import job_of, latest_version, mark_in, marks_of, remark_key, task_version
+from ramet.supervisor.publish.marks import (
+    job_of,
+    latest_version,
+    mark_in,
+    marks_of,
+    remark_key,
+    task_version,
+    update_key,
+)
 from ramet.supervisor.publish.material import material_for
-from ramet.supervisor.publish.needs import Findings, needs_of
+from ramet.supervisor.publish.needs import Findings, empty_mark, needs_of, why_not_again
 from ramet.supervisor.publish.remote import GitHubRemote
 from ramet.supervisor.publish.remote_history import RemoteHistory
 from ramet.supervisor.text import listing, one_line
 
 _MAX_NAMED_CHECKS = 20
+_OF_ANOTHER_FILE = (
+    "it was opened for a different task with this id, in another task file. Give each job its own --branch, or close "
+    "it if the file was only renamed"
+)
 
 
 class Survey:
@@ -94,18 +108,23 @@ class Survey:
             return  # --only has hidden some of its tasks
         known = self._first_choices()
         for pull in reversed(open_pulls):
-            mark = mark_in(pull.body)
-            is_of_another_file = mark is not None and mark.job != job_of(self._session)
-            if branches.without_number(pull.branch) not in known and not is_of_another_file:
+            if branches.without_number(pull.branch) not in known and not self._is_of_another_file(pull):
                 reason = f'its task is gone from the input, so it may no longer be wanted: "{one_line(pull.title)}"'
                 self._for_people.append(e.LeftToPeople(url=pull.url, branch=pull.branch, task=None, reason=reason))
+
+    def _is_of_another_file(self, pull: PullRequest) -> bool:
+        mark = mark_in(pull.body)
+        return mark is not None and mark.job != job_of(self._session)
 
     def _heed_decisions(self, task: Task, pulls: Sequence[PullRequest]) -> list[e.Event]:
         """Return the events that skip a task whose work people have closed or merged. `pulls` are newest first."""
         for pull in pulls:
             if pull.state == "merged" and task.spec.command:
                 return []  # it costs no model call to see whether a command has more to do
-            version = latest_version(marks_of(pull, self._remote.remarks(pull)))
+            marks = marks_of(pull, self._remote.remarks(pull))
+            if task.spec.command and empty_mark(pull, marks):
+                return []  # it was closed on Ramet's advice, which is no verdict on the command
+            version = latest_version(marks)
             is_unknown = version is None and pull is pulls[0]
             if is_unknown or version == task_version(task):
                 return _skipping(task, pull.branch, pull.url, f"its pull request was {pull.state}: {pull.url}")
@@ -131,14 +150,16 @@ class Survey:
             is_behind=is_behind,
         )
         is_command = bool(task.spec.command)
-        needs = needs_of(found, task_version(task), is_command=is_command)
+        needs = needs_of(found, task_version(task), is_command=is_command, has_until=bool(task.spec.until))
+        if needs.task_changed and self._is_of_another_file(pull):
+            return self._leave(task, pull, [_OF_ANOTHER_FILE])
         if not needs.is_work:
             return self._leave(task, pull, needs.for_a_person)
 
-        self._note(task, pull, needs.for_a_person)
+        marks = marks_of(pull, found.remarks)
         material = material_for(needs, found.remarks)
         takes_in_base = is_command or needs.conflicts or bool(needs.failed_checks)
-        own = self._history.last_own_commit(marks_of(pull, found.remarks), head, base) if is_command else None
+        own = self._history.last_own_commit(marks, head, base) if is_command else None
         planned = e.TendingPlanned(
             task=task.id,
             branch=pull.branch,
@@ -153,6 +174,13 @@ class Survey:
             task_changed=needs.task_changed,
             material="" if is_command else material.text,
         )
+        key = update_key(planned, task_version(task))
+        if failures := [mark for mark in marks if mark.failed == key]:
+            if why_not := why_not_again(failures, base):
+                return self._leave(task, pull, [*needs.for_a_person, why_not])
+            # The base may have mended what was in the way, such as a check that fails where the branch began.
+            planned = structs.replace(planned, base=base)
+        self._note(task, pull, needs.for_a_person)
         self._history.keep(planned)
         return [e.PullRequestFound(task.id, pull.branch, pull.url), planned]
 

@@ -107,7 +107,7 @@ class TaskBranches:
     def answer(self, attempt: Attempt, outcome: Outcome, own: str | None) -> None:
         """Tell the reviewers what came of tending their pull request, unless that was done before a crash."""
         assert attempt.tending
-        key = attempt_key(self._session, attempt)
+        key = attempt_key(self._session, attempt, outcome)
         marks = [mark_in(remark.body) for remark in self.remote.remarks_at(attempt.tending.url) if remark.own]
         if not any(mark and mark.attempt == key for mark in marks):
             self.remote.comment(attempt.tending.url, reply(self._session, attempt, outcome, own))

@@ -233,6 +233,8 @@ class Lifecycle:
             await live.run_tasks(self._tasks_to_run(only_the_queue=state.rechecking or useless_check is not None))
         if useless_check:
             raise useless_check
+        if live.pull_requests:
+            await live.pull_requests.report_failures()
 
     def _tasks_to_run(self, *, only_the_queue: bool) -> list[Task]:
         state = self._state

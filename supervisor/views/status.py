@@ -97,7 +97,7 @@ def shown_reason(session: Session, task: Task, live: bool) -> str | None:
     if task.last_landed and task.state in _ENDED_WITHOUT_LANDING:
         return f"its earlier work landed, and its follow-up did not: {task.reason}"
     if task.pull_request and task.state in NOT_LANDED:
-        return f"its pull request, {task.pull_request.url}, was left as it is, but {task.reason}"
+        return f"its pull request, {task.pull_request.url}, was left as it is: {task.reason}"
     return task.reason
 
 

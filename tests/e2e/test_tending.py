@@ -115,18 +115,28 @@ def test_five_nights(project, model):
 
 
 def test_a_command_is_run_again_on_the_new_base_and_what_people_pushed_stays(project):
-    project.commit({f"{name}.txt": "one\n" for name in ("alone", "joined", "clash", "done")})
+    names = ["alone", "joined", "clash", "done", "amended", "outdone"]
+    project.commit({f"{name}.txt": "one\n" for name in names})
     nights = Nights(project)
-    tasks = {name: f"tr a-z A-Z < {name}.txt > up; mv up {name}.txt" for name in ("alone", "joined", "clash", "done")}
+    tasks = {name: f"tr a-z A-Z < {name}.txt > up; mv up {name}.txt" for name in names}
     nights.run(tasks)
     persons = nights.push("joined", {"extra.txt": "mine\n"})
     clashing = nights.push("clash", {"clash.txt": "mine\n"})
+    amended = nights.push("amended", {"extra.txt": "mine\n"}, amend=True)
+    nights.push("outdone", {"extra.txt": "mine\n"})
     nights.github.comment(nights.urls["alone"], "ada", "Why?")
-    nights.push("main", {"alone.txt": "two\n", "joined.txt": "two\n", "clash.txt": "two\n", "done.txt": "TWO\n"})
+    nights.push("main", {f"{name}.txt": "TWO\n" if "done" in name else "two\n" for name in names})
 
     night = nights.run(tasks, check=CHECK)
     assert night.done.code == 1
-    assert night.done.states == {"alone": "merged", "joined": "merged", "clash": "conflict", "done": "unchanged"}
+    assert night.done.states == {
+        "alone": "merged",
+        "joined": "merged",
+        "clash": "conflict",
+        "done": "unchanged",
+        "amended": "conflict",
+        "outdone": "unchanged",
+    }
     assert night.pushed == {"alone", "joined"}
     assert nights.show("alone", "alone.txt") == "TWO"
     assert nights.show("joined", "joined.txt") == "TWO"
@@ -135,14 +145,22 @@ def test_a_command_is_run_again_on_the_new_base_and_what_people_pushed_stays(pro
     assert nights.tip("clash") == clashing
     assert "someone else has pushed" in night.done.tasks["clash"]["reason"]
     assert "can be closed" in nights.replies("done")[0]
+    assert nights.tip("amended") == amended
+    assert "what others have pushed" in nights.replies("outdone")[0]
 
+    nights.github.close(nights.urls["amended"])
     nights.github.close(nights.urls["clash"])
     quiet = nights.run(tasks)
     assert_quiet(quiet)
-    assert {left["task"] for left in quiet.done.json["left_to_people"]} == {"alone", "done"}
+    reasons = {left["task"]: left["reason"] for left in quiet.done.json["left_to_people"]}
+    assert set(reasons) == {"alone", "done", "outdone"}
+    assert reasons["done"] == "nothing is left of its change, so it can be closed"
+    assert "what others have pushed" in reasons["outdone"]
 
-    nights.push("main", {"joined.txt": "three\n"})
-    assert nights.run(tasks).pushed == {"joined"}
+    # To close one of which nothing was left does not turn its command off.
+    nights.github.close(nights.urls["done"])
+    nights.push("main", {"joined.txt": "three\n", "done.txt": "three\n"})
+    assert nights.run(tasks).pushed == {"joined", "done"}
     assert nights.show("joined", "joined.txt") == "THREE"
     assert nights.show("joined", "extra.txt") == "mine"
 
@@ -181,6 +199,40 @@ def test_failed_checks_are_repaired_and_cost_nothing_once_they_have_been_looked_
     agent(model, "real", again=write("real.txt", "very right\n"))
     assert nights.run(tasks).pushed == {"real", "outage"}
     assert [subject.split()[0] for subject in nights.subjects("real")[-2:]] == ["Merge", "Update"]
+
+
+def test_an_update_that_is_beyond_the_agent_is_not_paid_for_every_night(project, model):
+    nights = Nights(project, model)
+    tasks = {"a": agent(model, "a", politely=call("give_up", reason="I do not know how, @ada."))}
+    nights.run(tasks)
+    nights.github.comment(nights.urls["a"], "ada", "Say it politely.")
+    base = nights.push("main", {"other.txt": "new\n"})
+    checkpoint = project.top / "checkpoint"
+    assert nights.run(tasks, f"--checkpoint={checkpoint}", shallow=True).done.states == {"a": "failed"}
+    (reply,) = nights.replies("a")
+    assert reply.startswith("Could not update this for 1 review comment, so nothing was pushed: it gave up: I do not")
+    assert "`@ada" in reply
+
+    # The second try has the base merged in, and then there is nothing new to try.
+    second = nights.run(tasks)
+    assert f"git diff {base[:12]}" in second.requests[0].news
+    quiet = nights.run(tasks)
+    assert_quiet(quiet)
+    assert "failed to update it" in quiet.done.json["left_to_people"][0]["reason"]
+
+    # Another job, which happens to use the same id, does not rewrite this one's work.
+    nights.file = "other.toml"
+    other = nights.run({"a": "touch b"})
+    assert_quiet(other)
+    assert "another task file" in other.done.json["left_to_people"][0]["reason"]
+
+    # This clone lacks the commit at which the pull request began.
+    nights.move_to_a_fresh_clone(shallow=True)
+    model.script("Write a", lambda request: "Done." if request.step > 1 else write("a.txt", "politely\n"))
+    resumed = project.ramet("resume", "--from", str(checkpoint), "--retry", "--json")
+    assert resumed.states == {"a": "merged"}, resumed
+    assert nights.show("a", "a.txt") == "politely"
+    assert nights.replies("a")[-1].startswith("Updated for 1 review comment.")
 
 
 def test_a_conflict_that_needs_no_judgement_costs_no_model_call(project, model):

@@ -118,6 +118,11 @@ class GitHub:
         with locked(self._project.top) as store:
             store.facts["roles"][login] = permission
 
+    def hide_permissions(self):
+        """Refuse to tell anyone's role, as GitHub does to a token that may not push."""
+        with locked(self._project.top) as store:
+            store.facts["may_ask"] = False
+
     def fail_check(self, commit, name, text, **details):
         self.add_check(commit, name, "FAILURE", text, **details)
 

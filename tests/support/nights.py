@@ -25,6 +25,7 @@ class Nights:
 
     def __init__(self, project, model=None):
         self.github = GitHub(project)
+        self.file = "job.toml"
         self.urls = {}
         self.branches = {}
         self._project = project
@@ -35,7 +36,7 @@ class Nights:
         self.github.git("config", "receive.denyNonFastForwards", "true")
         self.github.grant("ada", "write")
 
-    def start(self, tasks, *flags, shallow=False, die_at=None, **settings):
+    def move_to_a_fresh_clone(self, *, shallow=False):
         project = self._project
         self._count += 1
         clone = project.top / f"night-{self._count}"
@@ -44,11 +45,15 @@ class Nights:
         project.root = clone
         project.state = project.top / f"state-{self._count}"
         project.env["RAMET_HOME"] = str(project.state)
+
+    def start(self, tasks, *flags, shallow=False, die_at=None, **settings):
+        project = self._project
+        self.move_to_a_fresh_clone(shallow=shallow)
         tables = [
             {"id": name, **({"command": rest} if isinstance(rest, str) else rest)} for name, rest in tasks.items()
         ]
-        (clone / "job.toml").write_text(tomli_w.dumps({**settings, "task": tables}))
-        return project.start("batch", "job.toml", "--json", "--pr-each", "--pr-update", *flags, die_at=die_at)
+        (project.root / self.file).write_text(tomli_w.dumps({**settings, "task": tables}))
+        return project.start("batch", self.file, "--json", "--pr-each", "--pr-update", *flags, die_at=die_at)
 
     def run(self, tasks, *flags, **options):
         tips = self._tips()
@@ -69,7 +74,7 @@ class Nights:
             requests=self._requests[requests:],
         )
 
-    def push(self, name, files):
+    def push(self, name, files, *, amend=False):
         """Commit these files as a person, to main or to a task's branch, and return the commit."""
         project = self._project
         branch = self.branches.get(name, name)
@@ -79,6 +84,11 @@ class Nights:
             project.git("fetch", "-q", "origin", branch)
             project.git("checkout", "-q", "--detach", "FETCH_HEAD")
             commit = project.commit(files)
+            if amend:
+                project.git("reset", "-q", "--soft", "HEAD~")
+                project.git("commit", "-q", "--amend", "--reset-author", "--no-edit")
+                commit = project.git("rev-parse", "HEAD")
+                self.github.git("update-ref", "-d", f"refs/heads/{branch}")
             project.git("push", "-q", "origin", f"HEAD:refs/heads/{branch}")
         finally:
             project.root = jobs_clone

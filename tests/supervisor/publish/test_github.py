@@ -110,6 +110,14 @@ def test_remarks_tell_who_may_write_and_what_is_settled(project, github, remote)
     assert remarks[2].thread == remarks[1].thread
     assert remote.remarks(pull) == remarks
     assert len([call for call in github.calls if call[1].endswith("/permission")]) == 3
+    assert not any(remark.access_unknown for remark in remarks)
+
+    github.hide_permissions()
+    github.grant("eve", "admin")
+    github.comment(url, "eve", "The token may not ask about me")
+    latest = remote.remarks(pull)[-1]
+    assert latest.access_unknown
+    assert not latest.may_write
 
 
 def test_every_page_is_read_and_the_pull_requests_of_others_are_not(project, github, remote):

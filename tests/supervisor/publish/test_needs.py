@@ -7,7 +7,7 @@ import pytest
 from ramet.supervisor.publish.github_records import FailedCheck, PullRequest, Remark
 from ramet.supervisor.publish.marks import Mark, mark_in, remark_key, with_mark
 from ramet.supervisor.publish.material import material_for
-from ramet.supervisor.publish.needs import Findings, needs_of
+from ramet.supervisor.publish.needs import Findings, needs_of, why_not_again
 
 HEAD = "a" * 40
 FAILED = [FailedCheck(name="test", url="", details="It broke.")]
@@ -22,13 +22,15 @@ def reply(**fields):
     return remark(with_mark("Updated.", Mark(**fields)), may_write=False, own=True)
 
 
-def needs(*remarks, version="v1", body=None, **facts):
+def needs(*remarks, version="v1", body=None, draft=False, has_until=False, **facts):
     body = with_mark("Text", Mark(version="v1")) if body is None else body
     pull = PullRequest(
-        number=1, url="", branch="b", base="main", state="open", head=HEAD, title="", body=body, draft=False
+        number=1, url="", branch="b", base="main", state="open", head=HEAD, title="", body=body, draft=draft
     )
     usual = {"failed_checks": (), "conflicts": False, "is_behind": False}
-    return needs_of(Findings(pull=pull, remarks=remarks, **usual | facts), version, is_command=False)
+    return needs_of(
+        Findings(pull=pull, remarks=remarks, **usual | facts), version, is_command=False, has_until=has_until
+    )
 
 
 @pytest.mark.parametrize("fields", [{"may_write": False}, {"settled": True}, {"approves": True}])
@@ -48,6 +50,28 @@ def test_a_remark_is_read_once_and_again_when_it_is_edited():
 def test_the_owner_of_the_token_may_review_too():
     asked = remark("Change it.", own=True)
     assert needs(asked, replace(reply(), may_write=True)).remarks == [asked]
+
+
+def test_comments_whose_authors_access_is_unknown_are_left_out_and_reported():
+    unknown = remark("Change it.", may_write=False, access_unknown=True)
+    found = needs(unknown, replace(reply(), access_unknown=True))
+    assert not found.is_work
+    (reason,) = found.for_a_person
+    assert reason.startswith("Ramet left out 1 comment by ada, since its token may not ask who has write access.")
+    assert needs(replace(unknown, settled=True)).for_a_person == []
+
+
+def test_a_draft_is_reported_if_its_task_has_rounds():
+    assert "still a draft" in needs(draft=True, has_until=True).for_a_person[0]
+    assert needs(draft=True).for_a_person == []
+    assert needs(has_until=True).for_a_person == []
+
+
+def test_a_failed_update_is_tried_again_on_each_new_base_but_only_three_times():
+    failures = [Mark(failed="key", failed_on=digit * 40) for digit in "123"]
+    assert why_not_again(failures[:2], HEAD) is None
+    assert "nothing has changed" in why_not_again(failures[:2], "2" * 40)
+    assert "failed 3 times" in why_not_again(failures, HEAD)
 
 
 def test_a_strangers_mark_counts_for_nothing():
@@ -70,7 +94,8 @@ def test_repairs_of_checks_stop_after_three_until_someone_gives_advice():
     assert needs(*repairs[:2], failed_checks=FAILED).is_work
     given_up = needs(*repairs, failed_checks=FAILED, is_behind=True)
     assert not given_up.is_work
-    assert given_up.for_a_person == ["its checks fail (test), and 3 repairs have not mended them"]
+    assert given_up.for_a_person == ["its checks fail (test), and it has had 3 repairs already"]
+    assert needs(*repairs, reply(version="v2"), version="v2", failed_checks=FAILED).is_work
     assert needs(*repairs, reply(remarks=("key",)), failed_checks=FAILED).is_work
 
 

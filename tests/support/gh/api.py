@@ -43,6 +43,8 @@ def get(store, endpoint):
     if not path:
         return json.dumps({"full_name": name})
     if asked := re.fullmatch(r"/collaborators/([\w-]+)/permission", path):
+        if not store.facts["may_ask"]:
+            raise Refused("gh: Must have push access to view collaborator permission. (HTTP 403)", 403)
         role = store.facts["roles"].get(asked[1], "read")
         if role is None:
             raise Refused(f"gh: {asked[1]} is not a user (HTTP 404)", 404)

@@ -45,7 +45,7 @@ class Store:
         self.top = top
         self.repositories = json.loads(self._read("repositories.json"))
         self.pulls = [json.loads(line) for line in self._read("pulls").splitlines()]
-        self.facts = {"roles": {}, "checks": [], "faults": [], "clock": 0, "last_indexed": None}
+        self.facts = {"roles": {}, "may_ask": True, "checks": [], "faults": [], "clock": 0, "last_indexed": None}
         self.facts |= json.loads(self._read("gh-facts") or "{}")
 
     def _read(self, name):
