@@ -1,6 +1,7 @@
 """How each program is started, what it calls its tools, and where it leaves the children's edits."""
 
 import json
+import math
 import shutil
 import subprocess
 from pathlib import Path
@@ -20,6 +21,8 @@ class Program:
     refuses_above = None
     # The call with which the lead waits for its children. Without one, it ends its turn and is woken.
     wait = None
+    # Larger jobs are left out for this program, since they would take minutes.
+    most_children = math.inf
 
     def version(self, env):
         printed = subprocess.check_output([self.command, "--version"], env=env, text=True, stderr=subprocess.DEVNULL)
@@ -98,6 +101,7 @@ class ClaudeCode(Program):
 class IsolatedClaudeCode(ClaudeCode):
     name = "Claude Code, with sandbox and worktrees"
     leaves_out = "No commit, merge or review: each edit stays in its worktree. Only shell commands are sandboxed."
+    most_children = 16
 
     def helpers(self):
         return {"bwrap": candidates()[0].program, "socat": shutil.which("socat")}

@@ -107,14 +107,14 @@ def compare(programs, sizes, turns, top):
     print_row(*["---"] * len(_COLUMNS))
     cpu = {children: {} for children in sizes}
     for children in sizes:
+        runs = {key: [] for key, program in programs.items() if children <= program.most_children}
         # By turns, since a machine's speed drifts.
-        runs = {key: [] for key in programs}
         for _ in range(turns):
-            for key, program in programs.items():
-                runs[key].append(run_once(program, top / key, children))
-        for key, program in programs.items():
+            for key in runs:
+                runs[key].append(run_once(programs[key], top / key, children))
+        for key in runs:
             run = median_run(runs[key])
-            print_run(program, run)
+            print_run(programs[key], run)
             cpu[children][key] = run.cost.cpu_seconds
     print()
     for program in programs.values():
