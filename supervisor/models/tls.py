@@ -61,7 +61,7 @@ class _TlsStream(httpcore2.AsyncNetworkStream):
     def _decrypt(self, max_bytes: int) -> bytes:
         data = bytearray()
         try:
-            while len(data) < max_bytes and (self._incoming.pending or self._tls.pending()):
+            while len(data) < max_bytes:
                 record = self._tls.read(min(max_bytes - len(data), _LARGEST_RECORD))
                 if not record:
                     self._has_ended = True

@@ -99,9 +99,19 @@ class Echo(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.clients.append(self.client_address)
         body = self.rfile.read(int(self.headers["content-length"]))
+        if self.path.startswith("/closing"):
+            self._close_after(body)
+            return
         size = len(body) // WORDS
         chunks = [chunk(body[start : start + size]) for start in range(0, len(body), size)]
         self.wfile.write(HEAD + b"".join(chunks) + END)
+
+    def _close_after(self, body):
+        self.close_connection = True
+        self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + body)
+        if self.path.endswith("politely"):
+            with suppress(OSError):
+                self.connection.unwrap()
 
     def do_CONNECT(self):
         self.server.clients.append(self.client_address)
@@ -159,6 +169,14 @@ async def test_replies_arrive_whole_in_few_pieces_on_one_connection(serve, way):
             assert size > WORDS or len(pieces) < 10
     assert len(set(server.clients)) == 1
     assert len(proxy.clients) == (way == "tunnel")
+
+
+@pytest.mark.parametrize("path", ["/closing", "/closing-politely"])
+async def test_a_reply_over_tls_may_end_with_its_connection(serve, path):
+    server = serve("127.0.0.1")
+    body = os.urandom(200_000)
+    async with connection.connect(server.url, 60) as http:
+        assert (await http.post(server.url + path, content=body)).content == body
 
 
 @pytest.mark.parametrize("fault", ["for another address", "not trusted"])
