@@ -125,7 +125,9 @@ def tell_parent(task: Task, text: str) -> list[e.Event]:
 
 def write_off(task: Task, how: str) -> e.TaskEnded:
     """Discard a task that ended without landing, so that the session no longer counts it as missing."""
-    return e.TaskEnded(task.id, State.DISCARDED, f"{how} after it ended as {task.state}: {task.reason}")
+    # The rest of the reason is a command's output, which the task's earlier record keeps.
+    summary = (task.reason or "").partition("\n")[0].rstrip(":")
+    return e.TaskEnded(task.id, State.DISCARDED, f"{how} after it ended as {task.state}: {summary}")
 
 
 def sync(session: Session, repo: Repository, commit: str) -> e.TaskAdded | None:

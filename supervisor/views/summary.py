@@ -17,6 +17,7 @@ from ramet.supervisor.views.applied import describe_applied
 
 _MAX_ROWS = 40
 _MAX_DETAILS = 10
+_MAX_TESTS_LINE = 600
 
 
 def print_summary(console: Console, session: Session, applied: Applied | None) -> None:
@@ -171,12 +172,15 @@ def _recovery_details(session: Session, task: Task) -> str | None:
     if attempt is None or (task.state in LANDED and not attempt.left_aside):
         return None
     lines = []
+    tests = status.failed_tests(task)
     if task.state in NOT_LANDED or attempt.kept or causes.cause(session, task) is Cause.DEPENDENCIES:
         reason = status.shown_reason(session, task, live=False) or ""
         first_line, *other_lines = reason.split("\n")
+        if tests:
+            # The reason was written for an agent, and may list dozens of tests twice. A shorter list follows below.
+            other_lines = [line for line in other_lines if len(line) <= _MAX_TESTS_LINE]
         lines += [first_line, *other_lines[-12:]]
     lines += races.describe_offer(session, task)
-    tests = status.failed_tests(task)
     if tests and not any(line.startswith("Failed tests: ") for line in lines):
         lines.append(f"Failed tests: {status.name_tests(tests)}")
     if task.state not in (*LANDED, State.PAUSED) and attempt.commit and not task.finished_round:

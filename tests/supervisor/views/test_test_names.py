@@ -11,6 +11,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.fold import fold
 from ramet.supervisor.log.records import Entry
 from ramet.supervisor.log.states import State
+from ramet.supervisor.scheduling.decisions import write_off
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.views import markdown, queue, rows
 from ramet.supervisor.views.junit import junit
@@ -82,6 +83,26 @@ def test_a_line_that_is_red_only_for_known_tests_names_them_and_the_way_on():
     text = printed_summary(session)
     assert "passed on it" not in text
     assert text.endswith("Next: ramet resume --known-failures allow --session s\n")
+
+
+def rejected_for_many_tests():
+    names = tuple(f"tests/test_cart.py::test_total[{number}]" for number in range(30))
+    lines = ["the check fails:", "assert 11 == 12", f"Failed tests: {', '.join(names)}", f"pytest {' '.join(names)}"]
+    reason = "\n".join(lines)
+    events = [e.AttemptMoved(2, State.REJECTED, reason, failed_tests=names), e.TaskEnded("bad", State.REJECTED, reason)]
+    return session_of((1, event) for event in events)
+
+
+def test_the_summary_names_only_the_first_of_many_failed_tests():
+    text = printed_summary(rejected_for_many_tests())
+    assert "assert 11 == 12" in text
+    assert "Failed tests: tests/test_cart.py::test_total[0]" in text
+    assert "test_total[29]" not in text
+
+
+def test_discarded_work_says_why_it_was_rejected_without_the_output():
+    ended = write_off(rejected_for_many_tests().task("bad"), "discarded")
+    assert ended.reason == "discarded after it ended as rejected: the check fails"
 
 
 def test_names_are_code_in_markdown():
