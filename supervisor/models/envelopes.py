@@ -5,10 +5,12 @@ The SDKs themselves take seconds to import, and longer to decode a reply than al
 
 import json
 import os
+import re
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
+from ramet.supervisor.errors import Cause, Unavailable
 from ramet.supervisor.models import addresses
 from ramet.supervisor.models.endpoint import Endpoint
 from ramet.supervisor.models.json_text import serialise
@@ -20,6 +22,7 @@ _ANTHROPIC_VERSION = "2026-10-21"
 _NO_KEY = "none"
 _OPENAI_PATHS = {"chat": "/chat/completions", "responses": "/responses"}
 _OPENAI_ACCOUNT_VARIABLES = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+_HEADER = re.compile(r"[a-z0-9!#$%&'*+.^_`|~-]+:[\t -~]*")
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,14 @@ def _bearer(token: str) -> dict[str, str]:
 
 
 def _headers_in(variable: str) -> dict[str, str]:
-    """Return the headers that a variable holds, one to a line."""
+    """Return the headers that a variable holds, one to a line. Raise Unavailable if one cannot be sent."""
     lines = [line.partition(":") for line in os.environ.get(variable, "").split("\n")]
-    return {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
+    headers = {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
+    # The HTTP library's own error would quote the value, which may be a secret.
+    if not all(_HEADER.fullmatch(f"{name}:{value}") for name, value in headers.items()):
+        raise Unavailable(
+            f"a header in {variable} cannot be sent. Write each as `Name: value` on a line of its own, "
+            "in plain ASCII and with no space in the name.",
+            cause=Cause.SETUP,
+        )
+    return headers

@@ -35,7 +35,6 @@ class StreamingClient:
     def __init__(self, endpoint: Endpoint, stall: float) -> None:
         self._endpoint = endpoint
         self._sign_in = SignIn(endpoint) if endpoint.signs_in else None
-        self._timeout = httpx2.Timeout(stall, pool=None)
         self._http = connect(endpoint.url, stall, follow_redirects=endpoint.provider in (None, ANTHROPIC, OPENAI))
 
     async def _stream(self, request: bytes, progress: wire.Progress, add: AddEvent) -> None:
@@ -62,7 +61,6 @@ class StreamingClient:
             addresses.joined(endpoint.url, envelope.path),
             headers=_HEADERS | envelope.headers,
             content=envelope.body,
-            timeout=self._timeout,
         )
         if signed_in and endpoint.provider is BEDROCK:
             aws.sign(prepared, endpoint.location, signed_in)

@@ -3,6 +3,7 @@
 import gzip
 import os
 
+import httpcore2
 import httpx2
 import pytest
 
@@ -13,6 +14,7 @@ from ramet.supervisor.log.records import Reader
 from ramet.supervisor.log.transcript_file import Transcript
 from ramet.supervisor.log.writer import Writer
 from ramet.supervisor.models import connection
+from ramet.supervisor.models.batching import BatchingBackend
 from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.models.wire import REVISION, ModelError
@@ -60,6 +62,28 @@ async def test_a_call_that_breaks_yields_no_reply(ask):
     for broken in BROKEN_CALLS.values():
         with pytest.raises(Unavailable):
             await ask(broken)
+
+
+async def test_connecting_has_a_shorter_bound_than_a_reply(ask, monkeypatch):
+    bounds = []
+
+    async def never_connect(_backend, *_address, timeout, **_options):
+        bounds.append(timeout)
+        raise httpcore2.ConnectTimeout
+
+    monkeypatch.setattr(BatchingBackend, "connect_tcp", never_connect)
+    with pytest.raises(Unavailable, match="Is a server running at"):
+        await ask("Done.", stall=300)
+    assert bounds == [30]
+
+
+@pytest.mark.parametrize("header", ["X Team: secret", "X-Team: secrét", "X-Team: secr\ret"])
+async def test_a_header_that_cannot_be_sent_is_blamed_on_its_variable(ask, header):
+    os.environ |= {"ANTHROPIC_CUSTOM_HEADERS": header, "OPENAI_CUSTOM_HEADERS": header}
+    with pytest.raises(Unavailable, match=r"a header in \w+_CUSTOM_HEADERS cannot be sent") as error:
+        await ask("Done.")
+    assert error.value.cause is Cause.SETUP
+    assert "secr" not in str(error.value)
 
 
 async def test_an_error_whose_body_trickles_ends_with_the_timeout(ask):
