@@ -72,7 +72,7 @@ class GoalGate:
                 f"the goal's check passes, but the auditor failed: {trouble}. `ramet resume` asks it again.",
                 cause=Cause.MODEL,
             ) from None
-        reason = f"the auditor says:\n{verdict.reasons}"
+        reason = f"the auditor says:\n{verdict.reasons}" if verdict.reasons else "the auditor gave no reasons"
         return e.GoalAudited(attempt.number, commit, met=verdict.approved, reason=reason, weakened=hints)
 
     async def _with_landed_work(self, attempt: Attempt) -> str:
