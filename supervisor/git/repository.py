@@ -14,9 +14,8 @@ from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.blobs import write_blob
 from ramet.supervisor.git.command import SETTINGS, Git
 from ramet.supervisor.git.differences import Change, difference
-from ramet.supervisor.git.disjoint import merge_if_disjoint
 from ramet.supervisor.git.merging import Merged, merge_commits
-from ramet.supervisor.git.storing import store_commit
+from ramet.supervisor.text import for_program
 
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # Git's own threshold between storing a pack and storing its objects one by one.
@@ -125,8 +124,6 @@ class Repository:
 
         With `show_base`, each conflict has the common ancestor's lines between those of the two sides.
         """
-        if tree := merge_if_disjoint(self.git, self.objects, ours, theirs):
-            return Merged(tree, (), clean=True)
         return merge_commits(self.git, self.common, self.config, ours, theirs, show_base=show_base)
 
     def with_files(self, tree: str, source: str, paths: Collection[str]) -> str:
@@ -155,8 +152,14 @@ class Repository:
 
     def commit(self, tree: str, parents: list[str], message: str) -> str:
         """Create a commit in the user's name, and return its id. No ref moves."""
-        person = f"{self.identity.name} <{self.identity.email}>"
-        return store_commit(self.git, self.objects, tree, parents, person=person, message=message)
+        env = {
+            "GIT_AUTHOR_NAME": self.identity.name,
+            "GIT_AUTHOR_EMAIL": self.identity.email,
+            "GIT_COMMITTER_NAME": self.identity.name,
+            "GIT_COMMITTER_EMAIL": self.identity.email,
+        }
+        parent_options = [word for parent in parents for word in ("-p", parent)]
+        return self.git("commit-tree", "--no-gpg-sign", *parent_options, "-m", for_program(message), tree, env=env).text
 
     def set_refs(self, refs: dict[str, str]) -> None:
         """Move all these refs in one transaction."""

@@ -67,8 +67,7 @@ def test_a_stack_under_check_outlasts_a_gc(project):
 
 
 def test_a_merge_that_is_pruned_before_it_has_its_ref_is_made_again(project):
-    prune_before_answering = f"read commit; {GIT} gc -q --prune=now; echo $commit; cat"
-    intercept(project, "hash-object -t commit", f'{GIT} "$@" | ({prune_before_answering})')
+    intercept(project, "-m Merge ", f'{GIT} "$@"; {GIT} gc -q --prune=now')
     done = project.batch({"a": "touch a"})
     assert (project.top / "intercepted").exists()
     assert done.code == 0, done

@@ -98,7 +98,7 @@ def test_any_part_of_new_work_that_is_pruned_is_missed_although_git_remembers_it
 
 
 @pytest.mark.slow
-def test_a_session_starts_only_the_process_that_verifies_for_each_small_task(project):
+def test_a_session_verifies_each_task_and_compares_them_all_with_one_process(project):
     trace = project.top / "trace"
     project.env["GIT_TRACE"] = str(trace)
     done = project.batch({f"t{number}": f"echo {number} > {number}.txt" for number in range(4)}, jobs=1)
@@ -106,5 +106,3 @@ def test_a_session_starts_only_the_process_that_verifies_for_each_small_task(pro
     started = Counter(re.findall(r"built-in: git (\S+)", trace.read_text()))
     assert started["unpack-objects"] == 4
     assert started["diff-tree"] == 1
-    assert started["hash-object"] == 2
-    assert started["merge-tree"] == 0
