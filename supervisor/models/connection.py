@@ -1,5 +1,7 @@
 """The HTTP client behind every model call. Whatever is read through it has a bound in bytes and in time."""
 
+import os
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Any
@@ -23,17 +25,31 @@ _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
 _SENT_AT = "ramet_sent_at"
 # What the library raises for a proxy whose scheme or address it cannot use.
 _UNUSABLE_PROXY = (ImportError, ValueError, httpx2.InvalidURL)
+_UNUSABLE_CERTIFICATES = (FileNotFoundError, IsADirectoryError, PermissionError, ssl.SSLError)
 
 
 def connect(url: str, stall: float, *, follow_redirects: bool = False) -> httpx2.AsyncClient:
-    """Return a client for calls to `url`. Raise Unavailable if they must pass a proxy that cannot be used."""
+    """Return a client for calls to `url`. Raise Unavailable if their proxy or the certificates cannot be used."""
     try:
-        client = _Client(stall)
-    except _UNUSABLE_PROXY:
-        # The library sets up every proxy that the environment names, even one that these calls would not pass.
-        client = _with_own_proxy_only(url, stall)
+        client = _with_proxies(url, stall)
+    except _UNUSABLE_CERTIFICATES as error:
+        certificates = os.environ.get("SSL_CERT_FILE")
+        if not certificates:
+            raise
+        raise Unavailable(
+            f"SSL_CERT_FILE names {certificates}, from which no certificates can be read. Correct it, or unset it.",
+            cause=Cause.SETUP,
+        ) from error
     client.follow_redirects = follow_redirects
     return client
+
+
+def _with_proxies(url: str, stall: float) -> "_Client":
+    try:
+        return _Client(stall)
+    except _UNUSABLE_PROXY:
+        # The library sets up every proxy that the environment names, even one that these calls would not pass.
+        return _with_own_proxy_only(url, stall)
 
 
 def _with_own_proxy_only(url: str, stall: float) -> "_Client":

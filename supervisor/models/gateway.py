@@ -189,7 +189,7 @@ class Gateway:
             raise TaskFailure(f"the model call failed: {reason}", cause=Cause.MODEL) from error
         wait = error.retry_after or 0
         if wait > LONGEST_PAUSE:
-            reason += f" It asks for a wait of {span(wait)}."
+            reason = f"{reason.rstrip('.')}. It asks for a wait of {span(wait)}."
         if error.status == OUT_OF_CREDIT or out_of_tries or wait > LONGEST_PAUSE:
             self._down.add(endpoint)
         if endpoint in self._down:

@@ -86,6 +86,15 @@ async def test_a_header_that_cannot_be_sent_is_blamed_on_its_variable(ask, heade
     assert "secr" not in str(error.value)
 
 
+@pytest.mark.parametrize("name", ["missing.pem", "text.pem", "."])
+def test_certificates_that_cannot_be_read_are_blamed_on_their_variable(name, monkeypatch, tmp_path):
+    (tmp_path / "text.pem").write_text("no certificate")
+    monkeypatch.setattr(os, "environ", {"SSL_CERT_FILE": str(tmp_path / name)})
+    with pytest.raises(Unavailable, match="SSL_CERT_FILE names") as error:
+        connection.connect("http://127.0.0.1", 60)
+    assert error.value.cause is Cause.SETUP
+
+
 async def test_an_error_whose_body_trickles_ends_with_the_timeout(ask):
     with pytest.raises(Unavailable):
         await ask(Refuse(500, body="trickles"), stall=0.2)
