@@ -35,9 +35,6 @@ class Layout(NamedTuple):
     git_settings: list[str]  # as KEY=VALUE. They hold for saving, whatever the child has configured.
     has_attributes: bool  # the user has git attributes outside the repository's files
     trees: dict[str, str]  # by commit, those that git need not be asked for
-    identity: str  # of the user, as `Name <address>`
-    # The private git directory's configuration as it begins, or None if the disk does not keep names and modes exactly.
-    plain_config: str | None
 
 
 class Checkout(NamedTuple):

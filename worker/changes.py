@@ -23,7 +23,6 @@ class Changes:
 
     def __init__(self, git: Git, upper: str, lower: str, skipped: list[str]) -> None:
         """`upper` and `lower` are the folders of the worktree's overlay. Without one, `upper` is empty."""
-        self.indexed_commit = ""  # whose files the index had when it was last marked, if this worker knows
         self._git = git
         self._upper = upper
         self._lower = lower
@@ -35,9 +34,8 @@ class Changes:
         with suppress(OSError, ValueError, TypeError):
             self._known_signature, self._changed_before = loads(read_regular(self._record))
 
-    def mark_index_current(self, commit: str) -> None:
-        """Note that the index is that of `commit` and matches the files, at least outside the upper folder."""
-        self.indexed_commit = commit
+    def mark_index_current(self) -> None:
+        """Note that the index matches the files, at least outside the upper folder."""
         self._known_signature = self._signature()
         self._changed_before = []
         # A path that the lower folder lacks leaves no trace if it is removed.
@@ -92,29 +90,25 @@ def _is_opaque(folder: str) -> bool:
     return any(name.endswith(".overlay.opaque") for name in os.listxattr(folder))
 
 
-def changed_files(git: Git, paths: list[str] | None) -> list[str] | None:
-    """Return the plain files that `git add -A` may stage, or None at anything unusual, which needs the long way."""
+def stage_changed(git: Git, paths: list[str] | None) -> bool:
+    """Stage plain files as `git add -A` would. Return False at anything unusual, which needs the long way."""
     if paths == []:
-        return []
+        return True
     # Asked for modified files, git looks at all of them, whatever the pathspec.
     which = "--cached" if paths else "--modified"
     list_files = ("--literal-pathspecs", "ls-files", "-z", "-t", which, "--others", "--exclude-standard")
-    listing = git.run(*list_files, "--", *(paths or []))
+    listing = git._replace(packing=False).run(*list_files, "--", *(paths or []))
     if listing.code or listing.errors:
-        return None
+        return False
     rows = os.fsdecode(listing.out).split("\0")[:-1]
+    if not rows:
+        return True
     tracked = [row[2:] for row in rows if row.startswith(("C ", "H "))]
     new = [row[2:] for row in rows if row.startswith("? ") and not row.endswith("/")]
     if len(tracked) + len(new) < len(rows) or any(_needs_full_add(path) for path in tracked):
-        return None
-    return [*tracked, *new]
-
-
-def stage_files(git: Git, files: list[str]) -> bool:
-    """Stage what `changed_files` has found. Return False if that needs the long way after all."""
-    if not files:
-        return True
-    if is_small_change(files):
+        return False
+    files = [*tracked, *new]
+    if not _is_worth_packing(files):
         git = git._replace(packing=False)
     entries = os.fsencode("".join(f"{path}\0" for path in files))
     answer = git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=entries)
@@ -122,15 +116,14 @@ def stage_files(git: Git, files: list[str]) -> bool:
     return answer.code == 0 and "Ignoring path" not in answer.errors
 
 
-def is_small_change(files: list[str]) -> bool:
-    """Return whether these files are too few and too short to be worth git's packing."""
+def _is_worth_packing(files: list[str]) -> bool:
     if len(files) >= _FILES_WORTH_PACKING:
-        return False
+        return True
     size = 0
     for path in files:
         with suppress(OSError):
             size += os.lstat(path).st_size
-    return size < _BYTES_WORTH_PACKING
+    return size >= _BYTES_WORTH_PACKING
 
 
 def _needs_full_add(path: str) -> bool:

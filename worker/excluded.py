@@ -33,13 +33,6 @@ class ExcludedPaths:
         """Return the time at which `setup` had finished, or 0 if there was none."""
         return _mtime(self._record)
 
-    def leave_alone(self, paths: list[str]) -> bool:
-        """Return whether `unstage` would do nothing to a change of these paths."""
-        if self._written_by_setup() or not all(map(os.path.lexists, self._always)):
-            return False
-        inside = tuple(f"{path}/" for path in self._always)
-        return not any(f"{path}/".startswith(inside) for path in paths)
-
     def unstage(self, staged: Git, base: str, own: set[str]) -> list[str]:
         """Undo the changes to excluded paths that are not the child's `own`. Return what no commit may touch."""
         by_setup = self._written_by_setup()

@@ -50,12 +50,6 @@ def read_lines(path: str) -> list[str]:
         return []
 
 
-def is_reached_without_links(path: str) -> bool:
-    """Return whether no folder on the way to `path` is a link."""
-    parent = os.path.dirname(os.path.abspath(path))
-    return os.path.realpath(parent) == parent
-
-
 def walk(folder: str) -> Iterator[os.DirEntry[str]]:
     """Yield all that can be read beneath `folder`. Each folder is yielded before it is opened. No link is followed."""
     pending = [folder]

@@ -232,7 +232,7 @@ class Worker:
         if to_clean:
             spared = [f"--exclude=/{escape_pattern(path)}" for path in self._excluded]
             git.text("--literal-pathspecs", "clean", "-ffdxq", *spared, "--", *to_clean)
-        self._changes.mark_index_current(commit)
+        self._changes.mark_index_current()
         self._move_head(commit)
         if holding != commit:
             self._snapshots.submodules.fill()
@@ -242,7 +242,7 @@ class Worker:
         self._snapshots.excluded.remove_conflicts(old, new)
         self._git.run("update-index", "-q", "--refresh")
         self._sparse_git.text("read-tree", "-m", "-u", old, new)
-        self._changes.mark_index_current(new)
+        self._changes.mark_index_current()
         self._move_head(new)
         self._snapshots.submodules.fill()
         return m.Done()
@@ -254,7 +254,7 @@ class Worker:
         match request:
             case m.DateFiles():
                 times.date_files(self._sparse_git, submodules, request)
-                self._changes.mark_index_current(request.commit)
+                self._changes.mark_index_current()
             case m.RestoreTimes():
                 times.restore_times(request)
             case m.SurveyBuild():

@@ -9,7 +9,7 @@ import stat
 
 from ramet.ipc.lean import NamedTuple, dumps, loads, suppress
 from ramet.worker.excluded import rules_without_lent
-from ramet.worker.files import is_reached_without_links, read_regular, walk
+from ramet.worker.files import read_regular, walk
 from ramet.worker.git import Git, GitError
 
 
@@ -37,10 +37,6 @@ class OpenLoans:
         self._paths = [loan.path for loan in loans]
         self._closed = tuple(f"{path}/" for path in set(excluded).difference(self._paths))
         self._record = f"{git.folder}/ramet-lent-setup.json"
-
-    @property
-    def are_none(self) -> bool:
-        return not self._loans
 
     def remember_setup(self) -> None:
         """Record what `setup` has written in them, which is no work for as long as it stays unchanged."""
@@ -72,7 +68,7 @@ class OpenLoans:
 
     def _unignored_writes(self) -> dict[str, int]:
         """Return the modification time of each file that has been written in them, and that git would add."""
-        reachable = [loan for loan in self._loans if is_reached_without_links(loan.path)]
+        reachable = [loan for loan in self._loans if _is_reached_without_links(loan.path)]
         if not reachable:
             return {}
         rules = self._git_without_lent()
@@ -103,7 +99,7 @@ class OpenLoans:
         in_layer = os.path.lexists(loan.original + path.removeprefix(loan.path)) or not os.path.exists(loan.original)
         if in_layer and status.st_ctime_ns <= self._lent_at:
             return 0
-        if not is_reached_without_links(f"{loan.tree}/{path}"):
+        if not _is_reached_without_links(f"{loan.tree}/{path}"):
             return 0
         return status.st_mtime_ns or 1
 
@@ -127,6 +123,11 @@ def _paths_in(loan: OpenLoan) -> list[str]:
     if os.path.islink(top) or not os.path.isdir(top):
         return [loan.path]
     return [entry.path.removeprefix(f"{loan.tree}/") for entry in walk(top)]
+
+
+def _is_reached_without_links(path: str) -> bool:
+    parent = os.path.dirname(os.path.abspath(path))
+    return os.path.realpath(parent) == parent
 
 
 def _ignored(git: Git, paths: list[str]) -> set[str]:

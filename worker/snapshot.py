@@ -1,7 +1,4 @@
-"""Turning everything that a child wrote into commits, and sending them as a pack.
-
-Each way of staging is imported when it is first taken, since a thousand waiting workers would each hold both.
-"""
+"""Turning everything that a child wrote into commits, and sending them as a pack."""
 
 import binascii
 import os
@@ -9,18 +6,19 @@ import os
 from ramet.ipc.file_sentence import fill_in, has_mark, statuses_in
 from ramet.ipc.lean import suppress
 from ramet.ipc.messages import LargeFileChunk, Layout, PackChunk, Saved, Snapshot
-from ramet.worker.changes import Changes, changed_files, is_small_change, stage_files
+from ramet.worker.changes import Changes, stage_changed
 from ramet.worker.excluded import ExcludedPaths
 from ramet.worker.files import open_regular, read_lines, walk
 from ramet.worker.git import Git
 from ramet.worker.open_loans import OpenLoans
 from ramet.worker.pipes import SupervisorPipes
 from ramet.worker.processes import CHUNK
+from ramet.worker.staging import copy_index, stage_all
 from ramet.worker.submodules import Submodules
 
 
 class Snapshots:
-    """Takes the snapshots of one worktree. The child's own index is undisturbed unless one advances."""
+    """Takes the snapshots of one worktree. Each is staged in a copy of the index, so the child's own is undisturbed."""
 
     def __init__(
         self,
@@ -47,44 +45,17 @@ class Snapshots:
         self.submodules.exclude_changes()
         self._open_loans.remember_setup()
         with _ScratchIndex(self._git) as scratch:
-            self._stage(scratch, "HEAD", self._changed_files())
+            self._stage(scratch, "HEAD")
             self.excluded.remember(scratch)
 
     def take(self, request: Snapshot) -> Saved:
         """Commit the worktree, and send the supervisor every object that it lacks."""
+        git = self._git
         if request.make_room:
             self.excluded.remove_ignored()
-        files = self._changed_files()
-        saved = self._save_in_memory(request, files) or self._save_through_index(request, files)
-        if request.final and saved.commit == request.base:
-            return saved._replace(ignored=self._ignored_writes())
-        return saved
-
-    def _save_in_memory(self, request: Snapshot, files: list[str] | None) -> Saved | None:
-        """Save a last snapshot whose only news is a few files. Return None for any other."""
-        git = self._git
-        if not request.final or request.advance or request.sides or files is None or not is_small_change(files):
-            return None
-        if not self._open_loans.are_none or not self.excluded.leave_alone(files):
-            return None
-        if not request.base == git.head() == self._changes.indexed_commit or _has_history(git, self._inherited_refs):
-            return None
-
-        from ramet.worker.small_change import commit_small_change
-
-        packed = commit_small_change(git, self._layout, request.base, files, request.message)
-        if packed is None:
-            return None
-        if packed.pack:
-            self._supervisor.send(PackChunk(_encoded(packed.pack)))
-        self._send_large_files()
-        return Saved(packed.commit, {}, None)
-
-    def _save_through_index(self, request: Snapshot, files: list[str] | None) -> Saved:
-        git = self._git
         with _ScratchIndex(git) as scratch:
             # Only the last snapshot writes a pack, or packs would pile up.
-            written = self._stage(scratch._replace(packing=request.final), request.base, files)
+            written = self._stage(scratch._replace(packing=request.final), request.base)
             own = self._open_loans.stage(scratch)
             excluded = self.excluded.unstage(scratch, request.base, own)
             # A sparse, partial clone lacks the files outside its patterns.
@@ -100,7 +71,7 @@ class Snapshots:
             if request.advance and not written:
                 os.replace(scratch.index_file, git.index_file)
                 git.text("update-ref", "--no-deref", "HEAD", commit)
-                self._changes.mark_index_current(commit)
+                self._changes.mark_index_current()
                 if request.sides:
                     from ramet.worker.merging import close_merge
 
@@ -108,7 +79,8 @@ class Snapshots:
         refusal = None
         if written:
             refusal = f"it wrote inside the submodule {', '.join(written)}, which cannot be merged"
-        return Saved(commit, extras, refusal, replaced=replaced)
+        is_unchanged = request.final and commit == request.base
+        return Saved(commit, extras, refusal, self._ignored_writes() if is_unchanged else None, replaced)
 
     def _ignored_writes(self) -> list[str] | None:
         if self._changes.paths() == []:
@@ -117,20 +89,11 @@ class Snapshots:
 
         return ignored_writes(self._git, self._layout.excluded, self.excluded.end_of_setup()) or None
 
-    def _changed_files(self) -> list[str] | None:
-        """Return the files that may differ from the index, or None if they cannot be found the short way."""
-        if self._layout.sparse or not self._changes.index_is_plain():
-            return None
-        return changed_files(self._git, self._changes.paths())
-
-    def _stage(self, scratch: Git, base: str, files: list[str] | None) -> list[str]:
+    def _stage(self, scratch: Git, base: str) -> list[str]:
         """Stage the worktree, the short way if possible. Return the submodules that were written into."""
-        # A child that is still running may have changed its index since the files were listed.
-        if files is not None and self._changes.index_is_plain() and stage_files(scratch, files):
+        may_be_short = self._changes.index_is_plain() and not self._layout.sparse
+        if may_be_short and stage_changed(scratch, self._changes.paths()):
             return []
-
-        from ramet.worker.staging import stage_all
-
         return stage_all(scratch, base, self.submodules, self._layout)
 
     def _commit(self, tree: str, request: Snapshot, excluded: list[str]) -> tuple[str, str | None]:
@@ -219,8 +182,6 @@ class _ScratchIndex:
         self._git = git._replace(index_file=_unused_index_name(git))
 
     def __enter__(self) -> Git:
-        from ramet.worker.staging import copy_index
-
         copy_index(self._original, self._git.index_file)
         return self._git
 
@@ -237,18 +198,15 @@ def _encoded(data: bytes) -> str:
     return binascii.b2a_base64(data, newline=False).decode()
 
 
-def _has_history(git: Git, inherited_refs: str) -> bool:
-    """Return whether the private repository has refs of its own, or its HEAD has moved."""
-    if any(entry.is_file() for entry in walk(f"{git.folder}/refs")):
-        return True
-    return read_lines(f"{git.folder}/packed-refs") != read_lines(inherited_refs) or bool(git.reflog("HEAD"))
-
-
 def _extras(git: Git, commit: str, inherited_refs: str) -> dict[str, str]:
     """Return, by description, the tips that exist only in the private repository and are no part of `commit`."""
-    if not _has_history(git, inherited_refs):
+    inherited_lines = read_lines(inherited_refs)
+    has_loose_refs = any(entry.is_file() for entry in walk(f"{git.folder}/refs"))
+    has_own_refs = has_loose_refs or read_lines(f"{git.folder}/packed-refs") != inherited_lines
+    former_heads = git.reflog("HEAD")
+    if not has_own_refs and not former_heads:
         return {}
-    inherited = set(read_lines(inherited_refs))
+    inherited = set(inherited_lines)
     descriptions: dict[str, str] = {}  # by object id
     for age, stash in enumerate(git.reflog("refs/stash")):
         descriptions.setdefault(stash, f"stash@{{{age}}}")
@@ -257,7 +215,7 @@ def _extras(git: Git, commit: str, inherited_refs: str) -> dict[str, str]:
             tip, ref = line.split(" ", 1)
             descriptions.setdefault(tip, ref)
     inherited_tips = {line.split(" ", 1)[0] for line in inherited}
-    visited = set(git.reflog("HEAD")) - inherited_tips - {commit}
+    visited = set(former_heads) - inherited_tips - {commit}
     for tip in _abandoned_tips(git, visited, kept=[commit, *descriptions]):
         descriptions[tip] = f"abandoned commit {tip[:12]}"
     descriptions.pop(commit, None)

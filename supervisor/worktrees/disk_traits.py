@@ -11,12 +11,6 @@ import tempfile
 from pathlib import Path
 
 _NOT_SUPPORTED = (errno.EPERM, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
-_EXACT = {
-    "core.ignoreCase": "false",
-    "core.fileMode": "true",
-    "core.symlinks": "true",
-    "core.precomposeUnicode": "false",
-}
 
 
 def git_settings_for(folder: Path) -> dict[str, str]:
@@ -33,11 +27,6 @@ def git_settings_for(folder: Path) -> dict[str, str]:
         if not _folds_unicode(Path(scratch)):
             traits["core.precomposeUnicode"] = False
     return {key: str(value).lower() for key, value in traits.items()}
-
-
-def is_exact(git_settings: dict[str, str]) -> bool:
-    """Return whether the disk that these settings describe keeps every name, mode and link as it is given."""
-    return _EXACT.items() <= git_settings.items()
 
 
 def _keeps_modes(file: Path) -> bool:

@@ -21,7 +21,7 @@ from ramet.supervisor.text import listing
 from ramet.supervisor.worktrees import private_git
 from ramet.supervisor.worktrees.access_policy import AccessPolicy
 from ramet.supervisor.worktrees.contents import find_contents
-from ramet.supervisor.worktrees.disk_traits import git_settings_for, is_exact
+from ramet.supervisor.worktrees.disk_traits import git_settings_for
 from ramet.supervisor.worktrees.git_directories import GitDirectories
 from ramet.supervisor.worktrees.launcher import SandboxLauncher
 from ramet.supervisor.worktrees.layer_store import LayerStore
@@ -140,8 +140,6 @@ class WorkspaceResources:
             refs.write_bytes(self.git_directories.files["packed-refs"])
 
     def _worker_layout(self, git_settings: dict[str, str], *, has_attributes: bool) -> Layout:
-        who = self.repo.identity
-        config = os.fsdecode(self.git_directories.files["config"])
         return Layout(
             excluded=self.contents.placed,
             submodules=self.git_directories.submodules,
@@ -153,8 +151,6 @@ class WorkspaceResources:
             git_settings=[f"{key}={value}" for key, value in git_settings.items()],
             has_attributes=has_attributes,
             trees={self.base: self.repo.tree(self.base)},
-            identity=f"{who.name} <{who.email}>",
-            plain_config=config if is_exact(git_settings) else None,
         )
 
 

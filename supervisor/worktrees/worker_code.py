@@ -18,7 +18,7 @@ _PRELOADED = {
     "ipc": ("lean", "messages", "frames", "file_sentence"),
     "worker": (
         "files", "clip", "process_table", "processes", "pipes", "shell", "git", "changes", "watch", "excluded",
-        "open_loans", "submodules", "snapshot", "loop",
+        "open_loans", "submodules", "staging", "snapshot", "loop",
     ),
 }  # fmt: skip
 

@@ -6,7 +6,7 @@ from ramet.supervisor.worktrees.worker_code import compile_worker
 
 def test_the_worker_needs_only_light_parts_of_the_standard_library(tmp_path):
     compile_worker(tmp_path)
-    started = ", ".join(f"ramet.worker.{name}" for name in ("loop", "renames", "small_change", "tools", "commands"))
+    started = ", ".join(f"ramet.worker.{name}" for name in ("loop", "renames", "tools", "commands"))
     code = f"import sys; sys.path.append({str(tmp_path)!r}); import {started}; print(*sys.modules)"
     modules = subprocess.run(
         [sys.executable, "-I", "-S", "-c", code], capture_output=True, text=True, check=True

@@ -8,6 +8,7 @@ import pytest
 import trio
 
 from ramet.ipc import messages as m
+from ramet.ipc.file_sentence import MARK
 from ramet.sandbox.probe import find_backend
 from ramet.supervisor.concurrency import background
 from ramet.supervisor.errors import TaskFailure
@@ -142,10 +143,19 @@ async def test_a_pack_over_the_limit_is_not_taken_in(space, project, monkeypatch
         await space.snapshot(request(project.git("rev-parse", "HEAD")))
 
 
-@pytest.mark.linux
-async def test_a_last_snapshot_of_a_few_files_stores_nothing_in_the_private_repository(space, project):
+async def test_a_last_snapshot_holds_modes_links_and_odd_names_and_says_what_changed(space, project):
     base = project.git("rev-parse", "HEAD")
-    await run(space, "echo more >> README.md; mkdir new; touch new/file")
-    saved = await space.snapshot(m.Snapshot(base, "Saved", advance=False, final=True))
-    assert project.git("diff", "--name-only", base, saved.commit).split() == ["README.md", "new/file"]
-    assert (await run(space, "git count-objects")).startswith("0 objects")
+    last = m.Snapshot(base, f"{MARK}\n\nBody\n", advance=False, final=True)
+    await run(space, "touch README.md")
+    assert (await space.snapshot(last)).commit == base
+
+    await run(space, "chmod +x README.md; mkdir -p a/b; touch a/b/c ./-dash 'two words'; ln -s nowhere link")
+    saved = await space.snapshot(last)
+    assert project.git("diff", "--summary", base, saved.commit).split("\n ") == [
+        "create mode 100644 -dash",
+        "mode change 100644 => 100755 README.md",
+        "create mode 100644 a/b/c",
+        "create mode 120000 link",
+        "create mode 100644 two words",
+    ]
+    assert project.git("log", "-1", "--format=%P%n%s%n%b", saved.commit).split("\n") == [base, "Update 5 files", "Body"]
