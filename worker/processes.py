@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 CHUNK = 1 << 16
 _MAX_STRAY_PIPES = 64
-_OOM_SCORE = "/proc/self/oom_score_adj"
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
@@ -67,11 +66,13 @@ class Processes:
         program = self.locate(argv[0], env)
         # On macOS the supervisor finds a sandbox's processes by their session, so they must stay in it.
         if own_session and os.getpid() == 1:
-            with _FirstToBeKilled():
-                pid = _spawn_in_new_session(program, argv, env, fds)
+            pid = os.fork()
+            if pid == 0:
+                _exec_in_new_session(program, argv, env, fds)
         else:
+            actions = [(os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in fds.items()]
             pid = os.posix_spawnp(
-                program, list(argv), env, file_actions=_duplications(fds), setpgroup=0, setsigdef=_IGNORED_BY_PYTHON
+                program, list(argv), env, file_actions=actions, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON
             )
         self._exits[pid] = None
         self._groups = [group for group in self._groups if _group_exists(group)]
@@ -197,42 +198,13 @@ def _find_program(name: str, search_path: str) -> str | None:
     return None
 
 
-class _FirstToBeKilled:
-    """A context for starting a process that the kernel should pick, and not the supervisor, if memory runs out."""
-
-    def __enter__(self) -> None:
-        self._usual = b""
-        with suppress(OSError), open(_OOM_SCORE, "r+b", buffering=0) as score:
-            self._usual = score.read()
-            score.write(b"800")
-
-    def __exit__(self, *_: object) -> None:
-        with suppress(OSError), open(_OOM_SCORE, "wb", buffering=0) as score:
-            score.write(self._usual)
-
-
-def _duplications(fds: Mapping[int, int]) -> list[tuple[int, int, int]]:
-    return [(os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in fds.items()]
-
-
-def _spawn_in_new_session(program: str, argv: Sequence[str], env: Mapping[str, str], fds: Mapping[int, int]) -> int:
-    """Start `argv` in a new session. If it cannot be run, the process says why and ends, as a shell would."""
-    # Pythons that were built against an old libc, such as conda's, can start a session only after a fork.
-    with suppress(NotImplementedError, OSError, ValueError):
-        if "/" in program:
-            actions = _duplications(fds)
-            return os.posix_spawn(
-                program, list(argv), env, file_actions=actions, setsid=True, setsigdef=_IGNORED_BY_PYTHON
-            )
-    pid = os.fork()
-    if pid == 0:
-        _exec_in_new_session(program, argv, env, fds)
-    return pid
-
-
 def _exec_in_new_session(program: str, argv: Sequence[str], env: Mapping[str, str], fds: Mapping[int, int]) -> NoReturn:
+    """Become `argv`, in a new session. `posix_spawn` cannot in Pythons built against an old libc, such as conda's."""
     try:
         os.setsid()
+        # If the machine runs out of memory, the kernel should pick a command and not the supervisor.
+        with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+            score.write("800")
         for theirs, ours in fds.items():
             os.dup2(ours, theirs)
         for number in _IGNORED_BY_PYTHON:
