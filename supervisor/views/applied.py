@@ -23,6 +23,13 @@ def describe_applied(applied: Applied) -> str:
     return "\n".join([headline, *_list_commits(applied.commits), "To take it back: ramet apply --undo"])
 
 
+def summarize_applied(applied: Applied) -> str:
+    """Say the same at the end of a session, whose result the user may have applied while it ran."""
+    if applied.files or applied.commits:
+        return describe_applied(applied)
+    return f"The result is already in your {_place(applied.target)}."
+
+
 def describe_undone(undone: Undone) -> str:
     """Say what an undo changed in the user's checkout."""
     if not undone.files and not undone.commits:

@@ -13,7 +13,7 @@ from ramet.supervisor.merge.applied import WORKING_FILES, Applied
 from ramet.supervisor.models.gauges import gauges
 from ramet.supervisor.text import argument, dollars, in_margin, listing, one_line, plain, span, tail
 from ramet.supervisor.views import causes, permissions, pull_requests, races, revision, status, tables
-from ramet.supervisor.views.applied import describe_applied
+from ramet.supervisor.views.applied import summarize_applied
 
 _MAX_ROWS = 40
 _MAX_DETAILS = 10
@@ -42,7 +42,7 @@ def print_summary(console: Console, session: Session, applied: Applied | None) -
     if session.start.in_place:
         _say(console, f"The work is in {session.start.repository}.")
     if applied:
-        _say(console, describe_applied(applied))
+        _say(console, summarize_applied(applied))
     for note in revision.closing_notes(session):
         _say(console, note)
     _say(console, f"Next: {next_command(session, applied)}", "bold")

@@ -9,8 +9,10 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.fold import fold
 from ramet.supervisor.log.records import Entry
 from ramet.supervisor.log.states import Again, State
+from ramet.supervisor.merge.applied import Applied
 from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.views import markdown, rows, status, tables
+from ramet.supervisor.views.applied import summarize_applied
 from ramet.supervisor.views.junit import junit
 from support.records import first_record
 
@@ -174,3 +176,10 @@ def test_a_table_aligns_wide_characters_drops_empty_costs_and_cuts_its_last_colu
         "\u65e5\u672c\u8a9e    1s  a note that\u2026",
         "b",
     ]
+
+
+def test_a_summary_says_that_a_result_which_was_applied_earlier_is_in_the_branch():
+    earlier = Applied(session="s1", commit="tip", target="main", files=())
+    assert summarize_applied(earlier) == "The result is already in your branch main."
+    now = Applied(session="s1", commit="tip", target="main", files=("a",))
+    assert summarize_applied(now).startswith("Applied to your branch main: 1 file changed.")
