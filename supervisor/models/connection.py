@@ -12,7 +12,6 @@ import httpx2
 import trio
 
 from ramet.supervisor.errors import Cause, Unavailable
-from ramet.supervisor.models.batching import BatchingBackend
 from ramet.supervisor.models.provider_errors import IN_STREAM
 from ramet.supervisor.models.wire import ModelError
 from ramet.supervisor.text import size, span
@@ -80,10 +79,6 @@ class _Client(httpx2.AsyncClient):
             event_hooks={"response": [self._bound]},
         )
         self._stall = stall
-        for one in (self._transport, *self._mounts.values()):
-            if isinstance(one, httpx2.AsyncHTTPTransport):
-                # Its pool takes a backend, but the library has no way to pass one on.
-                one._pool._network_backend = BatchingBackend()
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         request.extensions[_SENT_AT] = trio.current_time()

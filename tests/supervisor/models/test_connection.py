@@ -14,7 +14,6 @@ from ramet.supervisor.log.records import Reader
 from ramet.supervisor.log.transcript_file import Transcript
 from ramet.supervisor.log.writer import Writer
 from ramet.supervisor.models import connection
-from ramet.supervisor.models.batching import BatchingBackend
 from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.models.gateway import Gateway
 from ramet.supervisor.models.wire import REVISION, ModelError
@@ -71,7 +70,7 @@ async def test_connecting_has_a_shorter_bound_than_a_reply(ask, monkeypatch):
         bounds.append(timeout)
         raise httpcore2.ConnectTimeout
 
-    monkeypatch.setattr(BatchingBackend, "connect_tcp", never_connect)
+    monkeypatch.setattr(httpcore2.TrioBackend, "connect_tcp", never_connect)
     with pytest.raises(Unavailable, match="Is a server running at"):
         await ask("Done.", stall=300)
     assert bounds == [30]
