@@ -2,13 +2,14 @@
 
 import base64
 import hashlib
+import json
+from collections.abc import AsyncGenerator
 from typing import Any
 
 import httpx2
 
-from ramet.supervisor.models.json_text import decode, serialise
+from ramet.supervisor.models.json_text import decode
 from ramet.supervisor.models.locations import Location
-from ramet.supervisor.models.server_events import Event
 from ramet.supervisor.models.sign_in import Credentials
 
 
@@ -27,29 +28,23 @@ def sign(request: httpx2.Request, location: Location, credentials: Credentials) 
     request.headers.update(dict(signed.headers))
 
 
-class FrameDecoder:
-    """Decodes the stream of InvokeModel into the events that Anthropic's own API would send."""
+async def events_of(response: httpx2.Response) -> AsyncGenerator[httpx2.ServerSentEvent, None]:
+    """Decode the stream of InvokeModel into the events that Anthropic's own API would send."""
+    from botocore.eventstream import EventStreamBuffer, ParserError
 
-    def __init__(self) -> None:
-        from botocore.eventstream import EventStreamBuffer
-
-        self._frames = EventStreamBuffer()
-
-    def feed(self, piece: bytes) -> list[Event]:
-        from botocore.eventstream import ParserError
-
-        self._frames.add_data(piece)
+    buffer = EventStreamBuffer()
+    async for piece in response.aiter_bytes():
+        buffer.add_data(piece)
         try:
-            frames = list(self._frames)
+            frames = list(buffer)
         except ParserError as error:
             raise ValueError(f"the reply is not in the form of Bedrock's stream: {error}") from None
-        events = []
         for frame in frames:
             if frame.headers.get(":message-type") in ("exception", "error"):
-                events.append((b"error", serialise({"error": _error_in(frame)})))
+                yield httpx2.ServerSentEvent(event="error", data=json.dumps({"error": _error_in(frame)}))
             elif frame.headers.get(":event-type") == "chunk":
-                events.append((b"chunk", base64.b64decode(decode(frame.payload).get("bytes", ""))))
-        return events
+                data = base64.b64decode(decode(frame.payload).get("bytes", ""))
+                yield httpx2.ServerSentEvent(event="chunk", data=data.decode())
 
 
 def _error_in(frame: Any) -> dict[str, object]:

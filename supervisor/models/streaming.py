@@ -1,8 +1,8 @@
 """Sending a call to Anthropic's API or to one of OpenAI's, and following the stream of its reply."""
 
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
-from typing import Any
+from typing import Any, cast
 
 import httpx2
 import trio
@@ -12,12 +12,10 @@ from ramet.supervisor.models.connection import connect
 from ramet.supervisor.models.endpoint import Endpoint
 from ramet.supervisor.models.json_text import decode, json_value
 from ramet.supervisor.models.providers import ANTHROPIC, BEDROCK, OPENAI
-from ramet.supervisor.models.server_events import Decoder, EventDecoder
 from ramet.supervisor.models.sign_in import SignIn
 
 _HEADERS = {"accept": "application/json", "content-type": "application/json", "user-agent": "ramet"}
-_KEEP_ALIVES = {name.encode() for name in wire.KEEP_ALIVES}
-_LAST_EVENT = b"[DONE]"
+_LAST_EVENT = "[DONE]"
 # A connection can be used again only if its body is read to the end, so that is waited for this long.
 _SECONDS_AFTER_LAST_EVENT = 0.1
 # A stream that breaks off this far into an event has carried more than keep-alives.
@@ -26,6 +24,7 @@ _CONNECTION_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, OSError)
 # What an event of an unexpected shape leads to.
 _NONSENSE = (ValueError, TypeError, AttributeError, KeyError, RecursionError)
 
+Events = AsyncGenerator[httpx2.ServerSentEvent, None]
 AddEvent = Callable[[dict[str, Any]], None]
 
 
@@ -43,8 +42,8 @@ class StreamingClient:
             response = await self._http.send(await self._prepare(request), stream=True)
             async with aclosing(response):
                 await _require_stream(response)
-                decoder = aws.FrameDecoder() if self._endpoint.uses_invoke_model else EventDecoder()
-                await _follow(response, decoder, progress, add)
+                read_events = aws.events_of if self._endpoint.uses_invoke_model else _server_sent_events
+                await _follow(response, read_events(response), progress, add)
         except httpx2.TimeoutException as error:
             raise provider_errors.broken(error, "Request timed out.") from error
         except _CONNECTION_ERRORS as error:
@@ -84,41 +83,45 @@ async def _require_stream(response: httpx2.Response) -> None:
             raise provider_errors.refusal(provider_errors.IN_STREAM, response.headers, body)
 
 
-async def _follow(response: httpx2.Response, decoder: Decoder, progress: wire.Progress, add: AddEvent) -> None:
-    """Pass each event of the stream to `add`. The connection bounds the wait."""
-    unfinished_bytes = 0
+def _server_sent_events(response: httpx2.Response) -> Events:
+    response.headers["content-type"] = "text/event-stream"  # the library insists, and some servers mislabel it
+    return cast(Events, aiter(httpx2.EventSource(response, max_event_size=None)))
+
+
+async def _follow(response: httpx2.Response, events: Events, progress: wire.Progress, add: AddEvent) -> None:
+    """Pass each event of the stream to `add`. The connection bounds the wait and the size."""
+    counted_bytes = 0
     try:
-        async with aclosing(response.aiter_bytes()) as pieces:
-            async for piece in pieces:
-                unfinished_bytes += len(piece)
-                for name, data in decoder.feed(piece):
-                    if data.startswith(_LAST_EVENT):
-                        unfinished_bytes = 0
-                        with trio.move_on_after(_SECONDS_AFTER_LAST_EVENT), suppress(*_CONNECTION_ERRORS):
-                            async for _ in pieces:
-                                await trio.lowlevel.checkpoint()
-                        return
-                    if event := _read_event(name, data):
-                        unfinished_bytes = 0
-                        add(event)
+        async with aclosing(events):
+            async for sent in events:
+                if sent.data.startswith(_LAST_EVENT):
+                    with trio.move_on_after(_SECONDS_AFTER_LAST_EVENT), suppress(*_CONNECTION_ERRORS):
+                        async for _ in events:
+                            await trio.lowlevel.checkpoint()
+                    counted_bytes = response.num_bytes_downloaded
+                    return
+                if event := _read_event(sent.event, sent.data):
+                    counted_bytes = response.num_bytes_downloaded
+                    add(event)
     finally:
+        unfinished_bytes = response.num_bytes_downloaded - counted_bytes
         if unfinished_bytes > _LONG_EVENT_BYTES:
             progress.begin()
             progress.output_bytes += unfinished_bytes
 
 
-def _read_event(name: bytes, data: bytes) -> Any:
+def _read_event(name: str, data: str) -> Any:
     """Return the event's fields, or None for a keep-alive. Raise the error that it tells of."""
     data = data.strip()
-    if name in _KEEP_ALIVES or data in _KEEP_ALIVES:
+    if name in wire.KEEP_ALIVES or data in wire.KEEP_ALIVES:
         return None
-    if name == b"error":
-        event = json_value(data.decode(errors="replace"))
+    if name == "error":
+        event = json_value(data)
         if not isinstance(event, dict):
             raise provider_errors.refusal(provider_errors.IN_STREAM, {}, event)
         event.setdefault("type", "error")
     elif data:
-        event = decode(data)
+        event = decode(data.encode())
     else:
         return None
     if event.get("error"):
