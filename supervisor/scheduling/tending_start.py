@@ -92,6 +92,8 @@ async def _with_the_base(
     sides = Sides(ours=Side(tending.head, "the pull request"), theirs=Side(tending.base, tending.base_branch))
     message = f"Merge branch '{tending.base_branch}'\n\nRamet-Session: {session.id}\n"
     combined = await drivers.combine(tending.head, tending.base, sides, message, lock_files.resolve)
+    # The gates compare the work with this commit, and no later commit of the attempt need hold it.
+    await run_sync(repo.set_refs, {session.delivery_ref(combined.commit): combined.commit})
     for notice in combined.notices:
         journal.append(e.Noticed(notice))
 
