@@ -3,8 +3,8 @@
 A seccomp filter hands every rename to a thread here. That carries out those of folders, and lets the rest go on.
 """
 
-import _ctypes
 import _thread
+import ctypes
 import errno
 import os
 import stat
@@ -37,19 +37,7 @@ _CONTINUE = 1
 _AT_FDCWD = -100
 _NOREPLACE = 1
 _LOW_32_BITS = 0xFFFFFFFF
-
-
-# The Python half of `ctypes` would add a tenth to the cost of a short task.
-class _Word(_ctypes._SimpleCData):  # type: ignore[type-arg]
-    _type_ = "l"  # it has 64 bits on each of those machines
-
-
-class _Function(_ctypes.CFuncPtr):
-    _flags_ = _ctypes.FUNCFLAG_CDECL
-
-
-def _libc_function(name: str) -> _Function:
-    return _Function(_ctypes.dlsym(_ctypes.dlopen(None), name))  # type: ignore[arg-type]
+_libc = ctypes.CDLL(None, use_errno=True)
 
 
 def watch_renames() -> None:
@@ -61,8 +49,8 @@ def watch_renames() -> None:
         return
     audit, seccomp, numbers = _CALLS[os.uname().machine]
     program = _filter_program(audit, numbers)
-    code = (_Word * len(program))(*program)
-    header = (_Word * 2)(len(program), _ctypes.addressof(code))  # struct sock_fprog
+    code = (ctypes.c_uint64 * len(program))(*program)
+    header = (ctypes.c_uint64 * 2)(len(program), ctypes.addressof(code))  # struct sock_fprog
     # The thread is started first, so that the filter does not apply to it.
     listeners: list[int] = []
     ready = _thread.allocate_lock()
@@ -70,7 +58,7 @@ def watch_renames() -> None:
     _thread.start_new_thread(_serve, (ready, listeners, numbers))
     signal.siginterrupt(signal.SIGCHLD, False)
     for flags in (_NEW_LISTENER | _WAIT_KILLABLE, _NEW_LISTENER):
-        fd = _libc_function("syscall")(_Word(seccomp), _Word(_SET_FILTER), _Word(flags), header)
+        fd = _libc.syscall(ctypes.c_long(seccomp), ctypes.c_long(_SET_FILTER), ctypes.c_long(flags), header)
         if fd >= 0:
             listeners.append(fd)
             break
@@ -102,13 +90,12 @@ def _serve(ready: _thread.LockType, listeners: list[int], numbers: tuple[int, ..
     if not listeners:
         return
     listener = listeners[0]
-    ioctl = _libc_function("ioctl")
     signal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32))
-    notice = (_Word * 10)()  # struct seccomp_notif
-    answer = (_Word * 3)()  # struct seccomp_notif_resp
+    notice = (ctypes.c_int64 * 10)()  # struct seccomp_notif
+    answer = (ctypes.c_int64 * 3)()  # struct seccomp_notif_resp
     while True:
         notice[:] = [0] * 10
-        if ioctl(listener, _Word(_RECEIVE), notice) < 0:
+        if _libc.ioctl(listener, ctypes.c_ulong(_RECEIVE), notice) < 0:
             continue
         pid = notice[1] & _LOW_32_BITS
         call_number = notice[2] & _LOW_32_BITS
@@ -116,7 +103,7 @@ def _serve(ready: _thread.LockType, listeners: list[int], numbers: tuple[int, ..
         with suppress(OSError, ValueError):
             done = _rename_folder(pid, numbers.index(call_number), arguments=notice[4:10])
         answer[:] = [notice[0], 0, 0 if done else _CONTINUE << 32]
-        ioctl(listener, _Word(_SEND), answer)
+        _libc.ioctl(listener, ctypes.c_ulong(_SEND), answer)
 
 
 def _rename_folder(pid: int, call: int, arguments: list[int]) -> bool:
@@ -146,10 +133,10 @@ def _read_path(pid: int, folder: int, address: int) -> bytes:
         os.close(memory)
     if not name:
         raise ValueError("the path is empty")
-    folder &= _LOW_32_BITS
+    folder = ctypes.c_int(folder).value
     if name.startswith(b"/"):
         start = "root"
-    elif folder == _AT_FDCWD & _LOW_32_BITS:
+    elif folder == _AT_FDCWD:
         start = "cwd"
     else:
         start = f"fd/{folder}"
