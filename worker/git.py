@@ -8,7 +8,7 @@ import time
 
 from ramet.ipc.lean import NamedTuple, suppress
 from ramet.worker.clip import ClippedOutput
-from ramet.worker.files import MAX_GIT_BYTES, open_regular, read_lines, walk
+from ramet.worker.files import MAX_GIT_BYTES, open_regular, read_lines, read_regular, walk
 from ramet.worker.processes import CHUNK, PipedProcess, Processes
 
 TYPE_CHECKING = False
@@ -72,6 +72,11 @@ class Git(NamedTuple):
             if (text := file.read(100).decode().strip()).isalnum():
                 return text
         return self.run("rev-parse", "--verify", "--quiet", "HEAD").out.decode().strip()
+
+    def detach_head(self, commit: str) -> None:
+        """Make HEAD name `commit` directly, unless it already does."""
+        if read_regular(f"{self.folder}/HEAD").strip() != commit.encode():
+            self.text("update-ref", "--no-deref", "HEAD", commit)
 
     def reflog(self, ref: str) -> list[str]:
         """Return the commits that `ref` has named, newest first."""

@@ -191,6 +191,7 @@ class Worker:
 
         commands = self._command_tools()
         commands.jobs.thaw()
+        self._watcher.put_off()
         path = str(request.arguments.get("path"))
         if request.name == m.READ_IMAGE or (request.name == "read_file" and is_image(path)):
             result = send_image(path, self._supervisor)
@@ -233,7 +234,7 @@ class Worker:
             spared = [f"--exclude=/{escape_pattern(path)}" for path in self._excluded]
             git.text("--literal-pathspecs", "clean", "-ffdxq", *spared, "--", *to_clean)
         self._changes.mark_index_current()
-        self._move_head(commit)
+        self._git.detach_head(commit)
         if holding != commit:
             self._snapshots.submodules.fill()
         return m.Done()
@@ -243,7 +244,7 @@ class Worker:
         self._git.run("update-index", "-q", "--refresh")
         self._sparse_git.text("read-tree", "-m", "-u", old, new)
         self._changes.mark_index_current()
-        self._move_head(new)
+        self._git.detach_head(new)
         self._snapshots.submodules.fill()
         return m.Done()
 
@@ -260,10 +261,6 @@ class Worker:
             case m.SurveyBuild():
                 return times.survey_build(self._git, submodules, request, self._snapshots.excluded.end_of_setup())
         return m.Done()
-
-    def _move_head(self, commit: str) -> None:
-        if read_regular(f"{self._git.folder}/HEAD").strip() != commit.encode():
-            self._git.text("update-ref", "--no-deref", "HEAD", commit)
 
 
 def main(git_folder: str, shared: str, upper: str, loans: str) -> None:

@@ -70,7 +70,7 @@ class Snapshots:
             self._send_large_files()
             if request.advance and not written:
                 os.replace(scratch.index_file, git.index_file)
-                git.text("update-ref", "--no-deref", "HEAD", commit)
+                git.detach_head(commit)
                 self._changes.mark_index_current()
                 if request.sides:
                     from ramet.worker.merging import close_merge

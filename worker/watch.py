@@ -11,6 +11,7 @@ from ramet.worker.pipes import SupervisorPipes
 _MAX_PATHS = 5000
 _GIT_SECONDS = 30
 _TYPICAL_SCAN_SECONDS = 0.005
+_SHORTEST_PAUSE = 0.5
 
 
 class Watcher:
@@ -27,6 +28,10 @@ class Watcher:
     def begin(self, watch: Watch) -> None:
         self._watch = watch
         self._schedule(watch, _TYPICAL_SCAN_SECONDS)
+
+    def put_off(self) -> None:
+        """Let a tool begin without a scan, since one follows when it has ended."""
+        self._due = max(self._due, time.monotonic() + _SHORTEST_PAUSE)
 
     def scan_if_due(self) -> None:
         if time.monotonic() >= self._due:
@@ -72,4 +77,4 @@ class Watcher:
     def _schedule(self, watch: Watch, scan_seconds: float) -> None:
         """Time the next scan so that all workers together spend about a fifth of a core on scanning."""
         pause = scan_seconds * 5 * watch.crowd
-        self._due = time.monotonic() + min(max(pause, 0.5), 120)
+        self._due = time.monotonic() + min(max(pause, _SHORTEST_PAUSE), 120)
