@@ -52,6 +52,7 @@ class Agent(ABC):
     _is_shown_images = False  # and does not only get them as files
 
     def __init__(self, run: Run, equipment: Equipment) -> None:
+        self.begins_in_worktree = True
         self.extra_access = NO_EXTRA_ACCESS
         self._run = run
         self._task = run.attempt.task

@@ -45,6 +45,9 @@ class BuiltInAgent(Agent):
 
     def __init__(self, run: Run, equipment: Equipment, choice: Choice, models: Gateway, meter: Meter) -> None:
         super().__init__(run, equipment)
+        # A reviewer is shown the diff, and may give its verdict without opening a file.
+        is_new_review = self._task.observer == "reviewer" and run.transcript.fresh
+        self.begins_in_worktree = not is_new_review
         self._models = models
         self._meter = meter
         self._endpoint = resolve(choice.model, self._settings.base_url, self._settings.models)
@@ -136,7 +139,9 @@ class BuiltInAgent(Agent):
         if conversation.compacted and not compaction.can_shrink(conversation):
             messages = instructions.after_compaction(self._instructions, conversation, room)
         else:
-            paths = touched_paths.by_last_reply(conversation, str(self._run.worktree.sandbox.root))
+            paths = []
+            if sandbox := self._run.worktree.workspace.sandbox:
+                paths += touched_paths.by_last_reply(conversation, str(sandbox.root))
             if self._task.observer:
                 paths += touched_paths.in_diff(self._run.attempt.brief or "")
             messages = instructions.for_paths(self._instructions, conversation, paths, room)

@@ -167,6 +167,8 @@ class Toolbox:
     async def _make(self, call: t.ToolCall, tool: Tool[Any], arguments: object, begun: t.ToolStarted | None) -> Result:
         if begun and tool.repeat is Repeat.NEVER:
             raise Denied(_UNKNOWN_OUTCOME)
+        if tool.runs_in is not RunsIn.SUPERVISOR:
+            await self._run.worktree.ensure_entered()
         allowed_by = await self._authorize(call, tool, arguments)
         fingerprint_after = None
         if isinstance(tool.repeat, RepeatUnlessDone):

@@ -147,7 +147,8 @@ class AttemptRunner:
         deaths = 0
         while True:
             try:
-                await run.worktree.enter(work.extra_access)
+                if work.begins_in_worktree:
+                    await run.worktree.enter(work.extra_access)
                 run.activity.start_clock()
                 return await work.work()
             except WorkerDied as death:

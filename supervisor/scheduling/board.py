@@ -78,7 +78,7 @@ class StatusBoard:
 
     def _step_of_run(self, run: Run) -> str:
         starting = run.worktree.workspace.sandbox is None and run.attempt.state is State.RUNNING
-        if starting and self._admission.shortage:
+        if starting and self._admission.shortage and not run.attempt.task.observer:
             return self._admission.shortage
         return run.activity.step
 

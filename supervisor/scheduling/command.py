@@ -38,6 +38,7 @@ def require_clean_start(run: Run) -> None:
 class CommandWork:
     """Runs a task's command once. Its output is the result."""
 
+    begins_in_worktree = True
     extra_access = NO_EXTRA_ACCESS
 
     def __init__(self, run: Run, command: str, machine: Machine) -> None:

@@ -25,6 +25,10 @@ class Work(Protocol):
     """What an attempt does in its worktree: a command, or an agent."""
 
     @property
+    def begins_in_worktree(self) -> bool:
+        """Whether its worktree is entered before it begins. If not, that happens when it first needs its files."""
+
+    @property
     def extra_access(self) -> ExtraAccess:
         """What it needs in its sandbox, beyond what the task has."""
 

@@ -121,6 +121,15 @@ class AttemptWorktree:
         await self._open_merge()
         await self._watch_for_overlaps()
 
+    async def ensure_entered(self) -> None:
+        """Enter, if the work began without its files. The wait is not timed."""
+        if self.workspace.sandbox is None:
+            self._activity.step = "its checkout"
+            self._activity.stop_clock()
+            await self.enter()
+            self.restored = False  # it has had no worktree before
+            self._activity.start_clock()
+
     async def save(self) -> str:
         """Save in the middle of the work. Return the commit, which becomes the child's HEAD."""
         if refusal := await self._saver.save(self._attempt, self.workspace, advance=True):
@@ -163,6 +172,7 @@ class AttemptWorktree:
         When this returns, the images of every message so far are there.
         """
         while missing := self._files_to_hand_in():
+            await self.ensure_entered()
             for name, digest in missing.items():
                 self._handed_in.add(name)
                 if data := await run_sync(self._journal.blobs.get, digest):

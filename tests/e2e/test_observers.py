@@ -140,6 +140,23 @@ def test_an_observer_can_change_nothing(project, model):
     assert [*(project.top / "open").iterdir()] == []
 
 
+def test_the_reviewer_has_no_worktree_until_it_needs_a_file(project, model):
+    worktrees = []
+
+    def counting(step):
+        def count_and_answer(_):
+            worktrees.append(project.git("worktree", "list").count("(detached HEAD)"))
+            return step
+
+        return count_and_answer
+
+    model.script("Work", write("f", "draft\n"), "Done.")
+    model.script(REVIEWER, counting(call("read_file", path="f")), counting(verdict(True, "")))
+    assert project.batch(WORK, "--observers=on").states == {"a": "merged"}
+    assert worktrees == [0, 1]
+    assert "draft" in model.seen(REVIEWER)[1].news
+
+
 def test_the_reviewer_sends_work_back_once_with_its_reasons(project, model):
     model.script("Work", write("f", "draft\n"), "Done.", write("f", "final\n"), "Mended.")
     model.script(REVIEWER, shell("cat f"), verdict(False, "f:1 is only a draft."))
