@@ -133,7 +133,8 @@ class Use:
         output.touch()
         env = job.project.env | job.env | {"GITHUB_OUTPUT": str(output)}
         env |= {name: self._fill(value) for name, value in step.get("env", {}).items()}
-        command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", script]
+        # A runner's step heeds SIGINT, even if these tests were started in a way that ignores it.
+        command = ["env", "--default-signal=INT", "bash", "--noprofile", "--norc", "-eo", "pipefail", script]
         with log.open("w") as file:
             process = subprocess.Popen(
                 command, cwd=job.project.root, env=env, stdout=file, stderr=file, start_new_session=True
