@@ -65,12 +65,7 @@ class GitHubRemote:
         return self.name if pushed == fetched else pushed
 
     def has_branch(self, branch: str) -> bool:
-        return branch in self._tips(self._pushed_repository, branch)
-
-    def tips_under(self, prefix: str) -> dict[str, str]:
-        """Return the commit of each of the remote's branches beneath `prefix`, by the branch's whole name."""
-        tips = self._tips(self._pushed_repository, f"{prefix}/*")
-        return {branch: commit for branch, commit in tips.items() if branch.startswith(f"{prefix}/")}
+        return self._tip(self._pushed_repository, branch) is not None
 
     def fetch_tip(self, branch: str) -> str | None:
         """Return the commit at which the remote's branch stands, if it exists. It is fetched, and no ref moves."""
@@ -81,17 +76,18 @@ class GitHubRemote:
         return self._fetch(self.route.target_remote, branch)
 
     def _fetch(self, repository: str, branch: str) -> str | None:
-        tip = self._tips(repository, branch).get(branch)
+        tip = self._tip(repository, branch)
         if tip and not self._repo.resolve(tip):
             options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="]
             self._repo.git("fetch", *options, "--", repository, f"refs/heads/{branch}")
         return tip
 
-    def _tips(self, repository: str, pattern: str) -> dict[str, str]:
-        """Return the commits of the branches that git finds for a pattern. It also matches the end of a longer name."""
-        rows = self._repo.git("ls-remote", "--heads", "--", repository, f"refs/heads/{pattern}").text.split("\n")
+    def _tip(self, repository: str, branch: str) -> str | None:
+        ref = f"refs/heads/{branch}"
+        # Git also lists a longer name that ends in this one.
+        rows = self._repo.git("ls-remote", "--heads", "--", repository, ref).text.split("\n")
         pairs = (row.split("\t") for row in rows if row)
-        return {ref.removeprefix("refs/heads/"): commit for commit, ref in pairs}
+        return next((commit for commit, name in pairs if name == ref), None)
 
     def push(self, commit: str, branch: str) -> None:
         """Push `commit` to `branch`, and never by force. Raise `PushRefused` if the remote gives a reason not to."""

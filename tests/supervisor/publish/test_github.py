@@ -66,7 +66,7 @@ def test_pull_requests_are_found_without_their_branch_and_before_they_are_indexe
     closed, merged, _ = (open_pull(project, remote, name) for name in ("ramet/a", "ramet/b", "ramet-other/c"))
     github.pause_search_index()
     fresh = open_pull(project, remote, "ramet/d")
-    tips = remote.tips_under("ramet")
+    tips = {branch: github.git("rev-parse", branch) for branch in ("ramet/a", "ramet/b", "ramet/d")}
     github.close(closed, delete_branch=True)
     base = github.merge(merged, squash=in_fork, delete_branch=True)
 
