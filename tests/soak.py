@@ -24,7 +24,7 @@ def one_session(top, model, chance, longest):
     before, kills = project.fingerprint(), 0
     while True:
         recorded, sent = crashes.answered(project), len(model.requests)
-        begun = any(b"\n" in log.read_bytes() for log in project.state.rglob("session.jsonl"))
+        begun = "\n" in project.logs()
         running = project.start(*(["resume"] if begun else ["batch", file]), "--json")
         time.sleep(chance.uniform(0, longest))
         running.process.kill()

@@ -13,7 +13,7 @@ from support import crashes
 from support.actions import ACTION, TOP, Job
 from support.github import GitHub
 from support.nights import Nights
-from support.project import until
+from support.project import matching, until
 from support.standin import shell, write
 
 pytestmark = [pytest.mark.linux, pytest.mark.any_worktree]
@@ -32,7 +32,7 @@ def uploaded_states(use):
 
 
 def checkpoint_holds(job, text):
-    return any(text in log.read_text() for log in job.temp.glob("ramet/*/checkpoint/**/*.jsonl"))
+    return any(text in log.read_text() for log in matching(job.temp, "ramet/*/checkpoint/**/*.jsonl"))
 
 
 def test_no_script_holds_an_expression():

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import tapes
-from support.project import marker, processes_with, until
+from support.project import marker, matching, processes_with, until
 from support.standin import KEY, WAIT, Refuse, Reply, call, calls, shell, spawn
 
 pytestmark = [pytest.mark.linux, pytest.mark.slow]
@@ -195,7 +195,8 @@ def test_it_asks_through_mcp_and_after_a_crash_waits_for_the_answer_before_its_n
 def test_a_question_outlasts_its_call_and_the_agent_hears_that_its_parent_ignored_it(project, mine):
     def ignore(_):
         project.release("asked")
-        until(lambda: any("turn_ended" in log.read_text() for log in project.state.glob("**/agents/1/2/*.jsonl")))
+        child_logs = "sessions/*/*/agents/1/2/*.jsonl"
+        until(lambda: any("turn_ended" in log.read_text() for log in matching(project.state, child_logs)))
         return "Done."
 
     mine.script("Lead", spawn("a", "Work"), WAIT, ignore, "Done.")

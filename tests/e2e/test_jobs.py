@@ -151,7 +151,7 @@ def test_a_message_ends_a_wait_an_ending_is_told_and_a_cancel_kills(project, mod
         job(1, wait=600),
     )
     running = project.start_batch(WORK)
-    transcript = lambda: "".join(path.read_text() for path in project.state.rglob("transcript.jsonl"))  # noqa: E731
+    transcript = lambda: "".join(path.read_text() for path in project.transcripts())  # noqa: E731
     until(lambda: transcript().count('"tool_started"') == 4, "the wait")
     project.ramet("send", "a", "Hurry.", "--interrupt")
     until(lambda: len(model.requests) == 4, "the next request")

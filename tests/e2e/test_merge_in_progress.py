@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from support.project import marker, processes_with, until
+from support.project import marker, matching, processes_with, until
 from support.standin import WAIT, call, calls, shell, spawn, write
 
 FIRST = "echo theirs > README.md; echo new > added"
@@ -130,7 +130,7 @@ def test_the_merge_is_still_in_progress_after_a_resume(project, model, how):
     running.finish()
     until(lambda: not processes_with(word))
     if "lose" in how:
-        for mark in project.folder(running.session).glob("work/*/filled"):
+        for mark in matching(project.folder(running.session), "work/*/filled"):
             mark.unlink()
     project.release(word)
     done = project.ramet("resume", "--json")

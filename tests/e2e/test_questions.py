@@ -123,7 +123,7 @@ def test_nobody_waits_for_an_answer_that_will_not_come(project, model):
 
 def test_a_busy_parent_hears_a_question_and_its_earlier_message_does_not_answer_it(project, model):
     def cross(_):
-        until(lambda: any("question_asked" in log.read_text() for log in project.state.rglob("session.jsonl")))
+        until(lambda: "question_asked" in project.logs())
         return send("child", "Also, be brief.")
 
     model.script("Lead", spawn("child"), cross, Refuse(503, headers={"retry-after": "0"}))

@@ -18,7 +18,7 @@ def test_the_state_of_an_ended_session_is_its_summary(project):
 
 def test_a_model_call_and_a_tool_are_on_disk_before_they_happen(project, model):
     def last_record():
-        (transcript,) = project.state.rglob("transcript.jsonl")
+        (transcript,) = project.transcripts()
         return json.loads(transcript.read_text().splitlines()[-1])["type"]
 
     seen, word = [], marker()

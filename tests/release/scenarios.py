@@ -3,7 +3,7 @@
 import shutil
 
 from release.storing import store_repository, store_session
-from support.project import until
+from support.project import matching, until
 from support.standin import KEY, WAIT, call, shell, spawn, write
 
 # In overlay mode a worktree is not plain files, and could not be stored.
@@ -67,7 +67,7 @@ def record_checkpoint(project, model, target):
     folder = project.folder(running.session)
 
     def has_caught_up():
-        copies = {log: saved / log.relative_to(folder) for log in folder.rglob("*.jsonl")}
+        copies = {log: saved / log.relative_to(folder) for log in matching(folder, "**/*.jsonl")}
         return all(copy.exists() and copy.read_bytes() == log.read_bytes() for log, copy in copies.items())
 
     until(has_caught_up, "the checkpoint to catch up")

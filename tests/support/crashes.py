@@ -31,9 +31,7 @@ def script(model, project):
     def child_a(request):
         if request.step == 0:
             # So that it cannot finish before the message is sent.
-            until(
-                lambda: any("Count your messages." in log.read_text() for log in project.state.rglob("session.jsonl"))
-            )
+            until(lambda: "Count your messages." in project.logs())
             return call("edit_file", path="list", old="top\n", new="a\ntop\n")
         return write("heard", str(heard(request))) if request.step == 1 else resolve_or_finish(request)
 
@@ -54,7 +52,7 @@ def script(model, project):
 def answered(project):
     """The hashes of the requests whose replies are on record."""
     found = set()
-    for path in project.state.rglob("transcript.jsonl"):
+    for path in project.transcripts():
         records = [json.loads(line) for line in path.read_text().split("\n")[:-1]]
         for record, following in pairwise(records):
             if following["type"] == "model_replied":

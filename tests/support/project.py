@@ -1,5 +1,6 @@
 """A real repository, and the real `ramet` command run in it."""
 
+import glob
 import json
 import os
 import secrets
@@ -31,6 +32,11 @@ def until(probe, what="the condition"):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
     return found
+
+
+def matching(folder, pattern):
+    """Return the paths that match. Unlike `Path.glob`, this passes over a folder that has just been removed."""
+    return [folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True)]
 
 
 def marker():
@@ -225,6 +231,14 @@ class Project:
 
     def folder(self, session):
         return next(self.state.glob(f"sessions/*/{session}"))
+
+    def logs(self):
+        """Return the text of every session's log. The sessions may be running."""
+        return "".join(path.read_text() for path in matching(self.state, "sessions/*/*/session.jsonl"))
+
+    def transcripts(self):
+        """Return the path of every attempt's transcript. The sessions may be running."""
+        return matching(self.state, "sessions/*/*/agents/**/transcript.jsonl")
 
     def events(self, session, kind=None):
         lines = (self.folder(session) / "session.jsonl").read_text().split("\n")[:-1]
