@@ -1,9 +1,10 @@
 """Reading a JUnit report, which nobody vouches for. The format has no standard, so this follows real tools."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 from xml.parsers import expat
+
+from msgspec import Struct
 
 _MAX_DEPTH = 64
 _KEPT_OUTPUT = 20_000
@@ -18,8 +19,7 @@ class BadReport(Exception):
     """The report cannot be used. The text says why."""
 
 
-@dataclass(kw_only=True)
-class Case:
+class Case(Struct, kw_only=True):
     """One test of a report. Only the start of a long output is kept."""
 
     attributes: dict[str, str]

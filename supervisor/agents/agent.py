@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from trio.to_thread import run_sync
 
 from ramet.supervisor.agents import asking_again, circumstances, images, jobs, prompt
@@ -34,8 +34,7 @@ _RESTORED = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Equipment:
+class Equipment(Struct, frozen=True, kw_only=True):
     """What an agent of either kind is given, besides its way to a model."""
 
     toolbox: Toolbox

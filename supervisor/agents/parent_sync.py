@@ -1,8 +1,8 @@
 """Work passing between a parent's worktree and the line into which its children merge."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 
+from msgspec import Struct
 from trio.to_thread import run_sync
 
 from ramet.supervisor.errors import Denied, Unavailable
@@ -23,8 +23,7 @@ from ramet.supervisor.worktrees.install_errors import CannotInstall, InstallFail
 from ramet.supervisor.worktrees.installs import Installs
 
 
-@dataclass(frozen=True)
-class Received:
+class Received(Struct, frozen=True):
     """What the children's work did to a parent's files."""
 
     changed: tuple[str, ...] = ()

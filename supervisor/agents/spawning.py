@@ -1,10 +1,10 @@
 """Starting an agent's children. `tools/spawn.py` offers this to the model, and `child_plan.py` judges its choices."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import trio
+from msgspec import Struct
 from msgspec.structs import replace
 from trio.to_thread import run_sync
 
@@ -26,8 +26,7 @@ from ramet.supervisor.text import listing
 SPAWN_TOOL = "subagent_spawn"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Wanted:
+class Wanted(Struct, frozen=True, kw_only=True):
     """The arguments of `subagent_spawn`. Empty text means that one was left out."""
 
     objective: str
@@ -42,8 +41,7 @@ class Wanted:
     check: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Parent:
+class Parent(Struct, frozen=True, kw_only=True):
     """What must be known of a parent to judge what it asks for."""
 
     attempt: Attempt
@@ -53,8 +51,7 @@ class Parent:
     tokens: Callable[[], int]  # the size of its conversation
 
 
-@dataclass(frozen=True)
-class ChildPlan:
+class ChildPlan(Struct, frozen=True):
     """A child that may be started. Its id may still be taken."""
 
     spec: TaskSpec

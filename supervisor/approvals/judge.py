@@ -12,9 +12,11 @@ these that applies decides:
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ramet.supervisor.approvals.danger import danger_of, is_interpreter
 from ramet.supervisor.approvals.rules import Match, resembles, starts_with
@@ -36,8 +38,7 @@ class Verdict(IntEnum):
     DENY = 2
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(Struct, frozen=True):
     """The user's approval mode and rules."""
 
     mode: Literal["on-request", "strict", "never"]
@@ -47,8 +48,7 @@ class Policy:
     worktree: str = ""  # the absolute path of the worktree in which the command would run
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     """The verdict on one stage or tool, with who gave it and why."""
 
     subject: str  # what a person is shown, and the key under which an "always" answer is saved
@@ -57,8 +57,7 @@ class Finding:
     why: str
 
 
-@dataclass(frozen=True)
-class _Wrapping:
+class _Wrapping(Struct, frozen=True):
     """What the wrappers around a stage mean for it."""
 
     subject: str | None = None  # set by a wrapper that changes what the stage does

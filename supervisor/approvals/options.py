@@ -1,13 +1,14 @@
 """Reading the options at the start of a command's arguments, as getopt does."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ramet.supervisor.approvals.words import ANYTHING, Word, literal
 
 
-@dataclass(frozen=True)
-class Syntax:
+class Syntax(Struct, frozen=True):
     """What must be known about a program's arguments to find the command that it runs."""
 
     valued: str = ""  # the options that take a value, separated by spaces

@@ -1,6 +1,5 @@
 """The user's "always" answers. They are kept for each repository, outside it, where the user can edit them."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -22,8 +21,7 @@ class _Table(Struct):
     prefix: Prefixes = ()
 
 
-@dataclass(frozen=True)
-class Saved:
+class Saved(Struct, frozen=True):
     """The subjects that are always allowed: exactly these, and the plain commands that start with a prefix."""
 
     exact: tuple[str, ...] = ()

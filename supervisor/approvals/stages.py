@@ -13,8 +13,10 @@ from __future__ import annotations
 import functools
 import re
 import shlex
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ramet.supervisor import bash
 from ramet.supervisor.approvals.spelling import MAX_DEPTH, Speller, TooComplex
@@ -39,8 +41,7 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(\[.*\])?\+?=")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 
 
-@dataclass(frozen=True)
-class Redirect:
+class Redirect(Struct, frozen=True):
     """A redirection, such as `2> errors.log`."""
 
     operator: str
@@ -56,8 +57,7 @@ class Redirect:
         return bool(_HARMLESS_REDIRECT.fullmatch(self.source))
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(Struct, frozen=True):
     """One simple command, or else a text that could not be parsed."""
 
     argv: tuple[Word, ...] = ()
@@ -122,8 +122,7 @@ def _padded(stand_in: bytes, found: re.Match[bytes]) -> bytes:
     return stand_in.ljust(len(found[0]))
 
 
-@dataclass
-class _Token:
+class _Token(Struct):
     """Adjacent nodes that bash reads as one word, or as one redirection operator."""
 
     first: Node

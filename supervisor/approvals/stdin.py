@@ -1,7 +1,8 @@
 """Working out what a stage reads on its standard input, since a shell would run that text."""
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ramet.supervisor.approvals.stages import Redirect, Stage
 from ramet.supervisor.approvals.words import ANYTHING, Word, is_system_program, literal

@@ -6,7 +6,8 @@ expansion and after its last one is known, and it may turn into several words.
 
 import re
 import shlex
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 # The pieces of a word outside double quotes, and inside them. The name of the group that matches tells the kind.
 _UNQUOTED_PIECE = re.compile(
@@ -23,8 +24,7 @@ _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|U[0-9a-fA-F]{1,8}|
 _SIMPLE_ESCAPES = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True))
 
 
-@dataclass(frozen=True)
-class Word:
+class Word(Struct, frozen=True):
     """One word of a command, with what is known about its value."""
 
     text: str  # without its quotes; expansions stay as they were written

@@ -5,8 +5,10 @@ could be anything takes its place.
 """
 
 import re
-from dataclasses import dataclass, replace
 from itertools import takewhile
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ramet.supervisor.approvals.options import Syntax, read_options
 from ramet.supervisor.approvals.stages import Stage, find_stages
@@ -17,8 +19,7 @@ SHELLS = ("bash", "sh", "zsh", "dash", "ksh")
 PYTHON = re.compile(r"python[\d.]*")
 
 
-@dataclass(frozen=True)
-class Wrapped:
+class Wrapped(Struct, frozen=True):
     """The stages that a wrapper runs, and what it means for them."""
 
     stages: tuple[Stage, ...]

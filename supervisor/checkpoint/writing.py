@@ -7,10 +7,10 @@ length that it noted. So wherever it is killed, the copy's work is at least as f
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import trio
+from msgspec import Struct
 from trio.to_thread import run_sync
 
 from ramet.supervisor.checkpoint import layout
@@ -34,8 +34,7 @@ _PAUSE_FACTOR = 4  # the pause after a round is this many times as long as the r
 _UNKNOWN_LENGTH = -1
 
 
-@dataclass(frozen=True)
-class _Snapshot:
+class _Snapshot(Struct, frozen=True):
     """A commit of what a running child has written so far. No ref points to it."""
 
     transcript_length: int  # in bytes, just before the snapshot was taken

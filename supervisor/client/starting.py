@@ -1,6 +1,5 @@
 """Starting and resuming a session. Every command, the interface and the Python API come through here."""
 
-import dataclasses
 from functools import partial
 from pathlib import Path
 from typing import assert_never
@@ -39,7 +38,7 @@ def start_session(inside: Path, job: jobs.Start, presenter: Presenter, lifeline:
     `lifeline` is a pipe from a client, which holds the session open.
     """
     repo = open_checkout(inside)
-    draft = dataclasses.replace(draft_session(repo, job), folder=repo.subfolder(inside))
+    draft = replace(draft_session(repo, job), folder=repo.subfolder(inside))
     plan = prepare.plan(repo, draft)
     return supervisor.start(repo, plan, presenter, lifeline)
 
@@ -151,7 +150,7 @@ def _draft_batch(repo: Repository, job: jobs.StartBatch) -> Draft:
     return Draft(
         title=contents.path.name,
         settings=settings,
-        origin=dataclasses.replace(origin, notices=(*notices, *contents.notices, *about_rows)),
+        origin=replace(origin, notices=(*notices, *contents.notices, *about_rows)),
         tasks=tasks,
         skills=job.skills,
         inputs=contents.files,

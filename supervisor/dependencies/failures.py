@@ -4,13 +4,13 @@ Where the usual output does not tell, `statuses` adds the lines that do.
 """
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ramet.supervisor.errors import PROXY_FAILED_TEXT, PROXY_REFUSED_STATUS, PROXY_REFUSED_TEXT
 
 
-@dataclass(frozen=True)
-class Obstacle:
+class Obstacle(Struct, frozen=True):
     """Why nothing can be installed here, and what the user can do about it."""
 
     what: str
@@ -59,8 +59,8 @@ _COLOR = re.compile(r"\x1b\[[0-9;]*m")
 _RETRY = re.compile(r"Will retry in|spurious network error|Retrying\.\.\.|Retry\(total=[1-9]")
 
 
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.MULTILINE)
+def _any_of(*patterns: str) -> str:
+    return "|".join(patterns)
 
 
 def _status(codes: str) -> str:
@@ -136,12 +136,12 @@ def obstacle_in(output: str, code: int) -> Obstacle | None:
     if code == 0:
         return None
     text = "\n".join(line for line in _COLOR.sub("", output).splitlines() if not _RETRY.search(line))
-    if _OF_DECLARATIONS.search(text):
+    if re.search(_OF_DECLARATIONS, text, re.MULTILINE):
         return None
     if program := _missing_program(text, code):
         return Obstacle(f"`{program}` is not installed.", "Install it, and check that its folder is on your `PATH`.")
     for obstacle, signs in _SIGNS.items():
-        if signs.search(text):
+        if re.search(signs, text, re.MULTILINE):
             return obstacle
     return None
 

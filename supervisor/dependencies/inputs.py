@@ -3,8 +3,9 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from posixpath import join, normpath
+
+from msgspec.structs import replace
 
 from ramet.supervisor.dependencies.documents import Table
 from ramet.supervisor.dependencies.project import Project, Step

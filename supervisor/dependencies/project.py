@@ -1,10 +1,9 @@
 """A part of a tree whose dependencies one tool installs together."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     """One command of an install. Bash runs it in the project's folder."""
 
     command: str
@@ -14,8 +13,7 @@ class Step:
     variables: tuple[tuple[str, str], ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Project:
+class Project(Struct, frozen=True, kw_only=True):
     """A package or a workspace, as one tree declares it. All paths are relative to the repository's root."""
 
     tool: str  # "uv", "pip", "poetry", "npm", "pnpm", "yarn", "cargo", "go", or "install" for that setting

@@ -15,11 +15,11 @@ import os
 import re
 from collections.abc import Collection
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import trio
+from msgspec import Struct, field
 
 from ramet.supervisor.concurrency import first_error
 from ramet.supervisor.errors import Cause, TaskFailure
@@ -47,8 +47,7 @@ _CONNECTION_CLOSED = -32000  # the SDK's error code
 _MAY_HAVE_RUN = "The call may have taken effect. It was not sent again, so check that before you repeat it."
 
 
-@dataclass
-class _Connection:
+class _Connection(Struct):
     """The connection to one server, which outlasts a restart of that server."""
 
     over_http: bool
@@ -106,8 +105,7 @@ class ServerAnswer(NamedTuple):
     images: tuple[ServerImage, ...] = ()
 
 
-@dataclass(frozen=True)
-class ServerTool:
+class ServerTool(Struct, frozen=True):
     """A tool of an MCP server, under the name by which agents know it."""
 
     schema: ToolSchema

@@ -19,14 +19,9 @@ _QUOTED = rf"[ \t]*(?P<quote>{_QUOTE})(?!(?P=quote))(?P<secret>[^\n]{{1,500}}?)(
 _BARE_WITH_A_DIGIT = rf"(?P<secret>(?={_BARE}{{0,60}}\d){_BARE}{{6,500}}+)(?![(\[])"
 _KEY_BLOCK = "[A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
 
-
-def _compiled(*patterns: str) -> list[re.Pattern[str]]:
-    return [re.compile(pattern, re.MULTILINE) for pattern in patterns]
-
-
 # The group `secret` of each is what is removed.
 # Repeats that may end in no match are bounded, to keep the search linear.
-_PATTERNS = _compiled(
+_PATTERNS = (
     rf"(?s)(?P<secret>-----BEGIN {_KEY_BLOCK}.*?(?:-----END {_KEY_BLOCK}|\Z))",
     # Headers.
     rf"(?i:authorization){_CLOSED}[:=][ \t]*(?:{_QUOTE})?(?:[A-Za-z][\w-]{{2,20}} )?(?P<secret>{_BARE}{{6,}})",
@@ -53,7 +48,7 @@ _PATTERNS = _compiled(
 )
 # The search for a name is slow, so it is made once, and these are tried only where one begins.
 _NAME_START = re.compile(f"(?={SECRET_NAME})".encode())
-_ASSIGNMENTS = _compiled(
+_ASSIGNMENTS = (
     # With quotes or tags.
     rf"{_NAME}{_CLOSED}(?:: ?\w+ ?)?(?::=|=>|[:=]){_QUOTED}",
     rf"{_NAME}>(?P<secret>[^<\n]{{1,500}})</",
@@ -78,13 +73,14 @@ def secret_spans(text: str) -> Iterator[tuple[int, int]]:
 
 def _matches(text: str) -> Iterator[re.Match[str]]:
     for pattern in _PATTERNS:
-        yield from pattern.finditer(text)
+        yield from re.finditer(pattern, text, re.MULTILINE)
     # This has one byte for each character, whereas `str.lower` can change a text's length.
     lowered = text.encode("ascii", errors="replace").lower()
     starts = [name.start() for name in _NAME_START.finditer(lowered)]
     for pattern in _ASSIGNMENTS:
+        assignment = re.compile(pattern, re.MULTILINE)
         end = 0
         for start in starts:
-            if start >= end and (found := pattern.match(text, start)):
+            if start >= end and (found := assignment.match(text, start)):
                 end = found.end()
                 yield found

@@ -18,51 +18,49 @@ from ramet.supervisor.models.wire import ModelError
 _BAD_REQUEST = (400, 422)
 _NO_SUCH_CALL = (404, 405, 501)
 
-_BAD_KEY = re.compile(
+_BAD_KEY = (
     r"(?i)api[ _-]?key|security token|signature we calculated|token (is |has )?expired|authentication"
     r"|subscription key"
 )
-_NO_ACCESS = re.compile(
+_NO_ACCESS = (
     r"(?i)(n't|not) have access|not authorized to|permission|use case details|has not been used in project"
     r"|not allowed|organization policy"
 )
-_UNKNOWN_MODEL = re.compile(
+_UNKNOWN_MODEL = (
     r"(?i)model identifier is invalid|not a valid model|(invalid|unknown) model|model.{0,80}(not found|not exist)"
 )
-_NEEDS_PROFILE = re.compile(r"(?i)on-demand throughput")
-_WRONG_REGION = re.compile(
-    r"(?i)not (servable|available|supported) in (this |your |the )?(region|location)|location is not"
-)
-_NO_TOOLS = re.compile(
+_NEEDS_PROFILE = r"(?i)on-demand throughput"
+_WRONG_REGION = r"(?i)not (servable|available|supported) in (this |your |the )?(region|location)|location is not"
+_NO_TOOLS = (
     r"(?i)(n't|not) support (tool|function)|that support tool use|enable-auto-tool-choice|tools param requires"
     r"|(tools?|tool use|(tool|function) calling).{0,12}not (supported|enabled)"
 )
-_NO_EFFORT = re.compile(
+_NO_EFFORT = (
     r"(?i)reasoning[._ ]?effort|output_config|\beffort\b|adaptive|thinking\.type|think value|invalid think"
     r"|(n't|not) support (thinking|reasoning)|thinking([ _](level|budget))? is not (supported|enabled)"
     r"|(parameter|argument|field)s?:? .?(reasoning|thinking)\b"
 )
-_NOT_REACHED = re.compile(
-    r"(?i)connect(ion )?(error|timeout|attempts)|attempts to connect|not known|name resolution|certificate"
-)
+_NOT_REACHED = r"(?i)connect(ion )?(error|timeout|attempts)|attempts to connect|not known|name resolution|certificate"
 # An Azure deployment may be named after a model that reasons, and hold one that has no encrypted reasoning to give.
-_NO_RESPONSES = re.compile(
+_NO_RESPONSES = (
     r"(?i)operation is unsupported|model (is )?not supported|not support.{0,30}responses"
     r"|encrypted content is not supported"
 )
-_TOO_MANY_TOOLS = re.compile(r"(?i)'tools': array too long|at most \d+ function declarations|more than \d+ tools")
+_TOO_MANY_TOOLS = r"(?i)'tools': array too long|at most \d+ function declarations|more than \d+ tools"
 
 
 def lacks_responses(error: ModelError, endpoint: Endpoint) -> bool:
     """Return whether the error shows a proxy or a deployment that knows only Chat Completions."""
     if not endpoint.may_lack_responses or "deployment for this resource does not exist" in str(error):
         return False
-    return error.status in _NO_SUCH_CALL or (error.status in _BAD_REQUEST and bool(_NO_RESPONSES.search(str(error))))
+    return error.status in _NO_SUCH_CALL or (
+        error.status in _BAD_REQUEST and bool(re.search(_NO_RESPONSES, str(error)))
+    )
 
 
 def refuses_effort(error: ModelError) -> bool:
     """Return whether the model has no control for its effort, or not the level that was asked for."""
-    return error.status in _BAD_REQUEST and bool(_NO_EFFORT.search(str(error)))
+    return error.status in _BAD_REQUEST and bool(re.search(_NO_EFFORT, str(error)))
 
 
 def explain(error: ModelError, endpoint: Endpoint) -> str:
@@ -93,19 +91,19 @@ def _fix(error: ModelError, endpoint: Endpoint) -> str:
         return "The account's credit or quota is used up. Add to it, or choose another model."
     if status not in (*_BAD_REQUEST, 401, 403, 404):
         return ""
-    if _TOO_MANY_TOOLS.search(text):
+    if re.search(_TOO_MANY_TOOLS, text):
         return FEWER_TOOLS
-    if _NO_TOOLS.search(text):
+    if re.search(_NO_TOOLS, text):
         return "Ramet's agent needs a model that can call tools. Choose another, or turn tool calls on in the server."
-    if _WRONG_REGION.search(text):
+    if re.search(_WRONG_REGION, text):
         return f"The model is not offered{_in_region(endpoint) or ' where you are'}. {provider.region_fix}".rstrip()
-    if _NEEDS_PROFILE.search(text):
+    if re.search(_NEEDS_PROFILE, text):
         return f"Name its inference profile, such as bedrock/global.{endpoint.model} or bedrock/us.{endpoint.model}."
-    if status in (401, 403) and _NO_ACCESS.search(text) and not _BAD_KEY.search(text):
+    if status in (401, 403) and re.search(_NO_ACCESS, text) and not re.search(_BAD_KEY, text):
         return f"The account has no access to this model{_in_region(endpoint)}. {provider.access_fix}"
-    if status in (401, 403) or (status == 400 and _BAD_KEY.search(text)):
+    if status in (401, 403) or (status == 400 and re.search(_BAD_KEY, text)):
         return provider.sign_in_fix if endpoint.signs_in else f"Check {endpoint.key_variable}."
-    if status == 404 or _UNKNOWN_MODEL.search(text):
+    if status == 404 or re.search(_UNKNOWN_MODEL, text):
         return _about_name(endpoint)
     return ""
 
@@ -128,7 +126,7 @@ def _about_connection(endpoint: Endpoint, text: str) -> str:
     url = addresses.shown(endpoint.url)
     if endpoint.provider is None:
         return f"Is a server running at {url}?"
-    if not _NOT_REACHED.search(text):
+    if not re.search(_NOT_REACHED, text):
         return ""  # The server was reached, and its reply broke off.
     if endpoint.provider is OLLAMA:
         return f"Is Ollama running at {url}? Start it with `ollama serve`, or set OLLAMA_HOST."

@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from importlib.util import find_spec
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.models.locations import Location, locate
@@ -33,8 +34,7 @@ _OLLAMA_CONTEXT = 32_768
 _CLAUDE = re.compile(r"(?i)claude|(?<![a-z])(opus|sonnet|haiku|fable)(?![a-z])")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Endpoint:
+class Endpoint(Struct, frozen=True, kw_only=True):
     """A model of the built-in agent, and where it is served: by a provider, or by a server of the user's own."""
 
     api: Api

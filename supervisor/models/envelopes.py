@@ -6,9 +6,10 @@ The SDKs themselves take seconds to import, and longer to decode a reply than al
 import json
 import os
 import re
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
+
+from msgspec import Struct
 
 from ramet.supervisor.errors import Cause, Unavailable
 from ramet.supervisor.models import addresses
@@ -25,8 +26,7 @@ _OPENAI_ACCOUNT_VARIABLES = {"openai-organization": "OPENAI_ORG_ID", "openai-pro
 _HEADER = re.compile(r"[a-z0-9!#$%&'*+.^_`|~-]+:[\t -~]*")
 
 
-@dataclass(frozen=True)
-class Envelope:
+class Envelope(Struct, frozen=True):
     """A call as it is sent, apart from AWS's signature."""
 
     path: str  # under the endpoint's base URL

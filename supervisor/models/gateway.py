@@ -4,7 +4,6 @@ Each try at a call is metered and logged before it is sent. A failure that may p
 When the tries run out, the endpoint is taken to be down, and the task pauses instead of failing.
 """
 
-import dataclasses
 import hashlib
 import random
 from collections import defaultdict
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import trio
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ramet.supervisor.errors import Cause, TaskFailure, Unavailable
@@ -53,12 +53,11 @@ class TooLong(TaskFailure):
         self.tokens_a_minute = tokens_a_minute
 
 
-@dataclasses.dataclass
-class Caller:
+class Caller(Struct):
     """How an agent follows its call."""
 
     held_up: HeldUp = ignore_waits
-    progress: Progress = dataclasses.field(default_factory=Progress)  # of the latest try
+    progress: Progress = field(default_factory=Progress)  # of the latest try
 
 
 class Gateway:
@@ -153,7 +152,7 @@ class Gateway:
         start = transcript.conversation.start
         if start and start.api != "chat":
             transcript.append(replace(start, api="chat"))
-        return dataclasses.replace(endpoint, api="chat")
+        return replace(endpoint, api="chat")
 
     async def _try(
         self, endpoint: Endpoint, transcript: Transcript, meter: Meter, caller: Caller, backoff: float

@@ -4,9 +4,8 @@ A prefix is in the provider's cache only once a reply to it has begun. All sibli
 tools. Those that have the same role, or have inherited the same conversation, share a longer prefix too.
 """
 
-from dataclasses import dataclass
-
 import trio
+from msgspec import Struct
 
 from ramet.supervisor.log.transcript import Conversation
 from ramet.supervisor.models.endpoint import Endpoint
@@ -17,8 +16,7 @@ _HEAD_START_WITH_CONVERSATION = 20  # a long prompt takes longer to read, and co
 _CACHE_SECONDS = 240
 
 
-@dataclass
-class _Prefix:
+class _Prefix(Struct):
     cached: trio.Event
     last_used: float
 

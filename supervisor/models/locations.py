@@ -5,9 +5,10 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.models import addresses
@@ -31,8 +32,7 @@ _FIRST_AZURE_VERSION_WITH_RESPONSES = "2025-03"
 _VERTEX_REGION_PREFIX = "VERTEX_REGION_CLAUDE_"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Location:
+class Location(Struct, frozen=True, kw_only=True):
     """The address at which a model is served, and what else its provider must be told."""
 
     api: Api

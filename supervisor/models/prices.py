@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ramet.supervisor.log.events import TokensUsed, Usage
@@ -21,8 +21,7 @@ _USUAL_CONTEXT = 128_000
 _LARGEST_CONTEXT = 200_000
 
 
-@dataclass(frozen=True)
-class Pricing:
+class Pricing(Struct, frozen=True):
     """One model at one server, and what is known of its prices and its context window."""
 
     model: str

@@ -50,11 +50,11 @@ _OVERLOADED_CODES = {
 }
 
 # Many servers say these two things only in prose, and a proxy quotes the code of the server behind it in its own.
-_OUT_OF_CREDIT_WORDING = re.compile(
+_OUT_OF_CREDIT_WORDING = (
     r"credit balance is too low|reached your specified.{0,30}usage limit|insufficient_quota|billing_error"
     r"|Key limit exceeded"
 )
-_DAILY_LIMIT_WORDING = re.compile(r"Too many tokens per day|free-models-per-day|PerDayPerProject")
+_DAILY_LIMIT_WORDING = r"Too many tokens per day|free-models-per-day|PerDayPerProject"
 _TOO_LONG_WORDINGS = (
     r"(prompt|input)( is)? too long",  # Anthropic, Bedrock, Ollama
     r"maximum (context|prompt) length",  # OpenAI, OpenRouter, vLLM, Mistral, xAI
@@ -73,15 +73,15 @@ _TOO_LONG_WORDINGS = (
     r"`inputs` (tokens \+ `max_new_tokens` must be|must have less than)",  # Text Generation Inference
     r"request_too_large|request entity too large|exceed_context_size",
 )
-_TOO_LONG_WORDING = re.compile("|".join(_TOO_LONG_WORDINGS), re.IGNORECASE)
-_TOO_MANY_IMAGES_WORDING = re.compile(
+_TOO_LONG_WORDING = "(?i)" + "|".join(_TOO_LONG_WORDINGS)
+_TOO_MANY_IMAGES_WORDING = (
     r"(?i)too many images|number of images|at most \d+ image|(up to|more than) \d+ images|many-image request"
 )
-_BAD_IMAGE_WORDING = re.compile(
+_BAD_IMAGE_WORDING = (
     r"(?i)(support|process|decode|load|invalid|required for)[\w ]{0,30}\b(image|vision)|not (a )?multi-?modal"
     r"|\b(images?|vision)\b[\w ]{0,30}(not supported|unsupported|exceed)|image_url|input_image"
 )
-_REASONING_REFUSED_WORDING = re.compile(
+_REASONING_REFUSED_WORDING = (
     r"(?i)invalid `?signature`? in `?thinking|invalid `?data`? in `?redacted_thinking"
     r"|thinking.{0,60}cannot be modified|(invalid|corrupted) thought.signature|thought.signature is not valid"
     r"|invalid_encrypted_content|encrypted.content.{0,200}(could not be|was not issued)"
@@ -89,11 +89,11 @@ _REASONING_REFUSED_WORDING = re.compile(
 )
 
 # The ways in which a limit on the tokens of a minute is named. Only the first also says what the request counted as.
-_LIMIT_AND_REQUEST = re.compile(r"(?i)\(TPM\):\s+Limit (\d{1,12}),(?: Used \d+,)? Requested (\d{1,12})")
-_LIMIT_ALONE = re.compile(
+_LIMIT_AND_REQUEST = r"(?i)\(TPM\):\s+Limit (\d{1,12}),(?: Used \d+,)? Requested (\d{1,12})"
+_LIMIT_ALONE = (
     r"of (\d[\d,]{0,14}) input tokens per minute|InputTokensPerModelPerMinute.{0,200}?quotaValue\W+(\d{1,12})"
 )
-_RETRY_DELAY = re.compile(r"retryDelay\W+(\d{1,9}(?:\.\d+)?)s")
+_RETRY_DELAY = r"retryDelay\W+(\d{1,9}(?:\.\d+)?)s"
 
 
 def refusal(status: int, headers: Mapping[str, str], body: object) -> ModelError:
@@ -101,7 +101,7 @@ def refusal(status: int, headers: Mapping[str, str], body: object) -> ModelError
     fields = _fields(body)
     text = str(body)
     reason = f"HTTP {status}: {one_line(_message(fields), 400)}"
-    counts = _LIMIT_AND_REQUEST.search(text)
+    counts = re.search(_LIMIT_AND_REQUEST, text)
     if counts and 0 < int(counts[1]) < int(counts[2]):  # so no wait can help
         return ModelError(reason, transient=False, status=TOO_LONG, tokens_a_minute=int(counts[1]))
     meaning = _meaning(status, fields, text)
@@ -113,8 +113,8 @@ def refusal(status: int, headers: Mapping[str, str], body: object) -> ModelError
         status=meaning,
         retry_after=_retry_delay(text) or _retry_after(headers),
         tokens_a_minute=_limit_alone(text) if meaning == RATE_LIMITED else None,
-        is_daily_limit=meaning == RATE_LIMITED and bool(_DAILY_LIMIT_WORDING.search(text)),
-        reasoning_refused=bool(_REASONING_REFUSED_WORDING.search(text)),
+        is_daily_limit=meaning == RATE_LIMITED and bool(re.search(_DAILY_LIMIT_WORDING, text)),
+        reasoning_refused=bool(re.search(_REASONING_REFUSED_WORDING, text)),
     )
 
 
@@ -162,15 +162,15 @@ def _meaning(status: int, fields: dict[str, Any], text: str) -> int:
     codes = {str(fields.get(name)) for name in ("type", "code", "status")}
     if status == IN_STREAM and re.fullmatch(r"[45]\d\d", str(fields.get("code"))):
         status = int(fields["code"])  # the status that it would have had, if the stream had not begun
-    if status == OUT_OF_CREDIT or codes & _OUT_OF_CREDIT_CODES or _OUT_OF_CREDIT_WORDING.search(text):
+    if status == OUT_OF_CREDIT or codes & _OUT_OF_CREDIT_CODES or re.search(_OUT_OF_CREDIT_WORDING, text):
         return OUT_OF_CREDIT
     if status == RATE_LIMITED or (status == IN_STREAM and codes & _RATE_LIMITED_CODES):
         return RATE_LIMITED
-    if codes & _TOO_LONG_CODES or _TOO_LONG_WORDING.search(text):
+    if codes & _TOO_LONG_CODES or re.search(_TOO_LONG_WORDING, text):
         return TOO_LONG
-    if _TOO_MANY_IMAGES_WORDING.search(text):
+    if re.search(_TOO_MANY_IMAGES_WORDING, text):
         return TOO_MANY_IMAGES
-    if _BAD_IMAGE_WORDING.search(text):
+    if re.search(_BAD_IMAGE_WORDING, text):
         return BAD_IMAGE
     if status == IN_STREAM and codes & _OVERLOADED_CODES:
         return OVERLOADED
@@ -178,13 +178,13 @@ def _meaning(status: int, fields: dict[str, Any], text: str) -> int:
 
 
 def _limit_alone(text: str) -> int | None:
-    found = _LIMIT_ALONE.search(text)
+    found = re.search(_LIMIT_ALONE, text)
     return int((found[1] or found[2]).replace(",", "")) if found else None
 
 
 def _retry_delay(text: str) -> float | None:
     """Return the seconds to wait, if the provider names them in the body."""
-    found = _RETRY_DELAY.search(text)
+    found = re.search(_RETRY_DELAY, text)
     return float(found[1]) if found else None
 
 

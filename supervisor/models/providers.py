@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from ramet.supervisor.errors import BadInput
 
@@ -21,8 +22,7 @@ _NO_NAME = re.compile(r"(?!)")
 _CHAT_CALL = re.compile(r"POST /v1/chat/completions")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Provider:
+class Provider(Struct, frozen=True, kw_only=True):
     """A vendor of models, as the built-in agent and external agents reach it."""
 
     # These columns say how it is reached.

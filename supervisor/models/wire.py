@@ -1,10 +1,10 @@
 """What the APIs have in common: how a request is built, and how its reply is followed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import trio
+from msgspec import Struct, field
 
 from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.transcript import Conversation, ToolCall
@@ -25,8 +25,7 @@ _REQUEST_BUILDERS: dict[str, Callable[[Conversation], bytes]] = {
 KEEP_ALIVES = ("ping", "keepalive", "keep-alive", "heartbeat")
 
 
-@dataclass
-class Progress:
+class Progress(Struct):
     """A reply as far as it has come."""
 
     prompt_cached: trio.Event = field(default_factory=trio.Event)  # shared by the calls that have the same prefix
@@ -49,8 +48,7 @@ class Progress:
         self.output_bytes += bytes_in(piece)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Received:
+class Received(Struct, frozen=True, kw_only=True):
     """A whole reply, before it is judged."""
 
     text: str

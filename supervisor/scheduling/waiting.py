@@ -5,8 +5,9 @@ know when to stop waiting. It depends only on the state of the log, so both get 
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import FINAL, LANDED, State
@@ -25,8 +26,7 @@ class Needs(Enum):
     MESSAGE = auto()  # its agent is alive, and the user has halted it
 
 
-@dataclass(frozen=True)
-class Wait:
+class Wait(Struct, frozen=True):
     """What one lane of a task is waiting for."""
 
     needs: Needs

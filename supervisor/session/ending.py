@@ -2,9 +2,9 @@
 
 import signal
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 
 import trio
+from msgspec import Struct
 from trio.to_thread import run_sync
 
 from ramet.supervisor.errors import Exit, RametError
@@ -23,8 +23,7 @@ from ramet.supervisor.scheduling.requeuing import needs_only_the_queue
 from ramet.supervisor.text import listing
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(Struct, frozen=True):
     """An error that stopped the whole session."""
 
     reason: str

@@ -1,15 +1,15 @@
 """What a supervisor is asked to do."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.views.revision import Report
 
 
-@dataclass(frozen=True)
-class Instructions:
+class Instructions(Struct, frozen=True):
     """What a supervisor is to do once it has the state."""
 
     events: Sequence[e.Event] = ()

@@ -1,8 +1,7 @@
 """The one small call with which `ramet doctor` tries the model."""
 
-from dataclasses import replace
-
 import trio
+from msgspec.structs import replace
 
 from ramet.supervisor.errors import BadInput, Unavailable
 from ramet.supervisor.log.transcript import AgentStarted, Conversation, ToolSchema, UserSaid

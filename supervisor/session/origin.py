@@ -1,7 +1,8 @@
 """The commit from which a session starts."""
 
 import shlex
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git import checkout
@@ -11,8 +12,7 @@ from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.text import count, listing
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(Struct, frozen=True):
     """The commit that a session starts from, and what the user should know about it."""
 
     base: str

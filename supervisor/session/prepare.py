@@ -4,9 +4,9 @@ import hashlib
 import os
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ramet.supervisor.agents import requirements
@@ -39,8 +39,7 @@ from ramet.supervisor.worktrees.preflight import require_ray
 _NAMED_LEFT_OUT = 30
 
 
-@dataclass(frozen=True, kw_only=True)
-class Draft:
+class Draft(Struct, frozen=True, kw_only=True):
     """What the user wants of a new session, before anyone has checked that it can be done."""
 
     title: str
@@ -60,8 +59,7 @@ class Draft:
         return [task.spec for task in self.tasks]
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """The first records of a new session."""
 
     start: e.SessionStarted

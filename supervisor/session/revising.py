@@ -5,8 +5,8 @@ nothing, or left a session that `resume` and the same command both carry on.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ramet.supervisor.agents import requirements
@@ -32,8 +32,7 @@ from ramet.supervisor.views import revision as view
 from ramet.supervisor.worktrees.preflight import require_ray
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
+class Request(Struct, frozen=True, kw_only=True):
     """What the user has given to `batch --session`."""
 
     file: TaskFile
@@ -44,8 +43,7 @@ class Request:
     retry: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class Proposal:
+class Proposal(Struct, frozen=True, kw_only=True):
     """How a session would go on with its file."""
 
     comparison: Comparison

@@ -6,11 +6,11 @@ a lower layer must call a higher one, as the engine calls agents, gates and deli
 
 import os
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 import trio
+from msgspec import Struct
 
 from ramet.supervisor.agents.observers.consulting import Observers
 from ramet.supervisor.agents.parent_sync import ParentSync
@@ -77,8 +77,7 @@ if TYPE_CHECKING:
     from ramet.supervisor.publish.per_task import PullRequests
 
 
-@dataclass(frozen=True, kw_only=True)
-class LiveSession:
+class LiveSession(Struct, frozen=True, kw_only=True):
     """The parts that the supervisor process starts, runs and stops. It hands this to no other code."""
 
     run_tasks: Callable[[Sequence[Task]], Awaitable[None]]

@@ -1,12 +1,12 @@
 """Reading the sources of settings: flags, variables, the user's file and the repository's."""
 
-import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings import trust
@@ -51,13 +51,13 @@ def load_settings(
 
 
 def _require_trusted_config(root: Path, sources: Sources) -> None:
-    own = merge(dataclasses.replace(sources, repository={}, task_file={}))
+    own = merge(replace(sources, repository={}, task_file={}))
     values = in_force(sources.repository, sources.variables, sources.flags)
     trust.require(root, repository_file(root), sources.repository, trust.needing_trust(values, own))
 
 
 def _require_trusted_task_file(root: Path, path: Path, sources: Sources, tasks: Sequence[TaskSpec]) -> None:
-    own = merge(dataclasses.replace(sources, task_file={}))
+    own = merge(replace(sources, task_file={}))
     values = in_force(sources.task_file, sources.flags)
     trust.require(root, path, sources.task_file, trust.needing_trust(values, own, tasks))
 

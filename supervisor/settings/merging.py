@@ -1,8 +1,9 @@
 """Merging the values of all sources into one `Settings`. Nothing here reads a file or a variable."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from ramet.supervisor.settings.catalog import SETTINGS
 from ramet.supervisor.settings.declaration import Merge
@@ -11,8 +12,7 @@ from ramet.supervisor.settings.schema import Settings
 Values = Mapping[str, Any]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sources:
+class Sources(Struct, frozen=True, kw_only=True):
     """The checked values that each source gives, by the name of the setting."""
 
     user: Values = field(default_factory=dict)

@@ -2,9 +2,9 @@
 
 import graphlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ramet.supervisor.errors import BadInput
@@ -39,8 +39,7 @@ STARTS_AFRESH = (Fate.NEW, Fate.CHANGED, Fate.UNBLOCKED)
 RUNS = (*STARTS_AFRESH, Fate.RETRIED, Fate.UNFINISHED)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Comparison:
+class Comparison(Struct, frozen=True, kw_only=True):
     """A file's tasks under the ids that they have in the session, and the fate of each."""
 
     specs: Sequence[TaskSpec]

@@ -3,9 +3,10 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings.message_template import placeholders_in
@@ -17,8 +18,7 @@ from ramet.supervisor.taskfiles.written import WrittenTask, find_files
 from ramet.supervisor.text import did_you_mean, listing, one_line
 
 
-@dataclass(frozen=True, kw_only=True)
-class DataItem:
+class DataItem(Struct, frozen=True, kw_only=True):
     """The row, or the group of rows, from which one task is made."""
 
     members: list[rows.Row]

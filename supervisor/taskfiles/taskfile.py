@@ -1,15 +1,14 @@
 """The task file: TOML or JSON with settings and tasks, or JSON Lines, CSV or a plain list with tasks alone."""
 
-import dataclasses
 import math
 import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ramet.supervisor.errors import BadInput
@@ -36,8 +35,7 @@ _NUMBER_KEYS = ("max_rounds", "race", "timeout")
 _LIST_SUFFIXES = (".txt", ".md", ".list", "")
 
 
-@dataclass(frozen=True)
-class TaskFile:
+class TaskFile(Struct, frozen=True):
     """The checked settings and tasks of one file."""
 
     path: Path
@@ -86,7 +84,7 @@ def read_task_file(path: Path, folders: tuple[Path, ...] = ()) -> TaskFile:
         with _naming_the_line(path, text, row.span, where):
             task = parse_task(table, f"{where}: task {label}", folders)
         if not is_toml:
-            task = dataclasses.replace(task, table=replace(task.table, item=row.value))
+            task = replace(task, table=replace(task.table, item=row.value))
         tasks.append(task)
     notices = notices_of_totals(found, path) if all_text else []
     return TaskFile(path, settings, tuple(tasks), tuple(notices))

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ramet.supervisor.errors import BadInput
@@ -23,8 +23,7 @@ KEYS = [name for name in TaskTable.__struct_fields__ if name != "item"]
 _MAX_MATCHES = 10_000
 
 
-@dataclass(frozen=True)
-class WrittenTask:
+class WrittenTask(Struct, frozen=True):
     """A task as the user wrote it, before `for_each` is expanded."""
 
     table: TaskTable

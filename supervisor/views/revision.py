@@ -3,9 +3,10 @@
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import NOT_LANDED
@@ -30,8 +31,7 @@ _HEADINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Struct, frozen=True):
     """Which task is which, for scripts and for people."""
 
     record: dict[str, Any]

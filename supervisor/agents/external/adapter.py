@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from msgspec import Struct
+
 from ramet.supervisor.agents.external.acp import Acp
 from ramet.supervisor.agents.external.protocol import AgentProtocol, Opening
 from ramet.supervisor.errors import BadInput
@@ -33,8 +35,7 @@ class Login:
     advice: str | None = None  # how to get one that lasts longer
 
 
-@dataclass(frozen=True)
-class ProxyAccess:
+class ProxyAccess(Struct, frozen=True):
     """How an agent reaches its ModelProxy from inside the sandbox."""
 
     provider: Provider  # whose API the agent must speak

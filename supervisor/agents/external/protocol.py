@@ -1,28 +1,26 @@
 """What the ways of speaking to an agent have in common. None does any I/O."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from ramet.supervisor.log.events import Usage
 
 
-@dataclass(frozen=True)
-class Opened:
+class Opened(Struct, frozen=True):
     """The agent has begun or loaded a conversation."""
 
     thread: str
 
 
-@dataclass(frozen=True)
-class Said:
+class Said(Struct, frozen=True):
     """The agent has written to the user."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class Called:
+class Called(Struct, frozen=True):
     """The agent has begun a tool call."""
 
     id: str
@@ -30,8 +28,7 @@ class Called:
     arguments: object
 
 
-@dataclass(frozen=True)
-class Returned:
+class Returned(Struct, frozen=True):
     """One of the agent's tool calls has finished."""
 
     id: str
@@ -39,8 +36,7 @@ class Returned:
     failed: bool
 
 
-@dataclass(frozen=True)
-class Ended:
+class Ended(Struct, frozen=True):
     """The agent has ended its turn."""
 
     error: str | None = None
@@ -51,8 +47,7 @@ class Ended:
 Report = Opened | Said | Called | Returned | Ended
 
 
-@dataclass(frozen=True)
-class Opening:
+class Opening(Struct, frozen=True):
     """What a process is started for."""
 
     folder: str

@@ -2,8 +2,9 @@
 
 import os
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from ramet.supervisor.agents.external.adapter import Adapter, Login
 from ramet.supervisor.agents.external.claude import Claude
@@ -23,8 +24,7 @@ from ramet.supervisor.text import did_you_mean
 ADAPTERS: dict[str, Adapter] = {"claude": Claude(), "codex": Codex(), "gemini": Gemini(), "opencode": Opencode()}
 
 
-@dataclass(frozen=True, kw_only=True)
-class ResolvedAgent:
+class ResolvedAgent(Struct, frozen=True, kw_only=True):
     """An external agent that can be started: its program, its model, and its key or login."""
 
     name: str

@@ -1,7 +1,8 @@
 """What a tool's code is given."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ramet.ipc import messages as m
 from ramet.supervisor.agents import jobs
@@ -21,8 +22,7 @@ WORKER_GRACE_SECONDS = 120
 _CHARACTERS_IN_A_FRAME = 1 << 20
 
 
-@dataclass(frozen=True, kw_only=True)
-class ToolContext:
+class ToolContext(Struct, frozen=True, kw_only=True):
     """The agent that makes a call, and what its tools can act on."""
 
     run: Run

@@ -3,12 +3,12 @@
 import inspect
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from ramet.ipc import messages as m
 from ramet.supervisor.agents.tools.context import ToolContext
@@ -100,16 +100,14 @@ class Repeat(Enum):
     NEVER = auto()  # the model is told that its outcome is unknown
 
 
-@dataclass(frozen=True)
-class RepeatUnlessDone(Generic[A]):
+class RepeatUnlessDone(Struct, Generic[A], frozen=True):
     """Such a call is made again, unless the file already has the fingerprint that was foreseen for it."""
 
     preview: Callable[[ToolContext, A], Awaitable[m.EditPreview]]
     report: Callable[[A], str]  # the output of a call that turns out to have been made
 
 
-@dataclass(frozen=True)
-class ApprovalRequest:
+class ApprovalRequest(Struct, frozen=True):
     """What the rules, or else the user, must allow before a call is made."""
 
     line: str  # the call, as the user is shown it
@@ -117,8 +115,7 @@ class ApprovalRequest:
     access: e.Access | None = None  # what the task is granted if it is allowed
 
 
-@dataclass(frozen=True, kw_only=True)
-class Tool(Generic[A]):
+class Tool(Struct, Generic[A], frozen=True, kw_only=True):
     """One tool. No field has a default, so that no tool is allowed anything by oversight."""
 
     arguments: Signature[A]

@@ -1,8 +1,9 @@
 """The tools of the user's MCP servers, as entries like those of the built-in tools."""
 
 import json
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from ramet.supervisor.agents.tools.context import ToolContext
 from ramet.supervisor.agents.tools.definition import (
@@ -20,8 +21,7 @@ from ramet.supervisor.extensions.servers import ServerTool
 from ramet.supervisor.log.transcript import ToolSchema
 
 
-@dataclass(frozen=True)
-class _DeclaredArguments:
+class _DeclaredArguments(Struct, frozen=True):
     """Arguments that the server checks itself."""
 
     declared: ToolSchema

@@ -1,9 +1,9 @@
 """The `shell` tool, and the `job` tool for the commands that it runs in the background."""
 
-from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from msgspec import Meta
+from msgspec.structs import replace
 from trio.to_thread import run_sync
 
 from ramet.supervisor.agents import jobs

@@ -1,10 +1,9 @@
 """The `subagent_spawn` tool. It can be repeated after a crash, since the log notes which call added a task."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from msgspec import Meta
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from trio.to_thread import run_sync
 
 from ramet.supervisor.agents.spawning import SPAWN_TOOL, Wanted

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from posixpath import basename, dirname, join
+
+from msgspec.structs import replace
 
 from ramet.supervisor.dependencies import names, paths
 from ramet.supervisor.dependencies.documents import table

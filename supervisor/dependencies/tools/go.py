@@ -2,8 +2,9 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
 from posixpath import join
+
+from msgspec.structs import replace
 
 from ramet.supervisor.dependencies import paths
 from ramet.supervisor.dependencies.inputs import Inputs

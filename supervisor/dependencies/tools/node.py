@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from posixpath import join
 from urllib.parse import unquote
+
+from msgspec.structs import replace
 
 from ramet.supervisor.dependencies import paths
 from ramet.supervisor.dependencies.documents import Table, pick, string, strings, table

@@ -7,8 +7,10 @@ copy of the user's, takes out what the base declares and this tree does not, and
 import re
 import shlex
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
 from posixpath import join
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ramet.supervisor.dependencies import names, paths
 from ramet.supervisor.dependencies.documents import string, strings, table
@@ -28,8 +30,7 @@ _NAME_IN = {
 }
 
 
-@dataclass(frozen=True)
-class _Wanted:
+class _Wanted(Struct, frozen=True):
     """What one tree asks pip to install."""
 
     files: list[str]
@@ -47,8 +48,7 @@ class _Wanted:
         return not (self.listed or self.editable or required.remote or required.has_local or required.unreadable)
 
 
-@dataclass(frozen=True)
-class _Part:
+class _Part(Struct, frozen=True):
     """A folder whose dependencies go into the environment."""
 
     folder: str

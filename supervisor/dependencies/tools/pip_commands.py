@@ -2,8 +2,10 @@
 
 import shlex
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
 from importlib import resources
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ramet.supervisor.dependencies import paths
 from ramet.supervisor.dependencies.project import Step
@@ -21,8 +23,7 @@ sys.exit(not package.read_text("INSTALLER") or bool(package.read_text("direct_ur
 """
 
 
-@dataclass(frozen=True)
-class Installer:
+class Installer(Struct, frozen=True):
     """The beginnings of an installer's commands."""
 
     install: str

@@ -2,8 +2,9 @@
 
 import re
 import shlex
-from dataclasses import dataclass, field
 from posixpath import dirname
+
+from msgspec import Struct, field
 
 from ramet.supervisor.dependencies import paths
 from ramet.supervisor.dependencies.tools.pyproject import is_from_registry, requirement_name
@@ -18,8 +19,7 @@ _LOCAL = re.compile(r"(?:[\w.\[\], -]+@\s*)?(?:file:(?://)?)?['\"]?(?P<path>[^\[
 _MAX_FILES = 200
 
 
-@dataclass
-class Requirements:
+class Requirements(Struct):
     """What some requirements files say, with those that they include."""
 
     lines: dict[str, list[str]] = field(default_factory=dict)  # of each file, without comments

@@ -1,12 +1,12 @@
 """The instructions of a session, once they are read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from msgspec import Struct
 
-@dataclass(frozen=True, kw_only=True)
-class Document:
+
+class Document(Struct, frozen=True, kw_only=True):
     """The text of one file, as an agent is shown it."""
 
     path: str
@@ -30,8 +30,7 @@ class Document:
         return not self.patterns or any(_matches(pattern, inside.split("/")) for pattern in self.patterns)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Instructions:
+class Instructions(Struct, frozen=True, kw_only=True):
     """All the files of instructions, and what the user should know about those that were cut or skipped."""
 
     personal: tuple[Document, ...] = ()  # the user's own, for all projects

@@ -3,8 +3,10 @@
 import posixpath
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from functools import cache
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ramet.supervisor.extensions.instructions import layouts, markdown
 from ramet.supervisor.extensions.instructions.documents import Document, Instructions
@@ -137,8 +139,7 @@ def _bounded(notices: list[str]) -> tuple[str, ...]:
     return (*distinct[:_MAX_NOTICES], f"{len(distinct) - _MAX_NOTICES} more files of instructions are cut or skipped.")
 
 
-@dataclass
-class _Seen:
+class _Seen(Struct):
     """What an agent has already been shown by the time that it is shown the next file."""
 
     paths: set[str] = field(default_factory=set)

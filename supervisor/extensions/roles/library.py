@@ -4,9 +4,10 @@ import os
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.extensions.roles.reading import RoleFile, read_role
@@ -18,8 +19,7 @@ _MAX_ENTRIES = 2000  # files and folders, below each folder of roles
 _MAX_NAMED = 200
 
 
-@dataclass
-class RoleLibrary:
+class RoleLibrary(Struct):
     """The roles that were found, by name in lower case, and the files that could not be read as one."""
 
     roles: dict[str, RoleFile] = field(default_factory=dict)

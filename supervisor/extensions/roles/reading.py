@@ -2,9 +2,10 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
+
+from msgspec import Struct
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.extensions.skills.frontmatter import parse_value, parse_yaml, read_body, read_raw_fields
@@ -22,8 +23,7 @@ _HIGHER_EFFORTS = ("xhigh", "max")
 _READ_KEYS = ("name", "description", "tools", "disallowedtools", "model", "effort", "readonly")
 
 
-@dataclass(frozen=True, kw_only=True)
-class RoleFile:
+class RoleFile(Struct, frozen=True, kw_only=True):
     """A role, with what its file says besides the instructions and limits that are logged."""
 
     role: AgentRole

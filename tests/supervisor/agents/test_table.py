@@ -1,10 +1,10 @@
 """The table of tools: one file adds a tool, and its entry leaves nothing to a default."""
 
-import dataclasses
 import re
 import shutil
 from pathlib import Path
 
+import msgspec
 import pytest
 
 import ramet.supervisor
@@ -16,9 +16,9 @@ MANUAL = Path(__file__).parents[3] / "docs" / "architecture.md"
 
 
 def test_no_field_of_an_entry_has_a_default():
-    for field in dataclasses.fields(Tool):
-        assert field.default is dataclasses.MISSING
-        assert field.default_factory is dataclasses.MISSING
+    for field in msgspec.structs.fields(Tool):
+        assert field.default is msgspec.NODEFAULT
+        assert field.default_factory is msgspec.NODEFAULT
 
 
 def test_only_commands_and_requests_for_access_need_approval():

@@ -1,7 +1,8 @@
 """`ramet init` names settings where a session would name its flags."""
 
 import pickle
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ramet.supervisor.cli.init.cures import FOR_INIT
 from ramet.supervisor.dependencies.project import Project
