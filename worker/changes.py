@@ -36,7 +36,7 @@ class Changes:
 
     def mark_index_current(self) -> None:
         """Note that the index matches the files, at least outside the upper folder."""
-        self._known_signature = self._signature()
+        self._known_signature = self.index_signature()
         self._changed_before = []
         # A path that the lower folder lacks leaves no trace if it is removed.
         self._changed_before = self.paths()
@@ -50,21 +50,22 @@ class Changes:
         Other bytes may look like a submodule's mode by chance, which only costs time.
         """
         with suppress(OSError):
-            is_unchanged = self._known_signature == self._signature()
+            is_unchanged = self._known_signature == self.index_signature()
             return is_unchanged and _GITLINK_MODE not in read_regular(self._git.index_file)
         return False
 
     def paths(self) -> list[str] | None:
         """Return the paths at or below which something may have changed, or None if that could be anywhere."""
         try:
-            if not self._upper or self._changed_before is None or self._known_signature != self._signature():
+            if not self._upper or self._changed_before is None or self._known_signature != self.index_signature():
                 return None
             found = {*self._changed_under(""), *self._changed_before}
         except (OSError, RecursionError):
             return None
         return sorted(found) if len(found) <= _MAX_PATHS else None
 
-    def _signature(self) -> list[int]:
+    def index_signature(self) -> list[int]:
+        """Return numbers that change whenever the index does."""
         status = os.stat(self._git.index_file)
         return [status.st_ino, status.st_size, status.st_ctime_ns]
 

@@ -3,15 +3,19 @@
 import os
 import time
 
+from ramet.ipc.lean import suppress
 from ramet.ipc.messages import Touched, Watch
 from ramet.worker.changes import Changes
 from ramet.worker.git import Git, GitError
 from ramet.worker.pipes import SupervisorPipes
+from ramet.worker.staging import copy_index
 
 _MAX_PATHS = 5000
 _GIT_SECONDS = 30
 _TYPICAL_SCAN_SECONDS = 0.005
 _SHORTEST_PAUSE = 0.5
+# `status` compares content where times mislead. To look into a submodule, it would lock the index there.
+_STATUS = ("--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty")
 
 
 class Watcher:
@@ -24,6 +28,7 @@ class Watcher:
         self._watch: Watch | None = None
         self._reported: list[str] = []
         self._due = 0.0
+        self._copied_signature: list[int] | None = None
 
     def begin(self, watch: Watch) -> None:
         self._watch = watch
@@ -43,7 +48,7 @@ class Watcher:
         started = time.monotonic()
         try:
             found = self._changed_since(self._watch.base)
-        except GitError:
+        except (GitError, OSError):
             # The warnings are not worth holding up the child's commands again.
             self._watch = None
             return
@@ -65,9 +70,25 @@ class Watcher:
         scope = self._changes.paths()
         if scope == []:
             return []
-        # `status` compares content where times mislead, and without optional locks it leaves the index alone.
-        status = ("--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "-uall")
-        return self._git.run(*status, "--", *(scope or [])).out.split(b"\0")
+        if scope is None:
+            return self._on_own_index().run(*_STATUS).out.split(b"\0")
+        # Without optional locks, `status` leaves the child's index alone.
+        return self._git.run("--no-optional-locks", *_STATUS, "--", *scope).out.split(b"\0")
+
+    def _on_own_index(self) -> Git:
+        """Return git on a copy of the child's index, in which it may note the files that it finds unchanged.
+
+        Each scan would otherwise read again all the files that were checked out in the same second as the index.
+        """
+        own_index = f"{self._git.folder}/ramet-watch-index"
+        signature = self._changes.index_signature()
+        if signature != self._copied_signature:
+            # The child may have left a pipe or a link there.
+            with suppress(FileNotFoundError):
+                os.unlink(own_index)
+            copy_index(self._git.index_file, own_index)
+            self._copied_signature = signature
+        return self._git._replace(index_file=own_index)
 
     def _committed(self, base: str) -> set[bytes]:
         if self._git.head() == base:
