@@ -20,7 +20,7 @@ from ramet.supervisor.text import tail
 _CLONE = ("cp", "-cpR") if sys.platform == "darwin" else ("cp", "-a", "--no-preserve=ownership", "--reflink=auto")
 CLONE_ONLY = ("cp", "-c") if sys.platform == "darwin" else ("cp", "--reflink=always")
 _FOLDER_FLAGS = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-_REMOVERS = 4
+_REMOVERS = 16
 _PIECE_DEPTH = 3
 _MAX_PIECES = 2000
 _SMALL_FILE_BYTES = 1 << 16

@@ -1,6 +1,5 @@
 """A workspace that is a git worktree on this machine."""
 
-import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
@@ -85,6 +84,7 @@ class LocalWorkspace:
                 checkout = await run_sync(self._lay_out, commit, environment, temp_files)
             await self._process.start(extra)
             await self._fill(checkout)
+        await self._resources.pool.wait_until_edits_show()
         failure = await self._set_up()
         self._filled_mark.touch()
         await self._process.lock_if_read_only(extra)
@@ -181,11 +181,7 @@ class LocalWorkspace:
             await run_sync(lay_out_base, resources)
             async with launch(resources.backend, resources.mount_plan.spec(pool.base, None)) as sandboxed:
                 await self._check_out(Channel(sandboxed), m.Checkout(resources.base))
-            # Git rereads each file that is as new as the index, to the second, in case it was edited since.
-            # None can have been, so the index is given a later second, once that has begun.
-            await trio.sleep(1.02 - time.time() % 1)
-            os.utime(pool.base / "git" / "index")
-            (pool.base / "filled").touch()
+            pool.mark_base_filled()
 
     def _lay_out(self, commit: str, environment: Environment, temp_files: Mapping[str, bytes]) -> m.Checkout:
         if self.exists:

@@ -21,6 +21,7 @@ from ramet.supervisor.worktrees.loans import LOANS_FILE
 
 _MAX_FOLDERS_TO_CLEAN = 200
 _ROOM_FOR_SPARES = 1 << 30  # a spare still holds its last task's build output
+_FILE_CLOCK_LAG = 0.02  # the kernel dates files by a clock that only moves once a tick
 
 
 class _Spare(NamedTuple):
@@ -41,6 +42,7 @@ class WorktreePool:
 
     def __init__(self, base: Path, spares: Path) -> None:
         self.base = base  # laid out as a workspace is
+        self._base_index = base / "git" / "index"
         self.making_base = trio.Lock()
         self._folder = spares
         self._spares: list[_Spare] = []
@@ -54,6 +56,23 @@ class WorktreePool:
     @property
     def has_base(self) -> bool:
         return (self.base / "filled").exists()
+
+    def mark_base_filled(self) -> None:
+        """Note that the base has all its files.
+
+        Git rereads each file that is as new as the index, to the second, in case it was edited since. To spare it
+        that, the index is given the next second, and no file is edited before then.
+        """
+        next_second = int(time.time()) + 1
+        os.utime(self._base_index, (next_second, next_second))
+        (self.base / "filled").touch()
+
+    async def wait_until_edits_show(self) -> None:
+        """Wait for the second of the base's index. Before it, git could miss an edit that keeps a file's size."""
+        if self.has_base:
+            seconds_left = self._base_index.stat().st_mtime - time.time()
+            # The clock may have been set back.
+            await trio.sleep(max(min(seconds_left, 1) + _FILE_CLOCK_LAG, 0))
 
     def can_clone(self) -> bool:
         """Return whether copies on this file system share their data."""

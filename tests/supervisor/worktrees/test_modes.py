@@ -13,6 +13,7 @@ from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.worktrees.local import LocalWorkspace
 from ramet.supervisor.worktrees.resources import WorkspaceResources
+from ramet.supervisor.worktrees.workspace import WorkspaceOptions
 from support.people import needs_overlay
 
 pytestmark = pytest.mark.linux
@@ -135,6 +136,35 @@ async def test_a_killed_childs_removal_of_a_file_that_the_base_lacks_is_saved(re
     await space.stop()
     saved = await space.snapshot(m.Snapshot(later, "Saved", advance=False, final=True))
     assert project.git("diff", "--name-status", later, saved.commit) == "D\tlater"
+    await space.destroy()
+
+
+async def test_an_edit_of_the_same_size_straight_after_the_checkout_is_saved(resources, project):
+    space = LocalWorkspace(resources, "1")
+    await space.create(resources.base)
+    await run(space, "printf y > a")
+    saved = await space.snapshot(m.Snapshot(resources.base, "Saved", advance=False, final=True))
+    assert project.show(saved.commit, "a") == "y"
+    await space.destroy()
+
+
+async def test_scans_follow_the_childs_index_and_leave_it_alone(resources):
+    reports = []
+    space = LocalWorkspace(resources, "1", WorkspaceOptions(on_touched=reports.append))
+    await space.create(resources.base)
+    worker = space.sandbox.worker
+    await worker.ask(m.Watch(resources.base, 1), m.Done)
+    describe_index = "stat -c '%i %z' $(git rev-parse --git-path index)"
+
+    async def touched_after(command):
+        await worker.ask(m.RunTool("shell", {"command": command, "timeout": 60}), m.ToolResult)
+        return reports[-1]
+
+    index = await run(space, describe_index)
+    assert await touched_after("printf y > a; touch b") == ["a"]
+    assert await touched_after("printf x > a; printf y > b") == ["b"]
+    assert await run(space, describe_index) == index
+    assert await touched_after("touch x.log; git add -f x.log; git checkout b") == ["x.log"]
     await space.destroy()
 
 
