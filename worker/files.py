@@ -34,7 +34,7 @@ def read_regular(path: str, limit: int = MAX_GIT_BYTES) -> bytes:
         size = os.fstat(file.fileno()).st_size
         total = 0
         while max(size, total) <= limit:
-            piece = file.read(_PIECE)
+            piece = file.read(max(size - total, _PIECE))
             if not piece:
                 return b"".join(pieces)
             pieces.append(piece)

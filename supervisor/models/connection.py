@@ -69,11 +69,11 @@ def _with_own_proxy_only(url: str, stall: float) -> "_Client":
 
 
 class _Client(httpx2.AsyncClient):
-    """The library's own timeouts apply to each read, so they do not stop a server that sends a byte now and then."""
+    """It times replies itself, since the library's timeout would not stop a server that sends a byte now and then."""
 
     def __init__(self, stall: float, transport: httpx2.AsyncBaseTransport | None = None) -> None:
         super().__init__(
-            timeout=httpx2.Timeout(stall, connect=_CONNECT_SECONDS),
+            timeout=httpx2.Timeout(stall, connect=_CONNECT_SECONDS, read=None),
             limits=_LIMITS,
             transport=transport,
             event_hooks={"response": [self._bound]},
