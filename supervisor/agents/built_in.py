@@ -1,6 +1,6 @@
 """The built-in agent's steps. The next one follows from the conversation alone, so it can be taken up from the log."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import trio
 from trio.to_thread import run_sync
@@ -25,6 +25,7 @@ from ramet.supervisor.extensions.instructions.documents import Instructions
 from ramet.supervisor.extensions.instructions.layouts import NativeReading
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log import transcript as t
+from ramet.supervisor.log.events import Noticed
 from ramet.supervisor.models.diagnosis import explain
 from ramet.supervisor.models.endpoint import resolve
 from ramet.supervisor.models.gateway import Caller, Gateway, TooLong
@@ -52,9 +53,14 @@ class BuiltInAgent(Agent):
         self._meter = meter
         self._endpoint = resolve(choice.model, self._settings.base_url, self._settings.models)
         self._effort = choice.effort or self._endpoint.facts.effort
-        self._window = 0  # the tokens that its conversation may take up
+        self._pricing = Pricing.of(self._endpoint)
         self._fresh_start: t.AgentStarted | None = None  # what a new conversation would begin with
         self._instructions = Instructions()
+
+    @cached_property
+    def _window(self) -> int:
+        """The tokens that its conversation may take up. A refusal by the provider lowers this."""
+        return self._pricing.context
 
     async def work(self) -> str:
         await self._begin()
@@ -87,8 +93,6 @@ class BuiltInAgent(Agent):
         is_under_way = compaction.can_shrink(self._conversation)
         schemas = await self._toolbox.load(sandbox_tools=True, is_under_way=is_under_way)
         await self._models.client(self._endpoint)
-        if not self._window:
-            self._window = Pricing.of(self._endpoint).context
         self._instructions = await self._load_instructions(NativeReading())
         write_prompt = partial(
             system_prompt,
@@ -158,7 +162,8 @@ class BuiltInAgent(Agent):
         self._tell_of_worktree()
         self._tell_what_has_changed()
         self._show_instructions()
-        if compaction.is_due(conversation, self._window, self._settings.max_reply_tokens):
+        has_had_reply = conversation.compacted or compaction.can_shrink(conversation)
+        if has_had_reply and compaction.is_due(conversation, self._window, self._settings.max_reply_tokens):
             self._transcript.append(compaction.REQUEST)
             return
         with trio.CancelScope() as call:
@@ -215,9 +220,18 @@ class BuiltInAgent(Agent):
         except TaskFailure as error:
             if not self._withdraw_images(error.__cause__):
                 raise
+        else:
+            self._tell_user_of_price()
         finally:
             run.calling = None
             run.activity.held_up(None)
+
+    def _tell_user_of_price(self) -> None:
+        """Say once in a session that the price list lacks the model."""
+        journal = self._run.journal
+        for notice in self._pricing.notices():
+            if notice not in journal.state.notices:
+                journal.append(Noticed(notice))
 
     def _withdraw_images(self, error: BaseException | None) -> bool:
         """Withdraw the images for which a request may have been refused, and return whether there are any."""

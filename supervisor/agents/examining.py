@@ -4,7 +4,7 @@ from ramet.supervisor.agents.external.adapter import Login
 from ramet.supervisor.agents.external.resolution import ResolvedAgent, resolve_agent
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.models.endpoint import resolve
-from ramet.supervisor.models.prices import ASSUMED, Pricing
+from ramet.supervisor.models.prices import Pricing
 from ramet.supervisor.models.restrictions import may_train, require_permitted
 from ramet.supervisor.settings.choice import Choice, agent_names
 from ramet.supervisor.settings.schema import Settings
@@ -46,16 +46,8 @@ def _about_training(settings: Settings, model: str) -> list[str]:
 
 
 def _about_price(pricing: Pricing) -> list[str]:
-    """Return a notice if the budgets in dollars cannot hold as they are meant to."""
-    if pricing.known:
-        return []
-    effect = "max_cost and max_task_cost do not limit it"
-    if pricing.vendor:
-        effect = f"max_cost counts ${ASSUMED.input_price:g} for a million tokens in and ${ASSUMED.output_price:g} out"
-    return [
-        f"The price of {pricing.full_name} is not known, so {effect}. "
-        f'Give input_price and output_price under [models."{pricing.full_name}"].'
-    ]
+    """Return what can be said without the price list. The built-in agent says the rest after its first reply."""
+    return [] if pricing.needs_the_list else pricing.notices()
 
 
 def _about_price_of_agent(settings: Settings, resolved: ResolvedAgent) -> list[str]:
@@ -65,7 +57,7 @@ def _about_price_of_agent(settings: Settings, resolved: ResolvedAgent) -> list[s
             "and the other budgets are checked only between its turns."
         ]
     if resolved.model:
-        return _about_price(Pricing.on_route(resolved.access, resolved.model, settings.models))
+        return Pricing.on_route(resolved.access, resolved.model, settings.models).notices()
     if resolved.access.own_server:
         return [
             f"max_cost and max_task_cost limit {resolved.name} only if the model that it chooses has a price. "

@@ -1,7 +1,8 @@
 """The shares of the limits that calls in flight have reserved."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import cached_property
 
 import trio
 
@@ -9,6 +10,25 @@ from ramet.supervisor.log.events import TokensUsed
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.models.gauges import Share, require_budget, spending_gauges
+
+
+class _Reservation:
+    """One call's hold on the budgets. It is priced only when it meets another, since the price list is slow to load."""
+
+    def __init__(self, session: Session, worst_case: Callable[[], TokensUsed]) -> None:
+        self._session = session
+        self._worst_case = worst_case
+
+    @cached_property
+    def share(self) -> Share:
+        """The call's share. It is never less than the average so far, in case the estimates are off."""
+        session = self._session
+        worst = self._worst_case()
+        calls = max(session.calls, 1)
+        cost = worst.usage.cost_usd or worst.assumed_usd
+        return Share(
+            tokens=max(worst.usage.tokens, session.usage.tokens / calls), cost=max(cost, session.spend / calls), calls=1
+        )
 
 
 class Budget:
@@ -19,41 +39,31 @@ class Budget:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._reserved = Share()
+        self._in_flight: set[_Reservation] = set()
         self._queue = trio.StrictFIFOLock()
         self._settled = trio.Event()
 
     @asynccontextmanager
-    async def reserve(self, task: Task, worst: TokensUsed) -> AsyncIterator[None]:
+    async def reserve(self, task: Task, worst_case: Callable[[], TokensUsed]) -> AsyncIterator[None]:
         """Hold a share for one call during the block. The call's real usage must be logged before the block ends."""
+        reservation = _Reservation(self._session, worst_case)
         async with self._queue:
             require_budget(self._session, task)
-            while self._reserved.calls and not self._fits(self._share(worst)):
+            while self._in_flight and not self._fits(reservation):
                 await self._settled.wait()
                 require_budget(self._session, task)
-            share = self._share(worst)
-            self._hold(share, sign=1)
+                reservation = _Reservation(self._session, worst_case)  # since the average has changed
+            self._in_flight.add(reservation)
         try:
             yield
         finally:
-            self._hold(share, sign=-1)
+            self._in_flight.remove(reservation)
             self._settled.set()
             self._settled = trio.Event()
 
-    def _share(self, worst: TokensUsed) -> Share:
-        """Return the share for a call. It is never less than the average so far, in case the estimates are off."""
-        session = self._session
-        calls = max(session.calls, 1)
-        cost = worst.usage.cost_usd or worst.assumed_usd
-        return Share(
-            tokens=max(worst.usage.tokens, session.usage.tokens / calls), cost=max(cost, session.spend / calls), calls=1
-        )
-
-    def _fits(self, share: Share) -> bool:
-        for gauge, reserved, wanted in zip(spending_gauges(self._session), self._reserved, share, strict=True):
-            if gauge.most is not None and gauge.used + reserved + wanted > gauge.most:
+    def _fits(self, wanted: _Reservation) -> bool:
+        shares = [reservation.share for reservation in (*self._in_flight, wanted)]
+        for gauge, *reserved in zip(spending_gauges(self._session), *shares, strict=True):
+            if gauge.most is not None and gauge.used + sum(reserved) > gauge.most:
                 return False
         return True
-
-    def _hold(self, share: Share, sign: int) -> None:
-        self._reserved = Share(*(held + sign * own for held, own in zip(self._reserved, share, strict=True)))

@@ -14,6 +14,7 @@ import trio
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from ramet.supervisor.concurrency import background
 from ramet.supervisor.errors import Cause, TaskFailure, Unavailable
 from ramet.supervisor.log.events import Usage
 from ramet.supervisor.log.transcript import Conversation, ModelCalled, ModelFailed, ModelReplied
@@ -72,6 +73,7 @@ class Gateway:
         # While one is known to be down, each agent tries it just once, so that a large session pauses quickly.
         self._down: set[Endpoint] = set()
         self._chat_only: set[Endpoint] = set()
+        self._priced: set[Endpoint] = set()
         self._refused_efforts: set[tuple[Endpoint, str]] = set()
         self._connecting = trio.Lock()
         self._http: dict[str, httpx2.AsyncClient] = {}
@@ -88,9 +90,17 @@ class Gateway:
         await self.client(endpoint)
         cached = await self._head_starts.take_turn(endpoint, transcript.conversation, caller.held_up)
         try:
-            return await self._ask_with_retries(endpoint, transcript, meter, caller, cached)
+            async with background(self._load_price, endpoint, cached):
+                return await self._ask_with_retries(endpoint, transcript, meter, caller, cached)
         finally:
             cached.set()
+
+    async def _load_price(self, endpoint: Endpoint, reply_begun: trio.Event) -> None:
+        """Load the price list while the model writes its first reply. Sooner, that would hold up the request."""
+        if endpoint not in self._priced:
+            await reply_begun.wait()
+            self._priced.add(endpoint)
+            await trio.to_thread.run_sync(Pricing.of(endpoint).priced, Usage(), abandon_on_cancel=True)
 
     async def _ask_with_retries(
         self, wanted: Endpoint, transcript: Transcript, meter: Meter, caller: Caller, cached: trio.Event
@@ -200,7 +210,7 @@ class Gateway:
         """Return the endpoint's client, which is made on first use."""
         async with self._connecting:
             if endpoint not in self._clients:
-                # The libraries for HTTP and prices are slow to import, and so are the certificates to load.
+                # The library for HTTP is slow to import, and so are the certificates to load.
                 self._clients[endpoint] = await trio.to_thread.run_sync(
                     _connect, endpoint, self._stall, abandon_on_cancel=True
                 )
@@ -279,7 +289,6 @@ def _slow_down_if_crowded(call: MeteredCall, error: ModelError, backoff: float) 
 
 
 def _connect(endpoint: Endpoint, stall: float) -> Client:
-    Pricing.of(endpoint).priced(Usage())  # loads the price list
     if endpoint.api == "messages":
         from ramet.supervisor.models.messages import MessagesClient
 

@@ -14,6 +14,7 @@ A server that counts nothing, or only one side, would escape every budget. So wh
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -90,7 +91,7 @@ class Meter:
         self._in_flight += 1
         try:
             held_up("a share of the budget")
-            async with self._budget.reserve(self._attempt.task, self._worst_case(pricing, prompt_tokens)):
+            async with self._budget.reserve(self._attempt.task, partial(self._worst_case, pricing, prompt_tokens)):
                 held_up("its turn at the provider")
                 async with limiter.turn():
                     held_up(None)

@@ -1,4 +1,7 @@
-"""What a model costs and how much it can read: by the user's table, or by the list that ships with genai-prices."""
+"""What a model costs and how much it can read: by the user's table, or by the list that ships with genai-prices.
+
+The list is slow to load, so nothing that comes before a session's first model request should look in it.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -52,15 +55,36 @@ class Pricing(Struct, frozen=True):
         return _full_name(self.vendor, self.model)
 
     @property
+    def needs_the_list(self) -> bool:
+        """Whether only the list can tell if the price is known."""
+        return self.facts.input_price is None and _may_be_listed(self)
+
+    @property
     def known(self) -> bool:
         return self.facts.input_price is not None or _listed(self) is not None
 
     @property
     def context(self) -> int:
         """The tokens that a conversation may take up."""
+        if self.facts.context:
+            return self.facts.context
         listed = _listed(self)
         window = listed.model.context_window if listed else None
-        return self.facts.context or min(window or _USUAL_CONTEXT, _LARGEST_CONTEXT)
+        return min(window or _USUAL_CONTEXT, _LARGEST_CONTEXT)
+
+    def notices(self) -> list[str]:
+        """Return a notice if the budgets in dollars cannot hold as they are meant to."""
+        if self.known:
+            return []
+        effect = "max_cost and max_task_cost do not limit it"
+        if self.vendor:
+            effect = (
+                f"max_cost counts ${ASSUMED.input_price:g} for a million tokens in and ${ASSUMED.output_price:g} out"
+            )
+        return [
+            f"The price of {self.full_name} is not known, so {effect}. "
+            f'Give input_price and output_price under [models."{self.full_name}"].'
+        ]
 
     def priced(self, usage: Usage) -> Usage:
         """Return `usage` with its cost, which stays None if the price is not known."""
@@ -95,6 +119,12 @@ def _by_table(usage: Usage, table: ModelTable) -> float:
     return (fresh * input_price + cached * cached_price + usage.output_tokens * output_price) / 1e6
 
 
+def _may_be_listed(pricing: Pricing) -> bool:
+    if provider_named(pricing.vendor).price_list:
+        return True
+    return not pricing.vendor and pricing.url.startswith("https://")
+
+
 @cache
 def _listed(pricing: Pricing) -> Any:
     """Return the price list's entry for the model, or None."""
@@ -102,11 +132,11 @@ def _listed(pricing: Pricing) -> Any:
 
 
 def _look_up(pricing: Pricing, usage: Usage) -> Any:
-    price_list = provider_named(pricing.vendor).price_list
-    if not price_list and (pricing.vendor or not pricing.url.startswith("https://")):
+    if not _may_be_listed(pricing):
         return None  # which spares a local server the import
     import genai_prices
 
+    price_list = provider_named(pricing.vendor).price_list
     counts = genai_prices.Usage(
         input_tokens=usage.input_tokens,
         output_tokens=usage.output_tokens,
