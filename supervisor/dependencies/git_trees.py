@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ramet.supervisor.dependencies import names
 from ramet.supervisor.dependencies.tree import Read, Tree
-from ramet.supervisor.git.blobs import read_new_blobs
+from ramet.supervisor.git.blobs import read_blobs
 from ramet.supervisor.git.merging import FILE_MODES
 from ramet.supervisor.git.repository import Repository
 
@@ -96,7 +96,7 @@ class GitTrees:
 
     def _read_blobs(self, wanted: Mapping[str, str]) -> Mapping[str, bytes | None]:
         missing = set(wanted.values()) - self._contents.keys()
-        self._contents |= read_new_blobs(self._repo.git, self._repo.common / "objects", missing, self._keep)
+        self._contents |= read_blobs(self._repo.git, missing, self._keep)
         return {path: self._contents[blob] for path, blob in wanted.items()}
 
     def _keep(self, pieces: Iterator[bytes]) -> bytes | None:

@@ -5,7 +5,7 @@ from trio.to_thread import run_sync
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Attempt
-from ramet.supervisor.merge.own_history import has_no_inner_commits, is_built_upon, without_marked_commits
+from ramet.supervisor.merge.own_history import is_built_upon, without_marked_commits
 from ramet.supervisor.scheduling.saving import WorkSaver
 
 
@@ -18,7 +18,7 @@ class HistoryGate:
         self._saver = saver
 
     async def __call__(self, attempt: Attempt) -> None:
-        if is_built_upon(attempt) or has_no_inner_commits(self._repo, attempt):
+        if is_built_upon(attempt):
             return
         commit = await run_sync(without_marked_commits, self._repo, self._session, attempt)
         if commit != attempt.tip:

@@ -24,6 +24,7 @@ from ramet.supervisor.git.long_lived import IdleProcesses, LongLived
 from ramet.supervisor.text import size, span
 
 T = TypeVar("T")
+Send = Callable[[bytes], None]
 
 MINIMUM = (2, 38)
 SETTINGS = (
@@ -157,44 +158,44 @@ class Git:
         return result
 
     def keeping_processes(self) -> AbstractContextManager[None]:
-        """Return a context in which the processes behind `ask` stay for later requests."""
+        """Return a context in which the processes behind `converse` stay for later requests."""
         return self._idle.kept()
 
     def ask(self, *args: str, request: bytes, ending: bytes) -> Answer:
-        """Give one request to a command that can take many. Its answer closes with `ending`, and a failure raises.
+        """Give one request to a command that can take many, as `converse` does. Its answer closes with `ending`."""
 
-        The process may have served earlier requests, and may remember objects that have been pruned since.
+        def talk(send: Send, output: BinaryIO) -> bytes:
+            send(request)
+            return _read_all(output, args, ending)
+
+        return Answer(0, self.converse(talk, *args), "")
+
+    def converse(self, talk: Callable[[Send, BinaryIO], T], *args: str) -> T:
+        """Let `talk` send requests to a command that can take many, and read all its answers. A failure raises.
+
+        `talk` is called again if git has to be started again. The process may have served earlier requests, and may
+        remember objects that have been pruned since.
         """
-        if not self._idle.are_kept:
-            return self(*args, stdin=request)
         for _ in range(_MAX_STARTS):
-            process = self._idle.take(args) or LongLived(args, self._start(args, subprocess.PIPE, {}))
-            answer = self._ask_once(process, request, ending)
-            if -answer.code not in _TERMINAL_SIGNALS:
+            kept = self._idle.take(args) or LongLived(args, self._start(args, subprocess.PIPE, {}))
+            process = kept.started.proc
+            output = _Answers(process)
+            try:
+                result = talk(kept.send, cast(BinaryIO, io.BufferedReader(output)))
+            except EOFError:
+                kept.close()
+            except BaseException as error:
+                _end_group(process)
+                kept.close()
+                if isinstance(error, TimeoutError):
+                    raise GitTimeout(_name(args), self._folder, _MAX_SECONDS) from error
+                raise
+            else:
+                self._idle.put_back(kept)
+                return result
+            if -process.returncode not in _TERMINAL_SIGNALS:
                 break
-        _check(answer, args)
-        return answer
-
-    def _ask_once(self, kept: LongLived, request: bytes, ending: bytes) -> Answer:
-        process = kept.started.proc
-        output = _Output(process)
-        try:
-            with suppress(BrokenPipeError):  # git has died, and its errors say why
-                process.stdin.write(request)
-                process.stdin.flush()
-            out = _read_all(cast(BinaryIO, output), kept.command, ending)
-        except BaseException as error:
-            _end_group(process)
-            kept.close()
-            if isinstance(error, TimeoutError):
-                raise GitTimeout(_name(kept.command), self._folder, _MAX_SECONDS) from error
-            raise
-        if not output.has_ended:
-            self._idle.put_back(kept)
-            return Answer(0, out, "")
-        kept.close()
-        # To end without an answer is a failure, whatever the exit code says.
-        return _answer_of(process.returncode or 1, output)
+        raise _failure(_answer_of(process.returncode, output), args)
 
     def _start(self, args: Sequence[str], stdin: BinaryIO | int | None, env: Mapping[str, str]) -> Any:
         return self._wrapper.execute(
@@ -286,6 +287,16 @@ class _Output(io.RawIOBase):
         return [pipe for pipe, _ in ready]
 
 
+class _Answers(_Output):
+    """What a long-lived git process prints. To end without an answer is a failure, whatever the exit code says."""
+
+    def readinto(self, buffer: Any) -> int:
+        length = super().readinto(buffer)
+        if not length:
+            raise EOFError
+        return length
+
+
 def _answer_of(code: int, output: _Output) -> Answer:
     errors = os.fsdecode(output.errors).removesuffix("\n")
     if code < 0 and not errors:
@@ -308,7 +319,7 @@ def _read_all(output: BinaryIO, args: Sequence[str], ending: bytes = b"") -> byt
     # Whoever asks for a pack needs all of it, and a project's history alone may be large.
     limit = _MAX_PACK if args[0] == "pack-objects" else _MAX_OUTPUT
     kept = io.BytesIO()
-    while piece := output.read(64 << 10):
+    while piece := cast(io.BufferedReader, output).read1(64 << 10):
         kept.write(piece)
         if kept.tell() > limit:
             raise TooMuchOutput(f"git {_name(args)} printed more than the limit of {size(limit)}")
@@ -319,7 +330,11 @@ def _read_all(output: BinaryIO, args: Sequence[str], ending: bytes = b"") -> byt
 
 def _check(answer: Answer, args: Sequence[str]) -> None:
     if answer.code:
-        raise answer.error(f"git {_name(args)} failed: {answer.errors.strip() or answer.text}")
+        raise _failure(answer, args)
+
+
+def _failure(answer: Answer, args: Sequence[str]) -> GitError:
+    return answer.error(f"git {_name(args)} failed: {answer.errors.strip() or answer.text}")
 
 
 def _name(args: Sequence[str]) -> str:

@@ -1,15 +1,15 @@
 """Comparing two commits or trees, file by file."""
 
+import os
 import secrets
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 from ramet.supervisor.git.command import Git, GitError
-from ramet.supervisor.git.loose import loose_parents
 from ramet.supervisor.git.merging import FILE_MODES
+from ramet.supervisor.git.objects import trees_of
 
-_COMPARE = ("diff-tree", "-r", "-t", "-z", "--raw", "--no-abbrev", "--no-renames")
+_COMPARE = ("diff-tree", "-r", "-t", "-z", "--raw", "--no-abbrev", "--no-renames", "--stdin")
 _ABSENT = "000000"
 _FOLDER = "040000"
 _SUBMODULE = "160000"
@@ -32,9 +32,9 @@ class Difference(NamedTuple):
 
 # Saving and several gates ask about the same pair of commits.
 @lru_cache(256)
-def difference(git: Git, objects: Path, old: str, new: str) -> Difference:
-    """Compare two commits or trees in the store `objects`. The answer is cached, so they must be given by their ids."""
-    fields = _listing(git, objects, old, new)
+def difference(git: Git, old: str, new: str) -> Difference:
+    """Compare two commits or trees. The answer is cached, so they must be given by their ids."""
+    fields = _listing(git, old, new)
     changes = []
     new_objects = []
     for info, path in zip(fields[::2], fields[1::2], strict=True):
@@ -48,14 +48,12 @@ def difference(git: Git, objects: Path, old: str, new: str) -> Difference:
     return Difference(tuple(changes), tuple(new_objects))
 
 
-def _listing(git: Git, objects: Path, old: str, new: str) -> list[str]:
-    # On its standard input, git takes a commit with its parent, but not a commit with a tree.
-    if old not in loose_parents(objects, new):
-        return git(*_COMPARE, old, new).fields
+def _listing(git: Git, old: str, new: str) -> list[str]:
+    trees = " ".join(trees_of(git, old, new)) + "\n"
     # Git repeats a line that names no object. A child cannot guess this one, and so cannot name a file after it.
     ending = f"-{secrets.token_hex(16)}\n"
-    request = f"{new} {old}\n{ending}"
-    fields = git.ask(*_COMPARE, "--always", "--stdin", request=request.encode(), ending=ending.encode()).fields
-    if fields[:1] != [new]:
-        raise GitError(f"git cannot find the object {new}")
-    return fields[1:]
+    answer = git.ask(*_COMPARE, request=(trees + ending).encode(), ending=ending.encode())
+    # The answer begins with the same line, unless a tree has gone meanwhile.
+    if not answer.out.startswith(trees.encode()):
+        raise GitError(f"git cannot compare {old} with {new}")
+    return os.fsdecode(answer.out[len(trees) :]).split("\0")[:-1]

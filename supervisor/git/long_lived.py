@@ -19,6 +19,11 @@ class LongLived:
     started: Any  # GitPython's handle, which ends the process when it is collected
     requests: int = 0
 
+    def send(self, request: bytes) -> None:
+        with suppress(BrokenPipeError):  # git has died, and its errors say why
+            self.started.proc.stdin.write(request)
+            self.started.proc.stdin.flush()
+
     def close(self) -> None:
         """Let the process end, and wait until it has."""
         with suppress(BrokenPipeError), self.started.proc:
@@ -29,19 +34,19 @@ class IdleProcesses:
     """The processes that wait for a request. A thread takes one for itself, so a slow request holds up no other."""
 
     def __init__(self) -> None:
-        self.are_kept = False
+        self._are_kept = False
         self._idle: list[LongLived] = []
         self._lock = threading.Lock()
 
     @contextmanager
     def kept(self) -> Iterator[None]:
         """Keep processes during the block, and end them after it."""
-        self.are_kept = True
+        self._are_kept = True
         try:
             yield
         finally:
             with self._lock:
-                self.are_kept = False
+                self._are_kept = False
                 idle, self._idle = self._idle, []
             for process in idle:
                 process.close()
@@ -61,7 +66,7 @@ class IdleProcesses:
         process.requests += 1
         with self._lock:
             alike = sum(other.command == process.command for other in self._idle)
-            if self.are_kept and alike < _MAX_IDLE and process.requests < _MAX_REQUESTS:
+            if self._are_kept and alike < _MAX_IDLE and process.requests < _MAX_REQUESTS:
                 self._idle.append(process)
                 return
         process.close()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ramet.supervisor.git.attributes import attributes
-from ramet.supervisor.git.blobs import read_blobs, read_new_blobs
+from ramet.supervisor.git.blobs import read_blobs
 from ramet.supervisor.git.merging import Merged, marker_size
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.merge.labels import with_readable_markers
@@ -88,7 +88,7 @@ def files_with_new_markers(repo: Repository, old: str, new: str) -> list[str]:
     """
     changes = repo.changes(old, new)
     new_blobs = [change.new for change in changes if change.new]
-    in_new = read_new_blobs(repo.git, repo.common / "objects", new_blobs, _candidates)
+    in_new = read_blobs(repo.git, new_blobs, _candidates)
     now = {change.path: in_new[change.new] for change in changes if change.new and in_new[change.new]}
     if not now:
         return []

@@ -8,7 +8,6 @@ request that it tends. A parent's commits are tidied before they go onto that li
 from collections.abc import Collection, Sequence
 
 from ramet.supervisor.git.graph import independent
-from ramet.supervisor.git.loose import loose_parents
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.git.rewriting import Commit, commits_beyond, make_again
 from ramet.supervisor.log.model import Session
@@ -56,14 +55,9 @@ def new_markers_in_work(repo: Repository, attempt: Attempt) -> list[str]:
     return marked
 
 
-def has_no_inner_commits(repo: Repository, attempt: Attempt) -> bool:
-    """Return whether the work is one commit at most, as far as can be told without starting git."""
-    return attempt.tip == attempt.base or loose_parents(repo.objects, attempt.tip) == [attempt.base]
-
-
 def without_marked_commits(repo: Repository, session: Session, attempt: Attempt) -> str:
     """Return the attempt's work, with each commit that has conflict markers folded into the one that follows it."""
-    if has_no_inner_commits(repo, attempt):
+    if attempt.tip == attempt.base or repo.parents(attempt.tip) == (attempt.base,):
         return attempt.tip
     commits = commits_beyond(repo, attempt.tip, settled_commits(session, attempt))
     marked = _marked(repo, commits[:-1])

@@ -13,7 +13,6 @@ from trio.to_thread import run_sync
 
 from ramet.supervisor.errors import RametError, is_shortage
 from ramet.supervisor.git.command import GitError
-from ramet.supervisor.git.loose import is_loose
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -43,7 +42,7 @@ class SavedRefs:
         line = self._state.lines.get(number)
         if line is None or line.tip in (self._state.start.base, self._state.branch_commit):
             return
-        if not is_loose(self._repo.objects, line.tip) and not await run_sync(self._repo.resolve, line.tip):
+        if not self._repo.is_loose(line.tip) and not await run_sync(self._repo.resolve, line.tip):
             await self.restore()
 
     async def restore(self) -> None:

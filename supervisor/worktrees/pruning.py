@@ -9,7 +9,6 @@ from collections.abc import Collection
 
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.differences import difference
-from ramet.supervisor.git.loose import is_loose, loose_parents, loose_tree
 from ramet.supervisor.git.repository import Repository
 
 
@@ -27,11 +26,10 @@ def confirm_whole(repo: Repository, tips: Collection[str], base: str) -> None:
 
 def _is_loose_and_whole(repo: Repository, tip: str, base: str) -> bool:
     """Return whether `tip` is one commit on `base`, and all that it adds is there in loose files. Most work is so."""
-    tree = loose_tree(repo.objects, tip)
-    if not tree or loose_parents(repo.objects, tip) != [base]:
-        return False
     try:
-        added = difference(repo.git, repo.objects, base, tip).new_objects
+        if repo.parents(tip) != (base,):
+            return False
+        added = [tip, repo.tree(tip), *difference(repo.git, base, tip).new_objects]
     except GitError:
         return False
-    return all(is_loose(repo.objects, object_id) for object_id in (tree, *added))
+    return all(map(repo.is_loose, added))

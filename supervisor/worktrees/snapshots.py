@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from typing import BinaryIO, cast
 
 from trio.to_thread import run_sync
@@ -13,7 +14,6 @@ from ramet.ipc import messages as m
 from ramet.supervisor.errors import Cause, TaskFailure
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.filters import large_file
-from ramet.supervisor.git.loose import loose_first_parent
 from ramet.supervisor.git.repository import OBJECT_ID, Repository
 from ramet.supervisor.worktrees.channel import Channel
 from ramet.supervisor.worktrees.resources import WorkspaceResources
@@ -64,8 +64,9 @@ def import_snapshot(resources: WorkspaceResources, pack: BinaryIO, saved: m.Save
         raise TaskFailure("its worker broke the protocol: it named something that is no object id")
     resources.repo.import_pack(pack)
     starts = request.sides or [request.base]
-    if loose_first_parent(resources.repo.common / "objects", saved.commit) in starts:
-        return
+    with suppress(GitError):  # a missing commit is reported below
+        if set(starts).intersection([saved.commit, *resources.repo.parents(saved.commit)]):
+            return
     if not any(resources.repo.is_ancestor(start, saved.commit) for start in starts):
         if not resources.repo.resolve(saved.commit):
             raise GitError(f"the commit {saved.commit[:12]} is not in the repository. Is `git gc --prune=now` running?")

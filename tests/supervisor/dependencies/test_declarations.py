@@ -19,13 +19,13 @@ def declarations_of(project, files):
 def git_commands(monkeypatch):
     """The names of the git commands that have run."""
     commands = []
-    run = Git._run
+    start = Git._start
 
-    def recording(self, read, args, *rest):
+    def recording(self, args, *rest):
         commands.append(args[0])
-        return run(self, read, args, *rest)
+        return start(self, args, *rest)
 
-    monkeypatch.setattr(Git, "_run", recording)
+    monkeypatch.setattr(Git, "_start", recording)
     return commands
 
 
@@ -47,7 +47,7 @@ def test_other_commits_cost_one_diff_and_the_checkout_none_until_it_changes(proj
     for _ in range(3):
         assert declarations.of_commit(other) == projects
         assert declarations.of_checkout() == projects
-    assert git_commands == ["diff-tree"]
+    assert git_commands == ["cat-file", "diff-tree"]
 
     project.write({"package.json": PACKAGE.replace("1", "2")})
     edited = declarations.of_checkout()
