@@ -27,7 +27,6 @@ class Remark:
     url: str
     author: str  # the login, or "ghost" for a deleted user
     body: str
-    written_at: str  # the ISO time of its last edit, or of when it was published
     kind: Literal["comment", "review", "line"]
     path: str | None = None
     line: int | None = None

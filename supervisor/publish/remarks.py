@@ -8,7 +8,7 @@ from ramet.supervisor.publish.gh_program import GhFailed
 from ramet.supervisor.publish.github_api import GitHubApi, Node
 from ramet.supervisor.publish.github_records import Remark
 
-_WRITTEN = "id url body author { __typename login } viewerDidAuthor createdAt publishedAt lastEditedAt isMinimized"
+_WRITTEN = "id url body author { __typename login } viewerDidAuthor createdAt publishedAt isMinimized"
 _PAGE = "pageInfo { hasNextPage endCursor }"
 _LINE_COMMENTS = f"nodes {{ {_WRITTEN} state diffHunk pullRequestReview {{ state }} }} {_PAGE}"
 # The fields of the nodes in each of a pull request's connections.
@@ -91,7 +91,6 @@ class RemarkReader:
             url=node["url"],
             author=author["login"],
             body=node["body"],
-            written_at=max(_published_at(node), node["lastEditedAt"] or ""),
             kind=kind,
             settled=node["isMinimized"],
             may_write=bool(may_write),

@@ -105,7 +105,6 @@ def test_remarks_tell_who_may_write_and_what_is_settled(project, github, remote)
     assert [remark.body for remark in remarks if remark.approves] == ["Good"]
     assert [remark.body for remark in remarks if remark.own] == ["Our own"]
     assert len({remark.id for remark in remarks}) == 9
-    assert remarks[0].written_at > remarks[-1].written_at
     assert (remarks[2].kind, remarks[2].path, remarks[2].line) == ("line", "a.py", 3)
     assert remarks[2].thread == remarks[1].thread
     assert remote.remarks(pull) == remarks

@@ -14,7 +14,7 @@ FAILED = [FailedCheck(name="test", url="", details="It broke.")]
 
 
 def remark(body, **fields):
-    usual = {"id": body, "url": "", "author": "ada", "written_at": "", "kind": "comment", "may_write": True}
+    usual = {"id": body, "url": "", "author": "ada", "kind": "comment", "may_write": True}
     return Remark(body=body, **usual | {"settled": False, "own": False} | fields)
 
 
