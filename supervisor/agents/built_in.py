@@ -62,6 +62,9 @@ class BuiltInAgent(Agent):
         """The tokens that its conversation may take up. A refusal by the provider lowers this."""
         return self._pricing.context
 
+    async def connect(self) -> None:
+        await self._models.connect_early(self._endpoint)
+
     async def work(self) -> str:
         await self._begin()
         while True:

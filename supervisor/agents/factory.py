@@ -1,14 +1,13 @@
 """Starting the agent that a task has chosen."""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from trio.to_thread import run_sync
 
 from ramet.supervisor.agents import requirements
 from ramet.supervisor.agents.agent import Agent, Equipment
 from ramet.supervisor.agents.built_in import BuiltInAgent
-from ramet.supervisor.agents.external.resolution import resolve_agent
 from ramet.supervisor.agents.held_secrets import hold_back_secrets
 from ramet.supervisor.agents.observers.scout import Scout
 from ramet.supervisor.agents.questions import Questions
@@ -35,6 +34,7 @@ class AgentFactory:
         resources: WorkspaceResources,
         models: Gateway,
         budget: Budget,
+        start_job: Callable[[Callable[[], Awaitable[None]]], None],
         command_policy: Policy,
         open_subagents: Callable[[Run], SubagentTools],
         open_spawner: Callable[[Run, SubagentTools], Spawner],
@@ -44,6 +44,7 @@ class AgentFactory:
         self._resources = resources
         self._models = models
         self._budget = budget
+        self._start_job = start_job
         self._command_policy = command_policy
         self._open_subagents = open_subagents
         self._open_spawner = open_spawner
@@ -62,13 +63,16 @@ class AgentFactory:
                 return await self._start_external(run, choice, scout)
         except BadInput as error:
             raise Unavailable(str(error), cause=Cause.SETUP) from None
-        return BuiltInAgent(run, self._equip(run, scout), choice, self._models, self._meter(run))
+        agent = BuiltInAgent(run, self._equip(run, scout), choice, self._models, self._meter(run))
+        self._start_job(agent.connect)  # while its sandbox starts
+        return agent
 
     async def _start_external(self, run: Run, choice: Choice, scout: Scout | None) -> Agent:
         # The MCP SDK and the price list take over a second to load, so that happens in a thread.
         for module in ("ramet.supervisor.agents.external.agent", "genai_prices.data"):
             await run_sync(importlib.import_module, module)
         from ramet.supervisor.agents.external.agent import ExternalAgent
+        from ramet.supervisor.agents.external.resolution import resolve_agent
 
         resolved = resolve_agent(run.journal.state.settings, choice)
         return ExternalAgent(run, self._equip(run, scout), resolved, self._models, self._meter(run))

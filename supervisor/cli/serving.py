@@ -46,7 +46,8 @@ def preside(session: str | None) -> int:
     """Supervise an interactive session, which outlives the interface. Standard input gives a line of settings."""
     from ramet.supervisor.client.job_runner import take_standard_input
     from ramet.supervisor.client.jobs import Resume, StartInteractive
-    from ramet.supervisor.client.starting import resume_session, start_session
+    from ramet.supervisor.client.resuming import resume_session
+    from ramet.supervisor.client.starting import start_session
 
     flags, _ = take_standard_input()
     if session:

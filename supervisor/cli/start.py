@@ -19,6 +19,7 @@ from ramet.supervisor.cli.options import (
 )
 from ramet.supervisor.cli.printing import answer, print_aside, print_json
 from ramet.supervisor.errors import BadInput, Exit
+from ramet.supervisor.loading import loading_code
 
 if TYPE_CHECKING:
     from ramet.supervisor.client import jobs
@@ -134,7 +135,7 @@ def resume(retry: bool, source: Path | None, session: str | None, as_json: bool,
     queue again under that check, also if the session has finished. That calls no model and runs no task's command.
     """
     from ramet.supervisor.client.jobs import Resume
-    from ramet.supervisor.client.starting import resume_session
+    from ramet.supervisor.client.resuming import resume_session
     from ramet.supervisor.views.presenter import Presenter
 
     if source and session:
@@ -170,14 +171,15 @@ def _read_standard_input(count: int) -> bytes:
 
 
 def _start(job: "jobs.Start", as_json: bool) -> int:
-    from ramet.supervisor.client.starting import start_session
-    from ramet.supervisor.views.presenter import Presenter
+    with loading_code():
+        from ramet.supervisor.client.starting import start_session
+        from ramet.supervisor.views.presenter import Presenter
 
     return start_session(current_folder(), job, Presenter(as_json)).exit
 
 
 def _continue(job: "jobs.StartBatch", session: str, as_json: bool, *, retry: bool) -> int:
-    from ramet.supervisor.client.starting import continue_batch
+    from ramet.supervisor.client.resuming import continue_batch
     from ramet.supervisor.views.presenter import Presenter
 
     return continue_batch(current_folder(), job, session, Presenter(as_json), retry=retry).exit
@@ -186,7 +188,7 @@ def _continue(job: "jobs.StartBatch", session: str, as_json: bool, *, retry: boo
 def _preview_revision(job: "jobs.StartBatch", session: str, as_json: bool, *, retry: bool) -> None:
     """Print what would become of each task if the session went on with the file."""
     from ramet.supervisor.client.lookup import repository_of
-    from ramet.supervisor.client.starting import request_to_continue
+    from ramet.supervisor.client.resuming import request_to_continue
     from ramet.supervisor.session import revising
 
     folder = chosen_session(session)

@@ -10,7 +10,18 @@ from typing import Any, assert_never
 
 import msgspec
 
-from ramet.supervisor.client import applying, decisions, delivery, dropping, jobs, proposing, questions, starting, turns
+from ramet.supervisor.client import (
+    applying,
+    decisions,
+    delivery,
+    dropping,
+    jobs,
+    proposing,
+    questions,
+    resuming,
+    starting,
+    turns,
+)
 from ramet.supervisor.client.lookup import repository_of
 from ramet.supervisor.errors import Exit, RametError
 from ramet.supervisor.git.environment import drop_repository_variables
@@ -83,7 +94,7 @@ def _run(job: jobs.Job, lifeline: int, replies: _Replies) -> int:
         replies.send(jobs.Succeeded(result=_operate(job, replies)))
         return Exit.OK
     if isinstance(job, jobs.Resume):
-        return starting.resume_session(Path.cwd(), job, _Announcer(replies)).exit
+        return resuming.resume_session(Path.cwd(), job, _Announcer(replies)).exit
     # An interactive session outlives the interface that started it.
     held_by = None if isinstance(job, jobs.StartInteractive) else lifeline
     return starting.start_session(Path.cwd(), job, _Announcer(replies), held_by).exit

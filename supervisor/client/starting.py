@@ -1,27 +1,22 @@
-"""Starting and resuming a session. Every command, the interface and the Python API come through here."""
+"""Starting a session. Every command, the interface and the Python API come through here."""
 
-from functools import partial
 from pathlib import Path
 from typing import assert_never
 
 from msgspec.structs import replace
 
 from ramet.supervisor.agents import requirements
-from ramet.supervisor.checkpoint.restoring import restore
 from ramet.supervisor.client import jobs
 from ramet.supervisor.client.attaching import read_images
 from ramet.supervisor.client.checkouts import open_checkout
 from ramet.supervisor.client.goals import make_goal
-from ramet.supervisor.client.lookup import locate, repository_of
-from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.checkout import came_with
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.events import TaskAdded
 from ramet.supervisor.log.model import Session
-from ramet.supervisor.session import prepare, revising, supervisor
+from ramet.supervisor.session import prepare, supervisor
 from ramet.supervisor.session.origin import find_origin
 from ramet.supervisor.session.prepare import Draft
-from ramet.supervisor.session.resuming import resumption
 from ramet.supervisor.settings.load import load_settings
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.taskfiles import taskfile
@@ -41,46 +36,6 @@ def start_session(inside: Path, job: jobs.Start, presenter: Presenter, lifeline:
     draft = replace(draft_session(repo, job), folder=repo.subfolder(inside))
     plan = prepare.plan(repo, draft)
     return supervisor.start(repo, plan, presenter, lifeline)
-
-
-def resume_session(inside: Path, job: jobs.Resume, presenter: Presenter) -> Session:
-    """Run a stored session in this process until it stops again."""
-    instructions = partial(resumption, retry=job.retry, interactive=job.interactive)
-    if job.checkpoint is None:
-        folder = locate(inside, job.session)
-        repo = repository_of(folder)
-        return supervisor.reopen(repo, folder, partial(instructions, repo, flags=job.flags), presenter)
-    flags = dict(job.flags)
-    if flags.get("checkpoint") is None:
-        flags["checkpoint"] = job.checkpoint
-    repo = open_checkout(inside)
-    folder = restore(repo, Path(job.checkpoint))
-    return supervisor.reopen(repo, folder, partial(instructions, repo, flags=flags, moved_to=repo), presenter)
-
-
-def continue_batch(inside: Path, job: jobs.StartBatch, session: str, presenter: Presenter, *, retry: bool) -> Session:
-    """Run a stored session in this process with the tasks of its file as they are now, until it stops again."""
-    folder = locate(inside, session)
-    if folder.is_live():
-        raise BadInput(
-            f"Session {folder.id} is running, and takes up its file only once it has stopped. Wait for it, or stop it "
-            "with Ctrl-C, which saves all work. Meanwhile `ramet spawn` adds a task, and `ramet cancel` ends one."
-        )
-    repo = repository_of(folder)
-    request = request_to_continue(repo, job, retry=retry)
-
-    def decide(state: Session) -> supervisor.Instructions:
-        return revising.instruct(repo, state, request, revising.propose(repo, state, request))
-
-    return supervisor.reopen(repo, folder, decide, presenter)
-
-
-def request_to_continue(repo: Repository, job: jobs.StartBatch, *, retry: bool) -> revising.Request:
-    """Read the task file with which a stored session is to go on."""
-    contents, settings = _read_batch(repo, job)
-    return revising.Request(
-        file=contents, settings=settings, flags=job.flags, skills=job.skills, only=job.only, retry=retry
-    )
 
 
 def draft_session(repo: Repository, job: jobs.Start) -> Draft:
@@ -124,7 +79,7 @@ def _draft_lead(repo: Repository, job: jobs.StartLead) -> Draft:
     )
 
 
-def _read_batch(repo: Repository, job: jobs.StartBatch) -> tuple[taskfile.TaskFile, Settings]:
+def read_batch(repo: Repository, job: jobs.StartBatch) -> tuple[taskfile.TaskFile, Settings]:
     """Return the task file, and the settings from it and all other sources. Refuse a file that lacks trust."""
     contents = taskfile.read_own_task_file(taskfile.locate(Path(job.file), repo.root), repo.root)
     checked_in = contents.path.absolute() if came_with(repo, contents.path) else None
@@ -133,7 +88,7 @@ def _read_batch(repo: Repository, job: jobs.StartBatch) -> tuple[taskfile.TaskFi
 
 
 def _draft_batch(repo: Repository, job: jobs.StartBatch) -> Draft:
-    contents, settings = _read_batch(repo, job)
+    contents, settings = read_batch(repo, job)
     origin = find_origin(repo, settings)
     expansion = expand_with_groups(contents.tasks, lambda: repo.paths(origin.base), root=repo.root)
     specs, groups, about_rows, versions = expansion

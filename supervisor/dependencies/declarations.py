@@ -8,7 +8,6 @@ from functools import cached_property, lru_cache
 from ramet.supervisor.dependencies import names, paths
 from ramet.supervisor.dependencies.git_trees import GitTrees
 from ramet.supervisor.dependencies.project import Project
-from ramet.supervisor.dependencies.tools.table import find_projects
 from ramet.supervisor.dependencies.tree import Tree
 from ramet.supervisor.dependencies.user_setup import UserSetup
 from ramet.supervisor.git.repository import Repository
@@ -82,6 +81,8 @@ class Declarations:
         return dict.fromkeys(path for project in self._of_base for path in project.files)
 
     def _find(self, tree: Tree) -> tuple[Project, ...]:
+        from ramet.supervisor.dependencies.tools.table import find_projects
+
         projects = find_projects(tree, self._user, self._install)
         self._consulted = frozenset(tree.consulted).union(self._consulted or ())
         return projects

@@ -15,7 +15,6 @@ from ramet.supervisor.merge.checks import Checks
 from ramet.supervisor.merge.commit_messages import repair_message
 from ramet.supervisor.merge.drivers import Drivers, Sides
 from ramet.supervisor.merge.refusal import Refusal
-from ramet.supervisor.merge.weakened import find_weakened_tests
 from ramet.supervisor.text import clipped, one_line, tail
 
 
@@ -49,6 +48,8 @@ class GoalGate:
         return Refusal(State.REJECTED, summary, result.output, Again.GOAL, cause=Cause.CHECK)
 
     async def _audit(self, attempt: Attempt, goal: e.Goal) -> e.GoalAudited:
+        from ramet.supervisor.merge.weakened import find_weakened_tests
+
         commit = await self._with_landed_work(attempt)
         hints = tuple(await run_sync(find_weakened_tests, self._repo, self._state.foundation, commit, goal.check))
         checked = await self._checks.run_for_attempt(goal.check, commit, attempt.number)

@@ -19,7 +19,7 @@ _QUOTED = rf"[ \t]*(?P<quote>{_QUOTE})(?!(?P=quote))(?P<secret>[^\n]{{1,500}}?)(
 _BARE_WITH_A_DIGIT = rf"(?P<secret>(?={_BARE}{{0,60}}\d){_BARE}{{6,500}}+)(?![(\[])"
 _KEY_BLOCK = "[A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
 
-# The group `secret` of each is what is removed.
+# The group `secret` of each is what is removed. They are slow to compile, so that waits until they are used.
 # Repeats that may end in no match are bounded, to keep the search linear.
 _PATTERNS = (
     rf"(?s)(?P<secret>-----BEGIN {_KEY_BLOCK}.*?(?:-----END {_KEY_BLOCK}|\Z))",
@@ -77,6 +77,8 @@ def _matches(text: str) -> Iterator[re.Match[str]]:
     # This has one byte for each character, whereas `str.lower` can change a text's length.
     lowered = text.encode("ascii", errors="replace").lower()
     starts = [name.start() for name in _NAME_START.finditer(lowered)]
+    if not starts:
+        return
     for pattern in _ASSIGNMENTS:
         assignment = re.compile(pattern, re.MULTILINE)
         end = 0

@@ -7,6 +7,7 @@ When the tries run out, the endpoint is taken to be down, and the task pauses in
 import hashlib
 import random
 from collections import defaultdict
+from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -215,6 +216,11 @@ class Gateway:
                     _connect, endpoint, self._stall, abandon_on_cancel=True
                 )
         return self._clients[endpoint]
+
+    async def connect_early(self, endpoint: Endpoint) -> None:
+        """Make the endpoint's client before it is needed. Whoever needs it then meets any error again."""
+        with suppress(Exception):
+            await self.client(endpoint)
 
     def http(self, url: str) -> "httpx2.AsyncClient":
         """Return the HTTP client that passes on the calls of other vendors' agents to `url`."""

@@ -56,3 +56,10 @@ def _refusal(what: str, key: str, allowed: tuple[str, ...]) -> Restricted:
     return Restricted(
         f"This repository may not be sent {what}. The {key} that [restrict] allows: {listing(allowed, 20) or 'none'}."
     )
+
+
+def about_training(settings: Settings, model: str) -> list[str]:
+    """Return a notice if the model's provider may train on its prompts."""
+    if may_train(settings, model):
+        return [f"The provider of {model} may train on what it is sent."]
+    return []

@@ -77,6 +77,7 @@ class Agents:
             resources=self.resources,
             models=self._models,
             budget=Budget(self.state),
+            start_job=self.scheduler.start_job,
             command_policy=self.approvals.policy,
             open_subagents=partial(
                 SubagentTools, scheduler=self.scheduler, board=self.board, sync=self.parent_sync, repo=repo

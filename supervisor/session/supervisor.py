@@ -6,13 +6,17 @@ like a stored one.
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from importlib import import_module
 
 import trio
+from trio.to_thread import run_sync
 
+from ramet.supervisor.concurrency import background
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.home import sessions_of
+from ramet.supervisor.loading import loading_code
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.diagnostics import current_session
 from ramet.supervisor.log.fingerprints import remember_secrets
@@ -24,7 +28,6 @@ from ramet.supervisor.merge.saved_refs import SavedRefs
 from ramet.supervisor.scheduling.admission import raise_descriptor_limit
 from ramet.supervisor.scheduling.clock import WakingClock
 from ramet.supervisor.session.instructions import Instructions
-from ramet.supervisor.session.lifecycle import Lifecycle
 from ramet.supervisor.session.moving import follow_repository
 from ramet.supervisor.session.prepare import Plan
 from ramet.supervisor.session.server import listening
@@ -63,8 +66,12 @@ async def _supervise(
     first = plan.start if plan else None
     with ExitStack() as stack:
         signals = stack.enter_context(receiving_signals())
-        # A new session that can have no sandbox leaves nothing behind.
-        backend = await prove_sandbox(first.settings) if first else None
+        # The proof is another process's work, so the session's parts are loaded meanwhile.
+        async with background(_load_lifecycle):
+            # A new session that can have no sandbox leaves nothing behind.
+            backend = await prove_sandbox(first.settings) if first else None
+        from ramet.supervisor.session.lifecycle import Lifecycle
+
         for path in (folder.path.parent, folder.path):
             path.mkdir(mode=0o700, exist_ok=True)
         stack.enter_context(folder.locked())
@@ -99,6 +106,11 @@ async def _supervise(
         )
         await lifecycle.run(listener, signals)
         return journal.state
+
+
+async def _load_lifecycle() -> None:
+    with loading_code():
+        await run_sync(import_module, "ramet.supervisor.session.lifecycle")
 
 
 @contextmanager

@@ -12,7 +12,6 @@ from ramet.supervisor.errors import BadInput
 from ramet.supervisor.settings.message_template import placeholders_in
 from ramet.supervisor.settings.schema import DataFile, TaskTable
 from ramet.supervisor.taskfiles import rows
-from ramet.supervisor.taskfiles.data_formats import read_rows
 from ramet.supervisor.taskfiles.items import PLACEHOLDER_WITH_FIELDS, in_text
 from ramet.supervisor.taskfiles.written import WrittenTask, find_files
 from ramet.supervisor.text import did_you_mean, listing, one_line
@@ -101,6 +100,8 @@ def read_items(
     task: WrittenTask, source: DataFile, root: Path | None, paths: Callable[[], Sequence[str]]
 ) -> tuple[list[DataItem], list[str]]:
     """Return an item for each row of a task's data file, or for each group of rows, and the notices about the file."""
+    from ramet.supervisor.taskfiles.data_formats import read_rows
+
     files = find_files(source.file, task)
     wanted = _wanted_columns(task.table, source)
     items: list[DataItem] = []

@@ -17,8 +17,7 @@ from ramet.supervisor.settings.declaration import Output
 from ramet.supervisor.settings.schema import Settings
 from ramet.supervisor.taskfiles.answers import parsed
 from ramet.supervisor.text import json_text
-from ramet.supervisor.views import markdown, rows, status
-from ramet.supervisor.views.junit import junit
+from ramet.supervisor.views import rows, status
 from ramet.supervisor.views.output_files import folder_shared_with_children, write_file, write_output
 
 _SUMMARY_ROOM = 900_000  # GitHub takes 1 MiB from a step.
@@ -97,11 +96,15 @@ class Reports:
             lines = [self._line(task) for task in self._session.tasks.values() if task.ending]
             write_output(self._session, self._root, self._results, b"".join(lines))
         if self._junit:
+            from ramet.supervisor.views.junit import junit
+
             write_output(self._session, self._root, self._junit, junit(self._session))
         if summarise and (name := os.environ.get("GITHUB_STEP_SUMMARY")):
             self._write_step_summary(Path(name))
 
     def _write_step_summary(self, path: Path) -> None:
+        from ramet.supervisor.views import markdown
+
         session = self._session
         opening = [f"## Ramet session {session.id}: {status.status(session, False)}"]
         opening += [markdown.code(problem) for problem in status.problems(session)]

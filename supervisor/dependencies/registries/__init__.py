@@ -8,24 +8,11 @@ In all functions here, `tool` is `Project.tool`, where "install" stands for all 
 folder in the user's checkout. A file that cannot be read or parsed counts as empty.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ramet.supervisor.dependencies.registries import cargo, go, netrc, npm, pip, poetry, uv, yarn
 from ramet.supervisor.dependencies.registries.handout import Handout
-
-_READERS: dict[str, Callable[[Handout, Path], None]] = {
-    "uv": uv.read,
-    "pip": pip.read,
-    "poetry": poetry.read,
-    "npm": npm.read,
-    "pnpm": npm.read_for_pnpm,
-    "yarn": yarn.read,
-    "cargo": cargo.read,
-    "go": go.read,
-}
-_USE_NETRC = ("uv", "pip", "poetry", "go", "install")
 
 
 @dataclass(frozen=True)
@@ -53,13 +40,8 @@ def registry_hosts(tool: str, checkout: Path) -> tuple[str, ...]:
 
 
 def _read(tool: str, checkout: Path, folder: Path, *, credentials: bool) -> Handout:
+    from ramet.supervisor.dependencies.registries.table import fill
+
     handout = Handout(folder, credentials=credentials)
-    tools = {tool}
-    if tool == "pip" and uv.made_environment(checkout):
-        tools.add("uv")  # such an environment may have no pip, and then `uv pip` installs the requirements
-    for name, read in _READERS.items():
-        if tools & {name, "install"}:
-            read(handout, checkout)
-    if tool in _USE_NETRC:
-        netrc.write(handout)
+    fill(handout, tool, checkout)
     return handout

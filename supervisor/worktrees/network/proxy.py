@@ -10,7 +10,6 @@ import socket
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote, urlsplit
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import trio
 
@@ -178,6 +177,8 @@ async def connect(request: ProxyRequest) -> tuple[trio.SocketStream, bytes]:
 
 def _upstream_proxy(request: ProxyRequest) -> str | None:
     """Return the address of the user's own proxy, if the request must go through it."""
+    from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
+
     if request.host in hosts.LOOPBACK_NAMES or proxy_bypass_environment(request.authority):
         return None
     proxies: dict[str, str] = getproxies_environment()
