@@ -22,13 +22,13 @@ if TYPE_CHECKING:
 def ps(session: str | None, as_json: bool) -> None:
     """List a session's tasks and what each is waiting on."""
     gc.disable()  # it keeps all that it reads, and then exits
-    from ramet.supervisor.views.ps import print_report, report
+    from ramet.supervisor.views.ps import Snapshot, print_report, report
 
-    state, found = report(chosen_session(session))
+    snapshot = Snapshot(chosen_session(session))
     if as_json:
-        print_json(found)
+        print_json(report(snapshot))
     else:
-        print_report(state, found)
+        print_report(snapshot)
 
 
 @click.command()

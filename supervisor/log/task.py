@@ -531,9 +531,12 @@ class Task:
     def state(self) -> State:
         if self.ending:
             return self.ending.state
-        if self.awaits_verdict:
-            return State.MERGING
-        return State.FAILED if self.failed_verdict else self.lane_state(self._leading_lane)
+        if self.spec.until:
+            if self.awaits_verdict:
+                return State.MERGING
+            if self.failed_verdict:
+                return State.FAILED
+        return self.lane_state(self._leading_lane)
 
     @property
     def reason(self) -> str | None:

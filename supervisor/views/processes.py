@@ -4,7 +4,8 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+
+from msgspec import Struct
 
 # Positions in /proc/PID/stat, counted from the field after the command's name.
 _PARENT_FIELD = 1
@@ -12,7 +13,7 @@ _CPU_FIELDS = slice(11, 15)
 _RESIDENT_PAGES_FIELD = 21
 
 
-class _Process(NamedTuple):
+class _Process(Struct):
     pid: int
     parent: int
     cpu_seconds: float
@@ -47,14 +48,22 @@ def _from_proc() -> Iterator[_Process]:
     ticks_per_second = os.sysconf("SC_CLK_TCK")
     page_bytes = os.sysconf("SC_PAGE_SIZE")
     for name in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb", buffering=0) as file:
-            fields = file.read(2048).rpartition(b")")[2].split()
+        with suppress(OSError, IndexError):
+            fields = _stat_of(name).rpartition(b")")[2].split(maxsplit=_RESIDENT_PAGES_FIELD + 1)
             yield _Process(
                 pid=int(name),
                 parent=int(fields[_PARENT_FIELD]),
                 cpu_seconds=sum(map(int, fields[_CPU_FIELDS])) / ticks_per_second,
                 memory_bytes=int(fields[_RESIDENT_PAGES_FIELD]) * page_bytes,
             )
+
+
+def _stat_of(pid: str) -> bytes:
+    descriptor = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
+    try:
+        return os.read(descriptor, 2048)
+    finally:
+        os.close(descriptor)
 
 
 def _from_psutil() -> Iterator[_Process]:

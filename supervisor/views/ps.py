@@ -9,7 +9,6 @@ from rich.text import Text
 
 from ramet.supervisor.control import protocol
 from ramet.supervisor.control.client import NotRunning, call, queued_work
-from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import State
 from ramet.supervisor.log.store import SessionFolder
 from ramet.supervisor.log.task import Task
@@ -18,57 +17,78 @@ from ramet.supervisor.text import one_line, size, span
 from ramet.supervisor.views import permissions, questions, queue, rows, status, tables
 from ramet.supervisor.views.processes import ProcessTable
 
+_IDLE = protocol.Activity(None, ())
 
-def report(folder: SessionFolder) -> tuple[Session, dict[str, Any]]:
-    """Return the session, and the JSON that `ramet ps` gives for it."""
-    live = folder.is_live()
-    session = folder.read()
-    activities: dict[str, protocol.Activity] = {}
-    queued = protocol.QueuedWork()
-    if live:
-        with suppress(NotRunning):
-            activities = msgspec.convert(call(folder, protocol.Status(), timeout=5), dict[str, protocol.Activity])
-            queued = queued_work(folder, timeout=5)
-    processes = ProcessTable() if activities else None
-    now = time.time() if live else session.updated
-    tasks = []
-    for task in session.tasks.values():
-        activity = activities.get(task.id, protocol.Activity(None, ()))
+
+class Snapshot:
+    """A session at one moment."""
+
+    def __init__(self, folder: SessionFolder) -> None:
+        self.live = folder.is_live()
+        self.session = folder.read()
+        self._activities: dict[str, protocol.Activity] = {}
+        queued = protocol.QueuedWork()
+        if self.live:
+            with suppress(NotRunning):
+                answer = call(folder, protocol.Status(), timeout=5)
+                self._activities = msgspec.convert(answer, dict[str, protocol.Activity])
+                queued = queued_work(folder, timeout=5)
+        self._processes = ProcessTable() if self._activities else None
+        self.now = time.time() if self.live else self.session.updated
+        self.status = status.status(self.session, self.live)
+        self.queue = queue.row(self.session, queued, self.now) if self.live else None
+
+    def activity(self, task: Task) -> dict[str, Any]:
+        """Return the fields that say what the task is doing, and what it uses."""
+        activity = self._activities.get(task.id, _IDLE)
         cpu_seconds = memory_bytes = None
-        if processes and activity.pids:
-            cpu_seconds, memory_bytes = processes.measure(activity.pids)
-        seconds = task.seconds(now)
-        row = {
-            **rows.task_row(session, task, live),
+        if self._processes and activity.pids:
+            cpu_seconds, memory_bytes = self._processes.measure(activity.pids)
+        seconds = task.seconds(self.now)
+        return {
             "waiting_on": activity.step or None,
             "seconds": None if seconds is None else round(seconds, 3),
             "node": task.attempt.node if task.attempt else None,
             "pid": activity.pids[0] if activity.pids else None,
             "cpu_seconds": cpu_seconds,
             "memory_bytes": memory_bytes,
+        }
+
+    def attempts(self, task: Task) -> list[dict[str, Any]]:
+        return [rows.attempt_row(self.session, attempt, self.live, self.now) for attempt in task.attempts]
+
+
+def report(snapshot: Snapshot) -> dict[str, Any]:
+    """Return the JSON that `ramet ps` gives."""
+    session = snapshot.session
+    tasks = []
+    for task in session.tasks.values():
+        row = {
+            **rows.task_row(session, task, snapshot.live),
+            **snapshot.activity(task),
             "overlaps": [{"others": overlap.others, "paths": overlap.paths} for overlap in task.overlaps],
-            "attempts": [rows.attempt_row(session, attempt, live, now) for attempt in task.attempts],
+            "attempts": snapshot.attempts(task),
         }
         tasks.append(row)
-    return session, {
+    return {
         "session": session.id,
-        "status": status.status(session, live),
+        "status": snapshot.status,
         **rows.result(session),
         "tasks": tasks,
         "approvals": [permissions.row(approval) for approval in session.waiting_approvals],
         "questions": [questions.row(question) for question in session.open_questions],
-        "queue": queue.row(session, queued, now) if live else None,
-        **rows.session_totals(session, live),
+        "queue": snapshot.queue,
+        **rows.session_totals(session, snapshot.live),
     }
 
 
-def print_report(session: Session, data: dict[str, Any]) -> None:
-    """Print what `report` returned, as a heading, a table, the merge queue, and the open approvals and questions."""
-    running = data["status"] == "running"
-    rows_by_id = {row["id"]: row for row in data["tasks"]}
+def print_report(snapshot: Snapshot) -> None:
+    """Print a heading, a table, the merge queue, and the open approvals and questions."""
+    session = snapshot.session
+    running = snapshot.status == "running"
     table = tables.Table("TASK", "STATE", "TIME", "CPU", "MEMORY", "COST", "NODE", "WAITING ON" if running else "NOTE")
     for task in tables.in_tree_order(session):
-        _add_task(table, task, rows_by_id[task.id])
+        _add_task(table, task, snapshot)
     for observer in session.observers.values():
         _add_row(
             table,
@@ -78,14 +98,14 @@ def print_report(session: Session, data: dict[str, Any]) -> None:
             note=status.observer_note(observer),
         )
 
-    tally = tables.tally(State(row["state"]) for row in data["tasks"])
-    heading = f"Session {session.id} ({data['status']}): {tally}"
+    tally = tables.tally(status.shown_state(task, snapshot.live) for task in session.tasks.values())
+    heading = f"Session {session.id} ({snapshot.status}): {tally}"
     if spent := status.spent(session.usage):
         heading += f", {spent}"
     console = tables.console()
     console.print(Text(heading, "bold"), soft_wrap=True)
     tables.show(console, table)
-    queue_lines = queue.describe(data["queue"]) if data["queue"] else []
+    queue_lines = queue.describe(snapshot.queue) if snapshot.queue else []
     if queue_lines:
         console.print(Text("\nMerge queue", "bold"))
         for line in queue_lines:
@@ -99,13 +119,19 @@ def print_report(session: Session, data: dict[str, Any]) -> None:
         console.print(Text(f"\n{questions.describe(session, question)}", style), soft_wrap=True)
 
 
-def _add_task(table: tables.Table, task: Task, row: dict[str, Any]) -> None:
+def _add_task(table: tables.Table, task: Task, snapshot: Snapshot) -> None:
     """Add the task's own row, then its warnings, then a row for each lane if it is a race."""
-    note = row["waiting_on"] or row["reason"] or status.how_it_landed(task) or ""
+    row = snapshot.activity(task)
+    note = (
+        row["waiting_on"]
+        or status.shown_reason(snapshot.session, task, snapshot.live)
+        or status.how_it_landed(task)
+        or ""
+    )
     _add_row(
         table,
         name=tables.name_cell(task),
-        state=tables.state_cell(State(row["state"])),
+        state=tables.state_cell(status.shown_state(task, snapshot.live)),
         seconds=row["seconds"],
         cpu_seconds=row["cpu_seconds"],
         memory_bytes=row["memory_bytes"],
@@ -118,7 +144,7 @@ def _add_task(table: tables.Table, task: Task, row: dict[str, Any]) -> None:
             _add_row(table, note=Text(one_line(f"warning: {status.overlap_warning(overlap)}", 200), "yellow"))
     if len(task.lanes) > 1:
         for lane in sorted(task.latest):
-            attempts = [attempt for attempt in row["attempts"] if attempt["attempt"] == lane]
+            attempts = [attempt for attempt in snapshot.attempts(task) if attempt["attempt"] == lane]
             _add_lane(table, task, lane, attempts)
 
 
