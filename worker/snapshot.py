@@ -53,7 +53,7 @@ class Snapshots:
         git = self._git
         if request.make_room:
             self.excluded.remove_ignored()
-        with _ScratchIndex(git) as scratch:
+        with _ScratchIndex(git, may_be_kept=request.advance) as scratch:
             # Only the last snapshot writes a pack, or packs would pile up.
             written = self._stage(scratch._replace(packing=request.final), request.base)
             own = self._open_loans.stage(scratch)
@@ -177,9 +177,11 @@ class Snapshots:
 class _ScratchIndex:
     """A context that gives a `Git` on a temporary copy of the index."""
 
-    def __init__(self, git: Git) -> None:
+    def __init__(self, git: Git, *, may_be_kept: bool = False) -> None:
+        # From 2.40, git can write an index without its slow checksum. The child's other tools may not read such a one.
+        settings = git.settings if may_be_kept else (*git.settings, "index.skipHash=true")
         self._original = git.index_file
-        self._git = git._replace(index_file=_unused_index_name(git))
+        self._git = git._replace(index_file=_unused_index_name(git), settings=settings)
 
     def __enter__(self) -> Git:
         copy_index(self._original, self._git.index_file)

@@ -148,6 +148,15 @@ async def test_an_edit_of_the_same_size_straight_after_the_checkout_is_saved(res
     await space.destroy()
 
 
+async def test_an_index_that_a_snapshot_hands_to_the_child_has_its_checksum(resources):
+    space = LocalWorkspace(resources, "1")
+    await space.create(resources.base)
+    await run(space, "touch new")
+    await space.snapshot(m.Snapshot(resources.base, "Saved", advance=True, final=False))
+    assert (await run(space, "tail -c 20 $(git rev-parse --git-path index) | od -An -tx1")).strip("0 \n")
+    await space.destroy()
+
+
 async def test_scans_follow_the_childs_index_and_leave_it_alone(resources):
     reports = []
     space = LocalWorkspace(resources, "1", WorkspaceOptions(on_touched=reports.append))
