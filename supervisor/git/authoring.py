@@ -8,7 +8,8 @@ import os
 import re
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.git.environment import without_repository_variables
@@ -18,8 +19,7 @@ _TRAILER = re.compile(r"[A-Za-z0-9-]+: .*|[ \t]+\S.*|\(cherry picked from commit
 _SIGNING_KEY = re.compile(r"gpg\..*|user\.signingkey")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Authorship:
+class Authorship(Struct, frozen=True, kw_only=True):
     """Who wrote a commit and when, and its message."""
 
     message: str

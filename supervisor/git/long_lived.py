@@ -3,16 +3,16 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 _MAX_IDLE = 2  # for each command
 # Git keeps in memory each object that it has read, and holds on to packs that have been deleted.
 _MAX_REQUESTS = 256
 
 
-@dataclass(eq=False)
-class LongLived:
+class LongLived(Struct, eq=False):
     """A git process that reads requests from its standard input. It ends when that is closed, even by a crash."""
 
     command: tuple[str, ...]

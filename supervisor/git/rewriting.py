@@ -1,15 +1,16 @@
 """Making commits again with other files, parents or messages. They keep their authors. No ref moves."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ramet.supervisor.git.authoring import Authorship, Committer, authorship_of
 from ramet.supervisor.git.graph import CommitGraph
 from ramet.supervisor.git.repository import Repository
 
 
-@dataclass(frozen=True, kw_only=True)
-class Commit:
+class Commit(Struct, frozen=True, kw_only=True):
     """A commit as git has it."""
 
     id: str

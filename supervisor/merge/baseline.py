@@ -6,9 +6,10 @@ and then nothing can be told apart from it.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 
 import trio
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ramet.supervisor.errors import Cause, Unavailable
 from ramet.supervisor.log import events as e
@@ -22,8 +23,7 @@ _MAX_ROUNDS = 20
 _MORE_FOR_NAMED_TESTS = 2
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(Struct, frozen=True):
     """What the check makes of a commit."""
 
     known_failures: tuple[str, ...] = ()  # it passes without these tests
@@ -36,8 +36,7 @@ class Standing:
         return not self.known_failures and not self.is_unexplained
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     """The check's verdict on some work, apart from what fails on its base."""
 
     result: CheckResult

@@ -12,10 +12,11 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import trio
+from msgspec import Struct, field
+from msgspec.structs import replace
 from trio.to_thread import run_sync
 
 from ramet.ipc import messages as m
@@ -42,8 +43,7 @@ _END_OF_TIMEOUT_NOTE = "; check_timeout allows more]"
 _CANNOT_RUN = (126, 127)  # the exit codes of a shell that cannot start a program, or cannot find it
 
 
-@dataclass(frozen=True)
-class CheckResult:
+class CheckResult(Struct, frozen=True):
     """The verdict and the output of a command that was run on a commit."""
 
     passed: bool
@@ -78,8 +78,7 @@ class CheckResult:
         return tuple(test.name for test in self.failed)
 
 
-@dataclass(frozen=True)
-class CheckRequest:
+class CheckRequest(Struct, frozen=True):
     """A command to run on a commit. Most fields are those of `CheckStarted`."""
 
     command: str

@@ -1,7 +1,8 @@
 """The messages of the commits that Ramet writes. Their parts are in `messages/`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ramet.ipc.file_sentence import MARK, has_mark, joined
 from ramet.supervisor.errors import Cause

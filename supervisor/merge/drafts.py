@@ -4,7 +4,7 @@ A draft keeps a repair's files under a ref. The agent sees it as a merge in prog
 the agent makes of that in place of the draft.
 """
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from ramet.ipc import messages as m
 from ramet.supervisor.git.merging import Merged
@@ -16,8 +16,7 @@ _MAX_UNMERGED = 3000
 _SUBMODULE_MODE = "160000"
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(Struct, frozen=True):
     """A merge whose conflicts are not all resolved."""
 
     commit: str

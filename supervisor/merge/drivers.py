@@ -7,8 +7,8 @@ each of them is given to its driver as git would give it. What the driver makes 
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
+from msgspec import Struct
 from trio.to_thread import run_sync
 
 from ramet.supervisor.git.merging import DriverFile, Merged
@@ -30,16 +30,14 @@ _RESULT_REF = "refs/ramet/driver"
 _RESULT_ENTRY = re.compile(r"100644 blob (\w+)\tresult")
 
 
-@dataclass(frozen=True)
-class Side:
+class Side(Struct, frozen=True):
     """One of the two commits of a merge."""
 
     commit: str
     author: str  # whose changes it holds, as the subject of a sentence
 
 
-@dataclass(frozen=True)
-class Sides:
+class Sides(Struct, frozen=True):
     """The commits of a merge, as a driver sees them. `theirs` is merged into `ours`."""
 
     ours: Side

@@ -4,8 +4,9 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ramet.supervisor.git.attributes import attributes
 from ramet.supervisor.git.blobs import read_blobs
@@ -28,8 +29,7 @@ _SHORTEST_TELLING_SIZE = 4
 _MAX_LABELS = 1000
 
 
-@dataclass(frozen=True)
-class Combined:
+class Combined(Struct, frozen=True):
     """A commit that holds the work of two others, and the files in which it has conflict markers."""
 
     commit: str

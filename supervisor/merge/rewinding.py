@@ -5,7 +5,8 @@ whatever the line does, and a result without it could no longer be applied or pu
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -15,8 +16,7 @@ from ramet.supervisor.log.task import Attempt, Task
 from ramet.supervisor.merge.apply import applied_ref
 
 
-@dataclass(frozen=True)
-class Rewind:
+class Rewind(Struct, frozen=True):
     """The commit to which the root line goes back, and what that does to the attempts that have landed on it."""
 
     tip: str

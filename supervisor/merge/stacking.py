@@ -1,8 +1,8 @@
 """Merging one attempt's work onto a commit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from trio.to_thread import run_sync
 
 from ramet.supervisor.errors import Cause
@@ -23,8 +23,7 @@ from ramet.supervisor.text import listing, one_line
 from ramet.supervisor.worktrees.workspace import Installing
 
 
-@dataclass(frozen=True)
-class Stacked:
+class Stacked(Struct, frozen=True):
     """The commit that merges an attempt's work."""
 
     commit: str

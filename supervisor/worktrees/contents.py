@@ -1,8 +1,9 @@
 """What a worktree gets from the user's checkout, besides the files of its commit."""
 
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from ramet.supervisor.git import checkout, filters
 from ramet.supervisor.git.repository import Repository
@@ -12,8 +13,7 @@ from ramet.supervisor.text import listing
 _MAX_PATH_FILE_BYTES = 1 << 20
 
 
-@dataclass(frozen=True)
-class Contents:
+class Contents(Struct, frozen=True):
     """The dependency folders, copied files, submodules and sparse patterns that every worktree of a session gets."""
 
     repo: Repository

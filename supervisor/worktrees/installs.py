@@ -4,10 +4,10 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import TypeVar
 
 import trio
+from msgspec import Struct
 from trio.to_thread import run_sync
 
 from ramet.supervisor.dependencies.declarations import Declarations
@@ -29,8 +29,7 @@ T = TypeVar("T")
 _OBSTACLE_SECONDS = 30
 
 
-@dataclass(frozen=True)
-class _Obstacle:
+class _Obstacle(Struct, frozen=True):
     error: CannotInstall
     until: float
 

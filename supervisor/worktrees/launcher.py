@@ -3,10 +3,11 @@
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import psutil
 import trio
+from msgspec import Struct
 
 from ramet.sandbox.backend import Backend, Load
 from ramet.sandbox.launch import launch
@@ -27,8 +28,7 @@ _OWN_PORTS = range(28128, 1 << 15)
 _TASK_MARGIN = 64
 
 
-@dataclass(frozen=True)
-class RunningSandbox:
+class RunningSandbox(Struct, frozen=True):
     """A launched sandbox: the channel to its worker, and its ways out."""
 
     worker: Channel

@@ -13,9 +13,10 @@ A layer's `home` has a folder for each cache that was written to, under the cach
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+from msgspec import Struct
 
 from ramet.sandbox import caches
 from ramet.sandbox.aliases import host_mounts
@@ -40,8 +41,7 @@ _FILLED_MARK = "filled"  # its change time divides what a union began with from 
 _MAX_LOWER_BYTES = 2800
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Found:
+class _Found(Struct, frozen=True, kw_only=True):
     """A cache as it is on this machine."""
 
     cache: Cache

@@ -6,10 +6,11 @@ reads a workspace's files.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 from typing import Protocol, TypeVar
+
+from msgspec import Struct, field
 
 from ramet.ipc import messages as m
 from ramet.sandbox.policy import Mount
@@ -45,8 +46,7 @@ async def _ignore_async(_: object) -> None:
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
-class WorkspaceOptions:
+class WorkspaceOptions(Struct, frozen=True, kw_only=True):
     """How a workspace behaves for all of its life, and whom it tells of what happens in it."""
 
     read_only: bool = False  # the child cannot change the files once they are there
@@ -65,8 +65,7 @@ class WorkspaceOptions:
     on_limit_exceeded: Callable[[str], None] = ignore  # given the reason for which its processes are being killed
 
 
-@dataclass(frozen=True)
-class ExtraAccess:
+class ExtraAccess(Struct, frozen=True):
     """What one worker gets beyond the settings: the user's grants, and what an external agent needs."""
 
     access: e.Access = field(default_factory=e.Access)
@@ -90,8 +89,7 @@ class Worker(Protocol):
         """Send a request that has no answer. This may be done while `ask` is waiting."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sandbox:
+class Sandbox(Struct, frozen=True, kw_only=True):
     """A workspace's running sandbox."""
 
     worker: Worker

@@ -1,6 +1,6 @@
 """What is said about a change, and keeping that fit to be pushed."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from ramet.ipc.file_sentence import LOWER_CASE_MARK, MARK
 from ramet.supervisor.log.redact import without_secrets
@@ -10,8 +10,7 @@ from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.text import plain, without_references
 
 
-@dataclass(frozen=True)
-class Description:
+class Description(Struct, frozen=True):
     """What a change does and why, in words that may be pushed. They quote nothing that the user pasted."""
 
     subject: str

@@ -3,7 +3,8 @@
 import re
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ramet.ipc.file_sentence import LEAST_ROOM, SUBJECT_WIDTH, fill_in
 from ramet.supervisor.log.model import Session
@@ -22,8 +23,7 @@ _TRAILER = re.compile(r"(?:[A-Za-z][\w-]*|BREAKING CHANGE): \S.*")
 _DIVIDER = re.compile(r"(?m)^(?=---(?:\s|$)|. -+ >8 -+$)")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Form:
+class Form(Struct, frozen=True, kw_only=True):
     """How the message of a commit with the work of some tasks is written."""
 
     session: Session

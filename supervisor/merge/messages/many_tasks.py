@@ -1,7 +1,8 @@
 """Describing work that is delivered together. The functions here block."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ramet.ipc.file_sentence import MARK, has_mark, joined
 from ramet.supervisor.git.repository import Repository

@@ -1,8 +1,10 @@
 """Reading the commits that a task has made, and the files that it has changed. The functions here block."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ramet.ipc.file_sentence import statuses_in
 from ramet.supervisor.git.repository import Repository
@@ -12,8 +14,7 @@ from ramet.supervisor.merge.messages.rounds import has_merged_children
 _FORMAT = "%H %P%x00%(trailers:key=Ramet-Session,valueonly,unfold,separator=%x20)%x00%s%x00%b%x00"
 
 
-@dataclass(frozen=True)
-class OwnCommit:
+class OwnCommit(Struct, frozen=True):
     """A commit with a task's own edits."""
 
     id: str

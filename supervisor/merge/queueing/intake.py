@@ -6,10 +6,10 @@ its way is under suspicion, since that work may yet be refused.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import islice
 
 import trio
+from msgspec import Struct
 from trio.to_thread import run_sync
 
 from ramet.supervisor.git.repository import Repository
@@ -33,8 +33,7 @@ _MANY = 4
 _MAX_WINDOWS = 15
 
 
-@dataclass(frozen=True, kw_only=True)
-class Tasks:
+class Tasks(Struct, frozen=True, kw_only=True):
     """What a queue asks of the scheduler, and tells it."""
 
     is_coming: Callable[[Task], bool]  # it is on its way to a queue, and needs nobody's help to get there

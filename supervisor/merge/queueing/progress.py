@@ -1,12 +1,11 @@
 """What a merge queue is doing at this moment, for `ps` and the interface."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from ramet.supervisor.log.task import Task
 
 
-@dataclass(frozen=True, kw_only=True)
-class QueueProgress:
+class QueueProgress(Struct, frozen=True, kw_only=True):
     """The work in one line's queue. Each task is in one of the three lists. The log says which checks are running."""
 
     line: int

@@ -4,10 +4,11 @@ Each run is logged with the attempts that it holds, so a resumed session begins 
 A run whose tree has been judged before takes over those results, and does not start.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import count
 
 import trio
+from msgspec import Struct, field
 
 from ramet.supervisor.errors import is_shortage
 from ramet.supervisor.git.command import GitError
@@ -28,8 +29,7 @@ _CLOSE_SHARE = 0.15
 _CLOSE_SECONDS = 0.5
 
 
-@dataclass(eq=False)
-class _Job:
+class _Job(Struct, eq=False):
     """A run that is under way."""
 
     slot: int

@@ -1,9 +1,9 @@
 """The attempts that wait in one line's queue, and the answers that they get."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 
 import trio
+from msgspec import Struct, field
 
 from ramet.supervisor.errors import is_shortage
 from ramet.supervisor.git.command import GitError
@@ -16,8 +16,7 @@ from ramet.supervisor.merge.restacking import lost_below, refusal_for_lost
 _MAX_GIT_ERRORS = 10
 
 
-@dataclass(eq=False)
-class Entry:
+class Entry(Struct, eq=False):
     """An attempt that waits in the queue, and the answer that it gets."""
 
     attempt: Attempt

@@ -1,12 +1,11 @@
 """How a run of a check ended."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from ramet.supervisor.log.events import FailedTest
 
 
-@dataclass(frozen=True)
-class SuiteRun:
+class SuiteRun(Struct, frozen=True):
     """How a run of a check ended."""
 
     code: int  # 0 means that it passed

@@ -3,7 +3,8 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ramet.ipc import messages as m
 from ramet.supervisor.merge.suites.result import SuiteRun

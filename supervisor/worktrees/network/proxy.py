@@ -7,11 +7,11 @@ that first request is parsed. Everything after it is copied as it is, to the one
 import base64
 import re
 import socket
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote, urlsplit
 
 import trio
+from msgspec import Struct
 
 from ramet.supervisor.errors import PROXY_FAILED_TEXT
 from ramet.supervisor.streams import StreamReader
@@ -40,8 +40,7 @@ class ProxyError(Exception):
         self.response = head.encode() + body
 
 
-@dataclass(frozen=True)
-class PlainHead:
+class PlainHead(Struct, frozen=True):
     """The head of a plain HTTP request, as it is to be forwarded."""
 
     method: str
@@ -50,8 +49,7 @@ class PlainHead:
     headers: bytes  # whole lines, each with its line end
 
 
-@dataclass(frozen=True)
-class ProxyRequest:
+class ProxyRequest(Struct, frozen=True):
     """What a client asks of the proxy."""
 
     host: str

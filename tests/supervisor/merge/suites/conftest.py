@@ -1,12 +1,12 @@
 """Runs checks through `run_suite`, in a real sandbox."""
 
-import dataclasses
 import itertools
 import os
 import shlex
 from contextlib import asynccontextmanager
 
 import pytest
+from msgspec.structs import replace
 
 from ramet.ipc import messages as m
 from ramet.sandbox.probe import find_backend
@@ -23,7 +23,7 @@ class Checkout:
 
     def __init__(self, sandbox):
         self._worker = sandbox.worker
-        self.sandbox = dataclasses.replace(sandbox, worker=self, temp_outside=None, pid=None)
+        self.sandbox = replace(sandbox, worker=self, temp_outside=None, pid=None)
         self.requests = []
 
     async def ask(self, request, answer, **options):
