@@ -58,7 +58,10 @@ def timed(action):
 def batch(project, tasks, *flags, through=()):
     def run():
         commands = {f"t{number}": f"echo {number} > task-{number}.txt" for number in range(tasks)}
-        done = project.ramet("batch", project.task_file(commands), "--json", f"--jobs={JOBS}", *flags, through=through)
+        file = project.task_file(commands)
+        running = project.start("batch", file, "--json", f"--jobs={JOBS}", *flags, through=through)
+        running.process.wait()  # since `finish` polls only every 50 ms
+        done = running.finish()
         assert done.code == 0, done
         assert set(done.states.values()) == {"merged"}, done
 
@@ -253,6 +256,8 @@ def against_release():
     model.close()
     with repository(7000) as project:
         side_by_side("100 tasks, 7,000 files", partial(batch, project, 100), 6)
+    with repository(70_000) as project:
+        side_by_side("100 tasks, 70,000 files", partial(batch, project, 100), 4)
 
 
 PARTS = (
