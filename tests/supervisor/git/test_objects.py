@@ -6,6 +6,7 @@ import pytest
 from ramet.supervisor.git.blobs import read_blobs
 from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
+from support.project import alive
 
 
 @pytest.fixture
@@ -16,7 +17,7 @@ def repo(project):
 
 
 def readers():
-    return [child for child in psutil.Process().children() if "cat-file" in child.cmdline()]
+    return [child for child in psutil.Process().children() if alive(child) and "cat-file" in child.cmdline()]
 
 
 def test_one_process_finds_what_was_committed_and_packed_after_it_began(project, repo):
