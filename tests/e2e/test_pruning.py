@@ -73,3 +73,12 @@ def test_a_merge_that_is_pruned_before_it_has_its_ref_is_made_again(project):
     assert done.code == 0, done
     assert project.files(done.json["branch"]) == {"a"}
     project.git("fsck", "--strict")
+
+
+@pytest.mark.slow
+def test_a_stack_that_is_pruned_while_it_waits_for_more_work_fails_no_later_task(project):
+    intercept(project, "-m Merge ", f'{GIT} "$@"; {GIT} gc -q --prune=now; touch {project.bin}/released-b')
+    done = project.batch({"a": "touch a", "b": "hold b; touch b"}, check="true", merge_window=60)
+    assert done.states == {"a": "merged", "b": "merged"}, done
+    assert project.files(done.json["branch"]) == {"a", "b"}
+    project.git("fsck", "--strict")

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import trio
 
+from ramet.supervisor.git.command import GitError
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
 from ramet.supervisor.merge.queueing.planner.facts import Stack
@@ -92,6 +93,8 @@ class Stacks:
         except Exception as error:
             if self._journal.failed:
                 raise
+            if isinstance(error, GitError):
+                self.forget_commits()  # a stack has no ref until it is checked, so git may have pruned `commit`
             raise Unmergeable(number, error) from None
         if isinstance(merged, Refusal):
             raise Unmergeable(number, merged)
