@@ -21,3 +21,11 @@ def examine_choice(settings: Settings, choice: Choice) -> list[str]:
     if not pricing.needs_the_list:
         notices += pricing.notices()
     return notices
+
+
+def about_list_price(settings: Settings, choice: Choice) -> list[str]:
+    """Return what `examine_choice` leaves out, to spare a session's start the price list."""
+    if choice.is_external:
+        return []
+    pricing = Pricing.of(resolve(choice.model, settings.base_url, settings.models))
+    return pricing.notices() if pricing.needs_the_list else []

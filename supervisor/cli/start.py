@@ -207,6 +207,7 @@ def _preview_revision(job: "jobs.StartBatch", session: str, as_json: bool, *, re
 
 def _preview(job: "jobs.Start", as_json: bool) -> None:
     """Print the tasks that the session would run, and then what it would warn of or refuse."""
+    from ramet.supervisor.agents.requirements import about_list_prices
     from ramet.supervisor.client.starting import draft_session
     from ramet.supervisor.extensions.roles.assigning import RoleLoader
     from ramet.supervisor.extensions.skills.invoking import SkillLoader
@@ -228,6 +229,7 @@ def _preview(job: "jobs.Start", as_json: bool) -> None:
         preview.print_plan(described)
     try:
         remarks = [notice.text for notice in prepare.plan(repo, draft).notices]
+        remarks += about_list_prices(draft.settings, specs)
     except BadInput as error:  # a plan can be read without a model or a key
         remarks = [*draft.origin.notices, f"As things are, a real run would be refused: {error}"]
     for remark in remarks:

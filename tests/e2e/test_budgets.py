@@ -1,6 +1,7 @@
 """What a session may spend, and where it may send the repository."""
 
 import json
+import re
 import threading
 import time
 
@@ -93,6 +94,14 @@ def test_a_hosted_model_with_no_list_price_still_meets_max_cost(project, standin
     assert len(standin.requests) == 3
     assert done.json["usage"]["cost_usd"] is None
     assert "The price of anthropic/brand-new is not known" in done.err
+
+
+def test_a_dry_run_names_each_hosted_model_that_has_no_price(project):
+    project.env["ANTHROPIC_API_KEY"] = KEY
+    children = "--child-models=anthropic/claude-sonnet-4-5,anthropic/newer,openai/without-a-key"
+    done = project.ramet("batch", project.task_file(agents(2)), "--dry-run", "--model=anthropic/brand-new", children)
+    assert done.code == 0, done
+    assert re.findall(r"The price of (\S+) is not known", done.err) == ["anthropic/brand-new", "anthropic/newer"]
 
 
 def test_limit_runs_a_sample_projects_the_rest_and_pauses(project, model):
