@@ -3,11 +3,9 @@
 import io
 import os
 import re
-import selectors
 import shutil
 import signal
 import subprocess
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import cached_property
@@ -21,6 +19,7 @@ from ramet.supervisor.errors import BadInput, Lack, OutOfSpace, RametError
 from ramet.supervisor.files import as_file
 from ramet.supervisor.git.environment import REPOSITORY_VARIABLES, without_repository_variables
 from ramet.supervisor.git.long_lived import IdleProcesses, LongLived
+from ramet.supervisor.git.output import Answers, Output
 from ramet.supervisor.text import size, span
 
 T = TypeVar("T")
@@ -49,7 +48,6 @@ _MAX_STARTS = 10
 # A child's commit decides how much many commands print. What may be larger than this must be streamed.
 _MAX_OUTPUT = 256 << 20
 _MAX_PACK = 4 << 30
-_MAX_ERRORS = 64 << 10
 _MAX_SECONDS: float = 1800
 _LOCATE_SECONDS: float = 60
 _GRACE_SECONDS = 5
@@ -179,7 +177,7 @@ class Git:
         for _ in range(_MAX_STARTS):
             kept = self._idle.take(args) or LongLived(args, self._start(args, subprocess.PIPE, {}))
             process = kept.started.proc
-            output = _Answers(process)
+            output = Answers(process, _MAX_SECONDS)
             try:
                 result = talk(kept.send, cast(BinaryIO, io.BufferedReader(output)))
             except EOFError:
@@ -225,7 +223,7 @@ class Git:
             os.lseek(stdin.fileno(), 0, os.SEEK_SET)
         started = self._start(args, stdin, env)
         with started.proc as process:
-            output = _Output(process)
+            output = Output(process, _MAX_SECONDS)
             try:
                 result = read(cast(BinaryIO, io.BufferedReader(output)))
             except TimeoutError as error:
@@ -246,58 +244,7 @@ class Git:
         return found[0]
 
 
-class _Output(io.RawIOBase):
-    """What a git process prints. Reading it also takes in the process's errors, so that neither pipe can fill up."""
-
-    def __init__(self, process: Any) -> None:
-        self.errors = b""  # only their end, if they are long
-        self._seconds_left = _MAX_SECONDS
-        self._out = process.stdout.fileno()
-        self._pipes = selectors.PollSelector()
-        self._pipes.register(self._out, selectors.EVENT_READ)
-        self._pipes.register(process.stderr.fileno(), selectors.EVENT_READ)
-
-    @property
-    def has_ended(self) -> bool:
-        return not self._pipes.get_map()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not self.has_ended:
-            for pipe in self._wait():
-                if pipe.fd == self._out:
-                    if length := os.readv(pipe.fd, [buffer]):
-                        return length
-                elif more := os.read(pipe.fd, _MAX_ERRORS):
-                    self.errors = (self.errors + more)[-_MAX_ERRORS:]
-                    continue
-                self._pipes.unregister(pipe.fd)
-        return 0
-
-    def _wait(self) -> list[selectors.SelectorKey]:
-        """Return the pipes that become ready within a second. Raise `TimeoutError` once git's time is used up."""
-        if self._seconds_left <= 0:
-            raise TimeoutError
-        began = time.monotonic()
-        ready = self._pipes.select(1)
-        # Git is not to blame for a slow reader, nor for the time in which Ramet was stopped, as by Ctrl-Z.
-        self._seconds_left -= min(time.monotonic() - began, 1)
-        return [pipe for pipe, _ in ready]
-
-
-class _Answers(_Output):
-    """What a long-lived git process prints. To end without an answer is a failure, whatever the exit code says."""
-
-    def readinto(self, buffer: Any) -> int:
-        length = super().readinto(buffer)
-        if not length:
-            raise EOFError
-        return length
-
-
-def _answer_of(code: int, output: _Output) -> Answer:
+def _answer_of(code: int, output: Output) -> Answer:
     errors = os.fsdecode(output.errors).removesuffix("\n")
     if code < 0 and not errors:
         errors = f"git was killed: {signal.strsignal(-code)}"
