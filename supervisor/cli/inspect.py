@@ -53,13 +53,14 @@ def logs(task: str, follow: bool, attempt: int | None, session: str | None, as_j
 @json_option
 def diff(task: str | None, stat: bool, attempt: int | None, session: str | None, as_json: bool) -> None:
     """Show a task's edits so far, or all that has been merged."""
-    from ramet.supervisor.client.lookup import require_commits
+    from ramet.supervisor.client.lookup import require_commits, require_stored
     from ramet.supervisor.views import diff as view
 
     folder = chosen_session(session)
-    require_commits(folder)
+    state = require_commits(folder)
     repo = repository_of(folder)
     old, new = view.commits_to_compare(repo, folder, task, attempt)
+    require_stored(repo, state, new)
     if as_json:
         patch = view.patch(repo, old, new, stat=stat).decode(errors="replace")
         print_json(

@@ -2,7 +2,7 @@
 
 from ramet.supervisor.client import jobs, processes
 from ramet.supervisor.client.delivery import Say, adopt_users_commits, bring_in
-from ramet.supervisor.client.lookup import require_commits
+from ramet.supervisor.client.lookup import require_commits, require_stored
 from ramet.supervisor.client.preparing import prepare_delivery, shape_for
 from ramet.supervisor.delivery.selecting import require_one_result
 from ramet.supervisor.delivery.shape import Shape
@@ -28,6 +28,7 @@ def sync_and_apply(
         require_one_result(session)
     for recovery in ready_checkout(checkout):
         say(recovery.report)
+    require_stored(checkout, session, session.result)
     session = adopt_users_commits(checkout, folder, session, say, "Nothing was changed")
     session = _sync_head(checkout, folder, session, say)
     require_result(checkout, session)

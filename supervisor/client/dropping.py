@@ -6,7 +6,7 @@ from ramet.supervisor.client import jobs, processes
 from ramet.supervisor.client.asking import ask
 from ramet.supervisor.client.decisions import Outcome, read_outcome
 from ramet.supervisor.client.delivery import Say
-from ramet.supervisor.client.lookup import repository_of, require_commits
+from ramet.supervisor.client.lookup import repository_of, require_commits, require_stored
 from ramet.supervisor.control import protocol
 from ramet.supervisor.delivery import dependence, selecting
 from ramet.supervisor.delivery.pieces import Piece, pieces_of
@@ -26,6 +26,7 @@ def drop(folder: SessionFolder, names: Sequence[str], say: Say) -> Outcome:
     """Take the tasks' work out of the result, or else change nothing and raise."""
     session = require_commits(folder)
     repo = repository_of(folder)
+    require_stored(repo, session, session.result)
     names = session.ids_of(names)
     # A drop that is wrong is found before a supervisor starts.
     pieces = pieces_of(repo, session)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ramet.supervisor.client.checkouts import open_checkout
-from ramet.supervisor.errors import BadInput
+from ramet.supervisor.errors import BadInput, RametError
 from ramet.supervisor.git.plain import PlainFolder
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
@@ -56,3 +56,13 @@ def require_commits(folder: SessionFolder) -> Session:
         place = session.start.repository
         raise BadInput(f"Session {folder.id} ran outside git, so it has no commits. Its work is in {place}.")
     return session
+
+
+def require_stored(repo: Repository, session: Session, commit: str | None) -> None:
+    """Refuse to go on with a commit of the session's, if git has pruned it and the log does not know that yet."""
+    if commit and not repo.resolve(commit):
+        resume = f"ramet resume --retry --session {session.id}"
+        raise RametError(
+            f"Work of session {session.id} is gone: its refs were deleted, and git has pruned it since. "
+            f"`{resume}` has it done again."
+        )

@@ -6,7 +6,7 @@ from functools import cache
 
 from ramet.supervisor.client import jobs, processes
 from ramet.supervisor.client.delivery import Say, adopt_users_commits
-from ramet.supervisor.client.lookup import repository_of, require_commits
+from ramet.supervisor.client.lookup import repository_of, require_commits, require_stored
 from ramet.supervisor.client.preparing import prepare_delivery, shape_and_record, shape_for
 from ramet.supervisor.client.splitting import Splitter
 from ramet.supervisor.delivery.contents import Contents
@@ -100,6 +100,7 @@ def publish_in_subprocess(
 def _require_result(repo: Repository, folder: SessionFolder, say: Say) -> Session:
     """Return the session with the user's commits on its result branch, or raise if it has nothing to be pushed."""
     session = require_commits(folder)
+    require_stored(repo, session, session.result)
     if session.start.dirty:
         raise BadInput(
             "This session began with --dirty, so its result holds your uncommitted changes, and is not pushed. "

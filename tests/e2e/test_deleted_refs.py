@@ -98,6 +98,20 @@ def test_a_parent_keeps_its_files_and_hears_that_a_childs_work_is_lost(project, 
     assert "is lost" in str(model.requests[-1])
 
 
+def test_commands_name_a_result_that_was_pruned_and_their_cure_works(project):
+    done = project.batch({"a": "touch a"})
+    project.git("branch", "-D", done.json["branch"])
+    delete_refs(project, prune=True)
+    cure = f"resume --retry --session {done.json['session']}"
+    for command in ("diff", "diff a", "apply", "drop a", "pr --dry-run"):
+        refused = project.ramet(*command.split())
+        assert refused.code == 1, refused
+        assert f"git has pruned it since. `ramet {cure}`" in refused.err
+    assert project.ramet(*cure.split()).code == 0
+    assert project.ramet("apply").code == 0
+    assert project.files("HEAD") == {"a"}
+
+
 def test_a_pruned_snapshot_of_the_users_files_is_named(project):
     project.write({"uncommitted": "edit"})
     assert project.batch({"a": "touch a"}, "--dirty", "--review", check="false").code == 4
