@@ -289,6 +289,7 @@ def test_unfinished_tasks_wait_for_a_plain_resume(project):
     running = project.start_batch(GOOD_AND_BAD | {"late": "hold late; touch late"}, check=MISTYPED, merge_window=0.1)
     for name in GOOD_AND_BAD:
         running.reach(name, "merged")
+    until(lambda: len(project.events(running.session, "task_ended")) == len(GOOD_AND_BAD), "their ends to be logged")
     running.prints("holding late")
     os.kill(running.process.pid, signal.SIGKILL)
     running.finish()

@@ -265,7 +265,7 @@ def test_a_rewind_survives_a_kill_before_and_after_each_of_its_records(project, 
     # This task keeps each supervisor running until it has been asked.
     call(folder, p.Spawn({"id": "holder", "command": "hold holder"}))
     project.release("lead")
-    first.reach("lead", "merged")
+    until(lambda: folder.read().task("lead").ending, "the lead to end")
     first.process.kill()
     first.finish()
 
