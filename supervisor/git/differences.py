@@ -9,10 +9,7 @@ from ramet.supervisor.git.command import Git, GitError
 from ramet.supervisor.git.merging import FILE_MODES
 from ramet.supervisor.git.objects import trees_of
 
-_COMPARE = ("diff-tree", "-r", "-t", "-z", "--raw", "--no-abbrev", "--no-renames", "--stdin")
-_ABSENT = "000000"
-_FOLDER = "040000"
-_SUBMODULE = "160000"
+_COMPARE = ("diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--stdin")
 
 
 class Change(NamedTuple):
@@ -23,29 +20,18 @@ class Change(NamedTuple):
     new: str | None
 
 
-class Difference(NamedTuple):
-    """All that differs between two trees."""
-
-    changes: tuple[Change, ...]
-    new_objects: tuple[str, ...]  # the blobs and trees at the paths that differ, without the tree at the top
-
-
 # Saving and several gates ask about the same pair of commits.
 @lru_cache(256)
-def difference(git: Git, old: str, new: str) -> Difference:
+def changes_between(git: Git, old: str, new: str) -> tuple[Change, ...]:
     """Compare two commits or trees. The answer is cached, so they must be given by their ids."""
     fields = _listing(git, old, new)
     changes = []
-    new_objects = []
     for info, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, _status = info.removeprefix(":").split()
-        if new_mode not in (_ABSENT, _SUBMODULE):
-            new_objects.append(new_id)
-        if _FOLDER not in (old_mode, new_mode):
-            old_file = old_id if old_mode in FILE_MODES else None
-            new_file = new_id if new_mode in FILE_MODES else None
-            changes.append(Change(path, old_file, new_file))
-    return Difference(tuple(changes), tuple(new_objects))
+        old_file = old_id if old_mode in FILE_MODES else None
+        new_file = new_id if new_mode in FILE_MODES else None
+        changes.append(Change(path, old_file, new_file))
+    return tuple(changes)
 
 
 def _listing(git: Git, old: str, new: str) -> list[str]:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.blobs import write_blob
 from ramet.supervisor.git.command import SETTINGS, Git
-from ramet.supervisor.git.differences import Change, difference
+from ramet.supervisor.git.differences import Change, changes_between
 from ramet.supervisor.git.merging import Merged, merge_commits
 from ramet.supervisor.git.objects import parents_of, trees_of
 from ramet.supervisor.text import for_program
@@ -96,10 +96,6 @@ class Repository:
         """Return a commit's parents. The answer is cached, so `commit` must be an object id and not a ref."""
         return parents_of(self.git, commit)
 
-    def is_loose(self, object_id: str) -> bool:
-        """Return whether the object is stored in a file of its own. If it is not, it may still be in a pack."""
-        return os.path.isfile(f"{self.objects}/{object_id[:2]}/{object_id[2:]}")
-
     def paths(self, commit: str) -> list[str]:
         """Return the commit's files, and its folders with a final slash."""
         paths = []
@@ -126,7 +122,7 @@ class Repository:
 
     def changes(self, old: str, new: str) -> tuple[Change, ...]:
         """Return what `changed_files` does, with the blobs."""
-        return difference(self.git, old, new).changes
+        return changes_between(self.git, old, new)
 
     def merge(self, ours: str, theirs: str, *, show_base: bool = False) -> Merged:
         """Merge two commits, given by their ids, into a tree. A file that needs a merge driver is a conflict.

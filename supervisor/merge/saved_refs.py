@@ -42,7 +42,7 @@ class SavedRefs:
         line = self._state.lines.get(number)
         if line is None or line.tip in (self._state.start.base, self._state.branch_commit):
             return
-        if not self._repo.is_loose(line.tip) and not await run_sync(self._repo.resolve, line.tip):
+        if not await run_sync(self._repo.resolve, line.tip):
             await self.restore()
 
     async def restore(self) -> None:
