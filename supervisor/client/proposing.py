@@ -318,7 +318,7 @@ def _advice(error: RametError, folder: SessionFolder, failed: Proposal, sent: Se
     """Return what the user should know when a proposal could not be sent."""
     lines = []
     if isinstance(error, PushRefused):
-        lines += _advice_on_options(list(error.settings.values()), folder.read(), failed.commit)
+        lines += error.advice(_shapes_of(folder.read(), failed.commit), "Run it again with")
     if edits.edit_path(folder, failed.branch).exists():
         lines.append("Your edit of the title and body is kept for the next `ramet pr`.")
     if sent:
@@ -327,22 +327,10 @@ def _advice(error: RametError, folder: SessionFolder, failed: Proposal, sent: Se
     return lines
 
 
-def _advice_on_options(wanted: Sequence[str], session: Session, commit: str) -> list[str]:
-    """Return which of the options that the remote seems to want are lacking, and which were not enough."""
-    in_effect = set()
-    for made in session.deliveries:
-        if made.commit == commit:
-            in_effect.add(f"--history {made.history}")
-            if made.signoff:
-                in_effect.add("--signoff")
-            if made.sign:
-                in_effect.add("--sign")
-    lines = []
-    if lacking := [option for option in wanted if option not in in_effect]:
-        lines.append(f"Run it again with {' '.join(lacking)}.")
-    if tried := [option for option in wanted if option in in_effect]:
-        lines.append(
-            f"The new commits were made with {' '.join(tried)} already. So the remote does not accept your key or "
-            "your name, or it means an earlier commit, which Ramet never rewrites."
-        )
-    return lines
+def _shapes_of(session: Session, commit: str) -> list[Shape]:
+    """Return the shape of each delivery that has made this commit."""
+    return [
+        Shape(history=made.history or "merge", signoff=made.signoff, sign=made.sign)
+        for made in session.deliveries
+        if made.commit == commit
+    ]

@@ -13,6 +13,16 @@ class Shape:
     signoff: bool = False
     sign: bool = False
 
+    @property
+    def options(self) -> list[str]:
+        """The options that ask for this shape."""
+        options = [f"--history {self.history}"]
+        if self.signoff:
+            options.append("--signoff")
+        if self.sign:
+            options.append("--sign")
+        return options
+
     @classmethod
     def of(
         cls, settings: Settings, *, history: str | None = None, signoff: bool | None = None, sign: bool | None = None

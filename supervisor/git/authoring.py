@@ -105,7 +105,7 @@ class Committer:
             raise RametError(
                 f"Nothing was changed: git could not sign a commit.\n{said}\n"
                 "See that `git commit -S` works here: look at gpg.format and user.signingkey, and unlock the key. "
-                "Or deliver without `sign`."
+                "To deliver without signatures, pass --no-sign."
             )
         return done.stdout.decode().strip()
 

@@ -774,8 +774,10 @@ class PushStarted(Record, frozen=True):
     attempt: int
     branch: str
     commit: str | None = None  # what is pushed, unless that is the saved work as it is
-    history: str | None = None  # the shape that `commit` has
+    history: str | None = None  # with `signoff` and `sign`, the shape that `commit` has
     joined: str | None = None  # its merge with what others have pushed, which is then pushed in its place
+    signoff: bool = False
+    sign: bool = False
 
 
 class LeftToPeople(Struct, frozen=True, kw_only=True):

@@ -45,9 +45,9 @@ class StreamingClient:
                 read_events = aws.events_of if self._endpoint.uses_invoke_model else _server_sent_events
                 await _follow(response, read_events(response), progress, add)
         except httpx2.TimeoutException as error:
-            raise provider_errors.broken(error, "Request timed out.") from error
+            raise provider_errors.broken(error, "Request timed out") from error
         except _CONNECTION_ERRORS as error:
-            raise provider_errors.broken(error, "Connection error.") from error
+            raise provider_errors.broken(error, "Connection error") from error
         except _NONSENSE as error:
             raise provider_errors.broken(error) from error
 

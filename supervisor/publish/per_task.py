@@ -193,7 +193,16 @@ class PullRequests:
     def _record_of(self, attempt: Attempt, branch: str, push: Push) -> e.PushStarted:
         if push.own == attempt.tip:
             return e.PushStarted(attempt.number, branch, joined=push.joined)
-        return e.PushStarted(attempt.number, branch, push.own, self._session.settings.history, push.joined)
+        settings = self._session.settings
+        return e.PushStarted(
+            attempt=attempt.number,
+            branch=branch,
+            commit=push.own,
+            history=settings.history,
+            joined=push.joined,
+            signoff=settings.signoff,
+            sign=settings.sign,
+        )
 
     async def _check_joined(self, attempt: Attempt, joined: str) -> Refusal | None:
         """Refuse work that passes alone, but not together with what others have pushed."""

@@ -1,7 +1,9 @@
 """Why a remote refused a push, in its own words, and what the user can do about it."""
 
 import re
+from collections.abc import Sequence
 
+from ramet.supervisor.delivery.shape import Shape
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.text import in_margin, tail
 
@@ -46,15 +48,28 @@ _FIXES = (
 
 
 class PushRefused(RametError):
-    """A remote has refused a push. `settings` are those that would satisfy it, by name, with the flag for each.
+    """A remote has refused a push. `options` are those of a delivery that would satisfy it, such as `--sign`.
 
     `moved` says that the branch has commits that the pushed one lacks, because someone pushed meanwhile.
     """
 
-    def __init__(self, text: str, settings: dict[str, str], *, moved: bool = False) -> None:
+    def __init__(self, text: str, options: list[str], *, moved: bool = False) -> None:
         super().__init__(text)
-        self.settings = settings
+        self.options = options
         self.moved = moved
+
+    def advice(self, tried: Sequence[Shape], again: str) -> list[str]:
+        """Return which options the commits lacked, and which were not enough. `again` begins the advice to add some."""
+        in_effect = {option for shape in tried for option in shape.options}
+        lines = []
+        if lacking := [option for option in self.options if option not in in_effect]:
+            lines.append(f"{again} {' '.join(lacking)}.")
+        if not_enough := [option for option in self.options if option in in_effect]:
+            lines.append(
+                f"The new commits were made with {' '.join(not_enough)} already. So the remote does not accept your "
+                "key or your name, or it means an earlier commit, which Ramet never rewrites."
+            )
+        return lines
 
 
 def refusal_in(errors: str, remote: str, branch: str) -> PushRefused | None:
@@ -69,13 +84,13 @@ def refusal_in(errors: str, remote: str, branch: str) -> PushRefused | None:
 
     # A word in the branch's name says nothing about the cause.
     reason = reason.replace(branch, "")
-    settings = {}
+    options = []
     if _SIGNATURE.search(reason):
-        settings["sign = true"] = "--sign"
+        options.append("--sign")
     if _SIGN_OFF.search(reason):
-        settings["signoff = true"] = "--signoff"
+        options.append("--signoff")
     if _LINEAR.search(reason):
-        settings['history = "tasks"'] = "--history tasks"
+        options.append("--history tasks")
 
     words = f"{reason}\n{rejected[1] if rejected else ''}"
     moved = bool(_MOVED.search(words))
@@ -85,6 +100,6 @@ def refusal_in(errors: str, remote: str, branch: str) -> PushRefused | None:
         text += "\nIn GitHub Actions, give the job the permission `contents: write`."
     elif moved:
         text += "\nSomeone else has pushed to that branch, and Ramet never forces a push. Their commits are kept."
-    elif fix and not settings:
+    elif fix and not options:
         text += f"\n{fix}"
-    return PushRefused(text, settings, moved=moved)
+    return PushRefused(text, options, moved=moved)

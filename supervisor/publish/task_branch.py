@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ramet.supervisor.delivery.contents import Contents
+from ramet.supervisor.delivery.shape import Shape
 from ramet.supervisor.errors import Cause, RametError
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
@@ -88,10 +89,8 @@ class TaskBranches:
         except PushRefused as refusal:
             if refusal.moved:
                 return False
-            if not refusal.settings:
-                raise
-            wanted = " and ".join(f"`{setting}`" for setting in refusal.settings)
-            raise RametError(f"{refusal}\nPut {wanted} into the task file, and run it again.") from None
+            advice = refusal.advice([Shape.of(self._session.settings)], "Run `ramet resume` with")
+            raise RametError("\n".join([str(refusal), *advice])) from None
         return True
 
     def open(self, attempt: Attempt, branch: str, own: str) -> str:

@@ -9,6 +9,7 @@ from ramet.supervisor.delivery.reshaping import reshape
 from ramet.supervisor.delivery.shape import Shape
 from ramet.supervisor.git.graph import CommitGraph
 from ramet.supervisor.git.repository import Repository
+from ramet.supervisor.log.events import PushStarted
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.task import Attempt
 
@@ -23,7 +24,6 @@ def shaped_work(repo: Repository, session: Session, attempt: Attempt, receiver: 
 
     Shaping twice gives two commits, so one that is on record for this work is taken again.
     """
-    shape = Shape.of(session.settings)
     contents = unshaped_work(repo, session, attempt)
     for earlier in reversed(attempt.task.attempts):
         if earlier.push is None:
@@ -31,11 +31,19 @@ def shaped_work(repo: Repository, session: Session, attempt: Attempt, receiver: 
         pushed = earlier.push.commit or earlier.tip
         has_arrived = receiver is not None and repo.is_ancestor(pushed, receiver)
         if earlier.tip == attempt.tip:
-            if has_arrived or (earlier.push.history == shape.history and repo.resolve(pushed)):
+            if has_arrived or can_push_again(repo, session, earlier.push):
                 return replace(contents, commit=pushed)
         elif has_arrived:
             return replace(contents, commit=_follow_up(repo, session, contents, earlier, pushed))
-    return reshape(repo, session, contents, shape)
+    return reshape(repo, session, contents, Shape.of(session.settings))
+
+
+def can_push_again(repo: Repository, session: Session, push: PushStarted) -> bool:
+    """Return whether the commit that was made for a push is still there, and has the shape that is wanted now."""
+    if push.commit is None or push.history is None:
+        return False
+    shape = Shape(history=push.history, signoff=push.signoff, sign=push.sign)
+    return shape == Shape.of(session.settings) and repo.resolve(push.commit) is not None
 
 
 def _follow_up(repo: Repository, session: Session, contents: Contents, earlier: Attempt, pushed: str) -> str:

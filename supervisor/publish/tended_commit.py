@@ -20,7 +20,7 @@ from ramet.supervisor.merge.messages import rounds
 from ramet.supervisor.merge.messages.description import Description, cleaned_subject
 from ramet.supervisor.merge.messages.form import Form
 from ramet.supervisor.merge.messages.own_commits import statuses_between
-from ramet.supervisor.publish.task_commit import unshaped_work
+from ramet.supervisor.publish.task_commit import can_push_again, unshaped_work
 
 
 class Joined(NamedTuple):
@@ -39,7 +39,7 @@ def tended_commit(repo: Repository, session: Session, attempt: Attempt, receiver
         if earlier.tending is tending and earlier.push:
             pushed = earlier.push.commit or earlier.tip
             has_arrived = repo.is_ancestor(pushed, receiver)
-            if earlier.tip == attempt.tip and (has_arrived or repo.resolve(pushed)):
+            if earlier.tip == attempt.tip and (has_arrived or can_push_again(repo, session, earlier.push)):
                 return pushed
             if has_arrived:
                 onto = pushed

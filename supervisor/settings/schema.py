@@ -256,13 +256,19 @@ class Settings(Struct, frozen=True, kw_only=True):
     signoff: Annotated[
         Flag,
         Setting(
-            doc="Delivered commits get your [`Signed-off-by`](delivery.md#signing) trailer.", trust=Trust.TO_TURN_ON
+            doc="Delivered commits get your [`Signed-off-by`](delivery.md#signing) trailer.",
+            trust=Trust.TO_TURN_ON,
+            option=Option(help="Add your Signed-off-by trailer to each commit that is delivered."),
+            change=Change.ON_RESUME,
         ),
     ] = False
     sign: Annotated[
         Flag,
         Setting(
-            doc="Delivered commits are [signed](delivery.md#signing) with your git settings.", trust=Trust.TO_TURN_ON
+            doc="Delivered commits are [signed](delivery.md#signing) with your git settings.",
+            trust=Trust.TO_TURN_ON,
+            option=Option(help="Sign each commit that is delivered, with your git settings."),
+            change=Change.ON_RESUME,
         ),
     ] = False
     fix: Annotated[

@@ -171,6 +171,42 @@ def test_pr_each_pushes_one_signed_commit_also_after_a_crash_and_builds_on_it(pr
     assert github.git("diff", "--name-only", first, branch) == "c"
 
 
+def test_pr_each_resumes_with_or_without_signatures_and_does_no_work_again(project):
+    github = GitHub(project)
+    github.hook(DEMAND_SIGNATURES)
+    set_up_signing(project)
+    refused = project.batch({"a": "touch a"}, "--pr-each", history="single")
+    assert refused.code == 4, refused
+    assert "Run `ramet resume` with --sign." in refused.json["reason"]
+
+    project.git("config", "user.signingkey", "missing")
+    unsigned = project.ramet("resume", "--sign", "--json")
+    assert unsigned.code == 4, unsigned
+    assert "pass --no-sign" in unsigned.json["reason"]
+    assert "verified signatures" in project.ramet("resume", "--no-sign", "--json").json["reason"]
+
+    project.git("config", "user.signingkey", str(project.top / "key"))
+    done = project.ramet("resume", "--sign", "--json")
+    assert done.code == 0, done
+    assert len(github.pulls) == 1
+    assert done.tasks["a"]["ref"] == refused.tasks["a"]["ref"]
+
+
+def test_an_update_that_the_remote_wants_signed_is_made_again(project):
+    github = GitHub(project)
+    set_up_signing(project)
+    project.write({"job.toml": '[[task]]\nid = "a"\ncommand = "touch a"\n'})
+    assert project.ramet("batch", "job.toml", "--pr-each").code == 0
+    github.hook(DEMAND_SIGNATURES)
+    project.write({"job.toml": '[[task]]\nid = "a"\ncommand = "touch a b"\n'})
+    refused = project.ramet("batch", "job.toml", "--pr-each", "--pr-update")
+    assert refused.code == 4, refused
+    done = project.ramet("resume", "--sign")
+    assert done.code == 0, done
+    (branch,) = github.branches
+    assert github.git("diff", "--name-only", "main", branch).split() == ["a", "b"]
+
+
 def test_what_a_lead_without_edits_of_its_own_reported_reaches_the_reviewer(project, model):
     model.script("Split it", spawn("part"), WAIT, "You need to raise the version before releasing.")
     model.script("part", write("part.py", ""), "Done.")

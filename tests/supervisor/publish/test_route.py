@@ -55,7 +55,7 @@ def test_the_branch_goes_to_the_users_remote_and_the_request_upstream(project, c
 def test_a_refusal_gets_the_option_that_its_reason_calls_for():
     def options(reason):
         errors = f"remote: error: refs/heads/signed\nremote: - {reason}\n ! [remote rejected] abc -> signed (declined)"
-        return list(refusal_in(errors, "origin", "signed").settings.values())
+        return refusal_in(errors, "origin", "signed").options
 
     assert options("Commits must have verified signatures.") == ["--sign"]
     assert options("Missing Signed-off-by") == ["--signoff"]
