@@ -121,7 +121,8 @@ def main() -> None:
     drop_repository_variables(os.environ)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # Without line buffering, a log that gets both streams would have their lines out of order.
+            stream.reconfigure(errors="backslashreplace", line_buffering=True)
     if "_RAMET_COMPLETE" in os.environ:
         completion.teach(ramet)
     try:
