@@ -75,6 +75,8 @@ def effect_on_task(task: Task) -> str:
         return "It reads them before its next step."
     if task.last_landed:
         return "It starts again on the result. What it has landed stays."
+    if task.dropped or (task.attempt and task.attempt.last_standing is None):
+        return "It starts again on the result, without the work that you took out."
     return "It starts again from its saved work."
 
 

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from ramet.supervisor.client.reviewing.sending import effect_on_task
 from ramet.supervisor.delivery.turns import require_lead, standing_turns, turn_to_undo
 from ramet.supervisor.errors import RametError
 from ramet.supervisor.log import events as e
@@ -172,6 +173,8 @@ def test_an_earlier_child_loses_only_what_it_did_for_the_lead_in_that_turn():
     assert states == {"asked": State.MERGED, "users": State.MERGED, "new": State.DISCARDED}
     assert log.lead.attempt is first
     assert summary(log.session, turn) == "undone"
+    assert "without the work that you took out" in effect_on_task(log.session.tasks["new"])
+    assert "What it has landed stays" in effect_on_task(log.session.tasks["asked"])
 
 
 def test_no_record_takes_back_a_turn_under_way_or_one_that_never_was():
