@@ -148,10 +148,17 @@ class Lines:
             if not await run_sync(make_again, self._repo, self._journal.state, new):
                 old = await run_sync(move_past_adopted, self._repo, self._journal.state, new)
                 if old is None:
-                    self._report_obstacle(f"someone else has changed it ({error})")
+                    self._report_obstacle(await self._why_it_stays(error))
                     return
         # The line's record has announced this move. This one says that it was possible.
         self._journal.append(e.BranchMoved(old, new))
+
+    async def _why_it_stays(self, error: GitError) -> str:
+        state = self._journal.state
+        tip = await run_sync(self._repo.resolve, f"refs/heads/{state.start.branch}")
+        if tip in (None, state.branch_commit):
+            return f"git could not move it ({error})"
+        return "someone else has changed it"
 
     def _report_obstacle(self, obstacle: str) -> None:
         """Tell the user why the branch was not moved, unless the last notice gave the same reason."""

@@ -107,6 +107,7 @@ def test_a_commit_before_a_resume_stays_on_the_branch_and_reaches_the_result(pro
     mine = commit_on(project, branch, {"mine": ""})
     resumed = project.ramet("resume")
     assert resumed.code == 1
+    assert "was not moved, because someone else has changed it. " in resumed.err
     assert project.git("rev-parse", branch) == mine
     assert "ramet sync" in project.ramet("diff").err
     assert project.ramet("apply").code == 0
