@@ -74,7 +74,7 @@ def import_(source: str | None, force: bool, as_json: bool) -> int:
         outcome = f"copied to {skill.path}" if skill.path else f"left out. {skill.reason}"
         print(plain(f"{skill.name}: {outcome}"))
     if not found:
-        print_aside("No skills were found there.")
+        print_aside(f"No skills were found for {source or 'claude or codex'}. A skill is a folder with a SKILL.md.")
     return Exit.OK
 
 
