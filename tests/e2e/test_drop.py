@@ -322,7 +322,6 @@ def test_tasks_that_only_conflicted_by_adding_neighbouring_lines_can_be_parted(p
     assert project.git("log", "-1", "--format=%(trailers:key=Ramet-Task,valueonly)").strip() == "late"
 
 
-@pytest.mark.slow
 def test_a_log_of_both_streams_has_the_outcome_before_the_next_step(project):
     project.batch({"a": "touch a", "b": "touch b"})
     lines = project.ramet("drop", "a", stderr=subprocess.STDOUT).out.splitlines()
