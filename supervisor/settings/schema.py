@@ -349,7 +349,16 @@ class Settings(Struct, frozen=True, kw_only=True):
     ] = ()
     install_timeout: Annotated[
         Seconds,
-        Setting(doc="Each command of an install may take this long.", trust=Trust.NEVER, change=Change.ON_RESUME),
+        Setting(
+            doc="Each command of an install may take this long.",
+            trust=Trust.NEVER,
+            option=Option(
+                metavar="DURATION",
+                help="Time allowed to each command of an install. Default: {default}.",
+                commands=_CHECKING_COMMANDS,
+            ),
+            change=Change.ON_RESUME,
+        ),
     ] = 1800.0
     caches: Annotated[
         Names,
@@ -785,7 +794,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         Positive | None,
         Setting(
             doc="This many shell commands of built-in agents run at once. [Checks](performance.md#limits) have a "
-            "limit of their own.",
+            "limit of their own. On a cluster, the default is at least `jobs`.",
             trust=Trust.NEVER,
             default_means="16, or twice the cores if that is more",
         ),

@@ -26,6 +26,7 @@ class InstallCure(Enum):
     """A change to the settings that would let the work go on."""
 
     OPEN_HOSTS = auto()
+    ALLOW_MORE_TIME = auto()
     GIVE_COMMAND = auto()
     MEND_COMMIT = auto()  # or else give a command that works on it
     DO_WITHOUT = auto()
@@ -41,6 +42,8 @@ def as_flag_of_resume(cure: InstallCure, hosts: tuple[str, ...]) -> str:
         case InstallCure.OPEN_HOSTS:
             command = f"ramet resume --install-network {shlex.quote(','.join(hosts))}"
             return f"Allow that with the setting install_network, or now with `{command}`."
+        case InstallCure.ALLOW_MORE_TIME:
+            return "Allow more with the setting install_timeout, or now with `ramet resume --install-timeout DURATION`."
         case InstallCure.GIVE_COMMAND:
             return "Give one with the setting install, or now with `ramet resume --install CMD`."
         case InstallCure.MEND_COMMIT:

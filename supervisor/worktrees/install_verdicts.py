@@ -40,8 +40,10 @@ def error_for(
     refused = [denial.host for denial in denials if denial.host]
     obstacle = obstacle_in(exited.output, exited.code)
     is_offline = not (settings.install_network or settings.network or settings.host_ports or settings.no_sandbox)
+    cures: tuple[InstallCure, ...] = (InstallCure.DO_WITHOUT,)
     if exited.timed_out:
-        sentences = [f"It timed out after {span(settings.install_timeout)}. The setting install_timeout allows more."]
+        sentences = [f"It timed out after {span(settings.install_timeout)}."]
+        cures = (InstallCure.ALLOW_MORE_TIME, *cures)
     elif refused or (is_offline and obstacle == UNREACHABLE):
         # With no proxy, a host is only a guess from the output, where it may be that of a link to the tool's manual.
         is_known = not is_offline or project.tool == "install"
@@ -56,7 +58,7 @@ def error_for(
         return InstallFailed(what, "\n".join([f"$ {one_line(step.command, 300)}", output, *map(str, denials)]))
     problem = " ".join([f"{subject(project)} cannot be installed here.", *sentences])
     output = tail(exited.output, _OUTPUT_LINES_OF_A_PAUSE)
-    return CannotInstall(problem, project.files, cures=(InstallCure.DO_WITHOUT,), output=output)
+    return CannotInstall(problem, project.files, cures=cures, output=output)
 
 
 def for_unknown_tool(project: Project) -> CannotInstall:

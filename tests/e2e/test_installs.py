@@ -114,6 +114,17 @@ def test_passes_from_while_installs_were_off_do_not_count_once_they_are_on(plain
     assert not again.json["verified"]
 
 
+def test_an_install_that_times_out_pauses_and_the_flag_that_it_names_cures_that(plain):
+    upgrade = {"up": "echo a==2 > requirements.txt"}
+    paused = plain.batch(upgrade, check=SAME, install=f"hold install\n{INSTALL}", install_timeout=0.1)
+    assert paused.code == 4, paused
+    assert "ramet resume --install-timeout" in paused.tasks["up"]["reason"]
+
+    plain.release("install")
+    done = plain.ramet("resume", "--install-timeout", "5m", "--json")
+    assert done.states == {"up": "merged"}, done
+
+
 def test_the_users_own_command_gets_tokens_only_for_the_users_own_scripts(plain):
     (plain.home / ".npmrc").write_text("//localhost/:_authToken=a-token-of-the-user\n")
     plain.commit({"package.json": "{}", "other.sh": ""})

@@ -11,6 +11,8 @@ def _as_setting(cure: InstallCure, hosts: tuple[str, ...]) -> str:
         case InstallCure.OPEN_HOSTS:
             value = "all" if hosts == ("all",) else hosts
             return f"Allow that with `install_network = {json.dumps(value)}`."
+        case InstallCure.ALLOW_MORE_TIME:
+            return "The setting install_timeout allows more."
         case InstallCure.GIVE_COMMAND:
             return "Give one with the setting install."
         case InstallCure.MEND_COMMIT:
