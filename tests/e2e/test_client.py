@@ -1,6 +1,7 @@
 """The Python API, and `ramet mcp`, which is built on it."""
 
 import asyncio
+import inspect
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 import trio
 
 from ramet.supervisor import BadInput, BlockingClient, Client, Question, RametError, State
+from ramet.supervisor.settings.schema import TaskSpec
 from support.project import RAMET, marker, processes_with, until
 from support.standin import call, shell, write
 
@@ -61,10 +63,10 @@ def test_a_script_starts_spawns_messages_cancels_and_waits(here, model):
 def test_the_async_client_streams_under_trio_and_asyncio(here):
     async def drive():
         async with await Client.start(here.root) as session:
-            await session.spawn(command="touch a")
+            await session.spawn(command="touch a", artifacts=["a"], commit_message="APP-7 {subject}")
             async for event in session.events():
                 if event.type == "task_ended":
-                    return event.task.state
+                    return event.task
         return None
 
     async def give_up_waiting():
@@ -75,8 +77,17 @@ def test_the_async_client_streams_under_trio_and_asyncio(here):
                 await session.wait()
         return (await session.tasks())[0].state
 
-    assert asyncio.run(drive()) is State.MERGED
+    task = asyncio.run(drive())
+    assert task.state is State.MERGED
+    assert task.artifacts == ("a",)
+    assert here.git("log", "-1", "--format=%s", task.commit).startswith("APP-7 ")
     assert trio.run(give_up_waiting) is State.PAUSED
+
+
+@pytest.mark.parametrize("client", [BlockingClient, Client])
+def test_spawn_takes_every_key_of_a_task(client):
+    keys = set(TaskSpec.__struct_fields__) - {"item"}
+    assert keys <= set(inspect.signature(client.spawn).parameters)
 
 
 def test_when_a_script_dies_its_work_is_saved_for_resume(here):
