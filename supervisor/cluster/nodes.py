@@ -22,7 +22,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.keys import KEY_VARIABLES
 from ramet.supervisor.log.transcript import SetupExited, SetupStarted
 from ramet.supervisor.streams import StreamReader
-from ramet.supervisor.text import one_line
+from ramet.supervisor.text import listing, one_line
 from ramet.supervisor.worktrees.resources import WorkspaceResources
 
 _START_SECONDS = 120
@@ -184,12 +184,21 @@ async def connected(
             cluster = await run_sync(Cluster, resources, record, nursery, greeting["socket"])
             try:
                 await _join_all(cluster, greeting["nodes"])
+                if resources.contents.dependencies and not resources.settings.setup:
+                    await record(e.Noticed(_lack_of_dependencies(resources.contents.dependencies)))
                 yield cluster
             finally:
                 await cluster.close()
                 nursery.cancel_scope.cancel()
     except BaseExceptionGroup as group:
         raise first_error(group) from None
+
+
+def _lack_of_dependencies(folders: list[str]) -> str:
+    return (
+        f"The cluster's nodes do not get your {listing(folders)}. If the tasks or the check need that, give the "
+        "setting setup a command that makes it."
+    )
 
 
 async def _join_all(cluster: Cluster, names: dict[str, str]) -> None:

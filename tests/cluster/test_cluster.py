@@ -210,3 +210,9 @@ def test_a_node_installs_what_the_work_declares_and_tells_wrong_declarations_fro
         done = project.batch({"up": f"echo a=={version} > requirements.txt"}, check=check, install=install)
         assert done.states == {"up": state}, done
         assert done.tasks["up"]["cause"] == (None if state == "merged" else "dependencies")
+
+
+def test_the_user_is_told_that_nodes_lack_their_dependency_folders(project, cluster):
+    project.write({".venv/lib": ""})
+    assert "nodes do not get your .venv" in project.batch({"a": "test ! -e .venv"}).out
+    assert "nodes do not get" not in project.batch({"a": "test -e .venv"}, setup="mkdir .venv").out
