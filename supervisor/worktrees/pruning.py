@@ -8,11 +8,11 @@ objects and the packs that it saw at its start, so while one runs, the work is p
 from collections.abc import Collection
 from typing import BinaryIO
 
+from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 
 # Packing reads every object. Unlike `git rev-list`, with `--sparse` it passes over the folders that have not changed.
-# A partial clone may lack the objects that its remote has promised.
-_PACK = ("pack-objects", "--revs", "--sparse", "--missing=allow-promisor", "--quiet")
+_PACK = ("pack-objects", "--revs", "--sparse", "--quiet")
 _WITHOUT_EFFORT = ("--window=0", "--compression=0", "--no-use-bitmap-index")
 
 
@@ -20,10 +20,21 @@ def confirm_whole(repo: Repository, tips: Collection[str], base: str) -> None:
     """Raise `GitError` unless all that `tips` add to `base` is there to stay. They must be under refs already."""
     # With `--missing`, a recent git passes over an id that it cannot find, but not over such an expression.
     revisions = "".join(f"{revision}^{{object}}\n" for revision in (*tips, f"^{base}")).encode()
+    try:
+        # A partial clone may lack the files that its remote has promised.
+        _pack(repo, revisions, "--missing=allow-promisor")
+    except GitError:
+        if not any((repo.objects / "pack").glob("*.promisor")):
+            raise
+        # It may lack folders too. Only this option allows for that, and it first lists all that was ever fetched.
+        _pack(repo, revisions, "--exclude-promisor-objects")
+
+
+def _pack(repo: Repository, revisions: bytes, for_promised: str) -> None:
     if (repo.common / "gc.pid").exists():
-        repo.git(*_PACK, str(repo.objects / "pack" / "pack"), stdin=revisions)
+        repo.git(*_PACK, for_promised, str(repo.objects / "pack" / "pack"), stdin=revisions)
     else:
-        repo.git.stream(_discard, *_PACK, *_WITHOUT_EFFORT, "--stdout", stdin=revisions)
+        repo.git.stream(_discard, *_PACK, for_promised, *_WITHOUT_EFFORT, "--stdout", stdin=revisions)
 
 
 def _discard(pack: BinaryIO) -> None:

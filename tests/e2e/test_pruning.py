@@ -82,3 +82,18 @@ def test_a_stack_that_is_pruned_while_it_waits_for_more_work_fails_no_later_task
     assert done.states == {"a": "merged", "b": "merged"}, done
     assert project.files(done.json["branch"]) == {"a", "b"}
     project.git("fsck", "--strict")
+
+
+def test_a_clone_without_old_folders_takes_in_the_commits_that_the_user_has_pulled(project):
+    project.git("config", "uploadpack.allowFilter", "true")
+    upstream = project.root
+    clone = project.top / "partial"
+    project.git("clone", "-q", "--filter=tree:0", upstream.as_uri(), clone)
+    project.commit({"deep/file": "its folder is never fetched"})
+    project.commit({"deep/file": "new"})
+    project.root = clone
+    assert project.batch({"a": "touch a"}).code == 0
+    project.git("pull", "-q")
+    synced = project.ramet("sync")
+    assert synced.code == 0, synced
+    assert project.files(project.ramet("ps", "--json").json["commit"]) == {"a", "deep/file"}
