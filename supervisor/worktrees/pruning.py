@@ -12,7 +12,8 @@ from ramet.supervisor.git.command import GitError
 from ramet.supervisor.git.repository import Repository
 
 # Packing reads every object. Unlike `git rev-list`, with `--sparse` it passes over the folders that have not changed.
-_PACK = ("pack-objects", "--revs", "--sparse", "--quiet")
+# With the user's `pack.usePathWalk`, git would take every object that is gone for one that a remote has promised.
+_PACK = ("-c", "pack.usePathWalk=false", "pack-objects", "--revs", "--sparse", "--quiet")
 _WITHOUT_EFFORT = ("--window=0", "--compression=0", "--no-use-bitmap-index")
 
 

@@ -27,6 +27,7 @@ def intercept(project, command, script):
 
 @pytest.mark.parametrize("taken", ["all", "one file"])
 def test_work_that_is_pruned_before_it_has_its_ref_is_saved_again(project, taken):
+    project.git("config", "pack.usePathWalk", "true")  # with it, a recent git packs without the objects that are gone
     harm = f"{GIT} gc -q --prune=now" if taken == "all" else f"rm {loose(project, 'precious')}"
     intercept(project, "unpack-objects", f'{GIT} "$@"; {harm}')
     done = project.batch({"a": "printf precious > file; touch other"})
