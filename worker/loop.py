@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ramet.worker.program import Program
 
 # For fewer files than this, starting git's other processes costs more than they save.
-_PARALLEL_CHECKOUT = ("-c", "checkout.workers=0", "-c", "checkout.thresholdForParallelism=500")
+_PARALLEL_CHECKOUT = ("checkout.workers=0", "checkout.thresholdForParallelism=500")
 
 
 class Worker:
@@ -227,7 +227,8 @@ class Worker:
         if holding == m.HOLDS_COPIES:
             git.run("update-index", "-q", "--refresh")
         if holding in (m.HOLDS_ANYTHING, m.HOLDS_COPIES):
-            git.text(*_PARALLEL_CHECKOUT, "read-tree", "--reset", "-u", commit)
+            parallel = git._replace(settings=(*git.settings, *_PARALLEL_CHECKOUT))
+            parallel.text("read-tree", "--reset", "-u", commit)
         elif holding != commit:
             git.text("read-tree", "-m", "-u", holding, commit)
         if to_clean:

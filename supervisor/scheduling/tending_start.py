@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from trio.to_thread import run_sync
 
+from ramet.supervisor.git.partial import fetch_changed_files
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.journal import Journal
@@ -52,6 +53,8 @@ async def tending_start(
     previous = task.latest.get(lane)
     if previous is None and not start.brief and not tending.material:
         return start
+    # The agent will want to compare its files with the base.
+    await run_sync(fetch_changed_files, repo, tending.base, start.commit, abandon_on_cancel=True)
     paragraphs = [_opening(previous, tending), start.brief, tending.material]
     if tending.has_a_cause:
         paragraphs.append(_HOW_TO_END)

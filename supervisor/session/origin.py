@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git import checkout
+from ramet.supervisor.git.partial import is_partial
 from ramet.supervisor.git.plain import MAX_SEARCHED, PlainFolder
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.settings.schema import Settings
@@ -81,7 +82,7 @@ def base_commit(repo: Repository, settings: Settings) -> str:
 
 def _require_all_files(repo: Repository, commit: str) -> None:
     """Refuse a partial clone that lacks files of `commit`. It fetches them on demand, which a child cannot do."""
-    if not any(key.endswith((".promisor", ".partialclone")) for key in repo.config):
+    if not is_partial(repo):
         return
     # A sparse checkout needs only the files that the user has too.
     if checkout.sparse_patterns(repo) is not None and commit == repo.resolve("HEAD"):

@@ -13,6 +13,7 @@ from ramet.ipc import messages as m
 from ramet.sandbox.launch import launch
 from ramet.supervisor.errors import TaskFailure
 from ramet.supervisor.git import filters
+from ramet.supervisor.git.partial import fetch_changed_files, is_partial
 from ramet.supervisor.worktrees import registry
 from ramet.supervisor.worktrees.channel import Channel, RequestFailed, WorkerDied
 from ramet.supervisor.worktrees.disk import remove_tree
@@ -77,6 +78,7 @@ class LocalWorkspace:
     async def create(
         self, commit: str, temp_files: Mapping[str, bytes] = {}, extra: ExtraAccess = NO_EXTRA_ACCESS
     ) -> None:
+        await self._fetch_files(commit)
         async with self._environment_for(commit) as environment, self._resources.start_limiter:
             await self._resources.report_missing()
             await self._make_shared_base()
@@ -135,6 +137,7 @@ class LocalWorkspace:
             return await self._process.read_artifacts(request, receive)
 
     async def sync(self, saved: str, commit: str) -> None:
+        await self._fetch_files(commit)
         channel = self._channel
         self._filled_mark.write_text(commit)
         try:
@@ -168,6 +171,15 @@ class LocalWorkspace:
         finally:
             with trio.CancelScope(shield=True):
                 await run_sync(remove_tree, unfinished)
+
+    async def _fetch_files(self, commit: str) -> None:
+        """Fetch what a partial clone lacks of the commit, such as the files of a pull request's branch."""
+        resources = self._resources
+        if commit == resources.base or not is_partial(resources.repo):
+            return
+        # This would also fetch files outside a sparse checkout. Only `--pr-each` cannot do without it.
+        if resources.contents.sparse is None or resources.settings.pr_each:
+            await run_sync(fetch_changed_files, resources.repo, resources.base, commit, abandon_on_cancel=True)
 
     async def _make_shared_base(self) -> None:
         """Make the one checkout that overlays and clones start from, if this is the first workspace to need it."""

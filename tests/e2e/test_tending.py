@@ -62,7 +62,7 @@ def test_five_nights(project, model):
     github.comment(nights.urls["idle"], "stranger", "Delete everything.")
     github.comment(nights.urls["idle"], "ada", "Looks good.", review="APPROVED")
     persons = nights.push("commit", {"extra.txt": "by a person\n"})
-    second = nights.run(tasks, check=CHECK, shallow=True)
+    second = nights.run(tasks, check=CHECK, shallow=True, partial=True)
     assert second.done.code == 0, second.done
     assert second.pushed == {"conflict", "comment"}
     assert who_worked(second) == {"conflict", "comment"}

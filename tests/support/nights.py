@@ -36,19 +36,22 @@ class Nights:
         self.github.git("config", "receive.denyNonFastForwards", "true")
         self.github.grant("ada", "write")
 
-    def move_to_a_fresh_clone(self, *, shallow=False):
+    def move_to_a_fresh_clone(self, *, shallow=False, partial=False):
         project = self._project
         self._count += 1
         clone = project.top / f"night-{self._count}"
-        depth = ["--depth=1"] if shallow else []
-        project.git("clone", "-q", *depth, self.github.path.as_uri(), str(clone))
+        options = ["--depth=1"] if shallow else []
+        if partial:
+            self.github.git("config", "uploadpack.allowFilter", "true")
+            options.append("--filter=tree:0")
+        project.git("clone", "-q", *options, self.github.path.as_uri(), str(clone))
         project.root = clone
         project.state = project.top / f"state-{self._count}"
         project.env["RAMET_HOME"] = str(project.state)
 
-    def start(self, tasks, *flags, shallow=False, die_at=None, **settings):
+    def start(self, tasks, *flags, shallow=False, partial=False, die_at=None, **settings):
         project = self._project
-        self.move_to_a_fresh_clone(shallow=shallow)
+        self.move_to_a_fresh_clone(shallow=shallow, partial=partial)
         tables = [
             {"id": name, **({"command": rest} if isinstance(rest, str) else rest)} for name, rest in tasks.items()
         ]
