@@ -90,6 +90,8 @@ def plan(repo: Repository, draft: Draft) -> Plan:
     about_caches = check_caches(repo, settings, draft.origin.base, specs)
     session = secrets.token_hex(4)
     branch = settings.branch or f"ramet/{session}"
+    if settings.branch:
+        _require_branch_name(repo, branch)
     _require_free_branch(repo, branch)
     blobs = list(draft.blobs)
     instructions = None
@@ -198,17 +200,21 @@ def check_access(repo: Repository, settings: Settings) -> list[str]:
     return notices
 
 
-def _require_free_branch(repo: Repository, branch: str) -> None:
+def _require_branch_name(repo: Repository, branch: str) -> None:
     ref = f"refs/heads/{branch}"
     if branch.startswith("-") or branch == "HEAD" or repo.git("check-ref-format", ref, check=False).code:
         raise BadInput(f'--branch: git does not allow "{branch}" as a branch name. Choose another.')
-    if place := repo.checked_out_at(branch):
-        raise BadInput(
-            f'--branch: "{branch}" is checked out at {place}, and Ramet changes no checkout. Name a new branch.'
-        )
+
+
+def _require_free_branch(repo: Repository, branch: str) -> None:
+    ref = f"refs/heads/{branch}"
     for other in repo.refs("refs/heads"):
         name = other.removeprefix("refs/heads/")
         if other == ref:
+            if place := repo.checked_out_at(branch):
+                raise BadInput(
+                    f'--branch: "{branch}" is checked out at {place}, and Ramet changes no checkout. Name a new branch.'
+                )
             raise BadInput(
                 f'--branch: "{branch}" already exists. Name a new branch; --base {branch} builds on this one.'
             )
