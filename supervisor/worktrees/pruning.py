@@ -9,6 +9,7 @@ from collections.abc import Collection
 from typing import BinaryIO
 
 from ramet.supervisor.git.command import GitError
+from ramet.supervisor.git.partial import is_partial
 from ramet.supervisor.git.repository import Repository
 
 # Packing reads every object. Unlike `git rev-list`, with `--sparse` it passes over the folders that have not changed.
@@ -25,7 +26,7 @@ def confirm_whole(repo: Repository, tips: Collection[str], base: str) -> None:
         # A partial clone may lack the files that its remote has promised.
         _pack(repo, revisions, "--missing=allow-promisor")
     except GitError:
-        if not any((repo.objects / "pack").glob("*.promisor")):
+        if not is_partial(repo):
             raise
         # It may lack folders too. Only this option allows for that, and it first lists all that was ever fetched.
         _pack(repo, revisions, "--exclude-promisor-objects")
