@@ -63,6 +63,16 @@ def refuses_effort(error: ModelError) -> bool:
     return error.status in _BAD_REQUEST and bool(re.search(_NO_EFFORT, str(error)))
 
 
+def refuses_credentials(error: ModelError) -> bool:
+    """Return whether the key or token is bad or has expired, as opposed to a good one that may not use the model."""
+    text = str(error)
+    if re.search(_WRONG_REGION, text):
+        return False
+    if re.search(_BAD_KEY, text):
+        return error.status in (400, 401, 403)
+    return error.status in (401, 403) and not re.search(_NO_ACCESS, text)
+
+
 def explain(error: ModelError, endpoint: Endpoint) -> str:
     """Return the error's reason without the key, and with what the user should do."""
     reason = without_key(str(error), endpoint.key)
@@ -99,10 +109,10 @@ def _fix(error: ModelError, endpoint: Endpoint) -> str:
         return f"The model is not offered{_in_region(endpoint) or ' where you are'}. {provider.region_fix}".rstrip()
     if re.search(_NEEDS_PROFILE, text):
         return f"Name its inference profile, such as bedrock/global.{endpoint.model} or bedrock/us.{endpoint.model}."
-    if status in (401, 403) and re.search(_NO_ACCESS, text) and not re.search(_BAD_KEY, text):
-        return f"The account has no access to this model{_in_region(endpoint)}. {provider.access_fix}"
-    if status in (401, 403) or (status == 400 and re.search(_BAD_KEY, text)):
+    if refuses_credentials(error):
         return provider.sign_in_fix if endpoint.signs_in else f"Check {endpoint.key_variable}."
+    if status in (401, 403):
+        return f"The account has no access to this model{_in_region(endpoint)}. {provider.access_fix}"
     if status == 404 or re.search(_UNKNOWN_MODEL, text):
         return _about_name(endpoint)
     return ""

@@ -57,12 +57,21 @@ class SignIn:
             if self._failed_at < asked_at and (credentials := await self._try()):
                 self.latest = credentials
                 return credentials
-        reason = (
-            f"signing in to {self._provider.name} failed: {self._failure.rstrip('.')}. {self._provider.sign_in_fix}"
-        )
+        reason = self._with_fix(self._failure)
         if self.latest:
             raise SignInLapsed(reason, transient=True)
         raise Unavailable(f"its model is not available: {reason}", cause=Cause.SETUP)
+
+    def refused(self, error: ModelError) -> "SignInLapsed":
+        """Forget credentials that the provider has refused, and return the error with which to try again.
+
+        A library cannot tell when a token from a file or a variable expires, and never reads that file again.
+        """
+        self._fetch = None
+        return SignInLapsed(self._with_fix(str(error)), transient=True)
+
+    def _with_fix(self, failure: str) -> str:
+        return f"signing in to {self._provider.name} failed: {failure.rstrip('.')}. {self._provider.sign_in_fix}"
 
     async def _try(self) -> Credentials | None:
         self._failure = f"there was no answer within {span(SIGN_IN_SECONDS)}"
@@ -80,14 +89,16 @@ class SignIn:
         return None
 
     def _fetch_in_thread(self) -> Credentials:
-        if self._fetch is None:
+        fetch = self._fetch  # Another call may be refused meanwhile, and forget it.
+        if fetch is None:
             _quieten_libraries()
-            self._fetch = _LIBRARIES[self._provider.name](self._location.region, self._location.project)
-        return self._fetch()
+            fetch = _LIBRARIES[self._provider.name](self._location.region, self._location.project)
+            self._fetch = fetch
+        return fetch()
 
 
 class SignInLapsed(ModelError):
-    """Credentials that worked could not be renewed. The text already holds the fix."""
+    """Credentials were refused, or could not be renewed. The text already holds the fix."""
 
 
 def _quieten_libraries() -> None:

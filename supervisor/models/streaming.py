@@ -7,7 +7,7 @@ from typing import Any, cast
 import httpx2
 import trio
 
-from ramet.supervisor.models import addresses, aws, envelopes, provider_errors, wire
+from ramet.supervisor.models import addresses, aws, diagnosis, envelopes, provider_errors, wire
 from ramet.supervisor.models.connection import connect
 from ramet.supervisor.models.endpoint import Endpoint
 from ramet.supervisor.models.json_text import decode, json_value
@@ -44,6 +44,10 @@ class StreamingClient:
                 await _require_stream(response)
                 read_events = aws.events_of if self._endpoint.uses_invoke_model else _server_sent_events
                 await _follow(response, read_events(response), progress, add)
+        except wire.ModelError as error:
+            if self._sign_in and diagnosis.refuses_credentials(error):
+                raise self._sign_in.refused(error) from error
+            raise
         except httpx2.TimeoutException as error:
             raise provider_errors.broken(error, "Request timed out") from error
         except _CONNECTION_ERRORS as error:

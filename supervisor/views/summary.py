@@ -128,6 +128,17 @@ def _print_tasks(console: Console, session: Session, tasks: list[Task]) -> None:
     details = [text for task in tasks if (text := _recovery_details(session, task))]
     for text in details[:_MAX_DETAILS]:
         _say(console, f"\n{text}")
+    _print_pauses(console, session, tasks)
+
+
+def _print_pauses(console: Console, session: Session, tasks: list[Task]) -> None:
+    """Print each reason for a pause once and whole. It ends with the cure, for which the table has no room."""
+    paused = defaultdict(list)
+    for task in tasks:
+        if task.state is State.PAUSED and task.cause and task.reason and not _recovery_details(session, task):
+            paused[task.reason].append(task.id)
+    for reason, names in list(paused.items())[:_MAX_DETAILS]:
+        _say(console, f"\nPaused, for {listing(names)}:\n{_quoted(reason)}", "yellow")
 
 
 def _print_table(console: Console, session: Session, tasks: list[Task]) -> None:

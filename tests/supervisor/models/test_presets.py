@@ -12,7 +12,7 @@ import pytest
 import trio
 from msgspec.structs import replace
 
-from ramet.supervisor.errors import BadInput, Unavailable
+from ramet.supervisor.errors import BadInput, TaskFailure, Unavailable
 from ramet.supervisor.log import keys
 from ramet.supervisor.log import transcript as t
 from ramet.supervisor.log.blobs import Blobs
@@ -26,7 +26,7 @@ from ramet.supervisor.models.wire import REVISION, build_request
 from ramet.supervisor.session.model_trial import try_model
 from ramet.supervisor.settings.models import ModelTable
 from ramet.supervisor.settings.schema import Settings
-from support.clouds import GOOGLE_TOKEN, PROJECT
+from support.clouds import AWS_KEY_ID, AWS_SECRET, AWS_TOKEN, GOOGLE_TOKEN, PROJECT
 from support.metering import meter_for, start_journal
 from support.standin import KEY, Refuse, Reply
 
@@ -90,8 +90,8 @@ class Talk:
 @pytest.fixture
 def talking(env, tmp_path):
     @asynccontextmanager
-    async def talk(model, *, effort="high", base_url=None, **facts):
-        gateway = Gateway(stall=60, retries=0)
+    async def talk(model, *, effort="high", base_url=None, retries=0, **facts):
+        gateway = Gateway(stall=60, retries=retries)
         try:
             yield Talk(gateway, resolve(model, base_url, {"*": ModelTable(**facts)}), tmp_path, effort)
         finally:
@@ -201,6 +201,39 @@ async def test_a_token_is_kept_until_it_is_about_to_expire_and_is_never_logged(c
         await talk.say("Once more.")
     assert clouds.tokens_issued == 2
     assert keys.without_keys(t.UserSaid(f"{GOOGLE_TOKEN}-2")).text == "[key]"
+
+
+async def test_a_refused_token_pauses_the_task_and_a_renewed_file_is_read_again(standin, env, talking, tmp_path):
+    file = tmp_path / "credentials"
+    env["AWS_SHARED_CREDENTIALS_FILE"] = str(file)
+    profile = f"[default]\naws_access_key_id={AWS_KEY_ID}\naws_secret_access_key={AWS_SECRET}\naws_session_token="
+    file.write_text(profile + "an-expired-token")
+    standin.script("Hi", "OK")
+    async with talking(CLAUDE) as talk:
+        with pytest.raises(Unavailable, match=r"security token.*aws sso login") as paused:
+            await talk.say("Hi")
+        assert not paused.value.over()
+        file.write_text(profile + AWS_TOKEN)
+        assert (await talk.say("Again.")).text == "OK"
+        assert paused.value.over()
+
+
+async def test_a_token_that_is_revoked_is_replaced_at_the_next_try(clouds, standin, env, talking):
+    env |= clouds.google_account()
+    standin.script("Hi", "OK")
+    async with talking("vertex/claude-sonnet-5-5", retries=1) as talk:
+        await talk.say("Hi")
+        clouds.tokens_issued += 1  # Only the latest token is accepted.
+        assert (await talk.say("Again.")).text == "OK"
+
+
+async def test_a_sign_in_that_may_not_use_the_model_fails_the_task_at_once(clouds, env, talking):
+    env |= clouds.google_account() | {"GOOGLE_CLOUD_PROJECT": "other"}
+    async with talking("vertex/claude-sonnet-5-5", retries=1) as talk:
+        with pytest.raises(TaskFailure, match="no access to this model") as failed:
+            await talk.say("Hi")
+    assert not isinstance(failed.value, Unavailable)
+    assert clouds.tokens_issued == 1
 
 
 async def test_a_sign_in_that_hangs_holds_up_nothing_and_pauses_the_task(talking, monkeypatch):

@@ -1,10 +1,13 @@
 """The views that need nothing but a session's state, on sessions that are folded in memory."""
 
+import io
 from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
+from rich.console import Console
 
+from ramet.supervisor.errors import Cause
 from ramet.supervisor.log import events as e
 from ramet.supervisor.log.fold import fold
 from ramet.supervisor.log.records import Entry
@@ -14,6 +17,7 @@ from ramet.supervisor.settings.schema import TaskSpec
 from ramet.supervisor.views import markdown, rows, status, tables
 from ramet.supervisor.views.applied import summarize_applied
 from ramet.supervisor.views.junit import junit
+from ramet.supervisor.views.summary import print_summary
 from support.records import first_record
 
 
@@ -183,3 +187,13 @@ def test_a_summary_says_that_a_result_which_was_applied_earlier_is_in_the_branch
     assert summarize_applied(earlier) == "The result is already in your branch main."
     now = Applied(session="s1", commit="tip", target="main", files=("a",))
     assert summarize_applied(now).startswith("Applied to your branch main: 1 file changed.")
+
+
+def test_the_summary_gives_the_whole_reason_for_a_pause_once_on_a_narrow_terminal():
+    reason = f"its model is not available: {'a long complaint ' * 20}. Run `az login`."
+    events = [starts(1, "a"), starts(2, "b")]
+    events += [e.AttemptMoved(number, State.PAUSED, reason, cause=Cause.SETUP) for number in (1, 2)]
+    output = io.StringIO()
+    print_summary(Console(file=output, width=60), session_of("ab", *events, e.SessionStopped(4)), None)
+    assert output.getvalue().count(f"Paused, for a, b:\n  | {reason}\n") == 1
+    assert output.getvalue().count("az login") == 1
