@@ -7,6 +7,8 @@ from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.merge.checks import CheckResult
 from ramet.supervisor.text import listing, one_line, tail
 
+# This begins the last part of a reason. The command after it may have several lines.
+RERUN_LABEL = "To run only these: "
 _REASON_LINES = 100
 # The first few failed tests share these lines for their output.
 _OUTPUT_LINES = 80
@@ -58,7 +60,7 @@ def for_failed_check(summary: str, result: CheckResult, again: Again) -> Refusal
         lines.append(tail(test.output, _OUTPUT_LINES // len(shown)))
     lines.append(f"Failed tests: {one_line(listing(names, 30), 3000)}")
     if result.rerun and len(result.rerun) <= _MAX_COMMAND:
-        lines.append(f"To run only these: {result.rerun}")
+        lines.append(RERUN_LABEL + result.rerun)
     return Refusal(
         State.REJECTED,
         f"{summary}, in {one_line(listing(names, 1), 200)}",

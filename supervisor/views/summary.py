@@ -10,6 +10,7 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.applied import WORKING_FILES, Applied
+from ramet.supervisor.merge.refusal import RERUN_LABEL
 from ramet.supervisor.models.gauges import gauges
 from ramet.supervisor.text import argument, dollars, in_margin, listing, one_line, plain, span, tail
 from ramet.supervisor.views import causes, permissions, pull_requests, races, revision, status, tables
@@ -188,8 +189,7 @@ def _recovery_details(session: Session, task: Task) -> str | None:
         reason = status.shown_reason(session, task, live=False) or ""
         first_line, *other_lines = reason.split("\n")
         if tests:
-            # The reason was written for an agent, and may list dozens of tests twice. A shorter list follows below.
-            other_lines = [line for line in other_lines if len(line) <= _MAX_TESTS_LINE]
+            other_lines = _without_long_lists(other_lines)
         lines += [first_line, *other_lines[-12:]]
     lines += races.describe_offer(session, task)
     if tests and not any(line.startswith("Failed tests: ") for line in lines):
@@ -203,6 +203,20 @@ def _recovery_details(session: Session, task: Task) -> str | None:
     if not lines:
         return None
     return f"{task.id}:\n" + _quoted("\n".join(lines))
+
+
+def _without_long_lists(lines: list[str]) -> list[str]:
+    """Shorten a reason that was written for an agent, and may list dozens of tests twice.
+
+    The command that reruns them is kept whole or not at all, since a part of it would not run.
+    """
+    kept = []
+    for index, line in enumerate(lines):
+        if line.startswith(RERUN_LABEL) and len("\n".join(lines[index:])) > _MAX_TESTS_LINE:
+            break
+        if len(line) <= _MAX_TESTS_LINE:
+            kept.append(line)
+    return kept
 
 
 def _print_warnings(console: Console, tasks: list[Task]) -> None:

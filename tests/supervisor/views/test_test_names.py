@@ -3,6 +3,7 @@
 import io
 from xml.etree import ElementTree
 
+import pytest
 from rich.console import Console
 
 from ramet.supervisor.client.results import session_summary
@@ -11,6 +12,7 @@ from ramet.supervisor.log import events as e
 from ramet.supervisor.log.fold import fold
 from ramet.supervisor.log.records import Entry
 from ramet.supervisor.log.states import State
+from ramet.supervisor.merge.refusal import RERUN_LABEL
 from ramet.supervisor.scheduling.decisions import write_off
 from ramet.supervisor.settings.schema import Settings, TaskSpec
 from ramet.supervisor.views import markdown, queue, rows
@@ -166,3 +168,14 @@ def test_a_run_on_the_base_is_called_that():
     row = queue.row(session, QueuedWork(), now=5)
     assert [one["on_base"] for one in row["runs"]] == [True, False]
     assert queue.describe(row) == ["Running: the check of the base, 1 full run"]
+
+
+@pytest.mark.parametrize(("tests", "is_shown"), [(2, True), (200, False)])
+def test_the_summary_shows_a_rerun_of_several_lines_whole_or_not_at_all(tests, is_shown):
+    names = tuple(f"test_{number}" for number in range(tests))
+    reason = f"the check fails:\nits output\n{RERUN_LABEL}make &&\nctest {' '.join(names)}"
+    events = [e.AttemptMoved(2, State.REJECTED, reason, failed_tests=names), e.TaskEnded("bad", State.REJECTED, reason)]
+    printed = printed_summary(session_of((1, event) for event in events))
+    assert "its output" in printed
+    assert ("make &&" in printed) == is_shown
+    assert ("ctest test_0" in printed) == is_shown
