@@ -19,6 +19,7 @@ from ramet.ipc import messages as m
 from ramet.supervisor.log.events import FailedTest
 from ramet.supervisor.merge.suites.chain import Stage, parse_chain
 from ramet.supervisor.merge.suites.files import Files
+from ramet.supervisor.merge.suites.frames import without_runner_frames
 from ramet.supervisor.merge.suites.result import SuiteRun
 from ramet.supervisor.merge.suites.runner import Disturbed, Failure, Report
 from ramet.supervisor.merge.suites.suite import MAX_COMMAND_BYTES, Planned, Suite
@@ -230,11 +231,14 @@ class _Run:
         if not self._failed:
             return SuiteRun(code, self._output)
         keep = min(_OUTPUT_FOR_ONE, _OUTPUT_FOR_ALL // len(self._failed)) // 2
-        failed = tuple(
-            FailedTest(name, encodable(clipped(_COLOUR.sub("", output).strip("\n"), keep)))
-            for name, output in self._failed.items()
-        )
+        failed = tuple(FailedTest(name, _shortened(output, keep)) for name, output in self._failed.items())
         return SuiteRun(code, self._output, failed=failed, rerun=self.suite.rerun(list(self._failed)))
+
+
+def _shortened(output: str, keep: int) -> str:
+    """Return what is worth keeping of a failed test's output, with at most `keep` characters from each end."""
+    readable = without_runner_frames(_COLOUR.sub("", output))
+    return encodable(clipped(readable.strip("\n"), keep))
 
 
 def _is_usable(name: str) -> bool:

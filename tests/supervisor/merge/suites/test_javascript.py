@@ -34,6 +34,16 @@ async def test_odd_names_stay_text_through_npm(runner, checkout):
         assert (await tree.shell("test -e hacked.log")).code == 1
 
 
+async def test_the_failed_assertion_is_among_the_last_lines_of_a_tests_output(runner, checkout):
+    body = "test('total', () => { require('node:assert').fail('one too many'); });"
+    async with checkout() as tree:
+        await tree.write(source(runner, body))
+        [failed] = (await tree.run(runner.check)).failed
+    assert "one too many" in "\n".join(failed.output.splitlines()[-8:]), failed.output
+    assert "cart.test" in failed.output
+    assert "node_modules" not in failed.output
+
+
 async def test_a_known_failure_does_not_excuse_its_namesake(runner, checkout):
     body = "for (const place of ['1', '2']) test('twin', () => { if (process.env.BAD === place) throw 1; });"
     first, second = runner.name("cart", "twin"), runner.name("cart", "twin (duplicate 2)")
