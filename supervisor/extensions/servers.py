@@ -53,8 +53,12 @@ class _Connection(Struct):
     over_http: bool
     client: "mcp.Client | None" = None
     has_expired: bool = False  # the server has ended the last session, and has not died
+    last_status: int | None = None  # of the answer to the last message over HTTP
     settled: trio.Event = field(default_factory=trio.Event)  # the server has started, or has failed to
     broken: trio.Event = field(default_factory=trio.Event)
+
+    def note_status(self, status: int) -> None:
+        self.last_status = status
 
     def forget_client(self) -> None:
         """Make later calls wait until the server has been started again."""
@@ -156,7 +160,7 @@ class Servers:
         for ready in self._ready.values():
             await ready.wait()
         if self._faults and all_or_fail:
-            raise TaskFailure(self._faults[0], cause=Cause.SETUP)
+            raise TaskFailure("\n".join(sorted(self._faults)), cause=Cause.SETUP)
         for fault in self._faults:
             notice = f"Agents that are under way go on without some tools, since {fault}"
             if notice not in self._journal.state.notices:
@@ -198,10 +202,11 @@ class Servers:
             return changed
         connection.broken = trio.Event()
         connection.has_expired = False
+        connection.last_status = None
         try:
             with trio.move_on_after(_START_SECONDS) as starting:
                 async with AsyncExitStack() as stack:
-                    client = await self._connect(name, server, stack)
+                    client = await self._connect(name, server, connection, stack)
                     self._tools[name] = await _list_tools(name, server, client, connection)
                     starting.deadline = math.inf
                     connection.client = client
@@ -212,12 +217,14 @@ class Servers:
             if connection.client:
                 connection.forget_client()
             elif not connection.broken.is_set():
-                return _describe(error)
+                return _describe_failed_start(error, server, connection.last_status)
         if starting.cancelled_caught:
             return f"it did not answer in {_START_SECONDS} s"
         return None
 
-    async def _connect(self, name: str, server: McpServer, stack: AsyncExitStack) -> "mcp.Client":
+    async def _connect(
+        self, name: str, server: McpServer, connection: _Connection, stack: AsyncExitStack
+    ) -> "mcp.Client":
         import mcp
 
         from ramet.supervisor.extensions.transports import over_http, over_pipes
@@ -226,7 +233,7 @@ class Servers:
             log = stack.enter_context(self._folder.private_file(f"mcp-{name}.log"))
             transport = over_pipes([server.command, *server.args], chosen_variables(server.env), self._root, log)
         else:
-            transport = over_http(server.url or "", _login_headers(server))
+            transport = over_http(server.url or "", _login_headers(server), connection.note_status)
         return await stack.enter_async_context(mcp.Client(transport, middleware=[_mend_listing]))
 
 
@@ -334,3 +341,13 @@ def _block_text(block: "mcp.types.ContentBlock") -> str:
 def _describe(error: Exception) -> str:
     cause = first_error(error)
     return one_line(str(cause) or type(cause).__name__, 400)
+
+
+def _describe_failed_start(error: Exception, server: McpServer, status: int | None) -> str:
+    if status is None or status < 300:
+        return _describe(error)
+    if status not in (401, 403):
+        return f"HTTP {status}: {_describe(error).rstrip('.')}. Check its `url`, and that it speaks Streamable HTTP."
+    if server.token_variable:
+        return f"it refused the token with HTTP {status}. Check {server.token_variable}."
+    return f"it asks for a login with HTTP {status}. Put a token in a variable, and name that as its `token_variable`."

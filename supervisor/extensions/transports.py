@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO, cast
@@ -27,18 +27,24 @@ _CLOSED = (trio.BrokenResourceError, trio.ClosedResourceError, anyio.BrokenResou
 
 
 @asynccontextmanager
-async def over_http(url: str, headers: Mapping[str, str]) -> AsyncIterator[Any]:
-    """Connect to the server at `url`."""
+async def over_http(url: str, headers: Mapping[str, str], note_status: Callable[[int], None]) -> AsyncIterator[Any]:
+    """Connect to the server at `url`. `note_status` gets each message's HTTP status, which the SDK's errors lack."""
+
+    async def on_response(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            note_status(response.status_code)
+        _bound_body(response)
+
     # Nothing is compressed, so that the bound holds for what is kept in memory.
     plain = {**headers, "Accept-Encoding": "identity"}
     async with (
-        httpx2.AsyncClient(headers=plain, timeout=None, event_hooks={"response": [_bound_body]}) as http,
+        httpx2.AsyncClient(headers=plain, timeout=None, event_hooks={"response": [on_response]}) as http,
         streamable_http_client(url, http_client=http) as streams,
     ):
         yield streams
 
 
-async def _bound_body(response: httpx2.Response) -> None:
+def _bound_body(response: httpx2.Response) -> None:
     # A stream of events may last as long as the session, and the SDK bounds each event.
     is_events = response.headers.get("content-type", "").lower().startswith("text/event-stream")
     if not (is_events and response.is_success):

@@ -46,3 +46,22 @@ def test_no_tools_schema_stops_the_server_or_the_requests(project, model):
     sent = json.dumps(json.loads(model.requests[0].raw)["tools"])
     assert "anyOf" not in sent
     assert "Give one of these sets of arguments: (filter_id_) or (url)." in sent
+
+
+def test_a_server_that_refuses_is_named_with_the_status_and_the_fix(project, model):
+    project.env["DOCS_TOKEN"] = "a-wrong-token"
+    with plain_mcp_server([]) as locked, plain_mcp_server([]) as missing:
+        locked.refusal = 401
+        missing.refusal = 404
+        servers = {
+            "wrong": {"url": locked.url, "token_variable": "DOCS_TOKEN"},
+            "none": {"url": locked.url},
+            "moved": {"url": missing.url},
+        }
+        done = project.batch({"a": {"prompt": "Work"}}, mcp_servers=servers)
+    assert done.states == {"a": "failed"}, done
+    reason = done.tasks["a"]["reason"]
+    assert '"wrong" could not be started: it refused the token with HTTP 401. Check DOCS_TOKEN.' in reason
+    assert '"none" could not be started: it asks for a login with HTTP 401' in reason
+    assert '"moved" could not be started: HTTP 404' in reason
+    assert model.requests == []

@@ -12,7 +12,9 @@ class Handler(BaseHTTPRequestHandler):
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         method = message["method"]
         session = self.headers["Mcp-Session-Id"]
-        if method == "initialize":
+        if server.refusal:
+            self.answer(server.refusal, message)
+        elif method == "initialize":
             server.opened += 1
             server.session = str(server.opened)
             about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "plain", "version": "1"}}
@@ -45,7 +47,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
-        if message["method"] == "initialize":
+        if message["method"] == "initialize" and status == 200:
             self.send_header("Mcp-Session-Id", self.server.session)
         self.end_headers()
         self.wfile.write(body)
@@ -59,6 +61,7 @@ def plain_mcp_server(tools, expired_status=404):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.tools = tools
         server.expired_status = expired_status
+        server.refusal = None  # a status, with which every message is answered
         server.calls = []
         server.opened = 0
         server.session = None
