@@ -126,3 +126,10 @@ def dollars(amount: float) -> str:
     if amount >= 0.0001:
         return f"${amount:.2g}"
     return "<$0.0001"
+
+
+def about_dollars(amount: float) -> str:
+    """Return an estimate of an amount of money, as a sentence would give it."""
+    if 0 < amount < 0.0001:
+        return "less than $0.0001"
+    return f"about {dollars(amount)}"

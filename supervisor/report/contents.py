@@ -19,7 +19,7 @@ from ramet.supervisor.report.room import Room
 from ramet.supervisor.report.tasks import TaskEntries
 from ramet.supervisor.report.timeline import timeline
 from ramet.supervisor.scheduling.attention import Item, items_of
-from ramet.supervisor.text import count, dollars, span
+from ramet.supervisor.text import about_dollars, count, span
 from ramet.supervisor.views import findings, permissions, pull_requests, status, summary, tables
 from ramet.supervisor.views.applied import describe_applied
 
@@ -118,7 +118,7 @@ def _cost(session: Session, numbers: Mapping[Task, int]) -> Cost:
     if not used.tokens and not used.cost_usd:
         return Cost([], [])
     totals = [
-        Fact("Total", "price not known" if used.cost_usd is None else f"about {dollars(used.cost_usd)}"),
+        Fact("Total", "price not known" if used.cost_usd is None else about_dollars(used.cost_usd)),
         Fact("Tokens in", f"{used.input_tokens:,}"),
         Fact("Of those, cached", f"{used.cache_read_tokens:,}"),
         Fact("Tokens out", f"{used.output_tokens:,}"),

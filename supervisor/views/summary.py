@@ -12,7 +12,7 @@ from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.applied import WORKING_FILES, Applied
 from ramet.supervisor.merge.refusal import RERUN_LABEL
 from ramet.supervisor.models.gauges import gauges
-from ramet.supervisor.text import argument, dollars, in_margin, listing, one_line, plain, span, tail
+from ramet.supervisor.text import about_dollars, argument, in_margin, listing, one_line, plain, span, tail
 from ramet.supervisor.views import causes, permissions, pull_requests, races, revision, status, tables
 from ramet.supervisor.views.applied import summarize_applied
 
@@ -257,7 +257,7 @@ def _totals(session: Session, tasks: list[Task]) -> str:
     if used.input_tokens:
         text += f", {used.input_tokens:,} tokens in and {used.output_tokens:,} out"
     if used.cost_usd:
-        text += f", about {dollars(used.cost_usd)}"
+        text += f", {about_dollars(used.cost_usd)}"
     return f"{text}."
 
 

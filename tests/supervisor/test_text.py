@@ -87,3 +87,8 @@ def test_sizes(number, expected):
 )
 def test_dollars(amount, expected):
     assert text.dollars(amount) == expected
+
+
+@pytest.mark.parametrize(("amount", "expected"), [(0.00001, "less than $0.0001"), (1.5, "about $1.50")])
+def test_an_estimate_of_dollars_fits_a_sentence(amount, expected):
+    assert text.about_dollars(amount) == expected
