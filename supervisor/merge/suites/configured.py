@@ -95,7 +95,7 @@ class Configured(Runner):
             return None
         if failure.step.names:
             return Report(cases.failed, complete=True)
-        if doubt := await reason_to_doubt(self._stage, failure):
+        if doubt := await reason_to_doubt(self._stage, failure, len(cases.failed)):
             return Report(cases.failed, doubt=doubt)
         return Report(cases.failed, complete=True)
 

@@ -1,5 +1,6 @@
 """`check_report` and `check_subset`, and commands of which Ramet knows nothing."""
 
+import json
 import shlex
 
 import pytest
@@ -132,6 +133,7 @@ async def test_a_report_that_cannot_be_believed_explains_nothing(checkout, check
         ("runner --fail-fast", {}, '"fail-fast" in the check'),
         ("sh ci.sh", {"ci.sh": "runner --fail-fast"}, '"fail-fast" in ci.sh'),
         ("runner", {"phpunit.xml": '<phpunit stopOnFailure="true"/>'}, '"stopOnFailure" in phpunit.xml'),
+        ("make one", {"Makefile": "one:\n\trunner --fail-fast\n"}, '"fail-fast" in Makefile'),
         ("runner || exit 1", {}, "no simple command"),
         ("make one two", {"Makefile": "one:\n\trunner\ntwo:\n\tfalse\n"}, "make stops at the first target"),
     ],
@@ -158,6 +160,34 @@ async def test_what_a_build_tool_leaves_undone_is_no_pass(project, checkout):
         failed_task.format("Compilation failed"): False,
     }
     async with checkout() as tree:
+        assert {check: (await run(tree, check, skipped=["old"])).code == 0 for check in passes} == passes
+
+
+async def test_an_option_in_a_package_script_that_the_check_runs_is_no_pass(project, checkout):
+    for name in ("npm", "mocha"):
+        project.program(name, "#!/bin/sh\nexec runner\n")
+    scripts = {"test": "npm run test:unit", "test:unit": "mocha --bail", "short": "mocha -R dot -b", "all": "mocha"}
+    passes = {"npm test": False, "npm t": False, "npm run short": False, "npm run all": True, "mocha": True}
+    async with checkout() as tree:
+        await tree.write({"package.json": json.dumps({"scripts": scripts, "dependencies": {"bail": "2"}})})
+        assert {check: (await run(tree, check, skipped=["old"])).code == 0 for check in passes} == passes
+        await tree.write({"package.json": json.dumps({"mocha": {"bail": True}})})
+        assert '"bail" in package.json' in (await run(tree, "mocha", skipped=["old"])).output
+
+
+async def test_a_failure_that_only_the_runners_summary_counts_is_no_pass(project, checkout):
+    project.program("tool", '#!/bin/sh\nprintf "$SAYS"\nexec runner\n')
+    meson = "SAYS='Expected Fail:  3  \\nFail:  1  \\nTimeout:  {}  \\n' tool"
+    phpunit = "SAYS='Tests: 9, Assertions: 9, {}.\\n' tool"
+    passes = {
+        meson.format(0): True,
+        meson.format(1): False,
+        phpunit.format("Failures: 1, Warnings: 2"): False,
+        phpunit.format("Failures: 1, Skipped: 2"): True,
+        phpunit.format("Risky: 1"): True,
+    }
+    async with checkout() as tree:
+        await tree.write({"phpunit.xml": '<phpunit failOnWarning="true" failOnRisky="true" failOnSkipped="false"/>'})
         assert {check: (await run(tree, check, skipped=["old"])).code == 0 for check in passes} == passes
 
 
