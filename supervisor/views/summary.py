@@ -11,7 +11,7 @@ from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.applied import WORKING_FILES, Applied
 from ramet.supervisor.merge.refusal import RERUN_LABEL
-from ramet.supervisor.models.gauges import gauges
+from ramet.supervisor.models.gauges import gauges, tightest
 from ramet.supervisor.text import about_dollars, argument, in_margin, listing, one_line, plain, span, tail
 from ramet.supervisor.views import causes, permissions, pull_requests, races, revision, status, tables
 from ramet.supervisor.views.applied import summarize_applied
@@ -86,8 +86,8 @@ def next_command(session: Session, applied: Applied | None) -> str:
         if task.state is State.REVIEW:
             return _review_command(task, session_flag)
     if session.unfinished:
-        budget_flags = [f"{gauge.flag} N" for gauge in gauges(session) if gauge.low]
-        return " ".join([f"ramet resume {session_flag}", *budget_flags, *status.flags_for_installs(session.unfinished)])
+        flags = [*_budget_flags(session), *status.flags_for_installs(session.unfinished)]
+        return " ".join([f"ramet resume {session_flag}", *flags])
     if session.has_result:
         return f"ramet apply {session_flag}"
     if status.holds_unjudged_work(session):
@@ -102,6 +102,15 @@ def next_command(session: Session, applied: Applied | None) -> str:
     if session.merged_anything:
         return f"ramet diff {session_flag}"
     return f"ramet ps {session_flag}"
+
+
+def _budget_flags(session: Session) -> list[str]:
+    """Return the flags that raise the budgets which hold back the session, or one of its tasks."""
+    low = [gauge for gauge in gauges(session) if gauge.low]
+    for task in session.unfinished:
+        if task.cause is Cause.LIMIT and (gauge := tightest(session, task)):
+            low.append(gauge)
+    return list(dict.fromkeys(f"{gauge.flag} N" for gauge in low))
 
 
 def _review_command(task: Task, session_flag: str) -> str:
@@ -133,10 +142,15 @@ def _print_tasks(console: Console, session: Session, tasks: list[Task]) -> None:
 
 
 def _print_pauses(console: Console, session: Session, tasks: list[Task]) -> None:
-    """Print each reason for a pause once and whole. It ends with the cure, for which the table has no room."""
+    """Print each reason for a pause once and whole. It ends with the cure, for which the table has no room.
+
+    A spent budget is left out, since the summary's last lines give its cure.
+    """
     paused = defaultdict(list)
     for task in tasks:
-        if task.state is State.PAUSED and task.cause and task.reason and not _recovery_details(session, task):
+        if task.state is not State.PAUSED or task.cause in (None, Cause.LIMIT):
+            continue
+        if task.reason and not _recovery_details(session, task):
             paused[task.reason].append(task.id)
     for reason, names in list(paused.items())[:_MAX_DETAILS]:
         _say(console, f"\nPaused, for {listing(names)}:\n{_quoted(reason)}", "yellow")
