@@ -16,7 +16,7 @@ from ramet.supervisor.models import pacing
 from ramet.supervisor.scheduling import decisions
 from ramet.supervisor.scheduling.artifacts.copying import require_usable_folder
 from ramet.supervisor.session.instructions import Instructions
-from ramet.supervisor.session.stale_file import notices_about_file
+from ramet.supervisor.session.stale_file import notices_about_file, notices_about_settings
 from ramet.supervisor.settings.load import from_flags, with_current_restrictions
 from ramet.supervisor.views.reports import anchored
 from ramet.supervisor.worktrees.preflight import require_ray
@@ -58,9 +58,10 @@ def resumption(
     with_agents = [] if recheck else [task.spec for task in tasks if task.needs_a_model]
     # Whoever restores a checkpoint has asked for the session as it was, and may have made the file afresh.
     about_file = notices_about_file(repo, state, {event.task for event in reopened}, may_refuse=not moved_to)
+    about_settings = [] if moved_to else notices_about_settings(root, state)
     about_agents = dict.fromkeys([*requirements.require(settings, with_agents), *about_choices(settings)])
     notices = [text for text in about_agents if text not in state.notices]
-    new_notices = [e.Noticed(text) for text in (*notices, *about_file)]
+    new_notices = [e.Noticed(text) for text in (*notices, *about_file, *about_settings)]
     moves = arrival(moved_to, state) if moved_to else ()
     resumed = e.SessionResumed(settings, retry=retry, interactive=interactive, recheck=recheck)
     return Instructions([*moves, *new_notices, *reopened], resumed=resumed)

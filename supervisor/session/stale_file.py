@@ -1,12 +1,15 @@
-"""Noticing, on `resume`, that the task file no longer says what the session is about to run."""
+"""Noticing, on `resume`, that the task file or a settings file no longer says what the session is about to run."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from ramet.supervisor.errors import BadInput
 from ramet.supervisor.git.repository import Repository
 from ramet.supervisor.log.model import Session
 from ramet.supervisor.session.revised_settings import edited_settings
+from ramet.supervisor.settings.load import repository_file
+from ramet.supervisor.settings.userfiles import user_file
 from ramet.supervisor.taskfiles.comparison import Fate, compare
 from ramet.supervisor.taskfiles.taskfile import read_task_file
 from ramet.supervisor.taskfiles.workflow import expand_with_groups
@@ -41,6 +44,19 @@ def notices_about_file(repo: Repository, state: Session, retried: Collection[str
     if stale or has_new_tasks or (state.source and edited_settings(state, file)):
         return [f"{subject} has changed, and `resume` does not take that up. This does: {command}"]
     return []
+
+
+def notices_about_settings(root: Path, state: Session) -> list[str]:
+    """Return a notice for each settings file that was written after the session began, as to mend what failed."""
+    notices = []
+    for path in (user_file(), repository_file(root)):
+        with suppress(OSError):
+            if path.stat().st_mtime > state.started:
+                notices.append(
+                    f"{shown_path(path)} was edited after the session began, and `resume` takes only [restrict] "
+                    "from it. Give any other setting as a flag, or start a new session."
+                )
+    return notices
 
 
 def _find_file(repo: Repository, state: Session) -> Path | None:

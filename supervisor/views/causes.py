@@ -23,6 +23,7 @@ _ADVICE = {
     Cause.MACHINE: "Mend what went wrong on this machine",
     Cause.INTERNAL: "Report this as a fault in Ramet",
 }
+_SETTINGS_ARE_KEPT = "The session keeps its settings, so change one with its flag, or else in a new session."
 
 
 def cause(session: Session, task: Task) -> Cause | None:
@@ -83,7 +84,10 @@ def _how_to_go_on(session: Session, task: Task, live: bool) -> str | None:
         if found is Cause.MACHINE and task.attempt and task.attempt.push and not task.attempt.landed:
             advice = "Mend what keeps it from its pull request"
         advice = advice.format(logs=f"ramet logs {flag} {name}", diff=f"ramet diff {flag} {name}")
-        return f"{advice}, then run `{command}`{when}."
+        sentence = f"{advice}, then run `{command}`{when}."
+        if task.ending and found in (Cause.LIMIT, Cause.SETUP):
+            return f"{sentence} {_SETTINGS_ARE_KEPT}"
+        return sentence
     if task.ending and not task.ok:
         return f"To give it another go, run `{command}`{when}."
     if not live and not task.ending and task.state is not State.REVIEW:
