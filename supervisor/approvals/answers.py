@@ -27,6 +27,8 @@ def find(session: Session, name: str | None) -> Approval:
                 f"Give '#{name}' or '#{others[0]}'."
             )
         return numbered
+    if digits.isdecimal() and name not in session.tasks:
+        raise BadInput(f"Session {session.id} has no approval {one_line(digits)}. `ramet approvals` lists them.")
     if name:
         waiting = [approval for approval in waiting if approval.attempt.task is session.task(name)]
     if not waiting:

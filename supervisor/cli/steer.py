@@ -27,6 +27,7 @@ def send(
     """Send an agent a message, which it reads before its next step."""
     from ramet.supervisor.client.attaching import attach
     from ramet.supervisor.client.blocking import BlockingClient
+    from ramet.supervisor.control.client import NotRunning
     from ramet.supervisor.control.protocol import Reopen
     from ramet.supervisor.log.states import State
 
@@ -35,7 +36,15 @@ def send(
         recipient = folder.read().task(task)
         if recipient.ending or recipient.state is State.REVIEW:
             return run_decision(folder, Reopen(task, text, attach(folder, images)), as_json)
-    BlockingClient(folder).send(task, text, interrupt=interrupt, images=images)
+    try:
+        BlockingClient(folder).send(task, text, interrupt=interrupt, images=images)
+    except NotRunning:
+        found = folder.read().tasks.get(task)
+        if found and found.ending and found.spec.prompt:
+            raise NotRunning(
+                f'Session {folder.id} is not running, and "{task}" has ended. Add --reopen to give it more to do.'
+            ) from None
+        raise
     answer(as_json, {"session": folder.id, "id": task}, f"Sent to {task}.", aside=True)
     return Exit.OK
 

@@ -344,6 +344,8 @@ def _describe(error: Exception) -> str:
 
 
 def _describe_failed_start(error: Exception, server: McpServer, status: int | None) -> str:
+    if server.command and isinstance(first_error(error), FileNotFoundError):
+        return f'there is no program "{server.command}". Install it, or correct `command`. Arguments go in `args`.'
     if status is None or status < 300:
         return _describe(error)
     if status not in (401, 403):

@@ -53,6 +53,7 @@ def test_one_queue_serves_the_tree_while_siblings_carry_on(project, model):
     assert queue["d"]["stages"][0]["stage"] == "git push"
     assert "d asks for\n  | touch d; git push" in project.ramet("ps").out
     assert project.ramet("approve").code == 2
+    assert "has no approval 70. `ramet approvals` lists them." in project.ramet("approve", "70").err
 
     assert len(project.ramet("approve", "a", "--always", "--json").json["approvals"]) == 3
     assert project.ramet("deny", str(queue["d"]["approval"]), "--reason", "Not today").code == 0

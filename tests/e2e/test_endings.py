@@ -109,6 +109,7 @@ def test_each_task_that_did_not_land_has_a_cause_and_a_next_step(project, model)
     assert causes(done) == {name: name for name in tasks} | {"lands": None}
     for name, row in done.tasks.items():
         assert ("ramet resume --retry" in (row["hint"] or "")) == (name != "lands")
+        assert ("The session keeps its settings" in (row["hint"] or "")) == (name == "limit")
     assert causes(project.ramet("ps", "--json")) == causes(done)
     assert {line["id"]: line["cause"] for line in done.lines if line["type"] == "task"} == causes(done)
     assert causes(project.batch({"a": "true"}, setup="false")) == {"a": "setup"}
@@ -121,6 +122,28 @@ def test_a_paused_task_has_a_cause(project, model):
     assert causes(done) == {"a": "limit"}
     assert "--retry" not in done.tasks["a"]["hint"]
     assert causes(project.batch({"a": "true", "b": "true"}, "--limit=1")) == {"a": None, "b": "limit"}
+
+
+def test_the_summary_gives_the_cure_for_a_spent_budget_once(project, model):
+    model.script("Work", shell("true"), "Done.")
+    done = project.ramet("batch", project.task_file(WORK), "--max-task-tokens=1")
+    assert "Paused, for" not in done.out
+    assert done.out.endswith(" --max-task-tokens N\n")
+
+    resumed = project.ramet("resume", "--max-task-tokens=100000")
+    assert resumed.code == 0
+    assert "Add --reopen" in project.ramet("send", "a", "Go on").err
+
+
+def test_resume_says_that_it_does_not_take_up_an_edited_settings_file(project):
+    project.write({".ramet/config.toml": 'setup = "false"'})
+    assert project.batch({"a": "true"}).code == 1
+    assert "was edited" not in project.ramet("resume").err
+
+    project.write({".ramet/config.toml": 'setup = "true"'})
+    retried = project.ramet("resume", "--retry")
+    assert retried.code == 1
+    assert ".ramet/config.toml was edited after the session began" in retried.err
 
 
 def test_the_first_report_stands_beside_the_repairs_for_the_parent_and_the_summary(project, model):

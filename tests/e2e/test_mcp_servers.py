@@ -57,6 +57,7 @@ def test_a_server_that_refuses_is_named_with_the_status_and_the_fix(project, mod
             "wrong": {"url": locked.url, "token_variable": "DOCS_TOKEN"},
             "none": {"url": locked.url},
             "moved": {"url": missing.url},
+            "absent": {"command": "issues-mcp --stdio"},
         }
         done = project.batch({"a": {"prompt": "Work"}}, mcp_servers=servers)
     assert done.states == {"a": "failed"}, done
@@ -64,4 +65,5 @@ def test_a_server_that_refuses_is_named_with_the_status_and_the_fix(project, mod
     assert '"wrong" could not be started: it refused the token with HTTP 401. Check DOCS_TOKEN.' in reason
     assert '"none" could not be started: it asks for a login with HTTP 401' in reason
     assert '"moved" could not be started: HTTP 404' in reason
+    assert '"absent" could not be started: there is no program "issues-mcp --stdio". Install it' in reason
     assert model.requests == []
