@@ -42,6 +42,10 @@ class Hooks:
         """Return whether any hook is set for this moment."""
         return any(hook.on == moment for hook in self._journal.state.settings.hooks)
 
+    def wait_for_trust(self) -> bool:
+        """Return whether no hook may run until the user trusts a script that has changed."""
+        return bool(changed_script(self._root, self._journal.state.start.scripts))
+
     async def ask(self, moment: Moment, occasion: object, task: Task | None, /, **details: object) -> str | None:
         """Run the moment's hooks in order until one vetoes, and return that veto.
 

@@ -144,7 +144,11 @@ class BasicGates:
             ref=self._state.attempt_ref(attempt),
             into=self._state.line_ref(attempt.line),
         )
-        return Refusal(State.REJECTED, veto, again=Again.FIX, cause=Cause.HOOK) if veto else None
+        if not veto:
+            return None
+        # Only the user can trust a script, so a repair would be spent for nothing.
+        again = None if self._hooks.wait_for_trust() else Again.FIX
+        return Refusal(State.REJECTED, veto, again=again, cause=Cause.HOOK)
 
     def _protected_changes(self, attempt: Attempt) -> list[str]:
         start = attempt.task.added.sync

@@ -194,6 +194,21 @@ def test_a_script_that_changes_under_a_session_does_not_run_until_it_is_trusted(
     assert (project.top / "ran").exists()
 
 
+def test_no_repair_is_spent_on_a_hook_that_waits_for_trust(project, model):
+    project.commit({"hook.sh": "false"})
+    model.script("Work", shell("touch a"), "Done.")
+    paused = project.batch({"a": {"prompt": "Work"}}, "--max-calls=1", hooks=hooks(before_merge="sh hook.sh"))
+    assert paused.code == 4
+
+    project.commit({"hook.sh": "true"})
+    refused = project.ramet("resume", "--max-calls=10", "--json")
+    assert "ramet trust hook.sh" in refused.tasks["a"]["reason"]
+    assert len(model.requests) == 2
+
+    assert project.ramet("trust", "hook.sh").code == 0
+    assert project.ramet("resume", "--retry", "--json").states == {"a": "merged"}
+
+
 @pytest.mark.parametrize("text", ['model = "openai/other"', 'race = ["claude"]', "review = false"])
 def test_a_tracked_task_cannot_redirect_itself_or_skip_review(project, text):
     project.env |= {"RAMET_MODEL": "anthropic/mine", "RAMET_REVIEW": "1"}
