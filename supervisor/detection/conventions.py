@@ -17,10 +17,11 @@ _BY_FILE = {
     "build.gradle.kts": (Language.JAVA, "gradle --offline test"),
     "settings.gradle": (Language.JAVA, "gradle --offline test"),
     "settings.gradle.kts": (Language.JAVA, "gradle --offline test"),
-    ".rspec": (Language.RUBY, "bundle exec rspec"),
-    "Rakefile": (Language.RUBY, "bundle exec rake test"),
+    ".rspec": (Language.RUBY, "rspec"),
+    "Rakefile": (Language.RUBY, "rake test"),
     "phpunit.xml": (Language.PHP, "vendor/bin/phpunit"),
     "phpunit.xml.dist": (Language.PHP, "vendor/bin/phpunit"),
+    "phpunit.dist.xml": (Language.PHP, "vendor/bin/phpunit"),
     "Package.swift": (Language.SWIFT, "swift test"),
 }
 
@@ -30,8 +31,16 @@ def candidates(files: ProjectFiles) -> list[Candidate]:
     found = [*javascript.candidates(files), *python.candidates(files), *_cargo(files), *native.candidates(files)]
     for name, (language, check) in _BY_FILE.items():
         if name in files:
-            found.append(Candidate(check=check, language=language, source=name))
+            launcher = "bundle exec " if language is Language.RUBY and _uses_bundler(files) else ""
+            found.append(Candidate(check=launcher + check, language=language, source=name))
     return found
+
+
+def _uses_bundler(files: ProjectFiles) -> bool:
+    """Return whether `bundle exec` would find a Gemfile, for which it also looks in the folders above."""
+    if files.first("Gemfile", "gems.rb"):
+        return True
+    return files.outer is not None and _uses_bundler(files.outer)
 
 
 def _cargo(files: ProjectFiles) -> list[Candidate]:

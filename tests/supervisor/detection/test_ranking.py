@@ -59,6 +59,16 @@ def test_a_javascript_project_with_a_few_python_tools_is_tested_as_javascript(ra
     assert checks(ranking.others) == [PYTEST]
 
 
+def test_ruby_runs_through_bundler_only_if_there_is_a_gemfile(rank):
+    assert checks(rank({"Rakefile": "", "lib/cart.rb": ""}).main) == ["rake test"]
+    assert checks(rank({"Gemfile": "", ".rspec": ""}).main) == ["bundle exec rspec", "bundle exec rake test"]
+
+
+@pytest.mark.parametrize("name", ["phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml"])
+def test_phpunit_is_found_by_each_name_of_its_settings(rank, name):
+    assert checks(rank({name: "", "src/Cart.php": ""}).main) == ["vendor/bin/phpunit"]
+
+
 def test_ci_decides_between_languages_of_about_one_size(rank):
     files = PYTHON | {"Cargo.toml": ""} | sources("src/{}.rs", 5) | sources("lib/{}.py", 3)
     assert checks(rank(files).main) == ["cargo test"]
