@@ -114,8 +114,17 @@ def _cure(trial: Trial, settings: Settings, cures: Cures) -> str | None:
         cure = "A program was not found. Correct its name, or install it where the sandbox can see it."
         return f"{cure} {cures.another_check}"
     return (
-        "No failed test accounts for this, so a session could not tell good work from bad. Mend the base or the check. "
-        "The sandbox has the committed files and the dependency folders. `copy` adds ignored files of yours, such as a "
-        "generated _version.py, and `setup` can make the rest. "
-        f"{cures.another_check}"
+        "Ramet can name no failed test that accounts for this, so a session could not tell good work from bad. "
+        "Mend the base or the check. If it passes in your checkout, a file may be missing: the sandbox has only the "
+        "committed files and the dependency folders. `copy` adds ignored files of yours, such as a generated "
+        f"_version.py, and `setup` can make the rest. {_about_reports(settings)}{cures.another_check}"
+    )
+
+
+def _about_reports(settings: Settings) -> str:
+    if settings.check_report:
+        return f"If tests failed, make sure that the check writes their JUnit report to {settings.check_report}. "
+    return (
+        "If tests failed in a runner that Ramet does not know, have it write a JUnit report and set `check_report`. "
+        "Old failures can then be allowed. "
     )

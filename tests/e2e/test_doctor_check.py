@@ -33,6 +33,7 @@ def test_setup_and_the_check_run_on_the_committed_files(project):
     ("variables", "check", "verdict", "cure"),
     [
         ({}, "pytset -q", "failed", "A program was not found"),
+        ({}, "echo '2 examples, 1 failure'; false", "failed", "set `check_report`"),
         ({"RAMET_CHECK_TIMEOUT": "1s"}, "sleep 999", "failed", "Raise the setting check_timeout"),
         ({"RAMET_SETUP": "echo no room; false"}, "true", "not_run", "`setup`"),
     ],
