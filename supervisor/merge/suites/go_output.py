@@ -37,23 +37,26 @@ class _Package:
         self.finished = False
         self._lines: dict[str, list[str]] = defaultdict(list)
         self._current = ""
+        self._has_ended = False  # whether the current test has printed all that is its own
 
     def read(self, line: str) -> None:
         result = _RESULT.search(line)
         if result and self._is_real(line, result[2]):
             self._current = result[2]
+            self._has_ended = False
             if result[1] == "FAIL":
                 self.failed[result[2]] = None
                 self.finished = False
         elif not line.startswith(" ") and (turn := _TURN.search(line)):
             self._current = turn[1]
+            self._has_ended = False
         elif _FINISHED.search(line):
             self.finished = True
             self._current = ""
         elif _CRASH.match(line):
             self.finished = False
         else:
-            self._lines[self._owner(line)].append(line)
+            self._keep(line)
 
     def tests(self, package: str) -> list[FailedTest]:
         """Return the failed tests. One with failed subtests counts only if it has logged something itself."""
@@ -63,6 +66,14 @@ class _Package:
             for name in self.failed
             if name not in parents or any(map(_LOGGED.match, self._lines[name]))
         ]
+
+    def _keep(self, line: str) -> None:
+        """Add a line to its test's output, unless a later test has printed it."""
+        # Go indents all that follows a failure, apart from that of an example.
+        if self._current in self.failed and not self._current.startswith("Example") and not line.startswith(" "):
+            self._has_ended = True
+        if not self._has_ended or _LOGGED.match(line):
+            self._lines[self._owner(line)].append(line)
 
     def _is_real(self, line: str, name: str) -> bool:
         """Return False for a result that a test has only quoted in its log."""

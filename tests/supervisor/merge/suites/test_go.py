@@ -20,7 +20,7 @@ func TestTable(t *testing.T) {
 }
 
 func TestLater(t *testing.T) {
-	fmt.Print("no line end")
+	fmt.Print("noise\\n  more noise\\nno line end")
 	switch os.Getenv("MODE") {
 	case "fail": t.Fail()
 	case "panic": panic("boom")
@@ -56,6 +56,7 @@ async def test_subtests_and_their_parent_are_told_apart(checkout, flags):
         run = await tree.run(check)
         assert names(run) == KNOWN, run.output
         assert all("wrong" in test.output for test in run.failed)
+        assert not any("noise" in test.output for test in run.failed)
         assert names(await tree.run(check, only=KNOWN)) == KNOWN
         parent = await tree.run(f"MODE=parent {check}", skipped=KNOWN)
         assert names(parent) == ["example.com/shop/cart TestTable"], parent.output
