@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from ramet.supervisor.log.events import FailedTest
 from ramet.supervisor.merge.suites.chain import Stage
 from ramet.supervisor.merge.suites.files import Files
 from ramet.supervisor.merge.suites.javascript import Invocation, JavaScriptRunner, Results
@@ -19,6 +20,9 @@ _OUTSIDE_TESTS = re.compile(
     r"⎯ (?:Failed Suites \d+|Unhandled Errors?) ⎯|^ +Errors  \d+ error|^error during close", re.M
 )
 _THRESHOLD = re.compile(r"^ERROR: (?:Coverage for|Uncovered) ", re.MULTILINE)
+# On the screen, tests that failed alike share one error. Its stack follows the difference between the values.
+_HEADING = re.compile(r" FAIL  (?:\|[^|]*\| | \S+  )?(.*)")
+_STACK = " \N{HEAVY RIGHT-POINTING ANGLE QUOTATION MARK ORNAMENT} "
 
 
 async def recognize(stage: Stage, call: Call, files: Files) -> Runner | None:
@@ -88,10 +92,44 @@ class Vitest(JavaScriptRunner):
         failed = self.failed_tests(failure, results)
         if not failed:
             return None
-        failed_as_asked = asked_for(failure.step, failed)
+        failed_as_asked = asked_for(failure.step, _with_differences(failed, failure.output))
         if self.invocation.has("--bail"):
             return Report(failed_as_asked, doubt="with --bail, Vitest may have stopped before the other tests")
         return Report(failed_as_asked, not _THRESHOLD.search(failure.output), "a threshold of coverage was missed")
+
+
+def _with_differences(failed: list[FailedTest], output: str) -> list[FailedTest]:
+    """Add to each test how its values differ. The report has only `expected { …(5) } to deeply equal { …(5) }`."""
+    errors = _errors_on_screen(output)
+    completed = []
+    for test in failed:
+        message, _, stack = test.output.partition("\n")
+        printed_message, _, difference = errors.get(test.name, "").partition("\n")
+        if printed_message == message and difference.lstrip().startswith("- Expected"):
+            completed.append(FailedTest(test.name, f"{message}\n{difference.strip()}\n{stack}"))
+        else:
+            completed.append(test)
+    return completed
+
+
+def _errors_on_screen(output: str) -> dict[str, str]:
+    """Return the first error that Vitest printed for each test, without its stack."""
+    errors: dict[str, str] = {}
+    names: list[str] = []
+    lines: list[str] = []
+    for line in output.split("\n"):
+        if heading := _HEADING.match(line):
+            if lines:
+                names, lines = [], []
+            names.append(heading[1])
+        elif line.startswith(_STACK):
+            error = "\n".join(lines)
+            for name in names:
+                errors.setdefault(name, error)
+            names, lines = [], []
+        elif names:
+            lines.append(line)
+    return errors
 
 
 def _values(words: Sequence[str], *options: str) -> list[str]:

@@ -44,6 +44,24 @@ async def test_the_failed_assertion_is_among_the_last_lines_of_a_tests_output(ru
     assert "node_modules" not in failed.output
 
 
+async def test_vitests_difference_between_two_values_is_in_each_tests_output(project, checkout):
+    vitest = RUNNERS["vitest"]
+    vitest.prepare(project)
+    body = """
+        import { expect, test } from 'vitest';
+        const cart = (total) => ({ currency: 'EUR', customer: 'somebody with a long name', total });
+        test.each(['a', 'b'])('alike %s', () => expect(cart(11)).toEqual(cart(12)));
+        test('other', () => expect(cart(13)).toEqual(cart(12)));
+    """
+    [path] = vitest.tests("cart", {})
+    async with checkout() as tree:
+        await tree.write({path: body})
+        failed = (await tree.run(vitest.check)).failed
+    for test, total in zip(failed, (11, 11, 13), strict=True):
+        assert f'+   "total": {total},' in test.output
+        assert "cart.test" in test.output
+
+
 async def test_a_known_failure_does_not_excuse_its_namesake(runner, checkout):
     body = "for (const place of ['1', '2']) test('twin', () => { if (process.env.BAD === place) throw 1; });"
     first, second = runner.name("cart", "twin"), runner.name("cart", "twin (duplicate 2)")
