@@ -58,6 +58,16 @@ def tail(text: str, lines: int = 20) -> str:
     return "\n".join(last_lines)[-200 * lines :]
 
 
+def both_ends(text: str, lines: int) -> str:
+    """Return about so many lines of a failed test's output, which may have its assertion at either end."""
+    kept = text.rstrip().split("\n")
+    if len(kept) > lines:
+        first = lines // 3
+        last = lines - first - 1
+        kept = [*kept[:first], "[...]", *kept[-last:]]
+    return clipped("\n".join(kept), 100 * lines)
+
+
 def clipped(text: str, keep: int = 16_000) -> str:
     """Return the first and the last `keep` characters of `text`, with a note of how many lie between."""
     omitted = len(text) - 2 * keep

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from ramet.supervisor.errors import Cause
 from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.merge.checks import CheckResult
-from ramet.supervisor.text import listing, one_line, tail
+from ramet.supervisor.text import both_ends, listing, one_line, tail
 
 # This begins the last part of a reason. The command after it may have several lines.
 RERUN_LABEL = "To run only these: "
@@ -43,6 +43,11 @@ class Refusal:
         return None if output.rstrip() in (self.reason or "") else output
 
 
+def heading_of(test: str) -> str:
+    """Return the line that stands above a failed test's output in a reason."""
+    return f"--- {one_line(test, 300)}"
+
+
 def for_failed_check(summary: str, result: CheckResult, again: Again) -> Refusal:
     """Return the refusal of work on which a check fails, with what a person would want in order to mend it."""
     if result.install_failed:
@@ -56,8 +61,8 @@ def for_failed_check(summary: str, result: CheckResult, again: Again) -> Refusal
     shown = result.failed[:_MAX_OUTPUTS]
     lines = []
     for test in shown:
-        lines.append(f"--- {one_line(test.name, 300)}")
-        lines.append(tail(test.output, _OUTPUT_LINES // len(shown)))
+        lines.append(heading_of(test.name))
+        lines.append(both_ends(test.output, _OUTPUT_LINES // len(shown)))
     lines.append(f"Failed tests: {one_line(listing(names, 30), 3000)}")
     if result.rerun and len(result.rerun) <= _MAX_COMMAND:
         lines.append(RERUN_LABEL + result.rerun)

@@ -41,6 +41,15 @@ def test_a_tail_is_bounded_in_lines_and_in_characters():
     assert text.tail("x" * 1000, lines=2) == "x" * 400
 
 
+def test_both_ends_of_a_failed_tests_output_are_kept():
+    assert text.both_ends("a\nb\nc\n", 3) == "a\nb\nc"
+    assert text.both_ends("\n".join("abcdefgh"), 6) == "a\nb\n[...]\nf\ng\nh"
+    long_line = text.both_ends(f"got {'x' * 5000} want y", 3)
+    assert long_line.startswith("got ")
+    assert long_line.endswith(" want y")
+    assert len(long_line) < 700
+
+
 def test_clipping_keeps_both_ends_and_counts_the_rest():
     assert text.clipped("abcd", keep=2) == "abcd"
     assert text.clipped("abcdefg", keep=2) == "ab\n[... 3 characters omitted ...]\nfg"
