@@ -25,6 +25,7 @@ _MAX_AT_ONCE = 32
 _MAX_OUTPUT_BYTES = 4000
 _MAX_PRINTED_BYTES = 64 << 20
 _LOOK_SECONDS = 0.1
+_NOT_RUNNABLE = (126, 127)  # the shell's exit codes for a program that is not executable, or not found
 # This script runs the command $2. Descriptor $1 is a lifeline: if it closes with nothing written to it, as when the
 # supervisor is killed, the hook's process group is killed too.
 _RUN_WITH_LIFELINE = '{ read -r -u "$1" _ || kill -s KILL 0; } >/dev/null 2>&1 & exec bash -c "$2"'
@@ -42,12 +43,15 @@ class Hooks:
         """Return whether any hook is set for this moment."""
         return any(hook.on == moment for hook in self._journal.state.settings.hooks)
 
-    def wait_for_trust(self) -> bool:
-        """Return whether no hook may run until the user trusts a script that has changed."""
-        return bool(changed_script(self._root, self._journal.state.start.scripts))
-
     async def ask(self, moment: Moment, occasion: object, task: Task | None, /, **details: object) -> str | None:
-        """Run the moment's hooks in order until one vetoes, and return that veto.
+        """Return the words of the first veto of the moment's hooks, if there is one."""
+        vetoed = await self.first_veto(moment, occasion, task, **details)
+        return vetoed.veto if vetoed else None
+
+    async def first_veto(
+        self, moment: Moment, occasion: object, task: Task | None, /, **details: object
+    ) -> e.HookFinished | None:
+        """Run the moment's hooks in order until one vetoes, and return the record of that run.
 
         No hook runs to its end twice for one `occasion`, even across a crash.
         """
@@ -60,10 +64,9 @@ class Hooks:
                 message = self._message(moment, task, details)
                 async with self._limiter:
                     await self._journal.record(e.HookStarted(run_name, hook.command))
-                    veto = await self._run(hook, message)
-                    self._journal.append(e.HookFinished(run_name, veto))
-            if veto := state.hooks[run_name].veto:
-                return veto
+                    self._journal.append(await self._run(run_name, hook, message))
+            if state.hooks[run_name].veto:
+                return state.hooks[run_name]
         return None
 
     async def notify(self, moment: Moment, occasion: object, task: Task | None, /, **details: object) -> None:
@@ -82,11 +85,11 @@ class Hooks:
         message.update(details)
         return message
 
-    async def _run(self, hook: Hook, message: Mapping[str, object]) -> str | None:
-        """Run one hook, and return its veto if it failed."""
+    async def _run(self, run_name: str, hook: Hook, message: Mapping[str, object]) -> e.HookFinished:
+        """Run one hook, and return the record of how it ended."""
         name = f"the {hook.on} hook `{one_line(hook.command, 60)}`"
         if changed := changed_script(self._root, self._journal.state.start.scripts):
-            return f"{name} was not run: {changed}"
+            return e.HookFinished(run_name, f"{name} was not run: {changed}", could_not_run=True)
         # These are files, not pipes, so that neither a hook that reads nothing nor a daemon that it leaves can block.
         with as_file(json.dumps(message).encode() + b"\n") as stdin, tempfile.TemporaryFile() as stdout:
             try:
@@ -94,18 +97,20 @@ class Hooks:
             except OSError as error:
                 if is_shortage(error):
                     raise  # a hook that could not be forked has vetoed nothing
-                return f"{name} could not be started: {error}"
+                return e.HookFinished(run_name, f"{name} could not be started: {error}", could_not_run=True)
             size = stdout.seek(0, os.SEEK_END)
             stdout.seek(max(size - _MAX_OUTPUT_BYTES, 0))
             output = tail(stdout.read(_MAX_OUTPUT_BYTES).decode(errors="replace"))
         if code is None and size > _MAX_PRINTED_BYTES:
-            return f"{name} was ended, since it printed more than {_MAX_PRINTED_BYTES >> 20} MiB"
-        if code is None:
-            return f"{name} did not finish in {span(hook.timeout)}"
-        if code == 0:
-            return None
-        said = output or f"exit code {code}"
-        return f"{name} said: {said}"
+            veto = f"{name} was ended, since it printed more than {_MAX_PRINTED_BYTES >> 20} MiB"
+        elif code is None:
+            veto = f"{name} did not finish in {span(hook.timeout)}"
+        elif code == 0:
+            veto = None
+        else:
+            said = output or f"exit code {code}"
+            veto = f"{name} said: {said}"
+        return e.HookFinished(run_name, veto, could_not_run=code in _NOT_RUNNABLE)
 
     async def _execute(self, hook: Hook, stdin: int, stdout: int) -> int | None:
         """Run the hook's command, and return its exit code, or None if it ran out of time or printed too much."""

@@ -133,7 +133,7 @@ class BasicGates:
         files = await run_sync(self._repo.changed_files, attempt.base, attempt.tip)
         if not files:
             return None
-        veto = await self._hooks.ask(
+        vetoed = await self._hooks.first_veto(
             "before_merge",
             attempt.number,
             attempt.task,
@@ -144,11 +144,12 @@ class BasicGates:
             ref=self._state.attempt_ref(attempt),
             into=self._state.line_ref(attempt.line),
         )
-        if not veto:
+        if vetoed is None:
             return None
-        # Only the user can trust a script, so a repair would be spent for nothing.
-        again = None if self._hooks.wait_for_trust() else Again.FIX
-        return Refusal(State.REJECTED, veto, again=again, cause=Cause.HOOK)
+        assert vetoed.veto
+        # Only the user can make a hook run, so a repair would be spent for nothing.
+        again = None if vetoed.could_not_run else Again.FIX
+        return Refusal(State.REJECTED, vetoed.veto, again=again, cause=Cause.HOOK)
 
     def _protected_changes(self, attempt: Attempt) -> list[str]:
         start = attempt.task.added.sync

@@ -715,6 +715,7 @@ class HookFinished(Record, frozen=True):
 
     run: str
     veto: str | None
+    could_not_run: bool = False  # so that the veto says nothing about the work
 
 
 class ShellOpened(Record, frozen=True):

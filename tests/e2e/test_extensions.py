@@ -194,6 +194,17 @@ def test_a_script_that_changes_under_a_session_does_not_run_until_it_is_trusted(
     assert (project.top / "ran").exists()
 
 
+def test_no_repair_is_spent_on_a_hook_whose_program_is_missing(project, model):
+    model.script("Work", shell("touch a"), "Done.")
+    refused = project.batch({"a": {"prompt": "Work"}}, hooks=hooks(before_merge="scan-for-secrets"))
+    assert refused.states == {"a": "rejected"}
+    assert "scan-for-secrets: command not found" in refused.tasks["a"]["reason"]
+    assert len(model.requests) == 2
+
+    project.program("scan-for-secrets", "#!/bin/sh\n")
+    assert project.ramet("resume", "--retry", "--json").states == {"a": "merged"}
+
+
 def test_no_repair_is_spent_on_a_hook_that_waits_for_trust(project, model):
     project.commit({"hook.sh": "false"})
     model.script("Work", shell("touch a"), "Done.")
