@@ -7,6 +7,7 @@ from ramet.supervisor.log.states import Again, State
 from ramet.supervisor.merge.checks import CheckResult
 from ramet.supervisor.text import both_ends, listing, one_line, tail
 
+TESTS_LABEL = "Failed tests: "
 # This begins the last part of a reason. The command after it may have several lines.
 RERUN_LABEL = "To run only these: "
 _REASON_LINES = 100
@@ -63,7 +64,7 @@ def for_failed_check(summary: str, result: CheckResult, again: Again) -> Refusal
     for test in shown:
         lines.append(heading_of(test.name))
         lines.append(both_ends(test.output, _OUTPUT_LINES // len(shown)))
-    lines.append(f"Failed tests: {one_line(listing(names, 30), 3000)}")
+    lines.append(TESTS_LABEL + one_line(listing(names, 30), 3000))
     if result.rerun and len(result.rerun) <= _MAX_COMMAND:
         lines.append(RERUN_LABEL + result.rerun)
     return Refusal(

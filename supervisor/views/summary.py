@@ -10,15 +10,14 @@ from ramet.supervisor.log.model import Session
 from ramet.supervisor.log.states import LANDED, NOT_LANDED, State
 from ramet.supervisor.log.task import Task
 from ramet.supervisor.merge.applied import WORKING_FILES, Applied
-from ramet.supervisor.merge.refusal import RERUN_LABEL
+from ramet.supervisor.merge.refusal import TESTS_LABEL
 from ramet.supervisor.models.gauges import gauges, tightest
 from ramet.supervisor.text import about_dollars, argument, in_margin, listing, one_line, plain, span, tail
-from ramet.supervisor.views import causes, permissions, pull_requests, races, revision, status, tables
+from ramet.supervisor.views import causes, evidence, permissions, pull_requests, races, revision, status, tables
 from ramet.supervisor.views.applied import summarize_applied
 
 _MAX_ROWS = 40
 _MAX_DETAILS = 10
-_MAX_TESTS_LINE = 600
 
 
 def print_summary(console: Console, session: Session, applied: Applied | None) -> None:
@@ -202,12 +201,12 @@ def _recovery_details(session: Session, task: Task) -> str | None:
     if task.state in NOT_LANDED or attempt.kept or causes.cause(session, task) is Cause.DEPENDENCIES:
         reason = status.shown_reason(session, task, live=False) or ""
         first_line, *other_lines = reason.split("\n")
-        if tests:
-            other_lines = _without_long_lists(other_lines)
-        lines += [first_line, *other_lines[-12:]]
+        lines += [first_line, *evidence.shortened(other_lines, tests)]
+        if not tests and len(lines) <= len(other_lines):
+            lines.append(f"`ramet logs --session {session.id} {argument(task.id)}` has more of this output.")
     lines += races.describe_offer(session, task)
-    if tests and not any(line.startswith("Failed tests: ") for line in lines):
-        lines.append(f"Failed tests: {status.name_tests(tests)}")
+    if tests and not any(line.startswith(TESTS_LABEL) for line in lines):
+        lines.append(TESTS_LABEL + status.name_tests(tests))
     if task.state not in (*LANDED, State.PAUSED) and attempt.commit and not task.finished_round:
         lines.append(f"Its work is saved at {session.attempt_ref(attempt)}.")
     if lines and (next_step := causes.next_step(session, task, live=False)):
@@ -217,20 +216,6 @@ def _recovery_details(session: Session, task: Task) -> str | None:
     if not lines:
         return None
     return f"{task.id}:\n" + _quoted("\n".join(lines))
-
-
-def _without_long_lists(lines: list[str]) -> list[str]:
-    """Shorten a reason that was written for an agent, and may list dozens of tests twice.
-
-    The command that reruns them is kept whole or not at all, since a part of it would not run.
-    """
-    kept = []
-    for index, line in enumerate(lines):
-        if line.startswith(RERUN_LABEL) and len("\n".join(lines[index:])) > _MAX_TESTS_LINE:
-            break
-        if len(line) <= _MAX_TESTS_LINE:
-            kept.append(line)
-    return kept
 
 
 def _print_warnings(console: Console, tasks: list[Task]) -> None:

@@ -179,3 +179,37 @@ def test_the_summary_shows_a_rerun_of_several_lines_whole_or_not_at_all(tests, i
     assert "its output" in printed
     assert ("make &&" in printed) == is_shown
     assert ("ctest test_0" in printed) == is_shown
+
+
+def summary_of_refusal(lines, tests=()):
+    reason = "\n".join(["the check fails:", *lines])
+    events = [e.AttemptMoved(2, State.REJECTED, reason, failed_tests=tests), e.TaskEnded("bad", State.REJECTED, reason)]
+    return printed_summary(session_of((1, event) for event in events))
+
+
+def test_the_summary_shows_both_ends_of_the_first_failed_test_under_its_name():
+    first = ["--- TestA", f"got {'x' * 900}", *(f"noise {number}" for number in range(40)), "at a_test.go:5"]
+    printed = summary_of_refusal([*first, "--- TestB", "another", "Failed tests: TestA, TestB"], ("TestA", "TestB"))
+    assert "| --- TestA\n  | got xxx" in printed
+    assert "| at a_test.go:5\n  | Failed tests: TestA, TestB\n" in printed
+    assert "noise 20" not in printed
+
+
+def test_the_summary_shows_every_failed_test_that_fits():
+    printed = summary_of_refusal(["--- TestA", "one", "--- TestB", "two"], ("TestA", "TestB"))
+    assert "| --- TestA\n  | one\n  | --- TestB\n  | two\n" in printed
+
+
+@pytest.mark.parametrize(("lines", "is_cut"), [(20, False), (21, True)])
+def test_the_summary_says_where_the_rest_of_an_output_is(lines, is_cut):
+    printed = summary_of_refusal([f"line {number}" for number in range(lines)])
+    assert ("line 0" not in printed) == is_cut
+    assert ("`ramet logs --session s bad` has more" in printed) == is_cut
+
+
+def test_a_long_stack_does_not_push_its_error_out_of_the_summary():
+    frames = [f"\tfrom bundler.rb:{number}:in `setup'" for number in range(40)]
+    printed = summary_of_refusal(["Could not find gem 'rack'", *frames])
+    assert "Could not find gem 'rack'" in printed
+    assert "bundler.rb:0:" in printed
+    assert "bundler.rb:39:" not in printed
