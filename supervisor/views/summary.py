@@ -201,8 +201,10 @@ def _recovery_details(session: Session, task: Task) -> str | None:
     if task.state in NOT_LANDED or attempt.kept or causes.cause(session, task) is Cause.DEPENDENCIES:
         reason = status.shown_reason(session, task, live=False) or ""
         first_line, *other_lines = reason.split("\n")
-        lines += [first_line, *evidence.shortened(other_lines, tests)]
-        if not tests and len(lines) <= len(other_lines):
+        shown = evidence.shortened(other_lines, tests)
+        lines += [first_line, *shown]
+        was_cut = len(shown) < len(other_lines)
+        if was_cut and not tests:
             lines.append(f"`ramet logs --session {session.id} {argument(task.id)}` has more of this output.")
     lines += races.describe_offer(session, task)
     if tests and not any(line.startswith(TESTS_LABEL) for line in lines):

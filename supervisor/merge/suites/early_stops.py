@@ -28,8 +28,13 @@ _OTHER_MEANING_OF_X = ("bash", "sh", "gradle", "gradlew")
 _OPTION_FILES = (".rspec", "phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml", ".mocharc*", ".mvn/maven.config")
 # These programs take the runner's command from a file that the check does not name.
 _RECIPE_FILES = {"make": "Makefile", "rake": "Rakefile"}
+# These take it, or their options, from a manifest. Only the parts of it that the check uses count.
 _MANIFESTS = {
-    **dict.fromkeys(("npm", "pnpm", "yarn", "bun", "mocha"), "package.json"),
+    "npm": "package.json",
+    "pnpm": "package.json",
+    "yarn": "package.json",
+    "bun": "package.json",
+    "mocha": "package.json",
     "composer": "composer.json",
 }
 _SCRIPT_NAME = re.compile(r"[\w:.-]+")
@@ -96,7 +101,7 @@ def _used_parts(content: bytes, call: Call) -> str:
         return ""
     parts = [json.dumps(manifest.mocha)]
     wanted = [word.text for word in call.arguments]
-    if "t" in wanted:
+    if "t" in wanted:  # `npm t` is short for `npm test`.
         wanted.append("test")
     while wanted:
         if script := manifest.scripts.pop(wanted.pop(), None):
