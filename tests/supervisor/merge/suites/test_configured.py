@@ -175,6 +175,16 @@ async def test_an_option_in_a_package_script_that_the_check_runs_is_no_pass(proj
         assert '"bail" in package.json' in (await run(tree, "mocha", skipped=["old"])).output
 
 
+async def test_an_option_in_a_composer_script_or_a_rakefile_is_no_pass(project, checkout):
+    for name in ("composer", "bundle"):
+        project.program(name, "#!/bin/sh\nexec runner\n")
+    scripts = {"ci": ["@quick"], "quick": "phpunit --stop-on-failure", "all": "phpunit"}
+    passes = {"composer ci": False, "composer all": True, "bundle exec rake": False, "bundle exec rspec": True}
+    async with checkout() as tree:
+        await tree.write({"composer.json": json.dumps({"scripts": scripts}), "Rakefile": "sh 'rspec --fail-fast'"})
+        assert {check: (await run(tree, check, skipped=["old"])).code == 0 for check in passes} == passes
+
+
 async def test_a_failure_that_only_the_runners_summary_counts_is_no_pass(project, checkout):
     project.program("tool", '#!/bin/sh\nprintf "$SAYS"\nexec runner\n')
     meson = "SAYS='Expected Fail:  3  \\nFail:  1  \\nTimeout:  {}  \\n' tool"
